@@ -1,0 +1,115 @@
+"""A column of labels as small integer codes. Only the distinct labels are ever sorted."""
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array, Codes, Labels
+from ._containers import Argument, Coded
+from ._labels import (
+    NO_LABELS,
+    as_labels,
+    check_comparable,
+    missing_value_error,
+    nested_labels_error,
+    positions,
+    union,
+)
+
+_CHUNK = 2**14
+_NARROW_SPAN = 2**12  # integers this close together are shifted, which is quicker than hashing
+_FEW_LABELS = 64  # the hash table starts small and grows, rather than starting at one slot a row
+
+
+def to_codes(argument: Argument) -> Coded:
+    """Code a column of labels. The names are unsorted, and some may not occur."""
+    values, name = argument.values, argument.name
+    if not values.shape[0]:
+        return Coded(np.empty(0, dtype=np.uint8), NO_LABELS)
+    if not isinstance(values, Coded):
+        try:
+            values = _factorize(values)
+        except TypeError as error:
+            raise nested_labels_error(name) from error
+    if values.codes.min() < 0:
+        raise missing_value_error(name)
+    names = as_labels(values.names, name)
+    return Coded(values.codes.astype(_code_type(len(names)), copy=False), names)
+
+
+def share_codes(true: Coded, predicted: Coded) -> tuple[Codes, Codes, Labels]:
+    """Code both columns by one sorted list of names."""
+    check_comparable(true.names, "y_true", predicted.names, "y_pred")
+    names = union(true.names, predicted.names)
+    return recode(true, names), recode(predicted, names), names
+
+
+def recode(column: Coded, names: Labels) -> Codes:
+    """Code a column by its labels' positions in ``names``, which has all that occur."""
+    lookup = positions(names, column.names)
+    if np.array_equal(lookup, np.arange(len(lookup))):
+        return column.codes
+    lookup = lookup.astype(_code_type(len(names)))
+    codes = np.empty(len(column.codes), dtype=lookup.dtype)
+    for rows in _chunks(len(codes)):
+        codes[rows] = lookup.take(column.codes[rows])
+    return codes
+
+
+def occurring(names: Labels, *columns: Codes) -> Labels:
+    """Return the names whose code occurs in any of the columns."""
+    seen = np.zeros(len(names), dtype=bool)
+    for codes in columns:
+        for rows in _chunks(len(codes)):
+            seen[codes[rows]] = True
+            if len(names) <= _CHUNK and seen.all():
+                return names
+    return names[seen]
+
+
+def sorted_classes(column: Coded) -> Labels:
+    """Return the labels that occur in a column, sorted."""
+    return union(occurring(column.names, column.codes), NO_LABELS)
+
+
+def _code_type(n_names: int) -> np.dtype[np.signedinteger]:
+    return np.min_scalar_type(-max(n_names, 1))
+
+
+def _chunks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, n_rows, _CHUNK)]
+
+
+def _factorize(values: Array) -> Coded:
+    kind = values.dtype.kind
+    if kind == "b":
+        return Coded(values.view(np.int8), np.array([False, True]))
+    if kind in "iu":
+        low, high = values.min(), values.max()
+        span = int(high) - int(low) + 1
+        if span <= _NARROW_SPAN and span <= np.iinfo(values.dtype).max:
+            codes = np.empty(len(values), dtype=_code_type(span))
+            np.subtract(values, low, out=codes, casting="unsafe")
+            return Coded(codes, np.arange(span, dtype=values.dtype) + low)
+    if kind in "US" and values.itemsize and (coded := _factorize_text(values)) is not None:
+        return coded
+    if kind == "f":
+        values = values.astype(np.float64, copy=False)
+    elif kind not in "iuMm":
+        values = values.astype(object, copy=False)
+    return Coded(*pd.factorize(values, size_hint=_FEW_LABELS))
+
+
+def _factorize_text(values: Array) -> Coded | None:
+    """Code fixed-width text by a hash of its characters; None if two labels collide."""
+    character = np.dtype(np.uint32 if values.dtype.kind == "U" else np.uint8)
+    letters = values[:, None].view(character)
+    factors = np.cumprod(np.full(letters.shape[1], 0x9E3779B1, np.uint32), dtype=np.uint32)
+    codes, keys = pd.factorize(np.einsum("ij,j->i", letters, factors), size_hint=_FEW_LABELS)
+    example = np.empty(len(keys), dtype=np.intp)
+    for rows in _chunks(len(codes)):
+        example[codes[rows]] = np.arange(*rows.indices(len(codes)))
+    spellings = letters[example]
+    for rows in _chunks(len(codes)):
+        if not np.array_equal(spellings.take(codes[rows], axis=0), letters[rows]):
+            return None
+    return Coded(codes, values[example])

@@ -1,0 +1,114 @@
+"""Which label each column of a matrix stands for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._typing import Array, Codes, Labels
+from ..exceptions import listing
+from ._containers import Argument
+from ._labels import check_comparable, positions, read_labels
+
+
+def align_columns(
+    matrices: list[Argument], labels: Labels | None
+) -> tuple[list[Argument], Labels, Labels]:
+    """Give matrices the same columns: by name for tables, by position otherwise.
+
+    Returns the matrices, the label of each of their columns, and the labels left out.
+    """
+    first = matrices[0]
+    tables = [matrix for matrix in matrices if matrix.columns is not None]
+    named = {table.name: _column_labels(table) for table in tables}
+    names = next(iter(named.values()), None)
+    for name, own in named.items():
+        assert names is not None
+        odd = [*names[positions(own, names) < 0], *own[positions(names, own) < 0]]
+        if odd:
+            raise ValueError(
+                f"{tables[0].name} and {name} have different columns: only one has "
+                f"{listing(odd)}. Give them the same column names, or pass an array "
+                "(.to_numpy()) to match the columns by position."
+            )
+    for matrix in matrices:
+        if matrix.shape[1:] != first.shape[1:]:
+            raise ValueError(
+                f"{first.name} has {first.shape[1]} columns but {matrix.name} has "
+                f"{matrix.shape[1]}. Each needs one column for each label."
+            )
+    if names is None:
+        names = np.arange(first.shape[1])
+        if labels is not None and len(labels) == len(names) and positions(names, labels).min() < 0:
+            names = labels
+    if labels is None:
+        labels = names
+    elif len(unknown := labels[positions(names, labels) < 0]):
+        raise ValueError(
+            f"labels has {listing(unknown)}, but the columns are {listing(names)}. Choose "
+            f"among those, or name all {len(names)} columns of an array."
+        )
+    aligned = [take_columns(m, positions(named.get(m.name, names), labels)) for m in matrices]
+    return aligned, labels, names[positions(labels, names) < 0]
+
+
+def take_columns(matrix: Argument, at: Codes) -> Argument:
+    if np.array_equal(at, np.arange(matrix.shape[1])):
+        return matrix
+    values = matrix.values[:, at]
+    if hasattr(values, "sort_indices"):
+        values.sort_indices()
+    return replace(matrix, values=values)
+
+
+def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labels:
+    """Name the columns of per-class scores, given the classes seen on the other side."""
+    width = matrix.shape[1]
+    if labels is not None:
+        check_comparable(labels, "labels", seen, "the data")
+    classes = seen if labels is None else labels
+    if matrix.columns is not None and not _is_numbered(matrix.columns):
+        names = _as_classes(matrix.columns, classes)
+        if names is not None:
+            return names
+        if labels is None:
+            raise ValueError(
+                f"The columns of {matrix.name} ({listing(matrix.columns)}) are not named "
+                f"after the classes ({listing(seen)}). Rename them, or pass labels= with "
+                "the class of each column."
+            )
+    if len(classes) != width:
+        source = "the data has" if labels is None else "labels has"
+        raise ValueError(
+            f"{matrix.name} has {width} columns of scores, but {source} {len(classes)} "
+            f"classes ({listing(classes)}). Pass labels= with the class of each column, "
+            "such as the model's classes_."
+        )
+    return classes
+
+
+def _column_labels(table: Argument) -> Labels:
+    assert table.columns is not None
+    names = table.columns
+    if len({type(name) for name in names}) > 1 or isinstance(names[0], tuple | float):
+        names = np.array([str(name) for name in names], dtype=object)
+    return read_labels(names, f"The header of {table.name}")
+
+
+def _is_numbered(columns: Array) -> bool:
+    """Tell whether these are the names that pandas gives to columns that have none."""
+    return columns.tolist() == list(range(len(columns)))
+
+
+def _as_classes(columns: Array, classes: Labels) -> Labels | None:
+    """Read a header as classes; None unless it names them all."""
+    header = columns.tolist()
+    if classes.dtype != object and all(isinstance(name, str) for name in header):
+        # A header read from a file is text even where the classes are not.
+        words = {"True": True, "False": False}
+        try:
+            header = [words[name] if name in words else float(name) for name in header]
+        except ValueError:
+            return None
+    if not set(classes.tolist()) <= set(header):
+        return None
+    return read_labels(header, "The header of the scores")

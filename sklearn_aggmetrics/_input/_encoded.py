@@ -1,0 +1,191 @@
+"""The kinds of validated input. Each holds the observed rows only."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from .._typing import Array, Bools, Codes, Floats, Labels, Task
+from ._codes import occurring, recode, share_codes, to_codes
+from ._containers import Argument, Coded, dense
+from ._labels import concatenate, split_classes
+
+_BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
+UINT8_ROWS = 255  # the most rows whose column sums a uint8 can hold
+
+
+class Block(NamedTuple):
+    """Consecutive rows as dense matrices, with a column for each label."""
+
+    y: Array
+    p: Array
+    observed: Bools | None  # y and p are 0 where this is false
+    weights: Floats | None
+
+
+def row_slices(n_rows: int, n_columns: int) -> list[slice]:
+    """Cut the rows into blocks that fit in cache."""
+    step = max(1, _BLOCK_ENTRIES // max(n_columns, 1))
+    if step > UINT8_ROWS:
+        step -= step % UINT8_ROWS
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+@dataclass(slots=True)
+class Rows:
+    """Which of the user's rows count, and how much."""
+
+    count: int  # of the observed rows
+    weights: Floats | None  # of the observed rows
+    kept: Bools | None  # over the user's rows; None if all are observed
+
+    def weights_of(self, rows: slice) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def snapshot(self) -> Self:
+        return self if self.weights is None else replace(self, weights=self.weights.copy())
+
+
+@dataclass(slots=True)
+class SingleLabel:
+    """One true and one predicted class a row, as integer codes."""
+
+    rows: Rows
+    y: Codes
+    p: Codes
+    # The label of each code. None where the user's integers stand uncopied as their own
+    # codes, so that they are read only once: counting then has to check their range.
+    names: Labels | None
+    labels: Labels | None  # the classes to score; None for all that occur
+    pos_label: Any
+    task: Task | None  # None where the number of classes decides
+
+    def named(self) -> Self:
+        """Return the same data with codes that index ``names``."""
+        if self.names is not None:
+            return self
+        true, predicted = Argument("y_true", self.y), Argument("y_pred", self.p)
+        y, p, names = share_codes(to_codes(true), to_codes(predicted))
+        return replace(self, y=y, p=p, names=names)
+
+    def snapshot(self) -> Self:
+        """Return a copy of our own, whose names are ``labels`` and then the other classes."""
+        data = self.named()
+        assert data.names is not None
+        labels, others = split_classes(occurring(data.names, data.y, data.p), self.labels)
+        names = concatenate(labels, others)
+        y, p = (recode(Coded(codes, data.names), names).copy() for codes in (data.y, data.p))
+        return replace(self, rows=self.rows.snapshot(), y=y, p=p, names=names, labels=labels)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield one-hot rows. Call this on a snapshot."""
+        assert self.labels is not None
+        columns = np.arange(len(self.labels))
+        for rows in row_slices(self.rows.count, len(columns)):
+            y, p = self.y[rows, None] == columns, self.p[rows, None] == columns
+            yield Block(y, p, None, self.rows.weights_of(rows))
+
+
+@dataclass(slots=True)
+class Ordinal:
+    """One true and one predicted grade a row, as positions in ``grades``."""
+
+    rows: Rows
+    y: Codes
+    p: Codes
+    grades: Labels
+
+    @property
+    def labels(self) -> Labels:
+        """Column j says "above grade j", so the top grade has none."""
+        return self.grades[:-1]
+
+    def snapshot(self) -> Self:
+        return replace(self, rows=self.rows.snapshot(), y=self.y.copy(), p=self.p.copy())
+
+    def blocks(self) -> Iterator[Block]:
+        columns = np.arange(len(self.labels))
+        for rows in row_slices(self.rows.count, len(columns)):
+            y, p = self.y[rows, None] > columns, self.p[rows, None] > columns
+            yield Block(y, p, None, self.rows.weights_of(rows))
+
+
+@dataclass(slots=True)
+class Dense:
+    """Multilabel data at one bit an entry: a packed array for each of ``row_slices``."""
+
+    rows: Rows
+    y: list[Array]
+    p: list[Array]
+    observed: list[Array] | None
+    labels: Labels
+
+    def snapshot(self) -> Self:
+        return replace(self, rows=self.rows.snapshot())
+
+    def blocks(self) -> Iterator[Block]:
+        width = len(self.labels)
+
+        def unpack(bits: Array, rows: slice) -> Bools:
+            size = (rows.stop - rows.start) * width
+            return np.unpackbits(bits, count=size).view(bool).reshape(-1, width)
+
+        for at, rows in enumerate(row_slices(self.rows.count, width)):
+            observed = None if self.observed is None else unpack(self.observed[at], rows)
+            y, p = unpack(self.y[at], rows), unpack(self.p[at], rows)
+            yield Block(y, p, observed, self.rows.weights_of(rows))
+
+
+@dataclass(slots=True)
+class Sparse:
+    """Multilabel data as boolean CSR matrices that store only their ones."""
+
+    rows: Rows
+    y: Any
+    p: Any
+    observed: Any  # None, or a CSR matrix outside which y and p store nothing
+    labels: Labels
+
+    def snapshot(self) -> Self:
+        observed = None if self.observed is None else self.observed.copy()
+        y, p = self.y.copy(), self.p.copy()
+        return replace(self, rows=self.rows.snapshot(), y=y, p=p, observed=observed)
+
+    def blocks(self) -> Iterator[Block]:
+        for rows in row_slices(self.rows.count, len(self.labels)):
+            observed = None if self.observed is None else dense(self.observed[rows])
+            y, p = dense(self.y[rows]), dense(self.p[rows])
+            yield Block(y, p, observed, self.rows.weights_of(rows))
+
+
+@dataclass(slots=True)
+class Soft:
+    """Degrees of membership in [0, 1], as dense or CSR matrices."""
+
+    rows: Rows
+    y: Any
+    p: Any
+    observed: Any
+    labels: Labels
+    others: Labels  # classes that ``labels`` leaves out
+    pos_label: Any
+    task: Task
+    tnorm: Callable[[Floats, Floats], Floats]
+
+    def snapshot(self) -> Self:
+        observed = None if self.observed is None else self.observed.copy()
+        y, p = self.y.copy(), self.p.copy()
+        return replace(self, rows=self.rows.snapshot(), y=y, p=p, observed=observed)
+
+    def blocks(self) -> Iterator[Block]:
+        for rows in row_slices(self.rows.count, len(self.labels)):
+            observed = None if self.observed is None else dense(self.observed[rows])
+            y, p = (dense(side[rows]).astype(np.float64) for side in (self.y, self.p))
+            if observed is not None:
+                y, p = np.where(observed, y, 0.0), np.where(observed, p, 0.0)
+            # Rounding can leave a probability a hair outside [0, 1].
+            yield Block(y.clip(0, 1), p.clip(0, 1), observed, self.rows.weights_of(rows))
+
+
+Encoded: TypeAlias = SingleLabel | Ordinal | Dense | Sparse | Soft

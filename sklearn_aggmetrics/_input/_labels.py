@@ -1,0 +1,164 @@
+"""Label names: their one spelling, their order, and which of them is positive."""
+
+import math
+from collections.abc import Set
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array, Codes, Labels
+from ..exceptions import listing
+
+NO_LABELS: Labels = np.empty(0, dtype=np.int64)
+
+
+def as_labels(values: Array, name: str) -> Labels:
+    """Spell a few values as labels, so that 1, 1.0 and ``np.uint8(1)`` are one label."""
+    if values.dtype.kind == "b":
+        return values
+    if np.can_cast(values.dtype, np.int64):
+        return values.astype(np.int64, copy=False)
+    names = [_as_label(value, name) for value in values]
+    kinds = {_kind(label): label for label in names}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"{name} mixes {' and '.join(kinds)} ({listing(list(kinds.values()))}). "
+            "Convert all labels to one type."
+        )
+    if names and all(isinstance(label, bool) for label in names):
+        return np.array(names)
+    if "numbers" in kinds and min(names) >= -(2**63) and max(names) < 2**63:
+        return np.array(names, dtype=np.int64)
+    return np.fromiter(names, dtype=object, count=len(names))
+
+
+def read_labels(given: Any, name: str = "labels") -> Labels:
+    """Read a list of distinct labels that the user gave."""
+    if isinstance(given, str | bytes | Set) or not hasattr(given, "__iter__"):
+        raise TypeError(f"{name} must be a list of labels in their order, not {given!r}.")
+    values = np.array(given) if hasattr(given, "__array__") else np.fromiter(given, dtype=object)
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} must be a flat list of one label or more, not {given!r}.")
+    labels = as_labels(values, name)
+    repeated = labels[positions(labels, labels) != np.arange(len(labels))]
+    if len(repeated):
+        raise ValueError(f"{name} repeats {listing(repeated)}. Give each label once.")
+    return labels
+
+
+def check_comparable(first: Labels, first_name: str, second: Labels, second_name: str) -> None:
+    """Refuse two sets of labels that can't match, such as strings and numbers."""
+    if len(first) and len(second) and _kind(first[0]) != _kind(second[0]):
+        raise ValueError(
+            f"{first_name} holds {_kind(first[0])} ({listing(first, 3)}) but {second_name} "
+            f"holds {_kind(second[0])} ({listing(second, 3)}), so they can never match. "
+            "Convert one side to the type of the other."
+        )
+
+
+def concatenate(first: Labels, second: Labels) -> Labels:
+    """Join two lists of labels; an empty one leaves the type of the other as it is."""
+    if not len(first) or not len(second):
+        return first if len(first) else second
+    return np.concatenate([first, second])
+
+
+def union(first: Labels, second: Labels) -> Labels:
+    """Return the labels of both, sorted."""
+    both = concatenate(first, second)
+    try:
+        return np.unique(both)
+    except TypeError as error:
+        raise ValueError(
+            f"The labels ({listing(both, 3)}) can't be sorted. Use strings or integers."
+        ) from error
+
+
+def positions(labels: Labels, wanted: Labels) -> Codes:
+    """Find each wanted label among ``labels``; -1 where it is absent."""
+    if labels.dtype == object or wanted.dtype == object or not len(labels):
+        index = {label: at for at, label in enumerate(labels.tolist())}
+        return np.array([index.get(label, -1) for label in wanted.tolist()], dtype=np.intp)
+    order = np.argsort(labels, kind="stable")
+    nearest = order[np.searchsorted(labels[order], wanted).clip(max=len(labels) - 1)]
+    return np.where(labels[nearest] == wanted, nearest, -1)
+
+
+def split_classes(seen: Labels, labels: Labels | None) -> tuple[Labels, Labels]:
+    """Return the classes to score, and those that occur but that ``labels`` leaves out."""
+    if labels is None:
+        return seen, seen[:0]
+    check_comparable(labels, "labels", seen, "the data")
+    return labels, seen[positions(labels, seen) < 0]
+
+
+def read_pos_label(given: Any) -> Any:
+    """Spell ``pos_label`` as the labels are spelled."""
+    if given is None:
+        return None
+    if np.ndim(given):
+        raise TypeError(f"pos_label must be one label, not {given!r}. For several, use labels=.")
+    return _as_label(given.item() if hasattr(given, "__array__") else given, "pos_label")
+
+
+def positive_label(classes: Labels, pos_label: Any) -> Any:
+    """Return the positive one of at most two classes. With fewer it may be absent."""
+    if pos_label is None and len(classes) and _kind(classes[0]) != "numbers":
+        raise ValueError(
+            f"The classes are {listing(classes)}, and none is positive by default. Name one "
+            "with pos_label=; in a search, pass make_scorer(measure, pos_label=...) as scoring."
+        )
+    positive = 1 if pos_label is None else pos_label
+    can_be_absent = len(classes) < 2 and all(_kind(c) == _kind(positive) for c in classes)
+    if not can_be_absent and positive not in classes.tolist():
+        raise ValueError(
+            f"pos_label={positive!r} is not one of the classes ({listing(classes)}). "
+            "Name the positive class with pos_label=."
+        )
+    return positive
+
+
+def missing_value_error(name: str) -> ValueError:
+    remedy = "Remove it." if "label" in name else "Fill it, or leave it out with mask=."
+    return ValueError(f"{name} has a missing value (NaN, None or NA). {remedy}")
+
+
+def _as_label(value: Any, name: str) -> Any:
+    if isinstance(value, np.generic):
+        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple | Set | np.ndarray):
+        raise nested_labels_error(name)
+    if pd.isna(value):
+        raise missing_value_error(name)
+    if not isinstance(value, Number):
+        return value
+    number: Any = value
+    if isinstance(number, complex) or not math.isfinite(number) or number != int(number):
+        raise ValueError(
+            f"{name} holds continuous values such as {value!r}, which are no labels. Pass "
+            "the true classes first and the predictions second; for degrees of membership "
+            "in [0, 1], pass tnorm='product'."
+        )
+    return int(number)
+
+
+def nested_labels_error(name: str) -> ValueError:
+    return ValueError(
+        f"{name} holds a collection in place of a label. Turn lists of labels into a 0/1 "
+        "matrix with sklearn.preprocessing.MultiLabelBinarizer, and rows of numbers into a "
+        "matrix with numpy.stack."
+    )
+
+
+def _kind(label: Any) -> str:
+    if isinstance(label, str):
+        return "strings"
+    if isinstance(label, int | np.integer | np.bool_):
+        return "numbers"
+    return f"{type(label).__name__} objects"

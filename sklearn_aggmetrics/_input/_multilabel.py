@@ -1,0 +1,111 @@
+"""Multilabel input: 0/1 matrices, dense or sparse, predicted as 0/1 or as scores."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Bools, Floats, Labels
+from ._columns import align_columns
+from ._containers import Argument, as_numbers, dense
+from ._encoded import Dense, Rows, Sparse, row_slices
+from ._labels import missing_value_error
+from ._scores import cut, read_threshold
+
+
+def encode_multilabel(
+    true: Argument,
+    predicted: Argument,
+    mask: Argument | None,
+    rows: Rows,
+    labels: Labels | None,
+    threshold: Any,
+) -> Dense | Sparse:
+    """Align the columns, check the entries, and cut scores."""
+    given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
+    (true, predicted, *masks), labels, _ = align_columns(given, labels)
+    observed = masks[0].values if masks else None
+    y, p = as_numbers(true, observed), as_numbers(predicted, observed)
+    cuts = read_threshold(threshold, labels)
+    if sparse.issparse(y) or sparse.issparse(p):
+        observed = None if observed is None else sparse.csr_array(observed)
+        y = _sparse_ones(y, observed, None, "y_true")
+        return Sparse(rows, y, _sparse_ones(p, observed, cuts, "y_pred"), observed, labels)
+    slices = row_slices(*y.shape)
+
+    def pack(values: Array, to_ones: Callable[[Array], Bools]) -> list[Array]:
+        return [np.packbits(_block_ones(values, at, observed, to_ones)) for at in slices]
+
+    return Dense(
+        rows,
+        pack(y, partial(_ones, cuts=None, name="y_true")),
+        pack(p, partial(_ones, cuts=cuts, name="y_pred")),
+        None if observed is None else [np.packbits(dense(observed[at])) for at in slices],
+        labels,
+    )
+
+
+def _block_ones(
+    values: Array, rows: slice, observed: Any, to_ones: Callable[[Array], Bools]
+) -> Bools:
+    if observed is None:
+        return to_ones(values[rows])
+    seen = dense(observed[rows])
+    return to_ones(np.where(seen, values[rows], values.dtype.type(0))) & seen
+
+
+def _ones(values: Array, cuts: Floats | None, name: str) -> Bools:
+    """Return where the entries are positive, refusing any that is not 0, 1 or a score."""
+    kind = values.dtype.kind
+    if cuts is not None or (kind == "f" and name == "y_pred"):
+        return cut(values, cuts)
+    if kind == "b":
+        return values
+    ones: Bools = values == 1
+    if kind == "f":
+        valid = np.count_nonzero(values != 0) == np.count_nonzero(ones)
+    else:  # seen as unsigned, a negative number is huge: one maximum checks both bounds
+        valid = values.view(f"u{values.itemsize}").max(initial=0) <= 1
+    if valid:
+        return ones
+    wrong = values[~ones & (values != 0)][0]
+    if np.isnan(wrong):
+        raise missing_value_error(name)
+    remedy = "scores need threshold=" if name == "y_pred" else "continuous degrees need tnorm="
+    raise ValueError(
+        f"{name} is a matrix that holds {wrong}, but multilabel data is 0 or 1. Unknown "
+        f"entries need mask=, {remedy}, and a multiclass output is scored one column at a time."
+    )
+
+
+def _sparse_ones(values: Any, observed: Any, cuts: Floats | None, name: str) -> Any:
+    if not sparse.issparse(values):
+        to_ones = partial(_ones, cuts=cuts, name=name)
+        blocks = (_block_ones(values, at, observed, to_ones) for at in row_slices(*values.shape))
+        empty = sparse.csr_array((0, values.shape[1]), dtype=bool)
+        return sparse.csr_array(sparse.vstack([empty, *map(sparse.csr_array, blocks)]))
+    if cuts is not None and (cuts <= 0).any():
+        raise ValueError(
+            "y_pred is sparse and threshold is not above 0, so every entry that is not stored "
+            "would be positive. Raise the threshold, or pass dense scores."
+        )
+    if observed is not None:
+        values = keep_observed(values, observed)
+    if cuts is not None and cuts.ndim:
+        cuts = cuts[values.indices]
+    ones = _ones(values.data, cuts, name)
+    matrix = sparse.csr_array((ones, values.indices, values.indptr), shape=values.shape)
+    if not ones.all():
+        matrix = matrix.copy()  # eliminate_zeros works in place, on arrays that the user owns
+        matrix.eliminate_zeros()
+    return matrix
+
+
+def keep_observed(values: Any, observed: Any) -> Any:
+    """Drop the masked entries of a CSR matrix. A product with the mask would keep NaN."""
+    places = np.arange(1, values.nnz + 1)
+    kept = sparse.csr_array((places, values.indices, values.indptr), shape=values.shape)
+    kept = sparse.csr_array(kept.multiply(sparse.csr_array(observed)))
+    return sparse.csr_array((values.data[kept.data - 1], kept.indices, kept.indptr), values.shape)

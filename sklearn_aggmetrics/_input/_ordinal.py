@@ -1,0 +1,64 @@
+"""Ordinal input: grades and their order."""
+
+import numpy as np
+
+from .._typing import Labels
+from ..exceptions import listing
+from ._codes import occurring, recode, share_codes, to_codes
+from ._containers import Argument, Coded
+from ._encoded import Ordinal, Rows
+from ._labels import as_labels, check_comparable, positions
+from ._scores import has_fractions
+
+
+def encode_ordinal(
+    true: Argument, predicted: Argument, rows: Rows, labels: Labels | None
+) -> Ordinal:
+    """Code both sides by their grades' positions, lowest first."""
+    for side in (true, predicted):
+        if side.is_matrix or has_fractions(side):
+            raise ValueError(
+                f"task='ordinal' needs one grade a row, as a whole number or a word, but "
+                f"{side.name} holds {'a matrix' if side.is_matrix else 'fractions'}. Round "
+                "estimates to grades, or take the grade with the highest score."
+            )
+    y, p, names = share_codes(to_codes(true), to_codes(predicted))
+    seen = occurring(names, y, p)
+    if labels is not None:
+        _check_covered(labels, "labels", seen)
+    grades = _order_of(seen, true, predicted) if labels is None else labels
+    if len(grades) < 2:
+        raise ValueError(
+            f"task='ordinal' needs two grades or more, but found only [{listing(grades)}]. "
+            "Pass the whole scale as labels=, lowest grade first."
+        )
+    return Ordinal(rows, recode(Coded(y, names), grades), recode(Coded(p, names), grades), grades)
+
+
+def _order_of(seen: Labels, *sides: Argument) -> Labels:
+    orders = [as_labels(side.order, side.name) for side in sides if side.order is not None]
+    if not orders:
+        if len(seen) and isinstance(seen[0], str):
+            raise ValueError(
+                f"The grades are words ({listing(seen)}), whose order is unknown. Pass "
+                "labels= with the lowest grade first, or use an ordered categorical."
+            )
+        return seen
+    orders.sort(key=len, reverse=True)
+    _check_covered(orders[0], "The ordered categorical", seen)
+    ranks = positions(orders[0], orders[-1])
+    if (np.diff(ranks[ranks >= 0]) < 0).any():
+        raise ValueError(
+            f"y_true and y_pred order their categories differently: {listing(orders[0])} "
+            f"against {listing(orders[-1])}. Pass labels= with the lowest grade first."
+        )
+    return orders[0][positions(seen, orders[0]) >= 0]
+
+
+def _check_covered(order: Labels, name: str, seen: Labels) -> None:
+    check_comparable(order, name, seen, "the data")
+    if len(unknown := seen[positions(order, seen) < 0]):
+        raise ValueError(
+            f"{name} lacks the grades {listing(unknown)}, so their place on the scale is "
+            "unknown. Pass labels= with every grade, lowest first."
+        )

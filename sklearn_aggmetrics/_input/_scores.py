@@ -1,0 +1,102 @@
+"""Scores given as ``y_pred``: how they are recognised, checked and cut."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array, Bools, Floats, Labels
+from ..exceptions import listing
+from ._containers import Argument, Coded, as_numbers, read
+from ._labels import missing_value_error, positions, read_labels
+
+_DEFAULT_CUT = 0.5
+
+
+def read_predictions(given: Any) -> Argument:
+    """Read ``y_pred``, which may be a multi-output model's list of (n, 2) probabilities."""
+    if not (isinstance(given, list | tuple) and given and np.ndim(given[0]) == 2):
+        return read(given, "y_pred")
+    outputs = [np.asarray(output) for output in given]
+    for at, output in enumerate(outputs):
+        if output.shape != (len(outputs[0]), 2):
+            raise ValueError(
+                f"y_pred is a list of arrays, and array {at} has shape {output.shape}, not "
+                f"({len(outputs[0])}, 2). A model that saw one class of a label gives one "
+                "column: use its classes_ to build a matrix of the probabilities of class 1."
+            )
+    return read(np.column_stack([output[:, 1] for output in outputs]), "y_pred")
+
+
+def has_fractions(argument: Argument) -> bool:
+    """Tell whether a column holds numbers that can't be labels."""
+    values = argument.values
+    if isinstance(values, Coded) or values.dtype.kind not in "fO" or not len(values):
+        return False
+    if values.dtype.kind == "O":
+        if not isinstance(values[0], int | float | np.number):
+            return False
+        if pd.api.types.infer_dtype(values) not in ("floating", "mixed-integer-float"):
+            return False
+        values = as_numbers(argument)
+    # Scores show themselves in the first few rows, which spares a pass over all of them.
+    return any((np.floor(part) < part).any() for part in (values[:64], values))
+
+
+def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
+    """Read one cut, or one for each of ``labels``."""
+    if given is None:
+        return None
+    if isinstance(given, Mapping):
+        given = pd.Series(given)
+    if isinstance(given, pd.Series) and labels is not None:
+        at = positions(read_labels(given.index, "threshold's labels"), labels)
+        if at.min() >= 0:
+            given = given.iloc[at]
+        elif not isinstance(given.index, pd.RangeIndex):
+            raise ValueError(
+                f"threshold has no cut for {listing(labels[at < 0])}. Give one for each label."
+            )
+    cuts = np.asarray(given)
+    if cuts.dtype.kind not in "iuf" or np.isnan(cuts).any():
+        raise ValueError(f"threshold must be a number, or one for each label, not {given!r}.")
+    n_cuts = 1 if labels is None else len(labels)
+    if cuts.shape not in ((), (n_cuts,)):
+        remedy = "one number" if labels is None else f"one number, or {n_cuts}: one a label"
+        raise ValueError(f"threshold has shape {cuts.shape}. Pass {remedy}.")
+    return cuts.astype(np.float64)
+
+
+def cut(scores: Array, threshold: Floats | None) -> Bools:
+    """Predict positive where the score is at least the threshold."""
+    low, high = value_range(scores, "y_pred")
+    if threshold is None:
+        if not within_unit_interval(low, high, scores.dtype):
+            raise ValueError(
+                f"y_pred holds scores outside [0, 1], such as {low if low < 0 else high:g}, so "
+                "they are no probabilities and 0.5 is no natural cut. Pass threshold=, for "
+                "example threshold=0 for logits or a decision function."
+            )
+        return scores >= _DEFAULT_CUT
+    if scores.dtype.kind == "f":
+        # As in NumPy's ``scores >= 0.7``, a float32 score of 0.7 reaches a cut of 0.7.
+        with np.errstate(over="ignore"):
+            threshold = threshold.astype(scores.dtype)
+    return scores >= threshold
+
+
+def value_range(values: Array, name: str) -> tuple[float, float]:
+    """Return the least and the greatest value, refusing missing ones."""
+    if not values.size:
+        return 0.0, 0.0
+    low, high = float(values.min()), float(values.max())
+    if np.isnan(low):
+        raise missing_value_error(name)
+    return low, high
+
+
+def within_unit_interval(low: float, high: float, dtype: np.dtype[Any]) -> bool:
+    """Allow for the rounding in a sum of probabilities."""
+    slack = 4 * float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+    return low >= -slack and high <= 1 + slack

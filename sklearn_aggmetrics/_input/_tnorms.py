@@ -1,0 +1,67 @@
+"""T-norms: the "and" of two degrees of membership."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._typing import Floats
+from ..exceptions import did_you_mean
+
+TNorm: TypeAlias = Callable[[Floats, Floats], Floats]
+
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+def _lukasiewicz(a: Floats, b: Floats) -> Floats:
+    excess = a + b - 1
+    # A cell that is 0 but for rounding would turn an undefined value into a number.
+    return np.where(excess > _ROUNDING, excess, 0.0)
+
+
+_NAMED: dict[str, TNorm] = {
+    "product": np.multiply,
+    "godel": np.minimum,
+    "lukasiewicz": _lukasiewicz,
+}
+
+
+def read_tnorm(given: Any) -> TNorm:
+    """Return a t-norm that works on arrays, from a name or from a function of two degrees."""
+    if callable(given):
+        return _checked(given)
+    name = str(given).lower().translate(str.maketrans("öł", "ol"))
+    if name not in _NAMED:
+        raise ValueError(
+            f"Unknown tnorm {given!r}.{did_you_mean(given, _NAMED)} Choose 'product', 'godel' "
+            "or 'lukasiewicz', or pass a function of two degrees."
+        )
+    return _NAMED[name]
+
+
+def _checked(function: Callable[..., Any]) -> TNorm:
+    degrees = np.linspace(0, 1, 9)
+    a, b = np.meshgrid(degrees, degrees)
+    one_by_one: TNorm = np.vectorize(function, otypes=[float])
+    try:
+        with np.errstate(all="ignore"):
+            table = one_by_one(a, b)
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"tnorm must give a number for any two degrees in [0, 1], but raised {error!r}."
+        ) from error
+    laws = {
+        "be defined for all degrees, 0 and 0 included": np.isfinite(table).all(),
+        "give T(a, 1) = a and T(a, 0) = 0": np.allclose(table[[-1, 0]], [degrees, 0 * degrees]),
+        "give T(a, b) = T(b, a)": np.allclose(table, table.T),
+        "never fall when a degree rises": (np.diff(table) > -1e-12).all(),
+    }
+    for law, holds in laws.items():
+        if not holds:
+            raise ValueError(f"tnorm is no t-norm: it must {law}. Mend it, or use 'product'.")
+    with suppress(ArithmeticError, TypeError, ValueError), np.errstate(all="ignore"):
+        at_once = function(a, b)
+        if np.shape(at_once) == table.shape and np.allclose(at_once, table, rtol=1e-12):
+            return function
+    return one_by_one

@@ -1,0 +1,22 @@
+"""Type aliases shared by the whole package."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.integer[Any]]
+
+# Distinct label names, as int64, bool or Python objects.
+Labels: TypeAlias = NDArray[Any]
+
+# Shape (4, ..., n_units), unpacked as ``tp, fp, fn, tn = cells``. A unit is a label or a
+# row. Thresholds, resamples and folds go in the middle, so one evaluation serves them all.
+Cells: TypeAlias = NDArray[np.float64]
+
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "ordinal"]
+
+CELL_NAMES = ("tp", "fp", "fn", "tn")

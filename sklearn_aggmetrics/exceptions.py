@@ -1,0 +1,46 @@
+"""Warnings of the package, and the wording that its messages share."""
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+__all__ = ["MeasureWarning", "ScoringStringWarning", "UndefinedMetricWarning"]
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class MeasureWarning(UserWarning):
+    """A number may mislead, or a measure is not what it was declared to be."""
+
+
+class ScoringStringWarning(UserWarning):
+    """A scoring string is not available, or does not mean what it once did."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the first line of the call stack that lies outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(values: Any, limit: int = 6) -> str:
+    """Write the first few of a sequence of values, for a message."""
+    first = [v.item() if isinstance(v, np.generic) else v for v in values[:limit]]
+    rest = f", and {len(values) - limit} more" if len(values) > limit else ""
+    return ", ".join(map(repr, first)) + rest
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """Suggest the choices nearest to a mistyped word, as a sentence to append."""
+    close = difflib.get_close_matches(str(word).lower(), list(choices), n=3)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
