@@ -1,0 +1,33 @@
+"""Any classification measure, under any operator, as a scikit-learn scorer."""
+
+from ._counts import Counts
+from ._matrix import IndicatorMatrix
+from ._measures import Measure, get_measure, list_measures, measure_table
+from ._scoring import make_scorer, register_measure, score, unregister_measure
+from .exceptions import MeasureWarning, ScoringStringWarning
+from .inference import infer_properties, verify_inference
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Counts",
+    "IndicatorMatrix",
+    "Measure",
+    "MeasureWarning",
+    "ScoringStringWarning",
+    "get_measure",
+    "infer_properties",
+    "list_measures",
+    "make_scorer",
+    "measure_table",
+    "register_measure",
+    "score",
+    "unregister_measure",
+    "verify_inference",
+]
+
+# A pickle names a class or function by its module. Pointing each at this one lets the private
+# modules move without breaking what users have saved.
+for _name in __all__:
+    if globals()[_name].__module__.startswith(f"{__name__}._"):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,1 @@
+"""Judging a result: diagnostics, suites, intervals, comparisons and thresholds."""

@@ -1,0 +1,166 @@
+"""A function of tp, fp, fn and tn, evaluated on floats, with NaN where it is undefined."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from ._counting import distinct
+from ._typing import CELL_NAMES, Cells, Floats
+from .exceptions import listing
+
+_Parameter = inspect.Parameter
+
+
+class Formula:
+    """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
+
+    ``function`` is the one that its author wrote. Unless it is ``vectorized``, it only ever
+    sees scalars: on arrays, ``np.sum([tp, fp])`` would give a wrong number and no error.
+    """
+
+    __slots__ = ("_keywords", "function", "vectorized")
+
+    def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
+        self.function = function
+        self.vectorized = vectorized
+        self._keywords = None if vectorized else _binding(function)
+
+    @classmethod
+    def of(cls, given: Callable[..., Any]) -> "Formula":
+        """Wrap a user's function, which may be the ``fn`` of a measure."""
+        return cls(given.function if isinstance(given, Formula) else given)
+
+    def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        """Evaluate on four counts, or on four arrays of them."""
+        values = self.on_cells(np.array(np.broadcast_arrays(tp, fp, fn, tn), dtype=np.float64))
+        return values if values.ndim else float(values)
+
+    def __repr__(self) -> str:
+        return f"Formula({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+    def on_cells(self, cells: Cells) -> Floats:
+        """Evaluate on cells of shape (4, ...)."""
+        with np.errstate(all="ignore"):
+            if self.vectorized:
+                values = self.function(cells[0], cells[1], cells[2], cells[3])
+            else:
+                vectors, which = distinct(cells.reshape(4, -1))
+                once_each = np.array([self._value(vector) for vector in vectors.T.tolist()])
+                values = once_each[which].reshape(cells.shape[1:])
+        return np.where(np.isinf(values), np.nan, values)
+
+    def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
+        """Call the function, or a copy of it, on any four objects; errors are not caught."""
+        function = self.function if function is None else function
+        if self._keywords is None:
+            return function(*counts)
+        positional = [counts[at] for name, at in self._keywords if name is None]
+        return function(*positional, **{name: counts[at] for name, at in self._keywords if name})
+
+    def _value(self, counts: list[float]) -> float:
+        try:
+            return _as_float(self.apply(counts), counts)
+        except ZeroDivisionError:
+            return self._value_despite_division(counts)
+        except (ArithmeticError, ValueError):  # ValueError is math's word for "out of domain"
+            return math.nan
+
+    def _value_despite_division(self, counts: list[float]) -> float:
+        """Honour a guard such as ``np.where(d > 0, tp / d, 0)``, which computes both arms."""
+        try:
+            return float(self.apply([_Deferred(count) for count in counts]))
+        except Exception:  # whatever the stand-ins can't do, the division stands
+            return math.nan
+
+
+class _Deferred(NDArrayOperatorsMixin):
+    """A number that remembers a division by zero, and raises only when it is used.
+
+    A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        values = _unwrap(inputs)
+        result = getattr(ufunc, method)(*values, **options)
+        if ufunc in (np.isnan, np.isinf, np.isfinite):
+            return result
+        failed = any(np.isnan(value) for value in values) or not np.isfinite(result)
+        return _Deferred(math.nan if failed else result)
+
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        args = _unwrap(args)
+        if function in (np.where, np.select) and np.isnan(args[0]).any():
+            return _Deferred(math.nan)
+        return _Deferred(function(*args, **options))
+
+    def __float__(self) -> float:
+        if np.isnan(self.value):
+            raise ZeroDivisionError
+        return float(self.value)
+
+    def __bool__(self) -> bool:
+        return bool(float(self))
+
+
+def _unwrap(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_unwrap(item) for item in value]
+    return value.value if isinstance(value, _Deferred) else value
+
+
+def _as_float(result: Any, counts: list[float]) -> float:
+    if isinstance(result, np.ndarray) and result.size == 1:
+        result = result.item()
+    if isinstance(result, complex):  # Python's answer to the root of a negative number
+        return math.nan
+    if not isinstance(result, Number | np.bool_):
+        raise TypeError(
+            f"The formula returns {result!r}, not a number, for (tp, fp, fn, tn) = "
+            f"({listing(counts)}). Return one number, or math.nan where it is undefined."
+        )
+    return float(result)  # type: ignore[arg-type]
+
+
+def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | None:
+    """Say which count goes to each argument, by keyword or not; None for the plain order."""
+    if not callable(function):
+        raise TypeError(
+            f"A formula must be a function of tp, fp, fn and tn, not {function!r}. "
+            "Write it as lambda tp, fp, fn, tn: ..."
+        )
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):  # some compiled functions have none
+        return None
+    variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
+    parameters = [p for p in signature.parameters.values() if p.kind not in variadic]
+    named = [p for p in parameters if p.name.lower() in CELL_NAMES]
+    binding: list[tuple[str | None, int]] = [(None, at) for at in range(4)]
+    if len(named) == 4:
+        binding = [
+            (None if p.kind is p.POSITIONAL_ONLY else p.name, CELL_NAMES.index(p.name.lower()))
+            for p in named
+        ]
+    misplaced = len(named) < 4 and any(
+        parameters.index(p) != CELL_NAMES.index(p.name.lower()) for p in named
+    )
+    try:
+        positional = [0 for name, _ in binding if name is None]
+        signature.bind(*positional, **{name: 0 for name, _ in binding if name})
+    except TypeError:
+        misplaced = True
+    if misplaced:
+        raise TypeError(
+            f"A formula takes the four counts (tp, fp, fn, tn), but this one takes {signature}. "
+            "Name all four, even if it ignores some, and give other parameters a default."
+        )
+    in_order = [p.name.lower() for p in parameters[:4] if p.kind is not p.KEYWORD_ONLY]
+    return None if len(named) < 4 or tuple(in_order) == CELL_NAMES else binding

@@ -1,0 +1,119 @@
+"""``IndicatorMatrix``: truth and predictions, validated and counted once."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ._counting import Tally, count, count_rows
+from ._counts import Counts
+from ._evaluation import Evaluation
+from ._input import Soft, encode
+from ._typing import Array, Task
+
+
+class IndicatorMatrix(Evaluation):
+    """True and predicted labels, counted once for any measure under any operator.
+
+    It keeps a compact copy of the data, so later changes to the arrays don't affect it.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,) or (n_rows, n_labels)
+        A label for each row, or a 0/1 matrix (dense or sparse) for multilabel data.
+    y_pred : array-like of shape (n_rows,) or (n_rows, n_labels)
+        Predicted labels, or scores. Scores are cut at ``threshold``; of several classes, the
+        one with the highest score is predicted.
+    task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+        Told from the data by default. "ordinal" turns m ordered grades into the m - 1 labels
+        "above grade j".
+    labels : array-like, default=None
+        The labels to score, in order. By default, those that occur on either side, sorted.
+        It also names the columns of scores, and orders the grades of ordinal data.
+    pos_label : label, default=None
+        The positive one of two classes. None means 1 (or True); strings need it named.
+    sample_weight : array-like of shape (n_rows,), default=None
+    mask : array-like of bool, of shape (n_rows,) or (n_rows, n_labels), default=None
+        True where a row or an entry is observed. The rest may hold anything.
+    threshold : float, or one for each label, default=None
+        A score at or above it is positive. Probabilities are cut at 0.5 by default; other
+        scores need it given.
+    tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
+        Takes both sides as degrees in [0, 1], and counts them through this t-norm.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import IndicatorMatrix
+    >>> im = IndicatorMatrix(["ash", "ash", "elm", "oak"], ["ash", "elm", "elm", "oak"])
+    >>> im.report(["f1", "specificity"], ["micro", "macro"]).round(3)
+    operator     micro  macro
+    measure
+    f1           0.750  0.778
+    specificity  0.875  0.889
+    """
+
+    def __init__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        task: Task | None = None,
+        *,
+        labels: Any = None,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        threshold: Any = None,
+        tnorm: Any = None,
+    ) -> None:
+        self._data = encode(
+            y_true,
+            y_pred,
+            task,
+            labels=labels,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            mask=mask,
+            threshold=threshold,
+            tnorm=tnorm,
+        ).snapshot()
+        self._stored = count(self._data)
+        self._stored.check_observed()
+
+    def __repr__(self) -> str:
+        size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"
+        return f"<IndicatorMatrix: {self.task}, {size}>"
+
+    def _tally(self, operator: str | None = None) -> Tally:
+        if operator == "samples" and self._stored.rows is None:
+            self._stored = replace(self._stored, rows=count_rows(self._data, self._stored))
+        return self._stored
+
+    @property
+    def counts(self) -> Counts:
+        """The cells of each label, as :class:`Counts`."""
+        if isinstance(self._data, Soft):
+            return Counts._of(replace(self._stored, rows=None))
+        return Counts._of(self._tally("samples"))
+
+    @property
+    def Y(self) -> Array:
+        """The truth as a dense (n_rows, n_labels) matrix, 0 where masked; built on each use."""
+        return self._indicators("y")
+
+    @property
+    def P(self) -> Array:
+        """The predictions as a dense matrix, laid out as ``Y``."""
+        return self._indicators("p")
+
+    def _indicators(self, side: str) -> Array:
+        # Not bool or int8: users sum and multiply these matrices.
+        dtype = np.float64 if isinstance(self._data, Soft) else np.int64
+        observed: Array = np.concatenate(
+            [getattr(b, side) for b in self._data.blocks()], dtype=dtype
+        )
+        kept = self._data.rows.kept
+        if kept is None:
+            return observed
+        matrix = np.zeros((len(kept), observed.shape[1]), dtype=dtype)
+        matrix[kept] = observed
+        return matrix

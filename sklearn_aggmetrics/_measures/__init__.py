@@ -1,0 +1,8 @@
+"""Measures: the class, the built-in ones, and the registry that holds them."""
+
+from . import _catalog  # noqa: F401  (fills the registry)
+from ._listing import list_measures, measure_table
+from ._measure import Measure, resolve, score_input
+from ._registry import get_measure
+
+__all__ = ["Measure", "get_measure", "list_measures", "measure_table", "resolve", "score_input"]

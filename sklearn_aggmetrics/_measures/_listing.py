@@ -1,0 +1,71 @@
+"""The registered measures, as a list and as a table."""
+
+import pandas as pd
+
+from .._inference import PROPERTY_NAMES
+from ._measure import Measure
+from ._registry import registered
+
+
+def list_measures(
+    *, decomposable: bool | None = None, skew_invariant: bool | None = None
+) -> list[str]:
+    """List the names of the registered measures, the built-in ones first.
+
+    Parameters
+    ----------
+    decomposable, skew_invariant : bool, default=None
+        Keep only the measures for which the property has this value.
+
+    Returns
+    -------
+    names : list of str
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import list_measures
+    >>> list_measures(decomposable=False, skew_invariant=True)
+    ['balanced_accuracy', 'gmean', 'informedness']
+    """
+    for name, value in (("decomposable", decomposable), ("skew_invariant", skew_invariant)):
+        if value not in (None, True, False):
+            raise TypeError(f"{name} must be True, False or None, not {value!r}.")
+    return [
+        measure.name
+        for measure in registered()
+        if decomposable in (None, measure.decomposable)
+        and skew_invariant in (None, measure.skew_invariant)
+    ]
+
+
+def measure_table() -> pd.DataFrame:
+    """Tabulate the registered measures.
+
+    Returns
+    -------
+    table : DataFrame
+        A row for each measure: its aliases, its four properties, its fallback, and the
+        scoring string for binary data. Add ``_micro``, ``_macro``, ``_weighted`` or
+        ``_samples`` to that string for the other operators.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import measure_table
+    >>> measure_table().loc["fpr", "scoring"]
+    'neg_fpr'
+    """
+    rows = {
+        measure.name: {
+            "aliases": measure.aliases,
+            **{name: getattr(measure, name) for name in PROPERTY_NAMES},
+            "fallback": measure.fallback,
+            "scoring": scoring_stem(measure, measure.name),
+        }
+        for measure in registered()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
+
+
+def scoring_stem(measure: Measure, name: str) -> str:
+    """Return the scoring string of a name or alias, before any operator's suffix."""
+    return name if measure.greater_is_better else f"neg_{name}"

@@ -1,0 +1,257 @@
+"""A named formula with its properties, which is also a scikit-learn score function."""
+
+import math
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from .._averaging import Undefined, check_undefined, evaluate, read_operator
+from .._counting import count_input
+from .._formula import Formula
+from .._inference import Evidence, Linear, Properties
+from . import _registry
+
+_PICKLE_FORMAT = 1
+
+# Counts at which a formula's values are noted, to notice if it later means something else.
+# Pickles store those values, so the counts must stay as they are.
+_PROBES = np.array([[7, 3, 5, 11], [70_001, 30_011, 5_003, 110_017]], dtype=np.float64).T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measure:
+    """A formula of tp, fp, fn and tn, with a name and known properties.
+
+    Get one from :func:`get_measure` or :func:`register_measure`. A measure is immutable,
+    pickles by value, and is itself a scikit-learn score function.
+
+    Attributes
+    ----------
+    name : str
+    aliases : tuple of str
+    fallback : float or None
+        Stands in for an undefined value under ``undefined="warn"``.
+    fn : callable
+        ``fn(tp, fp, fn, tn)`` evaluates the formula on floats, giving NaN where it is undefined.
+    properties : Properties
+        What is known of the formula. Its fields are attributes of the measure too.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import get_measure
+    >>> specificity = get_measure("specificity")
+    >>> specificity([0, 0, 1], [0, 1, 1], sample_weight=[3, 1, 4])
+    0.75
+    >>> specificity.fn(tp=4, fp=1, fn=0, tn=3)
+    0.75
+    >>> specificity.bayes_threshold()
+    1.0
+    """
+
+    name: str
+    fn: Formula
+    properties: Properties
+    aliases: tuple[str, ...] = ()
+    fallback: float | None = None
+    builtin: bool = False
+    _probed: tuple[float, ...] = field(init=False, default=())
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_probed", tuple(self.fn.on_cells(_PROBES).tolist()))
+
+    def __call__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        operator: str | None = "binary",
+        labels: Any = None,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        undefined: Undefined = "warn",
+    ) -> Any:
+        """Score predictions. The arguments are those of :func:`score`."""
+        data = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
+        return score_input(y_true, y_pred, self, operator, undefined, data)
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    @property
+    def linear(self) -> Linear | None:
+        """The coefficients (a, b) over (tp, fp, fn, tn) if the formula is a·v / b·v."""
+        return self.properties.linear
+
+    @property
+    def decomposable(self) -> bool:
+        """Whether micro is the mean of the per-label values, weighted by their denominators."""
+        return self.properties.decomposable
+
+    @property
+    def skew_invariant(self) -> bool:
+        """Whether the value is independent of how many positives and negatives there are."""
+        return self.properties.skew_invariant
+
+    @property
+    def tn_dependent_at_zero(self) -> bool | None:
+        """Whether true negatives move the value when there is no true positive."""
+        return self.properties.tn_dependent_at_zero
+
+    @property
+    def greater_is_better(self) -> bool:
+        """Whether correcting an error raises the value."""
+        return bool(self.properties.greater_is_better)
+
+    @property
+    def evidence(self) -> Mapping[str, Evidence]:
+        """How each of the four properties is known."""
+        return self.properties.evidence
+
+    def summary(self) -> str:
+        """Describe each property and its evidence."""
+        return self.properties.summary()
+
+    def numerator(self, counts: Sequence[Any]) -> Any:
+        """Return a·v for a decomposable measure, at ``counts = (tp, fp, fn, tn)``."""
+        return self._linear_form(0, counts)
+
+    def denominator(self, counts: Sequence[Any]) -> Any:
+        """Return b·v for a decomposable measure, at ``counts = (tp, fp, fn, tn)``."""
+        return self._linear_form(1, counts)
+
+    def bayes_threshold(self) -> float | None:
+        """Return the probability above which predicting positive is best for this measure.
+
+        None if there is no such fixed cut: the measure is not decomposable, its denominator
+        depends on the predictions, or it does not reward correct predictions.
+        """
+        if self.linear is None:
+            return None
+        (tp, fp, fn, tn), b = self.linear
+        if not (math.isclose(b[0], b[2]) and math.isclose(b[1], b[3])):
+            return None
+        sign = math.copysign(1, sum(b)) * (1 if self.greater_is_better else -1)
+        if sign * (tp - fn + tn - fp) <= 0:
+            return None
+        return (tn - fp) / (tp - fn + tn - fp) + 0.0  # adding 0 turns -0.0 into 0.0
+
+    def erm_consistent(self) -> bool | None:
+        """Tell whether the best cut is ½, as for the error rate; None if there is no fixed cut."""
+        threshold = self.bayes_threshold()
+        return None if threshold is None else math.isclose(threshold, 0.5)
+
+    def attainable_floor(self, n_classes: int) -> float:
+        """Return the micro value of a model that gets every row of ``n_classes`` wrong.
+
+        It is the value at the cells of one such row, (0, 1, 1, n_classes - 2).
+        """
+        if not isinstance(n_classes, Integral) or n_classes < 2:
+            raise ValueError(f"n_classes must be a whole number of 2 or more, not {n_classes!r}.")
+        return float(self.fn(0, 1, 1, n_classes - 2))
+
+    def _linear_form(self, side: int, counts: Sequence[Any]) -> Any:
+        if self.linear is None:
+            raise ValueError(
+                f"{self.name} is not decomposable, so it has no numerator and denominator. "
+                "list_measures(decomposable=True) gives the measures that do."
+            )
+        cells = np.asarray(counts, dtype=np.float64)
+        if cells.shape[:1] != (4,):
+            raise ValueError(f"counts must be (tp, fp, fn, tn), but has shape {cells.shape}.")
+        value = np.tensordot(self.linear[side], cells, axes=1)
+        return value if value.ndim else float(value)
+
+    def __repr__(self) -> str:
+        return f"Measure({self.name!r})"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.builtin:
+            return _registry.get_measure, (self.name,)
+        return object.__reduce_ex__(self, max(protocol, 2))
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle
+
+        try:
+            function = cloudpickle.dumps(self.fn.function)
+        except Exception as error:
+            raise pickle.PicklingError(
+                f"The formula of {self.name!r} can't be pickled: {error}. Let it refer only "
+                "to numbers, functions and other objects that can be."
+            ) from error
+        return {
+            "format": _PICKLE_FORMAT,
+            "name": self.name,
+            "aliases": self.aliases,
+            "fallback": self.fallback,
+            "function": function,
+            "properties": self.properties.__getstate__(),
+            "probed": self._probed,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _PICKLE_FORMAT:
+            raise pickle.UnpicklingError(
+                f"The measure {state['name']!r} was saved in format {state['format']}, and this "
+                f"release reads up to {_PICKLE_FORMAT}. Upgrade sklearn-aggmetrics."
+            )
+        vars(self).update(
+            name=state["name"],
+            fn=Formula(pickle.loads(state["function"])),
+            properties=Properties.from_state(state["properties"]),
+            aliases=state["aliases"],
+            fallback=state["fallback"],
+            builtin=False,
+            _probed=state["probed"],
+        )
+        for listener in _registry.on_load:
+            listener(self)
+
+
+def resolve(measure: str | Measure) -> Measure:
+    """Return a measure to compute with, refusing one whose formula has changed meaning."""
+    found = _registry.get_measure(measure)
+    if not found.builtin and not _close(found.fn.on_cells(_PROBES), found._probed):
+        raise ValueError(
+            f"The formula of {found.name!r} no longer gives the values that it gave when it was "
+            "registered: something that it reads has changed. Register it again with "
+            "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
+        )
+    return found
+
+
+def same_meaning(first: Measure, second: Measure) -> bool:
+    """Tell whether two measures look like copies of one."""
+    settings = [(m.fallback, m.greater_is_better) for m in (first, second)]
+    return settings[0] == settings[1] and _close(first._probed, second._probed)
+
+
+def score_input(
+    y_true: Any,
+    y_pred: Any,
+    measure: str | Measure,
+    operator: str | None,
+    undefined: Undefined,
+    data: dict[str, Any],
+) -> Any:
+    """Take the user's arguments to a number, in one pass and with no copy of them."""
+    measure, operator = resolve(measure), read_operator(operator)
+    check_undefined(undefined)
+    tally = count_input(y_true, y_pred, data, with_rows=operator == "samples")
+    return evaluate(tally, measure, operator, undefined)
+
+
+def _close(first: Any, second: Any) -> bool:
+    pairs = zip(first, second, strict=True)
+    return all(math.isclose(a, b) or (math.isnan(a) and math.isnan(b)) for a, b in pairs)

@@ -1,0 +1,14 @@
+"""Scorers, scoring strings and the registration of measures."""
+
+from .._measures import _registry
+from .._sklearn_compat import send_with_parallel_jobs
+from ._register import register_measure, unregister_measure
+from ._scorers import make_scorer, score
+from ._strings import publish, publish_if_free
+from ._workers import Parcel
+
+__all__ = ["make_scorer", "register_measure", "score", "unregister_measure"]
+
+publish(_registry.registered(), [])
+_registry.on_load.append(publish_if_free)
+send_with_parallel_jobs(Parcel)

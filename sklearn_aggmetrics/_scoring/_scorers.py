@@ -1,0 +1,108 @@
+"""``score`` and ``make_scorer``."""
+
+from typing import Any
+
+import sklearn.metrics
+
+from .._averaging import Undefined, check_undefined, read_operator
+from .._input._labels import read_labels, read_pos_label
+from .._measures import Measure, get_measure, score_input
+
+
+def score(
+    y_true: Any,
+    y_pred: Any,
+    measure: str | Measure,
+    operator: str | None = "binary",
+    *,
+    undefined: Undefined = "warn",
+    **data: Any,
+) -> Any:
+    """Score predictions by any measure under any operator.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`.
+    measure : str or Measure
+    operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        - "binary": the formula on ``pos_label`` alone, for two classes only.
+        - "micro": the formula on the cells pooled over all labels.
+        - "macro": the mean of the per-label values.
+        - "weighted": their mean weighted by support, tp + fn.
+        - "samples", or "exemplar": the mean of the per-row values.
+        - None: the per-label values.
+    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+        What to do where the formula divides by zero, leaves a domain or is not finite.
+
+        - "warn": use the measure's fallback, or leave the value out if it has none; and warn.
+        - "exclude": average over the defined values.
+        - "propagate": return NaN.
+        - a number: use it.
+    **data
+        ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``mask``, ``threshold`` and
+        ``tnorm``, as for :class:`IndicatorMatrix`.
+
+    Returns
+    -------
+    value : float, or a Series indexed by label if ``operator`` is None
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import score
+    >>> score([0, 0, 0, 0, 1, 1], [0, 1, 1, 1, 1, 1], "gmean", "macro")
+    0.5
+    """
+    return score_input(y_true, y_pred, measure, operator, undefined, data)
+
+
+def make_scorer(
+    measure: str | Measure,
+    operator: str = "binary",
+    *,
+    undefined: Undefined = "warn",
+    labels: Any = None,
+    pos_label: Any = None,
+) -> Any:
+    """Make a scikit-learn scorer of a measure, negated if lower is better.
+
+    Parameters
+    ----------
+    measure : str or Measure
+    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    labels : array-like, default=None
+    pos_label : label, default=None
+        All as for :func:`score`.
+
+    Returns
+    -------
+    scorer : callable
+        For the ``scoring`` parameter of scikit-learn's searches and cross-validation.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn_aggmetrics import make_scorer
+    >>> X, y = [[0], [1], [2]], ["ham", "spam", "spam"]
+    >>> make_scorer("fpr", pos_label="spam")(DummyClassifier().fit(X, y), X, y)
+    -1.0
+    """
+    measure = get_measure(measure)
+    # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
+    options: dict[str, Any] = {"operator": read_operator(operator)}
+    if operator is None:
+        raise ValueError(
+            "A scorer returns one number, so operator=None does not apply. Choose 'binary', "
+            "'micro', 'macro', 'weighted' or 'samples'."
+        )
+    check_undefined(undefined)
+    if undefined != "warn":
+        options["undefined"] = undefined
+    if labels is not None:
+        options["labels"] = read_labels(labels).tolist()
+    if pos_label is not None:
+        options["pos_label"] = read_pos_label(pos_label)
+    return sklearn.metrics.make_scorer(
+        measure, greater_is_better=measure.greater_is_better, **options
+    )

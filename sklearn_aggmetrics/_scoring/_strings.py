@@ -1,0 +1,75 @@
+"""Keep the registry and scikit-learn's scoring strings in step."""
+
+import multiprocessing
+import threading
+
+from .._averaging import OPERATORS
+from .._measures import Measure, _registry
+from .._measures._listing import scoring_stem
+from .._measures._measure import same_meaning
+from .._sklearn_compat import SKLEARN_STRINGS, update_scoring_strings
+from ..exceptions import ScoringStringWarning, warn
+from ._scorers import make_scorer
+
+# Threads of one worker may unpickle measures at the same time.
+lock = threading.RLock()
+
+
+def strings_of(measure: Measure) -> dict[str, str]:
+    """Return the operator of each scoring string that a measure's names make."""
+    names = {spelling for n in measure.aliases for spelling in (n, _registry.key(n))}
+    return {
+        scoring_stem(measure, name) + ("" if operator == "binary" else f"_{operator}"): operator
+        for name in (measure.name, *sorted(names))
+        for operator in OPERATORS
+    }
+
+
+def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | None:
+    """Say which of a measure's names or strings is taken, if any."""
+    for name in (measure.name, *measure.aliases):
+        if (owner := _registry.find(name)) not in (None, replaced):
+            assert owner is not None
+            kind = "built-in measure" if owner.builtin else "measure"
+            return f"{name!r} already names the {kind} {owner.name!r}"
+    strings = strings_of(measure).keys()
+    if taken := SKLEARN_STRINGS & {*strings, measure.name, *measure.aliases}:
+        return f"{min(taken)!r} is one of scikit-learn's scoring strings"
+    for other in _registry.registered():
+        if other is not replaced and (shared := strings & strings_of(other).keys()):
+            return f"{min(shared)!r} is a scoring string of the measure {other.name!r}"
+    return None
+
+
+def publish(added: list[Measure], removed: list[Measure]) -> None:
+    """Change the registry and the scoring strings together."""
+    scorers = {
+        string: make_scorer(measure, operator)
+        for measure in added
+        for string, operator in strings_of(measure).items()
+        if string not in SKLEARN_STRINGS
+    }
+    with lock:
+        for measure in removed:
+            _registry.remove(measure)
+        for measure in added:
+            _registry.add(measure)
+        update_scoring_strings(scorers, [s for measure in removed for s in strings_of(measure)])
+
+
+def publish_if_free(measure: Measure) -> None:
+    """Give an unpickled measure its strings again, so that a saved search can be refitted."""
+    with lock:
+        if find_conflict(measure) is None:
+            publish([measure], [])
+            return
+    owner = _registry.find(measure.name)
+    # A worker loads what each job needs, and that may well be another definition.
+    if owner and not same_meaning(owner, measure) and multiprocessing.parent_process() is None:
+        warn(
+            f"The measure {measure.name!r} that was just loaded differs from the one registered "
+            "under that name. The loaded scorer keeps its own formula, but its scoring string, "
+            "which a refit looks up, means the registered one. To restore the saved meaning, "
+            f"call unregister_measure({owner.name!r}) and load again.",
+            ScoringStringWarning,
+        )

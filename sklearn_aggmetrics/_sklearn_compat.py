@@ -1,0 +1,100 @@
+"""The only file that touches scikit-learn's private names.
+
+scikit-learn has no public way to add a scoring string. Each private name is found by feature:
+if a release moves one, the package warns once, and all but the strings keeps working.
+"""
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType
+from typing import Any
+
+import sklearn
+from sklearn.metrics import get_scorer_names
+
+from .exceptions import ScoringStringWarning, warn
+
+SKLEARN_STRINGS = frozenset(get_scorer_names())
+
+_ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
+
+
+def update_scoring_strings(added: dict[str, Any], removed: Iterable[str] = ()) -> None:
+    """Make scikit-learn accept new scoring strings, and forget others."""
+    scorers = _scorer_table()
+    if scorers is None:
+        return
+    gone = set(removed) - set(added)
+    scorers.update(added)
+    for name in gone:
+        scorers.pop(name, None)
+    # Whatever takes scoring= copies the allowed names when its module is imported. Modules
+    # imported from now on copy ours too; the others are brought up to date here.
+    for allowed in _copies_of_names():
+        allowed.update(added)
+        allowed.difference_update(gone)
+
+
+def send_with_parallel_jobs(make_parcel: Callable[[], object]) -> None:
+    """Pickle ``make_parcel()`` with each job that scikit-learn sends to another process.
+
+    A nested search looks its string up again in the worker, which may never have imported
+    this package. Estimators are left alone, so their pickles don't come to depend on it.
+    """
+    if _scorer_table() is None:
+        return
+    wrapper = _private("sklearn.utils.parallel", "_FuncWrapper")
+    if not isinstance(wrapper, type) or "__getstate__" in vars(wrapper):
+        _warn_once("Scoring strings will not reach the workers of nested parallel jobs")
+        return
+
+    def get_state(self: object) -> dict[str, Any]:
+        return {**vars(self), "_sklearn_aggmetrics": make_parcel()}
+
+    wrapper.__getstate__ = get_state  # type: ignore[method-assign,assignment]
+
+
+@functools.cache
+def _scorer_table() -> dict[str, Any] | None:
+    if not _ENABLED:
+        return None
+    scorers = _private("sklearn.metrics._scorer", "_SCORERS")
+    if isinstance(scorers, dict) and "accuracy" in scorers and any(_copies_of_names()):
+        return scorers
+    _warn_once("Scoring strings are not available")
+    return None
+
+
+def _copies_of_names() -> Iterator[set[str]]:
+    for name, module in list(sys.modules.items()):
+        if not name.startswith("sklearn.") or module is None:
+            continue
+        for owner in list(vars(module).values()):
+            if isinstance(owner, type | FunctionType):
+                own = vars(owner)
+                table = own.get("_parameter_constraints") or own.get("_skl_parameter_constraints")
+                constraints = table.get("scoring") if isinstance(table, dict) else None
+                for constraint in constraints if isinstance(constraints, list) else ():
+                    options = getattr(constraint, "options", None)
+                    if isinstance(options, set) and "f1_macro" in options:
+                        yield options
+
+
+def _private(module: str, name: str) -> Any:
+    try:
+        return getattr(importlib.import_module(module), name, None)
+    except ImportError:
+        return None
+
+
+def _warn_once(loss: str) -> None:
+    # Each caller runs once, and the second only if the first found what it needs.
+    warn(
+        f"{loss}: scikit-learn {sklearn.__version__} has moved the private names that they rest "
+        "on. Pass sklearn_aggmetrics.make_scorer(measure, operator) as scoring instead, or "
+        "upgrade sklearn-aggmetrics. SKLEARN_AGGMETRICS_STRINGS=0 ends this warning.",
+        ScoringStringWarning,
+    )
