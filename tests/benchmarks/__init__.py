@@ -1,0 +1,1 @@
+"""Benchmarks and simulations. Run one as ``python -m tests.benchmarks.<name>``."""
