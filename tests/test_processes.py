@@ -1,0 +1,141 @@
+"""What needs a process of its own: imports, workers, saved searches."""
+
+import pytest
+
+DATA = """
+import numpy as np
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
+X, y = make_classification(90, 4, flip_y=0.2, random_state=0)
+
+def search(scoring):
+    return GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}, scoring=scoring, cv=2)
+"""
+IMPORT = "import sklearn_aggmetrics as agg\n"
+RECALL = "agg.register_measure('own', lambda tp, fp, fn, tn: tp / (tp + fn), fallback=0)\n"
+
+
+def test_importing_is_light_and_comes_first_or_last(run_python):
+    # The other tests import scikit-learn's modules before they register anything.
+    loaded = "import sys; print({'sympy', 'matplotlib', 'dask'} & set(sys.modules))\n"
+    use = """
+from sklearn.experimental import enable_halving_search_cv
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.model_selection import HalvingGridSearchCV
+SequentialFeatureSelector(LogisticRegression(), scoring="own_macro", cv=2).fit(X, y)
+HalvingGridSearchCV(LogisticRegression(), {"C": [1]}, scoring="mcc", cv=2).fit(X, y)
+print(search("own").fit(X, y).best_score_ == search("recall").fit(X, y).best_score_)
+"""
+    assert run_python(IMPORT + loaded + RECALL + DATA + use).split() == ["set()", "True"]
+
+
+def test_strings_reach_the_workers_of_nested_searches(run_python):
+    program = """
+import threading
+
+def nested(scoring):
+    outer = cross_val_score(search(scoring), X, y, cv=4, n_jobs=2, error_score="raise")
+    path = LogisticRegressionCV(Cs=2, cv=2, scoring=scoring, n_jobs=2).fit(X, y)
+    return [*outer, path.score(X, y)]
+
+def is_refused(scoring):
+    try:
+        nested(scoring)
+    except ValueError as error:
+        return "'scoring' parameter" in str(error)
+
+lock = threading.Lock()
+agg.register_measure("unpicklable", lambda tp, fp, fn, tn: tp if lock else 0)
+print(np.allclose(nested("own"), nested("recall")))
+print(np.allclose(nested("dice"), nested("f1")))
+agg.register_measure("own", lambda tp, fp, fn, tn: tp / (tp + fp), overwrite=True, fallback=0)
+print(np.allclose(nested("own"), nested("precision")))
+print(not np.allclose(nested("recall"), nested("precision")))
+agg.register_measure("own", lambda tp, fp, fn, tn: tp if lock else 0, overwrite=True)
+print(is_refused("own"))
+"""
+    assert run_python(DATA + IMPORT + RECALL + program).split() == ["True"] * 5
+
+
+def test_a_saved_search_loads_scores_and_refits_in_a_new_process(run_python):
+    save = """
+import pickle
+fitted = search("own_macro").fit(X, y)
+print(fitted.score(X, y), fitted.best_score_)
+with open("search.pickle", "wb") as file:
+    pickle.dump(fitted, file)
+"""
+    load = """
+import pickle
+with open("search.pickle", "rb") as file:
+    fitted = pickle.load(file)
+print(fitted.score(X, y), fitted.set_params(n_jobs=2).fit(X, y).best_score_)
+"""
+    assert run_python(IMPORT + RECALL + DATA + save) == run_python(DATA + load)
+
+
+WITHOUT_STRINGS = """
+import warnings
+with warnings.catch_warnings(record=True) as log:
+    warnings.simplefilter("always")
+    import sklearn_aggmetrics as agg
+    agg.register_measure("own", lambda tp, fp, fn, tn: tp / (tp + fn))
+    agg.register_measure("other", lambda tp, fp, fn, tn: tp)
+    agg.unregister_measure("other")
+print(sum(issubclass(entry.category, agg.ScoringStringWarning) for entry in log))
+restore()
+print("own" in sklearn.metrics.get_scorer_names())
+scorers = agg.make_scorer("own"), "recall"
+print(len({search(scorer).fit(X, y).best_score_ for scorer in scorers}) == 1)
+"""
+
+# Each hides a private name from us alone, since scikit-learn itself still needs it.
+HIDDEN = {
+    "the table of scorers": """
+import sklearn.metrics._scorer as module
+code = module.get_scorer_names.__code__
+module._MOVED = vars(module).pop("_SCORERS")
+module.get_scorer_names.__code__ = code.replace(
+    co_names=tuple(name.replace("_SCORERS", "_MOVED") for name in code.co_names)
+)
+def restore():
+    module._SCORERS = module._MOVED
+""",
+    "the copies of the names": """
+import sklearn.utils._param_validation as module
+class Moved:
+    def __get__(self, options, _):
+        return frozenset(vars(options)["options"])
+    def __set__(self, options, names):
+        vars(options)["options"] = names
+module.StrOptions.options = Moved()
+def restore():
+    del module.StrOptions.options
+""",
+    "the wrapper of parallel jobs": """
+import sklearn.utils.parallel as module
+moved = vars(module).pop("_FuncWrapper")
+def restore():
+    module._FuncWrapper = moved
+""",
+}
+
+
+@pytest.mark.parametrize("hidden", HIDDEN)
+def test_if_private_names_move_we_warn_once_and_scorers_still_work(run_python, hidden):
+    has_strings = str(hidden == "the wrapper of parallel jobs")
+    output = run_python(f"{DATA}import sklearn.metrics\n{HIDDEN[hidden]}{WITHOUT_STRINGS}")
+    assert output.split() == ["1", has_strings, "True"]
+
+
+def test_a_switch_leaves_scikit_learn_untouched(run_python):
+    before = """
+import sklearn.metrics
+from sklearn.utils.parallel import _FuncWrapper
+state = sklearn.metrics.get_scorer_names(), dict(vars(_FuncWrapper))
+def restore():
+    assert state == (sklearn.metrics.get_scorer_names(), dict(vars(_FuncWrapper)))
+"""
+    output = run_python(DATA + before + WITHOUT_STRINGS, SKLEARN_AGGMETRICS_STRINGS="0")
+    assert output.split() == ["0", "False", "True"]
