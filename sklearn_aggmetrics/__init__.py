@@ -1,5 +1,8 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
+from ._analysis._compare import compare
+from ._analysis._comparison import Comparison
+from ._analysis._interval import ConfidenceInterval, confidence_interval
 from ._counts import Counts
 from ._matrix import IndicatorMatrix
 from ._measures import Measure, get_measure, list_measures, measure_table
@@ -10,11 +13,15 @@ from .inference import infer_properties, verify_inference
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
+    "ConfidenceInterval",
     "Counts",
     "IndicatorMatrix",
     "Measure",
     "MeasureWarning",
     "ScoringStringWarning",
+    "compare",
+    "confidence_interval",
     "get_measure",
     "infer_properties",
     "list_measures",

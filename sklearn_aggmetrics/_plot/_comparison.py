@@ -1,0 +1,86 @@
+"""The leads of a comparison, drawn as points with their intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._optional import require
+
+_ROW_INCHES = 0.19
+_MARKERS = "osD^v"  # so that the models differ without colour too
+
+
+def draw_leads(
+    verdicts: pd.DataFrame, models: list[Any], flips: list[str], confidence_level: float, ax: Any
+) -> Any:
+    """Draw a line for each row of the verdicts, top down, and return the axes."""
+    if ax is None:
+        size = 7.5, max(2.8, 1.6 + _ROW_INCHES * len(verdicts))
+        _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
+    lead, low, high = (verdicts[column].to_numpy() for column in ("difference", "low", "high"))
+    significant = verdicts["p_adjusted"].to_numpy() < 1 - confidence_level
+    best = np.array([-1 if name is None else models.index(name) for name in verdicts["best"]])
+    side = np.where((best == 1) & (len(models) == 2), -1, 1)
+
+    keys = []
+    for at, name in enumerate(models):
+        style = f"C{at}", _MARKERS[at % len(_MARKERS)]
+        keys.append((_plain(name), (best == at) & (lead > 0), *style))
+    keys.append(("tie", lead == 0, "0.45", "o"))
+    legend = {}
+    for label, chosen, color, marker in keys:
+        if not chosen.any():
+            continue
+        rows = np.flatnonzero(chosen)
+        ax.hlines(rows, (side * low)[rows], (side * high)[rows], color=color, linewidth=1.5)
+        faces = [color if filled else "white" for filled in significant[rows]]
+        points = (side * lead)[rows], rows
+        ax.scatter(*points, s=30, marker=marker, facecolors=faces, edgecolors=color, zorder=3)
+        legend[label] = _legend_entry(color, color, marker)
+    legend["hollow: not significant (Holm)"] = _legend_entry("0.2", "white", "o")
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.legend(
+        legend.values(),
+        legend.keys(),
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=min(len(legend), 4),
+        frameon=False,
+        fontsize="small",
+        handletextpad=0.2,
+    )
+
+    _label_rows(ax, verdicts.index, flips)
+    caption = "Lead of the best model over its strongest rival"
+    if len(models) == 2:
+        caption = f"← {_plain(models[1])} leads    |    {_plain(models[0])} leads →"
+    ax.set_xlabel(f"{caption}\nwith {100 * confidence_level:g}% intervals, not adjusted")
+    return ax
+
+
+def _label_rows(ax: Any, index: "pd.Index[Any]", flips: list[str]) -> None:
+    """Name each measure once, on a band that holds its operators."""
+    measures = index.get_level_values(0)
+    first = np.append(True, measures[1:] != measures[:-1])
+    labels = [
+        f"{_plain(measure)}{' (flips)' * (measure in flips)}:  {operator}" if is_first else operator
+        for (measure, operator), is_first in zip(index, first, strict=True)
+    ]
+    ax.set_yticks(range(len(index)), labels, fontsize="small")
+    edges = np.append(np.flatnonzero(first), len(index)) - 0.5
+    for top, bottom in zip(edges[1::2], edges[2::2], strict=False):
+        ax.axhspan(top, bottom, color="0.5", alpha=0.1, linewidth=0, zorder=0)
+    ax.set_ylim(len(index) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", alpha=0.3)
+
+
+def _legend_entry(edge: str, face: str, marker: str) -> Any:
+    line = require("matplotlib.lines", "plot").Line2D
+    return line([], [], linestyle="", marker=marker, color=edge, markerfacecolor=face)
+
+
+def _plain(name: Any) -> str:
+    """Keep matplotlib from reading a name as mathematics."""
+    return str(name).replace("$", r"\$")

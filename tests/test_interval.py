@@ -1,0 +1,235 @@
+"""``confidence_interval``."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+from scipy import sparse, stats
+from sklearn.exceptions import UndefinedMetricWarning
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import MeasureWarning
+
+
+def interval(*args, **options):
+    return agg.confidence_interval(*args, **{"random_state": 0, **options})
+
+
+def ends(result):
+    return [result.low, result.high]
+
+
+def binary(tp, fp, fn, tn):
+    sizes = [tp, fp, fn, tn]
+    return agg.IndicatorMatrix(np.repeat([1, 0, 1, 0], sizes), np.repeat([1, 1, 0, 0], sizes))
+
+
+@pytest.fixture
+def classes():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 600, p=[0.5, 0.3, 0.2])
+    return y, np.where(rng.random(600) < 0.6, y, rng.integers(3, size=600))
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95, 0.99])
+def test_a_share_gets_the_binomial_interval(level):
+    result = interval(binary(700, 90, 300, 910), "recall", confidence_level=level, n_resamples=9999)
+    assert (result.estimate, result.confidence_level) == (0.7, level)
+    wilson = stats.binomtest(700, 1000).proportion_ci(level, method="wilson")
+    assert ends(result) == approx(list(wilson), abs=0.003)
+
+
+def test_it_agrees_with_scipys_bootstrap(classes):
+    def statistic(y, p):
+        hits = np.bincount(y[y == p], minlength=3)
+        return np.mean(2 * hits / (np.bincount(y) + np.bincount(p)))
+
+    theirs = stats.bootstrap(classes, statistic, paired=True, n_resamples=4000, random_state=1)
+    ours = interval(agg.IndicatorMatrix(*classes), "f1", "macro", n_resamples=4000)
+    assert ours.estimate == approx(statistic(*classes))
+    assert ends(ours) == approx(list(theirs.confidence_interval), abs=0.004)
+
+
+@pytest.mark.parametrize("measure", agg.list_measures())
+def test_the_interval_holds_the_score(classes, measure):
+    im = agg.IndicatorMatrix(*classes)
+    for operator in ("micro", "macro", "weighted", "samples"):
+        result = interval(im, measure, operator, n_resamples=200)
+        assert result.low < result.estimate == im.compute(measure, operator) < result.high
+
+
+def test_a_formula_of_ones_own_gets_the_same_interval(classes):
+    agg.register_measure("own", lambda tp, fp, fn, tn: tp / (tp + fp + fn) if tp else 0.0)
+    im = agg.IndicatorMatrix(*classes)
+    for operator in ("micro", "macro", "samples"):
+        assert ends(interval(im, "own", operator)) == approx(ends(interval(im, "iou", operator)))
+
+
+def test_each_label_gets_its_own_interval():
+    y = np.repeat(["spam", "ham", "spam", "ham"], [70, 20, 30, 180])
+    p = np.repeat(["spam", "spam", "ham", "ham"], [70, 20, 30, 180])
+    each = interval(agg.IndicatorMatrix(y, p), "f1", None)
+    assert each.low.index.tolist() == ["ham", "spam"]
+    for label in ("ham", "spam"):
+        one = interval(agg.IndicatorMatrix(y, p, pos_label=label), "f1")
+        assert [each.low[label], each.high[label]] == approx(ends(one))
+    assert "spam" in repr(each)
+
+
+def test_copies_of_a_row_add_nothing_if_they_are_a_group(classes):
+    y, p = classes
+    once = interval(agg.IndicatorMatrix(y, p), "mcc", "macro")
+    copies = agg.IndicatorMatrix(np.tile(y, 9), np.tile(p, 9))
+    grouped = interval(copies, "mcc", "macro", groups=np.tile(np.arange(len(y)), 9))
+    assert ends(grouped) == approx(ends(once), abs=0.008)
+    assert np.ptp(ends(interval(copies, "mcc", "macro"))) == approx(np.ptp(ends(once)) / 3, rel=0.1)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_masked_and_weightless_rows_are_as_good_as_absent(classes, grouped):
+    y, p = classes
+    kept = np.arange(len(y)) % 5 > 0
+    groups = np.where(kept, np.arange(len(y)) // 7, np.nan) if grouped else None
+    absent = agg.IndicatorMatrix(y[kept], p[kept])
+    expected = interval(absent, "f1", "macro", groups=groups[kept] if grouped else None)
+    masked = agg.IndicatorMatrix(np.where(kept, y, -1), p, mask=kept)
+    assert interval(masked, "f1", "macro", groups=groups) == expected
+    weightless = agg.IndicatorMatrix(y, p, sample_weight=kept)
+    groups = np.nan_to_num(groups, nan=-1) if grouped else None
+    assert ends(interval(weightless, "f1", "macro", groups=groups)) == approx(ends(expected))
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1000])
+def test_the_scale_of_the_weights_does_not_matter(classes, scale):
+    weights = np.random.default_rng(1).uniform(1, 3, 600)
+    results = [
+        interval(agg.IndicatorMatrix(*classes, sample_weight=w), "mcc", "weighted")
+        for w in (weights, scale * weights)
+    ]
+    assert ends(results[1]) == approx(ends(results[0]))
+
+
+def test_the_spelling_of_labels_and_groups_does_not_matter(classes):
+    y, p = classes
+    groups, names = np.arange(600) % 50, np.array(["oak", "ash", "elm"])
+    plain, named = agg.IndicatorMatrix(y, p), agg.IndicatorMatrix(names[y], list(names[p]))
+    assert ends(interval(named, "f1", "macro")) == approx(ends(interval(plain, "f1", "macro")))
+    expected = ends(interval(plain, "f1", "macro", groups=groups))
+    for spelled in (
+        (-groups).tolist(),
+        groups[:, None] / 4,
+        [f"patient {group}" for group in groups],
+        pd.Series(pd.Categorical(groups, categories=range(99, -1, -1))),
+        pd.Series(groups, dtype="Int64"),
+        pd.Series(pd.to_datetime(groups, unit="D")),
+    ):
+        assert ends(interval(plain, "f1", "macro", groups=spelled)) == approx(expected)
+
+
+@pytest.mark.parametrize("n_labels", [3, 70])
+@pytest.mark.parametrize("operator", ["macro", "samples"])
+def test_sparse_and_dense_data_get_the_same_interval(operator, n_labels):
+    Y, P = np.random.default_rng(0).random((2, 300, n_labels)) < 0.3
+    results = [
+        interval(agg.IndicatorMatrix(form(Y), form(P)), "f1", operator, undefined=0)
+        for form in (np.array, sparse.csc_array, pd.DataFrame)
+    ]
+    assert ends(results[0]) == approx(ends(results[1])) == ends(results[2])
+
+
+@pytest.mark.parametrize("seed", [int, np.int64, np.random.default_rng, np.random.RandomState])
+def test_a_seed_fixes_the_interval(classes, seed):
+    im = agg.IndicatorMatrix(*classes)
+    first, again, other = (interval(im, "f1", "macro", random_state=seed(s)) for s in (1, 1, 2))
+    assert first == again != other
+    assert pickle.loads(pickle.dumps(first)) == first
+
+
+def test_memory_does_not_grow_with_rows_times_resamples():
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(500, size=(2, 20_000))
+    im = agg.IndicatorMatrix(y, p, sample_weight=rng.random(20_000))
+    tracemalloc.start()
+    interval(im, "f1", "macro", n_resamples=1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6  # the counts of all resamples would take 160 MB
+
+
+def test_verbose_prints_progress(classes, capsys):
+    im = agg.IndicatorMatrix(*classes)
+    quiet = interval(im, "f1", "macro")
+    assert capsys.readouterr().out == ""
+    assert interval(im, "f1", "macro", verbose=True) == quiet
+    assert "2000 of 2000 resamples" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("im", "options", "message"),
+    [
+        (binary(30, 0, 0, 30), {}, r"f1 \(binary\), the resamples hardly vary"),
+        (binary(3000, 1, 1, 3000), {}, "hardly vary"),
+        (binary(4, 4, 4, 4), {}, "only 16 rows"),
+        (binary(40, 40, 40, 40), {"groups": np.arange(160) % 7}, "only 7 groups"),
+        (binary(40, 40, 40, 40), {"groups": np.arange(160).clip(100)}, "60 groups weigh so une"),
+        (binary(4, 9, 4, 400), {}, r"fewer than 10 rows \(1\)"),
+        (binary(40, 40, 40, 40), {"n_resamples": 20}, "Raise n_resamples"),
+    ],
+)
+def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
+    with pytest.warns(MeasureWarning, match=message) as log:
+        result = interval(im, "f1", **options)
+    assert [warning.filename for warning in log] == [__file__]
+    assert 0 <= result.low <= result.estimate <= result.high <= 1
+
+
+def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
+    y = np.repeat([0, 0, 1, 1, 2], [270, 30, 270, 30, 1])
+    im = agg.IndicatorMatrix(y, np.repeat([0, 1, 1, 0, 2], [270, 30, 270, 30, 1]))
+    results = {}
+    for rule in ("warn", "exclude", "propagate"):
+        with pytest.warns(MeasureWarning, match="undefined in some resamples"):
+            results[rule] = interval(im, "recall", "macro", undefined=rule)
+        assert results[rule].estimate == approx(2.8 / 3)
+    assert results["warn"].low == approx(1.8 / 3, abs=0.03)
+    assert results["exclude"].low == approx(0.9, abs=0.03)
+    assert np.isnan(ends(results["propagate"])).all()
+    assert interval(im, "recall", "micro").low > 0.85  # and nothing to warn of
+
+
+def test_an_undefined_score_warns_as_compute_does():
+    im = binary(0, 0, 50, 50)
+    assert np.isnan(ends(interval(im, "precision", undefined="exclude"))).all()
+    with pytest.warns(UndefinedMetricWarning), pytest.warns(MeasureWarning):
+        assert ends(interval(im, "precision")) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"confidence_level": 95}, "between 0 and 1"),
+        ({"confidence_level": np.nan}, "between 0 and 1"),
+        ({"n_resamples": 1}, "2 or more"),
+        ({"n_resamples": 10.5}, "whole number"),
+        ({"verbose": "yes"}, "verbose must"),
+        ({"random_state": -1}, "can't seed"),
+        ({"undefined": "drop"}, "Unknown rule"),
+        ({"operator": "binary"}, "3 classes"),
+        ({"operator": "mean"}, "Unknown operator"),
+        ({"groups": [1, 2]}, "600 rows but groups has 2"),
+        ({"groups": [1] * 600}, "two groups or more"),
+        ({"groups": [1, None] * 300}, "missing value"),
+        ({"groups": np.ones((600, 2))}, "ngroup"),
+    ],
+)
+def test_bad_arguments_are_refused(classes, options, message):
+    with pytest.raises(ValueError, match=message):
+        interval(agg.IndicatorMatrix(*classes), "f1", **{"operator": "macro", **options})
+
+
+def test_counts_are_refused_as_they_have_no_rows(classes):
+    with pytest.raises(TypeError, match="needs the rows"):
+        interval(agg.IndicatorMatrix(*classes).counts, "f1", "macro")
