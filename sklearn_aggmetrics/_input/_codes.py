@@ -27,7 +27,7 @@ def to_codes(argument: Argument) -> Coded:
         return Coded(np.empty(0, dtype=np.uint8), NO_LABELS)
     if not isinstance(values, Coded):
         try:
-            values = _factorize(values)
+            values = factorize(values)
         except TypeError as error:
             raise nested_labels_error(name) from error
     if values.codes.min() < 0:
@@ -79,7 +79,8 @@ def _chunks(n_rows: int) -> list[slice]:
     return [slice(start, start + _CHUNK) for start in range(0, n_rows, _CHUNK)]
 
 
-def _factorize(values: Array) -> Coded:
+def factorize(values: Array) -> Coded:
+    """Code a column by its distinct values, which are not yet checked or spelled as labels."""
     kind = values.dtype.kind
     if kind == "b":
         return Coded(values.view(np.int8), np.array([False, True]))

@@ -64,6 +64,8 @@ def read(given: Any, name: str) -> Argument:
     """Read an array-like, copying it only where its container demands that."""
     if type(given) is np.ndarray and given.ndim == 1 and given.dtype.isnative:
         return Argument(name, given)
+    if isinstance(given, Coded):
+        return Argument(name, given)
     columns = _column_names(given)
     if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
         given = given.iloc[:, 0]

@@ -1,0 +1,85 @@
+"""Shares of the rows, or of the entries, that are right or wrong."""
+
+from typing import Any
+
+import numpy as np
+
+from .._counting import count_rows
+from .._input import SingleLabel
+from ._dispatch import drop_in, float_type, require_flag
+from ._ordinary import Ordinary, count_ordinary, encode_ordinary
+
+
+@drop_in
+def accuracy_score(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+) -> float:
+    """Compute the share of the rows that are wholly right.
+
+    Takes and returns what ``sklearn.metrics.accuracy_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import accuracy_score
+    >>> accuracy_score([0, 0, 1, 1], [0, 1, 1, 1])
+    0.75
+    """
+    require_flag(normalize)
+    right, wrong = _right_and_wrong(encode_ordinary(y_true, y_pred, sample_weight))
+    return right / (right + wrong) if normalize else right
+
+
+@drop_in
+def zero_one_loss(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+) -> float:
+    """Compute the share of the rows that are not wholly right.
+
+    Takes and returns what ``sklearn.metrics.zero_one_loss`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import zero_one_loss
+    >>> zero_one_loss([0, 0, 1, 1], [0, 1, 1, 1])
+    0.25
+    """
+    require_flag(normalize)
+    right, wrong = _right_and_wrong(encode_ordinary(y_true, y_pred, sample_weight))
+    if normalize:
+        return 1 - right / (right + wrong)
+    if sample_weight is None:
+        return wrong
+    # scikit-learn's result has the type of a sum of weights less a float.
+    return type(np.asarray(sample_weight)[:0].sum() - wrong)(wrong)
+
+
+@drop_in
+def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """Compute the share of the rows, or of a matrix's entries, that are wrong.
+
+    Takes and returns what ``sklearn.metrics.hamming_loss`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import hamming_loss
+    >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
+    0.25
+    """
+    data = encode_ordinary(y_true, y_pred, sample_weight)
+    if isinstance(data, SingleLabel):
+        right, wrong = _right_and_wrong(data)
+        return wrong / (right + wrong)
+    tp, fp, fn, tn = count_ordinary(data).cells.sum(axis=1)
+    weights = None if sample_weight is None else np.asarray(sample_weight).dtype
+    return float_type("hamming_loss", weights)((fp + fn) / ((fp + fn) + (tp + tn)))
+
+
+def _right_and_wrong(data: Ordinary) -> tuple[float, float]:
+    """Weigh the rows that have no error, and the others."""
+    tally = count_ordinary(data)
+    if isinstance(data, SingleLabel):
+        right, wrong = tally.cells[:2].sum(axis=1).tolist()
+        return right, wrong
+    cells, weights = count_rows(data, tally)
+    is_wrong = cells[1] + cells[2] > 0
+    return float(weights[~is_wrong].sum()), float(weights[is_wrong].sum())

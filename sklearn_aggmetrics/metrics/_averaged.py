@@ -1,0 +1,173 @@
+"""The functions that take ``average`` and ``zero_division``."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+from ._dispatch import drop_in, float_type, require
+from ._units import F1, JACCARD, PRECISION, RECALL, f_measure, read_units
+
+
+@drop_in
+def precision_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Compute the share of the predicted positives that are positive.
+
+    Takes and returns what ``sklearn.metrics.precision_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import precision_score
+    >>> precision_score([0, 0, 1, 1], [0, 1, 1, 1])
+    0.66...
+    """
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("precision_score", pos_label)
+    return units.value(PRECISION)
+
+
+@drop_in
+def recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Compute the share of the positives that are predicted positive.
+
+    Takes and returns what ``sklearn.metrics.recall_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import recall_score
+    >>> recall_score([0, 0, 1, 1], [0, 1, 1, 1])
+    1.0
+    """
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("recall_score", pos_label)
+    return units.value(RECALL)
+
+
+@drop_in
+def f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Compute the harmonic mean of precision and recall.
+
+    Takes and returns what ``sklearn.metrics.f1_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import f1_score
+    >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
+    0.8
+    """
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("f1_score", pos_label)
+    return units.value(F1)
+
+
+@drop_in
+def fbeta_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Compute the F-measure in which recall matters ``beta`` times as much as precision.
+
+    Takes and returns what ``sklearn.metrics.fbeta_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import fbeta_score
+    >>> fbeta_score([0, 0, 1, 1], [0, 1, 1, 1], beta=2)
+    0.909...
+    """
+    ratio = f_measure(beta)
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("fbeta_score", pos_label, beta=beta)
+    return units.value(ratio)
+
+
+@drop_in
+def jaccard_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Compute the intersection over union of the true and the predicted positives.
+
+    Takes and returns what ``sklearn.metrics.jaccard_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import jaccard_score
+    >>> jaccard_score([0, 0, 1, 1], [0, 1, 1, 1], average=None)
+    array([0.5       , 0.66666667])
+    """
+    require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("jaccard_score", pos_label)
+    value = units.value(JACCARD)
+    return value if average is None else float_type("jaccard_score")(value)
+
+
+@drop_in
+def precision_recall_fscore_support(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float = 1.0,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = None,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: Any = None,
+    zero_division: str | float = "warn",
+) -> tuple[Any, Any, Any, Any]:
+    """Compute precision, recall, an F-measure and the support.
+
+    Takes and returns what ``sklearn.metrics.precision_recall_fscore_support`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import precision_recall_fscore_support
+    >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
+    (0.75, 0.75, 0.75, None)
+    """
+    ratio = f_measure(beta)
+    require(isinstance(warn_for, list | tuple | set))
+    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    units.warn("precision_recall_fscore_support", pos_label, beta=beta, warn_for=warn_for)
+    support = units.support(sample_weight) if average is None else None
+    return units.value(PRECISION), units.value(RECALL), units.value(ratio), support

@@ -1,0 +1,243 @@
+"""Confusion matrices, and the measures that scikit-learn defines on a whole one."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counting import count_pairs
+from .._counting._single_label import Pairs
+from .._input import SingleLabel
+from .._typing import Array, Floats
+from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
+from ._ordinary import count_ordinary, count_type, encode_ordinary, require_few_classes
+from ._units import cell_type, every_row
+
+_AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}
+
+
+@drop_in
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    normalize: str | None = None,
+) -> Array:
+    """Count the rows of each true class (down) and predicted class (across).
+
+    Takes and returns what ``sklearn.metrics.confusion_matrix`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import confusion_matrix
+    >>> confusion_matrix([0, 0, 1, 1], [0, 1, 1, 1])
+    array([[1, 1],
+           [0, 2]])
+    """
+    require_choice(normalize, tuple(_AXIS_OF_TOTALS))
+    table = _confusion(y_true, y_pred, labels, sample_weight).table(count_type(sample_weight))
+    if len(table) == 1:
+        THEIRS["confusion_matrix"]([0], [0])  # warns of the single label
+    if normalize is None:
+        return table
+    totals = table.sum(axis=_AXIS_OF_TOTALS[normalize], keepdims=True)
+    return table / np.where(totals > 0, totals, 1)
+
+
+@drop_in
+def multilabel_confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    samplewise: bool = False,
+) -> Array:
+    """Count [[tn, fp], [fn, tp]] for each label, or for each row.
+
+    Takes and returns what ``sklearn.metrics.multilabel_confusion_matrix`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import multilabel_confusion_matrix
+    >>> multilabel_confusion_matrix([0, 0, 1, 2], [0, 1, 1, 1], labels=[1])
+    array([[[1, 2],
+            [0, 1]]])
+    """
+    require_flag(samplewise)
+    data = encode_ordinary(y_true, y_pred, sample_weight, labels)
+    if samplewise:
+        require(not isinstance(data, SingleLabel))
+        cells: Array = every_row(data).astype(np.intp)
+        if sample_weight is not None:
+            cells = cells * np.asarray(sample_weight)
+    else:
+        tally = count_ordinary(data)
+        cells = tally.cells.astype(cell_type(data, tally, sample_weight))
+    return cells[[3, 1, 2, 0]].T.reshape(-1, 2, 2)
+
+
+@drop_in
+def balanced_accuracy_score(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False
+) -> float:
+    """Compute the mean recall of the classes that occur in ``y_true``.
+
+    Takes and returns what ``sklearn.metrics.balanced_accuracy_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import balanced_accuracy_score
+    >>> print(balanced_accuracy_score([0, 0, 1, 2], [0, 1, 1, 1]))
+    0.5
+    """
+    require_flag(adjusted)
+    name = "balanced_accuracy_score"
+    tp, _, fn, _ = _class_cells(y_true, y_pred, sample_weight)
+    occurs = tp + fn > 0
+    recalls = tp[occurs] / (tp + fn)[occurs]
+    if len(recalls) == 1:
+        stand_in = _confusion(y_true, y_pred, None, sample_weight)
+        return stand_in.ask(name, adjusted=adjusted)
+    if not occurs.all():
+        THEIRS[name]([0, 0], [0, 1])  # warns of the classes that are never true
+    chance = 1 / len(recalls) if adjusted else 0
+    return float_type(name)((recalls.mean() - chance) / (1 - chance))
+
+
+@drop_in
+def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """Compute the correlation between the true and the predicted classes.
+
+    Takes and returns what ``sklearn.metrics.matthews_corrcoef`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import matthews_corrcoef
+    >>> print(matthews_corrcoef([0, 0, 1, 2], [0, 1, 1, 1]))
+    0.387...
+    """
+    cells = _class_cells(y_true, y_pred, sample_weight)
+    if cells.shape[1] == 1:
+        return THEIRS["matthews_corrcoef"]([0], [0])
+    # Scaling by a power of two is exact, and keeps a product of four sums from overflowing.
+    tp, fp, fn, tn = np.ldexp(cells, -math.frexp(cells.max())[1])
+    # The covariances are sums over the classes, each against the rest.
+    variances = ((tp + fn) @ (fp + tn)) * ((tp + fp) @ (fn + tn))
+    if not variances:
+        return 0.0
+    return float_type("matthews_corrcoef")((tp @ tn - fp @ fn) / math.sqrt(variances))
+
+
+@drop_in
+def cohen_kappa_score(
+    y1: Any,
+    y2: Any,
+    *,
+    labels: Any = None,
+    weights: str | None = None,
+    sample_weight: Any = None,
+    **of_this_release: Any,
+) -> float:
+    """Compute the agreement of two labellings beyond chance.
+
+    Takes and returns what ``sklearn.metrics.cohen_kappa_score`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import cohen_kappa_score
+    >>> print(cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1]))
+    0.5
+    """
+    require_choice(weights, ("linear", "quadratic"))
+    require(of_this_release.keys() <= {"replace_undefined_by"})
+    confusion = _confusion(y1, y2, labels, sample_weight)
+    table = confusion.table(np.dtype(np.float64))
+    if table.any() and not of_this_release:
+        places = np.arange(len(table))
+        apart = np.abs(places[:, None] - places)
+        cost = apart > 0 if weights is None else apart if weights == "linear" else apart**2
+        by_chance = np.outer(table.sum(axis=0), table.sum(axis=1)) / table.sum()
+        if expected := (cost * by_chance).sum():
+            return float_type("cohen_kappa_score")(1 - (cost * table).sum() / expected)
+    chosen = np.arange(len(table))
+    return confusion.ask("cohen_kappa_score", labels=chosen, weights=weights, **of_this_release)
+
+
+@drop_in
+def class_likelihood_ratios(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    **of_this_release: Any,
+) -> tuple[float, float]:
+    """Compute the positive and the negative likelihood ratio of binary predictions.
+
+    Takes and returns what ``sklearn.metrics.class_likelihood_ratios`` does.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import class_likelihood_ratios
+    >>> print(*class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1]))
+    2.0 0.0
+    """
+    name = "class_likelihood_ratios"
+    require(of_this_release.keys() <= {"replace_undefined_by", "raise_warning"})
+    confusion = _confusion(y_true, y_pred, labels, sample_weight)
+    if confusion.n_labels == confusion.n_classes == 2 and not of_this_release:
+        (tn, fp), (fn, tp) = confusion.table(np.dtype(np.float64))
+        positives, negatives = tp + fn, tn + fp
+        if positives and fp and tn:
+            as_float = float_type(name)
+            return (
+                as_float(tp * negatives / (fp * positives)),
+                as_float(fn * negatives / (tn * positives)),
+            )
+    return confusion.ask(name, labels=np.arange(confusion.n_labels), **of_this_release)
+
+
+class _Confusion(NamedTuple):
+    """The occupied entries of a confusion matrix. The codes of ``labels`` come first."""
+
+    pairs: Pairs
+    n_labels: int
+    n_classes: int
+
+    def table(self, dtype: np.dtype[Any]) -> Array:
+        true, predicted, weights = self.pairs
+        table = np.zeros((self.n_labels, self.n_labels), dtype=dtype)
+        chosen = (true < self.n_labels) & (predicted < self.n_labels)
+        table[true[chosen], predicted[chosen]] = weights[chosen]
+        return table
+
+    def ask(self, name: str, **options: Any) -> Any:
+        """Call scikit-learn's function on one weighted row for each entry."""
+        true, predicted, weights = self.pairs
+        require_few_classes(len(true), self.n_classes)
+        return THEIRS[name](true, predicted, sample_weight=weights, **options)
+
+
+def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Confusion:
+    data = encode_ordinary(y_true, y_pred, sample_weight, labels)
+    if not isinstance(data, SingleLabel):
+        raise HandOver
+    try:
+        data = data.snapshot()
+    except ValueError as error:
+        raise HandOver from error
+    assert data.labels is not None
+    assert data.names is not None
+    require_few_classes(data.rows.count, len(data.names))
+    pairs = count_pairs(data)
+    require(pairs.true.min() < len(data.labels))  # scikit-learn wants one of them in y_true
+    return _Confusion(pairs, len(data.labels), len(data.names))
+
+
+def _class_cells(y_true: Any, y_pred: Any, sample_weight: Any) -> Floats:
+    data = encode_ordinary(y_true, y_pred, sample_weight)
+    require(isinstance(data, SingleLabel))
+    return count_ordinary(data).cells

@@ -1,0 +1,78 @@
+"""How a call is shared between our function and the one that it replaces.
+
+Ordinary input is counted here. A call that is invalid or exotic goes to scikit-learn whole.
+Its warnings and its answers to degenerate data vary by release and are matched by their text,
+so they come from calling it on a stand-in: a few rows with the same pattern as the data.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+import sklearn.metrics
+from sklearn import get_config
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+PUBLIC_MODULE = "sklearn_aggmetrics.metrics"
+
+# Looked up on import, so that a user may put our functions into sklearn.metrics.
+THEIRS: dict[str, Callable[..., Any]] = {}
+
+
+class HandOver(Exception):
+    """The call is invalid or exotic. Raised before any warning, so that none is repeated."""
+
+
+def drop_in(ours: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Make a function stand for the one of its name in the installed scikit-learn."""
+    name = ours.__name__
+    signature = inspect.signature(THEIRS.setdefault(name, getattr(sklearn.metrics, name)))
+
+    @functools.wraps(ours)
+    def function(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if not get_config()["array_api_dispatch"]:
+            try:
+                return ours(*args, **kwargs)
+            except HandOver:
+                pass
+            except TypeError as error:
+                # With no frame below this one, the arguments don't fit our signature: they
+                # are mistaken, or belong to a later release.
+                if error.__traceback__ and error.__traceback__.tb_next:
+                    raise
+        return hand_over(name, args, kwargs)
+
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__module__ = PUBLIC_MODULE
+    return function
+
+
+def hand_over(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Let scikit-learn answer the user's call."""
+    return THEIRS[name](*args, **kwargs)
+
+
+def require(ordinary: object) -> None:
+    if not ordinary:
+        raise HandOver
+
+
+def require_flag(flag: object) -> None:
+    require(isinstance(flag, bool | np.bool_))
+
+
+def require_choice(given: object, choices: tuple[str, ...]) -> None:
+    require(given is None or (isinstance(given, str) and given in choices))
+
+
+@functools.cache
+def float_type(name: str, matrix_weights: np.dtype[Any] | None = None) -> Callable[[Any], float]:
+    """Return the type of a function's result: float or a NumPy one, by release and input."""
+    if matrix_weights is not None:
+        return type(THEIRS[name]([[0, 1]], [[1, 1]], sample_weight=np.ones(1, matrix_weights)))
+    result = THEIRS[name]([0, 0, 1, 1], [0, 1, 0, 1])
+    return type(result[0] if isinstance(result, tuple) else result)

@@ -1,0 +1,207 @@
+"""``<name>_score``: any measure as a function in scikit-learn's style."""
+
+import functools
+import math
+import re
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from .._averaging import OPERATORS, Undefined, evaluate
+from .._counting import Tally, count, count_rows
+from .._input import Encoded, encode
+from .._measures import Measure, _registry, get_measure, resolve
+from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
+from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
+from ._ordinary import encode_ordinary
+
+_DOCSTRING = """{summary}
+
+    {direction} is better. Each class or label is scored against the rest.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like or sparse matrix
+        A label for each row, or a 0/1 matrix, as for ``sklearn.metrics.recall_score``.
+    labels : array-like, default=None
+        The labels to score, in order; column numbers for a matrix. By default, all that occur.
+        Ignored if ``average="binary"``.
+    pos_label : label, default=None
+        The class to score if ``average="binary"``. None means 1 (or True).
+    average : {{"binary", "micro", "macro", "weighted", "samples"}} or None, default="binary"
+        As ``operator`` of :func:`~sklearn_aggmetrics.score`.
+    sample_weight : array-like of shape (n_rows,), default=None
+    zero_division : "warn" or float, default="warn"
+        The value where the formula is undefined; NaN leaves it out of the average.
+        "warn" {fallback}, and warns.
+
+    Returns
+    -------
+    value : float, or an array with one for each label if ``average`` is None
+    """
+
+_EXAMPLE = """
+    Examples
+    --------
+    >>> from sklearn_aggmetrics.metrics import {name}
+    >>> round({name}([0, 0, 0, 1, 1], [0, 0, 1, 1, 0]), 3)
+    {value}
+    """
+
+
+class ScoreFunction(Protocol):
+    """The signature of every ``<name>_score``."""
+
+    def __call__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        labels: Any = None,
+        pos_label: Any = None,
+        average: str | None = "binary",
+        sample_weight: Any = None,
+        zero_division: str | float = "warn",
+    ) -> Any: ...
+
+
+class MeasureScore:
+    """The ``<name>_score`` of a custom measure or an alias.
+
+    A plain function would pickle as a name that a new process does not have. This takes its
+    measure along.
+    """
+
+    __module__ = PUBLIC_MODULE
+
+    def __init__(self, measure: Measure, name: str) -> None:
+        self._function = _make_function(measure, name)
+        self._arguments = (measure, name)
+        functools.update_wrapper(self, self._function)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+    def __repr__(self) -> str:
+        return f"<function {self._arguments[1]}>"
+
+
+def builtin_score(name: str) -> ScoreFunction:
+    """Make the function of a built-in measure, which pickles by its name."""
+    measure = get_measure(name)
+    function = _make_function(measure, _function_name(name))
+    value = round(measure.fn(1, 1, 1, 2), 3)
+    function.__doc__ = (
+        f"{function.__doc__}{_EXAMPLE.format(name=_function_name(name), value=value)}"
+    )
+    return function
+
+
+def registered_scores() -> dict[str, Measure]:
+    """Return the measure for each function name that a measure or an alias gives."""
+    found: dict[str, Measure] = {}
+    for measure in _registry.registered():
+        for name in (measure.name, *measure.aliases):
+            found[f"{_registry.key(name)}_score"] = measure
+            found.setdefault(_function_name(name), measure)
+    return found
+
+
+def _function_name(name: str) -> str:
+    return re.sub(r"\W", "_", _registry.key(name)) + "_score"
+
+
+def _make_function(measure: Measure, name: str) -> ScoreFunction:
+    # pos_label=1 would make scikit-learn's scorers refuse two classes that are strings.
+    def function(
+        y_true: Any,
+        y_pred: Any,
+        *,
+        labels: Any = None,
+        pos_label: Any = None,
+        average: str | None = "binary",
+        sample_weight: Any = None,
+        zero_division: str | float = "warn",
+    ) -> Any:
+        undefined = _read_zero_division(zero_division)
+        labels, pos_label = _read_average(average, labels, pos_label)
+        data = _encode(y_true, y_pred, sample_weight, labels, pos_label)
+        tally = count(data)
+        if average == "samples":
+            tally.rows = count_rows(data, tally)
+        elif average == "binary":
+            _check_binary(tally)
+        notes: list[str] = []
+        value = evaluate(tally, resolve(measure), average, undefined, notes)
+        if notes:
+            remedy = "Pass zero_division= a number to use, or NaN to leave such values out."
+            warn(f"{notes[0]} {remedy}", UndefinedMetricWarning)
+        return np.array(value) if average is None else value
+
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = PUBLIC_MODULE
+    summary = measure.fn.function.__doc__ if measure.builtin else None
+    function.__doc__ = _DOCSTRING.format(
+        summary=summary or f"Compute the measure {measure.name!r}.",
+        direction="Higher" if measure.greater_is_better else "Lower",
+        fallback="leaves it out" if measure.fallback is None else f"uses {measure.fallback:g}",
+    )
+    return function
+
+
+def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label: Any) -> Encoded:
+    try:
+        return encode_ordinary(y_true, y_pred, sample_weight, labels, pos_label)
+    except HandOver:
+        pass
+    # Targets that scikit-learn refuses, such as scores, get its error. The core judges the rest.
+    THEIRS["accuracy_score"](y_true, y_pred)
+    y, p = (
+        given.set_axis(range(given.shape[1]), axis=1) if isinstance(given, pd.DataFrame) else given
+        for given in (y_true, y_pred)
+    )
+    return encode(y, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
+
+
+def _read_zero_division(given: Any) -> Undefined:
+    if isinstance(given, str) and given == "warn":
+        return "warn"
+    if isinstance(given, Real) and not math.isinf(given):
+        return "exclude" if math.isnan(given) else float(given)
+    raise ValueError(
+        f"Unknown zero_division={given!r}. Choose 'warn', a finite number to use where the "
+        "measure is undefined, or NaN to leave such values out."
+    )
+
+
+def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
+    """Return ``labels`` and ``pos_label``, of which an average heeds only one."""
+    if not (average is None or (isinstance(average, str) and average in OPERATORS)):
+        raise ValueError(
+            f"Unknown average {average!r}.{did_you_mean(average, OPERATORS)} Choose 'binary', "
+            "'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
+        )
+    if average == "binary":
+        return None, pos_label
+    if pos_label is not None and not np.array_equal(pos_label, 1):
+        warn(
+            f"pos_label={pos_label!r} has no effect under average={average!r}. To score that "
+            f"class alone, pass labels=[{pos_label!r}].",
+            UserWarning,
+        )
+    return labels, None
+
+
+def _check_binary(tally: Tally) -> None:
+    if tally.task != "binary":
+        classes = f"has {len(tally.labels)} classes ({listing(tally.labels)})"
+        found = "is multilabel" if tally.task == "multilabel" else classes
+        raise ValueError(
+            f"The data {found}, so average='binary' does not apply. Choose 'micro', 'macro', "
+            "'weighted' or 'samples', or None for a value per label."
+        )
