@@ -4,6 +4,7 @@ from ._analysis._compare import compare
 from ._analysis._comparison import Comparison
 from ._analysis._interval import ConfidenceInterval, confidence_interval
 from ._counts import Counts
+from ._cross_validation import cross_val_counts
 from ._matrix import IndicatorMatrix
 from ._measures import Measure, get_measure, list_measures, measure_table
 from ._scoring import make_scorer, register_measure, score, unregister_measure
@@ -22,6 +23,7 @@ __all__ = [
     "ScoringStringWarning",
     "compare",
     "confidence_interval",
+    "cross_val_counts",
     "get_measure",
     "infer_properties",
     "list_measures",

@@ -1,18 +1,14 @@
 """Encoded input as cells: tp, fp, fn and tn for each label and each row."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from .._input import Dense, Encoded, Ordinal, SingleLabel, Soft, Sparse, encode
-from .._input._labels import NO_LABELS
-from .._typing import Array, Floats
-from ..exceptions import listing
-from ._dense import count_dense, dense_rows
-from ._single_label import count_pairs, count_single_label, rows_from_totals, single_label_rows
-from ._soft import count_soft, soft_rows
-from ._sparse import count_sparse, sparse_rows
+from .._input import encode
+from ._batch import count_batch
+from ._count import cells_by_row, count, count_rows
+from ._dask import count_dask
+from ._merge import merge
+from ._partitions import has_dask
+from ._single_label import count_pairs
 from ._tally import RowCells, Tally, distinct, group_rows
 
 __all__ = [
@@ -20,16 +16,20 @@ __all__ = [
     "Tally",
     "cells_by_row",
     "count",
+    "count_addable",
     "count_input",
     "count_pairs",
     "count_rows",
     "distinct",
     "group_rows",
+    "merge",
 ]
 
 
 def count_input(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bool) -> Tally:
     """Validate and count the user's arguments, keeping nothing of them."""
+    if has_dask(y_true, y_pred, data):
+        return count_dask(y_true, y_pred, data, with_rows=with_rows)
     encoded = encode(y_true, y_pred, **data)
     tally = count(encoded)
     if with_rows:
@@ -37,48 +37,8 @@ def count_input(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bo
     return tally
 
 
-def count(data: Encoded) -> Tally:
-    """Count the cells of each label."""
-    match data:
-        case SingleLabel():
-            tally = count_single_label(data)
-        case Dense():
-            tally = Tally("multilabel", data.labels, count_dense(data), NO_LABELS)
-        case Sparse():
-            tally = Tally("multilabel", data.labels, count_sparse(data), NO_LABELS)
-        case Ordinal():
-            tally = Tally("ordinal", data.labels, count_dense(data), data.grades[-1:])
-        case Soft():
-            tally = Tally(data.task, data.labels, count_soft(data), data.others, data.pos_label)
-    if tally.task == "binary" and len(tally.classes) > 2:
-        raise ValueError(
-            f"task='binary', but the data has {len(tally.classes)} classes "
-            f"({listing(tally.classes)}). Pass task='multiclass', or leave it out."
-        )
-    return tally
-
-
-def count_rows(data: Encoded, tally: Tally) -> RowCells:
-    """Count the distinct cells of the rows, given the tally of the same data."""
-    if isinstance(data, SingleLabel):
-        if not len(tally.others):
-            return group_rows([rows_from_totals(tally)])
-        data = data.snapshot()
-    parts = cells_by_row(data)
-    if isinstance(data, Dense | Sparse) and data.observed is not None:
-        # Choosing some of the labels can leave a row with nothing observed.
-        parts = ((c, np.where(c.any(axis=0), 1.0 if w is None else w, 0.0)) for c, w in parts)
-    return group_rows(parts)
-
-
-def cells_by_row(data: Encoded) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the (4, n) cells and the weights of a snapshot's rows, in runs and in order."""
-    match data:
-        case SingleLabel():
-            return single_label_rows(data)
-        case Dense() | Ordinal():
-            return dense_rows(data)
-        case Sparse():
-            return sparse_rows(data)
-        case Soft():
-            return soft_rows(data)
+def count_addable(y_true: Any, y_pred: Any, data: dict[str, Any]) -> Tally:
+    """Count the user's arguments as one batch of many, for ``merge``."""
+    counter = count_dask if has_dask(y_true, y_pred, data) else count_batch
+    # Soft rows all differ, so their table would grow with the data.
+    return counter(y_true, y_pred, data, with_rows=data.get("tnorm") is None)

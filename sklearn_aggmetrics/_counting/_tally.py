@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._input._labels import concatenate, positive_label
+from .._input._labels import NO_LABELS, concatenate, positive_label
 from .._typing import Array, Cells, Codes, Floats, Labels, Task
 from ..exceptions import listing
 
@@ -37,6 +37,19 @@ class Tally:
     pos_label: Any = None
     rows: RowCells | None = None  # None unless they were asked for
 
+    # The rest matters only to adding tallies.
+    tnorm: str | None = None  # the name of the t-norm of soft cells
+    max_classes: int | None = None  # what task="binary", or the shape of the scores, allows
+    from_scores: bool = False  # whether a column was read as scores or degrees, not as classes
+    # Whether the cells of a further class are unknown, rather than all true negatives.
+    # Of grades: whether their order is known not to be that of the numbers.
+    closed: bool = False
+
+    @classmethod
+    def blank(cls) -> "Tally":
+        """Return the tally of no rows, which leaves any other as it is when added."""
+        return cls("binary", NO_LABELS, np.zeros((4, 0)), NO_LABELS, rows=group_rows([]))
+
     @property
     def classes(self) -> Labels:
         return concatenate(self.labels, self.others)
@@ -49,8 +62,9 @@ class Tally:
     def check_observed(self) -> None:
         if not self.cells.any():
             raise ValueError(
-                "There is nothing to score: every row is masked or has weight 0. "
-                "mask must be true where a value is observed, and some weight must be positive."
+                "There is nothing to score: the input is empty, or every row is masked or has "
+                "weight 0. mask must be true where a value is observed, and some weight must "
+                "be positive."
             )
 
     def positive_cells(self, cells: Cells) -> Cells:

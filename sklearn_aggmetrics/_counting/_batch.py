@@ -1,0 +1,70 @@
+"""One batch of many: its tally, with a note of what was decided from its values alone."""
+
+from typing import Any
+
+import numpy as np
+
+from .._input import Encoded, Ordinal, SingleLabel, Soft, encode
+from .._input._containers import read
+from .._input._labels import as_labels
+from .._input._rows import check_length, read_rows
+from .._input._scores import has_fractions, read_predictions
+from ._count import count, count_rows
+from ._merge import is_ascending
+from ._tally import Tally
+
+
+def count_batch(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bool) -> Tally:
+    """Count a batch so that ``merge`` can tell where a sum would differ from one pass."""
+    unnamed = data.get("labels") is None
+    try:
+        encoded = encode(y_true, y_pred, **data)
+    except ValueError:
+        # With no row to go by, grades and columns of scores can't be named, and need not be.
+        if _has_no_rows(y_true, y_pred, data, or_masked=unnamed):
+            return Tally.blank()
+        raise
+    tally = count(encoded)
+    if unnamed and not encoded.rows.count and tally.task != "multilabel":
+        return Tally.blank()  # any class that it has is a guess
+    if with_rows:
+        tally.rows = count_rows(encoded, tally)
+    if isinstance(encoded, Ordinal):
+        orders = [read(side, "The grades").order for side in (y_true, y_pred)]
+        tally.closed = any(
+            order is not None and not is_ascending(as_labels(order, "The grades"))
+            for order in orders
+        )
+    elif tally.task != "multilabel":
+        width = max(n_columns(y_true), n_columns(y_pred))
+        if width > 1 and unnamed:
+            # The columns were named after the classes that this batch happens to have.
+            tally.max_classes = tally.max_classes or width
+        tally.from_scores = _is_from_scores(encoded, y_true, y_pred, data)
+    return tally
+
+
+def n_columns(given: Any) -> int:
+    """Return the width of a valid argument without reading it; 1 for a single column."""
+    sample = given[:1] if isinstance(given, list | tuple) else given
+    shape = sample.shape if hasattr(sample, "shape") else np.shape(sample)
+    return int(shape[1]) if len(shape) > 1 else 1
+
+
+def _has_no_rows(y_true: Any, y_pred: Any, data: dict[str, Any], *, or_masked: bool) -> bool:
+    n_rows = read(y_true, "y_true").shape[0]
+    check_length(read_predictions(y_pred), n_rows)
+    rows, _ = read_rows(n_rows, data.get("sample_weight"), data.get("mask"))
+    return not (rows.count if or_masked else n_rows)
+
+
+def _is_from_scores(encoded: Encoded, y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
+    if isinstance(encoded, Soft):
+        column = y_true
+    elif isinstance(encoded, SingleLabel) and encoded.task == "binary":
+        if data.get("task") != "binary" or data.get("threshold") is not None:
+            return True
+        column = y_pred
+    else:
+        return False
+    return n_columns(column) == 1 and has_fractions(read(column, "").take_rows(encoded.rows.kept))

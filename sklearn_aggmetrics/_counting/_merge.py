@@ -1,0 +1,188 @@
+"""The sum of two tallies: the tally of one pass over the rows of both, or a refusal."""
+
+from typing import Any
+
+import numpy as np
+
+from .._input._labels import check_comparable, concatenate, positions, union
+from .._typing import Cells, Labels, Task
+from ..exceptions import listing
+from ._tally import RowCells, Tally, group_rows
+
+_SINGLE_LABEL = ("binary", "multiclass")
+
+
+def merge(a: Tally, b: Tally) -> Tally:
+    """Add two tallies, aligned by label. Neither is changed."""
+    if not len(a.classes) or not len(b.classes):
+        return a if len(a.classes) else b
+    _check_same_kind(a, b)
+    if a.task == "ordinal":
+        return _merge_grades(a, b)
+    if a.task == "multilabel":
+        return _merge_columns(a, b)
+    return _merge_classes(a, b)
+
+
+def is_ascending(grades: Labels) -> bool:
+    """Tell whether these are numbers, in their natural order."""
+    values = grades.tolist()
+    return all(isinstance(value, int) for value in values) and values == sorted(values)
+
+
+def _check_same_kind(a: Tally, b: Tally) -> None:
+    if a.task != b.task and not (a.task in _SINGLE_LABEL and b.task in _SINGLE_LABEL):
+        raise ValueError(
+            f"Counts of different tasks can't be added: one is {a.task} and the other {b.task}. "
+            "Count every batch with the same task=. Counts.from_cells takes its labels as "
+            "multilabel columns unless it is given task='multiclass'."
+        )
+    if a.tnorm != b.tnorm:
+        first, second = (f"the t-norm {t.tnorm!r}" if t.tnorm else "no t-norm" for t in (a, b))
+        raise ValueError(
+            f"One batch was counted with {first} and another with {second}, so their cells "
+            "mean different things. Count every batch with the same tnorm=."
+        )
+    check_comparable(a.classes, "One batch", b.classes, "another")
+
+
+def _merge_columns(a: Tally, b: Tally) -> Tally:
+    if len(odd := concatenate(_missing(a.labels, b.labels), _missing(b.labels, a.labels))):
+        raise ValueError(
+            f"Multilabel counts with different columns can't be added: only one has "
+            f"{listing(odd)}. Give every batch the same columns, or choose those that they "
+            "share with labels=."
+        )
+    cells = a.cells + b.cells[:, positions(b.labels, a.labels)]
+    return Tally(
+        "multilabel",
+        a.labels,
+        cells,
+        a.others,
+        rows=_add_rows(a.rows, b.rows),
+        tnorm=a.tnorm,
+        closed=a.closed or b.closed,
+    )
+
+
+def _merge_classes(a: Tally, b: Tally) -> Tally:
+    pos_label = _shared_pos_label(a.pos_label, b.pos_label)
+    labels = union(a.labels, b.labels)
+    for tally in (a, b):
+        if len(tally.labels) == len(labels):  # keep an order that labels= gave
+            labels = labels[positions(labels, tally.labels)]
+            break
+    others = union(a.others, b.others)
+    n_classes = len(union(labels, others))
+    limit = min((t.max_classes for t in (a, b) if t.max_classes is not None), default=None)
+    if limit is not None and n_classes > limit:
+        raise ValueError(
+            f"Together the batches have {n_classes} classes ({listing(union(labels, others))}), "
+            f"but the scores or the task of one allow only {limit}. Pass every batch all the "
+            "classes as labels=, since one batch may not show which its scores stand for, and "
+            "pass threshold= with one column of scores, since whole numbers pass for classes."
+        )
+    if a.from_scores != b.from_scores:
+        _check_not_scores(b if a.from_scores else a, pos_label)
+    (a_cells, a_rows), (b_cells, b_rows) = _with_classes(a, labels), _with_classes(b, labels)
+    task: Task = "multiclass" if n_classes > 2 or "multiclass" in (a.task, b.task) else "binary"
+    return Tally(
+        task,
+        labels,
+        a_cells + b_cells,
+        others,
+        pos_label,
+        _add_rows(a_rows, b_rows),
+        tnorm=a.tnorm,
+        max_classes=limit,
+        from_scores=a.from_scores or b.from_scores,
+        closed=a.closed or b.closed,
+    )
+
+
+def _shared_pos_label(first: Any, second: Any) -> Any:
+    named = [label for label in (first, second) if label is not None]
+    if len(named) == 1 and isinstance(named[0], int):
+        named.append(1)  # among numbers None means 1; among strings it names nothing
+    if len(named) == 2 and named[0] != named[1]:
+        raise ValueError(
+            f"The positive class is {named[0]!r} in one batch and {named[1]!r} in another. "
+            "Count every batch with the same pos_label=."
+        )
+    return named[0] if named else None
+
+
+def _check_not_scores(tally: Tally, pos_label: Any) -> None:
+    """Refuse classes that may be scores of 0 and 1, unless both readings come to the same."""
+    if pos_label not in (None, 1) and tally.cells.any() and {0, 1} & set(tally.classes.tolist()):
+        raise ValueError(
+            f"One batch holds scores for the class {pos_label!r}, and another only whole "
+            "numbers, which were read as classes but may be scores too. Pass threshold= with "
+            "every batch of scores, or give every batch classes. With tnorm, give y_true a "
+            "column for each class."
+        )
+
+
+def _with_classes(tally: Tally, labels: Labels) -> tuple[Cells, RowCells | None]:
+    """Lay a tally out by ``labels``: all its rows are true negatives of a class it never saw."""
+    new = _missing(labels, tally.labels)
+    if len(left_out := new[positions(tally.others, new) >= 0]):
+        raise ValueError(
+            f"One batch scores {listing(left_out)}, which labels= left out of another. "
+            "Count every batch with the same labels=."
+        )
+    if len(new) and tally.closed:
+        raise ValueError(
+            f"One batch scores {listing(new)}, whose cells are unknown in another that has only "
+            f"{listing(tally.labels)}. Count every batch with the same labels=, or give a table "
+            "with all its classes to Counts.from_confusion_matrix."
+        )
+    unseen = [0, 0, 0, tally.cells[:, 0].sum()]
+    cells = np.column_stack([tally.cells, unseen])[:, positions(tally.labels, labels)]
+    if tally.rows is None:
+        return cells, None
+    return cells, RowCells(tally.rows.cells + np.c_[[0, 0, 0, len(new)]], tally.rows.weights)
+
+
+def _merge_grades(a: Tally, b: Tally) -> Tally:
+    longer, shorter = sorted((a.classes, b.classes), key=len, reverse=True)
+    ranks = positions(longer, shorter)
+    closed = a.closed or b.closed
+    if not closed and is_ascending(longer) and is_ascending(shorter):
+        grades = union(longer, shorter)
+    elif ranks.min() >= 0 and (np.diff(ranks) > 0).all():
+        grades = longer
+    else:
+        raise ValueError(
+            f"One batch has the grades {listing(a.classes)} and another {listing(b.classes)}, "
+            "which don't make one known scale. Pass every batch the whole scale as labels=, "
+            "lowest grade first."
+        )
+    (a_cells, a_rows), (b_cells, b_rows) = _with_grades(a, grades), _with_grades(b, grades)
+    rows = _add_rows(a_rows, b_rows)
+    return Tally("ordinal", grades[:-1], a_cells + b_cells, grades[-1:], rows=rows, closed=closed)
+
+
+def _with_grades(tally: Tally, grades: Labels) -> tuple[Cells, RowCells | None]:
+    """Lay a tally out on a scale that has its own grades, and perhaps more."""
+    ranks = positions(grades, tally.classes)
+    n_labels, total = len(grades) - 1, tally.cells[:, 0].sum()
+    # To be above a grade that never occurs is to be above the next lower one that does.
+    # All rows are above what lies below the lowest grade, and none above the highest.
+    padded = np.column_stack([[total, 0, 0, 0], tally.cells, [0, 0, 0, total]])
+    cells = padded[:, np.searchsorted(ranks, np.arange(n_labels), side="right")]
+    if tally.rows is None:
+        return cells, None
+    tp, fp, fn, _ = tally.rows.cells.astype(np.intp)
+    y, p = ranks[tp + fn], ranks[tp + fp]  # a row's grade is the number of grades below it
+    low, high = np.minimum(y, p), np.maximum(y, p)
+    rows = np.array([low, p - low, y - low, n_labels - high], dtype=np.float64)
+    return cells, RowCells(rows, tally.rows.weights)
+
+
+def _add_rows(first: RowCells | None, second: RowCells | None) -> RowCells | None:
+    return None if first is None or second is None else group_rows([first, second])
+
+
+def _missing(wanted: Labels, present: Labels) -> Labels:
+    return wanted[positions(present, wanted) < 0]

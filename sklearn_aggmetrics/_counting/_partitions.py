@@ -1,0 +1,156 @@
+"""Dask collections, and arrays beside them, as lazy batches of the same rows."""
+
+import importlib
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._input._containers import Argument, Coded, read
+from .._input._rows import check_length
+from .._input._scores import read_predictions
+from .._optional import require
+
+ROW_KEYWORDS = ("sample_weight", "mask")
+
+
+class _Blocks(NamedTuple):
+    """One argument, cut along its rows."""
+
+    parts: list[Any]
+    lengths: list[int] | None  # None until they are computed
+
+
+def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
+    """Tell whether any argument with rows is a Dask collection, without importing Dask."""
+    return any(map(_is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
+
+
+def lazy_batches(arguments: dict[str, Any]) -> list[Any]:
+    """Return delayed dictionaries, each with the same run of rows of every argument.
+
+    Rows are paired by position, as they are in memory. An index plays no part.
+    """
+    dask = require("dask", "dask")
+    frames = {name: given for name, given in arguments.items() if _is_frame(given)}
+    blocks = {}
+    if _share_partitions(list(frames.values())):
+        together = _read_together(frames)
+        if len(frames) == len(arguments):
+            return [dask.delayed(_check_even)(part) for part in together]
+        blocks = {
+            name: _Blocks([dask.delayed(getitem)(part, name) for part in together], None)
+            for name in frames
+        }
+    blocks = {name: blocks.get(name) or _blocks(given, name) for name, given in arguments.items()}
+    unknown = {name: parts for name, (parts, lengths) in blocks.items() if lengths is None}
+    (found,) = dask.compute({n: [dask.delayed(_length)(p) for p in unknown[n]] for n in unknown})
+    edges = {name: np.cumsum([0, *found.get(name, blocks[name].lengths)]) for name in blocks}
+    for name in blocks:
+        check_length(Argument(name, np.empty((edges[name][-1], 0))), edges["y_true"][-1])
+
+    if not edges["y_true"][-1]:
+        return [{name: np.empty(0) for name in blocks}]
+
+    # Cutting wherever any argument is cut leaves each run within one block of each.
+    batches = []
+    for start, stop in pairwise(np.unique(np.concatenate(list(edges.values()))).tolist()):
+        pieces = []
+        for name, (parts, _) in blocks.items():
+            at = np.searchsorted(edges[name], start, side="right") - 1
+            first, last = edges[name][at : at + 2].tolist()
+            take = partial(_take, slice(start - first, stop - first), last - first, name)
+            if _is_dask(parts[at]):
+                pieces.append(dask.delayed(take)(parts[at]))
+            else:  # a worker is sent only the rows that it counts
+                pieces.append(dask.delayed(take(parts[at]), traverse=False))
+        batches.append(dask.delayed(partial(_by_name, list(blocks)))(*pieces))
+    return batches
+
+
+def _is_dask(given: Any) -> bool:
+    kind = type(given)
+    return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
+
+
+def _is_frame(given: Any) -> bool:
+    return _is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
+
+
+def _share_partitions(frames: list[Any]) -> bool:
+    """Tell whether these frames are derived, partition by partition, from one."""
+    # Dask has no public test. Without its private one, the lengths are computed and compared.
+    for module in ("dask.dataframe.dask_expr._expr", "dask_expr._expr") if frames else ():
+        with suppress(ImportError, AttributeError):
+            are_co_aligned: Callable[..., bool] = importlib.import_module(module).are_co_aligned
+            same_number = len({frame.npartitions for frame in frames}) == 1
+            return same_number and are_co_aligned(*(frame.expr for frame in frames))
+    return False
+
+
+def _read_together(frames: dict[str, Any]) -> list[Any]:
+    """Make one query of several, which reads their source once and only the columns in use."""
+    first, *rest = frames.values()
+    together = first.map_partitions(
+        partial(_by_name, list(frames)), *rest, meta=("batch", object), enforce_metadata=False
+    )
+    return list(together.to_delayed())
+
+
+def _blocks(given: Any, name: str) -> _Blocks:
+    # Optimized one by one, two columns of a shuffled frame would each get a shuffle of their
+    # own, and so their own order of rows.
+    if _is_frame(given):
+        return _Blocks(given.to_delayed(optimize_graph=False), None)
+    if not _is_dask(given):
+        argument = read_predictions(given) if name == "y_pred" else read(given, name)
+        has_more = argument.columns is not None or isinstance(argument.values, Coded)
+        keep = has_more or argument.order is not None
+        return _Blocks([given if keep else argument.values], [argument.shape[0]])
+    if not hasattr(type(given), "chunks") or given.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} is a Dask {type(given).__name__} that is no column and no matrix. Pass a "
+            "Dask array of one or two dimensions, a Dask Series or a Dask DataFrame."
+        )
+    if given.ndim == 2 and given.numblocks[1] > 1:
+        given = given.rechunk({1: -1})
+    lengths = None if math.isnan(given.shape[0]) else list(given.chunks[0])
+    return _Blocks(given.to_delayed(optimize_graph=False).ravel().tolist(), lengths)
+
+
+def _by_name(names: list[str], *pieces: Any) -> dict[str, Any]:
+    return dict(zip(names, pieces, strict=True))
+
+
+def _length(block: Any) -> int:
+    return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+
+
+def _take(rows: slice, expected: int, name: str, block: Any) -> Any:
+    if _length(block) != expected:
+        raise ValueError(
+            f"A chunk of {name} has {_length(block)} rows where {expected} were expected, so the "
+            "rows can't be paired. Mend the chunks that the array declares, or call .persist() "
+            "on data that differs each time it is computed."
+        )
+    if sparse.issparse(block):
+        block = block.tocsr() if block.ndim == 2 else block.toarray()
+    return getattr(block, "iloc", block)[rows]
+
+
+def _check_even(batch: dict[str, Any]) -> dict[str, Any]:
+    n_rows = _length(batch["y_true"])
+    for name, piece in batch.items():
+        if _length(piece) != n_rows:
+            raise ValueError(
+                f"y_true and {name} come from one Dask frame, but a partition has {n_rows} rows "
+                f"of one and {_length(piece)} of the other. Filter the frame before taking its "
+                "columns, or pass .to_dask_array(lengths=True) to pair the rows by position."
+            )
+    return batch
