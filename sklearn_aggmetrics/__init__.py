@@ -5,9 +5,17 @@ from ._analysis._comparison import Comparison
 from ._analysis._interval import ConfidenceInterval, confidence_interval
 from ._counts import Counts
 from ._cross_validation import cross_val_counts
+from ._input._tnorms import marginal_defect
 from ._matrix import IndicatorMatrix
 from ._measures import Measure, get_measure, list_measures, measure_table
-from ._scoring import make_scorer, register_measure, score, unregister_measure
+from ._scoring import (
+    make_cost_scorer,
+    make_scorer,
+    mean_cost,
+    register_measure,
+    score,
+    unregister_measure,
+)
 from .exceptions import MeasureWarning, ScoringStringWarning
 from .inference import infer_properties, verify_inference
 
@@ -27,7 +35,10 @@ __all__ = [
     "get_measure",
     "infer_properties",
     "list_measures",
+    "make_cost_scorer",
     "make_scorer",
+    "marginal_defect",
+    "mean_cost",
     "measure_table",
     "register_measure",
     "score",

@@ -4,12 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ._coordinates import LabelRates, coordinates
 from ._counting import Tally, count, count_rows
+from ._counting._confusion import confusion, share_of_right_rows
 from ._counts import Counts
 from ._evaluation import Evaluation
-from ._input import Soft, encode
+from ._input import Dense, Soft, Sparse, encode
+from ._input._cost_matrix import read_cost_matrix
 from ._typing import Array, Task
+from .exceptions import listing
 
 
 class IndicatorMatrix(Evaluation):
@@ -104,6 +109,108 @@ class IndicatorMatrix(Evaluation):
     def P(self) -> Array:
         """The predictions as a dense matrix, laid out as ``Y``."""
         return self._indicators("p")
+
+    def accuracy(self) -> float:
+        """Return the share of rows that are right; on multilabel data, the share of entries.
+
+        With one class a row, every observed row counts, whatever ``labels`` leaves out. On
+        multilabel data this is 1 minus the Hamming loss: scikit-learn's ``accuracy_score``
+        is :meth:`subset_accuracy` there.
+
+        Returns
+        -------
+        accuracy : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).accuracy()
+        0.75
+        """
+        if self.task == "multilabel" or isinstance(self._data, Dense | Sparse):
+            return float(self.compute("label_accuracy", "micro"))
+        return share_of_right_rows(self._data, "The accuracy")
+
+    def subset_accuracy(self) -> float:
+        """Return the share of rows in which every observed entry is right.
+
+        Returns
+        -------
+        accuracy : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
+        0.5
+        """
+        if not isinstance(self._data, Dense | Sparse):
+            return share_of_right_rows(self._data, "The subset accuracy")
+        rows = self._tally("samples").rows
+        assert rows is not None
+        return float(np.average(rows.cells[1] + rows.cells[2] == 0, weights=rows.weights))
+
+    def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
+        """Return the mean cost of the predictions, given the cost of each confusion.
+
+        Parameters
+        ----------
+        cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
+            Rows are true classes and columns predicted ones. An array is in the order of
+            ``labels``, or of all the grades of ordinal data. A DataFrame is aligned by label,
+            and may hold more classes than the data.
+        normalize : bool, default=True
+            False gives the total cost, each row's multiplied by its weight.
+
+        Returns
+        -------
+        cost : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([0, 0, 1, 1], [0, 1, 0, 1]).cost([[0, 1], [5, 0]])
+        1.5
+        """
+        costs, tally = read_cost_matrix(cost_matrix), self._stored
+        pairs = confusion(self._data, tally.classes, "The cost")
+        if costs.rows is None and len(tally.others) and tally.task != "ordinal":
+            raise ValueError(
+                f"labels leaves out {listing(tally.others)}, whose place in cost_matrix is "
+                "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
+            )
+        costs = costs.named(tally.classes, "the data has")
+        total = costs.of_pairs(tally.classes, pairs.true, pairs.predicted) @ pairs.weights
+        return float(total / pairs.weights.sum() if normalize else total)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The number of :meth:`canonical_coordinates`: 2 if binary, m(m - 1) or 2m."""
+        return coordinates(self._stored).count
+
+    def canonical_coordinates(self) -> "pd.Series[float]":
+        """Return the rates that, with the class sizes, determine the cells of every label.
+
+        For multiclass and ordinal data they are the row-normalised confusion matrix off its
+        diagonal, indexed by (true, predicted). Otherwise they are the recall and specificity
+        of each label, or of the positive one of two classes, indexed by (rate, label). A rate
+        of no rows, such as the recall of a class that is never true, is left out.
+
+        Returns
+        -------
+        coordinates : Series
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([0, 0, 1, 1], [0, 1, 1, 1]).canonical_coordinates().to_dict()
+        {('recall', 1): 1.0, ('specificity', 1): 0.5}
+        """
+        rates = coordinates(self._stored)
+        if isinstance(rates, LabelRates):
+            return pd.Series(rates.values(), rates.index())
+        pairs = confusion(self._data, self._stored.classes, "The confusion matrix")
+        return pd.Series(rates.values(pairs), rates.index())
 
     def _indicators(self, side: str) -> Array:
         # Not bool or int8: users sum and multiply these matrices.

@@ -44,7 +44,7 @@ def _order_of(seen: Labels, *sides: Argument) -> Labels:
                 "labels= with the lowest grade first, or use an ordered categorical."
             )
         return seen
-    orders.sort(key=len, reverse=True)
+    orders.sort(key=lambda order: np.count_nonzero(positions(order, seen) < 0))
     _check_covered(orders[0], "The ordered categorical", seen)
     ranks = positions(orders[0], orders[-1])
     if (np.diff(ranks[ranks >= 0]) < 0).any():

@@ -4,14 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._typing import Labels, Task
+from ..exceptions import listing
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
-from ._containers import Argument, as_numbers, dense
+from ._containers import Argument, Coded, as_numbers, dense
 from ._encoded import Rows, Soft
-from ._labels import NO_LABELS, concatenate, positions, split_classes, union
+from ._labels import NO_LABELS, check_comparable, concatenate, positions, split_classes, union
 from ._multilabel import keep_observed
 from ._scores import has_fractions, value_range, within_unit_interval
 from ._single_label import negative_and_positive
@@ -32,6 +34,10 @@ def encode_soft(
     conjunction = read_tnorm(tnorm)
     if task == "multilabel" or (true.is_matrix and predicted.is_matrix):
         given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
+        names_all = labels is not None and labels.shape == true.shape[1:]
+        if task not in (None, "multilabel") and names_all and all(m.columns is None for m in given):
+            # As for any class scores, labels names the columns; it does not reorder them.
+            given[0] = replace(given[0], columns=labels)
         (true, predicted, *masks), labels, others = align_columns(given, labels)
         observed = masks[0].values if masks else None
         y, p = _degrees(true, observed), _degrees(predicted, observed)
@@ -43,10 +49,10 @@ def encode_soft(
     elif predicted.is_matrix:
         y, p, classes = _against_labels(true, predicted, labels)
     else:
-        y, p, classes = _two_classes(true, predicted, labels, pos_label)
+        y, p, classes = _from_columns(true, predicted, labels, pos_label)
     labels, others = split_classes(union(classes, NO_LABELS), labels)
     at = positions(classes, labels)
-    task = task or ("binary" if len(classes) == 2 else "multiclass")
+    task = task or ("binary" if len(classes) <= 2 else "multiclass")
     return Soft(rows, y[:, at], p[:, at], None, labels, others, pos_label, task, conjunction)
 
 
@@ -79,41 +85,60 @@ def _against_labels(
     coded = to_codes(hard)
     seen = sorted_classes(coded)
     classes = concatenate(*split_classes(seen, class_columns(soft, seen, labels)))
-    n_rows, degrees = soft.shape[0], _degrees(soft)
-    shape = (n_rows, len(classes))
+    degrees = _degrees(soft)
     if len(classes) > soft.shape[1]:  # a class with no column has degree 0
         degrees = sparse.csr_array(degrees.astype(np.float64))
-        degrees.resize(shape)
-    ones = np.ones(n_rows, dtype=bool), recode(coded, classes), np.arange(n_rows + 1)
-    return sparse.csr_array(ones, shape=shape), degrees, classes
+        degrees.resize((soft.shape[0], len(classes)))
+    return _one_hot(coded, classes), degrees, classes
 
 
-def _two_classes(
+def _from_columns(
     true: Argument, predicted: Argument, labels: Labels | None, pos_label: Any
 ) -> tuple[Any, Any, Labels]:
-    """Make two columns of one: the degree of the positive class, and its complement."""
-    hard = [side for side in (true, predicted) if _holds_classes(side, side is true)]
-    coded = {side.name: to_codes(side) for side in hard}
-    seen = NO_LABELS
-    for column in coded.values():
-        seen = union(seen, sorted_classes(column))
-    if true.name not in coded and pos_label == 0:
+    """Make matrices of two columns, each of classes or of the positive class's degrees."""
+    y = None if has_fractions(true) else to_codes(true)
+    p = None if has_fractions(predicted) else to_codes(predicted)
+    if y is None and pos_label == 0:
         raise ValueError(
             "y_true holds degrees of class 1, so pos_label=0 is ambiguous. Pass 1 - y_true "
             "and 1 - y_pred to score the other class."
         )
+    seen = NO_LABELS if y is None else sorted_classes(y)
+    known = concatenate(*split_classes(seen, labels))
+    if p is not None:
+        guessed = sorted_classes(p)
+        # Whole numbers that name none of two classes are degrees, as a tree's may be.
+        if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
+            check_comparable(known, "y_true", guessed, "y_pred")
+            seen, known = union(seen, guessed), union(known, guessed)
+        else:
+            p = None
+    if y is not None and p is not None:
+        _check_unambiguous(predicted, sorted_classes(p), known, pos_label)
+        return _one_hot(y, known), _one_hot(p, known), known
     classes = negative_and_positive(seen, labels, pos_label)
     columns = []
-    for side in (true, predicted):
-        if side.name in coded:
-            side = replace(side, values=recode(coded[side.name], classes))
-        positive = _degrees(side).astype(np.float64)
+    for side, coded in ((true, y), (predicted, p)):
+        positive = (_degrees(side) if coded is None else recode(coded, classes)).astype(np.float64)
         columns.append(np.column_stack([1 - positive, positive]))
     return columns[0], columns[1], classes
 
 
-def _holds_classes(side: Argument, is_truth: bool) -> bool:
-    """Predicted floats are degrees even where all are whole, as a tree's may be."""
-    if has_fractions(side):
-        return False
-    return is_truth or getattr(side.values, "dtype", np.dtype(object)).kind != "f"
+def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_label: Any) -> None:
+    """Refuse floats that mean one thing as classes and the opposite as degrees."""
+    values = set(guessed.tolist())
+    if len(known) > 2 or pos_label is None or not values <= {0, 1}:
+        return
+    disagree = any((value == 1) != (value == pos_label) for value in values)
+    if disagree and pd.api.types.infer_dtype(predicted.as_matrix().values[:, 0]) == "floating":
+        raise ValueError(
+            f"y_pred holds only the floats {listing(sorted(map(float, values)))}, which could be "
+            f"classes or degrees of pos_label={pos_label!r}. Pass integers for classes, or a "
+            "column of degrees for each class."
+        )
+
+
+def _one_hot(column: Coded, classes: Labels) -> Any:
+    n_rows = len(column.codes)
+    ones = np.ones(n_rows, dtype=bool), recode(column, classes), np.arange(n_rows + 1)
+    return sparse.csr_array(ones, shape=(n_rows, len(classes)))

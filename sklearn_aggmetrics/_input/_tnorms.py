@@ -40,9 +40,38 @@ def read_tnorm(given: Any) -> TNorm:
     return _NAMED[name]
 
 
+def marginal_defect(tnorm: Any) -> float:
+    """Return how far a t-norm's cells can be from adding up to the degrees that they split.
+
+    An entry's tp and fn should add up to its true degree: T(y, p) + T(y, 1 - p) = y. Where
+    they don't, a label's support depends on the predictions.
+
+    Parameters
+    ----------
+    tnorm : {"product", "godel", "lukasiewicz"} or callable
+
+    Returns
+    -------
+    defect : float
+        The largest error over degrees in steps of 1/256. It is 0 only for the product.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import marginal_defect
+    >>> marginal_defect("product"), marginal_defect("godel")
+    (0.0, 0.5)
+    """
+    y, p = np.meshgrid(*[np.linspace(0, 1, 257)] * 2)
+    with np.errstate(all="ignore"):
+        tp = read_tnorm(tnorm)(y, p)
+    return round(float(np.abs(tp + tp[::-1] - y).max()), 12)
+
+
 def _checked(function: Callable[..., Any]) -> TNorm:
     degrees = np.linspace(0, 1, 9)
     a, b = np.meshgrid(degrees, degrees)
+    # A function that works in place, as in ``a *= b``, must never be handed arrays.
+    a.flags.writeable = b.flags.writeable = False
     one_by_one: TNorm = np.vectorize(function, otypes=[float])
     try:
         with np.errstate(all="ignore"):

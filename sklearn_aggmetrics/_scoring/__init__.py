@@ -2,12 +2,20 @@
 
 from .._measures import _registry
 from .._sklearn_compat import send_with_parallel_jobs
+from ._costs import make_cost_scorer, mean_cost
 from ._register import register_measure, unregister_measure
 from ._scorers import make_scorer, score
 from ._strings import publish, publish_if_free
 from ._workers import Parcel
 
-__all__ = ["make_scorer", "register_measure", "score", "unregister_measure"]
+__all__ = [
+    "make_cost_scorer",
+    "make_scorer",
+    "mean_cost",
+    "register_measure",
+    "score",
+    "unregister_measure",
+]
 
 publish(_registry.registered(), [])
 _registry.on_load.append(publish_if_free)

@@ -1,0 +1,115 @@
+"""The mean cost under a cost matrix, as a function and as a scorer."""
+
+from typing import Any, Self
+
+import pandas as pd
+import sklearn.metrics
+
+from .._input._codes import sorted_classes, to_codes
+from .._input._containers import read
+from .._input._cost_matrix import read_cost_matrix
+from .._input._labels import read_labels, union
+from .._matrix import IndicatorMatrix
+
+
+def mean_cost(
+    y_true: Any, y_pred: Any, cost_matrix: Any, *, labels: Any = None, sample_weight: Any = None
+) -> float:
+    """Return the mean cost of predictions, given the cost of each confusion.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        One class a row, as for :class:`IndicatorMatrix`.
+    cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
+        As for :meth:`IndicatorMatrix.cost`: rows are true classes, columns predicted ones.
+    labels : array-like, default=None
+        The class of each row and column of an array. By default, those that occur, sorted.
+    sample_weight : array-like of shape (n_rows,), default=None
+
+    Returns
+    -------
+    cost : float
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import mean_cost
+    >>> mean_cost([0, 0, 1, 1], [0, 1, 0, 1], [[0, 1], [5, 0]])
+    1.5
+    """
+    matrix = IndicatorMatrix(y_true, y_pred, labels=labels, sample_weight=sample_weight)
+    return matrix.cost(cost_matrix)
+
+
+def make_cost_scorer(cost_matrix: Any, *, labels: Any = None) -> Any:
+    """Make a scikit-learn scorer of minus the mean cost.
+
+    Parameters
+    ----------
+    cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
+        Rows are true classes and columns predicted ones. A DataFrame is aligned by label.
+    labels : array-like, default=None
+        The class of each row and column of an array. By default, the classes that the
+        estimator was fitted on and those of the rows being scored, sorted, so a fold may lack
+        a class.
+
+    Returns
+    -------
+    scorer : callable
+        For the ``scoring`` parameter of scikit-learn's searches and cross-validation.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn_aggmetrics import make_cost_scorer
+    >>> X, y = [[0], [1], [2], [3]], ["ham", "ham", "ham", "spam"]
+    >>> make_cost_scorer([[0, 1], [5, 0]])(DummyClassifier().fit(X, y), X, y)
+    -1.25
+    """
+    costs = read_cost_matrix(cost_matrix)
+    if labels is not None:
+        classes = read_labels(labels)
+        costs = costs.named(classes, "labels has")
+        costs.check_covers(classes)
+    if costs.rows is None or costs.columns is None:
+        return _ScorerOfFittedClasses(costs.values.tolist())
+    # The classes travel in the table: LogisticRegressionCV passes a labels= of its own.
+    return _scorer(pd.DataFrame(costs.values, costs.rows.tolist(), costs.columns.tolist()))
+
+
+def _scorer(cost_matrix: Any, **options: Any) -> Any:
+    return sklearn.metrics.make_scorer(
+        mean_cost, greater_is_better=False, cost_matrix=cost_matrix, **options
+    )
+
+
+class _ScorerOfFittedClasses:
+    """A scorer for an array of costs, which asks the estimator for the classes a fold lacks.
+
+    scikit-learn's own scorer never shows the estimator to its function. All but the call is
+    left to one, so that metadata routing and threshold tuning find what they look for.
+    """
+
+    def __init__(self, costs: list[list[float]]) -> None:
+        self.costs = costs
+        self.scorer = _scorer(costs)
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, **metadata: Any) -> float:
+        fitted, true = getattr(estimator, "classes_", None), read(y_true, "y_true")
+        if fitted is None or true.is_matrix:
+            return float(self.scorer(estimator, X, y_true, **metadata))
+        classes = union(read_labels(fitted, "classes_"), sorted_classes(to_codes(true)))
+        return float(_scorer(self.costs, labels=classes)(estimator, X, y_true, **metadata))
+
+    def set_score_request(self, **requests: Any) -> Self:
+        self.scorer.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.scorer, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_cost_scorer, (self.costs,), {"scorer": self.scorer}
+
+    def __repr__(self) -> str:
+        return f"make_cost_scorer({self.costs})"
