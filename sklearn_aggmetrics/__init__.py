@@ -3,6 +3,8 @@
 from ._analysis._compare import compare
 from ._analysis._comparison import Comparison
 from ._analysis._interval import ConfidenceInterval, confidence_interval
+from ._analysis._threshold_classifier import PerLabelThresholdClassifierCV
+from ._analysis._thresholds import BestThreshold, best_threshold
 from ._counts import Counts
 from ._cross_validation import cross_val_counts
 from ._input._tnorms import marginal_defect
@@ -22,13 +24,16 @@ from .inference import infer_properties, verify_inference
 __version__ = "0.1.0"
 
 __all__ = [
+    "BestThreshold",
     "Comparison",
     "ConfidenceInterval",
     "Counts",
     "IndicatorMatrix",
     "Measure",
     "MeasureWarning",
+    "PerLabelThresholdClassifierCV",
     "ScoringStringWarning",
+    "best_threshold",
     "compare",
     "confidence_interval",
     "cross_val_counts",

@@ -1,0 +1,55 @@
+"""A fitted classifier's scores, whatever form it gives them in."""
+
+from typing import Any
+
+import numpy as np
+
+from .._input._containers import dense
+from .._typing import Floats
+from ..exceptions import did_you_mean
+
+DEFAULT_CUTS = {"predict_proba": 0.5, "decision_function": 0.0}
+
+
+def choose_method(estimator: Any, response_method: Any) -> str:
+    """Return the name of the method that gives the scores."""
+    choices = ["auto", *DEFAULT_CUTS]
+    if not isinstance(response_method, str) or response_method not in choices:
+        raise ValueError(
+            f"Unknown response_method {response_method!r}.{did_you_mean(response_method, choices)}"
+            " Choose 'auto', 'predict_proba' or 'decision_function'."
+        )
+    wanted = list(DEFAULT_CUTS) if response_method == "auto" else [response_method]
+    for method in wanted:
+        if hasattr(estimator, method):
+            return method
+    raise ValueError(
+        f"{type(estimator).__name__} has no {' and no '.join(wanted)}, so there are no scores "
+        "to cut. Choose a classifier that has one. OneVsRestClassifier passes decision_function "
+        "on, which MultiOutputClassifier does not."
+    )
+
+
+def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:
+    """Return a multilabel model's scores, with a column for each label."""
+    response = getattr(model, method)(X)
+    if isinstance(response, list):
+        # A label that was always 0, or always 1, in training has that one column only.
+        pairs = zip(response, model.classes_, strict=True)
+        response = np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+    scores = np.asarray(dense(response), dtype=np.float64)
+    if scores.shape[1:] != (n_labels,):
+        raise ValueError(
+            f"{type(model).__name__}.{method} gives scores of shape {scores.shape}, but there "
+            f"are {n_labels} labels. Use a multilabel classifier, such as OneVsRestClassifier."
+        )
+    return scores
+
+
+def class_scores(model: Any, X: Any, method: str, positive: Any) -> Floats:
+    """Return a two-class model's scores as one column, higher for the positive class."""
+    scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
+    at = np.asarray(model.classes_).tolist().index(positive)
+    if scores.shape[1:] == (2,):
+        return scores[:, [at]]
+    return scores.reshape(-1, 1) * (1 if at else -1)
