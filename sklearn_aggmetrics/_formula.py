@@ -16,6 +16,10 @@ from .exceptions import listing
 _Parameter = inspect.Parameter
 
 
+class NotANumberError(TypeError):
+    """A formula returned something else."""
+
+
 class Formula:
     """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
 
@@ -50,7 +54,7 @@ class Formula:
                 values = self.function(cells[0], cells[1], cells[2], cells[3])
             else:
                 vectors, which = distinct(cells.reshape(4, -1))
-                once_each = np.array([self._value(vector) for vector in vectors.T.tolist()])
+                once_each = np.array([self.value(vector) for vector in vectors.T.tolist()])
                 values = once_each[which].reshape(cells.shape[1:])
         return np.where(np.isinf(values), np.nan, values)
 
@@ -62,23 +66,29 @@ class Formula:
         positional = [counts[at] for name, at in self._keywords if name is None]
         return function(*positional, **{name: counts[at] for name, at in self._keywords if name})
 
-    def _value(self, counts: list[float]) -> float:
+    def value(
+        self,
+        counts: list[Any],
+        function: Callable[..., Any] | None = None,
+        read: Callable[[Any, list[Any]], Any] | None = None,
+    ) -> Any:
+        """Evaluate on four scalars. Inference passes a copy, and its own way to read results."""
+        read = read or as_float
         try:
-            return _as_float(self.apply(counts), counts)
+            return read(self.apply(counts, function), counts)
         except ZeroDivisionError:
-            return self._value_despite_division(counts)
+            pass
         except (ArithmeticError, ValueError):  # ValueError is math's word for "out of domain"
             return math.nan
-
-    def _value_despite_division(self, counts: list[float]) -> float:
-        """Honour a guard such as ``np.where(d > 0, tp / d, 0)``, which computes both arms."""
+        # Honour a guard such as np.where(d > 0, tp / d, 0), which computes both arms.
         try:
-            return float(self.apply([_Deferred(count) for count in counts]))
+            result = self.apply([Deferred(count) for count in counts], function)
+            return read(result.settled() if isinstance(result, Deferred) else result, counts)
         except Exception:  # whatever the stand-ins can't do, the division stands
             return math.nan
 
 
-class _Deferred(NDArrayOperatorsMixin):
+class Deferred(NDArrayOperatorsMixin):
     """A number that remembers a division by zero, and raises only when it is used.
 
     A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch.
@@ -93,36 +103,41 @@ class _Deferred(NDArrayOperatorsMixin):
         if ufunc in (np.isnan, np.isinf, np.isfinite):
             return result
         failed = any(np.isnan(value) for value in values) or not np.isfinite(result)
-        return _Deferred(math.nan if failed else result)
+        return Deferred(math.nan if failed else result)
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
         args = _unwrap(args)
         if function in (np.where, np.select) and np.isnan(args[0]).any():
-            return _Deferred(math.nan)
-        return _Deferred(function(*args, **options))
+            return Deferred(math.nan)
+        return Deferred(function(*args, **options))
 
-    def __float__(self) -> float:
+    def settled(self) -> Any:
         if np.isnan(self.value):
             raise ZeroDivisionError
-        return float(self.value)
+        return self.value
+
+    def __float__(self) -> float:
+        return float(self.settled())
 
     def __bool__(self) -> bool:
-        return bool(float(self))
+        return bool(self.settled())
 
 
 def _unwrap(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_unwrap(item) for item in value]
-    return value.value if isinstance(value, _Deferred) else value
+    return value.value if isinstance(value, Deferred) else value
 
 
-def _as_float(result: Any, counts: list[float]) -> float:
+def as_float(result: Any, counts: list[float]) -> float:
+    if type(result) is float:
+        return result
     if isinstance(result, np.ndarray) and result.size == 1:
         result = result.item()
     if isinstance(result, complex):  # Python's answer to the root of a negative number
         return math.nan
     if not isinstance(result, Number | np.bool_):
-        raise TypeError(
+        raise NotANumberError(
             f"The formula returns {result!r}, not a number, for (tp, fp, fn, tn) = "
             f"({listing(counts)}). Return one number, or math.nan where it is undefined."
         )

@@ -9,9 +9,14 @@ from ._measures import Measure, get_measure, list_measures
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 
+# Pickles name a class by its module, and this one is public.
+Evidence.__module__ = Properties.__module__ = __name__
+
 
 def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
     """Infer the properties of a formula, without registering it.
+
+    Each is proved, shown by a witness, or else judged from counts sampled at every scale.
 
     Parameters
     ----------
@@ -32,6 +37,8 @@ def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
     >>> p = infer_properties(lambda tp, fp, fn, tn: fp / (fp + tn))
     >>> p.decomposable, p.skew_invariant, p.greater_is_better
     (True, True, False)
+    >>> p.linear, p.evidence["decomposable"].basis
+    (((0, 1, 0, 0), (0, 1, 0, 1)), 'proved')
     """
     return infer(Formula.of(fn.fn if isinstance(fn, Measure) else fn), seed)
 

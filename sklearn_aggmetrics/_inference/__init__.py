@@ -1,15 +1,15 @@
 """A formula's properties. Nothing here knows of data."""
 
 from .._formula import Formula
-from ._declared import declare, read_declarations
+from ._declared import contradictions, declare, read_declarations
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
-from ._sampling import sample_properties
 
 __all__ = [
     "PROPERTY_NAMES",
     "Evidence",
     "Linear",
     "Properties",
+    "contradictions",
     "declare",
     "infer",
     "read_declarations",
@@ -18,4 +18,6 @@ __all__ = [
 
 def infer(formula: Formula, seed: int) -> Properties:
     """Work out a formula's properties."""
-    return sample_properties(formula, seed)
+    from ._inquiry import inquire  # which loads SymPy
+
+    return inquire(formula, seed)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._formula import Formula
 from ..exceptions import did_you_mean
 from ._properties import Evidence, Linear, Properties
 
@@ -34,15 +35,61 @@ def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
 
 def declare(inferred: Properties, declared: dict[str, Any]) -> Properties:
     """Put checked declarations in place of what was inferred."""
-    names = ["decomposable" if name == "linear" else name for name in declared]
-    evidence = {**inferred.evidence, **dict.fromkeys(names, Evidence("declared"))}
+    evidence = dict(inferred.evidence)
+    for name, value in declared.items():
+        found = evidence[_property(name)]
+        agrees = _same(value, getattr(inferred, name))
+        note = "" if agrees else f"Inference found otherwise ({found.basis}). {found.note}"
+        evidence[_property(name)] = Evidence("declared", (), note)
     properties = replace(inferred, **declared, evidence=evidence)
     if properties.greater_is_better is None:
         raise ValueError(
-            "Correcting an error does not move this formula in one direction, so a scorer "
-            "can't tell better from worse. Pass greater_is_better=True or False."
+            "This formula has no direction, so a scorer can't tell better from worse. "
+            f"{evidence['greater_is_better'].note} Pass greater_is_better=True or False."
         )
     return properties
+
+
+def contradictions(inferred: Properties, declared: dict[str, Any], formula: Formula) -> list[str]:
+    """Describe each declaration that counts put into the formula show to be false."""
+    found = []
+    for name, value in declared.items():
+        evidence, actual = inferred.evidence[_property(name)], getattr(inferred, name)
+        if _same(value, actual):
+            continue
+        if name == "greater_is_better":
+            # Where there is no direction the user is asked for one, and any answer stands.
+            shown = evidence.note if actual is not None else ""
+        elif evidence.basis == "witness":
+            shown = evidence.note
+            if not all(str(point) in shown for point in evidence.witness):
+                shown += f" They are {', '.join(map(str, evidence.witness))}."
+        else:
+            shown = _misfit(formula, value) if name == "linear" and value is not None else ""
+        if shown:
+            found.append(f"{name}={value}, but the formula contradicts that. {shown}")
+    return found
+
+
+def _property(keyword: str) -> str:
+    return "decomposable" if keyword == "linear" else keyword
+
+
+def _same(declared: Any, inferred: Any) -> bool:
+    if not (isinstance(declared, tuple) and isinstance(inferred, tuple)):
+        return bool(declared == inferred)
+    # a·v / b·v and c·v / d·v are one function if (a·v)(d·v) and (c·v)(b·v) are.
+    left, right = np.outer(declared[0], inferred[1]), np.outer(inferred[0], declared[1])
+    return np.allclose(left + left.T, right + right.T, rtol=1e-9, atol=1e-9 * abs(left).max())
+
+
+def _misfit(formula: Formula, linear: Linear) -> str:
+    for point in ((7, 3, 5, 11), (30, 2, 9, 4), (1, 20, 3, 50)):
+        top, bottom = np.dot(linear, point)
+        value = formula(*point)
+        if bottom and abs(value - top / bottom) > 1e-5 * abs(value):
+            return f"It is {value:.6g} at {point}, where the coefficients give {top / bottom:.6g}."
+    return ""
 
 
 def _read_linear(given: Any) -> Linear:
@@ -55,4 +102,5 @@ def _read_linear(given: Any) -> Linear:
             f"linear must be None or (numerator, denominator), each four coefficients over "
             f"(tp, fp, fn, tn), not {given!r}. Recall is ((1, 0, 0, 0), (1, 0, 1, 0))."
         )
-    return tuple(table[0].tolist()), tuple(table[1].tolist())
+    top, bottom = ([int(x) if x.is_integer() else x for x in side] for side in table.tolist())
+    return tuple(top), tuple(bottom)

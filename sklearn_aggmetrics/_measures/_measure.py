@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -113,7 +114,7 @@ class Measure:
         return self.properties.evidence
 
     def summary(self) -> str:
-        """Describe each property and its evidence."""
+        """Describe each property, how it is known, and why."""
         return self.properties.summary()
 
     def numerator(self, counts: Sequence[Any]) -> Any:
@@ -167,7 +168,12 @@ class Measure:
         return value if value.ndim else float(value)
 
     def __repr__(self) -> str:
-        return f"Measure({self.name!r})"
+        if self.builtin:
+            return f"Measure({self.name!r})"
+        return f"Measure({self.name!r})\n{textwrap.indent(self.summary(), '  ')}"
+
+    def _repr_html_(self) -> str:
+        return self.properties._repr_html_(f"Measure({self.name!r})")
 
     def __copy__(self) -> Self:
         return self

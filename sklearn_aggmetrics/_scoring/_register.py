@@ -7,8 +7,9 @@ from numbers import Real
 from typing import Any
 
 from .._formula import Formula
-from .._inference import declare, infer, read_declarations
+from .._inference import contradictions, declare, infer, read_declarations
 from .._measures import Measure, _registry, get_measure
+from ..exceptions import MeasureWarning, warn
 from ._strings import find_conflict, lock, publish
 
 
@@ -46,7 +47,9 @@ def register_measure(
         Seeds the counts that the formula is tried on.
     **declared
         ``linear``, ``skew_invariant``, ``tn_dependent_at_zero`` or ``greater_is_better``, in
-        place of what is inferred.
+        place of what is inferred. One that the formula is seen to contradict is accepted with
+        a :class:`MeasureWarning`. A formula that moves both ways as errors are corrected needs
+        ``greater_is_better``.
 
     Returns
     -------
@@ -71,16 +74,20 @@ def register_measure(
         raise ValueError(f"fallback must be a finite number or None, not {fallback!r}.")
     declared = read_declarations(declared)
     formula = Formula.of(fn.fn if isinstance(fn, Measure) else fn)
+    inferred = infer(formula, seed)
     measure = Measure(
         name,
         formula,
-        declare(infer(formula, seed), declared),
+        declare(inferred, declared),
         tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
         None if fallback is None else float(fallback),
     )
     with lock:
         if conflict := find_conflict(measure, replaced):
             raise ValueError(f"{conflict}, and can't be replaced. Choose another name.")
+        # Before it is published, so that a warning turned into an error changes nothing.
+        for contradiction in contradictions(inferred, declared, formula):
+            warn(f"{name!r} is registered with {contradiction}", MeasureWarning)
         publish([measure], [] if replaced is None else [replaced])
     return measure
 

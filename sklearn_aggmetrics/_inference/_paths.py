@@ -1,0 +1,257 @@
+"""Every way through a formula, for each pattern of zero and non-zero counts."""
+
+import itertools
+import math
+import sys
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .._formula import Formula, as_float
+from .._typing import Bools, Floats
+from ._algebra import Algebra, Budget, Pattern, Polynomial, TooHard, atoms_of
+from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs
+from ._tracer import Run, Traced, Untraceable
+
+MOST_PATHS = 64  # for each pattern
+_MOST_FORKS = 100  # on one path
+_MOST_STEPS = 100_000  # over all paths
+
+ALL_POSITIVE: Pattern = (True, True, True, True)
+NO_TRUE_POSITIVE: Pattern = (False, True, True, True)
+
+# These tell a tracer from a float without its noticing.
+_INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__"})
+_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula", "numpy.", "abc")
+_EXPECTED = (ZeroDivisionError, AssertionError, StopIteration, GeneratorExit, Untraceable)
+
+
+@dataclass(frozen=True)
+class Path:
+    conditions: tuple[Condition, ...]
+    zeros: tuple[Polynomial, ...]  # polynomials in the counts that vanish on this path
+    result: Node | None  # None where the formula is undefined
+
+
+def follow(formula: Formula, twin: Any, run: Run) -> Node | None:
+    """Call the copy of a formula on tracers; meaningless if the run ends in doubt."""
+
+    def read(result: Any, counts: Any) -> Any:
+        if isinstance(result, np.ndarray) and result.size == 1:
+            result = result.item()
+        return result if type(result) is Traced else as_float(result, [])
+
+    try:
+        result = formula.value(run.counts(), twin, read)
+        return run.lift(result) if type(result) is Traced or math.isfinite(result) else None
+    except (Untraceable, AssertionError):
+        return None
+    except Exception as error:
+        run.doubt = run.doubt or f"raises {type(error).__name__} when it is followed"
+        return None
+
+
+class Tree:
+    """The paths for one pattern. With a ``doubt``, they are no ground for a proof."""
+
+    def __init__(self, pattern: Pattern, budget: Budget) -> None:
+        self.pattern = pattern
+        self.paths: list[Path] = []
+        self.doubt = ""
+        self.literal = Algebra(pattern, budget, limit=False)
+        self._limit = Algebra(pattern, budget, limit=True)
+        self._signs: dict[Node, Signs] = {}
+        self._forms: dict[Node, tuple[Any, Fraction, int, Signs]] = {}
+
+    @property
+    def algebra(self) -> Algebra:
+        """The algebra for results, in which guards vanish."""
+        return self._limit if self.guard else self.literal
+
+    @property
+    def guard(self) -> float:
+        return max((path.result.guard for path in self.paths if path.result), default=0)
+
+    def covers(self, points: Floats) -> Bools:
+        found: Bools = ((points > 0) == self.pattern).all(axis=1)
+        return found
+
+    def replay(self, points: Floats, values: Floats, typical: float) -> None:
+        """Doubt the paths unless they give the values that the real function gave."""
+        chosen = self.covers(points) & ~np.isnan(values)
+        floats, expected = FloatValues(points[chosen]), values[chosen]
+        found = np.full(len(expected), np.nan)
+        for path in self.paths:
+            taken = reaching(path.conditions, floats)
+            if path.result is not None and taken.any():
+                found[taken] = floats[path.result][taken]
+        if not np.allclose(found, expected, rtol=1e-9, atol=1e-9 * typical):
+            self.doubt = self.doubt or "gives other values when it is followed"
+
+    def evident_signs(self, node: Node) -> Signs:
+        """Return the signs that a node may take, as far as they show without algebra."""
+        if node not in self._signs:
+            self._signs[node] = self._evident_signs(node)
+        return self._signs[node]
+
+    def _evident_signs(self, node: Node) -> Signs:
+        if node.op == "count":
+            return POSITIVE if self.pattern[int(node.number)] else ZERO
+        if not node.args:
+            return frozenset({(node.number > 0) - (node.number < 0)})
+        if node.op in ("sqrt", "exp"):
+            return POSITIVE
+        first, last = self.evident_signs(node.args[0]), self.evident_signs(node.args[-1])
+        if node.op in ("+", "-"):
+            pairs = [(a, b if node.op == "+" else -b) for a in first for b in last]
+            cancel = any(a * b < 0 for a, b in pairs)
+            return ANY_SIGN if cancel else frozenset(a or b for a, b in pairs)
+        if node.op == "*" and node.args[0] is node.args[1]:
+            return frozenset(a * a for a in first)
+        if node.op in ("*", "/"):
+            return frozenset(a * b for a in first for b in last if b or node.op == "*") or ANY_SIGN
+        if node.op == "**" and first == POSITIVE:
+            return POSITIVE
+        if node.op == "**" and node.args[1].op == "constant" and node.args[1].number > 0:
+            return frozenset(abs(a) if node.args[1].number % 2 == 0 else a for a in first)
+        return ANY_SIGN
+
+    def form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
+        """Write a node's sign as that of ``side * (quantity - threshold)``; add what it may be."""
+        if node not in self._forms:
+            self._forms[node] = self._form(node)
+        return self._forms[node]
+
+    def _form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
+        signs = self.evident_signs(node)
+        try:
+            ratio = self.literal.value(node) if len(signs) > 1 else None
+        except TooHard:
+            ratio = None
+        if ratio is None:
+            return node, Fraction(0), 1, signs
+        if not ratio:
+            return node, Fraction(0), 1, ZERO
+        below = self.literal.polynomial_signs(ratio.denom)
+        if len(below) > 1:
+            return ratio, Fraction(0), 1, signs
+        signs &= self.literal.signs(ratio)
+        offset = int(ratio.numer.coeff(1))
+        scale, quantity = (ratio.numer - offset).primitive()
+        if not quantity:
+            return node, Fraction(0), 1, signs
+        side = 1 if quantity.LC > 0 else -1
+        return side * quantity, Fraction(-offset, side * int(scale)), side * min(below), signs
+
+
+class _Walk:
+    """Decides the conditions of one run: first as in ``choices``, then as true."""
+
+    def __init__(self, tree: Tree, choices: tuple[bool, ...], nodes: dict[Any, Node]) -> None:
+        self.tree, self.given = tree, choices
+        self.run = Run(nodes, self._decide)
+        self.choices: list[bool] = []
+        self.conditions: list[Condition] = []
+        self.zeros: list[Polynomial] = []
+        self._known: dict[Any, list[tuple[Fraction, Signs]]] = {}
+        self._outer = sys.gettrace()
+
+    def watched(self, call: Callable[[Run], Node | None]) -> Node | None:
+        """Make the call, and notice what a tracer can't: introspection, and caught errors."""
+        sys.settrace(self._on_call)
+        try:
+            return call(self.run)
+        finally:
+            sys.settrace(self._outer)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if str(frame.f_globals.get("__name__")).startswith(_NOT_WATCHED):
+            return None
+        if _INTROSPECTION.intersection(frame.f_code.co_names):
+            self.run.doubt = self.run.doubt or "asks for the type of a value"
+        frame.f_trace_lines = False
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and not _is_expected(*argument):
+            reason = f"raises {argument[0].__name__} when it is followed"
+            self.run.doubt = self.run.doubt or reason
+        return self._on_event
+
+    def _decide(self, condition: Condition) -> bool:
+        sys.settrace(self._outer)
+        try:
+            return self._fork(condition)
+        finally:
+            sys.settrace(self._on_call)
+
+    def _fork(self, condition: Condition) -> bool:
+        quantity, threshold, side, possible = self.tree.form(condition.difference)
+        known = self._known.setdefault(quantity, [])
+        for other, signs in known:
+            if other > threshold:
+                signs = ANY_SIGN if -1 in signs else POSITIVE
+            elif other < threshold:
+                signs = ANY_SIGN if 1 in signs else NEGATIVE
+            possible &= {side * sign for sign in signs}
+        if possible <= condition.signs or not possible & condition.signs:
+            return possible <= condition.signs
+        at = len(self.choices)
+        if at == _MOST_FORKS:
+            self.run.give_up("has too many branches")
+        choice = self.given[at] if at < len(self.given) else True
+        condition = condition if choice else condition.negated()
+        self.choices.append(choice)
+        self.conditions.append(condition)
+        possible &= condition.signs
+        known.append((threshold, frozenset(side * sign for sign in possible)))
+        if possible == ZERO and not isinstance(quantity, Node):
+            ratio = self.tree.literal.value(condition.difference)
+            if not atoms_of(ratio):
+                self.zeros.append(ratio.numer.primitive()[1])
+        return choice
+
+
+def _is_expected(kind: type, error: BaseException, traceback: Any) -> bool:
+    """Tell whether the formula would meet this error on floats too."""
+    if kind is not ValueError:
+        return issubclass(kind, _EXPECTED)
+    while traceback.tb_next:
+        traceback = traceback.tb_next
+    return not str(traceback.tb_frame.f_globals.get("__name__")).startswith("numpy")
+
+
+def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
+    """Follow both sides of every condition, within bounds."""
+    nodes: dict[Any, Node] = {}
+    budget, steps = Budget(), 0
+    trees = {}
+    for pattern in sorted(itertools.product((True, False), repeat=4), key=sum, reverse=True):
+        tree = trees[pattern] = Tree(pattern, budget)
+        waiting: deque[tuple[bool, ...]] = deque([()])
+        while waiting and len(tree.paths) < MOST_PATHS and steps < _MOST_STEPS:
+            walk = _Walk(tree, waiting.popleft(), nodes)
+            result = walk.watched(lambda run: follow(formula, twin, run))
+            steps += walk.run.steps
+            tree.doubt = tree.doubt or walk.run.doubt
+            tree.paths.append(Path(tuple(walk.conditions), tuple(walk.zeros), result))
+            new = range(len(walk.given), len(walk.choices))
+            waiting.extend((*walk.choices[:at], False) for at in new)
+        if waiting:
+            tree.doubt = tree.doubt or "has too many branches"
+    return trees
+
+
+def reaching(conditions: tuple[Condition, ...], floats: FloatValues) -> Bools:
+    """Return which points meet all the conditions."""
+    taken = np.ones(len(floats.points), dtype=bool)
+    for condition in conditions:
+        if not taken.any():
+            break
+        taken &= condition.holds(floats)
+    return taken

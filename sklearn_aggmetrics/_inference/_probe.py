@@ -1,0 +1,129 @@
+"""The real function, tried on whole-number counts within a bound on time."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._formula import Formula, NotANumberError
+from .._typing import Floats
+from ._expression import Condition
+from ._precise import PreciseFormula
+from ._properties import CountVector
+
+_SLOW_CALL = 5e-4  # seconds
+_SLOWER = 5  # times the cost on small counts
+_SECONDS_A_BATCH = 0.25
+
+# Differences below this share of the values are rounding: of the formula's constants, if
+# they were found precisely, and otherwise of anything, a guard against zero included.
+RESOLUTION = 1e-13
+_RESOLUTION_IN_FLOATS = 1e-6
+
+
+class Reading(NamedTuple):
+    """A value that the real function gives, and how far it can be trusted."""
+
+    point: CountVector
+    given: float  # by the real function
+    value: float  # the precise value, rounded, if there is one
+    error: float
+    precise: bool
+    conditions: list[Condition]
+
+    def differs_from(self, value: float, error: float = 0.0) -> bool:
+        return abs(self.value - value) > 4 * (self.error + error)
+
+
+class Probe:
+    """Evaluates a formula at points, the rows of an array of shape (n, 4).
+
+    A formula whose cost grows with the counts is not tried beyond the ``largest`` total at
+    which it is still quick. There, and where it raises an error, its value is NaN.
+    """
+
+    def __init__(self, formula: Formula, twin: Any) -> None:
+        self.formula = formula
+        self.largest = 2.0**53  # floats hold every whole number up to here
+        self.typical = 1.0
+        self.error: Exception | None = None
+        self._precise = PreciseFormula(formula, twin)
+        self._readings: dict[CountVector, Reading | None] = {}
+        cost = float(np.median([self._cost([3.0, 1.0, 2.0, tn]) for tn in (1.0, 4.0, 7.0)]))
+        self._slow = max(_SLOW_CALL, _SLOWER * cost)
+        self.affordable = max(int(_SECONDS_A_BATCH / max(cost, 1e-6)), 60)
+
+    def values(self, points: Floats) -> Floats:
+        values = np.full(len(points), np.nan)
+        totals, rows = points.sum(axis=1), points.tolist()
+        for at in np.argsort(totals, kind="stable").tolist():
+            if totals[at] > self.largest:
+                break
+            start = time.perf_counter()
+            values[at] = self._value(rows[at])
+            if time.perf_counter() - start > self._slow and self._cost(rows[at]) > self._slow:
+                self.largest = max(totals[at], 16)
+        return np.where(np.isinf(values), np.nan, values)
+
+    def repeatable_values(self, points: Floats) -> Floats:
+        """Evaluate twice, and refuse a formula that changes its answer."""
+        first, second = self.values(points), self.values(points[::-1])[::-1]
+        same = np.isclose(first, second, rtol=1e-12, atol=0, equal_nan=True)
+        changed = np.flatnonzero(~same & (points.sum(axis=1) < self.largest))
+        if len(changed):
+            at = changed[0]
+            raise ValueError(
+                f"The formula gives two answers, {float(first[at])!r} and {float(second[at])!r}, "
+                f"for (tp, fp, fn, tn) = {whole(points[at])}. A measure must depend on the counts "
+                "alone: take out what is random, or is kept from one call to the next."
+            )
+        return second
+
+    def read(self, row: Any) -> Reading | None:
+        """Confirm the value at one point; None where the formula is undefined."""
+        point = whole(row)
+        if point not in self._readings:
+            self._readings[point] = self._read(point)
+        return self._readings[point]
+
+    def _read(self, point: CountVector) -> Reading | None:
+        counts = np.array(point, dtype=np.float64)
+        given = self._value(counts.tolist()) if sum(point) <= self.largest else math.nan
+        if not math.isfinite(given):
+            return None
+        size = max(abs(given), self.typical)
+        if (precise := self._precise.at(point)) is not None:
+            if precise.value is None:
+                return None
+            value = float(precise.value)
+            error = abs(given - value) + RESOLUTION * size
+            return Reading(point, given, value, error, True, precise.conditions)
+        # Rounding shows as scatter among the values at counts that differ in their last digits.
+        nudges = np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70]]) * 1e-13
+        nearby = [self._value(x) for x in (counts + (counts + 100) * nudges).tolist()]
+        scatter = float(np.nan_to_num(np.ptp(nearby)))
+        return Reading(point, given, given, scatter + _RESOLUTION_IN_FLOATS * size, False, [])
+
+    def _value(self, counts: list[float]) -> float:
+        try:
+            return float(self.formula.value(counts))
+        except (NotANumberError, NameError):
+            raise
+        except Exception as error:  # such as a table that ends before the counts do
+            self.error = self.error or error
+            return math.nan
+
+    def _cost(self, counts: list[float]) -> float:
+        """Time a call; the least of three, since the machine may be busy."""
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            self._value(counts)
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+
+def whole(row: Any) -> CountVector:
+    tp, fp, fn, tn = map(int, row)
+    return tp, fp, fn, tn
