@@ -164,7 +164,9 @@ def test_verbose_prints_progress(classes, capsys):
     quiet = interval(im, "f1", "macro")
     assert capsys.readouterr().out == ""
     assert interval(im, "f1", "macro", verbose=True) == quiet
-    assert "2000 of 2000 resamples" in capsys.readouterr().out
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 10
+    assert "2000 of 2000 resamples" in lines[-1]
 
 
 @pytest.mark.parametrize(
@@ -198,6 +200,17 @@ def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
     assert results["exclude"].low == approx(0.9, abs=0.03)
     assert np.isnan(ends(results["propagate"])).all()
     assert interval(im, "recall", "micro").low > 0.85  # and nothing to warn of
+
+
+def test_under_weighted_an_undefined_label_is_doubted_if_it_has_weight():
+    def seldom_predicted(n_true):
+        sizes = [270, 30, 270, 30, n_true - 2, 2]
+        y, p = np.repeat([0, 0, 1, 1, 2, 2], sizes), np.repeat([0, 1, 1, 0, 0, 2], sizes)
+        return interval(agg.IndicatorMatrix(y, p), "precision", "weighted")
+
+    assert np.ptp(ends(seldom_predicted(12))) < 0.1
+    with pytest.warns(MeasureWarning, match="undefined in some resamples"):
+        assert np.ptp(ends(seldom_predicted(300))) > 0.3
 
 
 def test_an_undefined_score_warns_as_compute_does():

@@ -8,6 +8,7 @@ from scipy import sparse
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._analysis import _bootstrap
 from sklearn_aggmetrics._analysis._draws import find_units
+from sklearn_aggmetrics._analysis._resampled_cells import LabelCells
 
 from . import reference
 
@@ -128,3 +129,20 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_rows):
     whole = resampled(im, items)
     monkeypatch.setattr(_bootstrap, "_BATCH_ENTRIES", 1)
     assert_allclose(resampled(im, items), whole)
+
+
+@pytest.mark.parametrize("n_labels", [3, 30, 31])
+def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
+    rng = np.random.default_rng(0)
+    Y, A, B, hidden = rng.random((4, 3000, n_labels)) < 0.1 / n_labels
+    models = [
+        agg.IndicatorMatrix(Y, A, mask=~hidden),
+        agg.IndicatorMatrix(sparse.csr_array(Y), sparse.csr_array(B), mask=~hidden),
+    ]
+    units = find_units([im._data for im in models], None)
+    _, sizes = np.unique(
+        np.hstack([Y | hidden, A | hidden, B | hidden, hidden]), axis=0, return_counts=True
+    )
+    assert sorted(units.sizes) == (sorted(sizes) if n_labels <= 30 else [1] * 3000)
+    for im in models:
+        assert_allclose(LabelCells(im, units).of(units.sizes[None] * 1.0)[:, 0], im._tally().cells)

@@ -1,5 +1,6 @@
 """Scores of paired resamples, for any number of models, measures and operators."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +34,10 @@ class Resampled:
 
 
 class _Evaluated(NamedTuple):
-    """A measure that knows its values on cells that all resamples share."""
+    """A measure that knows its values on cells that all resamples share.
+
+    A formula that takes scalars would otherwise be called on every row again in each batch.
+    """
 
     name: str
     fn: Formula
@@ -104,6 +108,8 @@ def bootstrap(
     models = [_Model(im, units, items, n_resamples) for im in matrices]
     widths = [len(units.sizes), *(model.width for model in models)]
     at_once = max(1, _BATCH_ENTRIES // max(widths))
+    if verbose:
+        at_once = min(at_once, math.ceil(n_resamples / _PROGRESS_STEPS))
     done = 0
     for counts in units.draw(n_resamples, at_once, rng):
         for model in models:

@@ -69,23 +69,26 @@ class Doubts:
         cells, weights = units(tally, operator)
         score = aggregate(cells, result.measure, operator, self._undefined, weights)
         lost = np.isnan(result.values).mean(axis=0) * ~np.isnan(score.value)
-        by_label = operator in ("binary", "macro", None)
-        if by_label or operator == "micro":
-            lost = np.append(lost, result.undefined * ~score.undefined)
+        if operator != "samples":  # whether a row is undefined does not depend on the resample
+            newly = result.undefined * ~score.undefined
+            if operator == "weighted" and (support := cells[0] + cells[2]).any():
+                newly = np.average(newly, weights=support)
+            lost = np.append(lost, newly)
         if lost.max() > (0 if self._undefined == "propagate" else _OFTEN):
             self._lost.append(name)
-        if by_label:
+        if operator in ("binary", "macro", None):
             self._check_rare(name, result, spread)
 
     def warn(self) -> None:
         """Raise one warning, if there is any doubt."""
         noun, rare = self._noun, listing(list(dict.fromkeys(self._rare_labels)))
+        effect = "leaves no interval" if self._undefined == "propagate" else "shapes the interval"
         reasons = {
-            f"the resamples hardly vary, as when a model makes almost no errors or two models "
-            f"almost never disagree. What these {noun} never show may still happen in 3 of as "
-            f"many new {noun}, so the interval is too narrow.": self._flat,
+            "the resamples hardly vary, as when a model makes almost no errors or two models "
+            f"almost never disagree. They can't show what these {noun} happen to lack, so the "
+            "interval is too narrow. Collect more data.": self._flat,
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
-            f"on. The rule undefined={self._undefined!r} shapes the interval there.": self._lost,
+            f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
             f"much hangs on labels that are true in fewer than {_FEW_POSITIVES} {noun} ({rare}). "
             "Collect more of them, or leave them out with labels=.": self._hanging,
         }

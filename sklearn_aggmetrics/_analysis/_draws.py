@@ -10,12 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input import Encoded, Ordinal, Rows, SingleLabel
+from .._input import Dense, Encoded, Ordinal, Rows, SingleLabel, Sparse
 from .._input._containers import Coded, read
 from .._input._rows import check_length
 from .._typing import Codes, Floats
 
 _MULTINOMIAL_COST = 8  # of one category, in draws of a single unit
+_FEW_LABELS = 30  # up to here a row of 0/1 labels is one integer, and rows may well repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,21 +64,15 @@ def find_units(models: Sequence[Encoded], groups: Any) -> Units:
     the labels and the groups are spelled, and in whatever order the models come.
     """
     rows = models[0].rows
-    coded = [data for data in models if isinstance(data, SingleLabel | Ordinal)]
-    examples: Codes | None = None
-    row_kind: Codes = np.arange(rows.count)
-    if len(coded) == len(models):
-        row_kind = _number_jointly([coded[0].y, *(data.p for data in coded)])
-        examples = _examples(row_kind)
+    row_kind, examples = _find_equal_rows(models)
     n_distinct = rows.count if examples is None else len(examples)
 
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     counted = slice(None) if weights.all() else weights > 0  # weight 0 is as good as absent
     row_kind, weights = row_kind[counted], weights[counted]
     if groups is None:
-        kind = row_kind
-        if rows.weights is not None:
-            kind = _number_jointly([row_kind, pd.factorize(weights)[0]])
+        by_weight = [] if rows.weights is None else [pd.factorize(weights)[0]]
+        kind = _number_jointly([row_kind, *by_weight])
         sizes, members = np.bincount(kind), _examples(kind)
         entries: Any = weights[members], (np.arange(len(sizes)), row_kind[members])
     else:
@@ -106,6 +101,28 @@ def read_random_state(random_state: Any) -> np.random.Generator:
         f"random_state={random_state!r} can't seed the resamples. Pass a whole number of 0 or "
         "more, a NumPy Generator or RandomState, or None."
     )
+
+
+def _find_equal_rows(models: Sequence[Encoded]) -> tuple[Codes, Codes | None]:
+    """Return which distinct row each row is, and the examples that those numbers index.
+
+    Rows of a matrix are numbered by the position of their example, and need no such list.
+    """
+    first = models[0]
+    if isinstance(first, SingleLabel | Ordinal):
+        predicted = [data.p for data in models if isinstance(data, SingleLabel | Ordinal)]
+        kind = _number_jointly([first.y, *predicted])
+        return kind, _examples(kind)
+    if not isinstance(first, Dense | Sparse) or len(first.labels) > _FEW_LABELS:
+        return np.arange(first.rows.count), None
+    bits, columns = 2 ** np.arange(len(first.labels)), []
+    for data in models:
+        blocks = [
+            [side @ bits for side in block[:3] if side is not None] for block in data.blocks()
+        ]
+        columns += list(np.hstack(blocks))
+    kind = _number_jointly(columns)
+    return _examples(kind)[kind], None
 
 
 def _read_groups(given: Any, rows: Rows) -> Codes:

@@ -71,7 +71,9 @@ class RowWeights:
         table = units.weights @ _indicators(which, cells.shape[1])
         counted = im._tally("samples").rows
         assert counted is not None
-        if counted.cells.any(axis=0).all():  # rows with nothing observed are not averaged over
+        # The score leaves out rows with nothing observed, but a t-norm can also give an observed
+        # row four empty cells. Leave them out just where the score does.
+        if counted.cells.any(axis=0).all():
             observed = np.flatnonzero(cells.any(axis=0))
             self.cells, table = self.cells[:, observed], table[:, observed]
         self._table = _for_products(table)

@@ -54,7 +54,7 @@ def draw_leads(
     _label_rows(ax, verdicts.index, flips)
     caption = "Lead of the best model over its strongest rival"
     if len(models) == 2:
-        caption = f"← {_plain(models[1])} leads    |    {_plain(models[0])} leads →"
+        caption = f"Lead of {_plain(models[1])} (left of 0) or {_plain(models[0])} (right of 0)"
     ax.set_xlabel(f"{caption}\nwith {100 * confidence_level:g}% intervals, not adjusted")
     return ax
 

@@ -1,0 +1,78 @@
+"""The speed of ``confidence_interval`` and ``compare``, against a loop over scikit-learn."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+import sklearn_aggmetrics as agg
+
+from .timing import best_times, machine, peak_megabytes
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+N_RESAMPLES = 1000
+N_PEER_CALLS = 10  # the peer's time is scaled up from these
+
+
+def noisy(y, other, rng):
+    return np.where(rng.random(y.shape) < 0.8, y, other)
+
+
+def time_interval(name, y, p, weights=None, groups=None):
+    """Time a whole call, counting included. The peer is not charged for drawing its rows."""
+
+    def ours():
+        im = agg.IndicatorMatrix(y, p, sample_weight=weights)
+        agg.confidence_interval(
+            im, "f1", "macro", n_resamples=N_RESAMPLES, groups=groups, random_state=0
+        )
+
+    def peer():
+        for _ in range(N_PEER_CALLS):
+            f1_score(y, p, average="macro", sample_weight=weights)
+
+    times = best_times({"ours": ours, "peer": peer})
+    theirs = times["peer"] * N_RESAMPLES / N_PEER_CALLS
+    print(
+        f"{name:<36}{1000 * times['ours']:9.1f} ms{theirs:9.1f} s"
+        f"{theirs / times['ours']:8.0f}x{peak_megabytes(ours):7.0f} MB"
+    )
+
+
+def time_comparison():
+    if (DATA / "yeast.npz").exists():
+        name, Y = "yeast", np.load(DATA / "yeast.npz")["Y"]
+        predictions = dict(np.load(DATA / "yeast_predictions.npz"))
+    else:
+        name, rng = "generated data of yeast's size", np.random.default_rng(0)
+        Y = rng.random((2417, 14)) < 0.3
+        predictions = {model: noisy(Y, ~Y, rng) for model in "ab"}
+
+    def ours():
+        agg.compare({m: agg.IndicatorMatrix(Y, P) for m, P in predictions.items()}, random_state=0)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        seconds = best_times({"ours": ours})["ours"]
+    print(f"compare: 2 models, 84 rows, 2000 resamples, {name}: {seconds:.2f} s")
+
+
+def main():
+    print(machine())
+    print(f"{N_RESAMPLES} resamples of macro-F1 on 100,000 rows, against as many f1_score calls")
+    print(f"{'':<36}{'ours':>12}{'peer':>11}{'ratio':>9}{'peak':>10}")
+    rng, n_rows = np.random.default_rng(0), 100_000
+    y, other = rng.integers(10, size=(2, n_rows))
+    p = noisy(y, other, rng)
+    time_interval("10 classes", y, p)
+    time_interval("10 classes, 1000 groups", y, p, groups=rng.integers(1000, size=n_rows))
+    time_interval("10 classes, a weight for each row", y, p, weights=rng.random(n_rows))
+    for n_labels in (5, 20):
+        Y, other = rng.random((2, n_rows, n_labels)) < 0.2
+        time_interval(f"{n_labels} labels", Y, noisy(Y, other, rng))
+    time_comparison()
+
+
+if __name__ == "__main__":
+    main()
