@@ -10,6 +10,8 @@ from ._cross_validation import cross_val_counts
 from ._input._tnorms import marginal_defect
 from ._matrix import IndicatorMatrix
 from ._measures import Measure, get_measure, list_measures, measure_table
+from ._plot._operator import OperatorDisplay
+from ._plot._threshold import ThresholdDisplay
 from ._scoring import (
     make_cost_scorer,
     make_scorer,
@@ -31,8 +33,10 @@ __all__ = [
     "IndicatorMatrix",
     "Measure",
     "MeasureWarning",
+    "OperatorDisplay",
     "PerLabelThresholdClassifierCV",
     "ScoringStringWarning",
+    "ThresholdDisplay",
     "best_threshold",
     "compare",
     "confidence_interval",

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._input._containers import dense
-from .._typing import Floats
-from ..exceptions import did_you_mean
+from .._input._labels import as_labels, positive_label, read_pos_label
+from .._typing import Array, Floats
+from ..exceptions import did_you_mean, listing
 
 DEFAULT_CUTS = {"predict_proba": 0.5, "decision_function": 0.0}
 
@@ -28,6 +29,22 @@ def choose_method(estimator: Any, response_method: Any) -> str:
         "to cut. Choose a classifier that has one. OneVsRestClassifier passes decision_function "
         "on, which MultiOutputClassifier does not."
     )
+
+
+def positive_position(classes: Array, pos_label: Any, operator: str) -> int:
+    """Say which of a model's two classes has its score cut."""
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported, and multilabel data, but there are "
+            f"{len(classes)} classes ({listing(classes)}). To cut each class against the rest, "
+            "fit on y as a 0/1 matrix (sklearn.preprocessing.label_binarize)."
+        )
+    if len(classes) < 2:
+        raise ValueError(f"y has one class ({listing(classes)}), and a cut needs two.")
+    if pos_label is None and operator != "binary":
+        return 1  # an average treats both alike
+    names = as_labels(classes, "y")
+    return int(names.tolist().index(positive_label(names, read_pos_label(pos_label))))
 
 
 def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:

@@ -12,21 +12,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, column_or_1d, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._averaging import Undefined, evaluate, units
 from .._input._containers import as_numbers, dense, read
-from .._input._labels import as_labels, positive_label, read_pos_label
 from .._input._rows import read_rows
 from .._measures import Measure
 from .._typing import Array, Bools, Floats
-from ..exceptions import MeasureWarning, listing, warn
+from ..exceptions import MeasureWarning, warn
 from ._cut_curves import Objective
 from ._out_of_fold import score_fold
 from ._progress import check_verbose, progress
-from ._response import DEFAULT_CUTS, choose_method, class_scores, label_scores
+from ._response import DEFAULT_CUTS, choose_method, class_scores, label_scores, positive_position
 from ._scored import read_scored
 from ._thresholds import find_cuts, read_objective
 
@@ -269,12 +268,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
                 units(read_scored(values, values).outline, "binary")
             return values != 0, np.arange(values.shape[1]), None
         classes = np.unique(y)
-        if len(classes) < 2:
-            raise ValueError(f"y has one class ({listing(classes)}), and a cut needs two.")
-        at = 1
-        if self.pos_label is not None or objective.operator == "binary":
-            names = as_labels(classes, "y")
-            at = names.tolist().index(positive_label(names, read_pos_label(self.pos_label)))
+        at = positive_position(classes, self.pos_label, objective.operator)
         return (y == classes[at])[:, None], classes, classes[at]
 
     def _tune(
@@ -315,12 +309,6 @@ def _read_target(y: Any) -> Any:
         return y
     y = check_array(column_or_1d(dense(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
-    if type_of_target(y, input_name="y") != "binary":
-        raise ValueError(
-            f"Only binary classification is supported, and multilabel data, but y has "
-            f"{len(np.unique(y))} classes. To cut each class against the rest, pass y as a 0/1 "
-            "matrix (sklearn.preprocessing.label_binarize)."
-        )
     return y
 
 
