@@ -53,7 +53,7 @@ def score_column(draw, n):
         "y_true": _array(draw, pair, n),
         "y_pred": _array(draw, _DEGREES, n),
         "pos_label": pair[1],
-        "labels": draw(st.sampled_from([None, None, list(pair)])),
+        "labels": draw(st.sampled_from([None, None, list(pair), [pair[1]], [pair[0]]])),
         "task": draw(st.sampled_from([None, "binary"])),
         "threshold": draw(st.sampled_from([None, None, 0.7])),
     }

@@ -26,7 +26,7 @@ def add_in_any_order(draw, parts):
 def needs_all_rows(kind, data):
     """Tell whether a batch may lack what it takes to read it, as the manual lists."""
     if kind is batches.score_column:
-        has_cut_and_classes = "labels" in data and "threshold" in data
+        has_cut_and_classes = len(data.get("labels", [])) == 2 and "threshold" in data
         is_zero_and_one = data["pos_label"] == 1 and set(data["y_true"]) <= {0, 1}
         return not (has_cut_and_classes or is_zero_and_one)
     if kind is batches.soft:

@@ -1,29 +1,24 @@
 """Dask input, counted where it lies and added up as a tree on the active scheduler."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import Argument, as_numbers, read
 from .._input._encoded import Rows
-from .._input._labels import check_comparable, read_labels, union
+from .._input._labels import NO_LABELS, check_comparable, positions, read_labels, union
 from .._input._ordinal import encode_ordinal
 from .._input._rows import read_rows
 from .._input._scores import cut, has_fractions
-from .._optional import require
 from .._typing import Array, Labels
 from ._batch import count_batch, n_columns
+from ._graph import Lazy, map_reduce
 from ._merge import merge
 from ._partitions import ROW_KEYWORDS, lazy_batches
-from ._tally import Tally
-
-_FAN_IN = 8  # results that one task adds up
-
-_Result = TypeVar("_Result")
+from ._tally import Tally, group_rows
 
 
 class _Survey(NamedTuple):
@@ -48,10 +43,19 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: boo
         options["labels"] = read_labels(options["labels"])
     batches = lazy_batches(arguments)
     settled = _settle(batches, y_true, y_pred, options)
-    tally = _reduce(batches, partial(_count, options | settled, with_rows), merge)
-    if "labels" in settled and tally.task != "ordinal":
-        return replace(tally, max_classes=len(settled["labels"]))
-    return tally
+    tally = map_reduce(batches, partial(_count, options | settled, with_rows), merge)
+    if "labels" not in settled or tally.task == "ordinal":
+        return tally
+    tally = replace(tally, max_classes=len(settled["labels"]))
+    return tally if options.get("labels") is None else _one_of_two(tally, options["labels"])
+
+
+def _one_of_two(tally: Tally, label: Labels) -> Tally:
+    """Keep one of two classes. Each row then falls in a single cell."""
+    chosen = positions(label, tally.labels) == 0
+    cells = tally.cells[:, chosen]
+    rows = None if tally.rows is None else group_rows([(np.eye(4), cells[:, 0])])
+    return replace(tally, labels=label, cells=cells, others=tally.labels[~chosen], rows=rows)
 
 
 def _count(options: dict[str, Any], with_rows: bool, batch: dict[str, Any]) -> Tally:
@@ -59,7 +63,7 @@ def _count(options: dict[str, Any], with_rows: bool, batch: dict[str, Any]) -> T
     return count_batch(batch["y_true"], batch["y_pred"], data, with_rows=with_rows)
 
 
-def _settle(batches: list[Any], y_true: Any, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Decide from all the rows what a partition can't from its own, as keywords of ``encode``.
 
     That takes a pass of its own, which labels on both sides and multilabel data don't need.
@@ -76,19 +80,33 @@ def _settle(batches: list[Any], y_true: Any, y_pred: Any, given: dict[str, Any])
         if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
             return {}
         (hard,) = _survey(batches, "y_pred" if matrices[0] is y_true else "y_true")
-        return _as_labels(hard)
-    if is_soft or given.get("threshold") is not None:
-        return _as_labels(*_survey(batches, "y_true")) if unnamed else {}
-    if not _holds_floats(y_pred):
-        return {}
-    true, predicted = _survey(batches, "y_true", "y_pred")
-    if predicted.classes is not None:
-        return {}
-    cut(predicted.extremes, None)  # refuses scores that are no probabilities
-    return {"threshold": 0.5, **(_as_labels(true) if unnamed else {})}
+        return _as_labels(hard.classes)
+    return _settle_column(batches, y_pred, given)
 
 
-def _settle_grades(batches: list[Any]) -> dict[str, Any]:
+def _settle_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Tell whether one column holds scores and, if so, between which two classes they decide."""
+    labels = NO_LABELS if given.get("labels") is None else given["labels"]
+    settled: dict[str, Any] = {}
+    if given.get("tnorm") is not None or given.get("threshold") is not None:
+        if len(labels) > 1:
+            return {}
+        (true,) = _survey(batches, "y_true")
+    elif _holds_floats(y_pred):
+        true, predicted = _survey(batches, "y_true", "y_pred")
+        if predicted.classes is not None:
+            return {}
+        cut(predicted.extremes, None)  # refuses scores that are no probabilities
+        settled["threshold"] = 0.5
+    else:
+        return {}
+    if len(labels) < 2 and true.classes is not None:
+        check_comparable(labels, "labels", true.classes, "the data")
+        settled |= _as_labels(union(labels, true.classes))
+    return settled
+
+
+def _settle_grades(batches: Lazy) -> dict[str, Any]:
     true, predicted = _survey(batches, "y_true", "y_pred")
     if true.classes is None or predicted.classes is None:
         return {}  # counting says why fractions are no grades
@@ -102,8 +120,8 @@ def _settle_grades(batches: list[Any]) -> dict[str, Any]:
     return {"labels": encode_ordinal(y, p, Rows(len(seen), None, None), None).grades}
 
 
-def _as_labels(column: _Survey) -> dict[str, Any]:
-    return {} if column.classes is None or len(column.classes) < 2 else {"labels": column.classes}
+def _as_labels(classes: Labels | None) -> dict[str, Any]:
+    return {} if classes is None or len(classes) < 2 else {"labels": classes}
 
 
 def _holds_floats(column: Any) -> bool:
@@ -113,8 +131,8 @@ def _holds_floats(column: Any) -> bool:
     return (kind or read(column, "y_pred").as_matrix().values.dtype.kind) == "f"
 
 
-def _survey(batches: list[Any], *names: str) -> list[_Survey]:
-    return _reduce(batches, partial(_survey_batch, names), _merge_surveys)
+def _survey(batches: Lazy, *names: str) -> list[_Survey]:
+    return map_reduce(batches, partial(_survey_batch, names), _merge_surveys)
 
 
 def _survey_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_Survey]:
@@ -146,17 +164,3 @@ def _merge_surveys(first: list[_Survey], second: list[_Survey]) -> list[_Survey]
         extremes = np.concatenate([ends[:1], ends[-1:]])
         merged.append(_Survey(classes, extremes, b.order if a.order is None else a.order))
     return merged
-
-
-def _reduce(
-    batches: list[Any],
-    on_batch: Callable[[dict[str, Any]], _Result],
-    add: Callable[[_Result, _Result], _Result],
-) -> _Result:
-    """Apply a function to each batch, and add up the results as a tree."""
-    delayed = require("dask", "dask").delayed
-    level = [delayed(on_batch)(batch) for batch in batches]
-    while len(level) > 1:
-        groups = [level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN)]
-        level = [delayed(reduce)(add, group) for group in groups]
-    return level[0].compute()

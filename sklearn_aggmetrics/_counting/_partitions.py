@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
-from operator import getitem
+from itertools import islice, pairwise
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from scipy import sparse
 from .._input._containers import Argument, Coded, read
 from .._input._rows import check_length
 from .._input._scores import read_predictions
-from .._optional import require
+from .._typing import Array
+from ._graph import Lazy, map_reduce
 
 ROW_KEYWORDS = ("sample_weight", "mask")
 
@@ -23,8 +24,9 @@ ROW_KEYWORDS = ("sample_weight", "mask")
 class _Blocks(NamedTuple):
     """One argument, cut along its rows."""
 
-    parts: list[Any]
+    parts: list[Any]  # tasks; or, where there is no source, the argument itself
     lengths: list[int] | None  # None until they are computed
+    source: Any = None
 
 
 def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
@@ -32,46 +34,53 @@ def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
     return any(map(_is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
 
 
-def lazy_batches(arguments: dict[str, Any]) -> list[Any]:
-    """Return delayed dictionaries, each with the same run of rows of every argument.
+def lazy_batches(arguments: dict[str, Any]) -> Lazy:
+    """Return dictionaries to be computed, each with the same run of rows of every argument.
 
     Rows are paired by position, as they are in memory. An index plays no part.
     """
-    dask = require("dask", "dask")
     frames = {name: given for name, given in arguments.items() if _is_frame(given)}
     blocks = {}
     if _share_partitions(list(frames.values())):
         together = _read_together(frames)
+        keys = together.__dask_keys__()
         if len(frames) == len(arguments):
-            return [dask.delayed(_check_even)(part) for part in together]
-        blocks = {
-            name: _Blocks([dask.delayed(getitem)(part, name) for part in together], None)
-            for name in frames
-        }
+            return Lazy([(_check_even, key) for key in keys], [together])
+        for name in frames:
+            blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
     blocks = {name: blocks.get(name) or _blocks(given, name) for name, given in arguments.items()}
-    unknown = {name: parts for name, (parts, lengths) in blocks.items() if lengths is None}
-    (found,) = dask.compute({n: [dask.delayed(_length)(p) for p in unknown[n]] for n in unknown})
-    edges = {name: np.cumsum([0, *found.get(name, blocks[name].lengths)]) for name in blocks}
-    for name in blocks:
-        check_length(Argument(name, np.empty((edges[name][-1], 0))), edges["y_true"][-1])
-
+    sources = [column.source for column in blocks.values() if column.source is not None]
+    edges = _edges(blocks, sources)
     if not edges["y_true"][-1]:
-        return [{name: np.empty(0) for name in blocks}]
+        return Lazy([(partial(dict.fromkeys, list(blocks), np.empty(0)),)], [])
 
     # Cutting wherever any argument is cut leaves each run within one block of each.
-    batches = []
+    tasks = []
     for start, stop in pairwise(np.unique(np.concatenate(list(edges.values()))).tolist()):
-        pieces = []
-        for name, (parts, _) in blocks.items():
+        lazy, held = {}, {}
+        for name, (parts, _, source) in blocks.items():
             at = np.searchsorted(edges[name], start, side="right") - 1
             first, last = edges[name][at : at + 2].tolist()
             take = partial(_take, slice(start - first, stop - first), last - first, name)
-            if _is_dask(parts[at]):
-                pieces.append(dask.delayed(take)(parts[at]))
-            else:  # a worker is sent only the rows that it counts
-                pieces.append(dask.delayed(take(parts[at]), traverse=False))
-        batches.append(dask.delayed(partial(_by_name, list(blocks)))(*pieces))
-    return batches
+            if source is None:  # a worker is sent only the rows that it counts
+                held[name] = take(parts[at])
+            else:
+                lazy[name] = (take, parts[at])
+        tasks.append((partial(_by_name, list(lazy), **held), *lazy.values()))
+    return Lazy(tasks, sources)
+
+
+def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
+    """Return the rows at which each argument is cut, computing the lengths that are unknown."""
+    unknown = [part for parts, lengths, _ in blocks.values() if lengths is None for part in parts]
+    found = iter(map_reduce(Lazy(unknown, sources), _length_as_list, add) if unknown else [])
+    edges = {
+        name: np.cumsum([0, *(islice(found, len(parts)) if lengths is None else lengths)])
+        for name, (parts, lengths, _) in blocks.items()
+    }
+    for name in blocks:
+        check_length(Argument(name, np.empty((edges[name][-1], 0))), edges["y_true"][-1])
+    return edges
 
 
 def _is_dask(given: Any) -> bool:
@@ -94,20 +103,20 @@ def _share_partitions(frames: list[Any]) -> bool:
     return False
 
 
-def _read_together(frames: dict[str, Any]) -> list[Any]:
+def _read_together(frames: dict[str, Any]) -> Any:
     """Make one query of several, which reads their source once and only the columns in use."""
     first, *rest = frames.values()
     together = first.map_partitions(
         partial(_by_name, list(frames)), *rest, meta=("batch", object), enforce_metadata=False
     )
-    return list(together.to_delayed())
+    return together.optimize()
 
 
 def _blocks(given: Any, name: str) -> _Blocks:
-    # Optimized one by one, two columns of a shuffled frame would each get a shuffle of their
-    # own, and so their own order of rows.
+    # Not to_delayed(), which optimizes one collection at a time: two columns of a shuffled
+    # frame would each get a shuffle of their own, and so their own order of rows.
     if _is_frame(given):
-        return _Blocks(given.to_delayed(optimize_graph=False), None)
+        return _Blocks(given.__dask_keys__(), None, given)
     if not _is_dask(given):
         argument = read_predictions(given) if name == "y_pred" else read(given, name)
         has_more = argument.columns is not None or isinstance(argument.values, Coded)
@@ -121,15 +130,20 @@ def _blocks(given: Any, name: str) -> _Blocks:
     if given.ndim == 2 and given.numblocks[1] > 1:
         given = given.rechunk({1: -1})
     lengths = None if math.isnan(given.shape[0]) else list(given.chunks[0])
-    return _Blocks(given.to_delayed(optimize_graph=False).ravel().tolist(), lengths)
+    keys = given.__dask_keys__()
+    return _Blocks(keys if given.ndim == 1 else [row[0] for row in keys], lengths, given)
 
 
-def _by_name(names: list[str], *pieces: Any) -> dict[str, Any]:
-    return dict(zip(names, pieces, strict=True))
+def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
+    return dict(zip(names, pieces, strict=True), **more)
 
 
 def _length(block: Any) -> int:
     return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+
+
+def _length_as_list(block: Any) -> list[int]:
+    return [_length(block)]
 
 
 def _take(rows: slice, expected: int, name: str, block: Any) -> Any:

@@ -1,0 +1,93 @@
+"""Score up to a billion rows of 100 classes on two worker processes, and a Parquet file.
+
+    python -m tests.benchmarks.cluster [--rows 1e9]
+
+The peer is the confusion matrix in plain Dask, which also checks each value. Times include
+making the rows, or reading them.
+"""
+
+import argparse
+import resource
+import sys
+import tempfile
+from importlib.metadata import version
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+
+import sklearn_aggmetrics as agg
+
+from ..local_cluster import two_workers
+from .timing import best_times, machine
+
+CLASSES = 100
+CHUNK = 2_500_000
+
+
+def generate(n_rows):
+    """Return lazy true and predicted classes, of which about 80% agree."""
+    rng = da.random.default_rng(0)
+    y = rng.integers(0, CLASSES, size=n_rows, chunks=CHUNK)
+    guess = rng.integers(0, 5 * CLASSES, size=n_rows, chunks=CHUNK)
+    return y, da.where(guess < CLASSES, guess, y)
+
+
+def macro_f1(table):
+    return np.mean(2 * np.diag(table) / (table.sum(axis=0) + table.sum(axis=1)))
+
+
+def by_bincount(y, p):
+    table = da.bincount(y * CLASSES + p, minlength=CLASSES**2, split_every=8).compute()
+    return macro_f1(table.reshape(CLASSES, CLASSES))
+
+
+def by_groupby(frame):
+    sizes = frame.groupby(["y", "p"]).size().compute()
+    return macro_f1(sizes.unstack(fill_value=0).sort_index().sort_index(axis=1).to_numpy())
+
+
+def peak_resident_megabytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def measure(client, source, n_rows, y, p, peer):
+    values = {}
+    calls = {
+        "ours": lambda: values.update(ours=agg.score(y, p, "f1", "macro")),
+        "peer": lambda: values.update(peer=peer()),
+    }
+    times = best_times(calls, repeats=1)
+    np.testing.assert_allclose(values["ours"], values["peer"], rtol=1e-12)
+    worker = max(client.run(peak_resident_megabytes).values())
+    print(
+        f"{source:10}{n_rows:15,}{times['ours']:9.1f}{times['ours'] / n_rows * 1e9:9.1f}"
+        f"{times['peer']:9.1f}{times['peer'] / times['ours']:8.2f}"
+        f"{worker:11.0f}{peak_resident_megabytes():11.0f}",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=float, default=1e9, help="the largest size")
+    most = int(parser.parse_args().rows)
+    print(f"{machine()}, dask {version('dask')}; memory is the peak so far")
+    print(
+        f"{'source':10}{'rows':>15}{'s':>9}{'ns/row':>9}{'peer s':>9}{'ratio':>8}"
+        f"{'worker MB':>11}{'client MB':>11}"
+    )
+    with two_workers(memory_limit="1GB") as client, tempfile.TemporaryDirectory() as folder:
+        agg.score(*generate(8 * CHUNK), "f1", "macro")  # the workers import what they need
+        for n_rows in (most // 10, most // 4, most // 2, most):
+            y, p = generate(n_rows)
+            measure(client, "generated", n_rows, y, p, lambda y=y, p=p: by_bincount(y, p))
+        columns = da.stack(generate(most // 10), axis=1).rechunk({1: 2})
+        dd.from_dask_array(columns, columns=["y", "p"]).to_parquet(folder, write_index=False)
+        frame = dd.read_parquet(folder)
+        measure(client, "Parquet", most // 10, frame.y, frame.p, lambda: by_groupby(frame))
+
+
+if __name__ == "__main__":
+    main()
