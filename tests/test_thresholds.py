@@ -186,6 +186,13 @@ def test_many_scores_agree_with_the_precision_recall_curve(weighted):
     assert found.score == approx((2 * p * r / (p + r)).max())
 
 
+@pytest.mark.parametrize("operator", ["binary", "macro"])
+def test_products_of_counts_do_not_overflow(operator):
+    y = np.repeat([0, 1, 0, 1], [90_000, 10_000, 10_000, 90_000])
+    found = agg.best_threshold(y, np.arange(len(y)), "mcc", operator)
+    assert found.score == approx(math.sqrt(9 / 11))
+
+
 @quiet
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("start", [0.7, -0.7, 0.0, "min", "max"])

@@ -9,7 +9,7 @@ from .._averaging import Undefined, aggregate, evaluate
 from .._counting import distinct
 from .._input._encoded import row_slices
 from .._measures import Measure
-from .._typing import Array, Cells, Floats
+from .._typing import Array, Floats
 from ._progress import progress
 from ._scored import Scored
 from ._sweep import Sweep, levels, pool, sweep
@@ -28,9 +28,9 @@ class Objective(NamedTuple):
     def sign(self) -> int:
         return 1 if self.measure.greater_is_better else -1
 
-    def each(self, cells: Cells, verbose: int = 0) -> Floats:
+    def each(self, cells: Array, verbose: int = 0) -> Floats:
         """Evaluate each column of (4, n) cells on its own."""
-        runs = (cells[:, run, None] for run in _runs(cells.shape[1], verbose))
+        runs = (cells[:, run, None].astype(np.float64) for run in _runs(cells.shape[1], verbose))
         values = [aggregate(run, self.measure, "binary", self.undefined).value for run in runs]
         return np.concatenate(values)
 
@@ -63,10 +63,11 @@ def _two_class_values(data: Scored, cuts: Sweep, objective: Objective, verbose: 
     layout = np.array([order for name, order in orders if name not in left_out]).T
     values = np.empty(cuts.cells.shape[1])
     for run in _runs(len(values), verbose):
-        cells, row_weights = cuts.cells[layout, run].transpose(0, 2, 1), None
+        positive = cuts.cells[:, run].astype(np.float64)
+        cells, row_weights = positive[layout].transpose(0, 2, 1), None
         if operator == "samples":
             # There are four kinds of row, and the positive class's cells tell how many of each.
-            cells, row_weights = np.eye(4)[layout].sum(axis=1)[:, None], cuts.cells[:, run].T
+            cells, row_weights = np.eye(4)[layout].sum(axis=1)[:, None], positive.T
         values[run] = aggregate(cells, measure, operator, undefined, row_weights).value
     if data.y.all() or not data.y.any():
         # A class that is neither true nor predicted is no label, which changes the two ends.
@@ -111,7 +112,7 @@ def _row_changes(
     tp, fp = (np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (y & seen, ~y & seen))
     cells = np.array([tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp])
     vectors, which = distinct(cells.reshape(4, -1))
-    values = objective.each(vectors.astype(np.float64))[which].reshape(tp.shape)
+    values = objective.each(vectors)[which].reshape(tp.shape)
     each_entry = np.broadcast_to(weights[:, None], y.shape)
     entries = (part[seen] for part in (scores, values[:, :-1], values[:, 1:], each_entry))
     return values[:, 0], weights, *entries

@@ -24,7 +24,8 @@ def profile(
         return grid, values[_locate(cuts, grid)], None
     sweeps = list(label_sweeps(data))
     grid = _grid(sweeps, best)
-    cells = np.stack([cuts.cells[:, _locate(cuts, grid)] for cuts in sweeps], axis=-1)
+    columns = [cuts.cells[:, _locate(cuts, grid)] for cuts in sweeps]
+    cells = np.stack(columns, axis=-1, dtype=np.float64)
     each = aggregate(cells, objective.measure, None, objective.undefined).value
     table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.index)
     return grid, aggregate(cells, *objective).value, table

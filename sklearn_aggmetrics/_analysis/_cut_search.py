@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Bools, Cells, Floats
+from .._typing import Array, Bools, Cells, Floats
 from ._cut_curves import Objective, label_sweeps, shared_curve
 from ._scored import Scored
 from ._sweep import Sweep
@@ -54,14 +54,14 @@ def _is_best(gains: Floats) -> Bools:
     return np.asarray(gains >= best - _ROUNDING * size)
 
 
-def _fewest_errors(cells: Cells, among: Bools) -> int:
+def _fewest_errors(cells: Array, among: Bools) -> int:
     """Break a tie by the fewest errors, and then by the highest cut."""
     tied = np.flatnonzero(among)
     errors = cells[1, tied] + cells[2, tied]
     return int(tied[errors <= errors.min() * (1 + _ROUNDING)][-1])
 
 
-def _is_constant(ends: Cells) -> Bools:
+def _is_constant(ends: Array) -> Bools:
     """Tell whether the lowest cut predicts all positive, and the highest all negative."""
     return np.array([not ends[2:, 0].any(), not ends[:2, 1].any()])
 
@@ -79,7 +79,7 @@ def _as_ratio(objective: Objective) -> tuple[Floats, Floats] | None:
 def _best_pooled(sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objective) -> Optimum:
     """Choose a cut for each label so that the ratio of the pooled cells is greatest."""
     labels = [cuts.take(_corners(cuts.cells, b)) for cuts in sweeps]
-    cells = [cuts.cells for cuts in labels]
+    cells = [cuts.cells.astype(np.float64) for cuts in labels]
     above, below = [a @ c for c in cells], [b @ c for c in cells]
 
     def pooled(choice: list[int]) -> Cells:
@@ -112,7 +112,7 @@ def _best_pooled(sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objec
     return Optimum(thresholds, is_best[:2] & _is_constant(totals) & ~np.isnan(values[:2]))
 
 
-def _corners(cells: Cells, b: Floats) -> Bools:
+def _corners(cells: Array, b: Floats) -> Bools:
     """Mark the cuts at which a linear function of the cells can peak, so as to keep few.
 
     Between two corners only positives, or only negatives, change sides. The first cut with a

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input._scores import _DEFAULT_CUT
-from .._typing import Array, Bools, Cells, Floats
+from .._typing import Array, Bools, Floats
 
 
 class Levels(NamedTuple):
@@ -25,7 +25,7 @@ class Sweep(NamedTuple):
 
     below: Array
     above: Array
-    cells: Cells  # shape (4, n_cuts)
+    cells: Array  # shape (4, n_cuts); may be integers, which a formula must not be given
 
     def take(self, kept: Bools | slice) -> "Sweep":
         return Sweep(self.below[kept], self.above[kept], self.cells[:, kept])
@@ -70,16 +70,7 @@ def pool(columns: Sequence[Levels]) -> Levels:
 
 def sweep(grouped: Levels, floor: float | None) -> Sweep:
     """Count the cells at each cut above ``floor``."""
-    scores, positives, negatives = grouped
-    cells = np.zeros((4, len(scores) + 1))
-    tp, fp, fn, tn = cells
-    # Each cell is summed from its own end: a difference of weighted sums is not exactly 0.
-    for weights, cut_off, reached in ((positives, fn, tp), (negatives, tn, fp)):
-        np.cumsum(weights, dtype=np.float64, out=cut_off[1:])
-        if weights.dtype == bool:
-            np.subtract(cut_off[-1], cut_off, out=reached)
-        else:
-            np.cumsum(weights[::-1], out=reached[-2::-1])
+    scores, cells = grouped.scores, _accumulate(grouped.positives, grouped.negatives)
     nothing = np.array([np.nan], dtype=scores.dtype)
     bounds = np.concatenate([nothing, scores, nothing])
     first = 0
@@ -88,6 +79,22 @@ def sweep(grouped: Levels, floor: float | None) -> Sweep:
         bounds[first] = floor
     stop = len(scores) + 1 - bool(len(scores) and scores[-1] == np.inf)  # no cut lies above inf
     return Sweep(bounds[:-1], bounds[1:], cells).take(slice(first, stop))
+
+
+def _accumulate(positives: Array, negatives: Array) -> Array:
+    n_levels = len(positives)
+    # Most of the time goes into writing the cells, so plain counts are kept small.
+    is_plain = positives.dtype == bool and n_levels < 2**31
+    cells = np.zeros((4, n_levels + 1), dtype=np.int32 if is_plain else np.float64)
+    tp, fp, fn, tn = cells
+    for weights, cut_off, reached in ((positives, fn, tp), (negatives, tn, fp)):
+        cut_off[1:] = weights
+        np.cumsum(cut_off, dtype=cells.dtype, out=cut_off)
+        if is_plain:
+            np.subtract(cut_off[-1], cut_off, out=reached)
+        else:  # summed from its own end: a difference of weighted sums is not exactly 0
+            np.cumsum(weights[::-1], out=reached[-2::-1])
+    return cells
 
 
 def _join_ties(scores: Array, positives: Array, negatives: Array) -> Levels:
