@@ -2,7 +2,12 @@
 
 from ._analysis._compare import compare
 from ._analysis._comparison import Comparison
+from ._analysis._diagnose import diagnose
+from ._analysis._dominance import pareto_dominance
+from ._analysis._findings import Finding
+from ._analysis._gap import MicroMacroGap, micro_macro_gap
 from ._analysis._interval import ConfidenceInterval, confidence_interval
+from ._analysis._suites import Suite, select_suite, suite_jacobian, suite_rank
 from ._analysis._threshold_classifier import PerLabelThresholdClassifierCV
 from ._analysis._thresholds import BestThreshold, best_threshold
 from ._counts import Counts
@@ -30,17 +35,21 @@ __all__ = [
     "Comparison",
     "ConfidenceInterval",
     "Counts",
+    "Finding",
     "IndicatorMatrix",
     "Measure",
     "MeasureWarning",
+    "MicroMacroGap",
     "OperatorDisplay",
     "PerLabelThresholdClassifierCV",
     "ScoringStringWarning",
+    "Suite",
     "ThresholdDisplay",
     "best_threshold",
     "compare",
     "confidence_interval",
     "cross_val_counts",
+    "diagnose",
     "get_measure",
     "infer_properties",
     "list_measures",
@@ -49,8 +58,13 @@ __all__ = [
     "marginal_defect",
     "mean_cost",
     "measure_table",
+    "micro_macro_gap",
+    "pareto_dominance",
     "register_measure",
     "score",
+    "select_suite",
+    "suite_jacobian",
+    "suite_rank",
     "unregister_measure",
     "verify_inference",
 ]

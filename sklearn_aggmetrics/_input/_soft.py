@@ -115,7 +115,9 @@ def _from_columns(
             p = None
     if y is not None and p is not None:
         _check_unambiguous(predicted, sorted_classes(p), known, pos_label)
-        return _one_hot(y, known), _one_hot(p, known), known
+        # A lone class gets its complement, as it would beside degrees that are not whole.
+        if len(known) > 1 or labels is not None:
+            return _one_hot(y, known), _one_hot(p, known), known
     classes = negative_and_positive(seen, labels, pos_label)
     columns = []
     for side, coded in ((true, y), (predicted, p)):
