@@ -124,7 +124,7 @@ def outcome(function, args, options):
             result = function(*args, **options)
         except Exception as error:
             result = error
-    return result, [(w.category, str(w.message), w.filename) for w in caught]
+    return result, [(w.category, str(w.message), w.filename, w.lineno) for w in caught]
 
 
 def assert_same(ours, theirs, tolerance=1e-12):
@@ -220,6 +220,13 @@ ODD = {
     "big-endian": (np.array(Y, dtype=">i4"), np.array(P, dtype=">i4"), {}),
     "masked": (np.ma.array(Y, mask=[0, 0, 1, 0]), P, {}),
     "empty": ([], [], {}),
+    "nearly a class a row": (np.arange(30) % 25, np.arange(30) % 24, {}),
+    "three dimensions": (np.ones((2, 2, 2), int), np.ones((2, 2, 2), int), {}),
+    "no columns": (np.ones((2, 0), int), np.ones((2, 0), int), {}),
+    "empty objects": (np.array([], object), np.array([], object), {}),
+    "big-endian text": (np.array(["a", "b"], ">U1"), np.array(["a", "a"], ">U1"), {}),
+    "a tiny fraction": ([-1.0, 1e-20], [-1.0, 0.0], {}),
+    "infinity": ([0.0, np.inf], [0.0, 1.0], {}),
     "unequal lengths": (Y, P[:3], {}),
     "unequal widths": (A, B[:, :2], {}),
     "ragged": ([[0], [0, 1]], [[0], [1]], {}),

@@ -1,12 +1,14 @@
 """Cells of dense 0/1 data, a block of rows at a time."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from .._input import Block, Dense, Ordinal
-from .._input._encoded import UINT8_ROWS
 from .._typing import Array, Bools, Cells, Floats
+
+_BYTE = 255  # the most ones that a uint8 can add up
 
 
 def entry_cells(block: Block) -> list[Bools]:
@@ -25,13 +27,18 @@ def count_dense(data: Dense | Ordinal) -> Cells:
             assert block.weights is not None
             cells += [block.weights @ entries for entries in entry_cells(block)]
         return cells
-    both, predicted, true, observed = cells
-    for y, p, seen, _ in data.blocks():
-        both += _column_sums(y & p)
-        predicted += _column_sums(p)
-        true += _column_sums(y)
-        observed += len(y) if seen is None else _column_sums(seen)
-    return from_margins(both, predicted, true, observed)
+    # Whole blocks are added to one another as bytes, which is many times quicker than
+    # summing the short columns of each.
+    blocks = data.blocks()
+    for first in blocks:
+        sums = np.array(_margins(first), dtype=np.uint8)
+        for block in islice(blocks, _BYTE - 1):
+            for total, ones in zip(sums, _margins(block), strict=True):
+                total[: len(ones)] += ones.view(np.uint8)
+        cells[: len(sums)] += np.einsum("kij->kj", sums, dtype=np.uint32)
+        if first.observed is None:
+            cells[3] = data.rows.count
+    return from_margins(*cells)
 
 
 def dense_rows(data: Dense | Ordinal) -> Iterator[tuple[Array, Floats | None]]:
@@ -47,16 +54,13 @@ def from_margins(both: Array, predicted: Array, true: Array, observed: Array | i
     return np.array([both, fp, true - both, observed - true - fp])
 
 
-def _column_sums(ones: Bools) -> Array:
-    n_rows, width = ones.shape
-    if n_rows > UINT8_ROWS and n_rows % UINT8_ROWS:
-        return ones.sum(axis=0)
-    # Bytes are added many at a time, and laying rows side by side keeps the runs long.
-    folded = ones.view(np.uint8).reshape(min(n_rows, UINT8_ROWS), -1).sum(axis=0, dtype=np.uint8)
-    return folded.reshape(-1, width).sum(axis=0)
+def _margins(block: Block) -> list[Bools]:
+    """Return the entries that ``from_margins`` needs counted; the observed only under a mask."""
+    y, p, observed, _ = block
+    return [y & p, p, y] if observed is None else [y & p, p, y, observed]
 
 
 def _row_sums(ones: Bools) -> Array:
-    if ones.shape[1] <= UINT8_ROWS:
+    if ones.shape[1] <= _BYTE:
         return np.einsum("ij->i", ones.view(np.uint8))
     return ones.sum(axis=1)

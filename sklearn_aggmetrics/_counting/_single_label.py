@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from .._input import Ordinal, SingleLabel
+from .._input._codes import chunks
 from .._input._labels import positions, split_classes
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._tally import NEARLY_ALL, Tally
 
 _CHUNK = 2**16  # rows; their temporary arrays stay in the processor's cache
+_FEW_ROWS = 2**11  # up to here a path of its own for two classes gains nothing
 _TABLE_CLASSES = 128  # up to here a confusion table is small enough to be the quickest
 _LARGEST_OWN_CODE = 2**18  # integer labels beyond this are hashed rather than used as codes
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -55,8 +57,7 @@ def single_label_rows(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]
     """Yield the cells of each row of a snapshot."""
     assert data.labels is not None
     m = len(data.labels)
-    for start in range(0, data.rows.count, _CHUNK):
-        rows = slice(start, start + _CHUNK)
+    for rows in chunks(data.rows.count, _CHUNK):
         y, p = data.y[rows].astype(np.intp), data.p[rows].astype(np.intp)
         tp, fp, fn = (y == p) & (y < m), (y != p) & (p < m), (y != p) & (y < m)
         yield np.array([tp, fp, fn, m - (tp * 1 + fp + fn)]), data.rows.weights_of(rows)
@@ -65,10 +66,18 @@ def single_label_rows(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]
 def count_pairs(data: SingleLabel | Ordinal) -> Pairs:
     """Sum the weight of each (true, predicted) pair of codes of a snapshot."""
     size = int(max(data.y.max(initial=0), data.p.max(initial=0))) + 1
-    keys = data.y.astype(np.int64) * size + data.p
-    which, pairs = pd.factorize(keys, size_hint=256, sort=True)
-    weights = np.bincount(which, data.rows.weights).astype(np.float64)
-    return Pairs(pairs // size, pairs % size, weights)
+    if size * size > _CHUNK:
+        which, pairs = pd.factorize(_pair_keys(data.y, data.p, size), size_hint=256, sort=True)
+        totals = np.bincount(which, data.rows.weights).astype(np.float64)
+        return Pairs(pairs // size, pairs % size, totals)
+    table, weightless = np.zeros(size * size), np.zeros(size * size, dtype=bool)
+    for rows in chunks(data.rows.count, _CHUNK):
+        keys, weights = _pair_keys(data.y[rows], data.p[rows], size), data.rows.weights_of(rows)
+        table += np.bincount(keys, weights, size * size)
+        if weights is not None:
+            weightless[keys[weights == 0]] = True
+    pairs = np.logical_or(table, weightless).nonzero()[0]
+    return Pairs(pairs // size, pairs % size, table[pairs])
 
 
 def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
@@ -78,6 +87,9 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
     """
     n_rows = data.rows.count
     size = 2 if data.names is None else max(len(data.names), 2)
+    may_be_binary = size == 2 and n_rows > _FEW_ROWS and data.rows.weights is None
+    if may_be_binary and (binary := _count_zeros_and_ones(data.y, data.p)) is not None:
+        return binary, np.logical_or.reduce(binary)
     step = max(_CHUNK, size)
     cells = np.zeros((4, size))
     weightless = []
@@ -103,26 +115,44 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
 
 def _highest(codes: Codes) -> int:
     """Return the highest code, or a huge number if any is negative."""
-    top = int(codes.view(_UNSIGNED[codes.itemsize]).max())
+    top = int(np.maximum.reduce(codes.view(_UNSIGNED[codes.itemsize])))
     is_negative = codes.dtype.kind == "i" and top >> (8 * codes.itemsize - 1)
     return 2**64 if is_negative else top
 
 
+def _count_zeros_and_ones(y: Codes, p: Codes) -> Cells | None:
+    """Return tp, fp and fn of the codes 0 and 1; None as soon as another turns up."""
+    y, p = y.view(_UNSIGNED[y.itemsize]), p.view(_UNSIGNED[p.itemsize])
+    both = true = predicted = 0
+    for rows in chunks(len(y), 2 * _CHUNK):  # the temporary arrays are only bytes
+        ones = []
+        for codes in (y[rows], p[rows]):  # one side at a time, while it is in the cache
+            if np.maximum.reduce(codes) > 1:
+                return None
+            ones.append(codes == 1)
+        both += int(np.count_nonzero(ones[0] & ones[1]))
+        true += int(np.count_nonzero(ones[0]))
+        predicted += int(np.count_nonzero(ones[1]))
+    missed, false = true - both, predicted - both
+    cells = [(len(y) - true - false, both), (missed, false), (false, missed), (0, 0)]
+    return np.array(cells, dtype=np.float64)
+
+
+def _pair_keys(y: Codes, p: Codes, size: int) -> Codes:
+    """Return each row's place in a flat confusion table."""
+    keys: Codes = np.multiply(y, size, dtype=np.int64, casting="unsafe")
+    return np.add(keys, p, out=keys, dtype=np.int64, casting="unsafe")
+
+
 def _add_chunk(cells: Cells, y: Codes, p: Codes, weights: Floats | None) -> None:
     size = cells.shape[1]
-    if size == 2 and weights is None:
-        true, predicted = y != 0, p != 0
-        both = np.count_nonzero(true & predicted)
-        missed, false = np.count_nonzero(true) - both, np.count_nonzero(predicted) - both
-        cells[:3] += ((len(y) - both - missed - false, both), (missed, false), (false, missed))
-    elif size <= _TABLE_CLASSES and size * size <= 4 * len(y):
-        keys = np.multiply(y, size, dtype=np.intp, casting="unsafe")
-        np.add(keys, p, out=keys, dtype=np.intp, casting="unsafe")
-        table = np.bincount(keys, weights, size * size)
-        cells[0] += table[:: size + 1]
+    if size <= _TABLE_CLASSES and size * size <= 4 * len(y):
+        table = np.bincount(_pair_keys(y, p, size), weights, size * size).astype(np.float64)
+        tp, fp, fn = cells[0], cells[1], cells[2]
+        tp += table[:: size + 1]
         table[:: size + 1] = 0
-        cells[1] += table.reshape(size, size).sum(axis=0)
-        cells[2] += table.reshape(size, size).sum(axis=1)
+        fp += np.add.reduce(table.reshape(size, size), 0)
+        fn += np.add.reduce(table.reshape(size, size), 1)
     else:
         right = y == p
         for codes, row in ((p, 1), (y, 2)):
@@ -135,7 +165,7 @@ def _add_chunk(cells: Cells, y: Codes, p: Codes, weights: Floats | None) -> None
 
 def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel) -> None:
     weights = data.rows.weights
-    touched = cells.sum(axis=0)
+    touched = np.add.reduce(cells)
     total = data.rows.count if weights is None else weights.sum()
     cells[3] = total - touched
     if weights is not None:

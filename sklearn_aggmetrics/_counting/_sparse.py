@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._input import Sparse
+from .._input._codes import chunks
 from .._input._encoded import row_slices
 from .._typing import Array, Cells, Floats
 from ._dense import from_margins
@@ -17,12 +19,13 @@ _CHUNK = 2**19  # stored entries; bincount copies the ones that it is given
 def count_sparse(data: Sparse) -> Cells:
     """Count each column."""
     y, p, observed, weights = data.y, data.p, data.observed, data.rows.weights
-    both = y.multiply(p)
     if weights is None:
+        true = _column_counts(y)
+        fp, fn = _errors(y, p)
         totals = data.rows.count if observed is None else _column_counts(observed)
-        return from_margins(_column_counts(both), _column_counts(p), _column_counts(y), totals)
+        return np.array([true - fn, fp, fn, totals - true - fp])
     # Each cell is summed on its own: a difference of weighted sums is not exactly 0.
-    tp, fp, fn = (weights @ entries for entries in (both, p > y, y > p))
+    tp, fp, fn = (weights @ entries for entries in (y.multiply(p), p > y, y > p))
     if observed is not None:
         return np.array([tp, fp, fn, weights @ (observed > (y + p))], dtype=np.float64)
     touched = tp + fp + fn
@@ -42,9 +45,22 @@ def sparse_rows(data: Sparse) -> Iterator[tuple[Array, Floats | None]]:
         yield cells[:, rows], data.rows.weights_of(rows)
 
 
+def _errors(y: Any, p: Any) -> Floats:
+    """Count fp and fn in one merge of the two matrices, which keeps only the errors."""
+    true, predicted = (
+        sparse.csr_array((m.data.view(np.int8), m.indices, m.indptr), m.shape) for m in (y, p)
+    )
+    errors = true - predicted
+    counts = np.zeros(2 * y.shape[1])
+    for at in chunks(errors.nnz, _CHUNK):
+        keys = np.multiply(errors.indices[at], 2, dtype=np.intp)
+        keys += errors.data[at] > 0
+        counts += np.bincount(keys, minlength=len(counts))
+    return counts.reshape(-1, 2).T
+
+
 def _column_counts(matrix: Any) -> Floats:
     counts = np.zeros(matrix.shape[1])
-    for start in range(0, matrix.nnz, _CHUNK):
-        stored = matrix.indices[start : min(start + _CHUNK, matrix.nnz)]
-        counts += np.bincount(stored, minlength=len(counts))
+    for at in chunks(matrix.nnz, _CHUNK):
+        counts += np.bincount(matrix.indices[: matrix.nnz][at], minlength=len(counts))
     return counts

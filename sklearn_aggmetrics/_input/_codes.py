@@ -16,7 +16,9 @@ from ._labels import (
 )
 
 _CHUNK = 2**14
+_HASHED_AT_ONCE = 2**17  # rows; hashing takes some 20 bytes for each
 _NARROW_SPAN = 2**12  # integers this close together are shifted, which is quicker than hashing
+_TEXT_FACTOR = 0x9E3779B1  # odd, so that no power of it is 0
 _FEW_LABELS = 64  # the hash table starts small and grows, rather than starting at one slot a row
 
 
@@ -50,7 +52,7 @@ def recode(column: Coded, names: Labels) -> Codes:
         return column.codes
     lookup = lookup.astype(_code_type(len(names)))
     codes = np.empty(len(column.codes), dtype=lookup.dtype)
-    for rows in _chunks(len(codes)):
+    for rows in chunks(len(codes)):
         codes[rows] = lookup.take(column.codes[rows])
     return codes
 
@@ -59,7 +61,7 @@ def occurring(names: Labels, *columns: Codes) -> Labels:
     """Return the names whose code occurs in any of the columns."""
     seen = np.zeros(len(names), dtype=bool)
     for codes in columns:
-        for rows in _chunks(len(codes)):
+        for rows in chunks(len(codes)):
             seen[codes[rows]] = True
             if len(names) <= _CHUNK and seen.all():
                 return names
@@ -75,42 +77,78 @@ def _code_type(n_names: int) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-max(n_names, 1))
 
 
-def _chunks(n_rows: int) -> list[slice]:
-    return [slice(start, start + _CHUNK) for start in range(0, n_rows, _CHUNK)]
+def chunks(n_rows: int, size: int = _CHUNK) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def factorize(values: Array) -> Coded:
     """Code a column by its distinct values, which are not yet checked or spelled as labels."""
-    kind = values.dtype.kind
-    if kind == "b":
+    if values.dtype.kind == "b":
         return Coded(values.view(np.int8), np.array([False, True]))
-    if kind in "iu":
-        low, high = values.min(), values.max()
-        span = int(high) - int(low) + 1
-        if span <= _NARROW_SPAN and span <= np.iinfo(values.dtype).max:
-            codes = np.empty(len(values), dtype=_code_type(span))
-            np.subtract(values, low, out=codes, casting="unsafe")
-            return Coded(codes, np.arange(span, dtype=values.dtype) + low)
-    if kind in "US" and values.itemsize and (coded := _factorize_text(values)) is not None:
+    if (coded := _shift(values)) is not None:
         return coded
-    if kind == "f":
-        values = values.astype(np.float64, copy=False)
-    elif kind not in "iuMm":
-        values = values.astype(object, copy=False)
-    return Coded(*pd.factorize(values, size_hint=_FEW_LABELS))
+    if len(values) <= _HASHED_AT_ONCE:
+        return _hash(values)
+    runs = chunks(len(values), _HASHED_AT_ONCE)
+    parts = [_hash(values[rows]) for rows in runs]
+    merged = _hash(np.concatenate([part.names for part in parts]))
+    lookups = np.split(merged.codes, np.cumsum([len(part.names) for part in parts[:-1]]))
+    codes = np.empty(len(values), dtype=merged.codes.dtype)
+    for rows, part, lookup in zip(runs, parts, lookups, strict=True):
+        codes[rows] = np.append(lookup, -1).take(part.codes)  # -1, for missing, stays -1
+    return Coded(codes, merged.names)
 
 
-def _factorize_text(values: Array) -> Coded | None:
+def _shift(values: Array) -> Coded | None:
+    """Code whole numbers that lie close together by their distance from the least."""
+    is_float = values.dtype.char in "fd"
+    if not is_float and values.dtype.kind not in "iu":
+        return None
+    low, high = values.min(), values.max()
+    if is_float and not -(2**53) < low <= high < 2**53:  # NaN fails this too
+        return None
+    span = int(high) - int(low) + 1
+    if span > _NARROW_SPAN or (not is_float and span > np.iinfo(values.dtype).max):
+        return None
+    codes = np.empty(len(values), dtype=_code_type(span))
+    if not is_float:
+        np.subtract(values, low, out=codes, casting="unsafe")
+        return Coded(codes, np.arange(span, dtype=values.dtype) + low)
+    for rows in chunks(len(values)):
+        if (np.rint(values[rows]) != values[rows]).any():
+            return None
+        codes[rows] = values[rows] - low
+    return Coded(codes, np.arange(span, dtype=np.int64) + int(low))
+
+
+def _hash(values: Array) -> Coded:
+    kind = values.dtype.kind
+    if kind in "US" and values.itemsize and (coded := _hash_text(values)) is not None:
+        codes, names = coded.codes, coded.names
+    elif kind in "iufMm":
+        values = values.astype(np.float64, copy=False) if kind == "f" else values
+        codes, names = pd.factorize(values, size_hint=_FEW_LABELS)
+    else:
+        # Older pandas hashes an array of nothing but strings as C strings, and so merges
+        # labels that differ after a NUL or hold a surrogate. One None keeps it from that.
+        padded = np.empty(len(values) + 1, dtype=object)
+        padded[1:] = values
+        codes, names = pd.factorize(padded, size_hint=_FEW_LABELS)
+        codes = codes[1:]
+    return Coded(codes.astype(_code_type(len(names))), names)
+
+
+def _hash_text(values: Array) -> Coded | None:
     """Code fixed-width text by a hash of its characters; None if two labels collide."""
     character = np.dtype(np.uint32 if values.dtype.kind == "U" else np.uint8)
     letters = values[:, None].view(character)
-    factors = np.cumprod(np.full(letters.shape[1], 0x9E3779B1, np.uint32), dtype=np.uint32)
+    factors = np.cumprod(np.full(letters.shape[1], _TEXT_FACTOR, np.uint32), dtype=np.uint32)
     codes, keys = pd.factorize(np.einsum("ij,j->i", letters, factors), size_hint=_FEW_LABELS)
     example = np.empty(len(keys), dtype=np.intp)
-    for rows in _chunks(len(codes)):
+    for rows in chunks(len(codes)):
         example[codes[rows]] = np.arange(*rows.indices(len(codes)))
     spellings = letters[example]
-    for rows in _chunks(len(codes)):
+    for rows in chunks(len(codes)):
         if not np.array_equal(spellings.take(codes[rows], axis=0), letters[rows]):
             return None
     return Coded(codes, values[example])

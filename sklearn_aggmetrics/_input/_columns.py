@@ -38,7 +38,9 @@ def align_columns(
             )
     if names is None:
         names = np.arange(first.shape[1])
-        if labels is not None and len(labels) == len(names) and positions(names, labels).min() < 0:
+        if labels is None:
+            return matrices, names, names[:0]
+        if len(labels) == len(names) and positions(names, labels).min() < 0:
             names = labels
     if labels is None:
         labels = names

@@ -64,8 +64,8 @@ def read(given: Any, name: str) -> Argument:
     """Read an array-like, copying it only where its container demands that."""
     if type(given) is np.ndarray and given.ndim == 1 and given.dtype.isnative:
         return Argument(name, given)
-    if isinstance(given, Coded):
-        return Argument(name, given)
+    if isinstance(given, Argument):
+        return given
     columns = _column_names(given)
     if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
         given = given.iloc[:, 0]
@@ -159,7 +159,7 @@ def _pandas_values(given: Any) -> Array | Coded:
         if values.isna().any():
             return np.asarray(values.to_numpy(dtype=object, na_value=None))
         return np.asarray(values.to_numpy(dtype=dtype.numpy_dtype))
-    if dtype.type is list:
+    if dtype.type is list or getattr(dtype, "storage", None) == "python":
         return np.asarray(values, dtype=object)
     codes, names = values.factorize()
     return Coded(codes, np.asarray(names, dtype=object))

@@ -12,7 +12,6 @@ from ._containers import Argument, Coded, dense
 from ._labels import concatenate, split_classes
 
 _BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
-UINT8_ROWS = 255  # the most rows whose column sums a uint8 can hold
 
 
 class Block(NamedTuple):
@@ -27,8 +26,6 @@ class Block(NamedTuple):
 def row_slices(n_rows: int, n_columns: int) -> list[slice]:
     """Cut the rows into blocks that fit in cache."""
     step = max(1, _BLOCK_ENTRIES // max(n_columns, 1))
-    if step > UINT8_ROWS:
-        step -= step % UINT8_ROWS
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._typing import Array, Bools, Floats, Labels
 from ..exceptions import listing
+from ._codes import chunks
 from ._containers import Argument, Coded, as_numbers, read
 from ._labels import missing_value_error, positions, read_labels
 
@@ -40,8 +41,7 @@ def has_fractions(argument: Argument) -> bool:
         if pd.api.types.infer_dtype(values) not in ("floating", "mixed-integer-float"):
             return False
         values = as_numbers(argument)
-    # Scores show themselves in the first few rows, which spares a pass over all of them.
-    return any((np.floor(part) < part).any() for part in (values[:64], values))
+    return any((np.floor(values[rows]) < values[rows]).any() for rows in chunks(len(values)))
 
 
 def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:

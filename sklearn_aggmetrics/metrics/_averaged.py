@@ -30,7 +30,7 @@ def precision_score(
     0.66...
     """
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("precision_score", pos_label)
+    units.warn(PRECISION)
     return units.value(PRECISION)
 
 
@@ -56,7 +56,7 @@ def recall_score(
     1.0
     """
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("recall_score", pos_label)
+    units.warn(RECALL)
     return units.value(RECALL)
 
 
@@ -82,7 +82,7 @@ def f1_score(
     0.8
     """
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("f1_score", pos_label)
+    units.warn(F1)
     return units.value(F1)
 
 
@@ -110,7 +110,8 @@ def fbeta_score(
     """
     ratio = f_measure(beta)
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("fbeta_score", pos_label, beta=beta)
+    if 0 < beta < math.inf:
+        units.warn(ratio)
     return units.value(ratio)
 
 
@@ -137,7 +138,7 @@ def jaccard_score(
     """
     require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("jaccard_score", pos_label)
+    units.warn(JACCARD)
     value = units.value(JACCARD)
     return value if average is None else float_type("jaccard_score")(value)
 
@@ -168,6 +169,9 @@ def precision_recall_fscore_support(
     ratio = f_measure(beta)
     require(isinstance(warn_for, list | tuple | set))
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn("precision_recall_fscore_support", pos_label, beta=beta, warn_for=warn_for)
+    warned = {"precision": PRECISION, "recall": RECALL}
+    if 0 < beta < math.inf:
+        warned["f-score"] = ratio
+    units.warn(*(warned[word] for word in warned if word in warn_for))
     support = units.support(sample_weight) if average is None else None
     return units.value(PRECISION), units.value(RECALL), units.value(ratio), support

@@ -12,6 +12,7 @@ from .._typing import Array, Floats
 from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
 from ._ordinary import count_ordinary, count_type, encode_ordinary, require_few_classes
 from ._units import cell_type, every_row
+from ._warnings import warn_as
 
 _AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}
 
@@ -39,7 +40,7 @@ def confusion_matrix(
     require_choice(normalize, tuple(_AXIS_OF_TOTALS))
     table = _confusion(y_true, y_pred, labels, sample_weight).table(count_type(sample_weight))
     if len(table) == 1:
-        THEIRS["confusion_matrix"]([0], [0])  # warns of the single label
+        warn_as("confusion_matrix", (0,), (0,))  # of the single label
     if normalize is None:
         return table
     totals = table.sum(axis=_AXIS_OF_TOTALS[normalize], keepdims=True)
@@ -102,7 +103,7 @@ def balanced_accuracy_score(
         stand_in = _confusion(y_true, y_pred, None, sample_weight)
         return stand_in.ask(name, adjusted=adjusted)
     if not occurs.all():
-        THEIRS[name]([0, 0], [0, 1])  # warns of the classes that are never true
+        warn_as(name, (0, 0), (0, 1))  # of the classes that are never true
     chance = 1 / len(recalls) if adjusted else 0
     return float_type(name)((recalls.mean() - chance) / (1 - chance))
 
@@ -154,15 +155,17 @@ def cohen_kappa_score(
     require_choice(weights, ("linear", "quadratic"))
     require(of_this_release.keys() <= {"replace_undefined_by"})
     confusion = _confusion(y1, y2, labels, sample_weight)
-    table = confusion.table(np.dtype(np.float64))
-    if table.any() and not of_this_release:
-        places = np.arange(len(table))
-        apart = np.abs(places[:, None] - places)
+    size = confusion.n_labels
+    first, second, counts = confusion.scored()
+    if counts.any() and not of_this_release:
+        # The cost of an entry depends only on its diagonal, so no table is needed.
+        apart = np.abs(np.arange(1 - size, size))
         cost = apart > 0 if weights is None else apart if weights == "linear" else apart**2
-        by_chance = np.outer(table.sum(axis=0), table.sum(axis=1)) / table.sum()
-        if expected := (cost * by_chance).sum():
-            return float_type("cohen_kappa_score")(1 - (cost * table).sum() / expected)
-    chosen = np.arange(len(table))
+        shares = [np.bincount(side, counts / counts.sum(), size) for side in (first, second)]
+        if expected := cost @ np.correlate(shares[0], shares[1], "full"):
+            observed = cost[first - second + size - 1] @ counts / counts.sum()
+            return float_type("cohen_kappa_score")(1 - observed / expected)
+    chosen = np.arange(size)
     return confusion.ask("cohen_kappa_score", labels=chosen, weights=weights, **of_this_release)
 
 
@@ -207,11 +210,16 @@ class _Confusion(NamedTuple):
     n_labels: int
     n_classes: int
 
-    def table(self, dtype: np.dtype[Any]) -> Array:
+    def scored(self) -> Pairs:
+        """Return the entries that have both classes among ``labels``."""
         true, predicted, weights = self.pairs
-        table = np.zeros((self.n_labels, self.n_labels), dtype=dtype)
         chosen = (true < self.n_labels) & (predicted < self.n_labels)
-        table[true[chosen], predicted[chosen]] = weights[chosen]
+        return Pairs(true[chosen], predicted[chosen], weights[chosen])
+
+    def table(self, dtype: np.dtype[Any]) -> Array:
+        true, predicted, weights = self.scored()
+        table = np.zeros((self.n_labels, self.n_labels), dtype=dtype)
+        table[true, predicted] = weights
         return table
 
     def ask(self, name: str, **options: Any) -> Any:

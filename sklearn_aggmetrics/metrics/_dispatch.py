@@ -1,8 +1,8 @@
 """How a call is shared between our function and the one that it replaces.
 
 Ordinary input is counted here. A call that is invalid or exotic goes to scikit-learn whole.
-Its warnings and its answers to degenerate data vary by release and are matched by their text,
-so they come from calling it on a stand-in: a few rows with the same pattern as the data.
+Its answers to degenerate data vary by release, so they come from calling it on a stand-in:
+a few rows with the same pattern as the data.
 """
 
 import functools

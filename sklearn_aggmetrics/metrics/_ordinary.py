@@ -8,24 +8,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import sklearn
 from scipy import sparse
 
 from .._counting import Tally, count
 from .._input import Dense, SingleLabel, Sparse, encode
 from .._input._codes import factorize
-from .._input._containers import Coded, read
+from .._input._containers import Argument, Coded, read
 from .._input._encoded import row_slices
 from .._typing import Array, Labels
 from ._dispatch import HandOver, require
+from ._warnings import warns_of_many_classes
 
 Ordinary = SingleLabel | Dense | Sparse
 
 _PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _LAST_EXACT_COUNT = 2**53
-
-# This release alone warns in every metric where most rows have a class of their own.
-_WARNS_OF_MANY_CLASSES = sklearn.__version__.startswith("1.7.")
 
 
 def encode_ordinary(
@@ -39,7 +36,8 @@ def encode_ordinary(
         weights = None if sample_weight is None else _weights(sample_weight)
         if len(y.shape) == 2:
             _require_indicators(y, p, labels)
-        data = encode(y, p, labels=labels, pos_label=pos_label, sample_weight=weights)
+        true, predicted = Argument("y_true", y), Argument("y_pred", p)
+        data = encode(true, predicted, labels=labels, pos_label=pos_label, sample_weight=weights)
     except (ValueError, TypeError) as error:
         raise HandOver from error
     assert isinstance(data, Ordinary)
@@ -66,8 +64,9 @@ def count_ordinary(data: Ordinary) -> Tally:
 
 
 def require_few_classes(n_rows: int, n_classes: int) -> None:
-    if _WARNS_OF_MANY_CLASSES and n_rows > 20:
-        require(2 * n_classes <= n_rows)
+    """Leave data that looks like a regression target to a release that warns of it."""
+    if 2 * n_classes > n_rows > 20:
+        require(not warns_of_many_classes())
 
 
 def label_array(given: Any) -> Labels:
@@ -88,7 +87,7 @@ def count_type(sample_weight: Any) -> np.dtype[Any]:
 def _target(given: Any) -> Any:
     """Return a column or a matrix, without the names of its columns."""
     if type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind in "biuU":
-        return given
+        return given if given.dtype.isnative else read(given, "y").values
     if sparse.issparse(given):
         return _sparse_target(given)
     if isinstance(given, pd.DataFrame):
@@ -99,12 +98,14 @@ def _target(given: Any) -> Any:
         values = read(given, "y").values
     else:
         values = _array(given)
+    require(len(values.shape) in (1, 2) and values.shape[0])
     if values.shape[1:] == (1,):
         values = values[:, 0]
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype == object:
         values = factorize(values)
     if not isinstance(values, Coded):
-        require(_is_number(values.dtype) or (values.dtype.kind == "U" and values.ndim == 1))
+        is_text = values.dtype.kind == "U" and values.dtype.isnative and values.ndim == 1
+        require(is_text or _is_number(values.dtype))
     elif values.names.dtype == object:
         require(all(isinstance(name, str) for name in values.names))
     else:
@@ -119,8 +120,9 @@ def _sparse_target(given: Any) -> Any:
     """
     require(given.ndim == 2 and given.shape[1] > 1 and _is_number(given.dtype))
     matrix = read(given, "y").values
-    require(matrix.nnz == given.nnz and (matrix.data == 1).all())
-    return matrix
+    ones = matrix.data == 1
+    require(matrix.nnz == given.nnz and ones.all())
+    return sparse.csr_array((ones, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:

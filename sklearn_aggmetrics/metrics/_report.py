@@ -59,7 +59,7 @@ def classification_report(
         names = _read_names(target_names, len(tally.labels), labels is not None)
 
     each = Units(data, tally, None, zero_division)
-    each.warn("precision_recall_fscore_support")
+    each.warn(*_RATIOS)
     support = each.support(sample_weight)
     lines = list(zip(names, *map(each.value, _RATIOS), support, strict=False))
     headings = {average: f"{average} avg" for average in ("micro", "macro", "weighted")}
@@ -70,7 +70,7 @@ def classification_report(
     summary = []
     for average, heading in headings.items():
         units = Units(data, tally, average, zero_division)
-        units.warn("precision_recall_fscore_support")
+        units.warn(*_RATIOS)
         summary.append((heading, *map(units.value, _RATIOS), support.sum()))
     if output_dict:
         return _as_dict(lines + summary)

@@ -12,8 +12,9 @@ from .._formula import Formula
 from .._input import SingleLabel
 from .._measures import get_measure
 from .._typing import Array, Cells, Floats
-from ._dispatch import THEIRS, HandOver, require, require_choice
+from ._dispatch import HandOver, require, require_choice
 from ._ordinary import Ordinary, count_ordinary, encode_ordinary, label_array
+from ._warnings import warn_pos_label_ignored, warn_undefined
 
 _FEW_ROWS = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
 _PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
@@ -37,7 +38,8 @@ def f_measure(beta: Any) -> Ratio:
     if beta in (0, 1, math.inf):
         return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
     require(1e-100 < beta < 1e100)
-    return Ratio("fbeta", Formula(functools.partial(_f_beta, float(beta) ** 2), vectorized=True))
+    # Every F-measure is undefined where F1 is, and has its warning.
+    return Ratio("f1", Formula(functools.partial(_f_beta, float(beta) ** 2), vectorized=True))
 
 
 def _f_beta(square: float, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
@@ -78,33 +80,20 @@ class Units:
         dtype = cell_type(self.data, self.tally, sample_weight)
         return (self.cells[0] + self.cells[2]).astype(dtype)
 
-    def warn(self, name: str, pos_label: Any = 1, **options: Any) -> None:
-        """Have scikit-learn's function raise the warnings that it would raise on the data."""
-        kinds = self._undefined_kinds() if self.zero_division == "warn" else []
-        if self.average == "binary":
-            pos_label = 1
-        if not kinds and pos_label in (None, 1):
+    def warn(self, *ratios: Ratio) -> None:
+        """Warn as scikit-learn does of each ratio that is undefined for some unit."""
+        if self.zero_division != "warn":
             return
-        # The wording tells one unit from several, so a defined one may have to be added.
-        several = self.data.rows.count > 1 if self.average == "samples" else self.cells.size > 4
-        y, p = np.array(kinds + [(1, 1)] * (several or not kinds)).T
-        if self.average == "samples":
-            y, p = np.column_stack([y, 0 * y]), np.column_stack([p, 0 * p])
-        elif self.average != "binary":
-            options["labels"] = np.arange(len(y))
-            y, p = np.append(y, 0)[None], np.append(p, 0)[None]
-        THEIRS[name](y, p, average=self.average, pos_label=pos_label, **options)
-
-    def _undefined_kinds(self) -> list[tuple[int, int]]:
-        """List the (ever true, ever predicted) of the units that are not both."""
-        weights = self.data.rows.weights
-        if self.average == "samples" and weights is not None and not weights.all():
-            return [(0, 0)]  # scikit-learn weighs a row's cells, so such a row has none
-        if np.count_nonzero(self.cells[0]) == self.cells.shape[1]:
-            return []
-        tp, fp, fn, _ = self.cells
-        found = np.bincount(2 * (tp + fn > 0) + (tp + fp > 0), minlength=4)
-        return [divmod(kind, 2) for kind in range(3) if found[kind]]
+        by_row, weights = self.average == "samples", self.data.rows.weights
+        # scikit-learn weighs a row's cells, so that a row of weight 0 has none.
+        has_empty_row = by_row and weights is not None and not weights.all()
+        n_units = self.cells.shape[1]
+        if not has_empty_row and np.count_nonzero(self.cells[0]) == n_units:
+            return
+        several = (self.data.rows.count if by_row else n_units) > 1
+        for ratio in ratios:
+            if has_empty_row or np.isnan(ratio.fn.on_cells(self.cells)).any():
+                warn_undefined(f"{ratio.name}_score", self.average, several=several)
 
 
 def read_units(
@@ -116,7 +105,7 @@ def read_units(
     sample_weight: Any,
     zero_division: Any,
 ) -> Units:
-    """Check the arguments that these functions share, and count."""
+    """Check the arguments that these functions share, and count. Nothing is handed over after."""
     require_choice(average, OPERATORS)
     require_zero_division(zero_division)
     require(isinstance(pos_label, _PLAIN_LABEL))
@@ -127,7 +116,9 @@ def read_units(
         data = encode_ordinary(y_true, y_pred, sample_weight, None, pos_label)
     else:
         data = encode_ordinary(y_true, y_pred, sample_weight, labels)
-    return Units(data, count_ordinary(data), average, zero_division)
+    units = Units(data, count_ordinary(data), average, zero_division)
+    warn_pos_label_ignored(pos_label, average)
+    return units
 
 
 def require_zero_division(given: Any) -> None:

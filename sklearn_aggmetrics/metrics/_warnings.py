@@ -1,0 +1,71 @@
+"""scikit-learn's own warnings, whose text varies by release and is matched by users' filters.
+
+Each is drawn from scikit-learn once, on a few rows, and then repeated from the same place in its
+source. Calling it every time would cost a small fold as much as not using the drop-in.
+"""
+
+import functools
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ._dispatch import THEIRS
+
+_HEARD: dict[tuple[Any, ...], tuple[str, type[Warning], str, int, str]] = {}
+
+
+def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
+    """Raise the one warning that a function of scikit-learn has for these tuples."""
+    key = (name, y_true, y_pred, *options.items())
+    if key not in _HEARD:
+        y, p = np.array(y_true), np.array(y_pred)
+        heard = _listen(name, y, p, options)
+        if len(heard) != 1:  # another thread interfered, or this release differs
+            THEIRS[name](y, p, **options)
+            return
+        one = heard[0]
+        module = _module_of(one.filename)
+        _HEARD[key] = (str(one.message), one.category, one.filename, one.lineno, module)
+    warnings.warn_explicit(*_HEARD[key])
+
+
+def warn_undefined(name: str, average: str | None, *, several: bool) -> None:
+    """Warn that the function's value is undefined. The wording tells one unit from several."""
+    if average == "binary":
+        warn_as(name, (0,), (0,))
+    elif average == "samples":
+        empty = ((0, 0),) * (1 + several)
+        warn_as(name, empty, empty, average=average)
+    else:
+        warn_as(name, ((0, 0),), ((0, 0),), average=average, labels=range(1 + several))
+
+
+def warn_pos_label_ignored(pos_label: Any, average: str | None) -> None:
+    if average != "binary" and pos_label not in (None, 1):
+        THEIRS["recall_score"]([[1, 1]], [[1, 1]], average=average, pos_label=pos_label)
+
+
+@functools.cache
+def warns_of_many_classes() -> bool:
+    """Tell whether this release warns in its metrics if most rows have a class of their own."""
+    classes = np.arange(30) % 25
+    return bool(_listen("accuracy_score", classes, classes, {}))
+
+
+def _listen(
+    name: str, y_true: Any, y_pred: Any, options: dict[str, Any]
+) -> list[warnings.WarningMessage]:
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        THEIRS[name](y_true, y_pred, **options)
+    return heard
+
+
+def _module_of(file: str) -> str:
+    """Name the module that a filter would see as the source of the warning."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("sklearn") and getattr(module, "__file__", None) == file:
+            return name
+    return "sklearn"
