@@ -41,6 +41,9 @@ class Formula:
 
     def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """Evaluate on four counts, or on four arrays of them."""
+        for count in (tp, fp, fn, tn):
+            if hasattr(type(count), "through_formula"):  # inference, of a formula that calls this
+                return count.through_formula(self, [tp, fp, fn, tn])
         values = self.on_cells(np.array(np.broadcast_arrays(tp, fp, fn, tn), dtype=np.float64))
         return values if values.ndim else float(values)
 
@@ -118,6 +121,21 @@ class Deferred(NDArrayOperatorsMixin):
 
     def __float__(self) -> float:
         return float(self.settled())
+
+    def __int__(self) -> int:
+        return int(self.settled())
+
+    def __floor__(self) -> Any:
+        return math.floor(self.settled())
+
+    def __ceil__(self) -> Any:
+        return math.ceil(self.settled())
+
+    def __round__(self, digits: int | None = None) -> "Deferred":
+        return self if np.isnan(self.value) else Deferred(round(self.value, digits))
+
+    def item(self) -> "Deferred":
+        return self
 
     def __bool__(self) -> bool:
         return bool(self.settled())

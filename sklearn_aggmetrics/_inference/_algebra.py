@@ -178,6 +178,11 @@ class Algebra:
                 return self._power(args[0], exponent.numerator)
             if exponent.denominator == 2:
                 return self._power(self._root(args[0]), exponent.numerator)
+        if node.op in ("//", "%"):
+            floor = self._atom("floor", self.combine(args[0], "/", args[1]))
+            if node.op == "//":
+                return floor
+            return self.combine(args[0], "-", self.combine(args[1], "*", floor))
         if node.op == "sqrt":
             return self._root(args[0])
         if node.op in _LOGARITHMS:

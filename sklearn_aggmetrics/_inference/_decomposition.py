@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .._typing import Floats
+from ._expression import meant
 from ._probe import Reading
 from ._proofs import Coefficients
 from ._properties import CountVector, Linear
@@ -40,7 +41,7 @@ def _fitted(search: Search) -> Iterator[Coefficients]:
     points, values = points[chosen], values[chosen]
     if np.ptp(values) <= 1e-12 * search.probe.typical:
         # A constant has any denominator, and the one to take is zero where it is not constant.
-        level = Fraction(f"{values[0]:.12g}")
+        level = meant(float(values[0]))
         for ones in itertools.product((1, 0), repeat=4):
             if any(ones):
                 yield tuple(level * x for x in ones), tuple(map(Fraction, ones))

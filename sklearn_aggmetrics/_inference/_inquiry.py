@@ -152,17 +152,17 @@ class _Inquiry:
         search = Search(self.probe, self.points[inside], self.values[inside])
         rise, fall = search.correction(1), search.correction(-1)
         if rise and fall:
-            note = f"Correcting errors {_movement(rise)}, but {_movement(fall)}"
+            note = f"Correcting {_errors(rise, fall)} {_movement(rise)}, but {_movement(fall)}"
             if not (rise.precise and fall.precise):
                 return None, self._sampled(note, [tree])
             return None, Evidence("witness", tuple(r.point for r in (*rise, *fall)), f"{note}.")
         if pair := rise or fall:
             proved = _proofs.never_moves_against(tree, 1 if rise else -1)
             never = "lowers" if rise else "raises"
-            claim = f"Correcting errors {_movement(pair)}, and never {never} it"
+            claim = f"Correcting {_errors(pair)} {_movement(pair)}, and never {never} it"
             return bool(rise), self._holds(claim, proved, search, [tree])
         proved = all(_proofs.never_moves_against(tree, sign) for sign in (1, -1))
-        return None, self._holds("Correcting errors does not move it", proved, search, [tree])
+        return None, self._holds("Correcting an error does not move it", proved, search, [tree])
 
     def _shown(self, subject: str, pair: Pair, trees: list[Tree]) -> Evidence:
         before, after = _numbers(pair)
@@ -183,8 +183,8 @@ class _Inquiry:
 
     def _sampled(self, note: str, trees: list[Tree]) -> Evidence:
         doubt = next((tree.doubt for tree in trees if tree.doubt), "")
-        reason = f" This is not certain, since the formula {doubt}." if doubt else ""
-        return Evidence("sampled", (), f"{note}.{reason}")
+        reason = f", since the formula {doubt}" if doubt else ""
+        return Evidence("sampled", (), f"{note}. This is not proved{reason}.")
 
 
 def _numbers(pair: Pair) -> tuple[str, str]:
@@ -198,6 +198,11 @@ def _numbers(pair: Pair) -> tuple[str, str]:
 
 def _at(reading: Reading) -> str:
     return f"{reading.given + 0.0:.6g} at {reading.point}"
+
+
+def _errors(*pairs: Pair) -> str:
+    moved = max(abs(np.subtract(pair.after.point, pair.before.point)).max() for pair in pairs)
+    return "an error" if moved == 1 else "errors"
 
 
 def _movement(pair: Pair) -> str:

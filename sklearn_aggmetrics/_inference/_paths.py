@@ -1,22 +1,19 @@
 """Every way through a formula, for each pattern of zero and non-zero counts."""
 
 import itertools
-import math
-import sys
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from types import FrameType
 from typing import Any
 
 import numpy as np
+from sympy.polys.rings import PolyElement
 
-from .._formula import Formula, as_float
+from .._formula import Formula
 from .._typing import Bools, Floats
 from ._algebra import Algebra, Budget, Pattern, Polynomial, TooHard, atoms_of
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs
-from ._tracer import Run, Traced, Untraceable
+from ._watch import Watch
 
 MOST_PATHS = 64  # for each pattern
 _MOST_FORKS = 100  # on one path
@@ -25,35 +22,12 @@ _MOST_STEPS = 100_000  # over all paths
 ALL_POSITIVE: Pattern = (True, True, True, True)
 NO_TRUE_POSITIVE: Pattern = (False, True, True, True)
 
-# These tell a tracer from a float without its noticing.
-_INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__"})
-_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula", "numpy.", "abc")
-_EXPECTED = (ZeroDivisionError, AssertionError, StopIteration, GeneratorExit, Untraceable)
-
 
 @dataclass(frozen=True)
 class Path:
     conditions: tuple[Condition, ...]
     zeros: tuple[Polynomial, ...]  # polynomials in the counts that vanish on this path
     result: Node | None  # None where the formula is undefined
-
-
-def follow(formula: Formula, twin: Any, run: Run) -> Node | None:
-    """Call the copy of a formula on tracers; meaningless if the run ends in doubt."""
-
-    def read(result: Any, counts: Any) -> Any:
-        if isinstance(result, np.ndarray) and result.size == 1:
-            result = result.item()
-        return result if type(result) is Traced else as_float(result, [])
-
-    try:
-        result = formula.value(run.counts(), twin, read)
-        return run.lift(result) if type(result) is Traced or math.isfinite(result) else None
-    except (Untraceable, AssertionError):
-        return None
-    except Exception as error:
-        run.doubt = run.doubt or f"raises {type(error).__name__} when it is followed"
-        return None
 
 
 class Tree:
@@ -127,6 +101,15 @@ class Tree:
             self._forms[node] = self._form(node)
         return self._forms[node]
 
+    def plane(self, node: Node) -> tuple[list[int], int] | None:
+        """Return whole (w, t) if a node is zero just where w·v = t."""
+        quantity, threshold, *_ = self.form(node)
+        if not isinstance(quantity, PolyElement) or threshold.denominator != 1:
+            return None
+        if not all(sum(term) == sum(term[:4]) == 1 for term in quantity):
+            return None
+        return [int(quantity.coeff(x)) for x in quantity.ring.gens[:4]], int(threshold)
+
     def _form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
         signs = self.evident_signs(node)
         try:
@@ -142,9 +125,9 @@ class Tree:
             return ratio, Fraction(0), 1, signs
         signs &= self.literal.signs(ratio)
         offset = int(ratio.numer.coeff(1))
-        scale, quantity = (ratio.numer - offset).primitive()
-        if not quantity:
+        if ratio.numer.is_ground:
             return node, Fraction(0), 1, signs
+        scale, quantity = (ratio.numer - offset).primitive()
         side = 1 if quantity.LC > 0 else -1
         return side * quantity, Fraction(-offset, side * int(scale)), side * min(below), signs
 
@@ -154,41 +137,11 @@ class _Walk:
 
     def __init__(self, tree: Tree, choices: tuple[bool, ...], nodes: dict[Any, Node]) -> None:
         self.tree, self.given = tree, choices
-        self.run = Run(nodes, self._decide)
+        self.watch = Watch(nodes, self._fork)
         self.choices: list[bool] = []
         self.conditions: list[Condition] = []
         self.zeros: list[Polynomial] = []
         self._known: dict[Any, list[tuple[Fraction, Signs]]] = {}
-        self._outer = sys.gettrace()
-
-    def watched(self, call: Callable[[Run], Node | None]) -> Node | None:
-        """Make the call, and notice what a tracer can't: introspection, and caught errors."""
-        sys.settrace(self._on_call)
-        try:
-            return call(self.run)
-        finally:
-            sys.settrace(self._outer)
-
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if str(frame.f_globals.get("__name__")).startswith(_NOT_WATCHED):
-            return None
-        if _INTROSPECTION.intersection(frame.f_code.co_names):
-            self.run.doubt = self.run.doubt or "asks for the type of a value"
-        frame.f_trace_lines = False
-        return self._on_event
-
-    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "exception" and not _is_expected(*argument):
-            reason = f"raises {argument[0].__name__} when it is followed"
-            self.run.doubt = self.run.doubt or reason
-        return self._on_event
-
-    def _decide(self, condition: Condition) -> bool:
-        sys.settrace(self._outer)
-        try:
-            return self._fork(condition)
-        finally:
-            sys.settrace(self._on_call)
 
     def _fork(self, condition: Condition) -> bool:
         quantity, threshold, side, possible = self.tree.form(condition.difference)
@@ -203,7 +156,7 @@ class _Walk:
             return possible <= condition.signs
         at = len(self.choices)
         if at == _MOST_FORKS:
-            self.run.give_up("has too many branches")
+            self.watch.run.give_up("has too many branches")
         choice = self.given[at] if at < len(self.given) else True
         condition = condition if choice else condition.negated()
         self.choices.append(choice)
@@ -217,15 +170,6 @@ class _Walk:
         return choice
 
 
-def _is_expected(kind: type, error: BaseException, traceback: Any) -> bool:
-    """Tell whether the formula would meet this error on floats too."""
-    if kind is not ValueError:
-        return issubclass(kind, _EXPECTED)
-    while traceback.tb_next:
-        traceback = traceback.tb_next
-    return not str(traceback.tb_frame.f_globals.get("__name__")).startswith("numpy")
-
-
 def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
     nodes: dict[Any, Node] = {}
@@ -236,9 +180,9 @@ def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
         waiting: deque[tuple[bool, ...]] = deque([()])
         while waiting and len(tree.paths) < MOST_PATHS and steps < _MOST_STEPS:
             walk = _Walk(tree, waiting.popleft(), nodes)
-            result = walk.watched(lambda run: follow(formula, twin, run))
-            steps += walk.run.steps
-            tree.doubt = tree.doubt or walk.run.doubt
+            result = walk.watch.follow(formula, twin)
+            steps += walk.watch.run.steps
+            tree.doubt = tree.doubt or walk.watch.run.doubt
             tree.paths.append(Path(tuple(walk.conditions), tuple(walk.zeros), result))
             new = range(len(walk.given), len(walk.choices))
             waiting.extend((*walk.choices[:at], False) for at in new)

@@ -1,6 +1,7 @@
 """Whole-number counts to try a formula on. Points are the rows of an array of shape (n, 4)."""
 
 import itertools
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -90,7 +91,7 @@ def around_conditions(trees: Iterable[Tree], known: Floats, rng: Generator) -> F
             # Only where no count is zero does it matter to stand right beside a condition.
             if tree.pattern == ALL_POSITIVE or not np.isin((-1, 0, 1), sides).all():
                 searches += 1
-                crossings = _crossings(points[taken], before, difference, rng)
+                crossings = _beside(points[taken], tree, before, difference, rng)
             else:
                 crossings = _some_of_each_side(points[taken], sides, rng, 2)
             points = np.vstack([points, crossings])
@@ -99,9 +100,18 @@ def around_conditions(trees: Iterable[Tree], known: Floats, rng: Generator) -> F
     return np.vstack(found)
 
 
-def _crossings(
-    starts: Floats, before: tuple[Condition, ...], difference: Node, rng: Generator
+def _beside(
+    starts: Floats, tree: Tree, before: tuple[Condition, ...], difference: Node, rng: Generator
 ) -> Floats:
+    near = _crossings(starts, difference, rng)
+    near = np.vstack([near, _onto_plane(near[:: len(near) // 20 + 1], tree, difference)])
+    near = near[tree.covers(near) & (near >= 0).all(axis=1)]
+    floats = FloatValues(near)
+    taken = reaching(before, floats)
+    return _some_of_each_side(near[taken], np.sign(floats[difference][taken]), rng, 8)
+
+
+def _crossings(starts: Floats, difference: Node, rng: Generator) -> Floats:
     """Bisect lines through the starting points for where ``difference`` changes its sign."""
     starts = starts[rng.integers(len(starts), size=_N_LINES)]
     steps = _DIRECTIONS[rng.integers(len(_DIRECTIONS), size=_N_LINES)] * (starts > 0)
@@ -124,11 +134,26 @@ def _crossings(
         middle = (low + high) // 2
         same = side(middle) == first
         low, high = np.where(same, middle, low), np.where(same, high, middle)
-    points = np.vstack([starts + (high + offset)[:, None] * steps for offset in (-1, 0, 1)])
-    points = points[(np.sign(points) == np.tile(starts > 0, (3, 1))).all(axis=1)]
-    floats = FloatValues(points)
-    taken = reaching(before, floats)
-    return _some_of_each_side(points[taken], np.sign(floats[difference][taken]), rng, 8)
+    return np.vstack([starts + (high + offset)[:, None] * steps for offset in (-1, 0, 1)])
+
+
+def _onto_plane(near: Floats, tree: Tree, difference: Node) -> Floats:
+    """Adjust two counts of each point so that a linear equation holds in whole numbers."""
+    found = []
+    if (plane := tree.plane(difference)) is not None:
+        weights, total = plane
+        for point in near.astype(np.int64).tolist():
+            gap = total - sum(weight * count for weight, count in zip(weights, point, strict=True))
+            for i, j in itertools.combinations(np.flatnonzero(weights), 2):
+                common = math.gcd(weights[i], weights[j])
+                a, b = weights[i] // common, weights[j] // common
+                if gap and not gap % common:
+                    moved = list(point)
+                    step = gap // common * pow(a, -1, abs(b)) % abs(b)
+                    moved[i] += step
+                    moved[j] += (gap // common - a * step) // b
+                    found += [moved] * (max(map(abs, moved)) < _LARGEST_SOUGHT)
+    return np.array(found, dtype=np.float64).reshape(-1, 4)
 
 
 def _some_of_each_side(points: Floats, sides: Floats, rng: Generator, n: int) -> Floats:

@@ -8,9 +8,9 @@ import mpmath
 
 from .._formula import Formula
 from ._expression import Condition, Node, meant
-from ._paths import follow
 from ._properties import CountVector
-from ._tracer import Run, Untraceable
+from ._tracer import Untraceable
+from ._watch import Watch
 
 _MOST_STEPS = 60_000  # over all points
 
@@ -93,15 +93,13 @@ class PreciseFormula:
         conditions: list[Condition] = []
 
         def decide(condition: Condition) -> bool:
-            try:
-                holds = int(_MP.sign(literal[condition.difference])) in condition.signs
-            except Untraceable:
-                run.give_up("leaves the range of floats")
+            holds = int(_MP.sign(literal[condition.difference])) in condition.signs
             conditions.append(condition if holds else condition.negated())
             return holds
 
-        run = Run(self._nodes, decide)
-        result = follow(self._formula, self._twin, run)
+        watch = Watch(self._nodes, decide)
+        run = watch.run
+        result = watch.follow(self._formula, self._twin)
         self._steps += run.steps
         if run.doubt:
             return None

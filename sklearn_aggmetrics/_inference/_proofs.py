@@ -116,7 +116,11 @@ def _rates(tree: Tree, along: list[Ratio]) -> list[Ratio]:
     if not results:
         return []
     main = min(results, key=lambda item: len(item[0].zeros))[1]
-    if not atoms_of(main) and all(_equal(tree, result, main, path) for path, result in results):
+    # Where its denominator is 0 as well, a numerator that vanishes shows nothing.
+    finite = len(tree.algebra.polynomial_signs(main.denom)) == 1
+    if not atoms_of(main) and all(
+        _equal(tree, result, main, path) if finite else result == main for path, result in results
+    ):
         return [tree.algebra.derivative(main, along)]
     literal = tree.literal
     for node in dict.fromkeys(c.difference for path in tree.paths for c in path.conditions):

@@ -47,10 +47,14 @@ class _OnFloats(StandIn):
     """Stands in for a function that first makes Python floats of its arguments."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        settled = [x.settled() if type(x) is Deferred else x for x in args]
+        settled = list(map(_settled, args))
         if any(type(x) is Traced for x in settled):
             return self.traced(*map(as_python, settled), **options)
         return self.real(*settled, **options)
+
+
+def _settled(x: Any) -> Any:
+    return x.settled() if type(x) is Deferred else x
 
 
 def _holds_deferred(args: tuple[Any, ...]) -> bool:
@@ -233,6 +237,6 @@ _ON_FLOATS: dict[Any, _Function] = {
 STAND_INS: dict[int, Any] = {
     **{id(real): StandIn(real, traced) for real, traced in NUMPY.items()},
     **{id(real): _OnFloats(real, traced) for real, traced in _ON_FLOATS.items()},
-    id(math.fsum): lambda terms: sum(map(as_python, terms), 0.0),
+    id(math.fsum): lambda terms: sum((as_python(_settled(x)) for x in terms), 0.0),
     id(isinstance): _isinstance,
 }

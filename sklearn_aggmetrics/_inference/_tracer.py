@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._formula import Deferred
 from ._expression import (
     LARGEST_GUARD,
     NEGATIVE,
@@ -76,8 +77,11 @@ class Run:
             return 0.0
         return -1.0 if self.compare(operand, NEGATIVE, 0) else 1.0
 
-    def give_up(self, reason: str) -> NoReturn:
+    def mark(self, reason: str) -> None:
         self.doubt = self.doubt or reason
+
+    def give_up(self, reason: str) -> NoReturn:
+        self.mark(reason)
         raise Untraceable
 
 
@@ -191,7 +195,7 @@ def _binary(op: str, real: Callable[..., Any]) -> tuple[Any, Any]:
     def method(self: "Traced", other: Any) -> Any:
         if isinstance(other, list | tuple) and self._numpy:
             return elementwise(real, self, other)
-        return operate(op, real, self, other)
+        return NotImplemented if type(other) is Deferred else operate(op, real, self, other)
 
     return method, lambda self, other: operate(op, real, other, self)
 
@@ -266,9 +270,20 @@ class Traced:
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
         return self._through_numpy(function, args, options)
 
+    def through_formula(self, formula: Any, counts: list[Any]) -> Any:
+        """Do as the ``fn`` of a measure does with four scalars."""
+        with np.errstate(all="ignore"):
+            if formula.vectorized:
+                value = formula.function(*map(as_numpy, counts))
+            else:
+                value = formula.value(list(map(as_python, counts)), read=lambda result, _: result)
+        return as_python(value) if np.isfinite(value) else math.nan
+
     def _through_numpy(self, function: Any, args: Any, options: Any) -> Any:
         from ._stand_ins import NUMPY  # they are written in terms of this class
 
+        if any(type(x) is Deferred for x in args):
+            return NotImplemented  # it unwraps itself, and calls again
         if function not in NUMPY:
             self._run.give_up(f"calls {getattr(function, '__name__', 'a method of a ufunc')}")
         return NUMPY[function](*args, **options)
@@ -277,15 +292,15 @@ class Traced:
     def __class__(self) -> type:  # type: ignore[override]
         """Notice ``isinstance``, which reads this whenever the true type does not match."""
         if not _caller_is_indifferent():
-            self._run.give_up("asks for the type of a value")
+            self._run.mark("asks for the type of a value")
         return Traced
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__array") or _caller_is_indifferent():
-            raise AttributeError(name)
-        if name == "item" and self._numpy:
-            return lambda: as_python(self)
-        self._run.give_up(f"reads .{name} of a value")
+        if not (name.startswith("__array") or _caller_is_indifferent()):
+            if name == "item" and self._numpy:
+                return lambda: as_python(self)
+            self._run.mark(f"reads .{name} of a value")
+        raise AttributeError(name)  # compiled code that probes for a name can take no other
 
 
 def _caller_is_indifferent() -> bool:

@@ -55,9 +55,7 @@ class Twin:
     def _build(self, value: Any) -> Any:
         kind = type(value)
         if kind is FunctionType:
-            return (
-                value if _in_library(value.__globals__.get("__name__")) else self._function(value)
-            )
+            return value if in_library(value.__globals__.get("__name__")) else self._function(value)
         if kind is MethodType:
             owner = value.__self__
             owner = self.copy(owner) if callable(owner) else self._instance(owner)
@@ -89,7 +87,7 @@ class Twin:
         elif isinstance(value, list | tuple | dict | set | frozenset):
             items = value
         else:
-            items = () if _in_library(_module_of(value)) else vars(value).values()
+            items = () if in_library(_module_of(value)) else _attributes(value)
         for item in islice(items, _MOST_ITEMS):
             self.copy(item)
 
@@ -128,7 +126,7 @@ class Twin:
     def _instance(self, value: Any) -> Any:
         """Copy an object into a subclass that holds the copies of its methods."""
         kind = type(value)
-        own = [base for base in kind.__mro__ if not _in_library(base.__module__)]
+        own = [base for base in kind.__mro__ if not in_library(base.__module__)]
         hooks = {"__init_subclass__", "__del__"} & {name for base in own for name in vars(base)}
         if kind not in own or hooks or type(kind) not in (type, ABCMeta):
             return value
@@ -159,11 +157,16 @@ class _Module:
         return self.__twin.copy(getattr(self.__module, name))
 
 
+def _attributes(value: Any) -> list[Any]:
+    slots = [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
+    return [*getattr(value, "__dict__", {}).values(), *slots, *vars(type(value)).values()]
+
+
 def _module_of(value: Any) -> str | None:
     if type(value).__name__ == "SimpleNamespace":
         return None
     return (value if isinstance(value, type) else type(value)).__module__
 
 
-def _in_library(module: str | None) -> bool:
+def in_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES

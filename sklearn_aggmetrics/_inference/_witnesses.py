@@ -1,5 +1,6 @@
 """Pairs of counts at which a formula's values differ, found in floats and then confirmed."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -12,7 +13,7 @@ from ._points import LARGEST_SAMPLED
 from ._probe import RESOLUTION, Probe, Reading
 from ._proofs import CORRECTIONS
 
-_FIRST_BATCH = 120
+_BATCHES = (slice(120), slice(120, None))  # most searches end in the first
 _MOST_SUSPECTS = 30  # of each size, in each batch
 _MODEST = 1000  # counts at which rounding is no excuse
 _PLAIN_BREAK = 1e-4
@@ -70,16 +71,15 @@ class Search:
 
     def pairs(self, moves: list[Move], sign: int = 0) -> Iterator[Pair]:
         """Yield confirmed changes of value under the moves: any, or those of one sign."""
-        for batch in (slice(_FIRST_BATCH), slice(_FIRST_BATCH, None)):
+        for move, batch in itertools.product(moves, _BATCHES):
             points, values = self.points[batch], self.values[batch]
-            for move in moves:
-                moved = move(points)
-                changed = (moved != points).any(axis=1)
-                after = np.full(len(points), np.nan)
-                after[changed] = self.probe.values(moved[changed])
-                for at in self.suspects(points, after, values, sign):
-                    if pair := self.confirm(points[at], moved[at], sign):
-                        yield pair
+            moved = move(points)
+            changed = (moved != points).any(axis=1)
+            after = np.full(len(points), np.nan)
+            after[changed] = self.probe.values(moved[changed])
+            for at in self.suspects(points, after, values, sign):
+                if pair := self.confirm(points[at], moved[at], sign):
+                    yield pair
 
     def confirm(self, before: Floats, after: Floats, sign: int = 0) -> Pair | None:
         first, second = self.probe.read(before), self.probe.read(after)
@@ -148,11 +148,18 @@ def _large_factors(points: Floats, rng: Generator) -> Floats:
     return factors
 
 
+def _lowest_terms(points: Floats) -> Floats:
+    counts = points.astype(np.int64)
+    reduced: Floats = points / np.tile(np.maximum(np.gcd(counts[:, :2], counts[:, 2:]), 1), 2)
+    return reduced
+
+
 def skews(rng: Generator) -> list[Move]:
     return [
         lambda points: points * [2, 1, 2, 1],
         lambda points: points * [1, 2, 1, 2],
         lambda points: points * np.tile(_large_factors(points, rng), 2),
+        _lowest_terms,
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 import pickle
 import textwrap
+import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -20,7 +21,7 @@ _PICKLE_FORMAT = 1
 
 # Counts at which a formula's values are noted, to notice if it later means something else.
 # Pickles store those values, so the counts must stay as they are.
-_PROBES = np.array([[7, 3, 5, 11], [70_001, 30_011, 5_003, 110_017]], dtype=np.float64).T
+_PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +63,7 @@ class Measure:
     _probed: tuple[float, ...] = field(init=False, default=())
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_probed", tuple(self.fn.on_cells(_PROBES).tolist()))
+        object.__setattr__(self, "_probed", _probe(self.fn, _affordable(self.fn)))
 
     def __call__(
         self,
@@ -228,7 +229,7 @@ class Measure:
 def resolve(measure: str | Measure) -> Measure:
     """Return a measure to compute with, refusing one whose formula has changed meaning."""
     found = _registry.get_measure(measure)
-    if not found.builtin and not _close(found.fn.on_cells(_PROBES), found._probed):
+    if not found.builtin and not _close(_probe(found.fn, len(found._probed)), found._probed):
         raise ValueError(
             f"The formula of {found.name!r} no longer gives the values that it gave when it was "
             "registered: something that it reads has changed. Register it again with "
@@ -258,6 +259,32 @@ def score_input(
     return evaluate(tally, measure, operator, undefined)
 
 
+def _probe(formula: Formula, n_probes: int) -> tuple[float, ...]:
+    return tuple(_value_or_nan(formula, counts) for counts in _PROBES[:n_probes])
+
+
+def _affordable(formula: Formula) -> int:
+    """Count the probes to use: the large one would stall a formula that loops over its counts."""
+
+    def seconds(factor: int) -> float:
+        counts = [factor * count for count in _PROBES[0]]
+        return min(timeit.repeat(lambda: _value_or_nan(formula, counts), number=1, repeat=3))
+
+    if formula.vectorized:
+        return len(_PROBES)
+    slow = max(5 * seconds(1), 3e-4)
+    return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
+
+
+def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:
+    try:
+        with np.errstate(all="ignore"):
+            value = float(formula.value(list(counts)))
+    except Exception:  # such as a table that ends before these counts: the data's may be smaller
+        return math.nan
+    return value if math.isfinite(value) else math.nan
+
+
 def _close(first: Any, second: Any) -> bool:
-    pairs = zip(first, second, strict=True)
+    pairs = zip(first, second, strict=False)  # a slow formula has fewer
     return all(math.isclose(a, b) or (math.isnan(a) and math.isnan(b)) for a, b in pairs)

@@ -1,0 +1,88 @@
+"""Call the copy of a formula on tracers, and notice what the tracers themselves can't."""
+
+import math
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .._formula import Formula, as_float
+from ._expression import Condition, Node
+from ._tracer import Run, Traced, Untraceable, find_tracer
+from ._twin import in_library
+
+# These tell a tracer from a float without its noticing.
+_INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__", "dtype"})
+_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula", "numpy.")
+_EXPECTED = (ZeroDivisionError, AssertionError, StopIteration, GeneratorExit, Untraceable)
+
+
+class Watch:
+    """One run of a formula, whose result means nothing if ``run`` ends in doubt.
+
+    An error that only a tracer causes may be caught by the formula, which then takes a way
+    that it never takes on floats. Python's trace hook, set for this thread and this call
+    alone, sees every such error.
+    """
+
+    def __init__(self, nodes: dict[Any, Node], decide: Callable[[Condition], bool]) -> None:
+        self.run = Run(nodes, self._unwatched)
+        self._decide = decide
+        self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
+
+    def follow(self, formula: Formula, twin: Any) -> Node | None:
+        """Return what the formula computes; None where it is undefined."""
+        run = self.run
+        sys.settrace(self._on_call)
+        try:
+            result = formula.value(run.counts(), twin, _read)
+            return run.lift(result) if type(result) is Traced or math.isfinite(result) else None
+        except (Untraceable, AssertionError):
+            return None
+        except Exception as error:
+            self.run.mark(f"raises {type(error).__name__} when it is followed")
+            return None
+        finally:
+            sys.settrace(self._outer)
+
+    def _unwatched(self, condition: Condition) -> bool:
+        sys.settrace(self._outer)
+        try:
+            return self._decide(condition)
+        except (Exception, Untraceable):  # the formula must not take it for an error of its own
+            self.run.give_up("has a condition that can't be decided")
+        finally:
+            sys.settrace(self._on_call)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(_NOT_WATCHED):
+            return None
+        if in_library(module) and find_tracer(list(frame.f_locals.values())) is None:
+            return None
+        if _INTROSPECTION.intersection(frame.f_code.co_names):
+            self.run.mark("asks for the type of a value")
+        frame.f_trace_lines = False
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and not _is_expected(*argument):
+            self.run.mark(f"raises {argument[0].__name__} when it is followed")
+        return self._on_event
+
+
+def _read(result: Any, counts: Any) -> Any:
+    if isinstance(result, np.ndarray) and result.size == 1:
+        result = result.item()
+    return result if type(result) is Traced else as_float(result, [])
+
+
+def _is_expected(kind: type, error: BaseException, traceback: Any) -> bool:
+    """Tell whether the formula would meet this error on floats too."""
+    if kind is not ValueError:
+        return issubclass(kind, _EXPECTED)
+    while traceback.tb_next:
+        traceback = traceback.tb_next
+    return not str(traceback.tb_frame.f_globals.get("__name__")).startswith("numpy")
