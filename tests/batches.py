@@ -12,7 +12,7 @@ import sklearn_aggmetrics as agg
 ROW_ARGUMENTS = ("y_true", "y_pred", "sample_weight", "mask")
 MEASURES = ["precision", "specificity", "f1", "mcc", "gmean"]
 
-_DEGREES = [0.0, 0.25, 0.5, 0.75, 1.0]
+DEGREES = [0.0, 0.25, 0.5, 0.75, 1.0]
 _PAIRS = [(0, 1), (1, 0), (-1, 1), (2, 1), (1, 2), (0, 2), (False, True), ("ham", "spam")]
 
 
@@ -33,7 +33,7 @@ def classes(draw, n):
 
 
 def multilabel(draw, n):
-    data = {"y_true": _array(draw, [0, 1], n, 3), "y_pred": _array(draw, _DEGREES, n, 3)}
+    data = {"y_true": _array(draw, [0, 1], n, 3), "y_pred": _array(draw, DEGREES, n, 3)}
     if draw(st.booleans()):
         data["mask"] = _array(draw, [True, False], n, 3)
     return {**data, "labels": draw(st.sampled_from([None, [2, 0], ["a", "b", "c"]]))}
@@ -51,7 +51,7 @@ def score_column(draw, n):
     pair = draw(st.sampled_from(_PAIRS))
     return {
         "y_true": _array(draw, pair, n),
-        "y_pred": _array(draw, _DEGREES, n),
+        "y_pred": _array(draw, DEGREES, n),
         "pos_label": pair[1],
         "labels": draw(st.sampled_from([None, None, list(pair), [pair[1]], [pair[0]]])),
         "task": draw(st.sampled_from([None, "binary"])),
@@ -61,7 +61,7 @@ def score_column(draw, n):
 
 def score_matrix(draw, n):
     names = draw(st.sampled_from([[1, 2], [0, 1, 5], ["ash", "elm", "oak"]]))
-    scores = _array(draw, _DEGREES, n, len(names))
+    scores = _array(draw, DEGREES, n, len(names))
     if isinstance(names[0], str) and draw(st.booleans()):
         scores = pd.DataFrame(scores, columns=names[::-1])
     return {
@@ -73,13 +73,12 @@ def score_matrix(draw, n):
 
 
 def soft(draw, n):
-    shape = draw(st.sampled_from([(n,), (n, 3)]))
-    truth = draw(st.sampled_from([_DEGREES, [-1, 1]])) if len(shape) == 1 else _DEGREES
-    return {
-        "y_true": _array(draw, truth, *shape),
-        "y_pred": _array(draw, _DEGREES, *shape),
-        "tnorm": draw(st.sampled_from(["product", "godel", "lukasiewicz"])),
-    }
+    data = {"tnorm": draw(st.sampled_from(["product", "godel", "lukasiewicz"]))}
+    shape, truth = draw(st.sampled_from([(n,), (n,), (n, 3)])), DEGREES
+    if len(shape) == 1 and draw(st.booleans()):
+        truth = draw(st.sampled_from(_PAIRS))
+        data["pos_label"] = truth[1]
+    return {**data, "y_true": _array(draw, truth, *shape), "y_pred": _array(draw, DEGREES, *shape)}
 
 
 KINDS = [classes, multilabel, grades, score_column, score_matrix, soft]

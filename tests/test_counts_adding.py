@@ -1,6 +1,7 @@
 """A sum of counts is the count of one pass, or is refused. It is never another number."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,9 @@ def needs_all_rows(kind, data):
         is_zero_and_one = data["pos_label"] == 1 and set(data["y_true"]) <= {0, 1}
         return not (has_cut_and_classes or is_zero_and_one)
     if kind is batches.soft:
-        return data["y_true"].min() < 0
+        return data["y_true"].ndim == 1 and (
+            data.get("pos_label", 1) != 1 or not set(data["y_true"]) <= set(batches.DEGREES)
+        )
     return kind in (batches.grades, batches.score_matrix) and "labels" not in data
 
 
@@ -45,9 +48,8 @@ def test_any_split_in_any_order_gives_one_pass(kind, source):
     try:
         total = add_in_any_order(source.draw, [count(**batches.take(data, run)) for run in runs])
     except ValueError as error:
-        if needs_all_rows(kind, data) and ("labels=" in str(error) or "threshold=" in str(error)):
-            return
-        if needs_all_rows(kind, data) and "task='binary', but" in str(error):
+        remedies = "labels=|threshold=|task='multiclass'|a column|never match"
+        if needs_all_rows(kind, data) and re.search(remedies, str(error)):
             return
         raise
     batches.assert_same_values(total, whole, samples="tnorm" not in data)
@@ -192,7 +194,15 @@ REFUSED = {
     ),
     "whole scores read as classes": (
         lambda: (count([1, 2], [p, 1.0], pos_label=2) for p in (1.0, 0.3)),
-        "may be scores too",
+        "may not have read them alike",
+    ),
+    "a score of 0 read as a class": (
+        lambda: (count([-1], [p]) for p in (0.0, 0.3)),
+        "may not have read them alike",
+    ),
+    "degrees or classes": (
+        lambda: (count([y], [1 - y], pos_label=0, tnorm="product") for y in (0, 1)),
+        "may not have read them alike",
     ),
     "columns named after other classes": (
         lambda: (count([0, 1, 2], EYE), count([0, 1, 3], EYE)),

@@ -45,6 +45,7 @@ def test_any_partitioning_gives_one_pass(kind, source):
     data = source.draw(batches.evaluations(kind))
     whole = batches.one_pass(data)
     assume(whole is not None)
+    assume("tnorm" not in data or data.get("pos_label", 1) in (1, "spam"))  # refused below
     for name in batches.ROW_ARGUMENTS:
         if name in data and (name == "y_true" or source.draw(st.booleans())):
             data[name] = partitioned(data[name], source.draw(batches.runs(len(data[name]))))
@@ -182,6 +183,11 @@ def lazy(values):
 def test_bad_input_is_refused(make, data, message):
     with pytest.raises(ValueError, match=message):
         agg.score(*make(), "f1", "samples", **data)
+
+
+def test_degrees_that_could_be_classes_are_refused():
+    with pytest.raises(ValueError, match="a column for each class"):
+        count(lazy([0, 1, 0, 1]), lazy([0.5, 0.5, 0.5, 0.5]), tnorm="product", pos_label=0)
 
 
 def test_an_unknown_keyword_is_refused():

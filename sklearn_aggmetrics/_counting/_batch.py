@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input import Encoded, Ordinal, SingleLabel, Soft, encode
+from .._input import Encoded, Ordinal, Soft, encode
 from .._input._containers import read
 from .._input._labels import as_labels
 from .._input._rows import check_length, read_rows
@@ -24,11 +24,17 @@ def count_batch(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bo
         if _has_no_rows(y_true, y_pred, data, or_masked=unnamed):
             return Tally.blank()
         raise
-    tally = count(encoded)
+    tally = count_noted(encoded, y_true, y_pred, data)
     if unnamed and not encoded.rows.count and tally.task != "multilabel":
         return Tally.blank()  # any class that it has is a guess
     if with_rows:
         tally.rows = count_rows(encoded, tally)
+    return tally
+
+
+def count_noted(encoded: Encoded, y_true: Any, y_pred: Any, data: dict[str, Any]) -> Tally:
+    """Count the labels, and note how the arguments that were encoded have been read."""
+    tally = count(encoded)
     if isinstance(encoded, Ordinal):
         orders = [read(side, "The grades").order for side in (y_true, y_pred)]
         tally.closed = any(
@@ -37,10 +43,15 @@ def count_batch(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bo
         )
     elif tally.task != "multilabel":
         width = max(n_columns(y_true), n_columns(y_pred))
-        if width > 1 and unnamed:
+        if width > 1 and data.get("labels") is None:
             # The columns were named after the classes that this batch happens to have.
             tally.max_classes = tally.max_classes or width
-        tally.from_scores = _is_from_scores(encoded, y_true, y_pred, data)
+        if isinstance(encoded, Soft):
+            tally.from_scores = width == 1
+        elif tally.from_scores and data.get("task") == "binary" and data.get("threshold") is None:
+            tally.from_scores = n_columns(y_pred) == 1 and has_fractions(
+                read(y_pred, "y_pred").take_rows(encoded.rows.kept)
+            )
     return tally
 
 
@@ -56,15 +67,3 @@ def _has_no_rows(y_true: Any, y_pred: Any, data: dict[str, Any], *, or_masked: b
     check_length(read_predictions(y_pred), n_rows)
     rows, _ = read_rows(n_rows, data.get("sample_weight"), data.get("mask"))
     return not (rows.count if or_masked else n_rows)
-
-
-def _is_from_scores(encoded: Encoded, y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
-    if isinstance(encoded, Soft):
-        column = y_true
-    elif isinstance(encoded, SingleLabel) and encoded.task == "binary":
-        if data.get("task") != "binary" or data.get("threshold") is not None:
-            return True
-        column = y_pred
-    else:
-        return False
-    return n_columns(column) == 1 and has_fractions(read(column, "").take_rows(encoded.rows.kept))

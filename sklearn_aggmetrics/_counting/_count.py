@@ -31,7 +31,9 @@ def count(data: Encoded) -> Tally:
             tally = Tally("ordinal", data.labels, count_dense(data), data.grades[-1:])
         case Soft():
             tally = Tally(data.task, data.labels, count_soft(data), data.others, data.pos_label)
-            tally.tnorm, tally.closed = _name_tnorm(data.tnorm), True
+            tally.tnorm = _name_tnorm(data.tnorm)
+            # Soft cells need not add up to the weight of the rows, unless all are of one class.
+            tally.closed = len(tally.classes) > 1
             tally.max_classes = 2 if data.task == "binary" else None
     if tally.task == "binary" and len(tally.classes) > 2:
         raise ValueError(

@@ -82,8 +82,8 @@ def _merge_classes(a: Tally, b: Tally) -> Tally:
             "classes as labels=, since one batch may not show which its scores stand for, and "
             "pass threshold= with one column of scores, since whole numbers pass for classes."
         )
-    if a.from_scores != b.from_scores:
-        _check_not_scores(b if a.from_scores else a, pos_label)
+    if a.from_scores != b.from_scores or (a.from_scores and a.tnorm):
+        _check_not_scores(b if a.from_scores else a, union(labels, others), pos_label)
     (a_cells, a_rows), (b_cells, b_rows) = _with_classes(a, labels), _with_classes(b, labels)
     task: Task = "multiclass" if n_classes > 2 or "multiclass" in (a.task, b.task) else "binary"
     return Tally(
@@ -112,14 +112,16 @@ def _shared_pos_label(first: Any, second: Any) -> Any:
     return named[0] if named else None
 
 
-def _check_not_scores(tally: Tally, pos_label: Any) -> None:
+def _check_not_scores(tally: Tally, classes: Labels, pos_label: Any) -> None:
     """Refuse classes that may be scores of 0 and 1, unless both readings come to the same."""
-    if pos_label not in (None, 1) and tally.cells.any() and {0, 1} & set(tally.classes.tolist()):
+    positive = 1 if pos_label is None else pos_label
+    come_to_the_same = positive == 1 and len({1, *classes.tolist()}) <= 2
+    if not come_to_the_same and tally.cells.any() and {0, 1} & set(tally.classes.tolist()):
         raise ValueError(
-            f"One batch holds scores for the class {pos_label!r}, and another only whole "
-            "numbers, which were read as classes but may be scores too. Pass threshold= with "
-            "every batch of scores, or give every batch classes. With tnorm, give y_true a "
-            "column for each class."
+            f"With the classes {listing(classes)} and pos_label={positive!r}, 0 and 1 mean one "
+            "thing as classes and another as scores, and the batches may not have read them "
+            "alike. Pass threshold= with every batch of scores, or give every batch classes. "
+            "With tnorm, give a column for each class, or make 1 the positive class."
         )
 
 
