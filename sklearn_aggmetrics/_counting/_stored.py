@@ -52,7 +52,7 @@ def from_state(state: Any) -> Tally:
         )
     try:
         return _read_tally(state)
-    except (ValueError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(str(error).rstrip(".")) from error
 
 

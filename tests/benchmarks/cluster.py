@@ -3,13 +3,14 @@
     python -m tests.benchmarks.cluster [--rows 1e9]
 
 The peer is the confusion matrix in plain Dask, which also checks each value. Times include
-making the rows, or reading them.
+making the rows, or reading them. On a busy machine, judge growth by the CPU time for each row.
 """
 
 import argparse
 import resource
 import sys
 import tempfile
+import time
 from importlib.metadata import version
 
 import dask.array as da
@@ -19,10 +20,11 @@ import numpy as np
 import sklearn_aggmetrics as agg
 
 from ..local_cluster import two_workers
-from .timing import best_times, machine
+from .timing import machine
 
 CLASSES = 100
 CHUNK = 2_500_000
+COLUMNS = ["s", "CPU s", "CPU ns/row", "peer s", "peer CPU s", "worker MB", "client MB"]
 
 
 def generate(n_rows):
@@ -52,21 +54,26 @@ def peak_resident_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
+def timed(client, call):
+    """Return a call's value, its seconds, and the CPU seconds of the client and the workers."""
+
+    def clocks():
+        cpu = time.process_time() + sum(client.run(time.process_time).values())
+        return np.array([time.perf_counter(), cpu])
+
+    start = clocks()
+    value = call()
+    return value, *(clocks() - start)
+
+
 def measure(client, source, n_rows, y, p, peer):
-    values = {}
-    calls = {
-        "ours": lambda: values.update(ours=agg.score(y, p, "f1", "macro")),
-        "peer": lambda: values.update(peer=peer()),
-    }
-    times = best_times(calls, repeats=1)
-    np.testing.assert_allclose(values["ours"], values["peer"], rtol=1e-12)
+    value, seconds, cpu = timed(client, lambda: agg.score(y, p, "f1", "macro"))
+    expected, peer_seconds, peer_cpu = timed(client, peer)
+    np.testing.assert_allclose(value, expected, rtol=1e-12)
     worker = max(client.run(peak_resident_megabytes).values())
-    print(
-        f"{source:10}{n_rows:15,}{times['ours']:9.1f}{times['ours'] / n_rows * 1e9:9.1f}"
-        f"{times['peer']:9.1f}{times['peer'] / times['ours']:8.2f}"
-        f"{worker:11.0f}{peak_resident_megabytes():11.0f}",
-        flush=True,
-    )
+    figures = [seconds, cpu, cpu / n_rows * 1e9, peer_seconds, peer_cpu]
+    figures += [worker, peak_resident_megabytes()]
+    print(f"{source:10}{n_rows:14,}", *(f"{figure:10.1f}" for figure in figures), flush=True)
 
 
 def main():
@@ -74,10 +81,7 @@ def main():
     parser.add_argument("--rows", type=float, default=1e9, help="the largest size")
     most = int(parser.parse_args().rows)
     print(f"{machine()}, dask {version('dask')}; memory is the peak so far")
-    print(
-        f"{'source':10}{'rows':>15}{'s':>9}{'ns/row':>9}{'peer s':>9}{'ratio':>8}"
-        f"{'worker MB':>11}{'client MB':>11}"
-    )
+    print(f"{'source':10}{'rows':>14}", *(f"{column:>10}" for column in COLUMNS))
     with two_workers(memory_limit="1GB") as client, tempfile.TemporaryDirectory() as folder:
         agg.score(*generate(8 * CHUNK), "f1", "macro")  # the workers import what they need
         for n_rows in (most // 10, most // 4, most // 2, most):
