@@ -169,6 +169,18 @@ def test_whole_degrees_read_alike_in_any_type(dtype, y, positive):
     assert agg.score(y, p, "recall", tnorm="product", pos_label=positive) == 0.5
 
 
+@pytest.mark.parametrize(("positive", "other"), [(0, 1), (1, 0), (2, 1), (1, -1)])
+def test_predictions_may_name_the_class_that_the_truth_lacks(positive, other):
+    y, p = [positive] * 4, [positive, other, other, other]
+    assert agg.score(y, p, "recall", tnorm="product", pos_label=positive) == 0.25
+
+
+def test_a_batch_of_whole_degrees_adds_to_others():
+    batches = ([0, 0], [0.0, 0.0]), ([0, 1], [0.25, 0.5])
+    total = sum(agg.Counts.from_predictions(*batch, tnorm="product") for batch in batches)
+    assert total.to_frame().loc[1].tolist() == [0.5, 0.25, 0.5, 2.75]
+
+
 def test_classes_against_degrees_equal_their_one_hot_rows():
     names, column = ["oak", "ash", "elm"], ["oak", "ash", "elm", "oak"]
     ones = reference.one_hot(column, names)
@@ -246,6 +258,8 @@ def test_no_expected_value_without_probabilities(im, message):
         ([0, 1], [0.5, np.inf], {}, "y_pred must hold degrees"),
         ([0, 1], [0.5, np.nan], {}, "missing"),
         ([0, 1], [0.0, 1.0], {"pos_label": 0}, "classes or degrees"),
+        ([0, 0], [0.0, 1.0], {"pos_label": 0}, "classes or degrees"),
+        ([0.5, 1], [1, 3], {}, "y_pred must hold degrees"),
         ([0, 1], ["a", "b"], {}, "never match"),
         ([0.1, 1], [0.5, 1], {"pos_label": 0}, "ambiguous"),
         ([0, 1, 2], [0.1, 0.2, 0.3], {}, "3 classes"),

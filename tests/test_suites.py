@@ -181,6 +181,11 @@ def test_a_measure_that_does_not_move_is_redundant(im):
         agg.select_suite(im, ("bias", "micro"))
 
 
+def test_a_positive_class_that_does_not_occur_has_its_slopes():
+    jacobian = agg.suite_jacobian(IM([0, 0], [0, 0]), ["specificity", "fpr"], "binary")
+    assert jacobian["recall", 0].tolist() == pytest.approx([1, -1])
+
+
 def test_a_branch_nearby_does_not_bend_the_slope():
     def stepped(tp, fp, fn, tn):
         return tp / (tp + fn) + (tp >= 32) + (tp > 30)

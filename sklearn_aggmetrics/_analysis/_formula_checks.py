@@ -24,7 +24,8 @@ def inflated_floor(case: Case) -> Finding | None:
     for name, measure in case.measures().items():
         floor = measure.fn(0, alarms, positives, negatives - alarms)
         worst, best = measure.fn(0, alarms, positives, 0), measure.fn(positives, 0, 0, negatives)
-        if best != worst and (height := (floor - worst) / (best - worst)) >= 0.5 - 1e-12:
+        is_ordered = best > worst if measure.greater_is_better else best < worst
+        if is_ordered and (height := (floor - worst) / (best - worst)) >= 0.5 - 1e-12:
             found[name] = {"floor": floor, "micro": measure.fn(tp, fp, fn, tn), "best": best}
             heights[name] = height
     if not found:

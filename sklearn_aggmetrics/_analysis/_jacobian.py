@@ -76,17 +76,19 @@ def differentiate(tally: Tally, items: list[Item]) -> Jacobian:
 
 def _slopes(tally: Tally, item: Item) -> Floats:
     """Return (hit or alarm, slope or error, label), weighed by each label's share of the mean."""
-    cells, measure = tally.cells, item.measure
+    cells, measure, moves = tally.cells, item.measure, ((_FN, _TP), (_TN, _FP))
     if item.operator == "micro":
         cells, shares = cells.sum(axis=1, keepdims=True), np.ones(len(tally.labels))
     elif item.operator == "binary":
         # Asking for the positive class's place in this way raises what scoring would raise.
         places = np.tile(np.arange(1.0, len(tally.labels) + 1), (4, 1))
         shares = (places[0] == tally.positive_cells(places)[0, 0]) * 1.0
+        if not shares.any():  # the positive class does not occur, and mirrors the one that does
+            cells, shares, moves = cells[::-1], np.ones(1), ((_FP, _TN), (_TP, _FN))
     else:
         shares = ~np.isnan(aggregate(cells, measure, None, "warn").value) * 1.0
         if item.operator == "weighted" and (by_support := shares * (cells[_TP] + cells[_FN])).any():
             shares = by_support
         shares = shares / (shares.sum() or 1)
-    slopes = np.array([slope(measure.fn, cells, *move) for move in ((_FN, _TP), (_TN, _FP))])
+    slopes = np.array([slope(measure.fn, cells, *move) for move in moves])
     return np.where(shares > 0, slopes * shares, 0.0)

@@ -107,8 +107,7 @@ def _from_columns(
     known = concatenate(*split_classes(seen, labels))
     if p is not None:
         guessed = sorted_classes(p)
-        # Whole numbers that name none of two classes are degrees, as a tree's may be.
-        if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
+        if _are_classes(guessed, known, pos_label):
             check_comparable(known, "y_true", guessed, "y_pred")
             seen, known = union(seen, guessed), union(known, guessed)
         else:
@@ -124,6 +123,15 @@ def _from_columns(
         positive = (_degrees(side) if coded is None else recode(coded, classes)).astype(np.float64)
         columns.append(np.column_stack([1 - positive, positive]))
     return columns[0], columns[1], classes
+
+
+def _are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
+    """Tell predicted classes from degrees that happen to be whole, as a tree's may be."""
+    if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
+        return True
+    # Where the truth shows one class only, the predictions may name the other.
+    named = {*known.tolist(), *guessed.tolist(), 1 if pos_label is None else pos_label}
+    return len(known) == 1 and known.dtype != object and len(named) == 2
 
 
 def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_label: Any) -> None:
