@@ -1,5 +1,6 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
+from . import metrics as metrics
 from ._analysis._compare import compare
 from ._analysis._comparison import Comparison
 from ._analysis._diagnose import diagnose

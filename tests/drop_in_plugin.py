@@ -17,7 +17,11 @@ calls = Counter()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", default="0/1", help="i/n runs every nth test, from the ith")
+    parser.addoption(
+        "--skip-reexported",
+        action="store_true",
+        help="leave out the cases of metrics that are scikit-learn's own objects",
+    )
 
 
 def pytest_configure():
@@ -27,8 +31,20 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
-    first, step = map(int, config.getoption("--share").split("/"))
-    items[:] = sorted(items, key=lambda item: item.nodeid)[first::step]
+    if config.getoption("--skip-reexported"):
+        config.hook.pytest_deselected(items=list(filter(is_of_a_reexported_metric, items)))
+        items[:] = [item for item in items if not is_of_a_reexported_metric(item)]
+
+
+def is_of_a_reexported_metric(item):
+    by_name = getattr(item.module, "ALL_METRICS", {})
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    for value in parameters.values():
+        metric = by_name.get(value) if isinstance(value, str) else value
+        name = getattr(getattr(metric, "func", metric), "__name__", None)  # it may be a partial
+        if name in sklearn.metrics.__all__ and name not in _dispatch.THEIRS:
+            return True
+    return False
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -6,21 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 MODULES = ["sklearn.metrics.tests.test_classification", "sklearn.metrics.tests.test_common"]
-N_SHARES = 2  # for as many workers
 
 
-@pytest.mark.parametrize("share", range(N_SHARES))
-def test_scikit_learn_passes_its_tests_on_the_drop_in(share, tmp_path):
+def test_scikit_learn_passes_its_tests_on_the_drop_in(tmp_path):
     paths = [str(Path(__file__).resolve().parents[1]), os.environ.get("PYTHONPATH")]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     (tmp_path / "pytest.ini").write_text("[pytest]\n", encoding="utf-8")
     options = ["-q", "--disable-warnings", "-p", "no:cacheprovider", "-p", "tests.drop_in_plugin"]
-    options += [f"--share={share}/{N_SHARES}", "--pyargs", *MODULES]
+    options += ["--skip-reexported", "--pyargs", *MODULES]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
         cwd=tmp_path,
@@ -31,5 +27,5 @@ def test_scikit_learn_passes_its_tests_on_the_drop_in(share, tmp_path):
     )
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
     ours, valid = map(int, re.search(r"drop-in: (\d+) of (\d+)", result.stdout).groups())
-    assert valid > 1000
-    assert ours / valid > 0.9
+    assert valid > 4000
+    assert ours / valid > 0.99

@@ -12,6 +12,8 @@ import pandas as pd
 from .._averaging import OPERATORS, Undefined, evaluate
 from .._counting import Tally, count, count_rows
 from .._input import Encoded, encode
+from .._input._containers import read
+from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
 from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
@@ -165,7 +167,17 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
         given.set_axis(range(given.shape[1]), axis=1) if isinstance(given, pd.DataFrame) else given
         for given in (y_true, y_pred)
     )
-    return encode(y, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
+    true = read(y, "y_true")
+    if true.is_matrix and labels is not None:
+        # The core would take other labels as new names for the columns, in their given order.
+        chosen = read_labels(labels)
+        if len(unknown := chosen[positions(np.arange(true.shape[1]), chosen) < 0]):
+            raise ValueError(
+                f"labels has {listing(unknown)}, but the labels of a matrix are its column "
+                f"numbers, 0 to {true.shape[1] - 1}. To choose a table's columns by name, use "
+                "sklearn_aggmetrics.score."
+            )
+    return encode(true, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
 
 
 def _read_zero_division(given: Any) -> Undefined:
