@@ -81,8 +81,9 @@ def aggregate(
         cells = cells.sum(axis=-1, keepdims=True)
     values = measure.fn.on_cells(cells)
     missing = np.isnan(values)
+    any_missing = np.count_nonzero(missing)
     stand_in = measure.fallback if undefined == "warn" else undefined
-    if isinstance(stand_in, Real):
+    if any_missing and isinstance(stand_in, Real):
         values[missing] = stand_in
     if operator in ("binary", "micro"):
         return Aggregate(values[..., 0], missing)
@@ -91,6 +92,10 @@ def aggregate(
     present: Bools = np.logical_or.reduce(cells) if row_weights is None else row_weights > 0
     if operator is None:
         return Aggregate(np.where(present, values, np.nan), missing & present)
+    is_plain = operator == "macro" and row_weights is None and not any_missing
+    if is_plain and np.count_nonzero(present) == present.size > 0:
+        # The usual case. On a small fold the steps below take as long as the counting.
+        return Aggregate(np.add.reduce(values, -1) / values.shape[-1], missing)
     weights: Array = present if row_weights is None else row_weights
     if operator == "weighted":
         weights = _or_plain(cells[0] + cells[2], present)
@@ -126,7 +131,7 @@ def evaluate(
     tally.check_observed()
     cells, row_weights = units(tally, operator)
     value, missing = aggregate(cells, measure, operator, undefined, row_weights)
-    if undefined == "warn" and missing.any():
+    if undefined == "warn" and np.count_nonzero(missing):
         note = _describe_undefined(tally, measure, operator, missing)
         if notes is None:
             warn_undefined([note])
