@@ -1,6 +1,7 @@
 """``PerLabelThresholdClassifierCV`` among scikit-learn's other estimators."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -258,33 +259,23 @@ def test_pipelines_and_searches(kind):
     np.testing.assert_array_equal(decisions > 0, cross_val_predict(pipeline, X, Y, cv=2))
 
 
-def test_a_custom_measure_travels_to_workers_and_new_processes(run_python):
-    printed = run_python("""
-        import pickle
-        from sklearn.datasets import make_classification
-        from sklearn.model_selection import cross_validate
-        from sklearn.naive_bayes import GaussianNB
-        import sklearn_aggmetrics as agg
-
-        agg.register_measure("gain", lambda tp, fp, fn, tn: 3 * tp - fp)
-        X, y = make_classification(100, flip_y=0.2, random_state=0)
-        model = agg.PerLabelThresholdClassifierCV(GaussianNB(), measure="gain", operator="binary")
-        cuts = []
-        for n_jobs in (1, 2):
-            results = cross_validate(model, X, y, cv=2, n_jobs=n_jobs, return_estimator=True)
-            model.set_params(n_jobs=n_jobs).fit(X, y)
-            cuts.append([m.thresholds_.item() for m in (model, *results["estimator"])])
-        assert cuts[0] == cuts[1]
-        with open("model.pickle", "wb") as file:
-            pickle.dump((model.set_params(n_jobs=1), X, y), file)
-        print(model.predict(X).tolist(), model.thresholds_)
-    """)
+def test_a_custom_measure_travels_to_workers_and_new_processes(run_python, tmp_path):
+    agg.register_measure("gain", lambda tp, fp, fn, tn: 3 * tp - fp)
+    model = Tuned(GaussianNB(), measure="gain", operator="binary")
+    cuts = []
+    for n_jobs in (2, 1):
+        results = cross_validate(model, X2, Y2, cv=2, n_jobs=n_jobs, return_estimator=True)
+        model.set_params(n_jobs=n_jobs).fit(X2, Y2)
+        cuts.append([m.thresholds_.item() for m in (model, *results["estimator"])])
+    assert cuts[0] == cuts[1]
+    saved = pickle.dumps((model, X2, Y2))
+    assert b"_analysis" not in saved
+    (tmp_path / "model.pickle").write_bytes(saved)
+    printed = f"{model.predict(X2).tolist()} {model.thresholds_}\n"
     assert printed == run_python("""
         import pickle
 
         with open("model.pickle", "rb") as file:
-            assert b"_analysis" not in file.read()
-            file.seek(0)
             model, X, y = pickle.load(file)
         print(model.predict(X).tolist(), model.fit(X, y).thresholds_)
     """)

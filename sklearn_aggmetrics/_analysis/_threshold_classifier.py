@@ -6,18 +6,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_array, column_or_1d, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._averaging import Undefined, evaluate, units
-from .._input._containers import as_numbers, dense, read
+from .._averaging import Undefined, evaluate
+from .._input._containers import read
 from .._input._rows import read_rows
 from .._measures import Measure
 from .._typing import Array, Bools, Floats
@@ -25,8 +23,9 @@ from ..exceptions import MeasureWarning, warn
 from ._cut_curves import Objective
 from ._out_of_fold import score_fold
 from ._progress import check_verbose, progress
-from ._response import DEFAULT_CUTS, choose_method, class_scores, label_scores, positive_position
+from ._response import DEFAULT_CUTS, choose_method, class_scores, label_scores
 from ._scored import read_scored
+from ._target import read_target, read_truth
 from ._thresholds import find_cuts, read_objective
 
 
@@ -142,8 +141,8 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         """
         objective = read_objective(self.measure, self.operator, self.undefined)
         check_verbose(self.verbose)
-        X, y = indexable(X, _read_target(y))
-        truth, classes, positive = self._read_truth(y, objective)
+        X, y = indexable(X, read_target(y))
+        truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
         fit_params, split_params, weights = self._route(params)
         weights = read_rows(len(truth), weights, None)[0].weights
         splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **split_params))
@@ -255,22 +254,6 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         weights = params.get("sample_weight") if asked else None
         return dict(routed.estimator.fit), dict(routed.splitter.split), weights
 
-    def _read_truth(self, y: Any, objective: Objective) -> tuple[Bools, Array, Any]:
-        """Return the truth as a matrix, the classes, and the positive one of two."""
-        if len(y.shape) == 2:
-            values = dense(as_numbers(read(y, "y")))
-            if len(wrong := values[(values != 0) & (values != 1)]):
-                raise ValueError(
-                    f"y is a matrix that holds {wrong[0]}, but multilabel data is 0 or 1. "
-                    "Fit a model for each column of a multiclass output."
-                )
-            if objective.operator == "binary":
-                units(read_scored(values, values).outline, "binary")
-            return values != 0, np.arange(values.shape[1]), None
-        classes = np.unique(y)
-        at = positive_position(classes, self.pos_label, objective.operator)
-        return (y == classes[at])[:, None], classes, classes[at]
-
     def _tune(
         self,
         truth: Bools,
@@ -297,19 +280,6 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
                 MeasureWarning,
             )
         return thresholds, evaluate(data.tally(thresholds, objective.operator), *objective)
-
-
-def _read_target(y: Any) -> Any:
-    """Return a vector as an array, and a matrix in a container that has a shape."""
-    if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if not (sparse.issparse(y) or hasattr(y, "columns")):
-        y = np.asarray(y)
-    if len(y.shape) == 2 and y.shape[1] > 1:
-        return y
-    y = check_array(column_or_1d(dense(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
-    check_classification_targets(y)
-    return y
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":
