@@ -34,10 +34,6 @@ class Counts(Evaluation):
     <Counts: multiclass, 3 labels (0, 1, 2); tp=5, fp=1, fn=1, tn=11>
     >>> round(total.compute("f1", "macro"), 3)
     0.867
-    >>> Counts.from_json(total.to_json()) == total
-    True
-    >>> Counts.from_cells(tp=90, fp=10, fn=10, tn=90).compute("mcc")
-    0.8
     """
 
     __slots__ = ("_stored",)
@@ -64,6 +60,12 @@ class Counts(Evaluation):
         Returns
         -------
         counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_predictions([0, 0, 1], [0.2, 0.7, 0.9]).compute("precision")
+        0.5
         """
         return cls._of(count_addable(y_true, y_pred, data))
 
@@ -88,6 +90,12 @@ class Counts(Evaluation):
         Returns
         -------
         counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_confusion_matrix([[3, 1], [2, 2]]).compute("recall", "macro")
+        0.625
         """
         return cls._of(tally_of_matrix(matrix, labels, pos_label))
 
@@ -124,6 +132,12 @@ class Counts(Evaluation):
         Returns
         -------
         counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_cells(tp=90, fp=10, fn=10, tn=90).compute("mcc")
+        0.8
         """
         return cls._of(tally_of_cells([tp, fp, fn, tn], labels, task, pos_label))
 
@@ -138,6 +152,13 @@ class Counts(Evaluation):
         Returns
         -------
         counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> counts = Counts.from_predictions(["ash", "elm"], ["ash", "ash"])
+        >>> Counts.from_json(counts.to_json()) == counts
+        True
         """
         return cls._of(_stored.from_json(text))
 

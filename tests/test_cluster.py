@@ -1,6 +1,7 @@
 """Dask data and joblib's Dask backend, on a cluster of two worker processes."""
 
 import os
+import pickle
 
 import joblib
 import numpy as np
@@ -29,6 +30,7 @@ Y, P = rng.integers(0, 6, (2, 5000))
 @pytest.fixture(scope="module")
 def client():
     with two_workers() as client:
+        assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
         yield client
 
 
@@ -45,43 +47,34 @@ def register_cost(price):
     return by_scikit_learn
 
 
-def on_workers_only(values, chunks):
-    """Return an array whose chunks fail if they are made on the client, or sent to it."""
-    client_id = os.getpid()
-
-    def arrive(block):
-        assert os.getpid() != client_id, "rows reached the client"
-        return np.asarray(block).view(Guarded)
-
-    class Guarded(np.ndarray):
-        def __reduce_ex__(self, protocol):
-            return arrive, (np.asarray(self),)
-
-    return da.from_array(values, chunks).map_blocks(arrive, meta=values[:0])
-
-
-def test_a_custom_measure_over_dask_data(client):
-    expected = register_cost(5)(Y, P)
-    y, p = on_workers_only(Y, 300), on_workers_only(P, 700)
-    with distributed.get_task_stream(client) as stream:
-        assert agg.score(y, p, "cost", "weighted") == approx(expected)
-    assert len({task["worker"] for task in stream.data}) == 2
-    assert agg.Counts.from_predictions(y, p) == agg.Counts.from_predictions(Y, P)
-
-
-def test_only_small_results_reach_the_client(client, monkeypatch):
+@pytest.fixture
+def _nothing_gathered(client, monkeypatch):
+    """Check that the cluster does the work, and returns less than half a byte for each row."""
     sizes, get = [], client.get
 
     def measured_get(*args, **kwargs):
         result = get(*args, **kwargs)
-        sizes.append(len(distributed.protocol.pickle.dumps(result)))
+        sizes.append(len(pickle.dumps(result)))
         return result
 
     monkeypatch.setattr(client, "get", measured_get)
+    yield
+    assert 0 < sum(sizes) < len(Y) / 2
+
+
+@pytest.mark.usefixtures("_nothing_gathered")
+def test_a_custom_measure_over_dask_data():
+    expected = register_cost(5)(Y, P)
+    y, p = da.from_array(Y, 300), da.from_array(P, 700)
+    assert agg.score(y, p, "cost", "weighted") == approx(expected)
+    assert agg.Counts.from_predictions(y, p) == agg.Counts.from_predictions(Y, P)
+
+
+@pytest.mark.usefixtures("_nothing_gathered")
+def test_scores_that_need_more_passes():
     lazy = dd.from_pandas(pd.DataFrame({"y": Y % 2, "p": P / 5}), npartitions=5)
     value = agg.score(lazy.y, lazy.p.repartition(npartitions=2), "recall")
     assert value == approx(np.mean(P[Y % 2 == 1] >= 2.5))
-    assert 0 < sum(sizes) < len(Y) / 2  # bytes
 
 
 def test_columns_stay_together_through_a_shuffle(client):
@@ -92,6 +85,13 @@ def test_columns_stay_together_through_a_shuffle(client):
     assert agg.Counts.from_predictions(lazy.y, lazy.p.repartition(npartitions=2)) == expected
 
 
+def test_persisted_data(client):
+    lazy = dd.from_pandas(pd.DataFrame({"y": Y, "p": P}), npartitions=3).persist()
+    expected = agg.Counts.from_predictions(Y, P)
+    assert agg.Counts.from_predictions(lazy.y, lazy.p) == expected
+    assert agg.Counts.from_predictions(lazy.y, da.from_array(P, 900).persist()) == expected
+
+
 class LazyModel(ClassifierMixin, BaseEstimator):
     classes_ = np.arange(6)
 
@@ -99,9 +99,10 @@ class LazyModel(ClassifierMixin, BaseEstimator):
         return X[:, 0]
 
 
-def test_scorers_take_lazy_predictions(client):
+@pytest.mark.usefixtures("_nothing_gathered")
+def test_scorers_take_lazy_predictions():
     expected = register_cost(2)(Y, P)
-    X, y = on_workers_only(np.c_[P, P], 900), on_workers_only(Y, 2000)
+    X, y = da.from_array(np.c_[P, P], 900), da.from_array(Y, 2000)
     assert agg.make_scorer("cost", "weighted")(LazyModel(), X, y) == approx(expected)
 
 

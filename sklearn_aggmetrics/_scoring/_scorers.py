@@ -23,7 +23,8 @@ def score(
     Parameters
     ----------
     y_true, y_pred : array-like
-        The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`.
+        The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
+        arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
     measure : str or Measure
     operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
         - "binary": the formula on ``pos_label`` alone, for two classes only.
