@@ -82,7 +82,8 @@ def test_columns_stay_together_through_a_shuffle(client):
     lazy = lazy.shuffle("key")
     expected = agg.Counts.from_predictions(Y, P)
     assert agg.Counts.from_predictions(lazy.y, lazy.p) == expected
-    assert agg.Counts.from_predictions(lazy.y, lazy.p.repartition(npartitions=2)) == expected
+    with pytest.raises(ValueError, match="same shuffle"):
+        agg.Counts.from_predictions(lazy.y, lazy.p.to_dask_array())
 
 
 def test_persisted_data(client):

@@ -115,13 +115,22 @@ REORDERINGS = {
 
 
 @pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=list(REORDERINGS))
-@pytest.mark.parametrize("recut", [False, True])
-def test_columns_of_a_reordered_and_filtered_frame_stay_together(reorder, recut):
+def test_columns_of_a_reordered_and_filtered_frame_stay_together(reorder):
     lazy = reorder(frame())
     lazy, kept = lazy[lazy.key > 20], FRAME[FRAME.key > 20]
-    weights = lazy.w.repartition(npartitions=2) if recut else lazy.w
-    value = agg.score(lazy.y, lazy.p * 1, "f1", "macro", sample_weight=weights)
+    value = agg.score(lazy.y, lazy.p * 1, "f1", "macro", sample_weight=lazy.w)
     assert value == approx(f1_score(kept.y, kept.p, average="macro", sample_weight=kept.w))
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=list(REORDERINGS))
+def test_arrays_of_a_reordered_frame_must_share_its_shuffle(reorder):
+    lazy = reorder(frame())
+    for predicted in (lazy.p.to_dask_array(), P):
+        with pytest.raises(ValueError, match="same shuffle"):
+            count(lazy.y, predicted)
+    both, held = lazy[["y", "p"]].to_dask_array(), lazy.persist()
+    assert count(both[:, 0], both[:, 1]) == count(Y, P)
+    assert count(held.y, held.p.to_dask_array()) == count(held.y, held.p.compute()) == count(Y, P)
 
 
 def test_a_partitioned_parquet_file(tmp_path):

@@ -20,6 +20,9 @@ from ._graph import Lazy, map_reduce
 
 ROW_KEYWORDS = ("sample_weight", "mask")
 
+# How Dask names the one task that each shuffle on disk, or between workers, has.
+_SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
+
 
 class _Blocks(NamedTuple):
     """One argument, cut along its rows."""
@@ -49,6 +52,7 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
         for name in frames:
             blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
     blocks = {name: blocks.get(name) or _blocks(given, name) for name, given in arguments.items()}
+    _check_same_shuffles(blocks)
     sources = [column.source for column in blocks.values() if column.source is not None]
     edges = _edges(blocks, sources)
     if not edges["y_true"][-1]:
@@ -68,6 +72,26 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
                 lazy[name] = (take, parts[at])
         tasks.append((partial(_by_name, list(lazy), **held), *lazy.values()))
     return Lazy(tasks, sources)
+
+
+def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
+    """Refuse rows that come out of separate shuffles, each in an order of its own."""
+    # A frame names its shuffles anew each time that it is asked for its graph.
+    sources = {id(column.source): column.source for column in blocks.values()}
+    shuffles = {at: _pending_shuffles(source) for at, source in sources.items()}
+    for name, column in blocks.items():
+        if shuffles[id(column.source)] != shuffles[id(blocks["y_true"].source)]:
+            raise ValueError(
+                f"y_true and {name} don't come out of the same shuffle (of a merge, sort_values "
+                "or set_index), so their rows may be in different orders. Call .persist() on "
+                "the shuffled frame before deriving them, or make both columns of that frame."
+            )
+
+
+def _pending_shuffles(source: Any) -> set[str]:
+    keys = () if source is None else source.__dask_graph__()
+    names = (key[0] if isinstance(key, tuple) else key for key in keys)
+    return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLE_TASKS)}
 
 
 def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
@@ -113,8 +137,6 @@ def _read_together(frames: dict[str, Any]) -> Any:
 
 
 def _blocks(given: Any, name: str) -> _Blocks:
-    # Not to_delayed(), which optimizes one collection at a time: two columns of a shuffled
-    # frame would each get a shuffle of their own, and so their own order of rows.
     if _is_frame(given):
         return _Blocks(given.__dask_keys__(), None, given)
     if not _is_dask(given):
