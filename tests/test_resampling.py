@@ -72,6 +72,7 @@ KINDS = [
     "ordinal",
     *(f"{form}{more}" for form in ("dense", "sparse", "soft") for more in ("", ", masked")),
     "dense, masked, some labels",
+    "soft, masked, some labels",
     "sparse, masked, some labels",
 ]
 
@@ -104,6 +105,20 @@ def test_degrees_are_resampled_by_row(tnorm):
     ]
     im = agg.IndicatorMatrix(Y, P, tnorm=tnorm)
     assert_allclose(resampled(im, items, groups).T, expected, atol=1e-9)
+
+
+def test_a_row_with_empty_cells_counts_only_if_it_is_observed():
+    Y, P = np.random.default_rng(0).random((2, N_ROWS, 2))
+    Y[:5] = P[:5] = 0.5  # all four cells are 0
+    mask, groups = np.ones((N_ROWS, 2), dtype=bool), np.arange(N_ROWS) % 9
+    mask[-5:, 0] = False
+    options = {"tnorm": "lukasiewicz", "labels": [0]}
+    expected = [
+        agg.score(Y[at], P[at], "label_accuracy", "samples", mask=mask[at], undefined=0, **options)
+        for at in drawn_rows(groups)
+    ]
+    im = agg.IndicatorMatrix(Y, P, mask=mask, **options)
+    assert_allclose(resampled(im, [("label_accuracy", "samples")], groups)[0], expected)
 
 
 @pytest.mark.parametrize("n_rows", [100, 3000])  # drawn one by one, and by kind

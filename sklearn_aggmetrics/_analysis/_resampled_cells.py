@@ -65,18 +65,17 @@ class RowWeights:
     """The distinct cells of the rows, which a resample only weighs anew."""
 
     def __init__(self, im: IndicatorMatrix, units: Units) -> None:
-        runs = cells_by_row(_distinct_rows(im._data, units.rows))
-        cells, which = distinct(np.concatenate([cells for cells, _ in runs], axis=1))
+        data = _distinct_rows(im._data, units.rows)
+        by_row = np.concatenate([cells for cells, _ in cells_by_row(data)], axis=1)
+        cells, which = distinct(by_row)
         self.cells: Cells = cells.astype(np.float64)
-        table = units.weights @ _indicators(which, cells.shape[1])
-        counted = im._tally("samples").rows
-        assert counted is not None
-        # The score leaves out rows with nothing observed, but a t-norm can also give an observed
-        # row four empty cells. Leave them out just where the score does.
-        if counted.cells.any(axis=0).all():
-            observed = np.flatnonzero(cells.any(axis=0))
-            self.cells, table = self.cells[:, observed], table[:, observed]
-        self._table = _for_products(table)
+        # A row with nothing observed is not averaged over. Its cells are empty, but under some
+        # t-norms so are those of an observed row.
+        if not isinstance(data, Soft):
+            which[~by_row.any(axis=0)] = cells.shape[1]
+        elif data.observed is not None:
+            which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = cells.shape[1]
+        self._table = _for_products(units.weights @ _indicators(which, cells.shape[1]))
 
     def of(self, counts: Floats) -> Floats:
         """Return the (n_resamples, n_distinct) weights of a batch of resamples."""
