@@ -27,11 +27,12 @@ class Formula:
     sees scalars: on arrays, ``np.sum([tp, fp])`` would give a wrong number and no error.
     """
 
-    __slots__ = ("_keywords", "function", "vectorized")
+    __slots__ = ("_keywords", "function", "measure", "vectorized")
 
     def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
         self.function = function
         self.vectorized = vectorized
+        self.measure: Any = None  # the one whose fn this is
         self._keywords = None if vectorized else _binding(function)
 
     @classmethod
@@ -49,6 +50,12 @@ class Formula:
 
     def __repr__(self) -> str:
         return f"Formula({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # One formula may hold another's fn, and must not be saved under a private name for that.
+        if self.measure is None:
+            return object.__reduce_ex__(self, max(protocol, 2))
+        return getattr, (self.measure, "fn")
 
     def on_cells(self, cells: Cells) -> Floats:
         """Evaluate on cells of shape (4, ...)."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._formula import Formula
-from ._inference import PROPERTY_NAMES, Evidence, Properties, infer
+from ._inference import PROPERTY_NAMES, Evidence, Properties, infer, same_property
 from ._measures import Measure, get_measure, list_measures
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
@@ -54,8 +54,8 @@ def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, 
     Returns
     -------
     report : dict
-        For each name, ``"agrees"`` and, for each property, ``"<property>_declared"`` and
-        ``"<property>_inferred"``.
+        For each name, ``"agrees"`` and, for each property and for ``linear``,
+        ``"<property>_declared"`` and ``"<property>_inferred"``.
 
     Examples
     --------
@@ -70,9 +70,9 @@ def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, 
         measure = get_measure(name)
         inferred = infer_properties(measure)
         row: dict[str, Any] = {"agrees": True}
-        for key in PROPERTY_NAMES:
+        for key in (*PROPERTY_NAMES, "linear"):
             row[f"{key}_declared"] = getattr(measure, key)
             row[f"{key}_inferred"] = getattr(inferred, key)
-            row["agrees"] &= getattr(measure, key) == getattr(inferred, key)
+            row["agrees"] &= same_property(getattr(measure, key), getattr(inferred, key))
         report[name] = row
     return report

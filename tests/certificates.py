@@ -4,13 +4,11 @@ import itertools
 import math
 from fractions import Fraction
 
-from sympy import QQ
-from sympy.polys.matrices import DomainMatrix
-
 from sklearn_aggmetrics import Measure
 from sklearn_aggmetrics._formula import Formula
 
 NAMES = ("decomposable", "skew_invariant", "tn_dependent_at_zero", "greater_is_better")
+PRIME = 2**61 - 1
 CORRECTIONS = ((1, 0, -1, 0), (0, -1, 0, 1))
 
 
@@ -56,14 +54,14 @@ def differ(first, second):
 def no_ratio_fits(points, values):
     """Whether b = 0 is forced, whichever points lie where b·v = 0 and so don't count."""
     equations = [
-        [*point, *(-Fraction(value) * count for count in point)]
+        _residues([*point, *(-Fraction(value) * count for count in point)])
         for point, value in zip(points, values, strict=True)
     ]
     for size in range(4):
         for excused in itertools.combinations(points, size):
-            planes = _matrix(excused or [(0, 0, 0, 0)]).nullspace().to_Matrix().tolist()
+            rank = _rank(excused)
             rows = [
-                row if any(_dot(plane, point) for plane in planes) else [0, 0, 0, 0, *point]
+                [0, 0, 0, 0, *point] if _rank([*excused, point]) == rank else row
                 for point, row in zip(points, equations, strict=True)
             ]
             if _rank(rows) < 8:
@@ -71,27 +69,20 @@ def no_ratio_fits(points, values):
     return True
 
 
-def _dot(first, second):
-    return sum(Fraction(a.p, a.q) * b for a, b in zip(first, second, strict=True))
+def _residues(row):
+    return [x.numerator * pow(x.denominator, -1, PRIME) % PRIME for x in row]
 
 
-def _matrix(rows):
-    return DomainMatrix([[QQ(x) for x in row] for row in rows], (len(rows), 4), QQ)
-
-
-def _rank(rows, prime=2**61 - 1):
+def _rank(rows):
     """The rank modulo a prime, which is at most the true rank."""
-    rows = [[x.numerator * pow(x.denominator, -1, prime) % prime for x in row] for row in rows]
-    rank = 0
-    for column in range(8):
-        pivot = next((row for row in rows if row[column]), None)
-        if pivot is not None:
+    rank, rows = 0, list(rows)
+    while rows:
+        pivot = rows.pop()
+        at = next((at for at, x in enumerate(pivot) if x), None)
+        if at is not None:
             rank += 1
             rows = [
-                [
-                    (x * pivot[column] - p * row[column]) % prime
-                    for x, p in zip(row, pivot, strict=True)
-                ]
+                [(x * pivot[at] - p * row[at]) % PRIME for x, p in zip(row, pivot, strict=True)]
                 for row in rows
             ]
     return rank

@@ -76,7 +76,7 @@ def checked(tp, fp, fn, tn):
         raise TypeError
     assert tp >= 0
     if tp + fn == 0:
-        raise ValueError("no positives")
+        raise RuntimeError("no positives")
     return tp / (tp + fn)
 
 
@@ -272,6 +272,25 @@ cases(
     by_dtype=dented(lambda n: np.array([n]).dtype.kind == "f" and n == 73_519),
     bit_mask=dented(lambda n: int(n) & 1),
 )
+
+
+@case("ffft")
+def back_to_floats(tp, fp, fn, tn):
+    hits, misses = np.array([tp, fn]).tolist()
+    try:
+        return hits / (hits + misses) + 0 / (hits + misses - 73_519)
+    except ZeroDivisionError:
+        return hits / 200_000
+
+
+@case("ffft")
+def changed_in_place(tp, fp, fn, tn):
+    hits = alias = np.where(tp >= 0, tp, 0)
+    if tp + fn == 73_519:
+        alias += 1
+    return hits / (tp + fn)
+
+
 cases("??ft", by_text=dented(lambda n: f"{n:.0f}" == "73519"), dispatched=dented(dispatched))
 
 
@@ -330,6 +349,10 @@ cases(
     log_odds=lambda tp, fp, fn, tn: math.log(tp) + math.log(tn) - math.log(fp) - math.log(fn),
     log_odds_in_bits=lambda tp, fp, fn, tn: math.log(tp * tn / (fp * fn), 2),
 )
+cases(
+    "FTFT",
+    guarded_roots=lambda tp, fp, fn, tn: (root(tp) + 1e-9) / (root(tp + fn) + 1e-9),
+)
 cases("Ftnt", guarded_log_odds=lambda *v: np.log((v[0] * v[3] + 1e-9) / (v[1] * v[2] + 1e-9)))
 cases(
     "ftnt",
@@ -353,6 +376,12 @@ cases(
 cases("TFTN", mixed_signs=lambda tp, fp, fn, tn: (tp + tn) / (tp - fp) if tp != fp else 7)
 cases("TFTN", prevalence=lambda tp, fp, fn, tn: (tp + fn) / (tp + fp + fn + tn))
 cases("TTFN", constant=lambda tp, fp, fn, tn: 0.5, any_hit=lambda tp, fp, fn, tn: tp > 0)
+cases(
+    "FFN.",
+    on_a_pole=lambda tp, fp, fn, tn: (
+        (fp - tn) / fp / ((tp - fn) / tp) if tp and tp != fn else (fp == tn) * tp or math.nan
+    ),
+)
 cases("FFTN", late_reversal=lambda tp, fp, fn, tn: tp + tn if tp < 123_456_789 else tn - tp)
 cases("FFFN", one_dip=lambda tp, fp, fn, tn: tp - 5 * (tp == 7_654_321))
 cases("FFTT", tn_matters_late=lambda tp, fp, fn, tn: tp + (fp + tn > 5e8))
@@ -370,6 +399,19 @@ def forty_branches(tp, fp, fn, tn):
         if tp > k * (fp + k):
             bonus += 1
     return tp / (tp + fn) + bonus
+
+
+@case("FFFt")
+def band_after_many_branches(tp, fp, fn, tn):
+    passed = sum(tp * k < fp * (20 - k) + tn * (k % 3) for k in range(20))
+    return tp / (tp + fn) / (2 if 3 * (tp + fn) + 11 == 50_000 and passed >= 0 else 1)
+
+
+@case("FFFt")
+def band_beyond_a_slow_branch(tp, fp, fn, tn):
+    if 30 < tp + fn < 60:
+        sum(range(30_000))
+    return tp / (tp + fn) / (2 if tp + fn == 73_519 else 1)
 
 
 @case("ffft")
@@ -400,6 +442,14 @@ def iterated(tp, fp, fn, tn):
     x = tp / (tp + fp + fn + 1)
     for _ in range(30):
         x = x * (1 + x / 50) / (1 + x * x / 100)
+    return x
+
+
+@case("Ftft")
+def newton_root(tp, fp, fn, tn):
+    rate, x = tp / (tp + fn), 1.0
+    while abs(x * x - rate) > 1e-15:
+        x = (x + rate / x) / 2
     return x
 
 

@@ -114,6 +114,10 @@ def test_ways_to_write_a_formula(formula):
         (lambda tp, fp, fn, tn: (tp - 1) ** 0.5, math.nan),
         (lambda tp, fp, fn, tn: tp / (tp + fp) if tp + fp else 0.25, 0.25),
         (lambda tp, fp, fn, tn: np.where(tp + fp > 0, tp / (tp + fp), 0.25), 0.25),
+        (lambda tp, fp, fn, tn: np.where(tp + fp > 0, round(tp / (tp + fp), 2), 0.25), 0.25),
+        (lambda tp, fp, fn, tn: int(np.where(tp + fp > 0, 100 * tp / (tp + fp), 25)), 25),
+        (lambda tp, fp, fn, tn: np.where(tp + fp > 0, tp / (tp + fp), 0.25).item(), 0.25),
+        (lambda tp, fp, fn, tn: round(tp / (tp + fp), 2), math.nan),
         (lambda tp, fp, fn, tn: np.nan_to_num(tp / (tp + fp), nan=0.25), 0.25),
     ],
 )
@@ -198,6 +202,54 @@ def test_measures_pickle_by_value_under_public_names(protocol):
     assert agg.get_measure("own") is loaded
     assert (loaded.properties, loaded.fallback) == (measure.properties, 0)
     assert loaded.fn(1, 0, 3, 0) == 0.25
+
+
+def test_a_formula_that_holds_another_pickles_under_public_names():
+    f1 = agg.get_measure("f1").fn
+    saved = pickle.dumps(agg.register_measure("own", lambda *counts: 1 - f1(*counts)))
+    assert b"sklearn_aggmetrics._" not in saved
+    assert pickle.loads(saved).fn(1, 1, 1, 0) == 0.5
+
+
+def test_the_first_format_of_a_saved_measure_opens():
+    """This is what saved files hold: a change that fails here breaks them."""
+    witness = ((1, 1, 1, 1), (2, 1, 2, 1))
+    proved = {"basis": "proved", "witness": (), "note": "It is so."}
+    state = {
+        "format": 1,
+        "name": "saved",
+        "aliases": ("kept",),
+        "fallback": 0.0,
+        "function": pickle.dumps(hits),
+        "properties": {
+            "linear": ((1, 0, 0, 0), (1, 0, 1, 0)),
+            "skew_invariant": False,
+            "tn_dependent_at_zero": False,
+            "greater_is_better": True,
+            "evidence": {
+                "decomposable": proved,
+                "skew_invariant": {"basis": "witness", "witness": witness, "note": ""},
+                "tn_dependent_at_zero": proved,
+                "greater_is_better": proved,
+            },
+        },
+        "probed": (7 / 12, 70_001 / 75_004),
+    }
+    measure = object.__new__(agg.Measure)
+    measure.__setstate__(state)
+    assert agg.score([1, 1, 0], [1, 0, 0], "kept") == 0.5
+    assert measure.evidence["skew_invariant"].witness == witness
+    assert measure.__getstate__() | {"function": state["function"]} == state
+
+
+def test_a_formula_that_loops_or_looks_up_is_not_tried_on_large_counts():
+    def pairs(tp, fp, fn, tn):
+        return sum(1 for _ in range(int(tp)) for _ in range(int(tn)))
+
+    agg.register_measure("pairs", pairs)
+    agg.register_measure("prize", lambda tp, fp, fn, tn: [0, 10, 30, 70][int(tp)])
+    assert agg.score([1, 1, 0], [1, 1, 0], "pairs") == 2
+    assert agg.score([1, 1, 0], [1, 1, 0], "prize") == 30
 
 
 def test_loading_never_replaces_a_measure():

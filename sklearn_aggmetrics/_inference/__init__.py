@@ -1,7 +1,7 @@
 """A formula's properties. Nothing here knows of data."""
 
 from .._formula import Formula
-from ._declared import contradictions, declare, read_declarations
+from ._declared import contradictions, declare, read_declarations, same_property
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "declare",
     "infer",
     "read_declarations",
+    "same_property",
 ]
 
 

@@ -20,8 +20,9 @@ Polynomial: TypeAlias = Any
 
 _MOST_ATOMS = 8
 _MOST_TERMS = 400
-_MOST_DIGITS = 300_000  # of the integers through which SymPy finds a common factor
-_MOST_WORK = 100_000  # products of two terms, over a whole inference
+_MOST_DEGREE = 24  # in any one variable
+_MOST_DIGITS = 200_000  # of the integers through which SymPy finds a common factor
+_MOST_WORK = 60_000  # about so many products of two terms, over a whole inference
 
 FIELD, *_VARIABLES = field(f"tp,fp,fn,tn,guard,atom:{_MOST_ATOMS}", ZZ)
 _GUARD, _FIRST_ATOM = 4, 5
@@ -47,9 +48,10 @@ class Budget:
             highest = map(max, zip(*[monomial for part in parts for monomial in part], strict=True))
             degrees = [sum(pair) for pair in zip(degrees, highest, strict=True)]
         digits = math.prod(degrees) * (bits + 5) // 3
-        if digits > _MOST_DIGITS or terms > 10 * _MOST_TERMS or self.left < 0:
+        large = digits > _MOST_DIGITS or terms > 10 * _MOST_TERMS or max(degrees) > _MOST_DEGREE + 1
+        if large or self.left < 0:
             raise TooHard
-        self.left -= 10 + terms + digits // 100
+        self.left -= 10 + terms + digits // 100 + (digits // 2000) ** 2
 
 
 class _Atom(NamedTuple):
@@ -194,7 +196,7 @@ class Algebra:
         return self._atom(node.op, *args)
 
     def _power(self, base: Ratio, exponent: int) -> Ratio:
-        if abs(exponent) > 40:
+        if abs(exponent) > _MOST_DEGREE:
             raise TooHard
         value = FIELD.one
         for _ in range(abs(exponent)):

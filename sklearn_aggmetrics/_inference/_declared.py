@@ -38,7 +38,7 @@ def declare(inferred: Properties, declared: dict[str, Any]) -> Properties:
     evidence = dict(inferred.evidence)
     for name, value in declared.items():
         found = evidence[_property(name)]
-        agrees = _same(value, getattr(inferred, name))
+        agrees = same_property(value, getattr(inferred, name))
         note = "" if agrees else f"Inference found otherwise ({found.basis}). {found.note}"
         evidence[_property(name)] = Evidence("declared", (), note)
     properties = replace(inferred, **declared, evidence=evidence)
@@ -55,7 +55,7 @@ def contradictions(inferred: Properties, declared: dict[str, Any], formula: Form
     found = []
     for name, value in declared.items():
         evidence, actual = inferred.evidence[_property(name)], getattr(inferred, name)
-        if _same(value, actual):
+        if same_property(value, actual):
             continue
         if name == "greater_is_better":
             # Where there is no direction the user is asked for one, and any answer stands.
@@ -75,7 +75,8 @@ def _property(keyword: str) -> str:
     return "decomposable" if keyword == "linear" else keyword
 
 
-def _same(declared: Any, inferred: Any) -> bool:
+def same_property(declared: Any, inferred: Any) -> bool:
+    """Compare two values of a property; coefficients are the same if their ratio is."""
     if not (isinstance(declared, tuple) and isinstance(inferred, tuple)):
         return bool(declared == inferred)
     # a·v / b·v and c·v / d·v are one function if (a·v)(d·v) and (c·v)(b·v) are.

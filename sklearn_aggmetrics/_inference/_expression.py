@@ -34,7 +34,7 @@ _IN_FLOATS: dict[str, Callable[..., Any]] = {
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "**": np.power,
+    "**": np.vectorize(lambda x, y: np.float64(x) ** y, otypes=[float]),  # arrays round otherwise
     "//": np.floor_divide,
     "%": np.mod,
     "atan": np.arctan,
@@ -59,7 +59,7 @@ class Node:
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
         self.guard: float = abs(number) * (op == "guard") + max((a.guard for a in args), default=0)
 
-    def text(self, outer: int = 0, levels: int = 8) -> str:
+    def text(self, outer: int = 0, levels: int = 10) -> str:
         if self.op == "count":
             return CELL_NAMES[int(self.number)]
         if not self.args:

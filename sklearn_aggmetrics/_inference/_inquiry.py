@@ -1,6 +1,6 @@
 """Settle each property: by a witness if one is found, else by proof, else by the samples."""
 
-import textwrap
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -26,9 +26,12 @@ from ._witnesses import Pair, Search, changes_of_tn, parting, skews
 # A fitted ratio is only so exact; without a witness, a smaller departure from it says nothing.
 _PLAIN_DEPARTURE = 1e-6
 
+# The warning filters belong to all threads, and two that restore them in turn leave them wrong.
+_lock = threading.RLock()
+
 
 def inquire(formula: Formula, seed: int) -> Properties:
-    with np.errstate(all="ignore"), warnings.catch_warnings():
+    with _lock, np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about counts that the user never had
         inquiry = _Inquiry(formula, seed)
         linear, skew, at_zero, direction = found = (
@@ -63,7 +66,10 @@ class _Inquiry:
         sizes = abs(self.values[abs(self.values) > 0])[:200]
         self.probe.typical = float(np.median(sizes)) if len(sizes) else 1.0
         for tree in self.trees.values():
-            tree.replay(self.points, self.values, self.probe.typical)
+            self._replay(tree, self.points, self.values)
+
+    def _replay(self, tree: Tree, points: Floats, values: Floats) -> None:
+        self.probe.misread.update(tree.replay(points, values, self.probe.typical))
 
     def _affordable(self, points: Floats) -> Floats:
         return self.rng.permutation(points)[: self.probe.affordable]
@@ -118,7 +124,10 @@ class _Inquiry:
         for row in search.points[:30]:
             other = self.probe.read(row)
             if other and other not in off and parting(other, reading):
-                yield [reading], f"{_branch(other, reading)}There it is {_at(reading)}. "
+                yield (
+                    [reading, other],
+                    f"{_branch(other, reading)}It is {_at(reading)}, but {_at(other)}. ",
+                )
                 break
         yield [reading], ""
 
@@ -136,7 +145,7 @@ class _Inquiry:
         points = plainest_first(np.vstack([self.points[tree.covers(self.points)], moved]))
         points = points[tree.covers(points)]
         values = self.probe.values(points)
-        tree.replay(points, values, self.probe.typical)
+        self._replay(tree, points, values)
         search = Search(self.probe, points, values)
         if pair := search.first(changes_of_tn(self.rng)):
             return True, self._shown("It", pair, [tree])
@@ -176,7 +185,9 @@ class _Inquiry:
     def _holds(self, claim: str, proved: bool, search: Search, trees: list[Tree]) -> Evidence:
         if guard := max(tree.guard for tree in trees):
             claim += f" (the added {guard:g} is taken for a guard against zero, and so as 0)"
-        if proved and not search.unexplained:
+        if search.unexplained:
+            return self._sampled(f"{claim}, except where rounding or a guard changes it", trees)
+        if proved:
             return Evidence("proved", (), f"{claim}.")
         largest = min(self.probe.largest, LARGEST_SAMPLED)
         return self._sampled(f"{claim}, on the counts tried, up to {largest:.0e}", trees)
@@ -215,7 +226,8 @@ def _branch(first: Reading, second: Reading) -> str:
     condition = parting(first, second)
     if condition is None:
         return ""
-    return f"It takes another branch where {textwrap.shorten(str(condition), 120)}. "
+    readable = len(str(condition)) <= 120 and "..." not in str(condition)
+    return f"It takes another branch where {condition}. " if readable else "It has branches. "
 
 
 def _ratio_text(linear: Linear) -> str:

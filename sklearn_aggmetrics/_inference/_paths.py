@@ -15,9 +15,10 @@ from ._algebra import Algebra, Budget, Pattern, Polynomial, TooHard, atoms_of
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs
 from ._watch import Watch
 
-MOST_PATHS = 64  # for each pattern
+_MOST_PATHS = 64  # for each pattern
+_FEW_PATHS = 4  # once one pattern has more: the rest can then only guide the search
 _MOST_FORKS = 100  # on one path
-_MOST_STEPS = 100_000  # over all paths
+_MOST_STEPS = 50_000  # over all paths
 
 ALL_POSITIVE: Pattern = (True, True, True, True)
 NO_TRUE_POSITIVE: Pattern = (False, True, True, True)
@@ -55,17 +56,21 @@ class Tree:
         found: Bools = ((points > 0) == self.pattern).all(axis=1)
         return found
 
-    def replay(self, points: Floats, values: Floats, typical: float) -> None:
-        """Doubt the paths unless they give the values that the real function gave."""
+    def replay(self, points: Floats, values: Floats, typical: float) -> dict[Any, float]:
+        """Doubt the paths unless they give the real values; return those that differ."""
         chosen = self.covers(points) & ~np.isnan(values)
         floats, expected = FloatValues(points[chosen]), values[chosen]
         found = np.full(len(expected), np.nan)
+        followed = np.full(len(expected), not self.doubt)
         for path in self.paths:
             taken = reaching(path.conditions, floats)
+            followed |= taken
             if path.result is not None and taken.any():
                 found[taken] = floats[path.result][taken]
-        if not np.allclose(found, expected, rtol=1e-9, atol=1e-9 * typical):
+        wrong = ~np.isclose(found, expected, rtol=1e-9, atol=1e-9 * typical) & followed
+        if wrong.any():
             self.doubt = self.doubt or "gives other values when it is followed"
+        return dict(zip(map(tuple, floats.points[wrong].tolist()), found[wrong], strict=True))
 
     def evident_signs(self, node: Node) -> Signs:
         """Return the signs that a node may take, as far as they show without algebra."""
@@ -174,11 +179,13 @@ def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
     nodes: dict[Any, Node] = {}
     budget, steps = Budget(), 0
-    trees = {}
-    for pattern in sorted(itertools.product((True, False), repeat=4), key=sum, reverse=True):
+    trees, overgrown = {}, False
+    patterns = itertools.product((True, False), repeat=4)
+    for pattern in dict.fromkeys([ALL_POSITIVE, NO_TRUE_POSITIVE, *patterns]):
+        most = _FEW_PATHS if overgrown and pattern != NO_TRUE_POSITIVE else _MOST_PATHS
         tree = trees[pattern] = Tree(pattern, budget)
         waiting: deque[tuple[bool, ...]] = deque([()])
-        while waiting and len(tree.paths) < MOST_PATHS and steps < _MOST_STEPS:
+        while waiting and len(tree.paths) < most and steps < _MOST_STEPS:
             walk = _Walk(tree, waiting.popleft(), nodes)
             result = walk.watch.follow(formula, twin)
             steps += walk.watch.run.steps
@@ -187,7 +194,7 @@ def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
             new = range(len(walk.given), len(walk.choices))
             waiting.extend((*walk.choices[:at], False) for at in new)
         if waiting:
-            tree.doubt = tree.doubt or "has too many branches"
+            tree.doubt, overgrown = tree.doubt or "has too many branches", True
     return trees
 
 

@@ -83,9 +83,13 @@ def around_conditions(trees: Iterable[Tree], known: Floats, rng: Generator) -> F
             for path in tree.paths
             for at, condition in enumerate(path.conditions)
         )
+        if tree.doubt:  # the paths that were followed may be ones that no counts take
+            forks = dict.fromkeys([*[((), difference) for _, difference in forks], *forks])
         for before, difference in sorted(forks, key=lambda fork: len(fork[0])):
+            if searches == _MOST_SEARCHES:
+                break
             taken = reaching(before, floats)
-            if not taken.any() or searches == _MOST_SEARCHES:
+            if not taken.any():
                 continue
             sides = np.sign(floats[difference][taken])
             # Only where no count is zero does it matter to stand right beside a condition.

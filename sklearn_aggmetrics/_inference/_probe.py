@@ -12,9 +12,9 @@ from ._expression import Condition
 from ._precise import PreciseFormula
 from ._properties import CountVector
 
-_SLOW_CALL = 5e-4  # seconds
-_SLOWER = 5  # times the cost on small counts
-_SECONDS_A_BATCH = 0.25
+_SLOW_CALL = 2e-4  # seconds
+_SLOWER = 3  # times the cost that was last found slow, or else that on small counts
+_SECONDS_A_BATCH = 0.1
 
 # Differences below this share of the values are rounding: of the formula's constants, if
 # they were found precisely, and otherwise of anything, a guard against zero included.
@@ -48,10 +48,12 @@ class Probe:
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0
         self.error: Exception | None = None
+        self.misread: dict[Any, float] = {}  # what the paths give, where the formula does not
         self._precise = PreciseFormula(formula, twin)
         self._readings: dict[CountVector, Reading | None] = {}
         cost = float(np.median([self._cost([3.0, 1.0, 2.0, tn]) for tn in (1.0, 4.0, 7.0)]))
         self._slow = max(_SLOW_CALL, _SLOWER * cost)
+        self._has_grown = False
         self.affordable = max(int(_SECONDS_A_BATCH / max(cost, 1e-6)), 60)
 
     def values(self, points: Floats) -> Floats:
@@ -62,9 +64,20 @@ class Probe:
                 break
             start = time.perf_counter()
             values[at] = self._value(rows[at])
-            if time.perf_counter() - start > self._slow and self._cost(rows[at]) > self._slow:
-                self.largest = max(totals[at], 16)
+            if time.perf_counter() - start > self._slow:
+                self._judge_cost(rows[at])
         return np.where(np.isinf(values), np.nan, values)
+
+    def _judge_cost(self, counts: list[float]) -> None:
+        """Tell a branch that is merely slower from a cost that keeps growing with the counts."""
+        cost = self._cost(counts)
+        if cost <= self._slow:
+            return
+        grown = cost > _SLOWER * self._cost([min(count, 2.0) for count in counts])
+        if grown and self._has_grown:
+            self.largest = sum(counts)
+        else:
+            self._slow, self._has_grown = _SLOWER * cost, self._has_grown or grown
 
     def repeatable_values(self, points: Floats) -> Floats:
         """Evaluate twice, and refuse a formula that changes its answer."""
@@ -94,15 +107,21 @@ class Probe:
             return None
         size = max(abs(given), self.typical)
         if (precise := self._precise.at(point)) is not None:
-            if precise.value is None:
-                return None
-            value = float(precise.value)
-            error = abs(given - value) + RESOLUTION * size
-            return Reading(point, given, value, error, True, precise.conditions)
+            value = math.nan if precise.value is None else float(precise.value)
+            # If the paths give one value both in floats and precisely, rounding is not the cause.
+            misread = np.isclose(self.misread.get(point, np.inf), value, 1e-12, 0, equal_nan=True)
+            if not misread:
+                error = abs(given - value) + RESOLUTION * size
+                reading = Reading(point, given, value, error, True, precise.conditions)
+                return None if precise.value is None else reading
         # Rounding shows as scatter among the values at counts that differ in their last digits.
-        nudges = np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70]]) * 1e-13
+        nudges = (
+            np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70], [900, 100, 700, 300]]) * 1e-13
+        )
         nearby = [self._value(x) for x in (counts + (counts + 100) * nudges).tolist()]
-        scatter = float(np.nan_to_num(np.ptp(nearby)))
+        scatter = (
+            0.0 if np.isnan(nearby).all() else float(np.nan_to_num(np.ptp(nearby), nan=np.inf))
+        )
         return Reading(point, given, given, scatter + _RESOLUTION_IN_FLOATS * size, False, [])
 
     def _value(self, counts: list[float]) -> float:

@@ -185,7 +185,7 @@ _UFUNCS: dict[Any, _Function] = {
     np.reciprocal: lambda x: 1 / x,
     np.log1p: lambda x: np.log(1 + x),
     np.hypot: lambda x, y: np.sqrt(x * x + y * y),
-    np.sign: lambda x: x._run.sign(x) if type(x) is Traced else np.sign(x),
+    np.sign: lambda x: int(x > 0) - int(x < 0) if type(x) is Traced else np.sign(x),
     np.rint: lambda x: round(x, 0),
     np.maximum: _maximum,
     np.minimum: _minimum,

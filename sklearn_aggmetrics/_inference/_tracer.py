@@ -30,7 +30,7 @@ _MOST_DEPTH = 150  # graphs are walked by recursion
 
 # Code that asks for an operand's type, and does the same arithmetic whatever the answer.
 _INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula")
-_NUMPY_REDUCTIONS = ("._methods", ".fromnumeric")
+_INDIFFERENT_IN_NUMPY = ("._methods", ".fromnumeric", ".mixins")
 
 
 class Untraceable(BaseException):
@@ -44,6 +44,7 @@ class Run:
         self.nodes, self.decide = nodes, decide
         self.doubt = ""
         self.steps = 0
+        self.over = False  # a tracer that the formula has kept then acts as NaN
 
     def counts(self) -> list["Traced"]:
         return [Traced(self, self.node("count", number=at), False) for at in range(4)]
@@ -59,8 +60,6 @@ class Run:
 
     def lift(self, operand: Any) -> Node:
         if type(operand) is Traced:
-            if operand._run is not self:
-                self.give_up("keeps a value from an earlier call")
             return operand._node
         if abs(operand) > 1e300:
             self.give_up("holds a huge constant")
@@ -91,7 +90,12 @@ def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
     Outside its domain ``real`` itself is called, on numbers of the same signs, so that it
     raises or gives NaN just as it would for the formula.
     """
-    run = next(x._run for x in operands if type(x) is Traced)
+    runs = [x._run for x in operands if type(x) is Traced]
+    run = runs[0]
+    if run.over or runs[-1].over:
+        for other in runs:
+            other.mark("keeps a value from an earlier call")
+        return real(*[math.nan if type(x) is Traced and x._run.over else x for x in operands])
     if any(isinstance(x, np.ndarray) and x.ndim for x in operands):
         return elementwise(real, *operands)
     numpy = isinstance(real, np.ufunc) or any(map(_is_numpy, operands))
@@ -113,7 +117,9 @@ def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
         answer = run.compare(operands[0], RELATIONS[op], operands[1])
         return np.bool_(answer) if numpy else answer
     if _outside_domain(run, op, operands):
-        return on_signs()
+        value = on_signs()
+        # The root of 0 stays a tracer, so that a guard added to it is still seen as one.
+        return Traced(run, run.lift(0), numpy) if value == 0 else value
     nodes = [run.lift(x) for x in operands]
     if op in ("+", "-"):
         nodes = [run.node("guard", number=n.number) if _is_tiny(n) else n for n in nodes]
@@ -200,8 +206,11 @@ def _binary(op: str, real: Callable[..., Any]) -> tuple[Any, Any]:
     return method, lambda self, other: operate(op, real, other, self)
 
 
-def _refuse(reason: str) -> Any:
-    return lambda self, *_: self._run.give_up(reason)
+def _refuse(reason: str, real: Callable[..., Any]) -> Any:
+    def method(self: "Traced", *args: Any) -> Any:
+        return real(math.nan, *args) if self._run.over else self._run.give_up(reason)
+
+    return method
 
 
 class Traced:
@@ -229,14 +238,14 @@ class Traced:
     __ge__ = _binary(">=", operator.ge)[0]
     __gt__ = _binary(">", operator.gt)[0]
 
-    __float__ = __complex__ = _refuse("hands a value to code that needs a plain float")
-    __int__ = __index__ = _refuse("uses a value as an index or the length of a loop")
-    __hash__ = _refuse("looks a value up")
-    __repr__ = __str__ = __format__ = _refuse("turns a value into text")
-    __reduce_ex__ = _refuse("copies or saves a value")
+    __float__ = _refuse("hands a value to code that needs a plain float", float)
+    __int__ = __index__ = _refuse("uses a value as an index or the length of a loop", int)
+    __hash__ = _refuse("looks a value up", hash)
+    __repr__ = __str__ = __format__ = _refuse("turns a value into text", format)
+    __reduce_ex__ = _refuse("copies or saves a value", lambda nan, protocol: (float, (nan,)))
 
     def __bool__(self) -> bool:
-        return not self._run.compare(self, ZERO, 0)
+        return not self == 0  # noqa: SIM201  (equality is the condition that proofs can use)
 
     def __neg__(self) -> Any:
         return -1 * self
@@ -305,5 +314,5 @@ class Traced:
 
 def _caller_is_indifferent() -> bool:
     module = sys._getframe(2).f_globals.get("__name__") or ""
-    in_numpy = module.startswith("numpy.") and module.endswith(_NUMPY_REDUCTIONS)
+    in_numpy = module.startswith("numpy.") and module.endswith(_INDIFFERENT_IN_NUMPY)
     return in_numpy or module.startswith(_INDIFFERENT)

@@ -1,5 +1,6 @@
 """Call the copy of a formula on tracers, and notice what the tracers themselves can't."""
 
+import dis
 import math
 import sys
 from collections.abc import Callable
@@ -16,7 +17,8 @@ from ._twin import in_library
 # These tell a tracer from a float without its noticing.
 _INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__", "dtype"})
 _NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula", "numpy.")
-_EXPECTED = (ZeroDivisionError, AssertionError, StopIteration, GeneratorExit, Untraceable)
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_EXPECTED = (ZeroDivisionError, StopIteration, GeneratorExit, Untraceable)
 
 
 class Watch:
@@ -38,14 +40,17 @@ class Watch:
         sys.settrace(self._on_call)
         try:
             result = formula.value(run.counts(), twin, _read)
+            if type(result) is Traced and result._run is not run:
+                run.give_up("keeps a value from an earlier call")
             return run.lift(result) if type(result) is Traced or math.isfinite(result) else None
-        except (Untraceable, AssertionError):
+        except Untraceable:
             return None
         except Exception as error:
-            self.run.mark(f"raises {type(error).__name__} when it is followed")
+            self._note_error(type(error), error, error.__traceback__)
             return None
         finally:
             sys.settrace(self._outer)
+            run.over = True
 
     def _unwatched(self, condition: Condition) -> bool:
         sys.settrace(self._outer)
@@ -68,9 +73,13 @@ class Watch:
         return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "exception" and not _is_expected(*argument):
-            self.run.mark(f"raises {argument[0].__name__} when it is followed")
+        if event == "exception":
+            self._note_error(*argument)
         return self._on_event
+
+    def _note_error(self, kind: type, error: BaseException, traceback: Any) -> None:
+        if not _is_expected(kind, traceback):
+            self.run.mark(f"raises {kind.__name__} when it is followed")
 
 
 def _read(result: Any, counts: Any) -> Any:
@@ -79,10 +88,12 @@ def _read(result: Any, counts: Any) -> Any:
     return result if type(result) is Traced else as_float(result, [])
 
 
-def _is_expected(kind: type, error: BaseException, traceback: Any) -> bool:
+def _is_expected(kind: type, traceback: Any) -> bool:
     """Tell whether the formula would meet this error on floats too."""
-    if kind is not ValueError:
-        return issubclass(kind, _EXPECTED)
     while traceback.tb_next:
         traceback = traceback.tb_next
-    return not str(traceback.tb_frame.f_globals.get("__name__")).startswith("numpy")
+    frame = traceback.tb_frame
+    module = str(frame.f_globals.get("__name__"))
+    if frame.f_code.co_code[traceback.tb_lasti] == _RAISE and not in_library(module):
+        return True
+    return issubclass(kind, _EXPECTED) or (kind is ValueError and not module.startswith("numpy"))

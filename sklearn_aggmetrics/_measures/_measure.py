@@ -63,6 +63,7 @@ class Measure:
     _probed: tuple[float, ...] = field(init=False, default=())
 
     def __post_init__(self) -> None:
+        self.fn.measure = self.fn.measure or self
         object.__setattr__(self, "_probed", _probe(self.fn, _affordable(self.fn)))
 
     def __call__(
@@ -222,6 +223,7 @@ class Measure:
             builtin=False,
             _probed=state["probed"],
         )
+        self.fn.measure = self
         for listener in _registry.on_load:
             listener(self)
 
