@@ -141,6 +141,9 @@ class Deferred(NDArrayOperatorsMixin):
     def __round__(self, digits: int | None = None) -> "Deferred":
         return self if np.isnan(self.value) else Deferred(round(self.value, digits))
 
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
     def item(self) -> "Deferred":
         return self
 
