@@ -1,5 +1,7 @@
 """A column of labels as small integer codes. Only the distinct labels are ever sorted."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 
@@ -128,14 +130,22 @@ def _hash(values: Array) -> Coded:
     elif kind in "iufMm":
         values = values.astype(np.float64, copy=False) if kind == "f" else values
         codes, names = pd.factorize(values, size_hint=_FEW_LABELS)
+    elif not _pandas_merges_strings():
+        codes, names = pd.factorize(values.astype(object, copy=False), size_hint=_FEW_LABELS)
     else:
-        # Older pandas hashes an array of nothing but strings as C strings, and so merges
-        # labels that differ after a NUL or hold a surrogate. One None keeps it from that.
+        # With one None among them, it hashes them as Python objects, in twice the time.
         padded = np.empty(len(values) + 1, dtype=object)
         padded[1:] = values
         codes, names = pd.factorize(padded, size_hint=_FEW_LABELS)
         codes = codes[1:]
     return Coded(codes.astype(_code_type(len(names))), names)
+
+
+@functools.cache
+def _pandas_merges_strings() -> bool:
+    """Older releases take strings for equal that differ after a NUL, or hold a surrogate."""
+    pairs = (["a\0b", "a\0c"], ["a\udc80", "b\udc80"])
+    return any(len(pd.factorize(np.array(pair, dtype=object))[1]) < 2 for pair in pairs)
 
 
 def _hash_text(values: Array) -> Coded | None:

@@ -1,11 +1,12 @@
 """The time and memory of one score, beside scikit-learn and the peers that are installed.
 
-    python -m tests.benchmarks.scores                  # every row; takes minutes and 5 GB
+    python -m tests.benchmarks.scores                  # every row; takes minutes, and gigabytes
     python -m tests.benchmarks.scores binary dense     # the rows whose key starts so
     python -m tests.benchmarks.scores --no-peers --no-growth
 
 All contenders of a row take turns on the same data, and must return the same value. The exit
-status is 1 if a target is missed.
+status is 1 if a target is missed. A peer has no line where it lacks the measure, refuses the
+input, or would need too much memory.
 """
 
 import argparse
