@@ -1,16 +1,16 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
 from . import metrics as metrics
-from ._analysis._compare import compare
-from ._analysis._comparison import Comparison
-from ._analysis._diagnose import diagnose
+from ._analysis._cuts._best import BestThreshold, best_threshold
+from ._analysis._cuts._classifier import PerLabelThresholdClassifierCV
+from ._analysis._diagnostics._diagnose import diagnose
+from ._analysis._diagnostics._findings import Finding
 from ._analysis._dominance import pareto_dominance
-from ._analysis._findings import Finding
 from ._analysis._gap import MicroMacroGap, micro_macro_gap
-from ._analysis._interval import ConfidenceInterval, confidence_interval
-from ._analysis._suites import Suite, select_suite, suite_jacobian, suite_rank
-from ._analysis._threshold_classifier import PerLabelThresholdClassifierCV
-from ._analysis._thresholds import BestThreshold, best_threshold
+from ._analysis._redundancy._suites import Suite, select_suite, suite_jacobian, suite_rank
+from ._analysis._resampling._compare import compare
+from ._analysis._resampling._comparison import Comparison
+from ._analysis._resampling._interval import ConfidenceInterval, confidence_interval
 from ._counts import Counts
 from ._cross_validation import cross_val_counts
 from ._input._tnorms import marginal_defect

@@ -13,7 +13,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning
-from sklearn_aggmetrics._analysis._limits import holm
+from sklearn_aggmetrics._analysis._resampling._limits import holm
 
 NUMBERS = ["difference", "low", "high", "p_value", "p_adjusted"]
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._analysis import _bootstrap
-from sklearn_aggmetrics._analysis._draws import find_units
-from sklearn_aggmetrics._analysis._resampled_cells import LabelCells
+from sklearn_aggmetrics._analysis._resampling import _bootstrap
+from sklearn_aggmetrics._analysis._resampling._draws import find_units
+from sklearn_aggmetrics._analysis._resampling._resampled_cells import LabelCells
 
 from . import reference
 

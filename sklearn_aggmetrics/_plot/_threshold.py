@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._analysis._cut_profile import profile
-from .._analysis._response import choose_method, class_scores, label_scores, positive_position
-from .._analysis._scored import read_scored
-from .._analysis._thresholds import read_objective, tune
+from .._analysis._cuts._best import read_objective, tune
+from .._analysis._cuts._profile import profile
+from .._analysis._cuts._response import choose_method, class_scores, label_scores, positive_position
+from .._analysis._cuts._scored import read_scored
 from .._averaging import Undefined
 from .._input._containers import read
 from .._measures import Measure

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._averaging import aggregate
-from .._coordinates import ConfusionRates, LabelRates, coordinates
-from .._counting import Tally
-from .._typing import Bools, Floats
-from ._arguments import Item
+from ..._averaging import aggregate
+from ..._coordinates import ConfusionRates, LabelRates, coordinates
+from ..._counting import Tally
+from ..._typing import Bools, Floats
+from .._arguments import Item
 from ._slopes import slope
 
 _LEAST_TOLERANCE = 1e-8

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._averaging import Undefined, check_undefined, evaluate, read_operator, units
-from .._measures import Measure, resolve
-from ..exceptions import MeasureWarning, listing, warn
-from ._cut_curves import Objective
-from ._cut_search import Optimum, search
-from ._progress import check_verbose
+from ..._averaging import Undefined, check_undefined, evaluate, read_operator, units
+from ..._measures import Measure, resolve
+from ...exceptions import MeasureWarning, listing, warn
+from .._progress import check_verbose
+from ._curves import Objective
 from ._scored import Scored, read_scored
+from ._search import Optimum, search
 
 
 @dataclass(frozen=True, eq=False)

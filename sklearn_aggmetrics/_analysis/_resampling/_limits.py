@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
-from .._typing import Floats
+from ..._typing import Floats
 
 _ROUNDING = 1e-12  # scores that differ by less than this share of their size are equal
 

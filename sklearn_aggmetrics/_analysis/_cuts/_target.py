@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._input._containers import as_numbers, dense, read
-from .._typing import Array, Bools
+from ..._input._containers import as_numbers, dense, read
+from ..._typing import Array, Bools
 from ._response import positive_position
 
 

@@ -53,7 +53,7 @@ class Comparison:
         -------
         ax : matplotlib Axes
         """
-        from .._plot._comparison import draw_leads  # _plot imports from _analysis
+        from ..._plot._comparison import draw_leads  # _plot imports from _analysis
 
         models = list(self.scores.columns)
         return draw_leads(self.verdicts, models, self.flips, self.confidence_level, ax)

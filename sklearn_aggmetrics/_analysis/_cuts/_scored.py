@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counting import Tally, count_input
-from .._input._codes import sorted_classes, to_codes
-from .._input._columns import align_columns, class_columns
-from .._input._containers import Argument, as_numbers, dense, read
-from .._input._encoded import row_slices
-from .._input._labels import positions, positive_label, read_labels, read_pos_label
-from .._input._multilabel import keep_observed
-from .._input._rows import check_length, read_rows
-from .._input._scores import read_predictions
-from .._input._single_label import negative_and_positive
-from .._typing import Array, Bools, Floats, Labels
-from ..exceptions import listing
+from ..._counting import Tally, count_input
+from ..._input._codes import sorted_classes, to_codes
+from ..._input._columns import align_columns, class_columns
+from ..._input._containers import Argument, as_numbers, dense, read
+from ..._input._encoded import row_slices
+from ..._input._labels import positions, positive_label, read_labels, read_pos_label
+from ..._input._multilabel import keep_observed
+from ..._input._rows import check_length, read_rows
+from ..._input._scores import read_predictions
+from ..._input._single_label import negative_and_positive
+from ..._typing import Array, Bools, Floats, Labels
+from ...exceptions import listing
 
 # Truth, scores and weights of the entries that count.
 Column = tuple[Bools, Array, Floats | None]

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._averaging import Undefined, aggregate, units
-from .._counting._confusion import confusion
-from .._input import Soft
-from .._matrix import IndicatorMatrix
-from .._measures import Measure
-from ..exceptions import listing
+from ..._averaging import Undefined, aggregate, units
+from ..._counting._confusion import confusion
+from ..._input import Soft
+from ..._matrix import IndicatorMatrix
+from ..._measures import Measure
+from ...exceptions import listing
+from .._gap import predicted_gap
+from .._redundancy._jacobian import differentiate
 from ._findings import Case, Finding, in_words, likewise, rounding
-from ._gap import predicted_gap
-from ._jacobian import differentiate
 
 _RULES: tuple[Undefined, ...] = ("warn", "exclude", "propagate", 0, 1)
 _NOTABLE_DRIFT = 0.05  # of one class's specificity

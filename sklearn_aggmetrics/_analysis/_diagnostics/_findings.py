@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._coordinates import has_one_class_a_row
-from .._counting import Tally
-from .._evaluation import Evaluation
-from .._measures import Measure
-from ._arguments import Item
+from ..._coordinates import has_one_class_a_row
+from ..._counting import Tally
+from ..._evaluation import Evaluation
+from ..._measures import Measure
+from .._arguments import Item
 
 _NAMES_SHOWN = 4
 

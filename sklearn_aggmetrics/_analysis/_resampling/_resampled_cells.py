@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counting import cells_by_row, distinct
-from .._counting._dense import entry_cells
-from .._counting._soft import soft_entry_cells
-from .._input import Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
-from .._matrix import IndicatorMatrix
-from .._typing import Bools, Cells, Codes, Floats
+from ..._counting import cells_by_row, distinct
+from ..._counting._dense import entry_cells
+from ..._counting._soft import soft_entry_cells
+from ..._input import Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
+from ..._matrix import IndicatorMatrix
+from ..._typing import Bools, Cells, Codes, Floats
 from ._draws import Units
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._averaging import Undefined, aggregate, evaluate
-from .._counting import distinct
-from .._input._encoded import row_slices
-from .._measures import Measure
-from .._typing import Array, Floats
-from ._progress import progress
+from ..._averaging import Undefined, aggregate, evaluate
+from ..._counting import distinct
+from ..._input._encoded import row_slices
+from ..._measures import Measure
+from ..._typing import Array, Floats
+from .._progress import progress
 from ._scored import Scored
 from ._sweep import Sweep, levels, pool, sweep
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._averaging import Undefined, aggregate
-from .._formula import Formula
-from .._matrix import IndicatorMatrix
-from .._measures import Measure
-from .._typing import Cells, Floats
+from ..._averaging import Undefined, aggregate
+from ..._formula import Formula
+from ..._matrix import IndicatorMatrix
+from ..._measures import Measure
+from ..._typing import Cells, Floats
 from ._draws import Units
 from ._resampled_cells import LabelCells, RowWeights
 

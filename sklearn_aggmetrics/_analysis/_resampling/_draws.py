@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input import Dense, Encoded, Ordinal, Rows, SingleLabel, Sparse
-from .._input._containers import Coded, read
-from .._input._rows import check_length
-from .._typing import Codes, Floats
+from ..._input import Dense, Encoded, Ordinal, Rows, SingleLabel, Sparse
+from ..._input._containers import Coded, read
+from ..._input._rows import check_length
+from ..._typing import Codes, Floats
 
 _MULTINOMIAL_COST = 8  # of one category, in draws of a single unit
 _FEW_LABELS = 30  # up to here a row of 0/1 labels is one integer, and rows may well repeat

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array, Bools, Cells, Floats
-from ._cut_curves import Objective, label_sweeps, shared_curve
+from ..._typing import Array, Bools, Cells, Floats
+from ._curves import Objective, label_sweeps, shared_curve
 from ._scored import Scored
 from ._sweep import Sweep
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._averaging import AVERAGES, Undefined, check_undefined, evaluate, warn_undefined
-from .._evaluation import read_measures, read_operators
-from .._matrix import IndicatorMatrix
-from .._measures import Measure
-from .._typing import Bools, Floats
+from ..._averaging import AVERAGES, Undefined, check_undefined, evaluate, warn_undefined
+from ..._evaluation import read_measures, read_operators
+from ..._matrix import IndicatorMatrix
+from ..._measures import Measure
+from ..._typing import Bools, Floats
+from .._same_truth import check_same_truth
 from ._bootstrap import Resampled, bootstrap, check_settings
 from ._comparison import Comparison
 from ._doubts import Doubts
 from ._draws import find_units, read_random_state
 from ._limits import NO_LEAD, Lead, holm, lead_limits, rounding
-from ._same_truth import check_same_truth
 
 
 def compare(

@@ -8,8 +8,8 @@ with the least error is kept.
 
 import numpy as np
 
-from .._formula import Formula
-from .._typing import Cells, Floats
+from ..._formula import Formula
+from ..._typing import Cells, Floats
 
 _EXTRAPOLATIONS = 4
 _RUNGS_BELOW = 16  # halvings of the step beyond the smallest cell

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._evaluation import Evaluation
-from .._typing import Floats
-from ..exceptions import UndefinedMetricWarning, listing, warn
-from ._arguments import Item, read_items, read_one_number_operator, tally_of
+from ..._evaluation import Evaluation
+from ..._typing import Floats
+from ...exceptions import UndefinedMetricWarning, listing, warn
+from .._arguments import Item, read_items, read_one_number_operator, tally_of
 from ._jacobian import Directions, Jacobian, differentiate
 
 _Pair: TypeAlias = tuple[str, str]

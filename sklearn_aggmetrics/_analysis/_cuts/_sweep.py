@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input._scores import _DEFAULT_CUT
-from .._typing import Array, Bools, Floats
+from ..._input._scores import _DEFAULT_CUT
+from ..._typing import Array, Bools, Floats
 
 
 class Levels(NamedTuple):

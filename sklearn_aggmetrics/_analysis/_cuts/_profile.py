@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._averaging import aggregate
-from .._typing import Array, Floats
-from ._cut_curves import Objective, label_sweeps, shared_curve
+from ..._averaging import aggregate
+from ..._typing import Array, Floats
+from ._curves import Objective, label_sweeps, shared_curve
 from ._scored import Scored
 from ._sweep import Sweep
 

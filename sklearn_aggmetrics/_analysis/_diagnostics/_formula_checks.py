@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._measures import Measure
+from ..._measures import Measure
 from ._findings import Case, Finding, in_words, likewise, rounding
 
 # Unrelated cells with one total, at which to try a formula.

@@ -14,19 +14,19 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._averaging import Undefined, evaluate
-from .._input._containers import read
-from .._input._rows import read_rows
-from .._measures import Measure
-from .._typing import Array, Bools, Floats
-from ..exceptions import MeasureWarning, warn
-from ._cut_curves import Objective
+from ..._averaging import Undefined, evaluate
+from ..._input._containers import read
+from ..._input._rows import read_rows
+from ..._measures import Measure
+from ..._typing import Array, Bools, Floats
+from ...exceptions import MeasureWarning, warn
+from .._progress import check_verbose, progress
+from ._best import find_cuts, read_objective
+from ._curves import Objective
 from ._out_of_fold import score_fold
-from ._progress import check_verbose, progress
 from ._response import DEFAULT_CUTS, choose_method, class_scores, label_scores
 from ._scored import read_scored
 from ._target import read_target, read_truth
-from ._thresholds import find_cuts, read_objective
 
 
 class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .._evaluation import Evaluation
-from ..exceptions import MeasureWarning, warn
+from ..._evaluation import Evaluation
+from ...exceptions import MeasureWarning, warn
+from .._arguments import read_items, tally_of
 from . import _formula_checks, _result_checks
-from ._arguments import read_items, tally_of
 from ._findings import Case, Finding, Findings
 
 _SEVERITIES = ("error", "warning", "note")

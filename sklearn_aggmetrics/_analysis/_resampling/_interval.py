@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._averaging import Undefined, read_operator
-from .._matrix import IndicatorMatrix
-from .._measures import Measure, resolve
+from ..._averaging import Undefined, read_operator
+from ..._matrix import IndicatorMatrix
+from ..._measures import Measure, resolve
 from ._bootstrap import bootstrap, check_settings
 from ._doubts import Doubts, extreme_scores
 from ._draws import find_units, read_random_state

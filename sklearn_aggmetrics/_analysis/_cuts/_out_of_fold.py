@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from .._input._containers import dense
-from .._typing import Bools, Codes, Floats
+from ..._input._containers import dense
+from ..._typing import Bools, Codes, Floats
 
 
 def score_fold(

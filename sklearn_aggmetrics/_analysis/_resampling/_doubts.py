@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._averaging import Undefined, aggregate, units
-from .._input._labels import positive_label
-from .._typing import Bools, Cells, Floats
-from ..exceptions import MeasureWarning, listing, warn
+from ..._averaging import Undefined, aggregate, units
+from ..._input._labels import positive_label
+from ..._typing import Bools, Cells, Floats
+from ...exceptions import MeasureWarning, listing, warn
 from ._bootstrap import Resampled
 from ._draws import Units
 from ._limits import rounding

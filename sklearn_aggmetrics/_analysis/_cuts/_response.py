@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._input._containers import dense
-from .._input._labels import as_labels, positive_label, read_pos_label
-from .._typing import Array, Floats
-from ..exceptions import did_you_mean, listing
+from ..._input._containers import dense
+from ..._input._labels import as_labels, positive_label, read_pos_label
+from ..._typing import Array, Floats
+from ...exceptions import did_you_mean, listing
 
 DEFAULT_CUTS = {"predict_proba": 0.5, "decision_function": 0.0}
 

@@ -1,0 +1,1 @@
+"""The best cuts of scores, and a classifier that tunes them."""

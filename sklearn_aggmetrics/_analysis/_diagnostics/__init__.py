@@ -1,0 +1,1 @@
+"""Findings about numbers that are computed correctly and still mislead."""

@@ -1,0 +1,1 @@
+"""Which measures of a suite say the same thing."""

@@ -1,0 +1,1 @@
+"""Intervals and paired comparisons, by a bootstrap of counts."""
