@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._coordinates import LabelRates, coordinates
-from ._counting import Tally, count, count_rows
+from ._counting import Tally, count_noted, count_rows
 from ._counting._confusion import confusion, share_of_right_rows
 from ._counts import Counts
 from ._evaluation import Evaluation
@@ -81,7 +81,8 @@ class IndicatorMatrix(Evaluation):
             threshold=threshold,
             tnorm=tnorm,
         ).snapshot()
-        self._stored = count(self._data)
+        stated = {"task": task, "labels": labels, "threshold": threshold}
+        self._stored = count_noted(self._data, y_true, y_pred, stated)
         self._stored.check_observed()
 
     def __repr__(self) -> str:

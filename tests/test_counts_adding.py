@@ -58,6 +58,16 @@ def test_any_split_in_any_order_gives_one_pass(kind, source):
         assert copy.to_json() == total.to_json()
 
 
+@pytest.mark.parametrize("kind", batches.KINDS)
+@settings(max_examples=25)
+@given(source=st.data())
+def test_the_counts_of_a_matrix_refuse_the_same_sums(kind, source):
+    data = source.draw(batches.evaluations(kind))
+    whole = batches.one_pass(data)
+    assume(whole is not None)
+    assert whole.counts.to_json() == count(**data).to_json()
+
+
 def assert_table_is_reference(total, Y, P, **keywords):
     table = total.report(list(reference.MEASURES), undefined=keywords["undefined"])
     expected = [

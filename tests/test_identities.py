@@ -105,6 +105,26 @@ def test_floor(m, seed):
     assert known == pytest.approx([(m - 2) / m, (m - 2) / (m - 1), -1 / (m - 1), -1 / (m - 1)])
 
 
+def test_the_floor_of_a_smoothed_formula_needs_the_number_of_rows():
+    smoothed = agg.register_measure("smoothed", lambda tp, fp, fn, tn: (tp + 1) / (tp + fn + 2))
+    with pytest.raises(ValueError, match="Pass n_rows="):
+        smoothed.attainable_floor(10)
+    y = np.arange(1000) % 10
+    reached = agg.score(y, (y + 1) % 10, smoothed, "micro")
+    assert smoothed.attainable_floor(10, n_rows=1000) == reached == 1 / 1002
+    with pytest.raises(ValueError, match="positive number"):
+        smoothed.attainable_floor(10, n_rows=0)
+    guarded = agg.register_measure("guarded", lambda tp, fp, fn, tn: tn / (tn + fp + 1e-9))
+    assert guarded.attainable_floor(10) == pytest.approx(8 / 9)
+
+
+def test_a_bayes_threshold_is_a_probability():
+    def eager(tp, fp, fn, tn):
+        return (3 * tp + fp) / (tp + fp + fn + tn)
+
+    assert agg.register_measure("eager", eager, greater_is_better=True).bayes_threshold() == 0
+
+
 @given(st.tuples(*[st.integers(0, 6)] * 2, *[st.integers(1, 6)] * 2), st.sampled_from([1, -1]))
 @settings(max_examples=8)
 def test_the_bayes_threshold_is_the_best_cut_of_true_probabilities(gains, sign):

@@ -3,11 +3,11 @@
 from typing import Any
 
 from .._input import encode
-from ._batch import count_batch
+from ._batch import count_batch, count_noted
 from ._count import cells_by_row, count, count_rows
-from ._dask import count_dask
+from ._lazy._dask import count_dask
+from ._lazy._partitions import has_dask
 from ._merge import merge
-from ._partitions import has_dask
 from ._single_label import count_pairs
 from ._tally import RowCells, Tally, distinct, group_rows
 
@@ -18,6 +18,7 @@ __all__ = [
     "count",
     "count_addable",
     "count_input",
+    "count_noted",
     "count_pairs",
     "count_rows",
     "distinct",

@@ -102,10 +102,10 @@ class Properties:
         return {**vars(self), "evidence": evidence}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(self.from_state(state)))
+        vars(self).update(vars(self._from_state(state)))
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def _from_state(cls, state: dict[str, Any]) -> Self:
         evidence = {name: Evidence(**item) for name, item in state["evidence"].items()}
         return cls(**{**state, "evidence": evidence})
 

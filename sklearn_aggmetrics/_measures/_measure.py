@@ -6,7 +6,7 @@ import textwrap
 import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ _PICKLE_FORMAT = 1
 # Counts at which a formula's values are noted, to notice if it later means something else.
 # Pickles store those values, so the counts must stay as they are.
 _PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
+
+_SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be the same
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,8 +132,9 @@ class Measure:
     def bayes_threshold(self) -> float | None:
         """Return the probability above which predicting positive is best for this measure.
 
-        None if there is no such fixed cut: the measure is not decomposable, its denominator
-        depends on the predictions, or it does not reward correct predictions.
+        None if the measure is not decomposable, its denominator depends on the predictions, or
+        it does not reward correct predictions. A total such as ``5 * fn + fp`` is not
+        decomposable: divide it by the number of rows.
         """
         if self.linear is None:
             return None
@@ -141,21 +144,32 @@ class Measure:
         sign = math.copysign(1, sum(b)) * (1 if self.greater_is_better else -1)
         if sign * (tp - fn + tn - fp) <= 0:
             return None
-        return (tn - fp) / (tp - fn + tn - fp) + 0.0  # adding 0 turns -0.0 into 0.0
+        return min(max(0.0, (tn - fp) / (tp - fn + tn - fp)), 1.0)
 
     def erm_consistent(self) -> bool | None:
         """Tell whether the best cut is ½, as for the error rate; None if there is no fixed cut."""
         threshold = self.bayes_threshold()
         return None if threshold is None else math.isclose(threshold, 0.5)
 
-    def attainable_floor(self, n_classes: int) -> float:
+    def attainable_floor(self, n_classes: int, *, n_rows: float | None = None) -> float:
         """Return the micro value of a model that gets every row of ``n_classes`` wrong.
 
-        It is the value at the cells of one such row, (0, 1, 1, n_classes - 2).
+        It is the value at the cells ``n_rows * (0, 1, 1, n_classes - 2)``. Only a formula whose
+        value there depends on the number of rows, such as a smoothed one, needs ``n_rows``.
         """
         if not isinstance(n_classes, Integral) or n_classes < 2:
             raise ValueError(f"n_classes must be a whole number of 2 or more, not {n_classes!r}.")
-        return float(self.fn(0, 1, 1, n_classes - 2))
+        if n_rows is not None and not (isinstance(n_rows, Real) and 0 < n_rows < math.inf):
+            raise ValueError(f"n_rows must be a positive number, not {n_rows!r}.")
+        # A formula that loops over its counts can't afford the larger sizes.
+        tried = _SIZES if len(self._probed) == len(_PROBES) else _SIZES[:3]
+        sizes = np.array(tried if n_rows is None else [n_rows], dtype=np.float64)
+        values = self.fn(0, sizes, sizes, (n_classes - 2) * sizes)
+        if not np.allclose(values, values[0], rtol=1e-6, atol=1e-6, equal_nan=True):
+            raise ValueError(
+                f"The floor of {self.name} depends on the number of rows. Pass n_rows=."
+            )
+        return float(values[0])
 
     def _linear_form(self, side: int, counts: Sequence[Any]) -> Any:
         if self.linear is None:
@@ -217,7 +231,7 @@ class Measure:
         vars(self).update(
             name=state["name"],
             fn=Formula(pickle.loads(state["function"])),
-            properties=Properties.from_state(state["properties"]),
+            properties=Properties._from_state(state["properties"]),
             aliases=state["aliases"],
             fallback=state["fallback"],
             builtin=False,

@@ -76,7 +76,7 @@ class UnknownMeasureError(ValueError, KeyError):
 def _hint(unknown: str) -> str:
     if unknown == "accuracy":
         return (
-            " For the share of rows that are right, use IndicatorMatrix.accuracy(); "
+            " For the share of rows that are right, use IndicatorMatrix.subset_accuracy(); "
             "'label_accuracy' is (tp + tn) / n for each label."
         )
     stem, _, suffix = unknown.removeprefix("neg_").rpartition("_")

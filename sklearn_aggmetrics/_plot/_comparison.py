@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._optional import require
+from ._axes import plain
 
 _ROW_INCHES = 0.19
 _MARKERS = "osD^v"  # so that the models differ without colour too
@@ -26,7 +27,7 @@ def draw_leads(
     keys = []
     for at, name in enumerate(models):
         style = f"C{at}", _MARKERS[at % len(_MARKERS)]
-        keys.append((_plain(name), (best == at) & (lead > 0), *style))
+        keys.append((plain(name), (best == at) & (lead > 0), *style))
     keys.append(("tie", lead == 0, "0.45", "o"))
     legend = {}
     for label, chosen, color, marker in keys:
@@ -54,7 +55,7 @@ def draw_leads(
     _label_rows(ax, verdicts.index, flips)
     caption = "Lead of the best model over its strongest rival"
     if len(models) == 2:
-        caption = f"Lead of {_plain(models[1])} (left of 0) or {_plain(models[0])} (right of 0)"
+        caption = f"Lead of {plain(models[1])} (left of 0) or {plain(models[0])} (right of 0)"
     ax.set_xlabel(f"{caption}\nwith {100 * confidence_level:g}% intervals, not adjusted")
     return ax
 
@@ -64,7 +65,7 @@ def _label_rows(ax: Any, index: "pd.Index[Any]", flips: list[str]) -> None:
     measures = index.get_level_values(0)
     first = np.append(True, measures[1:] != measures[:-1])
     labels = [
-        f"{_plain(measure)}{' (flips)' * (measure in flips)}:  {operator}" if is_first else operator
+        f"{plain(measure)}{' (flips)' * (measure in flips)}:  {operator}" if is_first else operator
         for (measure, operator), is_first in zip(index, first, strict=True)
     ]
     ax.set_yticks(range(len(index)), labels, fontsize="small")
@@ -79,8 +80,3 @@ def _label_rows(ax: Any, index: "pd.Index[Any]", flips: list[str]) -> None:
 def _legend_entry(edge: str, face: str, marker: str) -> Any:
     line = require("matplotlib.lines", "plot").Line2D
     return line([], [], linestyle="", marker=marker, color=edge, markerfacecolor=face)
-
-
-def _plain(name: Any) -> str:
-    """Keep matplotlib from reading a name as mathematics."""
-    return str(name).replace("$", r"\$")

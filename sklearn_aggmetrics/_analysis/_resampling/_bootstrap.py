@@ -14,6 +14,7 @@ from ..._formula import Formula
 from ..._matrix import IndicatorMatrix
 from ..._measures import Measure
 from ..._typing import Cells, Floats
+from .._progress import check_verbose
 from ._draws import Units
 from ._resampled_cells import LabelCells, RowWeights
 
@@ -130,5 +131,4 @@ def check_settings(confidence_level: Any, n_resamples: Any, verbose: Any) -> Non
         raise ValueError(
             f"n_resamples must be a whole number of 2 or more, such as 2000, not {n_resamples!r}."
         )
-    if not isinstance(verbose, Integral | np.bool_) or int(verbose) < 0:
-        raise ValueError(f"verbose must be True, False or a whole number, not {verbose!r}.")
+    check_verbose(verbose)

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, as_numbers, read
-from .._input._encoded import Rows
-from .._input._labels import NO_LABELS, check_comparable, positions, read_labels, union
-from .._input._ordinal import encode_ordinal
-from .._input._rows import read_rows
-from .._input._scores import cut, has_fractions
-from .._typing import Array, Labels
-from ._batch import count_batch, n_columns
+from ..._input._codes import sorted_classes, to_codes
+from ..._input._containers import Argument, as_numbers, read
+from ..._input._encoded import Rows
+from ..._input._labels import NO_LABELS, check_comparable, positions, read_labels, union
+from ..._input._ordinal import encode_ordinal
+from ..._input._rows import read_rows
+from ..._input._scores import cut, has_fractions
+from ..._typing import Array, Labels
+from .._batch import count_batch, n_columns
+from .._merge import merge
+from .._tally import Tally, group_rows
 from ._graph import Lazy, map_reduce
-from ._merge import merge
 from ._partitions import ROW_KEYWORDS, lazy_batches
-from ._tally import Tally, group_rows
 
 
 class _Survey(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
-from .._optional import require
+from ..._optional import require
 
 _FAN_IN = 8  # results that one task adds up
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._input._containers import Argument, Coded, read
-from .._input._rows import check_length
-from .._input._scores import read_predictions
-from .._typing import Array
+from ..._input._containers import Argument, Coded, read
+from ..._input._rows import check_length
+from ..._input._scores import read_predictions
+from ..._typing import Array
 from ._graph import Lazy, map_reduce
 
 ROW_KEYWORDS = ("sample_weight", "mask")

@@ -1,0 +1,1 @@
+"""Counting of Dask collections, partition by partition."""
