@@ -18,7 +18,6 @@ extensions = [
 ]
 exclude_patterns = ["_build"]
 default_role = "literal"
-suppress_warnings = ["ref.doc"]
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "inherited-members": "tuple,BaseException,list"}
 numpydoc_show_class_members = False

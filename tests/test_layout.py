@@ -1,0 +1,55 @@
+"""The layers of doc/contributing.rst: imports run one way."""
+
+import ast
+from pathlib import Path
+
+import sklearn_aggmetrics
+
+ROOT = Path(sklearn_aggmetrics.__file__).parent
+LAYERS = [
+    "exceptions _typing _optional _sklearn_compat",
+    "_input",
+    "_counting",
+    "_formula _averaging",
+    "_inference",
+    "_measures",
+    "_evaluation _coordinates _counts _matrix _cross_validation",
+    "_scoring metrics inference",
+    "_analysis",
+    "_plot",
+    "__init__",
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+
+
+def imports(path):
+    """Yield the dotted name of everything that a module imports."""
+    package = path.relative_to(ROOT.parent).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            module = node.module.split(".") if node.module else []
+            yield from ([*base, *module, alias.name] for alias in node.names)
+
+
+def test_imports_run_one_way():
+    upward = {
+        (path.name, name[1])
+        for path in ROOT.rglob("*.py")
+        for name in imports(path)
+        if name[0] == ROOT.name
+        and DEPTH[name[1]] > DEPTH[path.relative_to(ROOT).parts[0].removesuffix(".py")]
+    }
+    assert upward == {("_comparison.py", "_plot")}
+
+
+def test_no_private_name_of_scikit_learn_is_imported():
+    private = {
+        ".".join(name)
+        for path in ROOT.rglob("*.py")
+        for name in imports(path)
+        if name[0] == "sklearn" and any(part.startswith("_") for part in name)
+    }
+    assert private == set()
