@@ -16,15 +16,22 @@ extensions = [
     "numpydoc",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build"]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
 default_role = "literal"
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "inherited-members": "tuple,BaseException,list"}
+autodoc_default_options = {
+    "members": True,
+    # What scikit-learn's base classes give is documented there, with links that only work there.
+    "inherited-members": "tuple,BaseException,BaseEstimator,ClassifierMixin",
+    "exclude-members": "set_fit_request,set_score_request",
+}
 numpydoc_show_class_members = False
 
 html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
+toc_object_entries_show_parents = "hide"
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
