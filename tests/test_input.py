@@ -113,6 +113,14 @@ def test_booleans_are_zero_and_one():
     assert agg.IndicatorMatrix(y, p).labels.dtype == bool
 
 
+def test_booleans_whose_true_is_255():
+    y = (Y * 255).astype(np.uint8).view(bool)  # as Pillow gives a one-bit image
+    assert agg.score(y.ravel(), P.ravel(), "f1") == approx(10 / 13)
+    for pair in ((y, P), (sparse.csr_array(y), P), (y, sparse.csr_array(P))):
+        for weights in (None, np.ones(4)):
+            assert agg.score(*pair, "f1", None, sample_weight=weights).tolist() == approx(F1)
+
+
 def stored_zeros(matrix):
     stored = sparse.csr_array(np.ones_like(matrix))
     stored.data[:] = matrix.ravel()
@@ -231,6 +239,27 @@ def test_multiclass_scores():
     assert named["oak"] == 1
 
 
+@pytest.mark.parametrize("tnorm", [None, "product"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_order_of_labels_does_not_rename_columns_that_are_classes(first, tnorm):
+    y, p = np.add(Y_TRUE, first), np.add(Y_PRED, first)
+    labels = [first + 2, first + 1, first]
+    for pair in ((y, pd.get_dummies(p, dtype=float)), (pd.get_dummies(y), p)):
+        values = agg.score(*pair, "f1", None, task="multiclass", labels=labels, tnorm=tnorm)
+        assert values.tolist() == approx([1, 2 / 3, 2 / 3])
+
+
+@pytest.mark.parametrize("header", [[0, 1, 2], ["0", "1", "2"], ["p1", "p2", "p3"]])
+def test_labels_names_columns_that_are_not_classes(header):
+    table = pd.DataFrame(np.eye(3)[Y_PRED], columns=header)
+    assert agg.score(np.add(Y_TRUE, 1), table, "f1", "macro", labels=[1, 2, 3]) == approx(7 / 9)
+
+
+def test_whole_floats_in_a_header_are_integers():
+    true, predicted = pd.DataFrame(Y, columns=[5.0, 6.0, 7.0]), pd.DataFrame(P, columns=[5, 6, 7])
+    assert agg.score(true, predicted, "f1", None, labels=[7, 5]).to_dict() == {7: 0.5, 5: 0.8}
+
+
 def test_multilabel_scores():
     scores = P * 0.4 + 0.3
     outputs = [np.column_stack([1 - column, column]) for column in scores.T]
@@ -279,6 +308,8 @@ def test_wide_sparse_input_is_never_made_dense():
         (["a", "b"], [0.1, 0.9], {}, "pos_label="),
         ([0, 1], np.eye(3)[:2], {}, "3 columns.*labels="),
         (WORDS, pd.DataFrame(np.eye(3), columns=["x", "y", "z"]), {}, "not named after"),
+        (WORDS, pd.DataFrame(np.eye(3), columns=["oak", "Elm", "ash"]), {"labels": WORDS}, "order"),
+        (["0", "1"], pd.DataFrame(np.eye(2), columns=[1, 0]), {"labels": ["0", "1"]}, "order"),
         ([0, 1, 2], np.eye(3), {"threshold": 0.5}, "highest score wins"),
         ([0, 1], [0.1, 0.9], {"threshold": [0.1, 0.2]}, "one number"),
         ([0, 1], [0.1, 0.9], {"threshold": np.nan}, "must be a number"),

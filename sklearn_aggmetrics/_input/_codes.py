@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array, Codes, Labels
-from ._containers import Argument, Coded
+from ._containers import Argument, Coded, plain_bools
 from ._labels import (
     NO_LABELS,
     as_labels,
@@ -86,7 +86,7 @@ def chunks(n_rows: int, size: int = _CHUNK) -> list[slice]:
 def factorize(values: Array) -> Coded:
     """Code a column by its distinct values, which are not yet checked or spelled as labels."""
     if values.dtype.kind == "b":
-        return Coded(values.view(np.int8), np.array([False, True]))
+        return Coded(plain_bools(values).view(np.int8), np.array([False, True]))
     if (coded := _shift(values)) is not None:
         return coded
     if len(values) <= _HASHED_AT_ONCE:

@@ -1,5 +1,6 @@
 """Which label each column of a matrix stands for."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._typing import Array, Codes, Labels
 from ..exceptions import listing
 from ._containers import Argument
-from ._labels import check_comparable, positions, read_labels
+from ._labels import NO_LABELS, check_comparable, positions, read_labels, union
 
 
 def align_columns(
@@ -78,6 +79,12 @@ def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labe
                 f"after the classes ({listing(seen)}). Rename them, or pass labels= with "
                 "the class of each column."
             )
+        if _misplaces_a_class(matrix.columns, labels):
+            raise ValueError(
+                f"The columns of {matrix.name} ({listing(matrix.columns)}) are named after some "
+                f"of labels ({listing(labels)}), in another order. Name them exactly as the "
+                "classes, or pass an array (.to_numpy()) with its columns in the order of labels."
+            )
     if len(classes) != width:
         source = "the data has" if labels is None else "labels has"
         raise ValueError(
@@ -85,20 +92,34 @@ def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labe
             f"classes ({listing(classes)}). Pass labels= with the class of each column, "
             "such as the model's classes_."
         )
+    if matrix.columns is not None and _is_numbered(matrix.columns):
+        # Numbers that are the classes name their columns, whatever the order of labels.
+        ordered = union(classes, NO_LABELS)
+        return ordered if _is_numbered(ordered) else classes
     return classes
 
 
 def _column_labels(table: Argument) -> Labels:
     assert table.columns is not None
-    names = table.columns
-    if len({type(name) for name in names}) > 1 or isinstance(names[0], tuple | float):
-        names = np.array([str(name) for name in names], dtype=object)
-    return read_labels(names, f"The header of {table.name}")
+    header = f"The header of {table.name}"
+    with suppress(ValueError):
+        return read_labels(table.columns, header)
+    # Tuples, fractions and names of mixed types are no labels, but their text is.
+    return read_labels([str(name) for name in table.columns], header)
 
 
 def _is_numbered(columns: Array) -> bool:
     """Tell whether these are the names that pandas gives to columns that have none."""
     return columns.tolist() == list(range(len(columns)))
+
+
+def _misplaces_a_class(columns: Array, labels: Labels) -> bool:
+    """Tell whether taking ``labels`` in order would give a class's column to another class."""
+    header, names = ([str(name) for name in side.tolist()] for side in (columns, labels))
+    if len(header) != len(names) or header == [str(at) for at in range(len(header))]:
+        return False  # a table that had no names has such text once it is read from a file
+    known = set(names)
+    return any(own != name and own in known for own, name in zip(header, names, strict=True))
 
 
 def _as_classes(columns: Array, classes: Labels) -> Labels | None:

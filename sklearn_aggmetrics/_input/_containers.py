@@ -104,6 +104,12 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
     )
 
 
+def plain_bools(values: Bools) -> Bools:
+    """Return booleans whose bytes are 0 or 1. Pillow's one-bit images hold 255 for true."""
+    as_bytes = values.view(np.uint8)
+    return values if as_bytes.max(initial=0) <= 1 else as_bytes != 0
+
+
 def dense(values: Any) -> Array:
     """Return a matrix that is known to be small enough, as an array."""
     return values.toarray() if sparse.issparse(values) else values

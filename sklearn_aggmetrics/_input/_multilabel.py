@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._typing import Array, Bools, Floats, Labels
 from ._columns import align_columns
-from ._containers import Argument, as_numbers, dense
+from ._containers import Argument, as_numbers, dense, plain_bools
 from ._encoded import Dense, Rows, Sparse, row_slices
 from ._labels import missing_value_error
 from ._scores import cut, read_threshold
@@ -62,7 +62,7 @@ def _ones(values: Array, cuts: Floats | None, name: str) -> Bools:
     if cuts is not None or (kind == "f" and name == "y_pred"):
         return cut(values, cuts)
     if kind == "b":
-        return values
+        return plain_bools(values)
     ones: Bools = values == 1
     if kind == "f":
         valid = np.count_nonzero(values != 0) == np.count_nonzero(ones)
