@@ -47,7 +47,7 @@ def count_noted(encoded: Encoded, y_true: Any, y_pred: Any, data: dict[str, Any]
             # The columns were named after the classes that this batch happens to have.
             tally.max_classes = tally.max_classes or width
         if isinstance(encoded, Soft):
-            tally.from_scores = width == 1
+            tally.from_scores = width == 1 and len(tally.classes) <= 2
         elif tally.from_scores and data.get("task") == "binary" and data.get("threshold") is None:
             tally.from_scores = n_columns(y_pred) == 1 and has_fractions(
                 read(y_pred, "y_pred").take_rows(encoded.rows.kept)

@@ -107,7 +107,7 @@ def _from_columns(
     known = concatenate(*split_classes(seen, labels))
     if p is not None:
         guessed = sorted_classes(p)
-        if _are_classes(guessed, known, pos_label):
+        if are_classes(guessed, known, pos_label):
             check_comparable(known, "y_true", guessed, "y_pred")
             seen, known = union(seen, guessed), union(known, guessed)
         else:
@@ -125,7 +125,7 @@ def _from_columns(
     return columns[0], columns[1], classes
 
 
-def _are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
+def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
     """Tell predicted classes from degrees that happen to be whole, as a tree's may be."""
     if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
         return True

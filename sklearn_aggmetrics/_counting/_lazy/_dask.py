@@ -9,10 +9,18 @@ import numpy as np
 from ..._input._codes import sorted_classes, to_codes
 from ..._input._containers import Argument, as_numbers, read
 from ..._input._encoded import Rows
-from ..._input._labels import NO_LABELS, check_comparable, positions, read_labels, union
+from ..._input._labels import (
+    NO_LABELS,
+    check_comparable,
+    positions,
+    read_labels,
+    read_pos_label,
+    union,
+)
 from ..._input._ordinal import encode_ordinal
 from ..._input._rows import read_rows
 from ..._input._scores import cut, has_fractions
+from ..._input._soft import are_classes
 from ..._typing import Array, Labels
 from .._batch import count_batch, n_columns
 from .._merge import merge
@@ -51,7 +59,7 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: boo
 
 
 def _one_of_two(tally: Tally, label: Labels) -> Tally:
-    """Keep one of two classes. Each row then falls in a single cell."""
+    """Keep one of the classes that were settled. Of two, each row then falls in a single cell."""
     chosen = positions(label, tally.labels) == 0
     cells = tally.cells[:, chosen]
     rows = None if tally.rows is None else group_rows([(np.eye(4), cells[:, 0])])
@@ -87,23 +95,29 @@ def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> d
 def _settle_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
     labels = NO_LABELS if given.get("labels") is None else given["labels"]
-    settled: dict[str, Any] = {}
-    if given.get("tnorm") is not None or given.get("threshold") is not None:
-        if len(labels) > 1:
-            return {}
-        (true,) = _survey(batches, "y_true")
-    elif _holds_floats(y_pred):
-        true, predicted = _survey(batches, "y_true", "y_pred")
-        if predicted.classes is not None:
-            return {}
-        cut(predicted.extremes, None)  # refuses scores that are no probabilities
-        settled["threshold"] = 0.5
-    else:
+    is_soft, has_cut = (given.get(name) is not None for name in ("tnorm", "threshold"))
+    if len(labels) > 1 if is_soft or has_cut else not _holds_floats(y_pred):
         return {}
-    if len(labels) < 2 and true.classes is not None:
-        check_comparable(labels, "labels", true.classes, "the data")
-        settled |= _as_labels(union(labels, true.classes))
-    return settled
+    settled: dict[str, Any] = {}
+    guessed = None
+    if has_cut:
+        (true,) = _survey(batches, "y_true")
+    else:
+        true, predicted = _survey(batches, "y_true", "y_pred")
+        guessed = predicted.classes
+        if not is_soft:
+            if guessed is not None:
+                return {}
+            cut(predicted.extremes, None)  # refuses scores that are no probabilities
+            settled["threshold"] = 0.5
+    if len(labels) > 1 or true.classes is None:
+        return settled
+    check_comparable(labels, "labels", true.classes, "the data")
+    known = union(labels, true.classes)
+    if guessed is not None and are_classes(guessed, known, read_pos_label(given.get("pos_label"))):
+        check_comparable(known, "y_true", guessed, "y_pred")
+        known = union(known, guessed)
+    return settled | _as_labels(known)
 
 
 def _settle_grades(batches: Lazy) -> dict[str, Any]:
