@@ -143,6 +143,14 @@ def test_series_of_cells_are_aligned_by_their_index():
         ([[1, 2], [3, 4]], ["a"], "labels names 1"),
         ([[1, 2], [3, 4]], ["a", "a"], "repeats"),
         (pd.crosstab(pd.Series(TRUE), pd.Series(PREDICTED), margins=True), None, "margins"),
+        (
+            pd.crosstab([TRUE], [PREDICTED], margins=True, margins_name="Row totals"),
+            None,
+            "margins",
+        ),
+        (pd.crosstab([TRUE], [PREDICTED], margins=True, normalize="index"), None, "margins"),
+        (pd.crosstab([TRUE], [PREDICTED], margins=True, normalize="columns"), None, "margins"),
+        (pd.DataFrame({1: [5, 2], 2: [1, 9]}), None, "only numbered"),
         (pd.DataFrame(np.eye(2), ["true a", "true b"], ["a", "b"]), None, "no class in common"),
     ],
 )

@@ -1,5 +1,6 @@
 """Tables that someone else has counted, as tallies: confusion matrices, and cells."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..exceptions import listing
 from ._batch import count_batch
 from ._tally import Tally
 
-_MARGIN_NAMES = ("all", "sum", "total")
+_MARGIN_NAME = re.compile(r"\b(all|sum|totals?)\b", re.IGNORECASE)
 
 
 def tally_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> Tally:
@@ -130,15 +131,20 @@ def _name_axes(matrix: Any, table: Any, labels: Labels | None) -> tuple[Labels, 
 
 
 def _read_axes(frame: pd.DataFrame) -> tuple[Labels, Labels]:
-    for last, values in ((frame.index[-1], frame), (frame.columns[-1], frame.T)):
-        lines = values.to_numpy(dtype=np.float64)
-        if str(last).lower() in _MARGIN_NAMES and np.allclose(lines[-1], lines[:-1].sum(axis=0)):
+    for table in (frame, frame.T):
+        if _ends_with_totals(table):
             raise ValueError(
-                f"matrix ends with the totals {last!r}, which are no class. Drop them, or call "
-                "pandas.crosstab without margins=True."
+                f"matrix ends with the totals {table.index[-1]!r}, which are no class. Drop "
+                "them, or call pandas.crosstab without margins=True."
             )
     true = read_labels(frame.index, "The index of matrix")
     predicted = read_labels(frame.columns, "The header of matrix")
+    is_unnamed = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    if is_unnamed and len(true) == len(predicted) and positions(true, predicted).min() < 0:
+        raise ValueError(
+            f"The columns of matrix are the classes {listing(predicted)}, but its rows are only "
+            "numbered. Name them too, as with matrix.index = matrix.columns."
+        )
     check_comparable(true, "The index of matrix", predicted, "its header")
     if min(frame.shape) > 1 and positions(true, predicted).max() < 0:
         raise ValueError(
@@ -146,6 +152,15 @@ def _read_axes(frame: pd.DataFrame) -> tuple[Labels, Labels]:
             "no class in common. Name them alike, or pass .to_numpy() to pair them in order."
         )
     return true, predicted
+
+
+def _ends_with_totals(table: pd.DataFrame) -> bool:
+    last, lines = table.index[-1], table.to_numpy(dtype=np.float64)
+    if not _MARGIN_NAME.search(str(last)):
+        return False
+    # Where rows are shares, the totals are shares too, and have no column.
+    are_shares = last not in table.columns and np.allclose(lines.sum(axis=1), 1)
+    return are_shares or np.allclose(lines[-1], lines[:-1].sum(axis=0))
 
 
 def _read_cells(given: list[Any]) -> tuple[Cells, "pd.Index[Any] | None"]:
