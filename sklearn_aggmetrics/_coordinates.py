@@ -21,7 +21,7 @@ _SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don
 
 def has_one_class_a_row(tally: Tally) -> bool:
     """Tell whether each row has one of the scored labels, and is predicted one of them."""
-    if tally.task not in ("binary", "multiclass") or len(tally.others):
+    if not _scores_every_class(tally):
         return False
     tp, fp, fn, _ = tally.cells.sum(axis=1)
     totals = np.append(tally.cells.sum(axis=0), tp + fp)
@@ -34,7 +34,7 @@ class LabelRates:
     def __init__(self, tally: Tally) -> None:
         cells = tally.cells
         self._is_pair = (
-            tally.task in ("binary", "multiclass")
+            _scores_every_class(tally)
             and cells.shape[1] == 2
             and np.allclose(cells[:, 0], cells[::-1, 1], rtol=_SAME_TOTAL, atol=0)
         )
@@ -129,6 +129,12 @@ def coordinates(tally: Tally) -> LabelRates | ConfusionRates:
     if tally.task == "ordinal" or (len(tally.labels) > 2 and has_one_class_a_row(tally)):
         return ConfusionRates(tally)
     return LabelRates(tally)
+
+
+def _scores_every_class(tally: Tally) -> bool:
+    """A class that is left out may be too rare to show in the totals."""
+    is_part_of_a_table = tally.closed and tally.tnorm is None
+    return tally.task in ("binary", "multiclass") and not (len(tally.others) or is_part_of_a_table)
 
 
 def _positive_column(tally: Tally) -> int:

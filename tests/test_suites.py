@@ -261,3 +261,13 @@ def test_by_default_the_chosen_measures_are_independent(m):
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_class_that_is_left_out_counts_however_rare():
+    two = of_confusion([[9000, 900, 1], [900, 9000, 0], [0, 1, 0]], labels=[0, 1])
+    assert two.degrees_of_freedom == 4
+    table = np.eye(4) * 9000 + 900
+    table[3], table[:, 3] = 0, 1
+    cells = agg.Counts.from_confusion_matrix(table).to_frame()[:3]
+    three = agg.Counts.from_cells(**cells, task="multiclass")
+    assert agg.diagnose(three, [("f1", "micro")]) == []
