@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -277,3 +278,8 @@ def test_no_expected_value_without_probabilities(im, message):
 def test_refusals(y, p, options, message):
     with pytest.raises(ValueError, match=message):
         IM(y, p, **{"tnorm": "product", **options})
+
+
+def test_a_matrix_with_a_scalar_tnorm_pickles():
+    im = pickle.loads(pickle.dumps(IM([0, 1], [0.25, 0.75], tnorm=min)))
+    assert im.compute("recall", "samples") == 0.75

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -67,12 +68,17 @@ def marginal_defect(tnorm: Any) -> float:
     return round(float(np.abs(tp + tp[::-1] - y).max()), 12)
 
 
+def _one_by_one(function: Callable[..., Any], a: Floats, b: Floats) -> Floats:
+    # Made anew for each call, since a vectorised function that has been called can't be pickled.
+    return np.asarray(np.vectorize(function, otypes=[float])(a, b))
+
+
 def _checked(function: Callable[..., Any]) -> TNorm:
     degrees = np.linspace(0, 1, 9)
     a, b = np.meshgrid(degrees, degrees)
     # A function that works in place, as in ``a *= b``, must never be handed arrays.
     a.flags.writeable = b.flags.writeable = False
-    one_by_one: TNorm = np.vectorize(function, otypes=[float])
+    one_by_one = partial(_one_by_one, function)
     try:
         with np.errstate(all="ignore"):
             table = one_by_one(a, b)
