@@ -80,6 +80,9 @@ def find(custom):
         ("undefined_entries", NEVER_PREDICTS_C, ["recall", ("precision", "micro")]),
         ("degenerate_optimum", BINARY, ["f1", "precision", "npv", "mcc", "costly", "odds"]),
         ("degenerate_optimum", PAPER, [("recall", "macro")]),
+        ("degenerate_optimum", PAPER, []),
+        ("not_erm_consistent", PAPER, ["costly"]),
+        ("not_erm_consistent", of_confusion(COUNTEREXAMPLE, "ordinal"), ["costly"]),
         ("not_erm_consistent", BINARY, ["label_accuracy", "even", "f1", "recall"]),
         ("not_erm_consistent", BINARY, [("costly", "micro")]),
         ("ovr_skew_drift", EVEN_ERRORS, []),
@@ -112,6 +115,8 @@ def test_outside_hull(find):
     expected = {"micro": 35 / 44, "low": (11 / 13 + 20 / 29) / 2, "high": (5 / 8 + 12 / 13) / 2}
     assert finding.detail["measures"] == {"balanced_accuracy": pytest.approx(expected)}
     assert "0.7955" in finding.message
+    assert finding.severity == "warning"
+    assert find("outside_hull", of_confusion([[90, 11], [9, 90]]), "mcc").severity == "note"
 
 
 def test_inflated_floor(find):

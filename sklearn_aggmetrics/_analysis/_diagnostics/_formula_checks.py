@@ -32,8 +32,9 @@ def inflated_floor(case: Case) -> Finding | None:
         return None
     name = max(heights, key=lambda name: round(heights[name], 9))
     digits = max(4, len(str(m)) + 1)
+    evenly = "" if case.has_one_class_a_row else ", and errs evenly,"
     message = (
-        f"With {m} classes, a model that is never right has a micro {name} of "
+        f"With {m} classes, a model that is never right{evenly} has a micro {name} of "
         f"{found[name]['floor']:.{digits}g}; this one has {found[name]['micro']:.{digits}g}."
         f"{likewise(found, name)} Report the floor too, or prefer f1 or mcc."
     )
@@ -82,9 +83,10 @@ def micro_collapse(case: Case) -> Finding | None:
     if not found:
         return None
     accuracy = float(tp / total)
+    verb = {1: "is", 2: "are both"}.get(len(found), "are all")
     message = (
-        f"With one class a row, micro {in_words(found)} {'are all' if len(found) > 1 else 'is'} "
-        f"just the accuracy, {accuracy:.4g}. Report it once, by that name."
+        f"With one class a row, micro {in_words(found)} {verb} just the accuracy, "
+        f"{accuracy:.4g}. Report it once, by that name."
     )
     return Finding("micro_collapse", "note", message, {"measures": found, "accuracy": accuracy})
 
@@ -110,6 +112,8 @@ def degenerate_optimum(case: Case) -> Finding | None:
 
 
 def not_erm_consistent(case: Case) -> Finding | None:
+    if case.tally.task not in ("binary", "multilabel") or case.tally.tnorm is not None:
+        return None  # nothing is cut at a threshold
     found = {
         name: {"bayes_threshold": cut}
         for name, measure in _cut_label_by_label(case).items()
@@ -130,7 +134,9 @@ def not_erm_consistent(case: Case) -> Finding | None:
 
 def _cut_label_by_label(case: Case) -> dict[str, Measure]:
     """With one class a row, a model can't say yes, or no, to all the labels in a mean."""
-    return case.measures("binary") if case.has_one_class_a_row else case.measures()
+    if not case.has_one_class_a_row:
+        return case.measures()
+    return case.measures("binary") if len(case.tally.labels) == 2 else {}
 
 
 def _best_constant(case: Case, measure: Measure) -> str | None:

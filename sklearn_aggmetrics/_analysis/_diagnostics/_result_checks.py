@@ -17,6 +17,7 @@ from .._redundancy._jacobian import differentiate
 from ._findings import Case, Finding, in_words, likewise, rounding
 
 _RULES: tuple[Undefined, ...] = ("warn", "exclude", "propagate", 0, 1)
+_NOTABLE_EXCESS = 0.01  # of the size of the values
 _NOTABLE_DRIFT = 0.05  # of one class's specificity
 
 
@@ -99,12 +100,18 @@ def outside_hull(case: Case) -> Finding | None:
     name = max(excess, key=excess.__getitem__)
     micro, low, high = found[name].values()
     digits = max(4, 2 - int(np.log10(excess[name])))
+    ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
+    remedy = "binary, macro or weighted" if case.has_positive_class else "macro or weighted"
     message = (
-        f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values, "
-        f"{low:.{digits}g} to {high:.{digits}g}.{likewise(found, name)} Don't read it as their "
-        "average: use macro or weighted."
+        f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
+        f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
     )
-    return Finding("outside_hull", "warning", message, {"measures": found})
+    # Two classes share one MCC, so on them nearly any result is outside by a hair.
+    is_far = any(
+        excess[key] > _NOTABLE_EXCESS * max(map(abs, values.values()))
+        for key, values in found.items()
+    )
+    return Finding("outside_hull", "warning" if is_far else "note", message, {"measures": found})
 
 
 def ovr_skew_drift(case: Case) -> Finding | None:
