@@ -1,8 +1,5 @@
 """Sphinx configuration. The site builds offline."""
 
-import inspect
-from pathlib import Path
-
 import sklearn_aggmetrics as agg
 
 project = "sklearn-aggmetrics"
@@ -41,31 +38,3 @@ sphinx_gallery_conf = {
     "abort_on_example_error": True,
     "write_computation_times": False,
 }
-
-
-def write_measure_table(app):
-    """Draw the manual's table of measures from the registry."""
-    rows = [["Name and aliases", "Formula", "D", "S", "T", "Fallback"]]
-    for name in agg.list_measures():
-        measure = agg.get_measure(name)
-        function = measure.fn.function
-        formula = inspect.getsource(function).rpartition("return ")[2].strip().replace("np.", "")
-        traits = measure.decomposable, measure.skew_invariant, measure.tn_dependent_at_zero
-        arrow = "" if measure.greater_is_better else " ↓"
-        rows.append(
-            [
-                ", ".join([f"**{name}**{arrow}", *measure.aliases]),
-                f"{function.__doc__}\n\n       ``{formula}``",
-                *("✓" if trait else "" for trait in traits),
-                f"{measure.fallback:g}",
-            ]
-        )
-    lines = [".. list-table::", "   :header-rows: 1", "   :widths: 24 56 4 4 4 8", ""]
-    lines += ["   * - " + "\n     - ".join(row) for row in rows]
-    target = Path(app.srcdir, "generated", "measures.txt")
-    target.parent.mkdir(exist_ok=True)
-    target.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-def setup(app):
-    app.connect("builder-inited", write_measure_table, priority=100)

@@ -39,4 +39,5 @@ print(f"Its cross-validated score: {search.best_score_:.4f}\n")
 
 # A row with no true label has no recall: leave such values out of the means.
 im = agg.IndicatorMatrix(Y_test, search.predict(X_test))
-print(f"On held-out data:\n{im.report(undefined='exclude').round(4)}")
+print("On held-out data, with undefined values left out of each mean:")
+print(im.report(undefined="exclude").round(4))
