@@ -170,6 +170,35 @@ class Counts(Evaluation):
         """Return a row for each label, with the columns tp, fp, fn and tn."""
         return pd.DataFrame(self._stored.cells.T, self._stored.index, list(CELL_NAMES), copy=True)
 
+    def accuracy(self) -> float:
+        """Return the share of rows that are right; on multilabel data, the share of entries."""
+        if self.task == "multilabel":
+            return float(self.compute("label_accuracy", "micro"))
+        return self.subset_accuracy()
+
+    def subset_accuracy(self) -> float:
+        """Return the share of rows in which every observed entry is right.
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_confusion_matrix([[3, 1], [1, 5]]).subset_accuracy()
+        0.8
+        """
+        tally = self._stored
+        tally.check_observed()
+        if len(tally.others) and tally.task != "ordinal":
+            raise ValueError(
+                f"labels left out {listing(tally.others)}, so these counts don't tell which rows "
+                "are right. Count all the classes, or use IndicatorMatrix."
+            )
+        if tally.rows is None:
+            raise ValueError(
+                "Counts of soft labels or of per-label cells don't tell which rows are right. "
+                "Use IndicatorMatrix; with one class a row, micro recall is the accuracy."
+            )
+        return tally.rows.share_right
+
     def __add__(self, other: "Counts | int") -> Self:
         if isinstance(other, Counts):
             return self._of(merge(self._stored, other._stored))

@@ -12,7 +12,8 @@ from ._counting._confusion import confusion, share_of_right_rows
 from ._counts import Counts
 from ._evaluation import Evaluation
 from ._input import Dense, Soft, Sparse, encode
-from ._input._cost_matrix import read_cost_matrix
+from ._input._containers import _category_order
+from ._input._cost_matrix import check_one_order, read_cost_matrix
 from ._typing import Array, Task
 from .exceptions import listing
 
@@ -84,6 +85,7 @@ class IndicatorMatrix(Evaluation):
         stated = {"task": task, "labels": labels, "threshold": threshold}
         self._stored = count_noted(self._data, y_true, y_pred, stated)
         self._stored.check_observed()
+        self._categories = _category_order(y_true) if labels is None else None
 
     def __repr__(self) -> str:
         size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"
@@ -149,7 +151,7 @@ class IndicatorMatrix(Evaluation):
             return share_of_right_rows(self._data, "The subset accuracy")
         rows = self._tally("samples").rows
         assert rows is not None
-        return float(np.average(rows.cells[1] + rows.cells[2] == 0, weights=rows.weights))
+        return rows.share_right
 
     def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
         """Return the mean cost of the predictions, given the cost of each confusion.
@@ -180,6 +182,8 @@ class IndicatorMatrix(Evaluation):
                 f"labels leaves out {listing(tally.others)}, whose place in cost_matrix is "
                 "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
             )
+        if costs.rows is None:
+            check_one_order(tally.classes, self._categories)
         costs = costs.named(tally.classes, "the data has")
         total = costs.of_pairs(tally.classes, pairs.true, pairs.predicted) @ pairs.weights
         return float(total / pairs.weights.sum() if normalize else total)

@@ -1,5 +1,6 @@
 """A sum of counts is the count of one pass, or is refused. It is never another number."""
 
+import json
 import pickle
 import re
 
@@ -66,6 +67,22 @@ def test_the_counts_of_a_matrix_refuse_the_same_sums(kind, source):
     whole = batches.one_pass(data)
     assume(whole is not None)
     assert whole.counts.to_json() == count(**data).to_json()
+
+
+@pytest.mark.parametrize("kind", [batches.classes, batches.multilabel, batches.grades])
+@settings(max_examples=25)
+@given(source=st.data())
+def test_counts_know_the_accuracies(kind, source):
+    data = source.draw(batches.evaluations(kind))
+    whole = batches.one_pass(data)
+    assume(whole is not None)
+    counts = count(**data)
+    if kind is batches.classes and json.loads(counts.to_json())["other_classes"]:
+        with pytest.raises(ValueError, match="labels left out"):
+            counts.accuracy()
+    else:
+        assert counts.accuracy() == pytest.approx(whole.accuracy())
+        assert counts.subset_accuracy() == pytest.approx(whole.subset_accuracy())
 
 
 def assert_table_is_reference(total, Y, P, **keywords):

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_validate
 from sklearn.tree import DecisionTreeClassifier
@@ -256,3 +257,16 @@ def test_cifar10(dataset):
     im = IM(*map(dataset("cifar10_predictions").get, ("y", "proba")))
     assert im.accuracy() == pytest.approx(0.9294, abs=5e-5)
     assert im.compute("mcc", "macro") == pytest.approx(0.9217, abs=5e-5)
+
+
+def test_an_array_of_costs_is_refused_where_two_orders_would_fit():
+    scale, costs = ["low", "mid", "high"], [[0, 1, 2], [3, 0, 1], [9, 3, 0]]
+    y, p = pd.Series(pd.Categorical(["high", "mid", "low"], scale, ordered=True)), ["low"] * 3
+    model = DummyClassifier(strategy="constant", constant="low").fit(y.to_frame(), y)
+    with pytest.raises(ValueError, match="Pass its order as labels="):
+        agg.mean_cost(y, p, costs)
+    with pytest.raises(ValueError, match="Pass its order as labels="):
+        agg.make_cost_scorer(costs)(model, y.to_frame(), y)
+    assert agg.mean_cost(y, p, costs, labels=scale) == 4
+    assert agg.IndicatorMatrix(y, p, "ordinal").cost(costs) == 4
+    assert agg.make_cost_scorer(costs, labels=scale)(model, y.to_frame(), y) == -4

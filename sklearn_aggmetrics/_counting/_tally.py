@@ -25,6 +25,11 @@ class RowCells(NamedTuple):
     cells: Cells
     weights: Floats
 
+    @property
+    def share_right(self) -> float:
+        """The weighted share of the rows that have no error."""
+        return float(np.average(self.cells[1] + self.cells[2] == 0, weights=self.weights))
+
 
 @dataclass(slots=True)
 class Tally:

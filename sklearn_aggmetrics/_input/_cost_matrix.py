@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._typing import Codes, Floats, Labels
+from .._typing import Array, Codes, Floats, Labels
 from ..exceptions import listing
 from ._containers import as_numbers, dense, read
-from ._labels import check_comparable, positions, read_labels
+from ._labels import as_labels, check_comparable, positions, read_labels
 
 
 class CostMatrix(NamedTuple):
@@ -64,6 +64,19 @@ def read_cost_matrix(given: Any) -> CostMatrix:
     # A table with no index, such as polars', lists its rows in the order of its columns.
     rows = read_labels(given.index, "The index of cost_matrix") if is_frame else columns
     return CostMatrix(values, rows, columns)
+
+
+def check_one_order(classes: Labels, categories: Array | None) -> None:
+    """Refuse to lay an array out by sorted classes where an ordered categorical disagrees."""
+    if categories is None:
+        return
+    ranks = positions(as_labels(categories, "The categories"), classes)
+    if (np.diff(ranks[ranks >= 0]) < 0).any():
+        raise ValueError(
+            f"cost_matrix could follow the order of the categories ({listing(categories)}) or "
+            f"the sorted classes ({listing(classes)}). Pass its order as labels=, or pass a "
+            "DataFrame indexed by class."
+        )
 
 
 def _find(names: Labels, axis: str, classes: Labels, wanted: Codes) -> Codes:

@@ -7,7 +7,7 @@ import sklearn.metrics
 
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
-from .._input._cost_matrix import read_cost_matrix
+from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._input._labels import read_labels, union
 from .._matrix import IndicatorMatrix
 
@@ -99,6 +99,7 @@ class _ScorerOfFittedClasses:
         if fitted is None or true.is_matrix:
             return float(self.scorer(estimator, X, y_true, **metadata))
         classes = union(read_labels(fitted, "classes_"), sorted_classes(to_codes(true)))
+        check_one_order(classes, true.order)
         return float(_scorer(self.costs, labels=classes)(estimator, X, y_true, **metadata))
 
     def set_score_request(self, **requests: Any) -> Self:

@@ -59,10 +59,13 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
         return None
     name, first = next(iter(found.items()))
     remedy = "operator='binary'" if len(support) == 2 else "a cost matrix, with make_cost_scorer"
+    also = ""
+    if name in case.measures("weighted") and not is_balanced:
+        also = " Under weighted it is a miss of the largest class that costs most."
     message = (
         f"In {name} a miss costs {first['ratio']:g} times a false alarm, but with one class a row "
         f"each error is both. Under {in_words(first['operators'])} the ratio can't change which "
-        f"model wins.{likewise(found, name)} Use {remedy}."
+        f"model wins.{also}{likewise(found, name)} Use {remedy}."
     )
     return Finding("cost_ratio_ignored", "warning", message, {"measures": found})
 
