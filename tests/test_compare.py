@@ -136,6 +136,24 @@ def test_equal_models_tie_although_rounding_differs():
     assert " tie " in repr(result)
 
 
+def test_huge_values_in_some_resamples_make_no_tie():
+    agg.register_measure("odds", lambda tp, fp, fn, tn: tp * tn / (fp * fn + 1e-9))
+    y, rows = np.repeat([1, 0], 400), np.arange(800)
+    models = {
+        name: agg.IndicatorMatrix(y, (rows < tp) | (rows >= 797))
+        for name, tp in [("worse", 300), ("better", 310)]
+    }
+    row = compare(models, "odds", "binary").verdicts.iloc[0]
+    assert (row["best"], row["difference"]) == ("better", approx(397 / 3 * (310 / 90 - 3)))
+
+
+@pytest.mark.parametrize(("measure", "most"), [("recall", 1), ("fnr", 1), ("mcc", 2)])
+def test_a_lead_stays_within_the_range_of_the_measure(measure, most):
+    with pytest.warns(MeasureWarning):
+        row = compare(paired(2, 98, 0, 0), measure, "micro").verdicts.iloc[0]
+    assert row["low"] < row["difference"] < row["high"] == approx(most)
+
+
 def test_flips(flipping):
     result = compare(flipping, ["recall", "precision"], ["micro", "macro"])
     assert result.verdicts["best"].tolist() == ["shy", "bold", "shy", "shy"]

@@ -188,6 +188,19 @@ def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
     assert 0 <= result.low <= result.estimate <= result.high <= 1
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_few_negatives_are_doubted_as_few_positives_are(form):
+    few = binary(400, 4, 100, 5)
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(1\)"):
+        interval(few, "specificity")
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(0\)"):
+        interval(few, "recall", "macro")
+    interval(few, "recall")  # which does not rest on them
+    Y, P = (form(np.column_stack([np.arange(509) % 2, side[:, 1]])) for side in (few.Y, few.P))
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(1\)"):
+        interval(agg.IndicatorMatrix(Y, P), "balanced_accuracy", "macro")
+
+
 def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
     y = np.repeat([0, 0, 1, 1, 2], [270, 30, 270, 30, 1])
     im = agg.IndicatorMatrix(y, np.repeat([0, 1, 1, 0, 2], [270, 30, 270, 30, 1]))

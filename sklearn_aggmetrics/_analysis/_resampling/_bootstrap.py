@@ -30,7 +30,7 @@ class Resampled:
     measure: Measure
     operator: str | None
     values: Floats  # shape (n_resamples,), or (n_resamples, n_labels) under operator None
-    support: Floats | None  # the units with a positive of each label; None under "samples"
+    support: Floats | None  # as in ``LabelCells``; None if only rows are averaged
     undefined: Any = 0  # the share of resamples in which each unit of the mean is undefined
 
 

@@ -14,7 +14,7 @@ from ..._typing import Bools, Floats
 from .._same_truth import check_same_truth
 from ._bootstrap import Resampled, bootstrap, check_settings
 from ._comparison import Comparison
-from ._doubts import Doubts
+from ._doubts import Doubts, extreme_scores
 from ._draws import find_units, read_random_state
 from ._limits import NO_LEAD, Lead, holm, lead_limits, rounding
 
@@ -119,6 +119,7 @@ def compare(
         on_top[measure] = on_top.get(measure, True) & (gaps == 0)
         rivals = [at for at in np.argsort(gaps, kind="stable") if at != best]
         lead = _lead_over_all(gaps[rivals], leads[rivals], alpha, n_units, undefined)
+        lead = _within_range(lead, leads, results[best])
         rows.append((names[best], names[rivals[0]], *lead))
         if leads[rivals[0]].any():  # there is nothing to doubt about models that never differ
             name = f"{measure} ({operator})"
@@ -172,11 +173,12 @@ def _leads(scores: Floats, results: Sequence[Resampled]) -> tuple[int, Floats, F
     """Return the first of the best models, and its lead over each: as is, and resampled."""
     sign = 1 if results[0].measure.greater_is_better else -1
     values = sign * np.array([result.values for result in results])
-    scores, slack = sign * scores, rounding(values)
+    scores = sign * scores
+    slack = rounding(scores.max(), values)
     best = int(np.argmax(scores >= scores.max() - slack))
     gaps, leads = scores[best] - scores, values[best] - values
     gaps[gaps <= slack] = 0
-    leads[np.abs(leads) <= slack] = 0
+    leads[np.abs(leads) <= rounding(values[best], values)] = 0
     return best, gaps, leads
 
 
@@ -190,3 +192,13 @@ def _lead_over_all(
     each = np.array([lead_limits(*pair, alpha, n_units) for pair in zip(gaps, leads, strict=True)])
     difference, low, high, _ = each.min(axis=0)
     return Lead(difference, low, high, each[:, -1].max())
+
+
+def _within_range(lead: Lead, leads: Floats, result: Resampled) -> Lead:
+    """Keep Student's t from an end beyond the lead of a perfect model over one always wrong."""
+    span = np.ptp(extreme_scores(result, "exclude"))
+    if np.isnan(span):  # the measure has no bound there
+        return lead
+    most = np.fmax.reduce(np.abs(leads), axis=None, initial=max(span, lead.difference))
+    low, high = np.clip([lead.low, lead.high], -most, most)
+    return lead._replace(low=low, high=high)

@@ -11,24 +11,22 @@ from ._draws import Units
 from ._limits import rounding
 
 _FEW_UNITS = 20
-_FEW_POSITIVES = 10
+_RARE = 10
 _OFTEN = 0.01  # share of the resamples
 
 
-def extreme_scores(result: Resampled, undefined: Undefined, labels: Bools | None = None) -> Floats:
+def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None = None) -> Floats:
     """Return the score with every prediction right, and with every prediction wrong.
 
-    Given ``labels``, only the positives of those labels are all found or all missed.
+    ``sides``, of shape (2, n_labels), confines that to the positives of some labels and the
+    negatives of some.
     """
     cells, weights = units(result.im._tally(result.operator), result.operator)
     tp, fp, fn, tn = cells
     none = np.zeros_like(tp)
-    extremes: Cells
-    if labels is None:
-        extremes = np.stack([[tp + fn, none, none, fp + tn], [none, fp + tn, tp + fn, none]], 1)
-    else:
-        changed = np.stack([[tp + fn, fp, none, tn], [none, fp, tp + fn, tn]], 1)
-        extremes = np.where(labels, changed, cells[:, None])
+    extremes: Cells = np.stack([[tp + fn, none, none, fp + tn], [none, fp + tn, tp + fn, none]], 1)
+    if sides is not None:
+        extremes = np.where(sides[[0, 1, 0, 1], None], extremes, cells[:, None])
     return aggregate(extremes, result.measure, result.operator, undefined, weights).value
 
 
@@ -57,8 +55,10 @@ class Doubts:
         """Note values that pile up at an end of their range, as those of a perfect score do."""
         values = values[~np.isnan(values)]
         if len(values):
-            slack = rounding(values)
-            ends = values <= values.min() + slack, values >= values.max() - slack
+            ends = (
+                np.abs(values - end) <= rounding(end, values)
+                for end in (values.min(), values.max())
+            )
             # A handful of resamples always has a large share at its ends.
             if max(map(np.count_nonzero, ends)) > max(self._tail, _OFTEN) * len(values) + 1:
                 self._flat.append(name)
@@ -89,7 +89,7 @@ class Doubts:
             "interval is too narrow. Collect more data.": self._flat,
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
             f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
-            f"much hangs on labels that are true in fewer than {_FEW_POSITIVES} {noun} ({rare}). "
+            f"much hangs on labels that are true, or false, in fewer than {_RARE} {noun} ({rare}). "
             "Collect more of them, or leave them out with labels=.": self._hanging,
         }
         lines = list(self._general)
@@ -107,11 +107,13 @@ class Doubts:
         support, labels = result.support, tally.labels
         if result.operator == "binary":
             positive = labels == positive_label(tally.classes, tally.pos_label)
-            support, labels = support[positive], labels[positive]
-        rare = (support > 0) & (support < _FEW_POSITIVES)
+            support, labels = support[:, positive], labels[positive]
+        rare = (support > 0) & (support < _RARE)
+        if result.operator == "macro" and tally.task == "binary" and len(labels) == 2:
+            rare[1] = False  # the negatives of one class are the positives of the other
         if rare.any():
             found, missed = extreme_scores(result, self._undefined, rare)
-            matters = np.abs(found - missed) > spread + rounding(result.values)
+            matters = np.abs(found - missed) > spread + rounding(found, result.values)
             if matters.any():
                 self._hanging.append(name)
-                self._rare_labels += labels[rare & matters].tolist()
+                self._rare_labels += labels[rare.any(axis=0) & matters].tolist()

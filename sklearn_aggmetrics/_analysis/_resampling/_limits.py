@@ -23,9 +23,14 @@ class Lead(NamedTuple):
 NO_LEAD = Lead(math.nan, math.nan, math.nan, math.nan)
 
 
-def rounding(values: Floats) -> float:
-    """Return the largest difference between such values that means nothing."""
-    return _ROUNDING * float(np.fmax.reduce(np.abs(values), axis=None, initial=0.0))
+def rounding(at: Floats | float, among: Floats) -> Floats:
+    """Return the largest difference from ``at`` that means nothing, for one of these values.
+
+    Near 0 the size of the others sets it, but only up to 1: a ratio whose denominator is down
+    to its guard is huge in some resamples, and would make ties of all else.
+    """
+    largest = float(np.fmax.reduce(np.abs(among), axis=None, initial=0.0))
+    return np.asarray(_ROUNDING * np.fmax(np.abs(at), min(largest, 1.0)))
 
 
 def score_limits(
@@ -54,7 +59,7 @@ def lead_limits(difference: float, leads: Floats, alpha: float, n_units: float) 
     """
     freedom, widening = _small_sample(n_units)
     error = widening * float(leads.std(ddof=1))
-    if error <= rounding(leads):
+    if error <= rounding(difference, leads):
         error = difference / math.sqrt(freedom + 1)  # all units agree: a sign test's error
     margin = -error * float(stdtrit(freedom, alpha / 2))
     by_t = 2 * float(stdtr(freedom, -difference / error)) if difference else 1.0

@@ -56,9 +56,14 @@ class LabelCells:
 
     @cached_property
     def support(self) -> Floats:
-        """The number of units that hold a positive of each label."""
-        m = len(self._inverted)
-        return self._units.sizes @ (self._table[:, :m] + self._table[:, 2 * m : 3 * m] > 0)
+        """The number of units that hold a positive of each label, and a negative: (2, n_labels).
+
+        Negatives that are most of the weight are taken to be in every unit.
+        """
+        m, sizes = len(self._inverted), self._units.sizes
+        tp, fp, fn, tn = (self._table[:, at * m : (at + 1) * m] for at in range(4))
+        negatives = np.where(self._inverted, sizes.sum(), sizes @ (fp + tn > 0))
+        return np.array([sizes @ (tp + fn > 0), negatives])
 
 
 class RowWeights:
