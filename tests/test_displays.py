@@ -92,6 +92,8 @@ def test_operator_display_from_counts_and_estimators():
     assert display.ax_ is ax
     assert display.scatter_.get_facecolor().tolist() == [[1, 0, 0, 1]]
     np.testing.assert_allclose(display.values, f1(y, model.predict(X), None))
+    with pytest.raises(ValueError, match="draws what predict gives"):
+        OperatorDisplay.from_estimator(model, X, y, threshold=0.2)
     counts = agg.IndicatorMatrix(y, model.predict(X)).counts
     display = OperatorDisplay.from_counts(counts, operators=["samples"])
     assert display.averages.to_dict() == {"samples": pytest.approx(model.score(X, y))}
@@ -116,6 +118,27 @@ def test_threshold_display_draws_the_measure_at_each_cut(n_labels, dtype, operat
     else:
         np.testing.assert_allclose(marked[:, 1], best.score)
     assert len(legend(display)) <= 5
+
+
+@pytest.mark.parametrize("n_labels", [3, 9])
+def test_named_models_on_the_same_axes_differ_in_colour(n_labels):
+    y, scores = scored(n_labels, 400)
+    ax, colors = plt.figure().gca(), []
+    for name in "ab":
+        display = ThresholdDisplay.from_predictions(y, scores, "f1", "macro", name=name, ax=ax)
+        marks = [line.get_color() for line in (display.line_, *display.label_lines_)]
+        colors.append(set(map(matplotlib.colors.to_hex, [*marks, *display.best_.get_facecolor()])))
+    assert len(colors[0]) == len(colors[1]) == 1
+    assert colors[0] != colors[1]
+    assert [text[0] for text in legend(display)] == list("aaabbb")
+
+
+@pytest.mark.parametrize("y", [[0, 0, 1, 1], [1, 1, 1, 0]])
+@pytest.mark.parametrize("scores", [[0.1236, 0.99991, 0.99993, 1], [2001, 2002, 2003, 2004]])
+def test_the_cut_in_the_legend_reaches_the_score_beside_it(y, scores):
+    display = ThresholdDisplay.from_predictions(y, scores)
+    cut = float(legend(display)[0].split()[-1])
+    assert f1_score(y, np.array(scores) >= cut) == pytest.approx(display.best_score)
 
 
 def test_a_thinned_curve_keeps_its_peak():

@@ -232,7 +232,7 @@ class OperatorDisplay:
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
         measure : str or Measure, default="f1"
         **kwargs
-            Passed to :meth:`from_predictions`.
+            Passed to :meth:`from_predictions`, except ``threshold``: ``predict`` is drawn.
 
         Returns
         -------
@@ -240,6 +240,11 @@ class OperatorDisplay:
         """
         check_matplotlib()
         check_classifier(estimator)
+        if kwargs.get("threshold") is not None:
+            raise ValueError(
+                "threshold cuts scores, but from_estimator draws what predict gives. Pass the "
+                "scores, such as estimator.predict_proba(X), to from_predictions."
+            )
         return cls.from_predictions(y, estimator.predict(X), measure, **kwargs)
 
 

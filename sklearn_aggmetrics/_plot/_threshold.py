@@ -95,7 +95,8 @@ class ThresholdDisplay:
         ax : matplotlib Axes, default=None
             A new figure by default.
         name : str, default=None
-            Names the curve in the legend, in place of the display's own name.
+            Names the curve in the legend, in place of the display's own name. All marks of a
+            named display have one colour, so that several can share the axes.
         **kwargs
             Passed to matplotlib's ``plot``, for the bold curve.
 
@@ -110,10 +111,10 @@ class ThresholdDisplay:
         # The value at a cut holds down to the next score below it.
         style: dict[str, Any] = {"drawstyle": "steps-pre", "linewidth": 2, "zorder": 3}
         if is_shared:
-            style["label"] = f"{prefix}best {score} at {number(self.best_threshold)}"
+            style["label"] = f"{prefix}best {score} at {self._cut_text(self.best_threshold)}"
         else:
             style["label"] = f"{prefix}one cut for all labels"
-        if self.label_values is not None:
+        if self.label_values is not None and name is None:
             style["color"] = "black"
         style = with_defaults(kwargs, "lines.Line2D", **style)
         (self.line_,) = ax.plot(self.thresholds, self.values, **style)
@@ -129,7 +130,7 @@ class ThresholdDisplay:
                 ticks = {"marker": "|", "color": color, "label": f"{prefix}those cuts"}
                 self.best_ = ax.scatter(self.best_threshold, heights, 90, **ticks)
             else:
-                self._draw_labels(ax, self.label_values)
+                self._draw_labels(ax, self.label_values, prefix, None if name is None else color)
         ax.set(
             xlabel="Cut (a score at or above it is positive)",
             ylabel=plain(self.measure_name or "Value"),
@@ -138,19 +139,32 @@ class ThresholdDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _draw_labels(self, ax: Any, table: pd.DataFrame) -> None:
-        is_few = table.shape[1] <= _MOST_COLORS
+    def _cut_text(self, cut: float) -> str:
+        """Write a cut with enough digits to stay on its step of the curve: 0.9999 is not 1.000."""
+        steps = np.asarray(self.thresholds)
+        steps = steps[steps != cut]
+        for text in (number(cut), *(f"{cut:.{digits}g}" for digits in range(4, 18))):
+            # A cut below all the others is itself the lowest score, which must still reach it.
+            is_low_enough = float(text) <= cut or (steps < cut).any()
+            if is_low_enough and np.array_equal(steps < float(text), steps < cut):
+                break
+        return text
+
+    def _draw_labels(self, ax: Any, table: pd.DataFrame, prefix: str, color: Any) -> None:
+        is_few = color is None and table.shape[1] <= _MOST_COLORS
+        faint, bright = ("0.5", "C0") if color is None else (color, color)
         cuts = np.asarray(self.best_threshold)
         for at, label in enumerate(table.columns):
-            style: dict[str, Any] = {"color": "0.5", "alpha": 0.3, "linewidth": 0.6}
+            style: dict[str, Any] = {"color": faint, "alpha": 0.3, "linewidth": 0.6}
             if is_few:
-                text = f"label {plain(label)}: best at {number(cuts[at])}"
+                text = f"label {plain(label)}: best at {self._cut_text(cuts[at])}"
                 style = {"color": f"C{at}", "linewidth": 1, "label": text}
             curve = table.iloc[:, at].to_numpy()
             self.label_lines_ += ax.plot(self.thresholds, curve, drawstyle="steps-pre", **style)
         rows = np.searchsorted(self.thresholds, cuts).clip(max=len(table) - 1)
         peaks = table.to_numpy()[rows, np.arange(len(cuts))]
-        dots: dict[str, Any] = {"color": "C0", "label": f"best cut of each of {len(cuts)} labels"}
+        text = f"{prefix}best cut of each of {len(cuts)} labels"
+        dots: dict[str, Any] = {"color": bright, "label": text}
         if is_few:
             dots = {"color": [line.get_color() for line in self.label_lines_]}
         self.best_ = ax.scatter(cuts, peaks, 40 if is_few else 16, zorder=4, **dots)
