@@ -206,6 +206,20 @@ def test_a_frozen_classifier_is_tuned_on_the_rows_given():
     np.testing.assert_allclose(model.thresholds_, best.threshold)
 
 
+def test_a_frozen_classifier_is_tuned_whatever_the_folds_hold():
+    y = np.column_stack([Y[:, :2], np.arange(150) < 20])  # all in the first fold
+    fitted = OneVsRestClassifier(GaussianNB()).fit(X, y)
+    model = Tuned(FrozenEstimator(fitted)).fit(X, y)
+    best = agg.best_threshold(y, fitted.predict_proba(X), "f1", "macro")
+    np.testing.assert_allclose(model.thresholds_, best.threshold)
+
+
+@pytest.mark.parametrize("known", [np.arange(150) % 3, np.array(["no", "yes"])[Y2]])
+def test_a_frozen_classifier_must_know_the_classes(known):
+    with pytest.raises(ValueError, match="was fitted on the classes"):
+        Tuned(FrozenEstimator(GaussianNB().fit(X2, known))).fit(X2, Y2)
+
+
 def expected_cut(cv, groups, fit_weights, tuning_weights):
     scores = np.empty((150, 2))
     for a, b in cv.split(X2, Y2, groups):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from ..._input._containers import dense
@@ -24,6 +25,8 @@ def score_fold(
 ) -> tuple[Floats, Bools]:
     """Return the scores of the held-out rows, and the labels that had both classes to learn."""
     train, test = split
+    if isinstance(estimator, FrozenEstimator):  # the training rows have no say in its scores
+        return scores_of(estimator, _take(X, test)), np.ones(truth.shape[1], dtype=bool)
     always, never = truth[train].all(axis=0), ~truth[train].any(axis=0)
     learnt = np.asarray(~(always | never))
     certain = np.where(always, np.inf, -np.inf)

@@ -66,7 +66,13 @@ def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:
 def class_scores(model: Any, X: Any, method: str, positive: Any) -> Floats:
     """Return a two-class model's scores as one column, higher for the positive class."""
     scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
-    at = np.asarray(model.classes_).tolist().index(positive)
+    classes = np.asarray(model.classes_).tolist()
+    if len(classes) != 2 or positive not in classes:
+        raise ValueError(
+            f"The classifier was fitted on the classes {listing(classes)}, which are not the two "
+            "of y. Pass a y with the classes that it knows, or fit it anew."
+        )
+    at = classes.index(positive)
     if scores.shape[1:] == (2,):
         return scores[:, [at]]
     return scores.reshape(-1, 1) * (1 if at else -1)
