@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any
@@ -14,6 +15,14 @@ from ._typing import CELL_NAMES, Cells, Floats
 from .exceptions import listing
 
 _Parameter = inspect.Parameter
+
+# Taken by position, (true_pos, true_neg, false_pos, false_neg) would be another formula.
+_SPELLINGS = (
+    "tp|truepos(itive)?|hit",
+    "fp|falsepos(itive)?|falsealarm",
+    "fn|falseneg(ative)?|miss(es)?",
+    "tn|trueneg(ative)?|correct(neg(ative)?|rejection)",
+)
 
 
 class NotANumberError(TypeError):
@@ -91,9 +100,11 @@ class Formula:
         except (ArithmeticError, ValueError):  # ValueError is math's word for "out of domain"
             return math.nan
         # Honour a guard such as np.where(d > 0, tp / d, 0), which computes both arms.
+        used: list[Deferred] = []
         try:
-            result = self.apply([Deferred(count) for count in counts], function)
-            return read(result.settled() if isinstance(result, Deferred) else result, counts)
+            result = self.apply([Deferred(count, used) for count in counts], function)
+            value = read(result.settled() if isinstance(result, Deferred) else result, counts)
+            return math.nan if used else value
         except Exception:  # whatever the stand-ins can't do, the division stands
             return math.nan
 
@@ -101,28 +112,33 @@ class Formula:
 class Deferred(NDArrayOperatorsMixin):
     """A number that remembers a division by zero, and raises only when it is used.
 
-    A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch.
+    A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch. ``value``
+    is what NumPy computes, since a guard may tell an infinity from a NaN. One that raises
+    joins ``used``: its error may meet an ``except`` that was meant for another division.
     """
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    def __init__(self, value: Any, used: list["Deferred"], failed: bool = False) -> None:
+        self.value, self.used = value, used
+        self.failed = failed or not np.all(np.isfinite(value))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         values = _unwrap(inputs)
         result = getattr(ufunc, method)(*values, **options)
         if ufunc in (np.isnan, np.isinf, np.isfinite):
             return result
-        failed = any(np.isnan(value) for value in values) or not np.isfinite(result)
-        return Deferred(math.nan if failed else result)
+        if ufunc is np.add and type(result) is np.bool_ and all(values):
+            return Deferred(math.nan, self.used)  # True + True is 2 to Python, and True to NumPy
+        return Deferred(result, self.used, _has_failed(inputs))
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
-        args = _unwrap(args)
-        if function in (np.where, np.select) and np.isnan(args[0]).any():
-            return Deferred(math.nan)
-        return Deferred(function(*args, **options))
+        needed = args[0] if function in (np.where, np.select) else args
+        guards = function in (np.nan_to_num, np.isposinf, np.isneginf)
+        result = function(*_unwrap(args), **options)
+        return Deferred(result, self.used, not guards and _has_failed(needed))
 
     def settled(self) -> Any:
-        if np.isnan(self.value):
+        if self.failed:
+            self.used.append(self)
             raise ZeroDivisionError
         return self.value
 
@@ -139,7 +155,9 @@ class Deferred(NDArrayOperatorsMixin):
         return math.ceil(self.settled())
 
     def __round__(self, digits: int | None = None) -> "Deferred":
-        return self if np.isnan(self.value) else Deferred(round(self.value, digits))
+        if not np.isfinite(self.value):
+            return self
+        return Deferred(round(self.value, digits), self.used, self.failed)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -157,11 +175,17 @@ def _unwrap(value: Any) -> Any:
     return value.value if isinstance(value, Deferred) else value
 
 
+def _has_failed(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_has_failed, value))
+    return isinstance(value, Deferred) and value.failed
+
+
 def as_float(result: Any, counts: list[float]) -> float:
     if type(result) is float:
         return result
     if isinstance(result, np.ndarray) and result.size == 1:
-        result = result.item()
+        result = math.nan if np.ma.is_masked(result) else result.item()
     if isinstance(result, complex):  # Python's answer to the root of a negative number
         return math.nan
     if not isinstance(result, Number | np.bool_):
@@ -185,16 +209,19 @@ def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | Non
         return None
     variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
     parameters = [p for p in signature.parameters.values() if p.kind not in variadic]
-    named = [p for p in parameters if p.name.lower() in CELL_NAMES]
+    named: dict[int, inspect.Parameter] = {}
+    for p in sorted(parameters, key=lambda p: p.name not in CELL_NAMES):
+        if (at := _count_named(p.name)) is not None:
+            named.setdefault(at, p)
+    places = {parameters.index(p): at for at, p in named.items()}
     binding: list[tuple[str | None, int]] = [(None, at) for at in range(4)]
     if len(named) == 4:
         binding = [
-            (None if p.kind is p.POSITIONAL_ONLY else p.name, CELL_NAMES.index(p.name.lower()))
-            for p in named
+            (None if named[at].kind is _Parameter.POSITIONAL_ONLY else named[at].name, at)
+            for _, at in sorted(places.items())
         ]
-    misplaced = len(named) < 4 and any(
-        parameters.index(p) != CELL_NAMES.index(p.name.lower()) for p in named
-    )
+    in_order = all(place == at for place, at in places.items())
+    misplaced = len(named) < 4 and not in_order
     try:
         positional = [0 for name, _ in binding if name is None]
         signature.bind(*positional, **{name: 0 for name, _ in binding if name})
@@ -205,5 +232,14 @@ def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | Non
             f"A formula takes the four counts (tp, fp, fn, tn), but this one takes {signature}. "
             "Name all four, even if it ignores some, and give other parameters a default."
         )
-    in_order = [p.name.lower() for p in parameters[:4] if p.kind is not p.KEYWORD_ONLY]
-    return None if len(named) < 4 or tuple(in_order) == CELL_NAMES else binding
+    plain = in_order and all(p.kind is not p.KEYWORD_ONLY for p in named.values())
+    return None if len(named) < 4 or plain else binding
+
+
+def _count_named(name: str) -> int | None:
+    """Return the position of the count that a parameter's name means, if any."""
+    bare = name.lower().replace("_", "")
+    for at, spellings in enumerate(_SPELLINGS):
+        if re.fullmatch(f"(n|num)?({spellings})(s|count)?", bare):
+            return at
+    return None

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import math
 import pickle
+import statistics
 import threading
 
 import numpy as np
@@ -91,6 +92,11 @@ class Callable:
         lambda tn, fp, fn, tp: tp / (tp + fn),
         lambda TN, FP, FN, TP: TP / (TP + FN),
         lambda tn, fn, /, fp, *, tp: tp / (tp + fn),
+        lambda tp, fn, _fp, _tn: tp / (tp + fn),
+        lambda tn, fp, fn, tp, FP=0, FN=1: tp / (tp + FP * fp + FN * fn),
+        lambda true_pos, true_neg, false_pos, false_neg: true_pos / (true_pos + false_neg),
+        lambda n_tp, falseNegatives, fp_count, tn: n_tp / (n_tp + falseNegatives),
+        lambda hits, misses, false_alarms, correct_negatives: hits / (hits + misses),
         lambda tp, fp, fn, tn: np.sum([tp]) / np.sum([tp, fn]),
         functools.partial(lambda scale, tp, fp, fn, tn: scale * tp / (tp + fn), 1),
         Callable(),
@@ -119,6 +125,13 @@ def test_ways_to_write_a_formula(formula):
         (lambda tp, fp, fn, tn: np.where(tp + fp > 0, tp / (tp + fp), 0.25).item(), 0.25),
         (lambda tp, fp, fn, tn: round(tp / (tp + fp), 2), math.nan),
         (lambda tp, fp, fn, tn: np.nan_to_num(tp / (tp + fp), nan=0.25), 0.25),
+        (lambda tp, fp, fn, tn: np.nan_to_num(tn / fp, posinf=100), 100),
+        (lambda tp, fp, fn, tn: np.where(np.isinf(tn / fp), 9, tn / fp), 9),
+        (lambda tp, fp, fn, tn: np.where(np.isnan(tn / fp), 0, tn / fp), math.nan),
+        (lambda tp, fp, fn, tn: np.digitize(-fn / tp, [-1, 0]), math.nan),
+        (lambda tp, fp, fn, tn: np.where(fp, tn / fp, 1) / ((fn > 0) + (tn > 0)), math.nan),
+        (lambda tp, fp, fn, tn: statistics.harmonic_mean([tp / (tp + fp), tn]), math.nan),
+        (lambda tp, fp, fn, tn: np.ma.divide(tp, tp + fp), math.nan),
     ],
 )
 def test_where_a_formula_is_undefined(formula, expected):
@@ -147,7 +160,7 @@ def test_the_default_rule_uses_the_fallback(fallback, expected, effect):
         ("neg_fpr", hits, {}, ValueError, "scoring string of the measure 'fpr'"),
         ("taken", hits, {}, ValueError, "overwrite=True"),
         ("taken", lambda tp, fp: tp, {"overwrite": True}, TypeError, "four counts"),
-        ("own", lambda tp, tn, fp, misses: tp, {}, TypeError, "four counts"),
+        ("own", lambda tp, tn, fp, other: tp, {}, TypeError, "four counts"),
         ("own", lambda tp, fp, fn, tn, cost: tp, {}, TypeError, "default"),
         ("own", lambda tp, fp, fn, tn: None, {}, TypeError, "not a number"),
         ("own", lambda tp, fp, fn, tn: (tp, fp), {}, TypeError, "not a number"),
