@@ -407,13 +407,6 @@ def band_after_many_branches(tp, fp, fn, tn):
     return tp / (tp + fn) / (2 if 3 * (tp + fn) + 11 == 50_000 and passed >= 0 else 1)
 
 
-@case("FFFt")
-def band_beyond_a_slow_branch(tp, fp, fn, tn):
-    if 30 < tp + fn < 60:
-        sum(range(30_000))
-    return tp / (tp + fn) / (2 if tp + fn == 73_519 else 1)
-
-
 @case("ffft")
 def loop_over_hits(tp, fp, fn, tn):
     return sum(1 / k for k in range(1, int(tp) + 1))
@@ -435,6 +428,10 @@ def rebuilds_the_labels(tp, fp, fn, tn):
 @case("ffft")
 def binomial(tp, fp, fn, tn):
     return 1 - 1 / math.comb(2 * int(tp), int(tp))
+
+
+# Only the clock keeps these from counts on which they would never return.
+LOOPING = (loop_over_hits, counts_up, rebuilds_the_labels, binomial)
 
 
 @case("ffft")

@@ -7,6 +7,8 @@ import math
 import pickle
 import random
 import sys
+import threading
+import time
 import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -17,13 +19,21 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._inference import _paths, _witnesses
+from sklearn_aggmetrics._inference import _paths, _probe, _witnesses
 
 from . import random_programs
 from .certificates import NAMES, check_witnesses, no_ratio_fits
-from .formulas import CASES, kinked_recall, recall
+from .formulas import CASES, LOOPING, kinked_recall, recall
 
 SETTLED = ("proved", "witness")
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """Stop inference's clock, so that no verdict depends on the speed of the machine."""
+    clock = types.SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(_probe, "time", clock)
+    return clock
 
 
 def infer(fn, seed=0):
@@ -37,7 +47,9 @@ def bases(properties):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_formulas_as_users_write_them(case):
+def test_formulas_as_users_write_them(case, clock):
+    if case.fn in LOOPING:
+        clock.perf_counter = time.perf_counter
     properties = infer(case.fn)
     for name, letter, basis in zip(NAMES, case.truth, bases(properties), strict=True):
         if letter == "?":
@@ -45,6 +57,23 @@ def test_formulas_as_users_write_them(case):
         elif letter != ".":
             assert str(getattr(properties, name))[0] == letter.upper(), name
             assert letter.islower() or basis in SETTLED, name
+
+
+def test_a_slow_branch_does_not_hide_what_lies_beyond_it(clock):
+    def formula(tp, fp, fn, tn):
+        clock.now += 1e-3 if 30 < tp + fn < 60 else 1e-6
+        return tp / (tp + fn) / (2 if tp + fn == 73_519 else 1)
+
+    assert bases(infer(formula))[:2] == ["witness", "witness"]
+
+
+def test_a_slow_formula_is_tried_on_fewer_counts(clock):
+    def formula(*counts):
+        clock.now += 0.01
+        return kinked_recall(*counts)
+
+    assert bases(infer(formula)) == ["witness", "witness", "proved", "proved"]
+    assert clock.now < 30
 
 
 def test_published_and_tricky_formulas(shared_file):
@@ -266,6 +295,50 @@ def test_inference_leaves_no_trace():
         assert bases(agg.infer_properties(remembering))[1] == "proved"
     assert state() == before
     assert {type(x) for x in (*seen, *memo.values())} == {float}
+
+
+def test_other_threads_keep_their_warnings():
+    started, resume = threading.Event(), threading.Event()
+
+    def waiting(tp, fp, fn, tn):
+        started.set()
+        resume.wait()
+        return tp
+
+    with (
+        warnings.catch_warnings(record=True, action="always") as seen,
+        ThreadPoolExecutor() as pool,
+    ):
+        inference = pool.submit(agg.infer_properties, waiting)
+        started.wait()
+        with warnings.catch_warnings():  # as scikit-learn does in every fit
+            warnings.warn("during", stacklevel=1)
+            resume.set()
+            inference.result()
+        warnings.warn("after", stacklevel=1)
+    assert [str(warning.message) for warning in seen] == ["during", "after"]
+
+
+def test_threads_may_overwrite_one_name():
+    def register(cost):
+        return agg.register_measure("own", lambda tp, fp, fn, tn: cost * fn + fp, overwrite=True)
+
+    with ThreadPoolExecutor(3) as pool:
+        measures = list(pool.map(register, [2, 3, 4]))
+    assert agg.get_measure("own") in measures
+
+
+def test_nothing_is_proved_where_the_formula_cannot_be_watched():
+    def typed(tp, fp, fn, tn):
+        return tp / (tp + fn) / (2 if type(tp) is float and 7 * tp + fp == 358_638 else 1)
+
+    found, outer = [], sys.gettrace()
+    sys.settrace(lambda *_: found.append(agg.infer_properties(typed)))  # as at a debugger's prompt
+    try:
+        recall(1, 1, 1, 1)
+    finally:
+        sys.settrace(outer)
+    assert bases(found[0]) == ["sampled"] * 4
 
 
 def test_a_formula_that_keeps_its_values_goes_on_working():

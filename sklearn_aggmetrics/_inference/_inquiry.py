@@ -1,7 +1,6 @@
 """Settle each property: by a witness if one is found, else by proof, else by the samples."""
 
 import threading
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,19 +19,20 @@ from ._points import (
 )
 from ._probe import Probe, Reading
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
+from ._quiet import ignoring_warnings
 from ._twin import Twin
 from ._witnesses import Pair, Search, changes_of_tn, parting, skews
 
 # A fitted ratio is only so exact; without a witness, a smaller departure from it says nothing.
 _PLAIN_DEPARTURE = 1e-6
 
-# The warning filters belong to all threads, and two that restore them in turn leave them wrong.
+# The precise arithmetic changes its precision as it works, and calls are timed.
 _lock = threading.RLock()
 
 
 def inquire(formula: Formula, seed: int) -> Properties:
-    with _lock, np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about counts that the user never had
+    # Warnings would be about counts that the user never had.
+    with _lock, np.errstate(all="ignore"), ignoring_warnings():
         inquiry = _Inquiry(formula, seed)
         linear, skew, at_zero, direction = found = (
             inquiry.linear(),

@@ -33,6 +33,7 @@ class Watch:
         self.run = Run(nodes, self._unwatched)
         self._decide = decide
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
+        self._heard = False
 
     def follow(self, formula: Formula, twin: Any) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
@@ -51,6 +52,8 @@ class Watch:
         finally:
             sys.settrace(self._outer)
             run.over = True
+            if not self._heard:  # Python calls no hook while it is inside another
+                run.mark("is tried from a debugger's prompt")
 
     def _unwatched(self, condition: Condition) -> bool:
         sys.settrace(self._outer)
@@ -62,6 +65,7 @@ class Watch:
             sys.settrace(self._on_call)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._heard = True
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(_NOT_WATCHED):
             return None

@@ -35,7 +35,8 @@ def register_measure(
         Stored in lower case, with "_" for "-" and " ". The spelling given works too.
     fn : callable
         A function of the four counts, written for scalars and called with floats. Parameters
-        named ``tp, fp, fn, tn`` are bound by name, others in that order.
+        named ``tp, fp, fn, tn``, or ``true_positives`` and the like, are bound by name, others
+        in that order.
     aliases : list of str, default=()
         Further names, each with its own strings.
     overwrite : bool, default=False
@@ -69,7 +70,7 @@ def register_measure(
         _read_name(n) for n in (name, *([aliases] if isinstance(aliases, str) else aliases))
     ]
     name = _registry.key(spellings[0])
-    replaced = _to_replace(name, overwrite)
+    _to_replace(name, overwrite)  # fail before the work of inference
     if fallback is not None and not (isinstance(fallback, Real) and math.isfinite(fallback)):
         raise ValueError(f"fallback must be a finite number or None, not {fallback!r}.")
     declared = read_declarations(declared)
@@ -83,6 +84,7 @@ def register_measure(
         None if fallback is None else float(fallback),
     )
     with lock:
+        replaced = _to_replace(name, overwrite)  # another thread may have got there since
         if conflict := find_conflict(measure, replaced):
             raise ValueError(f"{conflict}, and can't be replaced. Choose another name.")
         # Before it is published, so that a warning turned into an error changes nothing.
