@@ -223,6 +223,21 @@ def test_binary_scores():
     assert agg.IndicatorMatrix([-1, 1, 1, -1], scores).labels.tolist() == [-1, 1]
 
 
+def test_one_column_of_scores_for_the_classes_1_and_2_needs_pos_label():
+    y, of_two = [1, 2, 2], np.array([0.1, 0.9, 0.8])
+    with pytest.raises(ValueError, match=r"class 1.*class 2.*pos_label="):
+        agg.score(y, of_two, "mcc", "macro")
+    assert agg.score(y, of_two, "mcc", pos_label=2) == approx(1)
+    assert agg.score(y, 1 - of_two, "mcc", pos_label=1) == approx(1)
+    assert agg.score(y, np.column_stack([1 - of_two, of_two]), "mcc") == approx(1)
+
+
+@pytest.mark.parametrize("unused", ["unknown", 0.5])
+def test_an_unused_category_may_be_anything(unused):
+    y = pd.Categorical(Y_TRUE, categories=[unused, 2, 1, 0])
+    assert agg.score(y, Y_PRED, "f1", "macro") == approx(7 / 9)
+
+
 def test_multiclass_scores():
     scores = np.eye(3)[Y_PRED] * 5 - 2
     words = [WORDS[i] for i in Y_TRUE]
@@ -298,6 +313,7 @@ def test_wide_sparse_input_is_never_made_dense():
         (np.ma.array([0, 1], mask=[0, 1]), [0, 1], {}, "missing value"),
         ([[0, np.nan]], [[0, 1]], {}, "missing value"),
         (["0", "1"], [0, 1], {}, "strings .* numbers"),
+        (["0", "9"], [0, 9], {}, r"numbers \(0, 9\)"),
         (["a", 1], ["a", 1], {}, "mixes strings and numbers"),
         ([0.2, 0.9], [0, 1], {}, "continuous.*tnorm"),
         ([0, np.inf], [0, 1], {}, "continuous"),

@@ -9,6 +9,7 @@ from .._typing import Array, Codes, Labels
 from ._containers import Argument, Coded, plain_bools
 from ._labels import (
     NO_LABELS,
+    are_comparable,
     as_labels,
     check_comparable,
     missing_value_error,
@@ -36,13 +37,18 @@ def to_codes(argument: Argument) -> Coded:
             raise nested_labels_error(name) from error
     if values.codes.min() < 0:
         raise missing_value_error(name)
-    names = as_labels(values.names, name)
+    try:
+        names = as_labels(values.names, name)
+    except ValueError:
+        values = values[np.ones(values.shape, dtype=bool)]  # an unused category may be anything
+        names = as_labels(values.names, name)
     return Coded(values.codes.astype(_code_type(len(names)), copy=False), names)
 
 
 def share_codes(true: Coded, predicted: Coded) -> tuple[Codes, Codes, Labels]:
     """Code both columns by one sorted list of names."""
-    check_comparable(true.names, "y_true", predicted.names, "y_pred")
+    if not are_comparable(true.names, predicted.names):  # the error lists only what occurs
+        check_comparable(sorted_classes(true), "y_true", sorted_classes(predicted), "y_pred")
     names = union(true.names, predicted.names)
     return recode(true, names), recode(predicted, names), names
 

@@ -72,9 +72,9 @@ def read(given: Any, name: str) -> Argument:
     values = _values(given, name)
     if len(values.shape) not in (1, 2):
         found = f"shape {values.shape}" if values.shape else f"type {type(given).__name__}"
+        matrix = "" if name == "sample_weight" else ", or a matrix with a column for each label"
         raise ValueError(
-            f"{name} has {found}. Pass a list, array or Series with an entry for each row, "
-            "or a matrix with a column for each label."
+            f"{name} has {found}. Pass a list, array or Series with an entry for each row{matrix}."
         )
     if values.shape[1:] == (1,):
         values = values[:, 0]

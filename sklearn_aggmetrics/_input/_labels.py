@@ -48,9 +48,13 @@ def read_labels(given: Any, name: str = "labels") -> Labels:
     return labels
 
 
+def are_comparable(first: Labels, second: Labels) -> bool:
+    return not len(first) or not len(second) or _kind(first[0]) == _kind(second[0])
+
+
 def check_comparable(first: Labels, first_name: str, second: Labels, second_name: str) -> None:
     """Refuse two sets of labels that can't match, such as strings and numbers."""
-    if len(first) and len(second) and _kind(first[0]) != _kind(second[0]):
+    if not are_comparable(first, second):
         raise ValueError(
             f"{first_name} holds {_kind(first[0])} ({listing(first, 3)}) but {second_name} "
             f"holds {_kind(second[0])} ({listing(second, 3)}), so they can never match. "

@@ -36,6 +36,12 @@ def encode_single_label(
         p = _best_class(as_numbers(predicted), columns, pos_label, threshold)
     elif threshold is not None or has_fractions(predicted):
         classes = negative_and_positive(sorted_classes(y), labels, pos_label)
+        if all(given is None for given in (pos_label, labels, threshold)) and classes[0] > 1:
+            # What a scorer takes of predict_proba would be inverted.
+            raise ValueError(
+                "One column of scores could be that of class 1, which is positive by default, or "
+                f"of class {classes[0]}, as scikit-learn gives it. Say which with pos_label=."
+            )
         p = Coded(cut(as_numbers(predicted), read_threshold(threshold)).view(np.int8), classes)
         task = "binary"
     else:
