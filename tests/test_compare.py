@@ -201,6 +201,18 @@ def test_a_lead_of_a_row_or_two_is_doubted():
         assert verdict(paired(700, 2, 0, 200))["p_value"] > 0.2
 
 
+@pytest.mark.parametrize(("measure", "operator"), [("f1", "macro"), ("mcc", "micro")])
+def test_one_stray_prediction_is_no_significant_lead(measure, operator):
+    y = np.arange(300) % 3
+    p = np.where(np.arange(300) < 200, y, (y + 1) % 3)
+    models = {"a": agg.IndicatorMatrix(y, p), "b": agg.IndicatorMatrix(y, [*p[:-1], 7])}
+    with pytest.warns(MeasureWarning, match="Only some models predict 7"):
+        row = compare(models, measure, operator, undefined=0).verdicts.iloc[0]
+    # The models are equal in the resamples that miss that row.
+    assert row["difference"] > 0.05
+    assert row["p_value"] == approx(2 / np.e, abs=0.06)
+
+
 def test_what_cannot_be_compared_is_refused(models, flipping):
     y = np.arange(800) % 3
     with pytest.raises(ValueError, match="different truths"):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -59,8 +60,10 @@ class _Model:
         units: Units,
         items: Sequence[tuple[Measure, str | None]],
         n_resamples: int,
+        strays: list[Any],
     ) -> None:
         self._tally = im._tally()
+        self._strays = [at for at, label in enumerate(im.labels.tolist()) if label in strays]
         by_row = [measure for measure, operator in items if operator == "samples"]
         self._labels = LabelCells(im, units) if len(by_row) < len(items) else None
         self._rows = rows = RowWeights(im, units) if by_row else None
@@ -79,6 +82,9 @@ class _Model:
 
     def score(self, counts: Floats, start: int, undefined: Undefined) -> None:
         cells = None if self._labels is None else self._labels.of(counts)
+        if cells is not None and self._strays:
+            # Kept where it is not predicted, one stray row would give a lead in every resample.
+            cells[..., self._strays] *= cells[1][:, self._strays] > 0
         weights = None if self._rows is None else self._rows.of(counts)
         for result in self.results:
             measure, operator = result.measure, result.operator
@@ -94,6 +100,12 @@ class _Model:
             result.values[start : start + len(counts)] = values
 
 
+def stray_classes(matrices: Sequence[IndicatorMatrix]) -> list[Any]:
+    """Return the classes that only some models have: predicted by those, and never true."""
+    counts = Counter(label for im in matrices for label in im.labels.tolist())
+    return [label for label, n in counts.items() if n < len(matrices)]
+
+
 def bootstrap(
     matrices: Sequence[IndicatorMatrix],
     items: Sequence[tuple[Measure, str | None]],
@@ -105,8 +117,8 @@ def bootstrap(
     verbose: int,
 ) -> list[list[Resampled]]:
     """Score every model on the same resamples; return a list for each (measure, operator)."""
-    began = time.perf_counter()
-    models = [_Model(im, units, items, n_resamples) for im in matrices]
+    began, strays = time.perf_counter(), stray_classes(matrices)
+    models = [_Model(im, units, items, n_resamples, strays) for im in matrices]
     widths = [len(units.sizes), *(model.width for model in models)]
     at_once = max(1, _BATCH_ENTRIES // max(widths))
     if verbose:

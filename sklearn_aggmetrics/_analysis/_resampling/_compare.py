@@ -12,7 +12,7 @@ from ..._matrix import IndicatorMatrix
 from ..._measures import Measure
 from ..._typing import Bools, Floats
 from .._same_truth import check_same_truth
-from ._bootstrap import Resampled, bootstrap, check_settings
+from ._bootstrap import Resampled, bootstrap, check_settings, stray_classes
 from ._comparison import Comparison
 from ._doubts import Doubts, extreme_scores
 from ._draws import find_units, read_random_state
@@ -65,7 +65,7 @@ def compare(
     -----
     MeasureWarning
         If a test can't be trusted: there are few rows or groups, the models almost never
-        disagree, or a lead hangs on rare labels.
+        disagree, a lead hangs on rare labels, or only some models predict a class that no row has.
 
     See Also
     --------
@@ -109,6 +109,7 @@ def compare(
 
     alpha, n_units = 1 - float(confidence_level), units.effective
     doubts = Doubts(units, n_resamples, alpha, undefined)
+    doubts.check_strays(stray_classes(matrices))
     rows: list[tuple[Any, ...]] = []
     on_top: dict[str, Bools] = {}  # for each measure, the models that no operator puts second
     for (measure, operator), row, results in zip(keys, scores, resampled, strict=True):

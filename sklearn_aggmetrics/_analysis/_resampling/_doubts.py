@@ -51,6 +51,15 @@ class Doubts:
                 f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
             )
 
+    def check_strays(self, strays: list[object]) -> None:
+        """Note classes that count in the averages of some models only."""
+        if strays:
+            self._general.append(
+                f"Only some models predict {listing(strays)}, which no row has, so they are "
+                "averaged over more labels than the rest, and that alone can make a lead. "
+                "Pass the same labels= for all."
+            )
+
     def check_spread(self, name: str, values: Floats) -> None:
         """Note values that pile up at an end of their range, as those of a perfect score do."""
         values = values[~np.isnan(values)]
