@@ -10,7 +10,7 @@ import pandas as pd
 from ._counting import Tally
 from ._formula import Formula
 from ._typing import Array, Bools, Cells, Floats
-from .exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
+from .exceptions import MeasureWarning, UndefinedMetricWarning, did_you_mean, listing, warn
 
 Undefined: TypeAlias = Literal["warn", "exclude", "propagate"] | float
 
@@ -45,6 +45,17 @@ def read_operator(operator: Any) -> str | None:
         f"Unknown operator {operator!r}.{did_you_mean(operator, OPERATORS)} Choose 'binary', "
         "'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
     )
+
+
+def warn_if_averaged(pos_label: Any, operator: str | None) -> None:
+    """Warn whoever tunes for one class by a mean over both, which can cancel unequal costs."""
+    if pos_label is not None and operator != "binary":
+        warn(
+            f"operator={operator!r} averages over the classes, and gives pos_label={pos_label!r} "
+            "no special part. To score that class, pass operator='binary'; to average, leave "
+            "pos_label out.",
+            MeasureWarning,
+        )
 
 
 def check_undefined(undefined: Any) -> None:

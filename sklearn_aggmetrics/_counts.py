@@ -258,7 +258,7 @@ class Counts(Evaluation):
         return self._stored
 
     @property
-    def _default_operators(self) -> tuple[str, ...]:
+    def _averages(self) -> tuple[str, ...]:
         return AVERAGES if self._stored.rows is not None else AVERAGES[:-1]
 
     def _meaning(self) -> tuple[Any, ...]:

@@ -29,8 +29,15 @@ class Evaluation(ABC):
         """Return a tally that serves this operator, or say why there is none."""
 
     @property
-    def _default_operators(self) -> tuple[str, ...]:
+    def _averages(self) -> tuple[str, ...]:
         return AVERAGES
+
+    @property
+    def _default_operators(self) -> tuple[str, ...]:
+        """Whoever names a positive class wants its own value, which no average gives."""
+        tally = self._tally()
+        named = tally.pos_label is not None and tally.pos_label not in tally.others.tolist()
+        return ("binary",) * (named and tally.task == "binary") + self._averages
 
     @property
     def task(self) -> Task:
@@ -81,7 +88,8 @@ class Evaluation(ABC):
         measures : list of str or Measure, default=None
             All registered measures by default.
         operators : list of str, default=None
-            By default micro, macro, weighted and, where it can be served, samples.
+            By default micro, macro, weighted and, where it can be served, samples. They come
+            after binary if there are two classes and ``pos_label`` was given.
         undefined : {"warn", "exclude", "propagate"} or float, default="warn"
             As in :func:`score`. The whole table warns at most once.
 

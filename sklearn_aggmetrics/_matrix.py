@@ -12,7 +12,7 @@ from ._counting._confusion import confusion, share_of_right_rows
 from ._counts import Counts
 from ._evaluation import Evaluation
 from ._input import Dense, Soft, Sparse, encode
-from ._input._containers import _category_order
+from ._input._containers import category_order
 from ._input._cost_matrix import check_one_order, read_cost_matrix
 from ._typing import Array, Task
 from .exceptions import listing
@@ -85,7 +85,7 @@ class IndicatorMatrix(Evaluation):
         stated = {"task": task, "labels": labels, "threshold": threshold}
         self._stored = count_noted(self._data, y_true, y_pred, stated)
         self._stored.check_observed()
-        self._categories = _category_order(y_true) if labels is None else None
+        self._categories = category_order(y_true) if labels is None else None
 
     def __repr__(self) -> str:
         size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"

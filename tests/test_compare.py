@@ -262,3 +262,17 @@ def test_the_plot_says_how_to_get_matplotlib(flipping, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="'plot' extra"):
         compare(flipping, "recall").plot()
+
+
+def test_a_named_positive_class_is_reported_and_compared_by_default():
+    y = ["ham"] * 300 + ["spam"] * 60
+    shy, bold = ["ham"] * 335 + ["spam"] * 25, ["spam"] * 60 + ["ham"] * 245 + ["spam"] * 55
+    models = {
+        name: agg.IndicatorMatrix(y, p, pos_label="spam")
+        for name, p in {"shy": shy, "bold": bold}.items()
+    }
+    for source in (models["bold"], models["bold"].counts):
+        assert source.report("recall").loc["recall", "binary"] == approx(55 / 60)
+    best = compare(models, "recall", random_state=0).verdicts.loc["recall", "best"]
+    assert (best["binary"], best["micro"]) == ("bold", "shy")
+    assert "binary" not in agg.IndicatorMatrix(y, shy).report("recall")

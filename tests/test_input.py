@@ -225,8 +225,9 @@ def test_binary_scores():
 
 def test_one_column_of_scores_for_the_classes_1_and_2_needs_pos_label():
     y, of_two = [1, 2, 2], np.array([0.1, 0.9, 0.8])
-    with pytest.raises(ValueError, match=r"class 1.*class 2.*pos_label="):
-        agg.score(y, of_two, "mcc", "macro")
+    for data in ({}, {"threshold": 0.5}, {"labels": [1, 2]}, {"tnorm": "product"}):
+        with pytest.raises(ValueError, match=r"class 1.*class 2.*pos_label="):
+            agg.score(y, of_two, "mcc", "macro", **data)
     assert agg.score(y, of_two, "mcc", pos_label=2) == approx(1)
     assert agg.score(y, 1 - of_two, "mcc", pos_label=1) == approx(1)
     assert agg.score(y, np.column_stack([1 - of_two, of_two]), "mcc") == approx(1)

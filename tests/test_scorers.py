@@ -192,3 +192,18 @@ def test_estimators_that_use_none_of_our_scorers_do_not_mention_us():
     agg.register_measure("own", lambda tp, fp, fn, tn: tp)
     search = ms.GridSearchCV(model, GRID, scoring="f1_macro").fit(X, y)
     assert b"aggmetrics" not in pickle.dumps(search)
+
+
+def test_tuning_for_one_class_by_an_average_warns():
+    X, y = np.arange(20.0)[:, None], np.array(["ham", "spam"] * 10)
+    with pytest.warns(agg.MeasureWarning, match="operator='binary'"):
+        agg.make_scorer("f2", "macro", pos_label="spam")
+    with pytest.warns(agg.MeasureWarning, match="operator='binary'"):
+        agg.PerLabelThresholdClassifierCV(LogisticRegression(), pos_label="spam").fit(
+            X + 50 * (y == "spam")[:, None], y
+        )
+
+
+def test_a_measure_shows_its_scoring_string():
+    measure = agg.register_measure("misses", lambda tp, fp, fn, tn: fn)
+    assert "scoring='neg_misses'" in repr(measure)

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,9 @@ def test_cuts_are_the_best_on_out_of_fold_scores(kind):
 def test_two_classes(positive, method, operator):
     y, base = np.array(["no", "yes"])[Y2], LogisticRegression()
     options = {"operator": operator, "pos_label": positive}
-    model = Tuned(base, measure="mcc", response_method=method, cv=3, **options).fit(X2, y)
+    averaged = pytest.warns(agg.MeasureWarning, match="no special part")
+    with nullcontext() if operator == "binary" else averaged:
+        model = Tuned(base, measure="mcc", response_method=method, cv=3, **options).fit(X2, y)
 
     def column(scores):
         both = scores if scores.ndim == 2 else np.column_stack([-scores, scores])

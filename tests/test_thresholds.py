@@ -281,7 +281,9 @@ def test_the_positive_class():
     assert agg.best_threshold(y, both, "f1", pos_label="ham").threshold == approx(0.7)
     named = pd.DataFrame(both[:, ::-1], columns=["spam", "ham"])
     assert agg.best_threshold(y, named, "f1", pos_label="spam").threshold == approx(0.3)
-    assert agg.best_threshold([2, 1, 2, 1], scores, "f1").score == 1
+    assert agg.best_threshold([2, 1, 2, 1], scores, "f1", pos_label=1).score == 1
+    with pytest.raises(ValueError, match="Say which with pos_label="):
+        agg.best_threshold([2, 1, 2, 1], scores, "f1")
 
 
 @quiet

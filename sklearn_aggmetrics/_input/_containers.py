@@ -78,7 +78,7 @@ def read(given: Any, name: str) -> Argument:
         )
     if values.shape[1:] == (1,):
         values = values[:, 0]
-    return Argument(name, values, columns, _category_order(given))
+    return Argument(name, values, columns, category_order(given))
 
 
 def as_numbers(argument: Argument, observed: Any = None) -> Any:
@@ -199,7 +199,7 @@ def _column_names(given: Any) -> Array | None:
     return np.fromiter(names, dtype=object, count=len(names))
 
 
-def _category_order(given: Any) -> Array | None:
+def category_order(given: Any) -> Array | None:
     dtype = getattr(given, "dtype", None)
     is_polars_enum = type(dtype).__name__ == "Enum"
     if is_polars_enum or (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):

@@ -112,7 +112,8 @@ def positive_label(classes: Labels, pos_label: Any) -> Any:
     if pos_label is None and len(classes) and _kind(classes[0]) != "numbers":
         raise ValueError(
             f"The classes are {listing(classes)}, and none is positive by default. Name one "
-            "with pos_label=; in a search, pass make_scorer(measure, pos_label=...) as scoring."
+            "with pos_label= where you pass y_true, as to score, IndicatorMatrix or "
+            "Counts.from_predictions. In a search, pass make_scorer(measure, pos_label=...)."
         )
     positive = 1 if pos_label is None else pos_label
     can_be_absent = len(classes) < 2 and all(_kind(c) == _kind(positive) for c in classes)

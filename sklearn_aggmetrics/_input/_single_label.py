@@ -36,12 +36,6 @@ def encode_single_label(
         p = _best_class(as_numbers(predicted), columns, pos_label, threshold)
     elif threshold is not None or has_fractions(predicted):
         classes = negative_and_positive(sorted_classes(y), labels, pos_label)
-        if all(given is None for given in (pos_label, labels, threshold)) and classes[0] > 1:
-            # What a scorer takes of predict_proba would be inverted.
-            raise ValueError(
-                "One column of scores could be that of class 1, which is positive by default, or "
-                f"of class {classes[0]}, as scikit-learn gives it. Say which with pos_label=."
-            )
         p = Coded(cut(as_numbers(predicted), read_threshold(threshold)).view(np.int8), classes)
         task = "binary"
     else:
@@ -63,6 +57,12 @@ def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -
         raise ValueError(
             f"y_pred holds scores and y_true only the class {positive!r}, so the negative "
             "class has no name. Pass both classes as labels=."
+        )
+    if pos_label is None and negatives and negatives[0] > 1:
+        # Taking either would silently invert the other's scores.
+        raise ValueError(
+            "One column of scores could be that of class 1, which is positive by default, or "
+            f"of class {negatives[0]}, as scikit-learn gives it. Say which with pos_label=."
         )
     pair = [negatives[0] if negatives else 1 - positive, positive]
     names = as_labels(np.array(pair, dtype=object), "y_true")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from .._inference import PROPERTY_NAMES
-from ._measure import Measure
+from ._measure import scoring_stem
 from ._registry import registered
 
 
@@ -64,8 +64,3 @@ def measure_table() -> pd.DataFrame:
         for measure in registered()
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
-
-
-def scoring_stem(measure: Measure, name: str) -> str:
-    """Return the scoring string of a name or alias, before any operator's suffix."""
-    return name if measure.greater_is_better else f"neg_{name}"

@@ -186,7 +186,10 @@ class Measure:
     def __repr__(self) -> str:
         if self.builtin:
             return f"Measure({self.name!r})"
-        return f"Measure({self.name!r})\n{textwrap.indent(self.summary(), '  ')}"
+        scoring = (
+            f"scoring={scoring_stem(self, self.name)!r}; add _macro or the like to average"
+        )
+        return f"Measure({self.name!r})\n" + textwrap.indent(f"{self.summary()}\n{scoring}", "  ")
 
     def _repr_html_(self) -> str:
         return self.properties._repr_html_(f"Measure({self.name!r})")
@@ -252,6 +255,11 @@ def resolve(measure: str | Measure) -> Measure:
             "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
         )
     return found
+
+
+def scoring_stem(measure: Measure, name: str) -> str:
+    """Return the scoring string of a name or alias, before any operator's suffix."""
+    return name if measure.greater_is_better else f"neg_{name}"
 
 
 def same_meaning(first: Measure, second: Measure) -> bool:

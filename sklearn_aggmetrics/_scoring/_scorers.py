@@ -4,7 +4,7 @@ from typing import Any
 
 import sklearn.metrics
 
-from .._averaging import Undefined, check_undefined, read_operator
+from .._averaging import Undefined, check_undefined, read_operator, warn_if_averaged
 from .._input._labels import read_labels, read_pos_label
 from .._measures import Measure, get_measure, score_input
 
@@ -104,6 +104,7 @@ def make_scorer(
         options["labels"] = read_labels(labels).tolist()
     if pos_label is not None:
         options["pos_label"] = read_pos_label(pos_label)
+        warn_if_averaged(pos_label, operator)
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options
     )

@@ -5,8 +5,7 @@ import threading
 
 from .._averaging import OPERATORS
 from .._measures import Measure, _registry
-from .._measures._listing import scoring_stem
-from .._measures._measure import same_meaning
+from .._measures._measure import same_meaning, scoring_stem
 from .._sklearn_compat import SKLEARN_STRINGS, update_scoring_strings
 from ..exceptions import ScoringStringWarning, warn
 from ._scorers import make_scorer

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from ..._averaging import Undefined, evaluate
+from ..._averaging import Undefined, evaluate, warn_if_averaged
 from ..._input._containers import read
 from ..._input._rows import read_rows
 from ..._measures import Measure
@@ -143,6 +143,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         check_verbose(self.verbose)
         X, y = indexable(X, read_target(y))
         truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
+        warn_if_averaged(self.pos_label, objective.operator)
         fit_params, split_params, weights = self._route(params)
         weights = read_rows(len(truth), weights, None)[0].weights
         splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **split_params))

@@ -44,22 +44,22 @@ def near_duplicate_labels(case: Case) -> Finding | None:
     spellings = defaultdict(list)
     for label in case.tally.classes.tolist():
         if isinstance(label, str):
-            spellings[unicodedata.normalize("NFC", label).strip().casefold()].append(label)
+            spellings[unicodedata.normalize("NFKC", label).strip().casefold()].append(label)
     groups = [group for group in spellings.values() if len(group) > 1]
     if not groups:
         return None
     more = f" There are {len(groups)} such groups." if len(groups) > 1 else ""
     message = (
-        f"The labels {listing(groups[0])} differ only by case or surrounding spaces, and are "
-        f"scored as different labels.{more} If they are one, clean both sides, as with "
-        ".str.strip().str.lower()."
+        f"The labels {listing(groups[0])} differ only by case, surrounding spaces or encoding, "
+        f"and are scored as different labels.{more} If they are one, clean both sides, as with "
+        ".str.normalize('NFKC').str.strip().str.lower()."
     )
     return Finding("near_duplicate_labels", "warning", message, {"groups": groups})
 
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.has_positive_class + list(case.im._default_operators)
+    every = ["binary"] * case.has_positive_class + list(case.im._averages)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
             if where := _undefined_units(case, measure, operator):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._averaging import AVERAGES, Undefined, check_undefined, evaluate, warn_undefined
+from ..._averaging import Undefined, check_undefined, evaluate, warn_undefined
 from ..._evaluation import read_measures, read_operators
 from ..._matrix import IndicatorMatrix
 from ..._measures import Measure
@@ -44,8 +44,8 @@ def compare(
         All registered measures by default. The fewer the rows of the table, the less Holm's
         adjustment takes from each.
     operators : list of str, default=None
-        By default micro, macro, weighted and samples. For the positive one of two classes,
-        pass ``["binary"]``.
+        By default micro, macro, weighted and samples, after binary if the matrices were given
+        ``pos_label``. For the positive one of two classes alone, pass ``["binary"]``.
     confidence_level : float, default=0.95
     n_resamples : int, default=2000
     groups : array-like of shape (n_rows,), default=None
@@ -89,10 +89,11 @@ def compare(
     """
     _check_models(models)
     asked = read_measures(measures)
-    averages = read_operators(AVERAGES if operators is None else operators)
+    names, matrices = list(models), list(models.values())
+    defaults = max((im._default_operators for im in matrices), key=len)
+    averages = read_operators(defaults if operators is None else operators)
     check_undefined(undefined)
     check_settings(confidence_level, n_resamples, verbose)
-    names, matrices = list(models), list(models.values())
     units = find_units([im._data for im in matrices], groups)
     keys = [(measure, operator) for measure in asked for operator in averages]
     items = [(asked[measure], averages[operator]) for measure, operator in keys]
