@@ -186,9 +186,7 @@ class Measure:
     def __repr__(self) -> str:
         if self.builtin:
             return f"Measure({self.name!r})"
-        scoring = (
-            f"scoring={scoring_stem(self, self.name)!r}; add _macro or the like to average"
-        )
+        scoring = f"scoring={scoring_stem(self, self.name)!r}; add _macro or the like to average"
         return f"Measure({self.name!r})\n" + textwrap.indent(f"{self.summary()}\n{scoring}", "  ")
 
     def _repr_html_(self) -> str:
