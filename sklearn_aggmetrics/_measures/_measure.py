@@ -3,7 +3,6 @@
 import math
 import pickle
 import textwrap
-import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -16,12 +15,9 @@ from .._counting import count_input
 from .._formula import Formula
 from .._inference import Evidence, Linear, Properties
 from . import _registry
+from ._fingerprint import agree, fingerprint, is_whole, still_gives
 
 _PICKLE_FORMAT = 1
-
-# Counts at which a formula's values are noted, to notice if it later means something else.
-# Pickles store those values, so the counts must stay as they are.
-_PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 _SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be the same
 
@@ -66,7 +62,7 @@ class Measure:
 
     def __post_init__(self) -> None:
         self.fn.measure = self.fn.measure or self
-        object.__setattr__(self, "_probed", _probe(self.fn, _affordable(self.fn)))
+        object.__setattr__(self, "_probed", fingerprint(self.fn))
 
     def __call__(
         self,
@@ -162,7 +158,7 @@ class Measure:
         if n_rows is not None and not (isinstance(n_rows, Real) and 0 < n_rows < math.inf):
             raise ValueError(f"n_rows must be a positive number, not {n_rows!r}.")
         # A formula that loops over its counts can't afford the larger sizes.
-        tried = _SIZES if len(self._probed) == len(_PROBES) else _SIZES[:3]
+        tried = _SIZES if is_whole(self._probed) else _SIZES[:3]
         sizes = np.array(tried if n_rows is None else [n_rows], dtype=np.float64)
         values = self.fn(0, sizes, sizes, (n_classes - 2) * sizes)
         if not np.allclose(values, values[0], rtol=1e-6, atol=1e-6, equal_nan=True):
@@ -246,7 +242,7 @@ class Measure:
 def resolve(measure: str | Measure) -> Measure:
     """Return a measure to compute with, refusing one whose formula has changed meaning."""
     found = _registry.get_measure(measure)
-    if not found.builtin and not _close(_probe(found.fn, len(found._probed)), found._probed):
+    if not found.builtin and not still_gives(found.fn, found._probed):
         raise ValueError(
             f"The formula of {found.name!r} no longer gives the values that it gave when it was "
             "registered: something that it reads has changed. Register it again with "
@@ -263,7 +259,7 @@ def scoring_stem(measure: Measure, name: str) -> str:
 def same_meaning(first: Measure, second: Measure) -> bool:
     """Tell whether two measures look like copies of one."""
     settings = [(m.fallback, m.greater_is_better) for m in (first, second)]
-    return settings[0] == settings[1] and _close(first._probed, second._probed)
+    return settings[0] == settings[1] and agree(first._probed, second._probed)
 
 
 def score_input(
@@ -279,34 +275,3 @@ def score_input(
     check_undefined(undefined)
     tally = count_input(y_true, y_pred, data, with_rows=operator == "samples")
     return evaluate(tally, measure, operator, undefined)
-
-
-def _probe(formula: Formula, n_probes: int) -> tuple[float, ...]:
-    return tuple(_value_or_nan(formula, counts) for counts in _PROBES[:n_probes])
-
-
-def _affordable(formula: Formula) -> int:
-    """Count the probes to use: the large one would stall a formula that loops over its counts."""
-
-    def seconds(factor: int) -> float:
-        counts = [factor * count for count in _PROBES[0]]
-        return min(timeit.repeat(lambda: _value_or_nan(formula, counts), number=1, repeat=3))
-
-    if formula.vectorized:
-        return len(_PROBES)
-    slow = max(5 * seconds(1), 3e-4)
-    return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
-
-
-def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:
-    try:
-        with np.errstate(all="ignore"):
-            value = float(formula.value(list(counts)))
-    except Exception:  # such as a table that ends before these counts: the data's may be smaller
-        return math.nan
-    return value if math.isfinite(value) else math.nan
-
-
-def _close(first: Any, second: Any) -> bool:
-    pairs = zip(first, second, strict=False)  # a slow formula has fewer
-    return all(math.isclose(a, b) or (math.isnan(a) and math.isnan(b)) for a, b in pairs)

@@ -1,0 +1,59 @@
+"""A formula's values at fixed counts, to notice if it later means something else."""
+
+import math
+import timeit
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from .._formula import Formula
+
+Fingerprint: TypeAlias = tuple[float, ...]
+
+# Pickles store the values at these counts, so the counts must stay as they are.
+_PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
+
+
+def fingerprint(formula: Formula) -> Fingerprint:
+    return _probe(formula, _affordable(formula))
+
+
+def still_gives(formula: Formula, noted: Fingerprint) -> bool:
+    return agree(_probe(formula, len(noted)), noted)
+
+
+def is_whole(noted: Fingerprint) -> bool:
+    """Tell whether the formula could afford the large counts."""
+    return len(noted) == len(_PROBES)
+
+
+def agree(first: Fingerprint, second: Fingerprint) -> bool:
+    pairs = zip(first, second, strict=False)  # a slow formula has fewer
+    return all(math.isclose(a, b) or (math.isnan(a) and math.isnan(b)) for a, b in pairs)
+
+
+def _probe(formula: Formula, n_probes: int) -> Fingerprint:
+    return tuple(_value_or_nan(formula, counts) for counts in _PROBES[:n_probes])
+
+
+def _affordable(formula: Formula) -> int:
+    """Count the probes to use: the large one would stall a formula that loops over its counts."""
+
+    def seconds(factor: int) -> float:
+        counts = [factor * count for count in _PROBES[0]]
+        return min(timeit.repeat(lambda: _value_or_nan(formula, counts), number=1, repeat=3))
+
+    if formula.vectorized:
+        return len(_PROBES)
+    slow = max(5 * seconds(1), 3e-4)
+    return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
+
+
+def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:
+    try:
+        with np.errstate(all="ignore"):
+            value = float(formula.value(list(counts)))
+    except Exception:  # such as a table that ends before these counts: the data's may be smaller
+        return math.nan
+    return value if math.isfinite(value) else math.nan
