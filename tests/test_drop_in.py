@@ -48,7 +48,21 @@ def test_written_defaults_are_those_of_scikit_learn(name):
     assert str(inspect.signature(ours)) == str(theirs)  # as text, since a default may be NaN
     for written in inspect.signature(ours.__wrapped__).parameters.values():
         if written.kind is not written.VAR_KEYWORD:
-            assert written.replace(annotation=written.empty) == theirs.parameters[written.name]
+            expected = theirs.parameters[written.name]
+            if (expected.name, expected.default) == ("average", "warn"):
+                expected = expected.replace(default=None)  # what it stands for in 1.10
+            assert written.replace(annotation=written.empty) == expected
+
+
+def test_a_default_that_scikit_learn_changes_is_followed(monkeypatch):
+    monkeypatch.setitem(_dispatch.THEIRS, "made_up", lambda y, *, average="binary": "theirs")
+    monkeypatch.setattr(sklearn.metrics, "made_up", None, raising=False)
+
+    @_dispatch.drop_in
+    def made_up(y, *, average=None):
+        return average
+
+    assert (made_up([1]), made_up([1], average=None)) == ("binary", None)
 
 
 @pytest.mark.parametrize("name", [*_dispatch.THEIRS, *ADDED])

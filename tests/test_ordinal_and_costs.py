@@ -17,6 +17,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_validate
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.fixes import parse_version
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import IndicatorMatrix as IM
@@ -210,7 +211,9 @@ def test_an_array_is_never_matched_to_too_few_classes():
 @pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 def test_a_cost_scorer_serves_every_consumer(kind):
     X, y = make_classification(120, 5, class_sep=0.4, random_state=0)
-    y = 2 * y - 1  # in scikit-learn 1.6, LogisticRegressionCV gives any two classes these names
+    # The names that LogisticRegressionCV gives any two classes: -1 and 1 in 1.6, 0 and 1 in 1.10.
+    classes = [0, 1] if parse_version(sklearn.__version__).release >= (1, 10) else [-1, 1]
+    y = np.array(classes)[y]
     weights, costs = np.random.default_rng(0).random(120), [[0, 1], [5, 0]]
 
     def uses(scorer):
@@ -226,8 +229,8 @@ def test_a_cost_scorer_serves_every_consumer(kind):
             yield cross_validate(model, X, y, scoring=scorer, params=params, cv=2)["test_score"]
 
     found, expected = (
-        list(uses(cost_scorers(costs, [-1, 1])[kind])),
-        list(uses(by_hand(costs, [-1, 1]))),
+        list(uses(cost_scorers(costs, classes)[kind])),
+        list(uses(by_hand(costs, classes))),
     )
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs)

@@ -49,8 +49,7 @@ def zero_one_loss(
         return 1 - right / (right + wrong)
     if sample_weight is None:
         return wrong
-    # scikit-learn's result has the type of a sum of weights less a float.
-    return type(np.asarray(sample_weight)[:0].sum() - wrong)(wrong)
+    return float_type("zero_one_loss", np.asarray(sample_weight).dtype, normalize=False)(wrong)
 
 
 @drop_in

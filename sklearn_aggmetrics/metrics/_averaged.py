@@ -1,11 +1,14 @@
 """The functions that take ``average`` and ``zero_division``."""
 
+import functools
+import inspect
 import math
 from collections.abc import Collection
 from typing import Any
 
-from ._dispatch import drop_in, float_type, require
+from ._dispatch import THEIRS, drop_in, float_type, require
 from ._units import F1, JACCARD, PRECISION, RECALL, f_measure, read_units
+from ._warnings import warn_as
 
 
 @drop_in
@@ -168,10 +171,21 @@ def precision_recall_fscore_support(
     """
     ratio = f_measure(beta)
     require(isinstance(warn_for, list | tuple | set))
+    is_unset = isinstance(average, str) and average == "warn" and _warns_of_default_average()
+    average = None if is_unset else average
     units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    if is_unset:
+        warn_as("precision_recall_fscore_support", (0, 1), (0, 1))
     warned = {"precision": PRECISION, "recall": RECALL}
     if 0 < beta < math.inf:
         warned["f-score"] = ratio
     units.warn(*(warned[word] for word in warned if word in warn_for))
     support = units.support(sample_weight) if average is None else None
     return units.value(PRECISION), units.value(RECALL), units.value(ratio), support
+
+
+@functools.cache
+def _warns_of_default_average() -> bool:
+    """Tell whether this release, like 1.10, warns that the default of None is to change."""
+    parameters = inspect.signature(THEIRS["precision_recall_fscore_support"]).parameters
+    return bool(parameters["average"].default == "warn")

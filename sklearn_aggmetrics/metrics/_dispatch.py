@@ -31,12 +31,13 @@ def drop_in(ours: Callable[_P, _R]) -> Callable[_P, _R]:
     """Make a function stand for the one of its name in the installed scikit-learn."""
     name = ours.__name__
     signature = inspect.signature(THEIRS.setdefault(name, getattr(sklearn.metrics, name)))
+    call = functools.partial(ours, **_other_defaults(inspect.signature(ours), signature))
 
     @functools.wraps(ours)
     def function(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if not get_config()["array_api_dispatch"]:
             try:
-                return ours(*args, **kwargs)
+                return call(*args, **kwargs)
             except HandOver:
                 pass
             except TypeError as error:
@@ -49,6 +50,13 @@ def drop_in(ours: Callable[_P, _R]) -> Callable[_P, _R]:
     function.__signature__ = signature  # type: ignore[attr-defined]
     function.__module__ = PUBLIC_MODULE
     return function
+
+
+def _other_defaults(ours: inspect.Signature, theirs: inspect.Signature) -> dict[str, Any]:
+    """Return the defaults that the installed release has changed, which then prevail."""
+    written = {name: repr(p.default) for name, p in ours.parameters.items()}  # a default may be NaN
+    shared = (p for p in theirs.parameters.values() if p.name in written)
+    return {p.name: p.default for p in shared if repr(p.default) != written[p.name]}
 
 
 def hand_over(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -70,9 +78,12 @@ def require_choice(given: object, choices: tuple[str, ...]) -> None:
 
 
 @functools.cache
-def float_type(name: str, matrix_weights: np.dtype[Any] | None = None) -> Callable[[Any], float]:
+def float_type(
+    name: str, matrix_weights: np.dtype[Any] | None = None, **options: Any
+) -> Callable[[Any], float]:
     """Return the type of a function's result: float or a NumPy one, by release and input."""
     if matrix_weights is not None:
-        return type(THEIRS[name]([[0, 1]], [[1, 1]], sample_weight=np.ones(1, matrix_weights)))
+        weights = np.ones(1, matrix_weights)
+        return type(THEIRS[name]([[0, 1]], [[1, 1]], sample_weight=weights, **options))
     result = THEIRS[name]([0, 0, 1, 1], [0, 1, 0, 1])
     return type(result[0] if isinstance(result, tuple) else result)
