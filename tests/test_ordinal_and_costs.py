@@ -273,3 +273,16 @@ def test_an_array_of_costs_is_refused_where_two_orders_would_fit():
     assert agg.mean_cost(y, p, costs, labels=scale) == 4
     assert agg.IndicatorMatrix(y, p, "ordinal").cost(costs) == 4
     assert agg.make_cost_scorer(costs, labels=scale)(model, y.to_frame(), y) == -4
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("as_table", [False, True])
+def test_the_order_of_categories_is_seen_in_any_container(library, as_table):
+    scale, costs = ["low", "mid", "high"], [[0, 1, 2], [3, 0, 1], [9, 3, 0]]
+    y, p = pd.Series(pd.Categorical(scale[::-1], scale, ordered=True)), ["low"] * 3
+    if library == "polars":
+        y = pl.Series("y", scale[::-1], dtype=pl.Enum(scale))
+    y = y.to_frame() if as_table else y
+    with pytest.raises(ValueError, match="Pass its order as labels="):
+        agg.mean_cost(y, p, costs)
+    assert agg.IndicatorMatrix(y, p, "ordinal").cost(costs) == 4

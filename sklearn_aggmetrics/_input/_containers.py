@@ -200,7 +200,13 @@ def _column_names(given: Any) -> Array | None:
 
 
 def category_order(given: Any) -> Array | None:
-    dtype = getattr(given, "dtype", None)
+    """Return the categories of an ordered column, bare or in a table, without reading its rows."""
+    if isinstance(given, Argument):
+        return given.order
+    if hasattr(type(given), "columns") and hasattr(given, "dtypes"):
+        dtype = next(iter(given.dtypes)) if len(given.columns) == 1 else None
+    else:
+        dtype = getattr(given, "dtype", None)
     is_polars_enum = type(dtype).__name__ == "Enum"
     if is_polars_enum or (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
         return np.asarray(dtype.categories)  # type: ignore[union-attr]
