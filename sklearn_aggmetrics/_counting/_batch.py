@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._input import Encoded, Ordinal, Soft, encode
-from .._input._containers import read
+from .._input._containers import category_order, read
 from .._input._labels import as_labels
 from .._input._rows import check_length, read_rows
 from .._input._scores import has_fractions, read_predictions
@@ -36,7 +36,7 @@ def count_noted(encoded: Encoded, y_true: Any, y_pred: Any, data: dict[str, Any]
     """Count the labels, and note how the arguments that were encoded have been read."""
     tally = count(encoded)
     if isinstance(encoded, Ordinal):
-        orders = [read(side, "The grades").order for side in (y_true, y_pred)]
+        orders = [category_order(side) for side in (y_true, y_pred)]
         tally.closed = any(
             order is not None and not is_ascending(as_labels(order, "The grades"))
             for order in orders
