@@ -7,16 +7,23 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ._counting import Tally
+from ._counting import UNIT_WEIGHTS, SampleWeights, Tally
 from ._formula import Formula
+from ._smoothing import smooth
 from ._typing import Array, Bools, Cells, Floats
 from .exceptions import MeasureWarning, UndefinedMetricWarning, did_you_mean, listing, warn
 
-Undefined: TypeAlias = Literal["warn", "exclude", "propagate"] | float
+Undefined: TypeAlias = (
+    Literal["warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate"] | float
+)
 
 AVERAGES = ("micro", "macro", "weighted", "samples")
 OPERATORS = ("binary", *AVERAGES)
-_RULES = ("warn", "exclude", "propagate")
+_RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
+
+# What becomes of an undefined value, in the words of the warning.
+_LEFT_OUT, _NAN = "is left out there.", "is NaN there."
+_SMOOTHED, _WORST = "takes a smoothed value", "takes the worst possible value"
 
 
 class Scorable(Protocol):
@@ -28,6 +35,8 @@ class Scorable(Protocol):
     def fn(self) -> Formula: ...
     @property
     def fallback(self) -> float | None: ...
+    @property
+    def sign(self) -> int: ...
 
 
 class Aggregate(NamedTuple):
@@ -72,7 +81,8 @@ def check_undefined(undefined: Any) -> None:
             )
     raise ValueError(
         f"Unknown rule undefined={undefined!r}.{did_you_mean(undefined, _RULES)} Choose "
-        "'warn', 'exclude' or 'propagate', or a finite number to use in their place."
+        "'warn', 'fallback', 'smooth', 'exclude' or 'propagate', or a finite number to use in "
+        "place of undefined values."
     )
 
 
@@ -82,6 +92,7 @@ def aggregate(
     operator: str | None,
     undefined: Undefined,
     row_weights: Floats | None = None,
+    sample_weights: SampleWeights = UNIT_WEIGHTS,
 ) -> Aggregate:
     """Apply a measure to cells and average over their last axis, without warning.
 
@@ -93,9 +104,10 @@ def aggregate(
     values = measure.fn.on_cells(cells)
     missing = np.isnan(values)
     any_missing = np.count_nonzero(missing)
-    stand_in = measure.fallback if undefined == "warn" else undefined
-    if any_missing and isinstance(stand_in, Real):
-        values[missing] = stand_in
+    if any_missing:
+        # The cells of one sample count its labels, whatever the sample weighs.
+        unit = UNIT_WEIGHTS if operator == "samples" else sample_weights
+        values[missing] = _replacements(cells[:, missing], measure, undefined, unit)
     if operator in ("binary", "micro"):
         return Aggregate(values[..., 0], missing)
 
@@ -111,16 +123,30 @@ def aggregate(
     if operator == "weighted":
         weights = _or_plain(cells[0] + cells[2], present)
     missing = missing & (weights > 0)
-    if not isinstance(stand_in, Real):
+    if any_missing:
         defined = ~np.isnan(values)
-        values, weights = np.where(defined, values, 0.0), weights * defined
+        weights = weights * defined
         if operator == "weighted":
             weights = _or_plain(weights, present & defined)
+        values = np.where(weights > 0, values, 0.0)  # NaN or infinity times 0 would be NaN
     with np.errstate(invalid="ignore"):
         mean = (values * weights).sum(axis=-1) / weights.sum(axis=-1)
     if undefined == "propagate":
         mean = np.where(missing.any(axis=-1), np.nan, mean)
     return Aggregate(mean, missing)
+
+
+def _replacements(
+    cells: Cells, measure: Scorable, undefined: Undefined, weights: SampleWeights
+) -> Floats | float:
+    """Return what a rule puts in place of the undefined values of (4, n) cells, or NaN."""
+    if not isinstance(undefined, str):
+        return undefined
+    if undefined in ("smooth", "smooth_warn"):
+        fallback = measure.fallback if undefined == "smooth_warn" else None
+        return smooth(measure.fn, measure.sign, cells, weights, fallback)
+    uses_fallback = undefined in ("warn", "fallback") and measure.fallback is not None
+    return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
 
 
 def units(tally: Tally, operator: str | None) -> tuple[Cells, Floats | None]:
@@ -141,9 +167,9 @@ def evaluate(
     """Return a float, or a Series by label. Warnings go to ``notes`` if that is given."""
     tally.check_observed()
     cells, row_weights = units(tally, operator)
-    value, missing = aggregate(cells, measure, operator, undefined, row_weights)
-    if undefined == "warn" and np.count_nonzero(missing):
-        note = _describe_undefined(tally, measure, operator, missing)
+    value, missing = aggregate(cells, measure, operator, undefined, row_weights, tally.weights)
+    if undefined in ("warn", "smooth_warn") and np.count_nonzero(missing):
+        note = _describe_undefined(tally, measure, operator, undefined, missing)
         if notes is None:
             warn_undefined([note])
         else:
@@ -159,10 +185,18 @@ def warn_undefined(notes: list[str], limit: int = 8) -> None:
     if len(notes) > limit:
         notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
     if notes:
-        remedy = (
-            "Choose a rule with undefined='exclude', undefined='propagate' or a number, "
-            "which also ends this warning."
+        rule = (
+            "smooth" if any(_SMOOTHED in note or _WORST in note for note in notes) else "fallback"
         )
+        remedy = (
+            f"Pass undefined={rule!r} to accept this and end the warning, or undefined='exclude' "
+            "to describe the defined values alone."
+        )
+        if any(note.endswith((_LEFT_OUT, _NAN)) for note in notes):
+            remedy = (
+                "Leaving values out can favour a model. To choose between models, pass "
+                "undefined='smooth'; to keep this value, undefined='fallback'."
+            )
         warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)
 
 
@@ -172,7 +206,7 @@ def _or_plain(weights: Floats, present: Bools) -> Floats:
 
 
 def _describe_undefined(
-    tally: Tally, measure: Scorable, operator: str | None, missing: Bools
+    tally: Tally, measure: Scorable, operator: str | None, undefined: Undefined, missing: Bools
 ) -> str:
     if operator == "samples":
         assert tally.rows is not None
@@ -185,8 +219,33 @@ def _describe_undefined(
     else:
         labels = tally.labels[missing]
         where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
-    if measure.fallback is not None:
-        effect = f"counts as {measure.fallback:g}"
+    cells = units(tally, operator)[0]
+    cells = (cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells)[:, missing]
+    values = np.asarray(_replacements(cells, measure, undefined, tally.weights))
+    if np.isinf(values).any():
+        effect = f"{_WORST} where the formula rules the predictions out."
+    elif measure.fallback is not None:
+        effect = f"counts as {measure.fallback:g} there."
+    elif not np.isnan(values).all():
+        effect = f"{_SMOOTHED} there."
+    elif undefined == "smooth_warn":
+        effect = "is left out for every model, since no prediction would define it."
     else:
-        effect = "is left out" if operator in ("macro", "weighted", "samples") else "is NaN"
-    return f"{measure.name} is undefined for {where}, and {effect} there."
+        effect = _LEFT_OUT if operator in ("macro", "weighted", "samples") else _NAN
+    alike = operator == "samples" and ignores_predictions_without_labels(cells, measure, undefined)
+    return f"{measure.name} is undefined for {where}, and {effect}" + alike * f" {NO_TRUE_LABEL}"
+
+
+NO_TRUE_LABEL = (
+    "Samples with no true label score alike whatever is predicted, so prefer 'micro' or 'macro'."
+)
+
+
+def ignores_predictions_without_labels(
+    cells: Cells, measure: Scorable, undefined: Undefined
+) -> bool:
+    """Tell whether some samples have no true label, and score the same when wholly wrong."""
+    n_labels = cells[:, cells[0] + cells[2] == 0].sum(axis=0).max(initial=0)
+    right_and_wrong = np.array([[0, 0], [0, n_labels], [0, 0], [n_labels, 0]], dtype=np.float64)
+    right, wrong = aggregate(right_and_wrong, measure, None, undefined).value
+    return bool(right == wrong)

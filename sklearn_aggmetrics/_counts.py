@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._averaging import AVERAGES
-from ._counting import RowCells, Tally, _stored, count_addable, merge
+from ._counting import RowCells, Tally, _stored, count_addable, merge, warn_of_mistakes
 from ._counting._tables import tally_of_cells, tally_of_matrix
 from ._evaluation import Evaluation
 from ._typing import CELL_NAMES, Array, Task
@@ -67,7 +67,9 @@ class Counts(Evaluation):
         >>> Counts.from_predictions([0, 0, 1], [0.2, 0.7, 0.9]).compute("precision")
         0.5
         """
-        return cls._of(count_addable(y_true, y_pred, data))
+        tally = count_addable(y_true, y_pred, data)
+        warn_of_mistakes(tally, y_true, y_pred, data)
+        return cls._of(tally)
 
     @classmethod
     def from_confusion_matrix(

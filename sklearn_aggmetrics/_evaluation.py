@@ -63,7 +63,7 @@ class Evaluation(ABC):
         measure : str or Measure
         operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
             As in :func:`score`.
-        undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+        undefined : str or float, default="warn"
             As in :func:`score`.
 
         Returns
@@ -90,7 +90,7 @@ class Evaluation(ABC):
         operators : list of str, default=None
             By default micro, macro, weighted and, where it can be served, samples. They come
             after binary if there are two classes and ``pos_label`` was given.
-        undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+        undefined : str or float, default="warn"
             As in :func:`score`. The whole table warns at most once.
 
         Returns

@@ -66,8 +66,8 @@ class Formula:
             return object.__reduce_ex__(self, max(protocol, 2))
         return getattr, (self.measure, "fn")
 
-    def on_cells(self, cells: Cells) -> Floats:
-        """Evaluate on cells of shape (4, ...)."""
+    def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> Floats:
+        """Evaluate on cells of shape (4, ...). An infinite value is undefined, and so NaN."""
         with np.errstate(all="ignore"):
             if self.vectorized:
                 values = self.function(cells[0], cells[1], cells[2], cells[3])
@@ -75,7 +75,7 @@ class Formula:
                 vectors, which = distinct(cells.reshape(4, -1))
                 once_each = np.array([self.value(vector) for vector in vectors.T.tolist()])
                 values = once_each[which].reshape(cells.shape[1:])
-        return np.where(np.isinf(values), np.nan, values)
+        return values if keep_infinite else np.where(np.isinf(values), np.nan, values)
 
     def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
         """Call the function, or a copy of it, on any four objects; errors are not caught."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._coordinates import LabelRates, coordinates
-from ._counting import Tally, count_noted, count_rows
+from ._counting import Tally, count_noted, count_rows, warn_of_mistakes
 from ._counting._confusion import confusion, share_of_right_rows
 from ._counts import Counts
 from ._evaluation import Evaluation
@@ -85,7 +85,14 @@ class IndicatorMatrix(Evaluation):
         stated = {"task": task, "labels": labels, "threshold": threshold}
         self._stored = count_noted(self._data, y_true, y_pred, stated)
         self._stored.check_observed()
+        warn_of_mistakes(
+            self._stored, y_true, y_pred, {**stated, "sample_weight": sample_weight, "mask": mask}
+        )
         self._categories = category_order(y_true) if labels is None else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._stored.weights = self._data.rows.summary
 
     def __repr__(self) -> str:
         size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"

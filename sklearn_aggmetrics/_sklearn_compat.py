@@ -8,9 +8,10 @@ import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import sklearn
 from sklearn.metrics import get_scorer_names
@@ -22,20 +23,44 @@ SKLEARN_STRINGS = frozenset(get_scorer_names())
 _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 
 
-def update_scoring_strings(added: dict[str, Any], removed: Iterable[str] = ()) -> None:
-    """Make scikit-learn accept new scoring strings, and forget others."""
+# The scorer that this package gave each of its strings. Other packages may add strings too.
+_OURS: dict[str, Any] = {}
+# Every scorer that it has given, by identity, for as long as one is in use.
+_GIVEN: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def foreign_strings() -> set[str]:
+    """Return the scoring strings of scikit-learn, and those that other packages have added."""
+    scorers = _scorer_table() or {}
+    return {name for name, scorer in scorers.items() if _OURS.get(name) is not scorer}.union(
+        SKLEARN_STRINGS
+    )
+
+
+def own_scorers() -> dict[str, Any]:
+    return dict(_OURS)
+
+
+def set_scoring_strings(wanted: dict[str, Any]) -> None:
+    """Make these our scoring strings. Calling it again repairs a call that was interrupted."""
     scorers = _scorer_table()
     if scorers is None:
         return
-    gone = set(removed) - set(added)
-    scorers.update(added)
-    for name in gone:
-        scorers.pop(name, None)
+    _GIVEN.update((id(scorer), scorer) for scorer in wanted.values())
+    foreign = {name for name, scorer in scorers.items() if id(scorer) not in _GIVEN}
+    kept = {name: scorer for name, scorer in wanted.items() if name not in foreign}
+    gone = (scorers.keys() | _OURS.keys()) - foreign - kept.keys()
+    _OURS.update(kept)
+    scorers.update(kept)
     # Whatever takes scoring= copies the allowed names when its module is imported. Modules
     # imported from now on copy ours too; the others are brought up to date here.
     for allowed in _copies_of_names():
-        allowed.update(added)
+        allowed.update(kept)
         allowed.difference_update(gone)
+    for name in gone:
+        scorers.pop(name, None)
+    for name in _OURS.keys() - kept.keys():
+        del _OURS[name]
 
 
 def send_with_parallel_jobs(make_parcel: Callable[[], object]) -> None:

@@ -14,6 +14,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 __all__ = ["MeasureWarning", "ScoringStringWarning", "UndefinedMetricWarning"]
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_NAMES_SHOWN = 4
 
 
 class MeasureWarning(UserWarning):
@@ -44,3 +45,11 @@ def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """Suggest the choices nearest to a mistyped word, as a sentence to append."""
     close = difflib.get_close_matches(str(word).lower(), list(choices), n=3)
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def in_words(names: Iterable[str]) -> str:
+    """Join names with commas and "and", leaving out all but the first few of a long list."""
+    words = list(names)
+    if len(words) > _NAMES_SHOWN + 1:
+        words[_NAMES_SHOWN:] = [f"{len(words) - _NAMES_SHOWN} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 import sklearn_aggmetrics as agg
 
@@ -21,6 +21,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_collection_modifyitems(items):
+    """A few random samples may look like a mistake by chance, and are scored all the same."""
+    by_chance = "ignore:(None of labels|y_true .* and y_pred .* (share no label|seem to code))"
+    for item in items:
+        if is_hypothesis_test(getattr(item, "function", None)):
+            item.add_marker(pytest.mark.filterwarnings(by_chance))
 
 
 @pytest.fixture(autouse=True)

@@ -101,6 +101,7 @@ class LazyModel(ClassifierMixin, BaseEstimator):
 
 
 @pytest.mark.usefixtures("_nothing_gathered")
+@pytest.mark.filterwarnings("ignore:In .* a miss costs")
 def test_scorers_take_lazy_predictions():
     expected = register_cost(2)(Y, P)
     X, y = da.from_array(np.c_[P, P], 900), da.from_array(Y, 2000)
@@ -108,6 +109,7 @@ def test_scorers_take_lazy_predictions():
 
 
 @pytest.mark.parametrize("price", [5, 0.2])  # the second meets workers that know the first
+@pytest.mark.filterwarnings("ignore:In .* a miss costs")
 def test_a_nested_search_with_a_string_under_the_dask_backend(client, price):
     X, y = load_iris(return_X_y=True)
     by_scikit_learn = make_scorer(register_cost(price))

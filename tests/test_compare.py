@@ -229,6 +229,7 @@ def test_what_cannot_be_compared_is_refused(models, flipping):
         compare(models, operators=["binary"])
 
 
+@pytest.mark.filterwarnings("ignore:On the positive class")
 def test_it_prints_every_row_and_pickles(flipping):
     flipping["<b>"] = flipping.pop("bold")
     result = compare(flipping, undefined=0, n_resamples=100)
@@ -258,6 +259,7 @@ def test_the_plot_shows_each_lead_on_the_side_of_its_model(flipping):
     assert bold_point.get_facecolor().tolist() == bold_point.get_edgecolor().tolist()
 
 
+@pytest.mark.filterwarnings("ignore:On the positive class")
 def test_the_plot_says_how_to_get_matplotlib(flipping, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="'plot' extra"):

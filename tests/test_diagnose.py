@@ -230,6 +230,7 @@ def test_cost_ratio_ignored(find, custom, im, name, ratio, operators):
     assert first.index[np.isclose(first, second, rtol=1e-12, atol=0)].tolist() == operators
 
 
+@pytest.mark.filterwarnings("ignore:(None of labels|The labels .* look alike)")
 def test_near_duplicate_labels(find):
     y = ["Spam", "spam ", "ham", "caf\u00e9", "cafe\u0301", "\u00a0spam"]
     groups = find("near_duplicate_labels", IM(y, ["spam"] * 6, labels=["ham"])).detail["groups"]

@@ -64,7 +64,7 @@ def test_a_fault_in_the_last_row_is_refused(usual, last, message):
 @pytest.mark.parametrize("names", [["a\0b", "a\0c", "a"], ["a\udc80", "b\udc80", "a"]], ids=ascii)
 def test_strings_that_c_would_not_tell_apart(names, dtype):
     y = pd.Series(names, dtype=dtype)
-    assert agg.score(y, y[::-1], "recall", "micro") == 1 / 3
+    assert agg.score(y, y[::-1].reset_index(drop=True), "recall", "micro") == 1 / 3
     assert metrics.accuracy_score(y, y[::-1]) == 1 / 3
 
 

@@ -7,13 +7,13 @@ import sklearn_aggmetrics
 
 ROOT = Path(sklearn_aggmetrics.__file__).parent
 LAYERS = [
-    "exceptions _typing _optional _sklearn_compat",
+    "exceptions _typing _optional _sklearn_compat _warning_filters",
     "_input",
     "_counting",
-    "_formula _averaging",
+    "_formula _smoothing _averaging _coordinates",
     "_inference",
     "_measures",
-    "_evaluation _coordinates _counts _matrix _cross_validation",
+    "_evaluation _counts _matrix _cross_validation",
     "_scoring metrics inference",
     "_analysis",
     "_plot",

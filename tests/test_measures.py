@@ -252,7 +252,9 @@ def test_the_first_format_of_a_saved_measure_opens():
     measure.__setstate__(state)
     assert agg.score([1, 1, 0], [1, 0, 0], "kept") == 0.5
     assert measure.evidence["skew_invariant"].witness == witness
-    assert measure.__getstate__() | {"function": state["function"]} == state
+    saved_again = measure.__getstate__() | {"format": 1, "function": state["function"]}
+    assert saved_again["properties"].pop("constraint") is None
+    assert {key: saved_again[key] for key in state} == state
 
 
 def test_a_formula_that_loops_or_looks_up_is_not_tried_on_large_counts():

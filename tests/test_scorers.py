@@ -120,6 +120,7 @@ def test_a_string_of_ours_scores_as_scikit_learns_own(consumer, classes):
 
 
 @pytest.mark.parametrize("name", agg.list_measures())
+@pytest.mark.filterwarnings("ignore:In .* a miss costs")
 def test_every_name_has_its_strings_with_the_right_sign(name):
     measure, predicted = agg.get_measure(name), np.roll(y, 1)
     prefix, sign = ("", 1) if measure.greater_is_better else ("neg_", -1)

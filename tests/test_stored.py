@@ -145,6 +145,7 @@ def test_a_stored_builtin_scorer_loads():
     assert load("builtin_scorer")(Echo(), PREDICTED, TRUE) == approx(-(0 + 1 / 3) / 2)
 
 
+@pytest.mark.filterwarnings("ignore:In .* a miss costs")
 def test_a_stored_custom_scorer_loads_and_brings_its_string():
     expected = approx((2 * (1 - 5 / 4) + (1 - 1 / 4) + 1) / 4)
     assert load("custom_scorer")(Echo(), PREDICTED, TRUE) == expected

@@ -130,7 +130,8 @@ def test_custom_ratios_under_micro_equal_brute_force(name):
                 values.append(formula(*cells))
             except ZeroDivisionError:
                 continue
-        found = agg.best_threshold(y, scores, name, "micro", sample_weight=weights)
+        options = {"sample_weight": weights, "undefined": "exclude"}
+        found = agg.best_threshold(y, scores, name, "micro", **options)
         assert found.score == approx(best(values, name))
 
 

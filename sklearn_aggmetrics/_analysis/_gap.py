@@ -45,7 +45,7 @@ def micro_macro_gap(
     ----------
     im : IndicatorMatrix or Counts
     measure : str or Measure
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    undefined : str or float, default="warn"
         As in :func:`score`.
 
     Returns

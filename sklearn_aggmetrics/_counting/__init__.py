@@ -3,16 +3,20 @@
 from typing import Any
 
 from .._input import encode
+from .._input._encoded import UNIT_WEIGHTS, SampleWeights
 from ._batch import count_batch, count_noted
 from ._count import cells_by_row, count, count_rows
 from ._lazy._dask import count_dask
 from ._lazy._partitions import has_dask
 from ._merge import merge
+from ._mistakes import warn_of_mistakes
 from ._single_label import count_pairs
 from ._tally import RowCells, Tally, distinct, group_rows
 
 __all__ = [
+    "UNIT_WEIGHTS",
     "RowCells",
+    "SampleWeights",
     "Tally",
     "cells_by_row",
     "count",
@@ -24,6 +28,7 @@ __all__ = [
     "distinct",
     "group_rows",
     "merge",
+    "warn_of_mistakes",
 ]
 
 

@@ -40,6 +40,7 @@ def count(data: Encoded) -> Tally:
             f"task='binary', but the data has {len(tally.classes)} classes "
             f"({listing(tally.classes)}). Pass task='multiclass', or leave it out."
         )
+    tally.weights = data.rows.summary
     return tally
 
 

@@ -17,11 +17,10 @@ def merge(a: Tally, b: Tally) -> Tally:
     if not len(a.classes) or not len(b.classes):
         return a if len(a.classes) else b
     _check_same_kind(a, b)
-    if a.task == "ordinal":
-        return _merge_grades(a, b)
-    if a.task == "multilabel":
-        return _merge_columns(a, b)
-    return _merge_classes(a, b)
+    add = {"ordinal": _merge_grades, "multilabel": _merge_columns}.get(a.task, _merge_classes)
+    total = add(a, b)
+    total.weights = a.weights.joined(b.weights)
+    return total
 
 
 def is_ascending(grades: Labels) -> bool:

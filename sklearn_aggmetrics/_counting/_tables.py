@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._input._containers import as_numbers, read
+from .._input._encoded import UNIT_WEIGHTS
 from .._input._labels import (
     NO_LABELS,
     check_comparable,
@@ -43,7 +44,7 @@ def tally_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> Tally:
     # One more row, of weight 0, keeps a table of zeros from being empty input.
     y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
     data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
-    return count_batch(y, p, data, with_rows=True)
+    return replace(count_batch(y, p, data, with_rows=True), weights=UNIT_WEIGHTS)
 
 
 def tally_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: Any) -> Tally:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._input._encoded import UNIT_WEIGHTS, SampleWeights
 from .._input._labels import NO_LABELS, concatenate, positive_label
 from .._typing import Array, Cells, Codes, Floats, Labels, Task
 from ..exceptions import listing
@@ -49,6 +50,7 @@ class Tally:
     # Whether the cells of a further class are unknown, rather than all true negatives.
     # Of grades: whether their order is known not to be that of the numbers.
     closed: bool = False
+    weights: SampleWeights = UNIT_WEIGHTS
 
     @classmethod
     def blank(cls) -> "Tally":
@@ -63,6 +65,14 @@ class Tally:
     def index(self) -> "pd.Index[Any]":
         """The labels, to index a table by."""
         return pd.Index(self.labels.tolist(), name="above" if self.task == "ordinal" else "label")
+
+    @property
+    def has_positive_class(self) -> bool:
+        try:
+            self.positive_cells(self.cells)
+        except ValueError:
+            return False
+        return True
 
     def check_observed(self) -> None:
         if not self.cells.any():

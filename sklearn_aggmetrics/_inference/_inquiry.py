@@ -7,9 +7,11 @@ import numpy as np
 
 from .._formula import Formula
 from .._typing import CELL_NAMES, Floats
+from .._warning_filters import warnings_of_this_thread
 from . import _proofs
 from ._decomposition import best_ratio, complete_witness, departures, tidy
-from ._paths import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore
+from ._expression import ZERO, FloatValues
+from ._paths import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
 from ._points import (
     LARGEST_SAMPLED,
     around_conditions,
@@ -19,7 +21,6 @@ from ._points import (
 )
 from ._probe import Probe, Reading
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
-from ._quiet import ignoring_warnings
 from ._twin import Twin
 from ._witnesses import Pair, Search, changes_of_tn, parting, skews
 
@@ -32,7 +33,7 @@ _lock = threading.RLock()
 
 def inquire(formula: Formula, seed: int) -> Properties:
     # Warnings would be about counts that the user never had.
-    with _lock, np.errstate(all="ignore"), ignoring_warnings():
+    with _lock, np.errstate(all="ignore"), warnings_of_this_thread("ignore"):
         inquiry = _Inquiry(formula, seed)
         linear, skew, at_zero, direction = found = (
             inquiry.linear(),
@@ -40,8 +41,9 @@ def inquire(formula: Formula, seed: int) -> Properties:
             inquiry.tn_dependent_at_zero(),
             inquiry.greater_is_better(),
         )
+        constraint = inquiry.constraint()
     evidence = {name: item[1] for name, item in zip(PROPERTY_NAMES, found, strict=True)}
-    return Properties(linear[0], skew[0], at_zero[0], direction[0], evidence)
+    return Properties(linear[0], skew[0], at_zero[0], direction[0], evidence, constraint)
 
 
 class _Inquiry:
@@ -172,6 +174,25 @@ class _Inquiry:
             return bool(rise), self._holds(claim, proved, search, [tree])
         proved = all(_proofs.never_moves_against(tree, sign) for sign in (1, -1))
         return None, self._holds("Correcting an error does not move it", proved, search, [tree])
+
+    def constraint(self) -> str | None:
+        """Describe where the formula is undefined although no count is 0."""
+        tree = self.trees[ALL_POSITIVE]
+        inside = tree.covers(self.points)
+        points, missing = self.points[inside], np.isnan(self.values[inside])
+        floats, conditions = FloatValues(points), []
+        for path in tree.paths:
+            # An equality is a division by a difference that happens to be 0.
+            if path.result is None and path.conditions and path.conditions[-1].signs != ZERO:
+                taken = reaching(path.conditions, floats)
+                if taken.any() and missing[taken].all():
+                    conditions.append(" and ".join(map(str, path.conditions)))
+        if not conditions and (not len(points) or missing.mean() < 0.05):
+            return None
+        where = ", or where ".join(conditions)
+        where = f"where {where}" if 0 < len(where) <= 240 else "for some counts"
+        example = tuple(int(count) for count in points[missing][0])
+        return f"It has no value {where}, as at {example}."
 
     def _shown(self, subject: str, pair: Pair, trees: list[Tree]) -> Evidence:
         before, after = _numbers(pair)

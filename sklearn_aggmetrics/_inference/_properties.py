@@ -53,6 +53,8 @@ class Properties:
         Whether correcting an error raises the value or lowers it; None if both, or neither.
     evidence : mapping of str to Evidence
         For "decomposable" and the three names above.
+    constraint : str or None
+        The condition under which the formula gives no value although no count is 0, in words.
     """
 
     linear: Linear | None
@@ -60,6 +62,7 @@ class Properties:
     tn_dependent_at_zero: bool | None
     greater_is_better: bool | None
     evidence: Mapping[str, Evidence]
+    constraint: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "evidence", MappingProxyType(dict(self.evidence)))
@@ -91,10 +94,14 @@ class Properties:
         return f"<table>{title}<thead>{head}</thead><tbody>{body}</tbody></table>"
 
     def _rows(self) -> list[tuple[str, str, str, str]]:
-        return [
+        rows: list[tuple[str, str, str, str]] = [
             (name, str(getattr(self, name)), self.evidence[name].basis, self.evidence[name].note)
             for name in PROPERTY_NAMES
         ]
+        if self.constraint:
+            note = f"{self.constraint} The properties above hold where it has a value."
+            rows.append(("constraint", "True", "witness", note))
+        return rows
 
     def __getstate__(self) -> dict[str, Any]:
         """Return plain data, which is also what a pickled measure stores."""

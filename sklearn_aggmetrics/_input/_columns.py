@@ -86,6 +86,13 @@ def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labe
                 "classes, or pass an array (.to_numpy()) with its columns in the order of labels."
             )
     if len(classes) != width:
+        if labels is None and len(classes) > width:
+            raise ValueError(
+                f"{matrix.name} has {width} columns of scores, but the data has {len(classes)} "
+                f"classes ({listing(classes)}). If one of them marks padding, leave its samples "
+                "out with mask=. Only if the model never saw a real class, pass labels= with "
+                "the class of each column; that class's samples then count as errors."
+            )
         source = "the data has" if labels is None else "labels has"
         raise ValueError(
             f"{matrix.name} has {width} columns of scores, but {source} {len(classes)} "

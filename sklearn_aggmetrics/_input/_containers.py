@@ -104,6 +104,27 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
     )
 
 
+def first_numbers(given: Any, n_samples: int = 100) -> Array | None:
+    """Return the first complete rows of a matrix of numbers, without reading the rest."""
+    is_list = isinstance(given, list | tuple)
+    if np.ndim(given[0] if is_list and given else 0) != 1 and len(getattr(given, "shape", ())) != 2:
+        return None
+    if hasattr(type(given), "__dask_graph__"):
+        return None
+    if sparse.issparse(given):
+        given = given.tocsr()
+        n_samples = max(1, min(n_samples, 2**16 // given.shape[1]))
+    first = read(getattr(given, "iloc", given)[:n_samples], "y_pred")
+    try:
+        values = dense(as_numbers(first)).astype(np.float64)
+    except ValueError:  # masked entries may hold anything
+        return None
+    if not first.is_matrix:
+        return None
+    values = values[np.isfinite(values).all(axis=1)]
+    return values if len(values) else None
+
+
 def plain_bools(values: Bools) -> Bools:
     """Return booleans whose bytes are 0 or 1. Pillow's one-bit images hold 255 for true."""
     as_bytes = values.view(np.uint8)

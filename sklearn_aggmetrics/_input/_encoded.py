@@ -29,6 +29,35 @@ def row_slices(n_rows: int, n_columns: int) -> list[slice]:
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
+class SampleWeights(NamedTuple):
+    """What is kept of the weights once the samples are counted. Those of weight 0 are left out."""
+
+    n_samples: int
+    total: float
+    lightest: float
+
+    @classmethod
+    def of(cls, weights: Floats) -> "SampleWeights":
+        lightest = weights.min(initial=np.inf)
+        if not lightest:
+            weights = weights[weights > 0]
+            lightest = weights.min(initial=np.inf)
+        return cls(len(weights), float(weights.sum()), float(lightest))
+
+    @property
+    def typical(self) -> float:
+        """The mean weight."""
+        return self.total / self.n_samples if self.n_samples else 1.0
+
+    def joined(self, other: "SampleWeights") -> "SampleWeights":
+        n_samples, total = self.n_samples + other.n_samples, self.total + other.total
+        return SampleWeights(n_samples, total, min(self.lightest, other.lightest))
+
+
+# For counts that don't tell how many samples they have. Each is then taken to weigh 1.
+UNIT_WEIGHTS = SampleWeights(0, 0.0, 1.0)
+
+
 @dataclass(slots=True)
 class Rows:
     """Which of the user's rows count, and how much."""
@@ -36,6 +65,12 @@ class Rows:
     count: int  # of the observed rows
     weights: Floats | None  # of the observed rows
     kept: Bools | None  # over the user's rows; None if all are observed
+
+    @property
+    def summary(self) -> SampleWeights:
+        if self.weights is None:
+            return SampleWeights(self.count, self.count, 1.0)
+        return SampleWeights.of(self.weights)
 
     def weights_of(self, rows: slice) -> Floats | None:
         return None if self.weights is None else self.weights[rows]

@@ -2,7 +2,15 @@
 
 from . import _catalog  # noqa: F401  (fills the registry)
 from ._listing import list_measures, measure_table
-from ._measure import Measure, resolve, score_input
+from ._measure import Measure, resolve, rule_for_choosing, score_input
 from ._registry import get_measure
 
-__all__ = ["Measure", "get_measure", "list_measures", "measure_table", "resolve", "score_input"]
+__all__ = [
+    "Measure",
+    "get_measure",
+    "list_measures",
+    "measure_table",
+    "resolve",
+    "rule_for_choosing",
+    "score_input",
+]

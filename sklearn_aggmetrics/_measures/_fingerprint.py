@@ -1,5 +1,6 @@
 """A formula's values at fixed counts, to notice if it later means something else."""
 
+import itertools
 import math
 import timeit
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ import numpy as np
 from .._formula import Formula
 
 Fingerprint: TypeAlias = tuple[float, ...]
+# Counts of which some are 0, each with the formula's value. None if the formula has changed.
+Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
 
 # Pickles store the values at these counts, so the counts must stay as they are.
 _PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
@@ -19,8 +22,25 @@ def fingerprint(formula: Formula) -> Fingerprint:
     return _probe(formula, _affordable(formula))
 
 
-def still_gives(formula: Formula, noted: Fingerprint) -> bool:
-    return agree(_probe(formula, len(noted)), noted)
+def guards(formula: Formula) -> Guards:
+    """Note the values where counts are 0, since only those show what a guard against zero does."""
+    if formula.vectorized:
+        return ()
+    noted = []
+    for counts in itertools.product(*((0.0, count) for count in _PROBES[0])):
+        if 0 < counts.count(0) < 4 and not math.isnan(value := _value_or_nan(formula, counts)):
+            noted.append((counts, value))
+    return tuple(noted)
+
+
+def still_gives(formula: Formula, noted: Fingerprint, guarded: Guards) -> bool:
+    if guarded is None or not agree(_probe(formula, len(noted)), noted):
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            return all(math.isclose(formula.value(list(at)), value) for at, value in guarded)
+    except Exception:  # it gave a value at these counts before
+        return False
 
 
 def is_whole(noted: Fingerprint) -> bool:

@@ -11,13 +11,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._averaging import Undefined, check_undefined, evaluate, read_operator
-from .._counting import count_input
+from .._counting import count_input, warn_of_mistakes
 from .._formula import Formula
 from .._inference import Evidence, Linear, Properties
 from . import _registry
-from ._fingerprint import agree, fingerprint, is_whole, still_gives
+from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
+from ._unequal_costs import warn_if_costs_cancel
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 
 _SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be the same
 
@@ -34,7 +35,7 @@ class Measure:
     name : str
     aliases : tuple of str
     fallback : float or None
-        Stands in for an undefined value under ``undefined="warn"``.
+        Replaces an undefined value under ``undefined="warn"`` and ``"fallback"``.
     fn : callable
         ``fn(tp, fp, fn, tn)`` evaluates the formula on floats, giving NaN where it is undefined.
     properties : Properties
@@ -59,10 +60,12 @@ class Measure:
     fallback: float | None = None
     builtin: bool = False
     _probed: tuple[float, ...] = field(init=False, default=())
+    _guards: Guards = field(init=False, default=())
 
     def __post_init__(self) -> None:
         self.fn.measure = self.fn.measure or self
         object.__setattr__(self, "_probed", fingerprint(self.fn))
+        object.__setattr__(self, "_guards", guards(self.fn))
 
     def __call__(
         self,
@@ -74,10 +77,14 @@ class Measure:
         pos_label: Any = None,
         sample_weight: Any = None,
         undefined: Undefined = "warn",
+        check_costs: bool = False,
     ) -> Any:
-        """Score predictions. The arguments are those of :func:`score`."""
+        """Score predictions. The arguments are those of :func:`score`.
+
+        With ``check_costs``, as in a scorer, warn if the operator cancels unequal costs.
+        """
         data = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
-        return score_input(y_true, y_pred, self, operator, undefined, data)
+        return score_input(y_true, y_pred, self, operator, undefined, data, check_costs)
 
     @property
     def __name__(self) -> str:
@@ -109,6 +116,11 @@ class Measure:
         return bool(self.properties.greater_is_better)
 
     @property
+    def sign(self) -> int:
+        """1 if greater is better and -1 if lower is: a scorer returns the value times this."""
+        return 1 if self.greater_is_better else -1
+
+    @property
     def evidence(self) -> Mapping[str, Evidence]:
         """How each of the four properties is known."""
         return self.properties.evidence
@@ -132,7 +144,7 @@ class Measure:
         it does not reward correct predictions. A total such as ``5 * fn + fp`` is not
         decomposable: divide it by the number of rows.
         """
-        if self.linear is None:
+        if self.linear is None or self.properties.constraint:
             return None
         (tp, fp, fn, tn), b = self.linear
         if not (math.isclose(b[0], b[2]) and math.isclose(b[1], b[3])):
@@ -217,6 +229,8 @@ class Measure:
             "function": function,
             "properties": self.properties.__getstate__(),
             "probed": self._probed,
+            # A function that is pickled by name would lose a change to its module on the way.
+            "guards": self._guards if still_gives(self.fn, self._probed, self._guards) else None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -235,6 +249,7 @@ class Measure:
             _probed=state["probed"],
         )
         self.fn.measure = self
+        vars(self)["_guards"] = state["guards"] if state["format"] > 1 else guards(self.fn)
         for listener in _registry.on_load:
             listener(self)
 
@@ -242,13 +257,20 @@ class Measure:
 def resolve(measure: str | Measure) -> Measure:
     """Return a measure to compute with, refusing one whose formula has changed meaning."""
     found = _registry.get_measure(measure)
-    if not found.builtin and not still_gives(found.fn, found._probed):
+    if not found.builtin and not still_gives(found.fn, found._probed, found._guards):
         raise ValueError(
             f"The formula of {found.name!r} no longer gives the values that it gave when it was "
             "registered: something that it reads has changed. Register it again with "
             "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
         )
     return found
+
+
+def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
+    """Return the rule by which a model is chosen. The default must not leave values out."""
+    check_undefined(undefined)
+    could_favour = measure.fallback is None or measure.properties.constraint is not None
+    return "smooth_warn" if undefined == "warn" and could_favour else undefined
 
 
 def scoring_stem(measure: Measure, name: str) -> str:
@@ -259,7 +281,8 @@ def scoring_stem(measure: Measure, name: str) -> str:
 def same_meaning(first: Measure, second: Measure) -> bool:
     """Tell whether two measures look like copies of one."""
     settings = [(m.fallback, m.greater_is_better) for m in (first, second)]
-    return settings[0] == settings[1] and agree(first._probed, second._probed)
+    same_guards = first._guards == second._guards
+    return settings[0] == settings[1] and agree(first._probed, second._probed) and same_guards
 
 
 def score_input(
@@ -269,9 +292,14 @@ def score_input(
     operator: str | None,
     undefined: Undefined,
     data: dict[str, Any],
+    check_costs: bool = False,
 ) -> Any:
     """Take the user's arguments to a number, in one pass and with no copy of them."""
     measure, operator = resolve(measure), read_operator(operator)
     check_undefined(undefined)
     tally = count_input(y_true, y_pred, data, with_rows=operator == "samples")
-    return evaluate(tally, measure, operator, undefined)
+    value = evaluate(tally, measure, operator, undefined)
+    warn_of_mistakes(tally, y_true, y_pred, data)
+    if check_costs:
+        warn_if_costs_cancel(tally, measure, operator)
+    return value

@@ -33,6 +33,16 @@ def remove(measure: "Measure") -> None:
         _BY_KEY.pop(key(name), None)
 
 
+def snapshot() -> dict[str, "Measure"]:
+    return dict(_BY_KEY)
+
+
+def restore(earlier: dict[str, "Measure"]) -> None:
+    """Go back to a snapshot, with its order, and never without the measures that stay."""
+    global _BY_KEY
+    _BY_KEY = dict(earlier)
+
+
 def registered() -> list["Measure"]:
     """Return every measure once: the built-in ones, then the others as they were added."""
     return list({measure.name: measure for measure in list(_BY_KEY.values())}.values())

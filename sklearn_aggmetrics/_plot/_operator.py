@@ -152,7 +152,7 @@ class OperatorDisplay:
         measure : str or Measure, default="f1"
         operators : list of str, default=("micro", "macro", "weighted")
             The averages to mark.
-        undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+        undefined : str or float, default="warn"
             As in :func:`score`.
         ax : matplotlib Axes, default=None
         **kwargs

@@ -194,7 +194,7 @@ class ThresholdDisplay:
         measure : str or Measure, default="f1"
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
         pos_label, sample_weight, labels, mask : default=None
-        undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+        undefined : str or float, default="warn"
             All as for :func:`best_threshold`.
         name : str, default=None
         ax : matplotlib Axes, default=None

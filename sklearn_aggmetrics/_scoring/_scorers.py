@@ -4,9 +4,10 @@ from typing import Any
 
 import sklearn.metrics
 
-from .._averaging import Undefined, check_undefined, read_operator, warn_if_averaged
+from .._averaging import Undefined, read_operator, warn_if_averaged
 from .._input._labels import read_labels, read_pos_label
-from .._measures import Measure, get_measure, score_input
+from .._measures import Measure, get_measure, rule_for_choosing, score_input
+from .._measures._unequal_costs import cost_ratio
 
 
 def score(
@@ -33,10 +34,14 @@ def score(
         - "weighted": their mean weighted by support, tp + fn.
         - "samples", or "exemplar": the mean of the per-row values.
         - None: the per-label values.
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    undefined : str or float, default="warn"
         What to do where the formula divides by zero, leaves a domain or is not finite.
 
         - "warn": use the measure's fallback, or leave the value out if it has none; and warn.
+        - "fallback": the same, with no warning.
+        - "smooth": use the limit, or the value with half a sample added to each count, or the
+          worst value for a broken constraint. Use this rule to choose between models.
+        - "smooth_warn": the default of scorers. Use the fallback, or else smooth; and warn.
         - "exclude": average over the defined values.
         - "propagate": return NaN.
         - a number: use it.
@@ -71,10 +76,12 @@ def make_scorer(
     ----------
     measure : str or Measure
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    undefined : str or float, default="warn"
+        As in :func:`score`, except that the default never leaves out a value that depends on
+        the predictions: a measure with no fallback is smoothed, with a warning.
     labels : array-like, default=None
     pos_label : label, default=None
-        All as for :func:`score`.
+        Both as for :func:`score`.
 
     Returns
     -------
@@ -97,9 +104,10 @@ def make_scorer(
             "A scorer returns one number, so operator=None does not apply. Choose 'binary', "
             "'micro', 'macro', 'weighted' or 'samples'."
         )
-    check_undefined(undefined)
-    if undefined != "warn":
-        options["undefined"] = undefined
+    if (rule := rule_for_choosing(measure, undefined)) != "warn":
+        options["undefined"] = rule
+    if operator != "binary" and cost_ratio(measure):
+        options["check_costs"] = True
     if labels is not None:
         options["labels"] = read_labels(labels).tolist()
     if pos_label is not None:

@@ -6,7 +6,7 @@ import threading
 from .._averaging import OPERATORS
 from .._measures import Measure, _registry
 from .._measures._measure import same_meaning, scoring_stem
-from .._sklearn_compat import SKLEARN_STRINGS, update_scoring_strings
+from .._sklearn_compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring_strings
 from ..exceptions import ScoringStringWarning, warn
 from ._scorers import make_scorer
 
@@ -34,6 +34,8 @@ def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | No
     strings = strings_of(measure).keys()
     if taken := SKLEARN_STRINGS & {*strings, measure.name, *measure.aliases}:
         return f"{min(taken)!r} is one of scikit-learn's scoring strings"
+    if added := foreign_strings() & strings:
+        return f"{min(added)!r} is a scoring string that another package has added"
     for other in _registry.registered():
         if other is not replaced and (shared := strings & strings_of(other).keys()):
             return f"{min(shared)!r} is a scoring string of the measure {other.name!r}"
@@ -48,12 +50,19 @@ def publish(added: list[Measure], removed: list[Measure]) -> None:
         for string, operator in strings_of(measure).items()
         if string not in SKLEARN_STRINGS
     }
+    gone = {string for measure in removed for string in strings_of(measure)}
     with lock:
-        for measure in removed:
-            _registry.remove(measure)
-        for measure in added:
-            _registry.add(measure)
-        update_scoring_strings(scorers, [s for measure in removed for s in strings_of(measure)])
+        measures, before = _registry.snapshot(), own_scorers()
+        try:
+            for measure in removed:
+                _registry.remove(measure)
+            for measure in added:
+                _registry.add(measure)
+            set_scoring_strings({s: before[s] for s in before.keys() - gone} | scorers)
+        except BaseException:  # such as Ctrl-C, which must not leave half a registration
+            _registry.restore(measures)
+            set_scoring_strings(before)
+            raise
 
 
 def publish_if_free(measure: Measure) -> None:

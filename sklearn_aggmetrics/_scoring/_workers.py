@@ -12,7 +12,7 @@ from ._strings import lock, publish
 
 _IMPORT_ID = uuid.uuid4().hex
 
-# Each measure as it is sent; empty if it can't be pickled. In a worker, as it was received.
+# In a worker, each measure as it was received.
 _pickled: WeakKeyDictionary[Measure, bytes] = WeakKeyDictionary()
 _received: set[str] = set()
 
@@ -43,12 +43,11 @@ def receive(sender: str, measures: dict[str, bytes]) -> None:
 
 
 def _dump(measure: Measure) -> bytes:
-    if measure not in _pickled:
-        try:
-            _pickled[measure] = pickle.dumps(measure)
-        except pickle.PicklingError:
-            _pickled[measure] = b""
-    return _pickled[measure]
+    """Pickle a measure anew for each job, since what its formula reads may have changed."""
+    try:
+        return pickle.dumps(measure)
+    except pickle.PicklingError:
+        return b""
 
 
 def _process_id() -> str:

@@ -26,6 +26,7 @@ class Ratio(NamedTuple):
     name: str
     fn: Formula
     fallback: float | None = None
+    sign: int = 1
 
 
 PRECISION, RECALL, F1, JACCARD = (

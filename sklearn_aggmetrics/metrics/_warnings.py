@@ -5,15 +5,17 @@ source. Calling it every time would cost a small fold as much as not using the d
 """
 
 import functools
-import sys
+import traceback
 import warnings
 from typing import Any
 
 import numpy as np
 
+from .._warning_filters import warnings_of_this_thread
 from ._dispatch import THEIRS
 
-_HEARD: dict[tuple[Any, ...], tuple[str, type[Warning], str, int, str]] = {}
+_Heard = tuple[str, type[Warning], str, int, str]
+_HEARD: dict[tuple[Any, ...], _Heard] = {}
 
 
 def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
@@ -22,12 +24,10 @@ def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
     if key not in _HEARD:
         y, p = np.array(y_true), np.array(y_pred)
         heard = _listen(name, y, p, options)
-        if len(heard) != 1:  # another thread interfered, or this release differs
+        if not heard:  # another thread replaced the filters, or this release differs
             THEIRS[name](y, p, **options)
             return
-        one = heard[0]
-        module = _module_of(one.filename)
-        _HEARD[key] = (str(one.message), one.category, one.filename, one.lineno, module)
+        _HEARD[key] = heard
     warnings.warn_explicit(*_HEARD[key])
 
 
@@ -54,18 +54,22 @@ def warns_of_many_classes() -> bool:
     return bool(_listen("accuracy_score", classes, classes, {}))
 
 
-def _listen(
-    name: str, y_true: Any, y_pred: Any, options: dict[str, Any]
-) -> list[warnings.WarningMessage]:
-    with warnings.catch_warnings(record=True) as heard:
-        warnings.simplefilter("always")
-        THEIRS[name](y_true, y_pred, **options)
-    return heard
+def _listen(name: str, y_true: Any, y_pred: Any, options: dict[str, Any]) -> _Heard | None:
+    """Return the first warning of a call, as the arguments of ``warnings.warn_explicit``."""
 
+    def raised(line: int) -> Warning | None:
+        try:
+            with warnings_of_this_thread("ignore"), warnings_of_this_thread("error", line):
+                THEIRS[name](y_true, y_pred, **options)
+        except Warning as warning:
+            return warning
+        return None
 
-def _module_of(file: str) -> str:
-    """Name the module that a filter would see as the source of the warning."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("sklearn") and getattr(module, "__file__", None) == file:
-            return name
-    return "sklearn"
+    if (warning := raised(0)) is None:
+        return None
+    # A warning may name a caller as its source, and only a filter can tell which.
+    for frame, line in reversed(list(traceback.walk_tb(warning.__traceback__))):
+        if raised(line):
+            file, module = frame.f_code.co_filename, frame.f_globals["__name__"]
+            return str(warning), type(warning), file, line, module
+    return None

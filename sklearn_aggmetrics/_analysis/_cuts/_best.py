@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._averaging import Undefined, check_undefined, evaluate, read_operator, units
-from ..._measures import Measure, resolve
+from ..._averaging import Undefined, read_operator, units
+from ..._counting import warn_of_mistakes
+from ..._measures import Measure, resolve, rule_for_choosing
+from ..._measures._unequal_costs import warn_if_costs_cancel
 from ...exceptions import MeasureWarning, listing, warn
 from .._progress import check_verbose
 from ._curves import Objective
@@ -64,9 +66,9 @@ def best_threshold(
     sample_weight : array-like of shape (n_rows,), default=None
     labels : array-like, default=None
     mask : array-like of bool, default=None
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
-        All as for :func:`score`. A label's cut is never put where the measure has neither a
-        value nor a stand-in, unless that holds everywhere.
+    undefined : str or float, default="warn"
+        All as for :func:`score`, except that by default a measure with no fallback is smoothed,
+        as in a scorer. A threshold with no value loses to every threshold that has one.
     verbose : int, default=0
         If not 0, print progress.
 
@@ -101,7 +103,10 @@ def best_threshold(
     data = read_scored(
         y_true, y_score, labels=labels, pos_label=pos_label, sample_weight=sample_weight, mask=mask
     )
-    return tune(data, objective, verbose)
+    result = tune(data, objective, verbose)
+    y_true, y_score, keywords = data.given
+    warn_of_mistakes(data.outline, y_true, y_score, {**keywords, "threshold": 1}, predicted=False)
+    return result
 
 
 def read_objective(measure: str | Measure, operator: str, undefined: Undefined) -> Objective:
@@ -111,15 +116,15 @@ def read_objective(measure: str | Measure, operator: str, undefined: Undefined) 
             "A cut is chosen by one number, so operator=None does not apply. Choose 'binary', "
             "'micro', 'macro', 'weighted' or 'samples'; 'macro' finds each label's own best cut."
         )
-    check_undefined(undefined)
-    return Objective(found, name, undefined)
+    return Objective(found, name, rule_for_choosing(found, undefined))
 
 
 def find_cuts(data: Scored, objective: Objective, verbose: int) -> Any:
     """Return the best cut, or an array of them, warning if a constant model does as well."""
     if objective.operator == "binary":
         units(data.outline, "binary")  # refuses data that has no one positive class
-    optimum = search(data, objective, verbose)
+    warn_if_costs_cancel(data.outline, objective.measure, objective.operator)
+    optimum = search(data, objective._replace(weights=data.outline.weights), verbose)
     if optimum.constant.any():
         warn(_describe_constant(data, objective, optimum), MeasureWarning)
     return optimum.threshold
@@ -127,7 +132,7 @@ def find_cuts(data: Scored, objective: Objective, verbose: int) -> Any:
 
 def tune(data: Scored, objective: Objective, verbose: int = 0) -> BestThreshold:
     threshold = find_cuts(data, objective, verbose)
-    score = evaluate(data.tally(threshold, objective.operator), *objective)
+    score = objective.of(data.tally(threshold, objective.operator))
     if np.ndim(threshold):
         threshold = pd.Series(threshold, index=data.outline.index, name="threshold")
     return BestThreshold(threshold, score)

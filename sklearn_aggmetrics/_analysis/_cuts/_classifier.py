@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from ..._averaging import Undefined, evaluate, warn_if_averaged
+from ..._averaging import Undefined, warn_if_averaged
 from ..._input._containers import read
 from ..._input._rows import read_rows
 from ..._measures import Measure
@@ -52,8 +52,8 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         "binary" it is 1, and strings need it named.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The scores to cut. "auto" takes the first of the two that the classifier has.
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
-        As in :func:`score`.
+    undefined : str or float, default="warn"
+        As in :func:`best_threshold`.
     verbose : int, default=0
         If not 0, print progress.
 
@@ -280,7 +280,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
                 "or among the held-out rows. Shuffle the folds, or gather more rows.",
                 MeasureWarning,
             )
-        return thresholds, evaluate(data.tally(thresholds, objective.operator), *objective)
+        return thresholds, objective.of(data.tally(thresholds, objective.operator))
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":

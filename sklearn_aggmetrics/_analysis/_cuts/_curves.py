@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._averaging import Undefined, aggregate, evaluate
-from ..._counting import distinct
+from ..._counting import UNIT_WEIGHTS, SampleWeights, Tally, distinct
 from ..._input._encoded import row_slices
 from ..._measures import Measure
 from ..._typing import Array, Floats
@@ -23,16 +23,24 @@ class Objective(NamedTuple):
     measure: Measure
     operator: str
     undefined: Undefined
+    weights: SampleWeights = UNIT_WEIGHTS  # of the data, for smoothing
 
     @property
     def sign(self) -> int:
-        return 1 if self.measure.greater_is_better else -1
+        return self.measure.sign
+
+    def on(self, cells: Array, operator: str | None, row_weights: Floats | None = None) -> Floats:
+        return aggregate(
+            cells, self.measure, operator, self.undefined, row_weights, self.weights
+        ).value
+
+    def of(self, tally: Tally, notes: list[str] | None = None) -> float:
+        return float(evaluate(tally, self.measure, self.operator, self.undefined, notes))
 
     def each(self, cells: Array, verbose: int = 0) -> Floats:
         """Evaluate each column of (4, n) cells on its own."""
         runs = (cells[:, run, None].astype(np.float64) for run in _runs(cells.shape[1], verbose))
-        values = [aggregate(run, self.measure, "binary", self.undefined).value for run in runs]
-        return np.concatenate(values)
+        return np.concatenate([self.on(run, "binary") for run in runs])
 
 
 def label_sweeps(data: Scored, verbose: int = 0) -> Iterator[Sweep]:
@@ -53,7 +61,7 @@ def shared_curve(data: Scored, objective: Objective, verbose: int = 0) -> tuple[
 
 
 def _two_class_values(data: Scored, cuts: Sweep, objective: Objective, verbose: int) -> Floats:
-    measure, operator, undefined = objective
+    operator = objective.operator
     if operator == "binary":
         return objective.each(cuts.cells, verbose)
     assert data.classes is not None
@@ -68,12 +76,12 @@ def _two_class_values(data: Scored, cuts: Sweep, objective: Objective, verbose: 
         if operator == "samples":
             # There are four kinds of row, and the positive class's cells tell how many of each.
             cells, row_weights = np.eye(4)[layout].sum(axis=1)[:, None], positive.T
-        values[run] = aggregate(cells, measure, operator, undefined, row_weights).value
+        values[run] = objective.on(cells, operator, row_weights)
     if data.y.all() or not data.y.any():
         # A class that is neither true nor predicted is no label, which changes the two ends.
         for at in (0, -1):
             tally = data.tally(cuts.cuts(at)[0], operator)
-            values[at] = evaluate(tally, measure, operator, undefined, [])
+            values[at] = objective.of(tally, [])
     return values
 
 
@@ -93,8 +101,10 @@ def _row_means(data: Scored, cuts: Sweep, objective: Objective, verbose: int) ->
     changes = np.concatenate([initial, np.column_stack([old, new]).ravel()])
     signed = np.concatenate([row_weights, np.column_stack([-weights, weights]).ravel()])
     at = len(initial) - 1 + 2 * n_passed
-    missing = np.isnan(changes)
-    total = _running_sum(np.where(missing, 0.0, changes * signed))[at]
+    missing, is_worst = np.isnan(changes), np.isinf(changes)
+    total = _running_sum(np.where(missing | is_worst, 0.0, changes * signed))[at]
+    if is_worst.any():
+        total[np.cumsum(is_worst * np.sign(signed))[at] > 0] = -objective.sign * np.inf
     if not missing.any():
         return np.asarray(total / row_weights.sum())
     n_missing = np.cumsum(missing * np.sign(signed))[at]
@@ -112,7 +122,7 @@ def _row_changes(
     tp, fp = (np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (y & seen, ~y & seen))
     cells = np.array([tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp])
     vectors, which = distinct(cells.reshape(4, -1))
-    values = objective.each(vectors)[which].reshape(tp.shape)
+    values = objective._replace(weights=UNIT_WEIGHTS).each(vectors)[which].reshape(tp.shape)
     each_entry = np.broadcast_to(weights[:, None], y.shape)
     entries = (part[seen] for part in (scores, values[:, :-1], values[:, 1:], each_entry))
     return values[:, 0], weights, *entries

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._averaging import aggregate
 from ..._typing import Array, Floats
 from ._curves import Objective, label_sweeps, shared_curve
 from ._scored import Scored
@@ -18,6 +17,7 @@ def profile(
     data: Scored, objective: Objective, best: Any
 ) -> tuple[Floats, Floats, pd.DataFrame | None]:
     """Return rising cuts, the measure when all labels share each, and the labels' own values."""
+    objective = objective._replace(weights=data.outline.weights)
     if data.classes is not None or objective.operator in ("micro", "samples"):
         cuts, values = shared_curve(data, objective)
         grid = _grid([cuts], best)
@@ -26,9 +26,9 @@ def profile(
     grid = _grid(sweeps, best)
     columns = [cuts.cells[:, _locate(cuts, grid)] for cuts in sweeps]
     cells = np.stack(columns, axis=-1, dtype=np.float64)
-    each = aggregate(cells, objective.measure, None, objective.undefined).value
+    each = objective.on(cells, None)
     table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.index)
-    return grid, aggregate(cells, *objective).value, table
+    return grid, objective.on(cells, objective.operator), table
 
 
 def _grid(sweeps: list[Sweep], best: Any) -> Floats:

@@ -27,12 +27,17 @@ def search(data: Scored, objective: Objective, verbose: int) -> Optimum:
     if data.classes is None and objective.operator in ("macro", "weighted"):
         # A label's weight in the mean does not depend on its cut, so each is best on its own.
         sweeps = label_sweeps(data, verbose)
-        best = [_best_of(cuts, objective.each(cuts.cells), objective) for cuts in sweeps]
-        return Optimum(*map(np.array, zip(*best, strict=True)))
+        each = [_best_of(cuts, objective.each(cuts.cells), objective) for cuts in sweeps]
+        return Optimum(*map(np.array, zip(*each, strict=True)))
     if data.classes is None and objective.operator == "micro":
         ratio = _as_ratio(objective)
         if ratio is not None:
-            return _best_pooled(label_sweeps(data, verbose), *ratio, objective)
+            best = _best_pooled(label_sweeps(data, verbose), *ratio, objective)
+            if best is not None:
+                return best
+            # The best ratio breaks a constraint. The labels then share one threshold.
+            threshold, constant = _best_of(*shared_curve(data, objective, verbose), objective)
+            return Optimum(np.full(data.y.shape[1], threshold), constant)
     return _best_of(*shared_curve(data, objective, verbose), objective)
 
 
@@ -40,13 +45,14 @@ def _best_of(cuts: Sweep, values: Floats, objective: Objective) -> Optimum:
     is_best = _is_best(objective.sign * values)
     at = _fewest_errors(cuts.cells, is_best)
     ends = [0, -1]
-    constant = is_best[ends] & _is_constant(cuts.cells[:, ends]) & ~np.isnan(values[ends])
+    constant = is_best[ends] & _is_constant(cuts.cells[:, ends]) & np.isfinite(values[ends])
     # With a single way to cut there was no choice to warn about.
     return Optimum(float(cuts.cuts(at)[0]), constant & (len(values) > 1))
 
 
 def _is_best(gains: Floats) -> Bools:
-    """Mark the greatest and its ties; NaN loses to any number."""
+    """Mark the greatest and its ties. NaN and minus infinity lose to any number."""
+    gains = np.where(np.isinf(gains), np.nan, gains)
     best = np.fmax.reduce(gains)
     if np.isnan(best):
         return np.ones(len(gains), dtype=bool)
@@ -76,8 +82,13 @@ def _as_ratio(objective: Objective) -> tuple[Floats, Floats] | None:
     return (objective.sign * a, b) if (b >= 0).all() else None
 
 
-def _best_pooled(sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objective) -> Optimum:
-    """Choose a cut for each label so that the ratio of the pooled cells is greatest."""
+def _best_pooled(
+    sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objective
+) -> Optimum | None:
+    """Choose a cut for each label so that the ratio of the pooled cells is greatest.
+
+    Return None if the formula has no value there.
+    """
     labels = [cuts.take(_corners(cuts.cells, b)) for cuts in sweeps]
     cells = [cuts.cells.astype(np.float64) for cuts in labels]
     above, below = [a @ c for c in cells], [b @ c for c in cells]
@@ -104,12 +115,14 @@ def _best_pooled(sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objec
             _fewest_errors(c, g >= g.max() - slack @ c) for c, g in zip(cells, gains, strict=True)
         ]
         choices += [best, _with_denominator(choice, gains, below, cells)]
+        if np.isnan([objective.measure.fn(*pooled(tied)) for tied in choices[-2:]]).all():
+            return None
     totals = np.column_stack([pooled(choice) for choice in choices])
     values = objective.each(totals)
     is_best = _is_best(objective.sign * values)
     choice = choices[_fewest_errors(totals, is_best)]
     thresholds = np.concatenate([cuts.cuts(at) for cuts, at in zip(labels, choice, strict=True)])
-    return Optimum(thresholds, is_best[:2] & _is_constant(totals) & ~np.isnan(values[:2]))
+    return Optimum(thresholds, is_best[:2] & _is_constant(totals) & np.isfinite(values[:2]))
 
 
 def _corners(cells: Array, b: Floats) -> Bools:

@@ -15,6 +15,7 @@ _CHECKS = (
     _formula_checks.cost_ratio_ignored,
     _result_checks.undefined_entries,
     _formula_checks.inflated_floor,
+    _result_checks.constant_model,
     _result_checks.outside_hull,
     _formula_checks.micro_collapse,
     _formula_checks.degenerate_optimum,
@@ -44,10 +45,10 @@ def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = Fals
     Examples
     --------
     >>> from sklearn_aggmetrics import IndicatorMatrix, diagnose
-    >>> im = IndicatorMatrix(range(1000), [*range(1, 1000), 0])
+    >>> im = IndicatorMatrix(range(1000), [*range(100), *range(101, 1000), 100])
     >>> diagnose(im, ["label_accuracy"])
     warning [inflated_floor] With 1000 classes, a model that is never right has a micro
-        label_accuracy of 0.998; this one has 0.998. Report the floor too, or prefer f1 or mcc.
+        label_accuracy of 0.998; this one has 0.9982. Report the floor too, or prefer f1 or mcc.
     >>> diagnose(im, [("f1", "macro")])
     []
     """

@@ -11,9 +11,8 @@ from ..._coordinates import has_one_class_a_row
 from ..._counting import Tally
 from ..._evaluation import Evaluation
 from ..._measures import Measure
+from ...exceptions import in_words
 from .._arguments import Item
-
-_NAMES_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -67,14 +66,6 @@ class Case:
             if not operators or item.operator in (None, *operators)
         }
 
-    @property
-    def has_positive_class(self) -> bool:
-        try:
-            self.tally.positive_cells(self.tally.cells)
-        except ValueError:
-            return False
-        return True
-
 
 def rounding(*values: Any) -> float:
     """Return how far such values may be apart through rounding, or a guard against zero."""
@@ -85,10 +76,3 @@ def likewise(names: Iterable[str], shown: str) -> str:
     """Name the other measures that a finding concerns, as a sentence to append."""
     others = [name for name in names if name != shown]
     return f" Likewise {in_words(others)}." if others else ""
-
-
-def in_words(names: Iterable[str]) -> str:
-    words = list(names)
-    if len(words) > _NAMES_SHOWN + 1:
-        words[_NAMES_SHOWN:] = [f"{len(words) - _NAMES_SHOWN} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..._measures import Measure
-from ._findings import Case, Finding, in_words, likewise, rounding
-
-# Unrelated cells with one total, at which to try a formula.
-_PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
-_TP, _FP, _FN, _TN = np.eye(4)[:, :, None]
+from ..._measures._unequal_costs import cost_ratio, is_affine
+from ...exceptions import in_words
+from ._findings import Case, Finding, likewise
 
 
 def inflated_floor(case: Case) -> Finding | None:
@@ -49,9 +47,9 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = {}
     for name, measure in case.measures().items():
         # Unless they are asked for, f2 and f0.5 are left to micro_collapse.
-        if (case.is_named or not measure.builtin) and (ratio := _cost_ratio(measure)):
+        if (case.is_named or not measure.builtin) and (ratio := cost_ratio(measure)):
             cancelling = ["micro", "samples"]
-            if _is_affine(measure):
+            if is_affine(measure):
                 cancelling[1:1] = ["macro", "weighted"] if is_balanced else ["macro"]
             if operators := [op for op in cancelling if name in case.measures(op)]:
                 found[name] = {"ratio": ratio, "operators": operators}
@@ -154,28 +152,3 @@ def _best_constant(case: Case, measure: Measure) -> str | None:
         if both.any() and (sign * (measure.fn(*cells) - perfect) >= -1e-14 * abs(perfect)).all():
             return constant
     return None
-
-
-def _cost_ratio(measure: Measure) -> float | None:
-    """Return what an fn costs in units of an fp, if that is one number other than 1.
-
-    An error is either one more count, as in an F-measure, or takes the place of a right
-    decision, as in a cost over all rows.
-    """
-    for miss, alarm in ((_FN - _TP, _FP - _TN), (_FN, _FP)):
-        by_miss, by_alarm = (
-            measure.fn.on_cells(_PROBES + move / 8) - measure.fn.on_cells(_PROBES - move / 8)
-            for move in (miss, alarm)
-        )
-        with np.errstate(all="ignore"):
-            ratios = by_miss / by_alarm
-        if 1e-9 < ratios[0] < 1e9 and np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
-            ratio = float(f"{np.median(ratios):.4g}")
-            return None if ratio == 1 else ratio
-    return None
-
-
-def _is_affine(measure: Measure) -> bool:
-    """Tell whether, at a fixed total, the mean of the values is the value of the mean cells."""
-    values = measure.fn.on_cells(_PROBES)
-    return bool(abs(measure.fn(*_PROBES.mean(axis=1)) - values.mean()) <= rounding(*values))

@@ -1,20 +1,27 @@
 """Findings that rest on the numbers of this result."""
 
-import unicodedata
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from ..._averaging import Undefined, aggregate, units
+from ..._averaging import (
+    NO_TRUE_LABEL,
+    Undefined,
+    aggregate,
+    ignores_predictions_without_labels,
+    units,
+)
 from ..._counting._confusion import confusion
+from ..._counting._mistakes import alike_spellings
 from ..._input import Soft
 from ..._matrix import IndicatorMatrix
 from ..._measures import Measure
-from ...exceptions import listing
+from ...exceptions import in_words, listing
 from .._gap import predicted_gap
 from .._redundancy._jacobian import differentiate
-from ._findings import Case, Finding, in_words, likewise, rounding
+from ._constant_models import constant_predictions, perfect_cells
+from ._findings import Case, Finding, likewise, rounding
 
 _RULES: tuple[Undefined, ...] = ("warn", "exclude", "propagate", 0, 1)
 _NOTABLE_EXCESS = 0.01  # of the size of the values
@@ -41,16 +48,12 @@ def identity_violated(case: Case) -> Finding | None:
 
 
 def near_duplicate_labels(case: Case) -> Finding | None:
-    spellings = defaultdict(list)
-    for label in case.tally.classes.tolist():
-        if isinstance(label, str):
-            spellings[unicodedata.normalize("NFKC", label).strip().casefold()].append(label)
-    groups = [group for group in spellings.values() if len(group) > 1]
+    groups = alike_spellings(tuple(case.tally.classes.tolist()))
     if not groups:
         return None
     more = f" There are {len(groups)} such groups." if len(groups) > 1 else ""
     message = (
-        f"The labels {listing(groups[0])} differ only by case, surrounding spaces or encoding, "
+        f"The labels {listing(groups[0])} differ only by case, spaces, encoding or zeros, "
         f"and are scored as different labels.{more} If they are one, clean both sides, as with "
         ".str.normalize('NFKC').str.strip().str.lower()."
     )
@@ -59,7 +62,7 @@ def near_duplicate_labels(case: Case) -> Finding | None:
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.has_positive_class + list(case.im._averages)
+    every = ["binary"] * case.tally.has_positive_class + list(case.im._averages)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
             if where := _undefined_units(case, measure, operator):
@@ -83,7 +86,46 @@ def undefined_entries(case: Case) -> Finding | None:
         f"{name} is undefined for {place}, so its {operator} value depends on the rule: {rules}."
         f"{likewise(found, name)} Choose a rule with undefined=, and report it."
     )
+    measures = case.measures("samples")
+    if any(
+        ignores_predictions_without_labels(units(case.im._tally(op), op)[0], measures[key], "warn")
+        for key, op, _ in entries
+        if op == "samples"
+    ):
+        message += f" Under 'samples': {NO_TRUE_LABEL}"
     return Finding("undefined_entries", "warning", message, {"measures": dict(found)})
+
+
+def constant_model(case: Case) -> Finding | None:
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    every = ["binary"] * case.tally.has_positive_class + ["micro", "macro", "weighted"]
+    constants = constant_predictions(case.tally)
+    for name, measure, own in case.items:
+        for operator in [own] if own else every:
+            if operator == "samples" or not constants:
+                continue
+            cells = np.stack([perfect_cells(case.tally.cells), *constants.values()], axis=1)
+            cells = case.tally.positive_cells(cells) if operator == "binary" else cells
+            rule: Undefined = "smooth" if measure.fallback is None else "fallback"
+            values = aggregate(cells, measure, operator, rule, None, case.tally.weights).value
+            perfect, *gains = measure.sign * values
+            value, best = _value(case, measure, operator, rule), np.fmax.reduce(gains)
+            slack = 1e-12 * abs(best)
+            # A measure that a constant model satisfies in full is left to degenerate_optimum.
+            if measure.sign * value - slack <= best < perfect - slack:
+                constant = list(constants)[gains.index(best)]
+                baseline = float(measure.sign * best)
+                found[name][operator] = {"value": value, "baseline": baseline, "constant": constant}
+    if not found:
+        return None
+    name = next(iter(found))
+    operator, entry = next(iter(found[name].items()))
+    message = (
+        f"A constant model scores this well: predicting {entry['constant']} has a {operator} "
+        f"{name} of {entry['baseline']:.4g}, and this model has {entry['value']:.4g}."
+        f"{likewise(found, name)} Report that baseline beside the score."
+    )
+    return Finding("constant_model", "warning", message, {"measures": dict(found)})
 
 
 def outside_hull(case: Case) -> Finding | None:
@@ -101,7 +143,7 @@ def outside_hull(case: Case) -> Finding | None:
     micro, low, high = found[name].values()
     digits = max(4, 2 - int(np.log10(excess[name])))
     ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
-    remedy = "binary, macro or weighted" if case.has_positive_class else "macro or weighted"
+    remedy = "binary, macro or weighted" if case.tally.has_positive_class else "macro or weighted"
     message = (
         f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
         f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
@@ -154,7 +196,7 @@ def ovr_skew_drift(case: Case) -> Finding | None:
 
 
 def redundant_suite(case: Case) -> Finding | None:
-    default = "binary" if case.has_positive_class else "macro"
+    default = "binary" if case.tally.has_positive_class else "macro"
     asked = (item._replace(operator=item.operator or default) for item in case.items)
     items = list(dict.fromkeys(item for item in asked if item.operator != "samples"))
     if not case.is_named or len(items) < 2:
@@ -184,7 +226,7 @@ def redundant_suite(case: Case) -> Finding | None:
 
 def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
     cells, row_weights = units(case.im._tally(operator), operator)
-    return float(aggregate(cells, measure, operator, rule, row_weights).value)
+    return float(aggregate(cells, measure, operator, rule, row_weights, case.tally.weights).value)
 
 
 def _undefined_units(case: Case, measure: Measure, operator: str) -> dict[str, Any]:

@@ -44,11 +44,13 @@ class _Evaluated(NamedTuple):
     name: str
     fn: Formula
     fallback: float | None
+    sign: int
 
     @classmethod
     def on(cls, cells: Cells, measure: Measure) -> "_Evaluated":
         values = measure.fn.on_cells(cells)
-        return cls(measure.name, Formula(lambda *_: values, vectorized=True), measure.fallback)
+        known = Formula(lambda *_: values, vectorized=True)
+        return cls(measure.name, known, measure.fallback, measure.sign)
 
 
 class _Model:

@@ -11,12 +11,14 @@ from ..._evaluation import read_measures, read_operators
 from ..._matrix import IndicatorMatrix
 from ..._measures import Measure
 from ..._typing import Bools, Floats
+from ...exceptions import MeasureWarning, warn
 from .._same_truth import check_same_truth
 from ._bootstrap import Resampled, bootstrap, check_settings, stray_classes
 from ._comparison import Comparison
 from ._doubts import Doubts, extreme_scores
 from ._draws import find_units, read_random_state
 from ._limits import NO_LEAD, Lead, holm, lead_limits, rounding
+from ._other_winners import cancelled_costs_note, positive_class_note, smoothing_note
 
 
 def compare(
@@ -50,7 +52,7 @@ def compare(
     n_resamples : int, default=2000
     groups : array-like of shape (n_rows,), default=None
         Rows with the same value, such as those of one patient, are drawn together.
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    undefined : str or float, default="warn"
         As in :func:`score`, for the scores and in every resample.
     random_state : int, Generator or RandomState, default=None
         Pass an int for the same table every time.
@@ -66,6 +68,8 @@ def compare(
     MeasureWarning
         If a test can't be trusted: there are few rows or groups, the models almost never
         disagree, a lead hangs on rare labels, or only some models predict a class that no row has.
+        Also if a winner is in doubt: the positive class has another, an average cancels unequal
+        costs, or undefined values decide. The comparison's ``notes`` repeat these.
 
     See Also
     --------
@@ -130,6 +134,18 @@ def compare(
                 doubts.check_labels(name, results[at], np.array((lead.high - lead.low) / 4))
     doubts.warn()
 
+    table = {(name, averages[op]): row for (name, op), row in zip(keys, scores, strict=True)}
+    found = [smoothing_note(models, asked, table) if undefined == "warn" else None]
+    if "binary" not in averages.values():
+        # Unless they are asked for, f2 and f0.5 would raise this warning in every table.
+        costly = {name: m for name, m in asked.items() if measures is not None or not m.builtin}
+        found.append(
+            (operators is None and positive_class_note(models, asked, table, undefined))
+            or cancelled_costs_note(models, costly, table)
+        )
+    if notes := tuple(note for note in found if note):
+        warn("\n".join(notes), MeasureWarning)
+
     index = pd.MultiIndex.from_tuples(keys, names=["measure", "operator"])
     verdicts = pd.DataFrame(rows, index, ["best", "runner_up", *Lead._fields], dtype=object)
     verdicts = verdicts.astype(dict.fromkeys(Lead._fields, np.float64))
@@ -139,6 +155,7 @@ def compare(
         verdicts,
         [measure for measure, winners in on_top.items() if not winners.any()],
         float(confidence_level),
+        notes,
     )
 
 

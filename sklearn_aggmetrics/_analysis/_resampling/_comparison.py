@@ -31,12 +31,15 @@ class Comparison:
         The measures for which no model is best, or tied for best, under every operator.
         The leads need not be significant.
     confidence_level : float
+    notes : tuple of str
+        Reasons to doubt a winner, such as that the positive class has another.
     """
 
     scores: pd.DataFrame
     verdicts: pd.DataFrame
     flips: list[str]
     confidence_level: float
+    notes: tuple[str, ...] = ()
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw each lead with its interval. This needs matplotlib.
@@ -90,7 +93,7 @@ class Comparison:
         notes = [f"* Significant at {level} after Holm's adjustment."]
         if self.flips:
             notes.append(f"The best model depends on the operator for: {', '.join(self.flips)}.")
-        return notes
+        return [*notes, *self.notes]
 
 
 def _number(value: float) -> str:

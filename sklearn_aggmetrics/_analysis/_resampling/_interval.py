@@ -70,7 +70,7 @@ def confidence_interval(
     groups : array-like of shape (n_rows,), default=None
         Rows with the same value, such as those of one patient, are drawn together.
         It has a value for every row that ``im`` was given, masked or not.
-    undefined : {"warn", "exclude", "propagate"} or float, default="warn"
+    undefined : str or float, default="warn"
         As in :func:`score`, for the estimate and in every resample. A class that a resample
         misses stays a label, and its value follows this rule.
     random_state : int, Generator or RandomState, default=None

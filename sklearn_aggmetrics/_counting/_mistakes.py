@@ -1,0 +1,210 @@
+"""Input that is valid but probably a mistake. The number stays as it is, and one warning is raised.
+
+The checks read the distinct labels and a few samples, so their cost does not grow with the data.
+"""
+
+import functools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._input._containers import first_numbers
+from ..exceptions import MeasureWarning, listing, warn
+from ._tally import Tally
+
+_PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+_FEW_SAMPLES = 20
+_SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
+
+
+def warn_of_mistakes(
+    tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any], *, predicted: bool = True
+) -> None:
+    """Warn of the first probable mistake. Without ``predicted``, only the truth was counted."""
+    message = (
+        _misordered_index(y_true, y_pred, data)
+        or _unmatched_labels(tally)
+        or _alike_labels(tally)
+        or _unmatched_pos_label(tally)
+        or (predicted and _unmatched_sides(tally, data))
+        or _misread_scores(tally, y_true, y_pred, data)
+    )
+    if message:
+        warn(message, MeasureWarning)
+
+
+def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
+    """Group the strings that differ only by case, outer spaces, encoding or a number's zeros."""
+    groups = defaultdict(list)
+    for label in labels:
+        if isinstance(label, str):
+            plain = _cleaned(label).casefold()
+            if _NUMBER.fullmatch(plain):
+                whole, _, fraction = plain.removeprefix("+").partition(".")
+                plain = f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}"
+            groups[plain].append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+_cached_spellings = functools.lru_cache(maxsize=8)(alike_spellings)
+
+
+def _cleaned(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).replace("\ufeff", "").replace("\u200b", "").strip()
+
+
+def _misordered_index(y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | None:
+    given = (y_true, y_pred, data.get("sample_weight"), data.get("mask"))
+    first: tuple[str, Any] | None = None
+    for name, argument in zip(("y_true", "y_pred", "sample_weight", "mask"), given, strict=True):
+        if isinstance(argument, pd.Series | pd.DataFrame):
+            if first is None:
+                first = name, argument.index
+            elif _is_reordered(first[1], argument.index):
+                return (
+                    f"The indexes of {first[0]} and {name} hold the same values in another order, "
+                    "but samples are paired by position. To pair them by index, align them, as "
+                    f"with {name}.loc[{first[0]}.index]. If the positions are right, pass "
+                    f"{name}.to_numpy()."
+                )
+    return None
+
+
+def _is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
+    if first.equals(second) or first.nlevels != second.nlevels:
+        return False
+    # The usual pair, a test split and a new RangeIndex, is told apart with no hashing.
+    are_numbers = first.dtype.kind in "iu" and second.dtype.kind in "iu"
+    if are_numbers and (first.min(), first.max()) != (second.min(), second.max()):
+        return False
+    return bool(first.isin(second).all() and second.isin(first).all())
+
+
+def _alike_labels(tally: Tally) -> str | None:
+    if tally.labels.dtype != object or tally.task == "multilabel":
+        return None
+    names = tuple(dict.fromkeys([*tally.classes.tolist(), tally.pos_label]))
+    for group in _cached_spellings(names):
+        true = {*tally.labels[tally.cells[0] + tally.cells[2] > 0].tolist()}
+        if not true.issuperset(group) or any(_are_one_name(group)):
+            return (
+                f"The labels {listing(group)} look alike, but are scored as different classes. "
+                "If they are one class, spell it in one way everywhere, as with "
+                ".str.normalize('NFKC').str.strip().str.lower(), or convert both sides to numbers."
+            )
+    return None
+
+
+def _are_one_name(group: list[str]) -> Iterator[bool]:
+    """Yield signs that spellings which all occur in the truth are still one class."""
+    cleaned = [_cleaned(label) for label in group]
+    yield len(set(cleaned)) < len(group)
+    if _NUMBER.fullmatch(cleaned[0]):  # '1.1' and '1.10' may be sections, but '1.0' is a float
+        yield any(f"{label}.0" in cleaned for label in cleaned)
+    else:
+        yield len(cleaned[0]) > _SHORT
+
+
+def _unmatched_labels(tally: Tally) -> str | None:
+    # A small batch may well show only the class that is not scored.
+    if len(tally.others) > 1 and tally.tnorm is None and not tally.cells[:3].any():
+        return (
+            f"None of labels ({listing(tally.labels)}) occurs in the data, whose classes are "
+            f"{listing(tally.others)}, so the score says nothing about the model. Spell labels "
+            "as the data does, or leave it out."
+        )
+    return None
+
+
+def _unmatched_pos_label(tally: Tally) -> str | None:
+    named = tally.pos_label if tally.task in ("binary", "multiclass") else None
+    if named is not None and len(tally.classes) > 1 and named not in tally.classes.tolist():
+        return (
+            f"pos_label={named!r} is not one of the classes ({listing(tally.classes)}), so it "
+            "has no effect. Name one of them, or leave it out."
+        )
+    return None
+
+
+def _unmatched_sides(tally: Tally, data: dict[str, Any]) -> str | None:
+    # Whoever lists the labels has said that both sides use them.
+    if tally.task not in ("binary", "multiclass") or data.get("labels") is not None:
+        return None
+    tp, fp, fn, _ = tally.cells
+    if np.count_nonzero(tp) == len(tp):
+        return None
+    is_true, is_predicted = tp + fn > 0, tp + fp > 0
+    true, predicted = tally.labels[is_true].tolist(), tally.labels[is_predicted].tolist()
+    if len(true) < 2 or true == predicted:
+        return None
+    is_large = tally.weights.n_samples >= _FEW_SAMPLES
+    found = "share no label, so every prediction counts as wrong"
+    if (is_true & is_predicted).any():
+        # A small batch with some right predictions may look shifted by chance.
+        if not _are_two_codings(true, predicted, may_be_shifted=is_large or not tp.any()):
+            return None
+        found = "seem to code the classes differently, and are compared as they are"
+    elif len(predicted) < 2 and (not is_large or true[0] < predicted[0] < true[-1]):
+        return None  # a fold may lack the one class that the model predicts for it
+    return (
+        f"y_true ({listing(true)}) and y_pred ({listing(predicted)}) {found}. Map one side to "
+        "the labels of the other. If they are right, list all the classes in labels=."
+    )
+
+
+def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: bool) -> bool:
+    """Recognise 0/1 against -1/1, and classes that are counted from 0 and from 1."""
+    low, high = sorted((true, predicted))
+    if (low, high) in (([-1, 1], [0, 1]), (["-1", "1"], ["0", "1"])):
+        return True
+    is_shifted = low == list(range(len(low))) and high == list(range(1, len(low) + 1))
+    return is_shifted and may_be_shifted
+
+
+def _misread_scores(tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | None:
+    if tally.tnorm is not None or tally.task == "ordinal":
+        return None
+    if tally.task == "multilabel":
+        is_default = data.get("task") is None and data.get("threshold") is None
+        return _one_hot_against_softmax(tally, y_true, y_pred) if is_default else None
+    if data.get("threshold") is not None and (scores := first_numbers(y_pred)) is not None:
+        with np.errstate(all="ignore"):
+            sums = scores.sum(axis=1), np.exp(scores).sum(axis=1)
+        # Either column tells the other if they are shares, opposites or logarithms of shares.
+        if scores.shape[1] == 2 and not any(np.allclose(s, s[0], 0.02, 1e-6) for s in sums):
+            return (
+                "The two columns of scores are not probabilities that add up to 1, but the "
+                "threshold applies to the positive class's column alone. If they are logits, "
+                "pass their difference (positive minus negative), or probabilities."
+            )
+    padding = [label for label in _PADDING if label in tally.others.tolist()]
+    if padding and first_numbers(y_pred) is not None:
+        return (
+            f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
+            f"as errors. If it marks padding, leave them out with mask=(y_true != {padding[0]})."
+        )
+    return None
+
+
+def _one_hot_against_softmax(tally: Tally, y_true: Any, y_pred: Any) -> str | None:
+    tp, fp, fn, _ = tally.cells.sum(axis=1)
+    total = tally.weights.total
+    # Where every sample has a probability above 0.5, both readings give the same counts.
+    if abs(tp + fn - total) > 1e-9 * total or tp + fp >= total * (1 - 1e-9):
+        return None
+    truth, scores = first_numbers(y_true), first_numbers(y_pred)
+    if truth is None or scores is None or not (scores % 1).any():
+        return None
+    if (truth.sum(axis=1) != 1).any() or not np.allclose(scores.sum(axis=1), 1, atol=0.02):
+        return None
+    return (
+        "y_true is one-hot and each row of y_pred adds up to 1, but they are read as multilabel "
+        "data, so a sample with no probability of 0.5 or more is given no class. Pass "
+        "task='multiclass' to predict the most probable class, or task='multilabel' to keep this."
+    )

@@ -1,0 +1,68 @@
+"""Formulas in which a miss and a false alarm cost differently, and averages that undo that.
+
+With one class for each sample, every error is a miss of one class and a false alarm of another.
+"""
+
+import numpy as np
+
+from .._averaging import Scorable
+from .._coordinates import has_one_class_a_row
+from .._counting import Tally
+from ..exceptions import MeasureWarning, warn
+
+# Unrelated cells with one total, at which to try a formula.
+_PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
+_TP, _FP, _FN, _TN = np.eye(4)[:, :, None]
+
+
+def cost_ratio(measure: Scorable) -> float | None:
+    """Return what an fn costs in units of an fp, if that is one number other than 1.
+
+    An error is either one more count, as in an F-measure, or takes the place of a right
+    decision, as in a cost over all rows.
+    """
+    for miss, alarm in ((_FN - _TP, _FP - _TN), (_FN, _FP)):
+        try:
+            by_miss, by_alarm = (
+                measure.fn.on_cells(_PROBES + move / 8) - measure.fn.on_cells(_PROBES - move / 8)
+                for move in (miss, alarm)
+            )
+        except Exception:  # such as a table that ends before these counts
+            return None
+        with np.errstate(all="ignore"):
+            ratios = by_miss / by_alarm
+        if 1e-9 < ratios[0] < 1e9 and np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
+            ratio = float(f"{np.median(ratios):.4g}")
+            return None if ratio == 1 else ratio
+    return None
+
+
+def is_affine(measure: Scorable) -> bool:
+    """Tell whether, at a fixed total, the mean of the values is the value of the mean cells."""
+    values = measure.fn.on_cells(_PROBES)
+    error = abs(measure.fn(*_PROBES.mean(axis=1)) - values.mean())
+    return bool(error <= 1e-6 * np.abs(values).max() + 1e-12)
+
+
+def describe_cancelled_costs(tally: Tally, measure: Scorable, operator: str | None) -> str | None:
+    """Say how an average undoes a formula's unequal costs on this data, if it does."""
+    if operator in ("binary", None) or len(tally.labels) < 2 or not has_one_class_a_row(tally):
+        return None
+    ratio = cost_ratio(measure)
+    if ratio is None or (operator in ("macro", "weighted") and not is_affine(measure)):
+        return None
+    effect = "lets the class sizes weaken or reverse" if operator == "weighted" else "cancels"
+    remedy = "Pass operator='binary' to judge the positive class."
+    if len(tally.labels) > 2:
+        remedy = "Give each confusion its cost with make_cost_scorer."
+    return (
+        f"In {measure.name} a miss costs {ratio:g} times a false alarm, but each error is a miss "
+        f"of one class and a false alarm of another, so operator={operator!r} {effect} that "
+        f"ratio. {remedy}"
+    )
+
+
+def warn_if_costs_cancel(tally: Tally, measure: Scorable, operator: str | None) -> None:
+    """Warn whoever chooses a model by such an average."""
+    if message := describe_cancelled_costs(tally, measure, operator):
+        warn(message, MeasureWarning)

@@ -1,0 +1,31 @@
+"""Ignore the warnings of one thread, or raise them as errors.
+
+The filters belong to all threads. ``catch_warnings`` would silence the others too, and for good
+if one of them saved the filters meanwhile and restored them afterwards.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import get_ident
+from typing import Any, Literal
+
+
+@contextmanager
+def warnings_of_this_thread(action: Literal["ignore", "error"], line: int = 0) -> Iterator[None]:
+    """Apply a filter's action to the warnings of this thread; with ``line``, to those from it."""
+    owners = {get_ident()}
+
+    class Matching(type):
+        def __subclasscheck__(cls, category: type) -> bool:
+            return get_ident() in owners
+
+    any_category: Any = Matching("AnyWarningOfOneThread", (Warning,), {})
+    warnings.simplefilter(action, any_category, line)
+    filters: Any = warnings.filters
+    try:
+        yield
+    finally:
+        owners.clear()  # another thread may hold a copy of the filters, and restore it later
+        with suppress(ValueError):  # the filters were reset meanwhile
+            filters.remove((action, None, any_category, None, line))

@@ -1,0 +1,113 @@
+"""Input that is probably a mistake gets one warning, and healthy input gets none."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from scipy.special import log_softmax, softmax
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import MeasureWarning, metrics
+
+ONE_HOT = np.eye(3)[[0, 1, 2, 2]]
+SOFTMAX = np.array([[0.4, 0.3, 0.3], [0.3, 0.4, 0.3], [0.3, 0.3, 0.4], [0.1, 0.1, 0.8]])
+LOGITS = np.array([[5, 3], [-4, -2], [6, 4], [-5, -1]])
+SERIES = pd.Series([0, 1, 0, 1])
+PADDED, THREE = np.array([0, 1, 2, -100]), np.eye(3)[[0, 1, 2, 0]] * 0.7 + 0.1
+
+READERS = [
+    lambda y, p, **data: agg.score(y, p, "f1", "macro", undefined=0, **data),
+    lambda y, p, **data: agg.IndicatorMatrix(y, p, **data).compute("f1", "macro", undefined=0),
+    lambda y, p, **data: agg.Counts.from_predictions(y, p, **data).compute(
+        "f1", "macro", undefined=0
+    ),
+]
+
+# The input, the words of the warning, its macro F1, and the input that follows the advice.
+MISTAKES = [
+    (ONE_HOT, SOFTMAX, {}, "task='multiclass'", 2 / 9, (ONE_HOT, SOFTMAX, {"task": "multiclass"})),
+    (sparse.csr_array(ONE_HOT), pd.DataFrame(SOFTMAX), {}, "one-hot", 2 / 9, None),
+    (ONE_HOT.tolist(), SOFTMAX.tolist(), {}, "one-hot", 2 / 9, None),
+    (pl.DataFrame(ONE_HOT), pl.DataFrame(SOFTMAX), {}, "one-hot", 2 / 9, None),
+    (SERIES, SERIES[::-1], {}, "another order", 0, (SERIES, SERIES[::-1].loc[SERIES.index], {})),
+    (SERIES, SERIES, {"sample_weight": SERIES[::-1] + 1}, "y_true and sample_weight", 1, None),
+    (["1", "0"], ["1.0", "0.0"], {}, "'0', '0.0' look alike", 0, None),
+    (["spam", "ham"], ["Spam", "ham"], {}, "'Spam', 'spam' look alike", 1 / 3, None),
+    (["spam", "spam "], ["spam", "spam "], {}, "look alike", 1, None),
+    (["caf\u00e9", "tea"], ["cafe\u0301", "tea"], {}, "look alike", 1 / 3, None),
+    (["spam"], ["spam"], {"pos_label": "Spam"}, "look alike", 1, None),
+    (["yes", "no"], ["1", "0"], {}, "share no label", 0, None),
+    ([0, 1, 0, 1], [-1, 1, -1, 1], {}, "code the classes differently", 1 / 3, None),
+    ([1, 2, 3] * 2, [0, 1, 2] * 2, {}, "code the classes differently", 0, None),
+    (da.array([0, 1, 0, 1]).rechunk(1), [-1, 1, -1, 1], {}, "code the classes", 1 / 3, None),
+    (list("aba"), list("bab"), {"labels": ["A", "B"]}, "None of labels", 0, None),
+    ([0, 1, 2], [0, 1, 2], {"pos_label": 5}, "pos_label=5 is not one", 1, None),
+    (
+        SERIES,
+        LOGITS,
+        {"threshold": 0},
+        "their difference",
+        0,
+        (SERIES, LOGITS[:, 1] - LOGITS[:, 0], {"threshold": 0}),
+    ),
+    (
+        PADDED,
+        THREE,
+        {"labels": [0, 1, 2]},
+        "padding",
+        8 / 9,
+        (PADDED, THREE, {"mask": PADDED >= 0}),
+    ),
+]
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(("y", "p", "data", "words", "value", "mended"), MISTAKES)
+def test_a_mistake_gets_one_warning_and_keeps_its_number(read, y, p, data, words, value, mended):
+    with pytest.warns(MeasureWarning, match=words) as log:
+        assert read(y, p, **data) == pytest.approx(value)
+    assert [warning.filename for warning in log] == [__file__]
+    if mended:
+        assert read(*mended[:2], **mended[2]) == 1
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(
+    ("y", "p", "data"),
+    [
+        ([0], [1], {}),
+        (list("aAbB"), list("aabB"), {}),
+        (["1.1", "1.10"], ["1.1", "1.10"], {}),
+        ([0, 0], [0, 0], {"labels": [1]}),
+        (["ham"], ["ham"], {"pos_label": "spam"}),
+        ([0, 1, 0, 1], [-1, 1, -1, 1], {"labels": [-1, 0, 1]}),
+        (SERIES.set_axis([7, 2, 9, 4]), SERIES, {}),
+        (SERIES[::-1], SERIES[::-1].copy(), {}),
+        (ONE_HOT, SOFTMAX, {"task": "multilabel"}),
+        (ONE_HOT, SOFTMAX / 2, {}),
+        (SERIES, LOGITS, {}),
+        (SERIES, softmax(LOGITS, axis=1), {"threshold": 0.3}),
+        (SERIES, log_softmax(LOGITS, axis=1), {"threshold": -1}),
+        (SERIES, LOGITS[:, [1]] * [-1, 1], {"threshold": 0}),
+    ],
+)
+def test_healthy_input_gets_no_warning(read, y, p, data):
+    assert 0 <= read(y, p, **data) <= 1  # the test configuration makes a warning an error
+
+
+def test_two_columns_of_logits_are_noticed_in_a_threshold_search():
+    with pytest.warns(MeasureWarning) as log:
+        agg.best_threshold(SERIES, LOGITS, "f1")
+    assert sum("their difference" in str(warning.message) for warning in log) == 1
+
+
+def test_the_error_for_padding_advises_a_mask():
+    with pytest.raises(ValueError, match=r"padding, leave its samples out with mask="):
+        agg.score(PADDED, THREE, "f1", "macro")
+
+
+def test_the_drop_in_follows_scikit_learn():
+    assert metrics.f1_score(SERIES, SERIES[::-1]) == 0
+    assert metrics.specificity_score(SERIES, SERIES[::-1]) == 0
