@@ -184,6 +184,7 @@ def by_hand(values, classes):
 
 
 @pytest.mark.parametrize("classes", [[0, 1, 2], [1, 2, 3], ["a", "b", "c"]])
+@pytest.mark.filterwarnings("ignore:.*seem to code the classes differently")
 def test_a_search_whose_folds_lack_classes(classes):
     # The first fold is tested on a class that it was never trained on; the others lack that class.
     codes = np.array([0, 0, 1, 1, *[1, 2] * 4])
