@@ -1,20 +1,20 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
 from . import metrics as metrics
-from ._analysis._cuts._best import BestThreshold, best_threshold
-from ._analysis._cuts._classifier import PerLabelThresholdClassifierCV
-from ._analysis._diagnostics._diagnose import diagnose
-from ._analysis._diagnostics._findings import Finding
-from ._analysis._dominance import pareto_dominance
-from ._analysis._gap import MicroMacroGap, micro_macro_gap
-from ._analysis._redundancy._suites import Suite, select_suite, suite_jacobian, suite_rank
-from ._analysis._resampling._compare import compare
-from ._analysis._resampling._comparison import Comparison
-from ._analysis._resampling._interval import ConfidenceInterval, confidence_interval
-from ._counts import Counts
-from ._cross_validation import cross_val_counts
+from ._decisions._best_threshold import BestThreshold, best_threshold
+from ._decisions._threshold_classifier import PerLabelThresholdClassifierCV
+from ._diagnostics._diagnose import diagnose
+from ._diagnostics._findings import Finding
+from ._diagnostics._dominance import pareto_dominance
+from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
+from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
+from ._uncertainty._compare import compare
+from ._uncertainty._comparison import Comparison
+from ._uncertainty._interval import ConfidenceInterval, confidence_interval
+from ._evaluation._counts import Counts
+from ._evaluation._cross_validation import cross_val_counts
 from ._input._tnorms import marginal_defect
-from ._matrix import IndicatorMatrix
+from ._evaluation._indicator_matrix import IndicatorMatrix
 from ._measures import Measure, get_measure, list_measures, measure_table
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._formula import Formula
+from ._measures._formula import Formula
 from ._inference import PROPERTY_NAMES, Evidence, Properties, infer, same_property
 from ._measures import Measure, get_measure, list_measures
 

@@ -5,7 +5,7 @@ import math
 from fractions import Fraction
 
 from sklearn_aggmetrics import Measure
-from sklearn_aggmetrics._formula import Formula
+from sklearn_aggmetrics._measures._formula import Formula
 
 NAMES = ("decomposable", "skew_invariant", "tn_dependent_at_zero", "greater_is_better")
 PRIME = 2**61 - 1

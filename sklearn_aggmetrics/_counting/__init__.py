@@ -3,15 +3,15 @@
 from typing import Any
 
 from .._input import encode
-from .._input._encoded import UNIT_WEIGHTS, SampleWeights
+from .._input._data import UNIT_WEIGHTS, SampleWeights
 from ._batch import count_batch, count_noted
 from ._count import cells_by_row, count, count_rows
-from ._lazy._dask import count_dask
-from ._lazy._partitions import has_dask
+from ._dask import count_dask
+from ._dask_partitions import has_dask
 from ._merge import merge
 from ._mistakes import warn_of_mistakes
 from ._single_label import count_pairs
-from ._tally import RowCells, Tally, distinct, group_rows
+from ._table import RowCells, Tally, distinct, group_rows
 
 __all__ = [
     "UNIT_WEIGHTS",

@@ -7,11 +7,11 @@ import numpy as np
 from .._input import Encoded, Ordinal, Soft, encode
 from .._input._containers import category_order, read
 from .._input._labels import as_labels
-from .._input._rows import check_length, read_rows
+from .._input._samples import check_length, read_rows
 from .._input._scores import has_fractions, read_predictions
 from ._count import count, count_rows
 from ._merge import is_ascending
-from ._tally import Tally
+from ._table import Tally
 
 
 def count_batch(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bool) -> Tally:

@@ -13,7 +13,7 @@ from ._dense import count_dense, dense_rows
 from ._single_label import count_single_label, rows_from_totals, single_label_rows
 from ._soft import count_soft, soft_rows
 from ._sparse import count_sparse, sparse_rows
-from ._tally import RowCells, Tally, group_rows
+from ._table import RowCells, Tally, group_rows
 
 
 def count(data: Encoded) -> Tally:

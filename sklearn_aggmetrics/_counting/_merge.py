@@ -7,7 +7,7 @@ import numpy as np
 from .._input._labels import check_comparable, concatenate, positions, union
 from .._typing import Cells, Labels, Task
 from ..exceptions import listing
-from ._tally import RowCells, Tally, group_rows
+from ._table import RowCells, Tally, group_rows
 
 _SINGLE_LABEL = ("binary", "multiclass")
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._input._containers import first_numbers
 from ..exceptions import MeasureWarning, listing, warn
-from ._tally import Tally
+from ._table import Tally
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")

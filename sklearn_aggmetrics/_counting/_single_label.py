@@ -10,7 +10,7 @@ from .._input import Ordinal, SingleLabel
 from .._input._codes import chunks
 from .._input._labels import positions, split_classes
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._tally import NEARLY_ALL, Tally
+from ._table import NEARLY_ALL, Tally
 
 _CHUNK = 2**16  # rows; their temporary arrays stay in the processor's cache
 _FEW_ROWS = 2**11  # up to here a path of its own for two classes gains nothing

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from .._input import Sparse
 from .._input._codes import chunks
-from .._input._encoded import row_slices
+from .._input._data import row_slices
 from .._typing import Array, Cells, Floats
 from ._dense import from_margins
-from ._tally import NEARLY_ALL
+from ._table import NEARLY_ALL
 
 _CHUNK = 2**19  # stored entries; bincount copies the ones that it is given
 

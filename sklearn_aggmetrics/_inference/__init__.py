@@ -1,6 +1,6 @@
 """A formula's properties. Nothing here knows of data."""
 
-from .._formula import Formula
+from .._measures._formula import Formula
 from ._declared import contradictions, declare, read_declarations, same_property
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 
@@ -19,6 +19,6 @@ __all__ = [
 
 def infer(formula: Formula, seed: int) -> Properties:
     """Work out a formula's properties."""
-    from ._inquiry import inquire  # which loads SymPy
+    from ._infer import inquire  # which loads SymPy
 
     return inquire(formula, seed)

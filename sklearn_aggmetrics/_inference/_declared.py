@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._formula import Formula
+from .._measures._formula import Formula
 from ..exceptions import did_you_mean
 from ._properties import Evidence, Linear, Properties
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sympy.polys.rings import PolyElement
 
-from .._formula import Formula
+from .._measures._formula import Formula
 from .._typing import Bools, Floats
 from ._algebra import Algebra, Budget, Pattern, Polynomial, TooHard, atoms_of
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs

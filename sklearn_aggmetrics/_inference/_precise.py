@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from .._formula import Formula
+from .._measures._formula import Formula
 from ._expression import Condition, Node, meant
 from ._properties import CountVector
 from ._tracer import Untraceable

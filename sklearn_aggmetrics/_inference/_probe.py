@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._formula import Formula, NotANumberError
+from .._measures._formula import Formula, NotANumberError
 from .._typing import Floats
 from ._expression import Condition
 from ._precise import PreciseFormula

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._formula import Deferred
+from .._measures._formula import Deferred
 from ._expression import (
     LARGEST_GUARD,
     NEGATIVE,
@@ -29,7 +29,7 @@ MOST_STEPS = 2000
 _MOST_DEPTH = 150  # graphs are walked by recursion
 
 # Code that asks for an operand's type, and does the same arithmetic whatever the answer.
-_INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula")
+_INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
 _INDIFFERENT_IN_NUMPY = ("._methods", ".fromnumeric", ".mixins")
 
 
@@ -289,7 +289,7 @@ class Traced:
         return as_python(value) if np.isfinite(value) else math.nan
 
     def _through_numpy(self, function: Any, args: Any, options: Any) -> Any:
-        from ._stand_ins import NUMPY  # they are written in terms of this class
+        from ._traced_functions import NUMPY  # they are written in terms of this class
 
         if any(type(x) is Deferred for x in args):
             return NotImplemented  # it unwraps itself, and calls again

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .._formula import Formula, as_float
+from .._measures._formula import Formula, as_float
 from ._expression import Condition, Node
 from ._tracer import Run, Traced, Untraceable, find_tracer
-from ._twin import in_library
+from ._formula_copy import in_library
 
 # These tell a tracer from a float without its noticing.
 _INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__", "dtype"})
-_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._formula", "numpy.")
+_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula", "numpy.")
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _EXPECTED = (ZeroDivisionError, StopIteration, GeneratorExit, Untraceable)
 

@@ -5,11 +5,11 @@ from typing import Any, get_args
 from .._typing import Task
 from ..exceptions import did_you_mean
 from ._containers import Argument, read
-from ._encoded import Block, Dense, Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
+from ._data import Block, Dense, Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
 from ._labels import read_labels, read_pos_label
 from ._multilabel import encode_multilabel
 from ._ordinal import encode_ordinal
-from ._rows import check_length, read_rows
+from ._samples import check_length, read_rows
 from ._scores import read_predictions
 from ._single_label import encode_single_label
 from ._soft import encode_soft

@@ -10,7 +10,7 @@ from scipy import sparse
 from .._typing import Array, Bools, Floats, Labels
 from ._columns import align_columns
 from ._containers import Argument, as_numbers, dense, plain_bools
-from ._encoded import Dense, Rows, Sparse, row_slices
+from ._data import Dense, Rows, Sparse, row_slices
 from ._labels import missing_value_error
 from ._scores import cut, read_threshold
 

@@ -6,7 +6,7 @@ from .._typing import Labels
 from ..exceptions import listing
 from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument, Coded
-from ._encoded import Ordinal, Rows
+from ._data import Ordinal, Rows
 from ._labels import as_labels, check_comparable, positions
 from ._scores import has_fractions
 

@@ -11,7 +11,7 @@ from ..exceptions import listing
 from ._codes import share_codes, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
 from ._containers import Argument, Coded, as_numbers
-from ._encoded import Rows, SingleLabel
+from ._data import Rows, SingleLabel
 from ._labels import as_labels, concatenate, positive_label, split_classes, union
 from ._scores import cut, has_fractions, read_threshold, value_range
 

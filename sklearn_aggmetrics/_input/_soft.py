@@ -12,7 +12,7 @@ from ..exceptions import listing
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
 from ._containers import Argument, Coded, as_numbers, dense
-from ._encoded import Rows, Soft
+from ._data import Rows, Soft
 from ._labels import NO_LABELS, check_comparable, concatenate, positions, split_classes, union
 from ._multilabel import keep_observed
 from ._scores import has_fractions, value_range, within_unit_interval

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._formula import Formula
+from ._formula import Formula
 from .._inference import PROPERTY_NAMES, Evidence, Linear, Properties
 from .._typing import Floats
 from . import _registry

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._formula import Formula
+from ._formula import Formula
 
 Fingerprint: TypeAlias = tuple[float, ...]
 # Counts of which some are 0, each with the formula's value. None if the formula has changed.

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._averaging import Undefined, check_undefined, evaluate, read_operator
+from ._averaging import Undefined, check_undefined, evaluate, read_operator
 from .._counting import count_input, warn_of_mistakes
-from .._formula import Formula
+from ._formula import Formula
 from .._inference import Evidence, Linear, Properties
 from . import _registry
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives

@@ -5,8 +5,8 @@ With one class for each sample, every error is a miss of one class and a false a
 
 import numpy as np
 
-from .._averaging import Scorable
-from .._coordinates import has_one_class_a_row
+from ._averaging import Scorable
+from .._counting._coordinates import has_one_class_a_row
 from .._counting import Tally
 from ..exceptions import MeasureWarning, warn
 

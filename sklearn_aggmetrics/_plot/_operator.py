@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._averaging import Undefined, check_undefined, evaluate, warn_undefined
-from .._evaluation import Evaluation, read_operators
-from .._matrix import IndicatorMatrix
+from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
+from .._evaluation._base import Evaluation, read_operators
+from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure, resolve
 from .._optional import require
-from ._axes import (
+from .._drawing._axes import (
     caption,
     check_classifier,
     check_matplotlib,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._axes import plain
+from .._drawing._axes import plain
 
 _MOST_NAMES = 12  # more would hide the points
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._analysis._cuts._best import read_objective, tune
-from .._analysis._cuts._profile import profile
-from .._analysis._cuts._response import choose_method, class_scores, label_scores, positive_position
-from .._analysis._cuts._scored import read_scored
-from .._averaging import Undefined
+from .._decisions._best_threshold import read_objective, tune
+from .._decisions._threshold_grid import profile
+from .._decisions._classifier_scores import choose_method, class_scores, label_scores, positive_position
+from .._input._score_data import read_scored
+from .._measures._averaging import Undefined
 from .._input._containers import read
 from .._measures import Measure
-from ._axes import (
+from .._drawing._axes import (
     caption,
     check_classifier,
     check_matplotlib,

@@ -1,7 +1,7 @@
 """Scorers, scoring strings and the registration of measures."""
 
 from .._measures import _registry
-from .._sklearn_compat import send_with_parallel_jobs
+from .._compat import send_with_parallel_jobs
 from ._costs import make_cost_scorer, mean_cost
 from ._register import register_measure, unregister_measure
 from ._scorers import make_scorer, score

@@ -9,7 +9,7 @@ from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
 from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._input._labels import read_labels, union
-from .._matrix import IndicatorMatrix
+from .._evaluation._indicator_matrix import IndicatorMatrix
 
 
 def mean_cost(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
-from .._formula import Formula
+from .._measures._formula import Formula
 from .._inference import contradictions, declare, infer, read_declarations
 from .._measures import Measure, _registry, get_measure
 from ..exceptions import MeasureWarning, warn

@@ -7,7 +7,7 @@ import numpy as np
 from .._counting import count_rows
 from .._input import SingleLabel
 from ._dispatch import drop_in, float_type, require_flag
-from ._ordinary import Ordinary, count_ordinary, encode_ordinary
+from ._supported_input import Ordinary, count_ordinary, encode_ordinary
 
 
 @drop_in

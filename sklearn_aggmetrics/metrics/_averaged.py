@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ._dispatch import THEIRS, drop_in, float_type, require
-from ._units import F1, JACCARD, PRECISION, RECALL, f_measure, read_units
+from ._averages import F1, JACCARD, PRECISION, RECALL, f_measure, read_units
 from ._warnings import warn_as
 
 

@@ -10,8 +10,8 @@ from .._counting._single_label import Pairs
 from .._input import SingleLabel
 from .._typing import Array, Floats
 from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
-from ._ordinary import count_ordinary, count_type, encode_ordinary, require_few_classes
-from ._units import cell_type, every_row
+from ._supported_input import count_ordinary, count_type, encode_ordinary, require_few_classes
+from ._averages import cell_type, every_row
 from ._warnings import warn_as
 
 _AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}

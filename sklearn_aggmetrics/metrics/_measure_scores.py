@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from .._averaging import OPERATORS, Undefined, evaluate
+from .._measures._averaging import OPERATORS, Undefined, evaluate
 from .._counting import Tally, count, count_rows
 from .._input import Encoded, encode
 from .._input._containers import read
@@ -17,7 +17,7 @@ from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
 from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
-from ._ordinary import encode_ordinary
+from ._supported_input import encode_ordinary
 
 _DOCSTRING = """{summary}
 

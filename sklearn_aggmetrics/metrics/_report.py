@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._counting import Tally
 from ._dispatch import THEIRS, drop_in, require, require_flag
-from ._ordinary import count_ordinary, encode_ordinary, label_array
-from ._units import F1, PRECISION, RECALL, Units, require_zero_division
+from ._supported_input import count_ordinary, encode_ordinary, label_array
+from ._averages import F1, PRECISION, RECALL, Units, require_zero_division
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
 _RATIOS = (PRECISION, RECALL, F1)

@@ -1,1 +1,0 @@
-"""Judging a result: diagnostics, suites, intervals, comparisons and thresholds."""

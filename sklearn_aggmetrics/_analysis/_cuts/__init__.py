@@ -1,1 +1,0 @@
-"""The best cuts of scores, and a classifier that tunes them."""

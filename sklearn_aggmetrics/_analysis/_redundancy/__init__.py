@@ -1,1 +1,0 @@
-"""Which measures of a suite say the same thing."""

@@ -1,0 +1,107 @@
+"""The cells at every cut that makes a difference, from one sort of the scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._input._scores import _DEFAULT_CUT
+from .._typing import Array, Bools, Floats
+
+
+class Levels(NamedTuple):
+    """The distinct scores, rising, with the weight of the positives and negatives at each."""
+
+    scores: Array
+    positives: Array
+    negatives: Array
+
+
+class Sweep(NamedTuple):
+    """Every way to cut some scores, from the lowest cut to the highest.
+
+    All cuts in (below, above] predict the same. A bound is NaN where no score lies on its side.
+    """
+
+    below: Array
+    above: Array
+    cells: Array  # shape (4, n_cuts); may be integers, which a formula must not be given
+
+    def take(self, kept: Bools | slice) -> "Sweep":
+        return Sweep(self.below[kept], self.above[kept], self.cells[:, kept])
+
+    def cuts(self, at: int | Array | slice = slice(None)) -> Floats:
+        """Place cuts midway between their bounds, or next to the only finite one.
+
+        The arithmetic is done in the scores' own type, as is the comparison with a cut.
+        """
+        below, above = np.atleast_1d(self.below[at]), np.atleast_1d(self.above[at])
+        with np.errstate(all="ignore"):
+            middle = below / 2 + above / 2
+            edge = np.where(np.isfinite(below), np.nextafter(below, above.dtype.type("inf")), above)
+        # Between neighbouring floats the middle is rounded onto one of them.
+        is_inside = (below < middle) & (middle < above)
+        cuts = np.where(is_inside, middle, np.where(np.isfinite(above), above, edge))
+        return np.where(np.isnan(cuts), _DEFAULT_CUT, cuts).astype(np.float64)
+
+
+def levels(y: Bools, scores: Array, weights: Floats | None) -> Levels:
+    """Group the entries of one column by score."""
+    if weights is not None:
+        order = scores.argsort()
+        y, weights = y.take(order), weights.take(order)
+        positives = weights * y
+        return _join_ties(scores.take(order), positives, weights - positives)
+    # Sorting values is several times quicker than sorting indices, and a stable sort
+    # merges two sorted runs in one pass.
+    first = np.sort(scores.compress(y))
+    both = np.concatenate([first, np.sort(scores.compress(~y))])
+    order = both.argsort(kind="stable")
+    is_positive = order < len(first)
+    return _join_ties(both.take(order), is_positive, ~is_positive)
+
+
+def pool(columns: Sequence[Levels]) -> Levels:
+    """Group the entries of several columns as one."""
+    parts = [np.concatenate(part) for part in zip(*columns, strict=True)]
+    order = parts[0].argsort()
+    return _join_ties(*(part.take(order) for part in parts))
+
+
+def sweep(grouped: Levels, floor: float | None) -> Sweep:
+    """Count the cells at each cut above ``floor``."""
+    scores, cells = grouped.scores, _accumulate(grouped.positives, grouped.negatives)
+    nothing = np.array([np.nan], dtype=scores.dtype)
+    bounds = np.concatenate([nothing, scores, nothing])
+    first = 0
+    if floor is not None:
+        first = int(scores.searchsorted(floor, side="right"))
+        bounds[first] = floor
+    stop = len(scores) + 1 - bool(len(scores) and scores[-1] == np.inf)  # no cut lies above inf
+    return Sweep(bounds[:-1], bounds[1:], cells).take(slice(first, stop))
+
+
+def _accumulate(positives: Array, negatives: Array) -> Array:
+    n_levels = len(positives)
+    # Most of the time goes into writing the cells, so plain counts are kept small.
+    is_plain = positives.dtype == bool and n_levels < 2**31
+    cells = np.zeros((4, n_levels + 1), dtype=np.int32 if is_plain else np.float64)
+    tp, fp, fn, tn = cells
+    for weights, cut_off, reached in ((positives, fn, tp), (negatives, tn, fp)):
+        cut_off[1:] = weights
+        np.cumsum(cut_off, dtype=cells.dtype, out=cut_off)
+        if is_plain:
+            np.subtract(cut_off[-1], cut_off, out=reached)
+        else:  # summed from its own end: a difference of weighted sums is not exactly 0
+            np.cumsum(weights[::-1], out=reached[-2::-1])
+    return cells
+
+
+def _join_ties(scores: Array, positives: Array, negatives: Array) -> Levels:
+    is_new = np.ones(len(scores), dtype=bool)
+    np.not_equal(scores[1:], scores[:-1], out=is_new[1:])
+    if is_new.all():
+        return Levels(scores, positives, negatives)
+    starts = np.flatnonzero(is_new)
+    sums = (np.add.reduceat(part, starts, dtype=np.float64) for part in (positives, negatives))
+    return Levels(scores.take(starts), *sums)

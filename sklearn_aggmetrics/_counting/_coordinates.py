@@ -1,0 +1,145 @@
+"""The rates that a result is free in once the class sizes are fixed.
+
+A measure sees them only through the cells of the labels. Each label moves in two ways: a
+*hit* turns an fn into a tp, and an *alarm* turns a tn into an fp. Given the slopes of some
+measures along those, as (n_measures, n_labels) arrays, the chain rule gives their Jacobian.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import Tally
+from ._single_label import Pairs
+from .._input._labels import positive_label, union
+from .._typing import Bools, Floats
+
+_SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don't quite add up
+
+
+def has_one_class_a_row(tally: Tally) -> bool:
+    """Tell whether each row has one of the scored labels, and is predicted one of them."""
+    if not _scores_every_class(tally):
+        return False
+    tp, fp, fn, _ = tally.cells.sum(axis=1)
+    totals = np.append(tally.cells.sum(axis=0), tp + fp)
+    return bool(np.allclose(totals, tp + fn, rtol=_SAME_TOTAL, atol=0))
+
+
+class LabelRates:
+    """The recall and the specificity of each label, or of the positive one of two classes."""
+
+    def __init__(self, tally: Tally) -> None:
+        cells = tally.cells
+        self._is_pair = (
+            _scores_every_class(tally)
+            and cells.shape[1] == 2
+            and np.allclose(cells[:, 0], cells[::-1, 1], rtol=_SAME_TOTAL, atol=0)
+        )
+        self._own = [_positive_column(tally)] if self._is_pair else slice(None)
+        self._labels = tally.labels[self._own]
+        tp, fp, fn, tn = cells[:, self._own]
+        self._right, self._sizes = np.concatenate([tp, tn]), np.concatenate([tp + fn, tn + fp])
+        self._free = self._sizes > 0
+        self.count = int(self._free.sum())
+
+    def index(self) -> pd.MultiIndex:
+        labels = self._labels.tolist()
+        rates = ["recall"] * len(labels) + ["specificity"] * len(labels)
+        return pd.MultiIndex.from_arrays([rates, labels * 2], names=["rate", "label"])[self._free]
+
+    def values(self) -> Floats:
+        return self._right[self._free] / self._sizes[self._free]
+
+    def jacobian(self, hit: Floats, alarm: Floats) -> Floats:
+        if self._is_pair:  # a hit on one class is one alarm fewer on the other
+            hit, alarm = hit - alarm[:, ::-1], alarm - hit[:, ::-1]
+        return (np.hstack([hit[:, self._own], -alarm[:, self._own]]) * self._sizes)[:, self._free]
+
+    compact_jacobian = jacobian
+
+
+class ConfusionRates:
+    """The row-normalised confusion matrix off its diagonal, for the classes that are true."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._classes, self._is_ordinal = tally.classes, tally.task == "ordinal"
+        sizes = tally.cells[0] + tally.cells[2]
+        if self._is_ordinal:
+            above = np.concatenate([[tally.cells[:, 0].sum()], sizes, [0]])
+            sizes = -np.diff(above)
+            sizes[sizes <= 1e-13 * above[:-1]] = 0  # the rounding in a difference of weights
+        self._sizes, self._true = sizes, np.flatnonzero(sizes)
+        self.count = len(self._true) * (len(sizes) - 1)
+
+    def index(self) -> pd.MultiIndex:
+        levels = [pd.Index(self._classes.tolist())] * 2
+        rows, predicted = self._off_diagonal().nonzero()
+        codes: Any = [self._true[rows], predicted]
+        return pd.MultiIndex(levels, codes, names=["true", "predicted"])
+
+    def values(self, pairs: Pairs) -> Floats:
+        table = np.zeros((len(self._sizes),) * 2)
+        table[pairs.true, pairs.predicted] = pairs.weights
+        table = table[self._true]
+        return (table / table.sum(axis=1, keepdims=True))[self._off_diagonal()]
+
+    def jacobian(self, hit: Floats, alarm: Floats) -> Floats:
+        true = self._true[:, None]
+        if self._is_ordinal:
+            # Predicting too high raises an alarm at each cut on the way; too low, loses a hit.
+            hits, alarms = (np.pad(s.cumsum(axis=1), ((0, 0), (1, 0))) for s in (hit, alarm))
+            too_high = np.arange(len(self._sizes)) > true
+            moves = np.where(
+                too_high, alarms[:, None] - alarms[:, true], hits[:, None] - hits[:, true]
+            )
+        else:
+            moves = alarm[:, None] - hit[:, true]
+        moves *= self._sizes[true]
+        return moves[:, self._off_diagonal()]
+
+    def compact_jacobian(self, hit: Floats, alarm: Floats) -> Floats:
+        """Return rows with the Jacobian's lengths and angles, in about 2m columns, not m².
+
+        The entries for true class j are size[j] * (alarm[k] - hit[j]). Split into their mean
+        over k and the rest, the rests of all j add up to one weighted sum over k.
+        """
+        if self._is_ordinal:
+            return self.jacobian(hit, alarm)
+        m, squares, blocks = len(self._sizes), self._sizes**2, []
+        # A class far larger than all the others together would get a negative weight.
+        while squares.max() * m > squares.sum() * (m - 1):
+            j = int(squares.argmax())
+            blocks.append(self._sizes[j] * (np.delete(alarm, j, axis=1) - hit[:, [j]]))
+            squares[j] = 0
+        mean_of_others = (alarm.sum(axis=1, keepdims=True) - alarm) / (m - 1)
+        weights = (squares.sum() - squares * m / (m - 1)).clip(min=0)
+        blocks.append(np.sqrt((m - 1) * squares) * (mean_of_others - hit))
+        blocks.append(np.sqrt(weights) * (alarm - alarm.mean(axis=1, keepdims=True)))
+        return np.hstack(blocks)
+
+    def _off_diagonal(self) -> Bools:
+        return self._true[:, None] != np.arange(len(self._sizes))
+
+
+def coordinates(tally: Tally) -> LabelRates | ConfusionRates:
+    """Return the coordinates of a result. Only a whole set of classes ties its labels."""
+    if tally.task == "ordinal" or (len(tally.labels) > 2 and has_one_class_a_row(tally)):
+        return ConfusionRates(tally)
+    return LabelRates(tally)
+
+
+def _scores_every_class(tally: Tally) -> bool:
+    """A class that is left out may be too rare to show in the totals."""
+    is_part_of_a_table = tally.closed and tally.tnorm is None
+    return tally.task in ("binary", "multiclass") and not (len(tally.others) or is_part_of_a_table)
+
+
+def _positive_column(tally: Tally) -> int:
+    """Of two classes with no positive one, take the later, as scikit-learn's classifiers do."""
+    positive = union(tally.labels, tally.labels)[-1]
+    with suppress(ValueError):
+        positive = positive_label(tally.labels, tally.pos_label)
+    return int(tally.labels.tolist().index(positive))

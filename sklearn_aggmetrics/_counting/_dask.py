@@ -1,0 +1,180 @@
+"""Dask input, counted where it lies and added up as a tree on the active scheduler."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._input._codes import sorted_classes, to_codes
+from .._input._containers import Argument, as_numbers, read
+from .._input._data import Rows
+from .._input._labels import (
+    NO_LABELS,
+    check_comparable,
+    positions,
+    read_labels,
+    read_pos_label,
+    union,
+)
+from .._input._ordinal import encode_ordinal
+from .._input._samples import read_rows
+from .._input._scores import cut, has_fractions
+from .._input._soft import are_classes
+from .._typing import Array, Labels
+from ._batch import count_batch, n_columns
+from ._merge import merge
+from ._table import Tally, group_rows
+from ._dask_graph import Lazy, map_reduce
+from ._dask_partitions import ROW_KEYWORDS, lazy_batches
+
+
+class _Survey(NamedTuple):
+    """What a column holds, over the observed rows."""
+
+    classes: Labels | None  # None if it has fractions
+    extremes: Array  # the least and the greatest, if it holds floats
+    order: Array | None  # of an ordered categorical
+
+
+def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bool) -> Tally:
+    """Count arguments of which some are Dask collections. Only tallies reach the client."""
+    if with_rows and data.get("tnorm") is not None:
+        raise ValueError(
+            "With tnorm the cells of all rows differ, so operator='samples' would gather the "
+            "rows of the Dask data. Choose another operator, or .compute() the data first."
+        )
+    arguments = {"y_true": y_true, "y_pred": y_pred}
+    arguments |= {name: data[name] for name in ROW_KEYWORDS if data.get(name) is not None}
+    options = {name: value for name, value in data.items() if name not in ROW_KEYWORDS}
+    if options.get("labels") is not None:
+        options["labels"] = read_labels(options["labels"])
+    batches = lazy_batches(arguments)
+    settled = _settle(batches, y_true, y_pred, options)
+    tally = map_reduce(batches, partial(_count, options | settled, with_rows), merge)
+    if "labels" not in settled or tally.task == "ordinal":
+        return tally
+    tally = replace(tally, max_classes=len(settled["labels"]))
+    return tally if options.get("labels") is None else _one_of_two(tally, options["labels"])
+
+
+def _one_of_two(tally: Tally, label: Labels) -> Tally:
+    """Keep one of the classes that were settled. Of two, each row then falls in a single cell."""
+    chosen = positions(label, tally.labels) == 0
+    cells = tally.cells[:, chosen]
+    rows = None if tally.rows is None else group_rows([(np.eye(4), cells[:, 0])])
+    return replace(tally, labels=label, cells=cells, others=tally.labels[~chosen], rows=rows)
+
+
+def _count(options: dict[str, Any], with_rows: bool, batch: dict[str, Any]) -> Tally:
+    data = options | {name: batch[name] for name in ROW_KEYWORDS if name in batch}
+    return count_batch(batch["y_true"], batch["y_pred"], data, with_rows=with_rows)
+
+
+def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Decide from all the rows what a partition can't from its own, as keywords of ``encode``.
+
+    That takes a pass of its own, which labels on both sides and multilabel data don't need.
+    """
+    task, unnamed = given.get("task"), given.get("labels") is None
+    matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
+    if task == "ordinal":
+        return _settle_grades(batches) if unnamed and not matrices else {}
+    is_soft = given.get("tnorm") is not None
+    if task == "multilabel" or (task is None and not is_soft and n_columns(y_true) > 1):
+        return {}
+    if matrices:
+        header = list(getattr(matrices[0], "columns", []))
+        if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
+            return {}
+        (hard,) = _survey(batches, "y_pred" if matrices[0] is y_true else "y_true")
+        return _as_labels(hard.classes)
+    return _settle_column(batches, y_pred, given)
+
+
+def _settle_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Tell whether one column holds scores and, if so, between which two classes they decide."""
+    labels = NO_LABELS if given.get("labels") is None else given["labels"]
+    is_soft, has_cut = (given.get(name) is not None for name in ("tnorm", "threshold"))
+    if len(labels) > 1 if is_soft or has_cut else not _holds_floats(y_pred):
+        return {}
+    settled: dict[str, Any] = {}
+    guessed = None
+    if has_cut:
+        (true,) = _survey(batches, "y_true")
+    else:
+        true, predicted = _survey(batches, "y_true", "y_pred")
+        guessed = predicted.classes
+        if not is_soft:
+            if guessed is not None:
+                return {}
+            cut(predicted.extremes, None)  # refuses scores that are no probabilities
+            settled["threshold"] = 0.5
+    if len(labels) > 1 or true.classes is None:
+        return settled
+    check_comparable(labels, "labels", true.classes, "the data")
+    known = union(labels, true.classes)
+    if guessed is not None and are_classes(guessed, known, read_pos_label(given.get("pos_label"))):
+        check_comparable(known, "y_true", guessed, "y_pred")
+        known = union(known, guessed)
+    return settled | _as_labels(known)
+
+
+def _settle_grades(batches: Lazy) -> dict[str, Any]:
+    true, predicted = _survey(batches, "y_true", "y_pred")
+    if true.classes is None or predicted.classes is None:
+        return {}  # counting says why fractions are no grades
+    check_comparable(true.classes, "y_true", predicted.classes, "y_pred")
+    if not len(seen := union(true.classes, predicted.classes)):
+        return {}
+    y, p = (
+        Argument("y_true", seen, order=true.order),
+        Argument("y_pred", seen, order=predicted.order),
+    )
+    return {"labels": encode_ordinal(y, p, Rows(len(seen), None, None), None).grades}
+
+
+def _as_labels(classes: Labels | None) -> dict[str, Any]:
+    return {} if classes is None or len(classes) < 2 else {"labels": classes}
+
+
+def _holds_floats(column: Any) -> bool:
+    if hasattr(column, "iloc") and column.ndim == 2:
+        return bool(column.dtypes.iloc[0].kind == "f")
+    kind = getattr(getattr(column, "dtype", None), "kind", None)
+    return (kind or read(column, "y_pred").as_matrix().values.dtype.kind) == "f"
+
+
+def _survey(batches: Lazy, *names: str) -> list[_Survey]:
+    return map_reduce(batches, partial(_survey_batch, names), _merge_surveys)
+
+
+def _survey_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_Survey]:
+    rows, _ = read_rows(np.shape(batch["y_true"])[0], None, batch.get("mask"))
+    surveys = []
+    for name in names:
+        column = read(batch[name], name).take_rows(rows.kept)
+        classes = None if has_fractions(column) else sorted_classes(to_codes(column))
+        extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
+        if rows.count and (classes is None or _is_float_array(column.values)):
+            values = as_numbers(column)
+            extremes = np.array([values.min(), values.max()])
+        surveys.append(_Survey(classes, extremes, column.order))
+    return surveys
+
+
+def _is_float_array(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind == "f"
+
+
+def _merge_surveys(first: list[_Survey], second: list[_Survey]) -> list[_Survey]:
+    merged = []
+    for a, b in zip(first, second, strict=True):
+        classes = None
+        if a.classes is not None and b.classes is not None:
+            check_comparable(a.classes, "One partition", b.classes, "another")
+            classes = union(a.classes, b.classes)
+        ends = np.sort(np.concatenate([a.extremes, b.extremes]))
+        extremes = np.concatenate([ends[:1], ends[-1:]])
+        merged.append(_Survey(classes, extremes, b.order if a.order is None else a.order))
+    return merged

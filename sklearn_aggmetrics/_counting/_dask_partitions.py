@@ -1,0 +1,192 @@
+"""Dask collections, and arrays beside them, as lazy batches of the same rows."""
+
+import importlib
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice, pairwise
+from operator import add, itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._input._containers import Argument, Coded, read
+from .._input._samples import check_length
+from .._input._scores import read_predictions
+from .._typing import Array
+from ._dask_graph import Lazy, map_reduce
+
+ROW_KEYWORDS = ("sample_weight", "mask")
+
+# How Dask names the one task that each shuffle on disk, or between workers, has.
+_SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
+
+
+class _Blocks(NamedTuple):
+    """One argument, cut along its rows."""
+
+    parts: list[Any]  # tasks; or, where there is no source, the argument itself
+    lengths: list[int] | None  # None until they are computed
+    source: Any = None
+
+
+def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
+    """Tell whether any argument with rows is a Dask collection, without importing Dask."""
+    return any(map(_is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
+
+
+def lazy_batches(arguments: dict[str, Any]) -> Lazy:
+    """Return dictionaries to be computed, each with the same run of rows of every argument.
+
+    Rows are paired by position, as they are in memory. An index plays no part.
+    """
+    frames = {name: given for name, given in arguments.items() if _is_frame(given)}
+    blocks = {}
+    if _share_partitions(list(frames.values())):
+        together = _read_together(frames)
+        keys = together.__dask_keys__()
+        if len(frames) == len(arguments):
+            return Lazy([(_check_even, key) for key in keys], [together])
+        for name in frames:
+            blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
+    blocks = {name: blocks.get(name) or _blocks(given, name) for name, given in arguments.items()}
+    _check_same_shuffles(blocks)
+    sources = [column.source for column in blocks.values() if column.source is not None]
+    edges = _edges(blocks, sources)
+    if not edges["y_true"][-1]:
+        return Lazy([(partial(dict.fromkeys, list(blocks), np.empty(0)),)], [])
+
+    # Cutting wherever any argument is cut leaves each run within one block of each.
+    tasks = []
+    for start, stop in pairwise(np.unique(np.concatenate(list(edges.values()))).tolist()):
+        lazy, held = {}, {}
+        for name, (parts, _, source) in blocks.items():
+            at = np.searchsorted(edges[name], start, side="right") - 1
+            first, last = edges[name][at : at + 2].tolist()
+            take = partial(_take, slice(start - first, stop - first), last - first, name)
+            if source is None:  # a worker is sent only the rows that it counts
+                held[name] = take(parts[at])
+            else:
+                lazy[name] = (take, parts[at])
+        tasks.append((partial(_by_name, list(lazy), **held), *lazy.values()))
+    return Lazy(tasks, sources)
+
+
+def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
+    """Refuse rows that come out of separate shuffles, each in an order of its own."""
+    # A frame names its shuffles anew each time that it is asked for its graph.
+    sources = {id(column.source): column.source for column in blocks.values()}
+    shuffles = {at: _pending_shuffles(source) for at, source in sources.items()}
+    for name, column in blocks.items():
+        if shuffles[id(column.source)] != shuffles[id(blocks["y_true"].source)]:
+            raise ValueError(
+                f"y_true and {name} don't come out of the same shuffle (of a merge, sort_values "
+                "or set_index), so their rows may be in different orders. Call .persist() on "
+                "the shuffled frame before deriving them, or make both columns of that frame."
+            )
+
+
+def _pending_shuffles(source: Any) -> set[str]:
+    keys = () if source is None else source.__dask_graph__()
+    names = (key[0] if isinstance(key, tuple) else key for key in keys)
+    return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLE_TASKS)}
+
+
+def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
+    """Return the rows at which each argument is cut, computing the lengths that are unknown."""
+    unknown = [part for parts, lengths, _ in blocks.values() if lengths is None for part in parts]
+    found = iter(map_reduce(Lazy(unknown, sources), _length_as_list, add) if unknown else [])
+    edges = {
+        name: np.cumsum([0, *(islice(found, len(parts)) if lengths is None else lengths)])
+        for name, (parts, lengths, _) in blocks.items()
+    }
+    for name in blocks:
+        check_length(Argument(name, np.empty((edges[name][-1], 0))), edges["y_true"][-1])
+    return edges
+
+
+def _is_dask(given: Any) -> bool:
+    kind = type(given)
+    return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
+
+
+def _is_frame(given: Any) -> bool:
+    return _is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
+
+
+def _share_partitions(frames: list[Any]) -> bool:
+    """Tell whether these frames are derived, partition by partition, from one."""
+    # Dask has no public test. Without its private one, the lengths are computed and compared.
+    for module in ("dask.dataframe.dask_expr._expr", "dask_expr._expr") if frames else ():
+        with suppress(ImportError, AttributeError):
+            are_co_aligned: Callable[..., bool] = importlib.import_module(module).are_co_aligned
+            same_number = len({frame.npartitions for frame in frames}) == 1
+            return same_number and are_co_aligned(*(frame.expr for frame in frames))
+    return False
+
+
+def _read_together(frames: dict[str, Any]) -> Any:
+    """Make one query of several, which reads their source once and only the columns in use."""
+    first, *rest = frames.values()
+    together = first.map_partitions(
+        partial(_by_name, list(frames)), *rest, meta=("batch", object), enforce_metadata=False
+    )
+    return together.optimize()
+
+
+def _blocks(given: Any, name: str) -> _Blocks:
+    if _is_frame(given):
+        return _Blocks(given.__dask_keys__(), None, given)
+    if not _is_dask(given):
+        argument = read_predictions(given) if name == "y_pred" else read(given, name)
+        has_more = argument.columns is not None or isinstance(argument.values, Coded)
+        keep = has_more or argument.order is not None
+        return _Blocks([given if keep else argument.values], [argument.shape[0]])
+    if not hasattr(type(given), "chunks") or given.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} is a Dask {type(given).__name__} that is no column and no matrix. Pass a "
+            "Dask array of one or two dimensions, a Dask Series or a Dask DataFrame."
+        )
+    if given.ndim == 2 and given.numblocks[1] > 1:
+        given = given.rechunk({1: -1})
+    lengths = None if math.isnan(given.shape[0]) else list(given.chunks[0])
+    keys = given.__dask_keys__()
+    return _Blocks(keys if given.ndim == 1 else [row[0] for row in keys], lengths, given)
+
+
+def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
+    return dict(zip(names, pieces, strict=True), **more)
+
+
+def _length(block: Any) -> int:
+    return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+
+
+def _length_as_list(block: Any) -> list[int]:
+    return [_length(block)]
+
+
+def _take(rows: slice, expected: int, name: str, block: Any) -> Any:
+    if _length(block) != expected:
+        raise ValueError(
+            f"A chunk of {name} has {_length(block)} rows where {expected} were expected, so the "
+            "rows can't be paired. Mend the chunks that the array declares, or call .persist() "
+            "on data that differs each time it is computed."
+        )
+    if sparse.issparse(block):
+        block = block.tocsr() if block.ndim == 2 else block.toarray()
+    return getattr(block, "iloc", block)[rows]
+
+
+def _check_even(batch: dict[str, Any]) -> dict[str, Any]:
+    n_rows = _length(batch["y_true"])
+    for name, piece in batch.items():
+        if _length(piece) != n_rows:
+            raise ValueError(
+                f"y_true and {name} come from one Dask frame, but a partition has {n_rows} rows "
+                f"of one and {_length(piece)} of the other. Filter the frame before taking its "
+                "columns, or pass .to_dask_array(lengths=True) to pair the rows by position."
+            )
+    return batch

@@ -1,0 +1,225 @@
+"""Tables that someone else has counted, as tallies: confusion matrices, and cells."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._input._containers import as_numbers, read
+from .._input._data import UNIT_WEIGHTS
+from .._input._labels import (
+    NO_LABELS,
+    check_comparable,
+    positions,
+    positive_label,
+    read_labels,
+    read_pos_label,
+    union,
+)
+from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
+from ..exceptions import listing
+from ._batch import count_batch
+from ._table import Tally
+
+_MARGIN_NAME = re.compile(r"\b(all|sum|totals?)\b", re.IGNORECASE)
+
+
+def tally_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> Tally:
+    """Count each entry of a confusion matrix as one row of that weight."""
+    argument = read(matrix, "matrix")
+    if not argument.is_matrix and np.ndim(matrix) != 2:
+        raise ValueError(
+            f"matrix has shape {argument.shape}. Pass a row for each true class and a column "
+            "for each predicted class; for tp, fp, fn and tn, use Counts.from_cells."
+        )
+    table = sparse.coo_array(as_numbers(argument.as_matrix()).astype(np.float64))
+    _check_counts(table.data, "matrix")
+    labels = None if labels is None else read_labels(labels)
+    true, predicted = _name_axes(matrix, table, labels)
+    if labels is None:
+        labels = true if np.array_equal(true, predicted) else union(true, predicted)
+    # One more row, of weight 0, keeps a table of zeros from being empty input.
+    y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
+    data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
+    return replace(count_batch(y, p, data, with_rows=True), weights=UNIT_WEIGHTS)
+
+
+def tally_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: Any) -> Tally:
+    """Check and name the four cells of each label."""
+    if task not in (None, "binary", "multiclass", "multilabel"):
+        raise ValueError(
+            f"from_cells takes task='binary', 'multiclass' or 'multilabel', not {task!r}. "
+            "For the cells of 'above grade j', pass 'multilabel'."
+        )
+    cells, index = _read_cells(given)
+    pos_label = read_pos_label(pos_label)
+    task = task or ("binary" if cells.shape[1] == 1 else "multilabel")
+    is_one_class = task != "multilabel" and cells.shape[1] == 1
+    if task == "binary" and not any(np.ndim(cell) for cell in given):
+        if labels is None and pos_label not in (None, 0, 1):
+            raise ValueError(
+                f"With pos_label={pos_label!r} the negative class has no name. Pass both "
+                "classes as labels=, or the positive one to score it alone."
+            )
+        names = np.arange(2) if labels is None else read_labels(labels)
+        if len(names) == 2:
+            return _two_classes(cells[:, 0], names, pos_label)
+    if labels is None and index is None and is_one_class:
+        labels = [1 if pos_label is None else pos_label]
+    names = _name_cells(labels, index, cells.shape[1])
+    if task == "multilabel":
+        if pos_label is not None:
+            raise ValueError(
+                "pos_label applies to classes, and these labels are taken as multilabel "
+                "columns. Pass task='binary' too, or leave pos_label out."
+            )
+        return Tally(task, names, cells, NO_LABELS)
+    if is_one_class:
+        if pos_label not in (None, *names.tolist()):
+            raise ValueError(
+                f"These are the cells of {listing(names)} alone, so pos_label={pos_label!r} "
+                "has none. Leave pos_label out."
+            )
+        pos_label = names.tolist()[0]
+    tally = Tally(task, names, cells, NO_LABELS, pos_label, closed=not _has_all_classes(cells))
+    if task == "binary" and len(names) > 1:
+        if len(names) > 2 or tally.closed:
+            raise ValueError(
+                f"task='binary', but the cells of {listing(names)} are not those of two classes, "
+                "where the tp of one is the tn of the other. Pass task='multiclass'."
+            )
+        return replace(tally, max_classes=2)
+    return tally
+
+
+def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> Tally:
+    """Give the negative class its cells too: those of the positive one, mirrored."""
+    chosen = positive_label(names, pos_label)
+    cells = [positive if name == chosen else positive[::-1] for name in names.tolist()]
+    return Tally("binary", names, np.column_stack(cells), NO_LABELS, pos_label)
+
+
+def _check_counts(values: Floats, name: str) -> None:
+    if (wrong := values[~(np.isfinite(values) & (values >= 0))]).size:
+        remedy = "Put 0 where nothing was counted." if np.isnan(wrong[0]) else "Check its source."
+        raise ValueError(
+            f"{name} holds {wrong[0]:g}, but counts are finite and not negative. {remedy}"
+        )
+
+
+def _name_axes(matrix: Any, table: Any, labels: Labels | None) -> tuple[Labels, Labels]:
+    """Return the class of each row and of each column."""
+    numbers = np.arange(table.shape[0])
+    if isinstance(matrix, pd.DataFrame) and matrix.size:
+        true, predicted = _read_axes(matrix)
+        is_numbered = np.array_equal(true, numbers) and np.array_equal(predicted, numbers)
+        if labels is None or not is_numbered or positions(numbers, labels).min() >= 0:
+            return true, predicted
+    if table.shape[0] != table.shape[1] or not table.shape[0]:
+        raise ValueError(
+            f"matrix has shape {table.shape}. Pass a row and a column for each class, or a "
+            "DataFrame whose index and columns name the classes."
+        )
+    if labels is not None and len(labels) != len(numbers):
+        raise ValueError(
+            f"matrix has {len(numbers)} classes but labels names {len(labels)}. "
+            "Give the class of each row, in order."
+        )
+    return (numbers, numbers) if labels is None else (labels, labels)
+
+
+def _read_axes(frame: pd.DataFrame) -> tuple[Labels, Labels]:
+    for table in (frame, frame.T):
+        if _ends_with_totals(table):
+            raise ValueError(
+                f"matrix ends with the totals {table.index[-1]!r}, which are no class. Drop "
+                "them, or call pandas.crosstab without margins=True."
+            )
+    true = read_labels(frame.index, "The index of matrix")
+    predicted = read_labels(frame.columns, "The header of matrix")
+    is_unnamed = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    if is_unnamed and len(true) == len(predicted) and positions(true, predicted).min() < 0:
+        raise ValueError(
+            f"The columns of matrix are the classes {listing(predicted)}, but its rows are only "
+            "numbered. Name them too, as with matrix.index = matrix.columns."
+        )
+    check_comparable(true, "The index of matrix", predicted, "its header")
+    if min(frame.shape) > 1 and positions(true, predicted).max() < 0:
+        raise ValueError(
+            f"The rows of matrix ({listing(true)}) and its columns ({listing(predicted)}) have "
+            "no class in common. Name them alike, or pass .to_numpy() to pair them in order."
+        )
+    return true, predicted
+
+
+def _ends_with_totals(table: pd.DataFrame) -> bool:
+    last, lines = table.index[-1], table.to_numpy(dtype=np.float64)
+    if not _MARGIN_NAME.search(str(last)):
+        return False
+    # Where rows are shares, the totals are shares too, and have no column.
+    are_shares = last not in table.columns and np.allclose(lines.sum(axis=1), 1)
+    return are_shares or np.allclose(lines[-1], lines[:-1].sum(axis=0))
+
+
+def _read_cells(given: list[Any]) -> tuple[Cells, "pd.Index[Any] | None"]:
+    """Return the cells, and the index that they share if any is a Series."""
+    index = next((cell.index for cell in given if isinstance(cell, pd.Series)), None)
+    rows = []
+    for name, cell in zip(CELL_NAMES, given, strict=True):
+        if isinstance(cell, pd.Series) and index is not None and not cell.index.equals(index):
+            if not (index.is_unique and len(cell) == len(index) and index.isin(cell.index).all()):
+                raise ValueError(
+                    f"The index of {name} has other labels than that of the cells before it. "
+                    "Give all four the same index, or pass arrays to pair them in order."
+                )
+            cell = cell.reindex(index)
+        rows.append(as_numbers(read(cell if np.ndim(cell) else np.reshape(cell, 1), name)))
+    if len({row.shape for row in rows}) > 1 or rows[0].ndim != 1 or not len(rows[0]):
+        raise ValueError(
+            f"tp, fp, fn and tn have the shapes {listing([np.shape(cell) for cell in given])}. "
+            "Pass four numbers, or four lists with a number for each label."
+        )
+    cells = np.array(rows, dtype=np.float64)
+    for name, row in zip(CELL_NAMES, cells, strict=True):
+        _check_counts(row, name)
+    return cells, index
+
+
+def _name_cells(labels: Any, index: "pd.Index[Any] | None", n_labels: int) -> Labels:
+    if labels is None:
+        return (
+            np.arange(n_labels) if index is None else read_labels(index, "The index of the cells")
+        )
+    if index is not None and isinstance(labels, pd.Series) and labels.index.equals(index):
+        index = None  # they are columns of one table
+    names = read_labels(labels)
+    if len(names) != n_labels:
+        raise ValueError(
+            f"There are cells for {n_labels} label{'s' * (n_labels > 1)} but labels names "
+            f"{len(names)}. Give one name for each; with four numbers, the two classes."
+        )
+    if index is not None and not isinstance(index, pd.RangeIndex):
+        own, wanted = index.tolist(), names.tolist()
+        if own != wanted and set(own) == set(wanted):
+            raise ValueError(
+                f"The cells are indexed {listing(own)} but labels has the order "
+                f"{listing(names)}. Leave labels out to go by the index, or pass arrays."
+            )
+    return names
+
+
+def _has_all_classes(cells: Cells) -> bool:
+    """Tell whether every row's two classes are among these; refuse cells that no classes give."""
+    totals = cells.sum(axis=0)
+    slack = 0.0 if (cells == np.rint(cells)).all() else 1e-9 * totals.max()
+    left = totals[0] - (cells[0] + cells[1:3]).sum(axis=1)  # predicted and true, of other classes
+    if np.ptp(totals) > slack or left.min() < -slack:
+        raise ValueError(
+            "These are not the cells of classes that share the same rows: each label's four "
+            "cells must add up to the number of rows, and neither tp + fn nor tp + fp, over all "
+            "labels, may exceed it. Check the table, or pass task='multilabel'."
+        )
+    return bool(left.max() <= slack)

@@ -1,1 +1,0 @@
-"""Counting of Dask collections, partition by partition."""

@@ -1,0 +1,1 @@
+"""Thresholds and other rules that turn scores into decisions."""

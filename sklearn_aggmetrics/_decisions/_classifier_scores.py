@@ -1,0 +1,78 @@
+"""A fitted classifier's scores, whatever form it gives them in."""
+
+from typing import Any
+
+import numpy as np
+
+from .._input._containers import dense
+from .._input._labels import as_labels, positive_label, read_pos_label
+from .._typing import Array, Floats
+from ..exceptions import did_you_mean, listing
+
+DEFAULT_CUTS = {"predict_proba": 0.5, "decision_function": 0.0}
+
+
+def choose_method(estimator: Any, response_method: Any) -> str:
+    """Return the name of the method that gives the scores."""
+    choices = ["auto", *DEFAULT_CUTS]
+    if not isinstance(response_method, str) or response_method not in choices:
+        raise ValueError(
+            f"Unknown response_method {response_method!r}.{did_you_mean(response_method, choices)}"
+            " Choose 'auto', 'predict_proba' or 'decision_function'."
+        )
+    wanted = list(DEFAULT_CUTS) if response_method == "auto" else [response_method]
+    for method in wanted:
+        if hasattr(estimator, method):
+            return method
+    raise ValueError(
+        f"{type(estimator).__name__} has no {' and no '.join(wanted)}, so there are no scores "
+        "to cut. Choose a classifier that has one. OneVsRestClassifier passes decision_function "
+        "on, which MultiOutputClassifier does not."
+    )
+
+
+def positive_position(classes: Array, pos_label: Any, operator: str) -> int:
+    """Say which of a model's two classes has its score cut."""
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported, and multilabel data, but there are "
+            f"{len(classes)} classes ({listing(classes)}). To cut each class against the rest, "
+            "fit on y as a 0/1 matrix (sklearn.preprocessing.label_binarize)."
+        )
+    if len(classes) < 2:
+        raise ValueError(f"y has one class ({listing(classes)}), and a cut needs two.")
+    if pos_label is None and operator != "binary":
+        return 1  # an average treats both alike
+    names = as_labels(classes, "y")
+    return int(names.tolist().index(positive_label(names, read_pos_label(pos_label))))
+
+
+def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:
+    """Return a multilabel model's scores, with a column for each label."""
+    response = getattr(model, method)(X)
+    if isinstance(response, list):
+        # A label that was always 0, or always 1, in training has that one column only.
+        pairs = zip(response, model.classes_, strict=True)
+        response = np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+    scores = np.asarray(dense(response), dtype=np.float64)
+    if scores.shape[1:] != (n_labels,):
+        raise ValueError(
+            f"{type(model).__name__}.{method} gives scores of shape {scores.shape}, but there "
+            f"are {n_labels} labels. Use a multilabel classifier, such as OneVsRestClassifier."
+        )
+    return scores
+
+
+def class_scores(model: Any, X: Any, method: str, positive: Any) -> Floats:
+    """Return a two-class model's scores as one column, higher for the positive class."""
+    scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
+    classes = np.asarray(model.classes_).tolist()
+    if len(classes) != 2 or positive not in classes:
+        raise ValueError(
+            f"The classifier was fitted on the classes {listing(classes)}, which are not the two "
+            "of y. Pass a y with the classes that it knows, or fit it anew."
+        )
+    at = classes.index(positive)
+    if scores.shape[1:] == (2,):
+        return scores[:, [at]]
+    return scores.reshape(-1, 1) * (1 if at else -1)

@@ -1,0 +1,48 @@
+"""A measure at enough cuts to draw it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array, Floats
+from ._threshold_curve import Objective, label_sweeps, shared_curve
+from .._input._score_data import Scored
+from .._counting._by_threshold import Sweep
+
+_POINTS = 500  # this many are spread by rank, and as many again by value
+
+
+def profile(
+    data: Scored, objective: Objective, best: Any
+) -> tuple[Floats, Floats, pd.DataFrame | None]:
+    """Return rising cuts, the measure when all labels share each, and the labels' own values."""
+    objective = objective._replace(weights=data.outline.weights)
+    if data.classes is not None or objective.operator in ("micro", "samples"):
+        cuts, values = shared_curve(data, objective)
+        grid = _grid([cuts], best)
+        return grid, values[_locate(cuts, grid)], None
+    sweeps = list(label_sweeps(data))
+    grid = _grid(sweeps, best)
+    columns = [cuts.cells[:, _locate(cuts, grid)] for cuts in sweeps]
+    cells = np.stack(columns, axis=-1, dtype=np.float64)
+    each = objective.on(cells, None)
+    table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.index)
+    return grid, objective.on(cells, objective.operator), table
+
+
+def _grid(sweeps: list[Sweep], best: Any) -> Floats:
+    """Choose among the scores, where the curve steps, and add the highest and the best cuts."""
+    scores = np.unique(np.concatenate([cuts.above for cuts in sweeps])).astype(np.float64)
+    scores = scores[np.isfinite(scores)]
+    if len(scores) > 2 * _POINTS:
+        by_rank = np.linspace(0, len(scores) - 1, _POINTS).astype(np.intp)
+        by_value = scores.searchsorted(np.linspace(scores[0], scores[-1], _POINTS))
+        scores = scores[np.append(by_rank, by_value)]
+    highest = max(cuts.cuts(-1)[0] for cuts in sweeps)
+    return np.unique(np.concatenate([scores, [highest], np.ravel(best)]))
+
+
+def _locate(cuts: Sweep, grid: Floats) -> Array:
+    # NaN sorts last, so a cut above every score finds the end of the sweep.
+    return cuts.above.astype(np.float64).searchsorted(grid)

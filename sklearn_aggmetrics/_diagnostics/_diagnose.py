@@ -1,0 +1,62 @@
+"""``diagnose``: the ways in which a correctly computed number may mislead."""
+
+from typing import Any
+
+from .._evaluation._base import Evaluation
+from ..exceptions import MeasureWarning, warn
+from .._evaluation._arguments import read_items, tally_of
+from . import _formula_checks, _result_checks
+from ._findings import Case, Finding, Findings
+
+_SEVERITIES = ("error", "warning", "note")
+_CHECKS = (
+    _result_checks.identity_violated,
+    _result_checks.near_duplicate_labels,
+    _formula_checks.cost_ratio_ignored,
+    _result_checks.undefined_entries,
+    _formula_checks.inflated_floor,
+    _result_checks.constant_model,
+    _result_checks.outside_hull,
+    _formula_checks.micro_collapse,
+    _formula_checks.degenerate_optimum,
+    _formula_checks.not_erm_consistent,
+    _result_checks.ovr_skew_drift,
+    _result_checks.redundant_suite,
+)
+
+
+def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = False) -> list[Finding]:
+    """Find the ways in which the scores of an evaluation may mislead.
+
+    Parameters
+    ----------
+    im : IndicatorMatrix or Counts
+    measures : list of str, Measure or (measure, operator), default=None
+        What you mean to report; all registered measures by default. A measure that comes
+        without an operator is checked under every one.
+    emit_warnings : bool, default=False
+        Also raise each finding as a :class:`MeasureWarning` that starts with its code.
+
+    Returns
+    -------
+    findings : list of Finding
+        At most one of each kind, the most serious first.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import IndicatorMatrix, diagnose
+    >>> im = IndicatorMatrix(range(1000), [*range(100), *range(101, 1000), 100])
+    >>> diagnose(im, ["label_accuracy"])
+    warning [inflated_floor] With 1000 classes, a model that is never right has a micro
+        label_accuracy of 0.998; this one has 0.9982. Report the floor too, or prefer f1 or mcc.
+    >>> diagnose(im, [("f1", "macro")])
+    []
+    """
+    tally, items = tally_of(im), read_items(measures)
+    case = Case(im, tally, items, is_named=measures is not None)
+    findings = Findings(finding for check in _CHECKS if (finding := check(case)))
+    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    if emit_warnings:
+        for finding in findings:
+            warn(f"{finding.code}: {finding.message}", MeasureWarning)
+    return findings

@@ -1,0 +1,242 @@
+"""Findings that rest on the numbers of this result."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from .._measures._averaging import (
+    NO_TRUE_LABEL,
+    Undefined,
+    aggregate,
+    ignores_predictions_without_labels,
+    units,
+)
+from .._counting._confusion import confusion
+from .._counting._mistakes import alike_spellings
+from .._input import Soft
+from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._measures import Measure
+from ..exceptions import in_words, listing
+from ._micro_macro_gap import predicted_gap
+from ._jacobian import differentiate
+from ._constant_models import constant_predictions, perfect_cells
+from ._findings import Case, Finding, likewise, rounding
+
+_RULES: tuple[Undefined, ...] = ("warn", "exclude", "propagate", 0, 1)
+_NOTABLE_EXCESS = 0.01  # of the size of the values
+_NOTABLE_DRIFT = 0.05  # of one class's specificity
+
+
+def identity_violated(case: Case) -> Finding | None:
+    found = {}
+    for name, measure in case.measures().items():
+        if measure.decomposable:
+            micro, macro = (_value(case, measure, op, "exclude") for op in ("micro", "macro"))
+            expected = macro + predicted_gap(case.tally, measure, "exclude")
+            if abs(micro - expected) > rounding(micro, macro, 0.1):
+                found[name] = {"micro": micro, "expected": expected}
+    if not found:
+        return None
+    name, first = next(iter(found.items()))
+    message = (
+        f"{name} is held to be decomposable, but its micro value, {first['micro']:.6g}, is not "
+        f"the mean of its labels weighted by their denominators, {first['expected']:.6g}."
+        f"{likewise(found, name)} Register it again with linear=None, or mend its formula."
+    )
+    return Finding("identity_violated", "error", message, {"measures": found})
+
+
+def near_duplicate_labels(case: Case) -> Finding | None:
+    groups = alike_spellings(tuple(case.tally.classes.tolist()))
+    if not groups:
+        return None
+    more = f" There are {len(groups)} such groups." if len(groups) > 1 else ""
+    message = (
+        f"The labels {listing(groups[0])} differ only by case, spaces, encoding or zeros, "
+        f"and are scored as different labels.{more} If they are one, clean both sides, as with "
+        ".str.normalize('NFKC').str.strip().str.lower()."
+    )
+    return Finding("near_duplicate_labels", "warning", message, {"groups": groups})
+
+
+def undefined_entries(case: Case) -> Finding | None:
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    every = ["binary"] * case.tally.has_positive_class + list(case.im._averages)
+    for name, measure, own in case.items:
+        for operator in [own] if own else every:
+            if where := _undefined_units(case, measure, operator):
+                values = {rule: _value(case, measure, operator, rule) for rule in _RULES}
+                found[name][operator] = {**where, "values": values}
+    if not found:
+        return None
+    entries = [(name, op, entry) for name in found for op, entry in found[name].items()]
+    # The message shows the widest swing, of a value by label if there is one.
+    name, operator, entry = max(
+        entries, key=lambda e: (e[1] != "samples", e[2]["values"][1] - e[2]["values"][0])
+    )
+    if operator == "samples":
+        place = f"{100 * entry['share_of_rows']:.3g}% of the rows"
+    elif operator == "micro":
+        place = "the pooled cells"
+    else:
+        place = f"the label{'s' * (len(entry['labels']) > 1)} {listing(entry['labels'], 3)}"
+    rules = ", ".join(f"{rule!r} gives {value:.4g}" for rule, value in entry["values"].items())
+    message = (
+        f"{name} is undefined for {place}, so its {operator} value depends on the rule: {rules}."
+        f"{likewise(found, name)} Choose a rule with undefined=, and report it."
+    )
+    measures = case.measures("samples")
+    if any(
+        ignores_predictions_without_labels(units(case.im._tally(op), op)[0], measures[key], "warn")
+        for key, op, _ in entries
+        if op == "samples"
+    ):
+        message += f" Under 'samples': {NO_TRUE_LABEL}"
+    return Finding("undefined_entries", "warning", message, {"measures": dict(found)})
+
+
+def constant_model(case: Case) -> Finding | None:
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    every = ["binary"] * case.tally.has_positive_class + ["micro", "macro", "weighted"]
+    constants = constant_predictions(case.tally)
+    for name, measure, own in case.items:
+        for operator in [own] if own else every:
+            if operator == "samples" or not constants:
+                continue
+            cells = np.stack([perfect_cells(case.tally.cells), *constants.values()], axis=1)
+            cells = case.tally.positive_cells(cells) if operator == "binary" else cells
+            rule: Undefined = "smooth" if measure.fallback is None else "fallback"
+            values = aggregate(cells, measure, operator, rule, None, case.tally.weights).value
+            perfect, *gains = measure.sign * values
+            value, best = _value(case, measure, operator, rule), np.fmax.reduce(gains)
+            slack = 1e-12 * abs(best)
+            # A measure that a constant model satisfies in full is left to degenerate_optimum.
+            if measure.sign * value - slack <= best < perfect - slack:
+                constant = list(constants)[gains.index(best)]
+                baseline = float(measure.sign * best)
+                found[name][operator] = {"value": value, "baseline": baseline, "constant": constant}
+    if not found:
+        return None
+    name = next(iter(found))
+    operator, entry = next(iter(found[name].items()))
+    message = (
+        f"A constant model scores this well: predicting {entry['constant']} has a {operator} "
+        f"{name} of {entry['baseline']:.4g}, and this model has {entry['value']:.4g}."
+        f"{likewise(found, name)} Report that baseline beside the score."
+    )
+    return Finding("constant_model", "warning", message, {"measures": dict(found)})
+
+
+def outside_hull(case: Case) -> Finding | None:
+    found, excess = {}, {}
+    for name, measure in case.measures("micro").items():
+        values = aggregate(case.tally.cells, measure, None, "exclude").value
+        micro = _value(case, measure, "micro", "exclude")
+        if not np.isnan(values).all():
+            low, high = float(np.nanmin(values)), float(np.nanmax(values))
+            if (beyond := max(low - micro, micro - high)) > rounding(low, high, 0.1):
+                found[name], excess[name] = {"micro": micro, "low": low, "high": high}, beyond
+    if not found:
+        return None
+    name = max(excess, key=excess.__getitem__)
+    micro, low, high = found[name].values()
+    digits = max(4, 2 - int(np.log10(excess[name])))
+    ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
+    remedy = "binary, macro or weighted" if case.tally.has_positive_class else "macro or weighted"
+    message = (
+        f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
+        f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
+    )
+    # Two classes share one MCC, so on them nearly any result is outside by a hair.
+    is_far = any(
+        excess[key] > _NOTABLE_EXCESS * max(map(abs, values.values()))
+        for key, values in found.items()
+    )
+    return Finding("outside_hull", "warning" if is_far else "note", message, {"measures": found})
+
+
+def ovr_skew_drift(case: Case) -> Finding | None:
+    """A class's specificity mixes its column of the row-normalised matrix by the priors."""
+    im, tally = case.im, case.tally
+    if tally.task != "multiclass" or not isinstance(im, IndicatorMatrix):
+        return None
+    names = [
+        name
+        for name, measure in case.measures("macro").items()
+        if measure.skew_invariant
+        and not np.isclose(measure.fn(7, 3, 5, 11), measure.fn(7, 9, 5, 5))
+    ]
+    if not names or isinstance(im._data, Soft):
+        return None
+    m = len(tally.classes)
+    true, predicted, weights = confusion(im._data, tally.classes, "The confusion matrix")
+    sizes = np.bincount(true, weights, m)
+    wrong = (true != predicted) & (weights > 0)
+    rates, columns = weights[wrong] / sizes[true[wrong]], predicted[wrong]
+    most, least = np.zeros(m), np.ones(m)
+    np.maximum.at(most, columns, rates)
+    np.minimum.at(least, columns, rates)
+    least[np.bincount(columns, minlength=m) < np.count_nonzero(sizes) - (sizes > 0)] = 0
+    spread = (most - least)[: len(tally.labels)]
+    if spread.max() < _NOTABLE_DRIFT:
+        return None
+    labels, at = tally.labels.tolist(), spread.argmax()
+    ranges = {
+        labels[k]: (float(1 - most[k]), float(1 - least[k]))
+        for k in np.flatnonzero(spread >= _NOTABLE_DRIFT)
+    }
+    message = (
+        f"Macro {in_words(names)} will move with the class priors: by them alone, the specificity "
+        f"of class {labels[at]!r} can go from {1 - most[at]:.3g} to {1 - least[at]:.3g}. Across "
+        "data sets with other priors, compare macro recall."
+    )
+    detail = {"measures": {name: {} for name in names}, "specificity_range": ranges}
+    return Finding("ovr_skew_drift", "note", message, detail)
+
+
+def redundant_suite(case: Case) -> Finding | None:
+    default = "binary" if case.tally.has_positive_class else "macro"
+    asked = (item._replace(operator=item.operator or default) for item in case.items)
+    items = list(dict.fromkeys(item for item in asked if item.operator != "samples"))
+    if not case.is_named or len(items) < 2:
+        return None
+    jacobian = differentiate(case.tally, items)
+    directions = jacobian.directions()
+    # With no slope at any label, a measure may seem to follow from others and not do so.
+    moves = jacobian.slopes.any(axis=0) & ~jacobian.held
+    sound = np.flatnonzero(moves.any(axis=1) & directions.rows.any(axis=1))
+    pairs = [(items[at].name, items[at].operator) for at in sound]
+    found: dict[str, dict[Any, Any]] = defaultdict(dict)
+    clauses = []
+    for at, rest in directions.take(sound).dependencies().items():
+        found[pairs[at][0]][pairs[at][1]] = [pairs[other] for other in rest]
+        name, *sources = (f"{pairs[k][1]} {pairs[k][0]}" for k in (at, *rest))
+        clauses.append(f"{name} follows from {in_words(sources)}")
+    if not found:
+        return None
+    rank = len(pairs) - len(clauses)
+    message = (
+        f"Near this result the {len(pairs)} measures say only as much as {rank}: "
+        f"{'; '.join(clauses[:2])}{'; and so on' * (len(clauses) > 2)}. Don't count them as "
+        "separate evidence; select_suite chooses independent ones."
+    )
+    return Finding("redundant_suite", "note", message, {"measures": dict(found), "rank": rank})
+
+
+def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
+    cells, row_weights = units(case.im._tally(operator), operator)
+    return float(aggregate(cells, measure, operator, rule, row_weights, case.tally.weights).value)
+
+
+def _undefined_units(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
+    tally = case.im._tally(operator)
+    cells, row_weights = units(tally, operator)
+    missing = aggregate(cells, measure, operator, "exclude", row_weights).undefined
+    if not missing.any():
+        return {}
+    if row_weights is not None:
+        return {"share_of_rows": float(np.average(missing, weights=row_weights))}
+    if operator == "binary":
+        return {"labels": [1 if tally.pos_label is None else tally.pos_label]}
+    return {"labels": (tally.labels if operator == "micro" else tally.labels[missing]).tolist()}

@@ -1,0 +1,1 @@
+"""Drawing tables of numbers with matplotlib, which is imported on first use."""

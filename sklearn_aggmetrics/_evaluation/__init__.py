@@ -1,0 +1,1 @@
+"""Counted predictions that any measure applies to: ``Counts``, ``IndicatorMatrix``, ``score``."""

@@ -1,0 +1,297 @@
+"""``Counts``: the cells of an evaluation, without its rows."""
+
+from dataclasses import replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from .._measures._averaging import AVERAGES
+from .._counting import RowCells, Tally, _stored, count_addable, merge, warn_of_mistakes
+from .._counting._from_counts import tally_of_cells, tally_of_matrix
+from ._base import Evaluation
+from .._typing import CELL_NAMES, Array, Task
+from ..exceptions import listing
+
+
+class Counts(Evaluation):
+    """The tp, fp, fn and tn of each label: small, immutable, and able to be added up.
+
+    Make one with :meth:`from_predictions`, :meth:`from_confusion_matrix`, :meth:`from_cells`,
+    :meth:`from_json` or :func:`cross_val_counts`.
+
+    ``a + b`` and ``sum(batches)`` align by label, and give the counts of one pass over all the
+    rows, or raise ``ValueError`` where the batches don't determine them. ``a == b`` compares
+    exactly, whatever the order of the labels.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import Counts
+    >>> monday = Counts.from_predictions([0, 1, 2], [0, 1, 2])
+    >>> tuesday = Counts.from_predictions([0, 0, 1], [0, 1, 1])
+    >>> total = monday + tuesday
+    >>> total
+    <Counts: multiclass, 3 labels (0, 1, 2); tp=5, fp=1, fn=1, tn=11>
+    >>> round(total.compute("f1", "macro"), 3)
+    0.867
+    """
+
+    __slots__ = ("_stored",)
+    _stored: Tally
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise TypeError(
+            "Make counts with Counts.from_predictions, from_confusion_matrix, from_cells or "
+            "from_json. To add batches in a loop, start from 0."
+        )
+
+    @classmethod
+    def from_predictions(cls, y_true: Any, y_pred: Any, **data: Any) -> Self:
+        """Count predictions.
+
+        Parameters
+        ----------
+        y_true, y_pred : array-like, sparse matrix or Dask collection
+            As for :class:`IndicatorMatrix`. Dask data is counted on the active scheduler.
+        **data
+            ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``mask``, ``threshold`` and
+            ``tnorm``, as for :class:`IndicatorMatrix`. A batch may be empty or wholly masked.
+
+        Returns
+        -------
+        counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_predictions([0, 0, 1], [0.2, 0.7, 0.9]).compute("precision")
+        0.5
+        """
+        tally = count_addable(y_true, y_pred, data)
+        warn_of_mistakes(tally, y_true, y_pred, data)
+        return cls._of(tally)
+
+    @classmethod
+    def from_confusion_matrix(
+        cls, matrix: Any, *, labels: Any = None, pos_label: Any = None
+    ) -> Self:
+        """Read a confusion matrix. The counts serve every operator.
+
+        Parameters
+        ----------
+        matrix : array-like or sparse matrix of shape (n_classes, n_classes), or DataFrame
+            Counts or summed weights, with true classes as rows and predicted classes as
+            columns. A DataFrame, such as ``pandas.crosstab(y_true, y_pred)``, is aligned by
+            its index and columns, and need not be square.
+        labels : array-like, default=None
+            The class of each row and column; 0, 1, 2 and so on by default. For a DataFrame
+            that names its classes, those to score.
+        pos_label : label, default=None
+            The positive one of two classes. None means 1 (or True); strings need it named.
+
+        Returns
+        -------
+        counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_confusion_matrix([[3, 1], [2, 2]]).compute("recall", "macro")
+        0.625
+        """
+        return cls._of(tally_of_matrix(matrix, labels, pos_label))
+
+    @classmethod
+    def from_cells(
+        cls,
+        tp: Any,
+        fp: Any,
+        fn: Any,
+        tn: Any,
+        *,
+        labels: Any = None,
+        task: Task | None = None,
+        pos_label: Any = None,
+    ) -> Self:
+        """Read the cells of one label or of several. They don't serve "samples".
+
+        Parameters
+        ----------
+        tp, fp, fn, tn : float, or array-like of shape (n_labels,)
+            Four numbers are the table of two classes, seen from the positive one. Lists have
+            an entry for each label to score. Series are aligned by their index.
+        labels : array-like, default=None
+            A name for each entry: by default the index of a Series, or 0, 1, 2 and so on. For
+            four numbers, the two classes (0 and 1 by default), or the positive one to score it
+            alone.
+        task : {"binary", "multiclass", "multilabel"}, default=None
+            By default "binary" for the cells of one label and "multilabel" for several, whose
+            counts add only to counts of the same labels. Averages don't depend on it. Pass
+            "multiclass" or "binary" if the labels are classes, to add counts of classes.
+        pos_label : label, default=None
+            The positive one of two classes.
+
+        Returns
+        -------
+        counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_cells(tp=90, fp=10, fn=10, tn=90).compute("mcc")
+        0.8
+        """
+        return cls._of(tally_of_cells([tp, fp, fn, tn], labels, task, pos_label))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read and check what :meth:`to_json` wrote, in this release or an earlier one.
+
+        Parameters
+        ----------
+        text : str or bytes
+
+        Returns
+        -------
+        counts : Counts
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> counts = Counts.from_predictions(["ash", "elm"], ["ash", "ash"])
+        >>> Counts.from_json(counts.to_json()) == counts
+        True
+        """
+        return cls._of(_stored.from_json(text))
+
+    def to_json(self) -> str:
+        """Return the counts as JSON with a format version, keeping the labels' types."""
+        return _stored.to_json(self._stored)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each label, with the columns tp, fp, fn and tn."""
+        return pd.DataFrame(self._stored.cells.T, self._stored.index, list(CELL_NAMES), copy=True)
+
+    def accuracy(self) -> float:
+        """Return the share of rows that are right; on multilabel data, the share of entries."""
+        if self.task == "multilabel":
+            return float(self.compute("label_accuracy", "micro"))
+        return self.subset_accuracy()
+
+    def subset_accuracy(self) -> float:
+        """Return the share of rows in which every observed entry is right.
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> Counts.from_confusion_matrix([[3, 1], [1, 5]]).subset_accuracy()
+        0.8
+        """
+        tally = self._stored
+        tally.check_observed()
+        if len(tally.others) and tally.task != "ordinal":
+            raise ValueError(
+                f"labels left out {listing(tally.others)}, so these counts don't tell which rows "
+                "are right. Count all the classes, or use IndicatorMatrix."
+            )
+        if tally.rows is None:
+            raise ValueError(
+                "Counts of soft labels or of per-label cells don't tell which rows are right. "
+                "Use IndicatorMatrix; with one class a row, micro recall is the accuracy."
+            )
+        return tally.rows.share_right
+
+    def __add__(self, other: "Counts | int") -> Self:
+        if isinstance(other, Counts):
+            return self._of(merge(self._stored, other._stored))
+        return self if type(other) is int and other == 0 else NotImplemented  # sum starts at 0
+
+    def __radd__(self, other: int) -> Self:
+        return self.__add__(other)
+
+    def __eq__(self, other: object) -> bool:
+        return self._meaning() == other._meaning() if isinstance(other, Counts) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._meaning())
+
+    def __repr__(self) -> str:
+        tally = self._stored
+        if not (n_labels := len(tally.labels)):
+            return "<Counts: nothing observed>"
+        kind = tally.task if tally.tnorm is None else f"{tally.task} (t-norm {tally.tnorm})"
+        pooled = zip(CELL_NAMES, tally.cells.sum(axis=1), strict=True)
+        cells = ", ".join(
+            f"{name}={total:.{15 if total % 1 == 0 else 6}g}" for name, total in pooled
+        )
+        labels = f"{n_labels} label{'s' * (n_labels > 1)} ({listing(tally.labels, 4)})"
+        return f"<Counts: {kind}, {labels}; {cells}>"
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("Counts is immutable. Adding counts makes new ones.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("Counts is immutable. Adding counts makes new ones.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _stored.to_state(self._stored)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        object.__setattr__(self, "_stored", _frozen(_stored.from_state(state)))
+
+    @classmethod
+    def _of(cls, tally: Tally) -> Self:
+        counts = object.__new__(cls)
+        object.__setattr__(counts, "_stored", _frozen(tally))
+        return counts
+
+    def _tally(self, operator: str | None = None) -> Tally:
+        if operator == "samples" and self._stored.rows is None:
+            if self._stored.tnorm is not None:
+                raise ValueError(
+                    "Counts of soft labels keep no rows, since the cells of all rows differ, so "
+                    "operator='samples' is not available. Use score or IndicatorMatrix for it."
+                )
+            raise ValueError(
+                "These counts rest on per-label cells, which don't tell how errors fall on rows, "
+                "so operator='samples' is not available. Use Counts.from_predictions or "
+                "Counts.from_confusion_matrix for it."
+            )
+        return self._stored
+
+    @property
+    def _averages(self) -> tuple[str, ...]:
+        return AVERAGES if self._stored.rows is not None else AVERAGES[:-1]
+
+    def _meaning(self) -> tuple[Any, ...]:
+        """Return all that a computed value depends on, in a form that has no order."""
+        tally = self._stored
+        has_positive = tally.task in ("binary", "multiclass") and tally.pos_label is not None
+        rows = None
+        if tally.rows is not None:
+            rows = frozenset(zip(*tally.rows.cells.tolist(), tally.rows.weights, strict=True))
+        return (
+            tally.task,
+            tally.tnorm,
+            tally.pos_label if has_positive else 1,
+            frozenset(zip(tally.labels.tolist(), *tally.cells.tolist(), strict=True)),
+            frozenset(tally.others.tolist()),
+            rows,
+        )
+
+
+def _frozen(tally: Tally) -> Tally:
+    """Return a copy whose arrays no one else holds, and no one can write to."""
+
+    def freeze(values: Array) -> Array:
+        values = np.array(values)
+        values.flags.writeable = False
+        return values
+
+    return replace(
+        tally,
+        labels=freeze(tally.labels),
+        cells=freeze(tally.cells),
+        others=freeze(tally.others),
+        rows=None if tally.rows is None else RowCells(*map(freeze, tally.rows)),
+    )

@@ -1,0 +1,113 @@
+"""``cross_val_counts``: the counts of each fold."""
+
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+from sklearn.model_selection import cross_validate
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ._counts import Counts
+from .._typing import Task
+
+
+def cross_val_counts(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    params: dict[str, Any] | None = None,
+    task: Task | None = None,
+    labels: Any = None,
+    pos_label: Any = None,
+) -> list[Counts]:
+    """Fit on each training set, and count the predictions on each test set.
+
+    Pooled, per-fold and per-class values of any measure then come from one set of fits. A fit
+    that fails raises its error, since a sum that lacks a fold would mislead.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Anything with ``fit`` and ``predict``. It is cloned for each fold.
+    X : array-like of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,) or (n_rows, n_labels)
+    cv : int, splitter or iterable of splits, default=None
+    groups : array-like of shape (n_rows,), default=None
+    n_jobs : int, default=None
+        All as for ``sklearn.model_selection.cross_validate``.
+    params : dict, default=None
+        As for ``cross_validate``. Without metadata routing they go to ``fit`` alone, and the
+        counts are unweighted. With it, ``sample_weight`` weighs the counts, and goes to ``fit``
+        too if the estimator requests it; ``groups`` then belongs here as well.
+    task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+    labels : array-like, default=None
+    pos_label : label, default=None
+        All as for :class:`IndicatorMatrix`. Without ``labels``, a fold has the classes that
+        occur in it, as it does under a scorer.
+
+    Returns
+    -------
+    folds : list of Counts
+        In the order of the splits. ``sum(folds)`` pools them.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import LeaveOneOut
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sklearn_aggmetrics import cross_val_counts
+    >>> X, y = [[1], [1], [0], [0], [0]], [1, 1, 0, 0, 0]
+    >>> folds = cross_val_counts(DecisionTreeClassifier(), X, y, cv=LeaveOneOut())
+    >>> [fold.compute("f1", undefined=0) for fold in folds]
+    [1.0, 1.0, 0.0, 0.0, 0.0]
+    >>> sum(folds).compute("f1")
+    1.0
+    """
+    if y is None:
+        raise ValueError("y is None, but counting needs the true labels. Pass them as y.")
+    results = cross_validate(
+        estimator,
+        X,
+        y,
+        groups=groups,
+        scoring=_FoldCounter({"task": task, "labels": labels, "pos_label": pos_label}),
+        cv=cv,
+        n_jobs=n_jobs,
+        params=params,
+        error_score="raise",
+    )
+    return [score.counts for score in results["test_score"]]
+
+
+@dataclass(eq=False)
+class _FoldScore(Number):
+    """Counts as a number, which is all that ``cross_validate`` lets a scorer return.
+
+    So each fold is predicted in the job that fitted it, and no fitted model is kept.
+    """
+
+    counts: Counts
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+@dataclass
+class _FoldCounter:
+    """A scorer that counts, and that asks for the weights under metadata routing."""
+
+    data: dict[str, Any]
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> _FoldScore:
+        predicted = estimator.predict(X)
+        return _FoldScore(
+            Counts.from_predictions(y, predicted, sample_weight=sample_weight, **self.data)
+        )
+
+    def get_metadata_routing(self) -> Any:
+        request = MetadataRequest(owner="cross_val_counts")
+        request.score.add_request(param="sample_weight", alias=True)
+        return request

@@ -1,0 +1,238 @@
+"""``IndicatorMatrix``: truth and predictions, validated and counted once."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counting._coordinates import LabelRates, coordinates
+from .._counting import Tally, count_noted, count_rows, warn_of_mistakes
+from .._counting._confusion import confusion, share_of_right_rows
+from ._counts import Counts
+from ._base import Evaluation
+from .._input import Dense, Soft, Sparse, encode
+from .._input._containers import category_order
+from .._input._cost_matrix import check_one_order, read_cost_matrix
+from .._typing import Array, Task
+from ..exceptions import listing
+
+
+class IndicatorMatrix(Evaluation):
+    """True and predicted labels, counted once for any measure under any operator.
+
+    It keeps a compact copy of the data, so later changes to the arrays don't affect it.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,) or (n_rows, n_labels)
+        A label for each row, or a 0/1 matrix (dense or sparse) for multilabel data.
+    y_pred : array-like of shape (n_rows,) or (n_rows, n_labels)
+        Predicted labels, or scores. Scores are cut at ``threshold``; of several classes, the
+        one with the highest score is predicted.
+    task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+        Told from the data by default. "ordinal" turns m ordered grades into the m - 1 labels
+        "above grade j".
+    labels : array-like, default=None
+        The labels to score, in order. By default, those that occur on either side, sorted.
+        It also names the columns of scores, and orders the grades of ordinal data.
+    pos_label : label, default=None
+        The positive one of two classes. None means 1 (or True); strings need it named.
+    sample_weight : array-like of shape (n_rows,), default=None
+    mask : array-like of bool, of shape (n_rows,) or (n_rows, n_labels), default=None
+        True where a row or an entry is observed. The rest may hold anything.
+    threshold : float, or one for each label, default=None
+        A score at or above it is positive. Probabilities are cut at 0.5 by default; other
+        scores need it given.
+    tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
+        Takes both sides as degrees in [0, 1], and counts them through this t-norm.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import IndicatorMatrix
+    >>> im = IndicatorMatrix(["ash", "ash", "elm", "oak"], ["ash", "elm", "elm", "oak"])
+    >>> im.report(["f1", "specificity"], ["micro", "macro"]).round(3)
+    operator     micro  macro
+    measure
+    f1           0.750  0.778
+    specificity  0.875  0.889
+    """
+
+    def __init__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        task: Task | None = None,
+        *,
+        labels: Any = None,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        threshold: Any = None,
+        tnorm: Any = None,
+    ) -> None:
+        self._data = encode(
+            y_true,
+            y_pred,
+            task,
+            labels=labels,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            mask=mask,
+            threshold=threshold,
+            tnorm=tnorm,
+        ).snapshot()
+        stated = {"task": task, "labels": labels, "threshold": threshold}
+        self._stored = count_noted(self._data, y_true, y_pred, stated)
+        self._stored.check_observed()
+        warn_of_mistakes(
+            self._stored, y_true, y_pred, {**stated, "sample_weight": sample_weight, "mask": mask}
+        )
+        self._categories = category_order(y_true) if labels is None else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._stored.weights = self._data.rows.summary
+
+    def __repr__(self) -> str:
+        size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"
+        return f"<IndicatorMatrix: {self.task}, {size}>"
+
+    def _tally(self, operator: str | None = None) -> Tally:
+        if operator == "samples" and self._stored.rows is None:
+            self._stored = replace(self._stored, rows=count_rows(self._data, self._stored))
+        return self._stored
+
+    @property
+    def counts(self) -> Counts:
+        """The cells of each label, as :class:`Counts`."""
+        if isinstance(self._data, Soft):
+            return Counts._of(replace(self._stored, rows=None))
+        return Counts._of(self._tally("samples"))
+
+    @property
+    def Y(self) -> Array:
+        """The truth as a dense (n_rows, n_labels) matrix, 0 where masked; built on each use."""
+        return self._indicators("y")
+
+    @property
+    def P(self) -> Array:
+        """The predictions as a dense matrix, laid out as ``Y``."""
+        return self._indicators("p")
+
+    def accuracy(self) -> float:
+        """Return the share of rows that are right; on multilabel data, the share of entries.
+
+        With one class a row, every observed row counts, whatever ``labels`` leaves out. On
+        multilabel data this is 1 minus the Hamming loss: scikit-learn's ``accuracy_score``
+        is :meth:`subset_accuracy` there.
+
+        Returns
+        -------
+        accuracy : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).accuracy()
+        0.75
+        """
+        if self.task == "multilabel" or isinstance(self._data, Dense | Sparse):
+            return float(self.compute("label_accuracy", "micro"))
+        return share_of_right_rows(self._data, "The accuracy")
+
+    def subset_accuracy(self) -> float:
+        """Return the share of rows in which every observed entry is right.
+
+        Returns
+        -------
+        accuracy : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
+        0.5
+        """
+        if not isinstance(self._data, Dense | Sparse):
+            return share_of_right_rows(self._data, "The subset accuracy")
+        rows = self._tally("samples").rows
+        assert rows is not None
+        return rows.share_right
+
+    def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
+        """Return the mean cost of the predictions, given the cost of each confusion.
+
+        Parameters
+        ----------
+        cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
+            Rows are true classes and columns predicted ones. An array is in the order of
+            ``labels``, or of all the grades of ordinal data. A DataFrame is aligned by label,
+            and may hold more classes than the data.
+        normalize : bool, default=True
+            False gives the total cost, each row's multiplied by its weight.
+
+        Returns
+        -------
+        cost : float
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([0, 0, 1, 1], [0, 1, 0, 1]).cost([[0, 1], [5, 0]])
+        1.5
+        """
+        costs, tally = read_cost_matrix(cost_matrix), self._stored
+        pairs = confusion(self._data, tally.classes, "The cost")
+        if costs.rows is None and len(tally.others) and tally.task != "ordinal":
+            raise ValueError(
+                f"labels leaves out {listing(tally.others)}, whose place in cost_matrix is "
+                "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
+            )
+        if costs.rows is None:
+            check_one_order(tally.classes, self._categories)
+        costs = costs.named(tally.classes, "the data has")
+        total = costs.of_pairs(tally.classes, pairs.true, pairs.predicted) @ pairs.weights
+        return float(total / pairs.weights.sum() if normalize else total)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The number of :meth:`canonical_coordinates`: 2 if binary, m(m - 1) or 2m."""
+        return coordinates(self._stored).count
+
+    def canonical_coordinates(self) -> "pd.Series[float]":
+        """Return the rates that, with the class sizes, determine the cells of every label.
+
+        For multiclass and ordinal data they are the row-normalised confusion matrix off its
+        diagonal, indexed by (true, predicted). Otherwise they are the recall and specificity
+        of each label, or of the positive one of two classes, indexed by (rate, label). A rate
+        of no rows, such as the recall of a class that is never true, is left out.
+
+        Returns
+        -------
+        coordinates : Series
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import IndicatorMatrix
+        >>> IndicatorMatrix([0, 0, 1, 1], [0, 1, 1, 1]).canonical_coordinates().to_dict()
+        {('recall', 1): 1.0, ('specificity', 1): 0.5}
+        """
+        rates = coordinates(self._stored)
+        if isinstance(rates, LabelRates):
+            return pd.Series(rates.values(), rates.index())
+        pairs = confusion(self._data, self._stored.classes, "The confusion matrix")
+        return pd.Series(rates.values(pairs), rates.index())
+
+    def _indicators(self, side: str) -> Array:
+        # Not bool or int8: users sum and multiply these matrices.
+        dtype = np.float64 if isinstance(self._data, Soft) else np.int64
+        observed: Array = np.concatenate(
+            [getattr(b, side) for b in self._data.blocks()], dtype=dtype
+        )
+        kept = self._data.rows.kept
+        if kept is None:
+            return observed
+        matrix = np.zeros((len(kept), observed.shape[1]), dtype=dtype)
+        matrix[kept] = observed
+        return matrix

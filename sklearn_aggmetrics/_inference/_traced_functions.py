@@ -1,0 +1,242 @@
+"""Versions of the functions of ``math``, NumPy and the builtins that accept tracers.
+
+Each is the real function unless it is given a tracer.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from .._measures._formula import Deferred
+from ._expression import SMOOTH
+from ._tracer import Traced, as_numpy, as_python, elementwise, find_tracer, operate
+
+_Function = Callable[..., Any]
+
+
+class StandIn:
+    """Passes for ``real``: when called, as a dtype, and in ``isinstance``."""
+
+    def __init__(self, real: Any, traced: _Function) -> None:
+        self.real, self.traced = real, traced
+        if isinstance(real, type):
+            self.dtype = np.dtype(real)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if find_tracer([*args, *options.values()]) is None or _holds_deferred(args):
+            return self.real(*args, **options)
+        return self.traced(*args, **options)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return _isinstance(value, self.real)
+
+    def __or__(self, other: Any) -> Any:
+        return self, other
+
+    __ror__ = __or__
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.real, name)
+
+
+class _OnFloats(StandIn):
+    """Stands in for a function that first makes Python floats of its arguments."""
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        settled = list(map(_settled, args))
+        if any(type(x) is Traced for x in settled):
+            return self.traced(*map(as_python, settled), **options)
+        return self.real(*settled, **options)
+
+
+def _settled(x: Any) -> Any:
+    return x.settled() if type(x) is Deferred else x
+
+
+def _holds_deferred(args: tuple[Any, ...]) -> bool:
+    return any(type(x) is Deferred for x in args)
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    if type(value) is not Traced:
+        return isinstance(value, kinds)
+    could_be: list[Any] = [1.0]
+    if value._node.op != "count" or value._numpy:
+        could_be = [np.float64(1), np.array(1.0)] if value._numpy else [1.0, 1]
+    answers = {isinstance(example, kinds) for example in could_be}
+    if len(answers) > 1:
+        value._run.give_up("asks for the type of a value")
+    return answers.pop()
+
+
+def _scalar(op: str, real: _Function) -> _Function:
+    def function(*args: Any) -> Any:
+        return real(*args) if find_tracer(args) is None else operate(op, real, *args)
+
+    return function
+
+
+def _is_nan(x: Any) -> Any:
+    return np.False_ if type(x) is Traced else np.isnan(x)
+
+
+def _extreme(beats: _Function, ignore_nan: bool = False) -> _Function:
+    def function(first: Any, second: Any) -> Any:
+        if _is_nan(first) or _is_nan(second):
+            return second if _is_nan(first) == ignore_nan else first
+        return second if beats(second, first) else first
+
+    return function
+
+
+_maximum, _minimum = _extreme(operator.gt), _extreme(operator.lt)
+
+
+def _clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    x = x if a_min is None else elementwise(_maximum, x, a_min)
+    return x if a_max is None else elementwise(_minimum, x, a_max)
+
+
+def _nan_to_num(x: Any, **options: Any) -> Any:
+    return elementwise(lambda x: x if type(x) is Traced else np.nan_to_num(x, **options), x)
+
+
+def _numpy_isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    return elementwise(lambda a, b: np.isfinite(b) and abs(a - b) <= atol + rtol * abs(b), a, b)
+
+
+def _math_isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    if not (np.isfinite(a) and np.isfinite(b)):
+        return False
+    return bool(abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
+def _math_log(x: Any, *base: Any) -> Any:
+    log = _scalar("log", math.log)
+    return log(x) / log(*base) if base else log(x)
+
+
+def _array(value: Any, dtype: Any = None) -> Any:
+    if dtype is not None and np.dtype(dtype) != np.float64:
+        return np.array(value, dtype=dtype)  # which gives up, unless the dtype is object
+    return as_numpy(value)
+
+
+def _on_objects(real: _Function) -> _Function:
+    """Run a NumPy function that does nothing to an array but arithmetic on its items."""
+
+    def function(*args: Any, **options: Any) -> Any:
+        arrays = [x if find_tracer(x) is None else np.array(as_numpy(x), object) for x in args]
+        return real(*arrays, **options)
+
+    return function
+
+
+def _average(values: Any, *, weights: Any = None) -> Any:
+    weights = np.ones(np.shape(np.array(values, object))) if weights is None else weights
+    total = np.array(as_numpy(weights), object).sum()
+    if not total:
+        raise ZeroDivisionError
+    return elementwise(operator.mul, values, weights).sum() / total
+
+
+def _ufunc(scalar: _Function) -> _Function:
+    def function(*args: Any, out: Any = None, where: Any = True) -> Any:
+        if out is not None or where is not True:
+            tracer = find_tracer(args)
+            assert tracer is not None
+            tracer._run.give_up("writes into an array")
+        return elementwise(scalar, *args)
+
+    return function
+
+
+_UFUNCS: dict[Any, _Function] = {
+    **{
+        ufunc: _scalar(op, ufunc)
+        for op, ufunc in {
+            "+": np.add,
+            "-": np.subtract,
+            "*": np.multiply,
+            "/": np.divide,
+            "//": np.floor_divide,
+            "%": np.mod,
+            "**": np.power,
+            "<": np.less,
+            "<=": np.less_equal,
+            "==": np.equal,
+            "!=": np.not_equal,
+            ">=": np.greater_equal,
+            ">": np.greater,
+            "atan": np.arctan,
+            **{op: getattr(np, op) for op in ("sqrt", "exp", "log", "log2", "log10")},
+            **{op: getattr(np, op) for op in ("tanh", "sin", "cos", "floor", "ceil", "trunc")},
+        }.items()
+    },
+    np.negative: operator.neg,
+    np.positive: operator.pos,
+    np.absolute: abs,
+    np.fabs: abs,
+    np.square: lambda x: x * x,
+    np.reciprocal: lambda x: 1 / x,
+    np.log1p: lambda x: np.log(1 + x),
+    np.hypot: lambda x, y: np.sqrt(x * x + y * y),
+    np.sign: lambda x: int(x > 0) - int(x < 0) if type(x) is Traced else np.sign(x),
+    np.rint: lambda x: round(x, 0),
+    np.maximum: _maximum,
+    np.minimum: _minimum,
+    np.fmax: _extreme(operator.gt, ignore_nan=True),
+    np.fmin: _extreme(operator.lt, ignore_nan=True),
+    np.isnan: _is_nan,
+    np.isinf: lambda x: np.False_ if type(x) is Traced else np.isinf(x),
+    np.isfinite: lambda x: np.True_ if type(x) is Traced else np.isfinite(x),
+}
+
+_ARITHMETIC = (np.sum, np.prod, np.mean, np.dot, np.inner, np.outer, np.trace, np.cumsum)
+
+NUMPY: dict[Any, _Function] = {
+    **{ufunc: _ufunc(scalar) for ufunc, scalar in _UFUNCS.items()},
+    **{function: _on_objects(function) for function in _ARITHMETIC},
+    **dict.fromkeys((np.array, np.asarray), _array),
+    **dict.fromkeys((np.max, np.amax), lambda x: reduce(_maximum, np.array(as_numpy(x)).flat)),
+    **dict.fromkeys((np.min, np.amin), lambda x: reduce(_minimum, np.array(as_numpy(x)).flat)),
+    **dict.fromkeys(
+        (np.round, np.around), lambda x, decimals=0: elementwise(lambda x: round(x, decimals), x)
+    ),
+    np.float64: as_numpy,
+    np.average: _average,
+    np.where: partial(elementwise, lambda chosen, x, y: x if chosen else y),
+    np.clip: _clip,
+    np.nan_to_num: _nan_to_num,
+    np.isclose: _numpy_isclose,
+}
+
+_ON_FLOATS: dict[Any, _Function] = {
+    **{
+        getattr(math, op): _scalar(op, getattr(math, op))
+        for op in ("sqrt", "exp", "log2", "log10", *SMOOTH)
+    },
+    float: as_python,
+    int: math.trunc,
+    math.log: _math_log,
+    math.log1p: lambda x: _math_log(1 + x),
+    math.pow: _scalar("**", math.pow),
+    math.fabs: abs,
+    math.hypot: lambda *sides: _scalar("sqrt", math.sqrt)(sum(side * side for side in sides)),
+    math.isclose: _math_isclose,
+    math.isnan: lambda x: False,
+    math.isinf: lambda x: False,
+    math.isfinite: lambda x: True,
+}
+
+# By id, since what a formula refers to need not be hashable.
+STAND_INS: dict[int, Any] = {
+    **{id(real): StandIn(real, traced) for real, traced in NUMPY.items()},
+    **{id(real): _OnFloats(real, traced) for real, traced in _ON_FLOATS.items()},
+    id(math.fsum): lambda terms: sum((as_python(_settled(x)) for x in terms), 0.0),
+    id(isinstance): _isinstance,
+}

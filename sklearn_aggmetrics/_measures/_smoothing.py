@@ -1,0 +1,126 @@
+"""The rule ``undefined="smooth"``: a value for undefined counts, by why they are undefined.
+
+A formula is a black box here. The cause shows in its values at nearby counts, which come from
+replacing a small share of the predictions by coin flips.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._counting import SampleWeights, distinct
+from ._formula import Formula
+from .._typing import Bools, Cells, Floats
+
+# Shares of coin flips. Each is the square of the one before, so that even a formula that grows
+# like the root of a logarithm, as d' does, moves further in the second step than in the first.
+_FAR, _NEAR, _NEAREST = 10**-2.5, 1e-5, 1e-10
+_VANISHING = 1e-40
+
+# A fair coin keeps recall equal to the false positive rate, and some formulas are undefined
+# wherever those two are equal. So the coin is a little better, or a little worse, than chance.
+_BETTER, _FAIR, _WORSE = (0.55, 0.45), (0.5, 0.5), (0.45, 0.55)
+
+# Pairs of recall and false positive rate, at which to see if any prediction defines a formula.
+_RATES = (0, 1e-3, 0.1, 0.4, 0.7, 0.999, 1)
+_PREDICTIONS = np.array(np.meshgrid(_RATES, _RATES)).reshape(2, -1)
+
+
+def smooth(
+    formula: Formula, sign: int, cells: Cells, weights: SampleWeights, fallback: float | None = None
+) -> Floats:
+    """Return a value for each column of (4, n) cells at which a formula is undefined.
+
+    ``sign`` is 1 if greater is better and -1 if lower is. The value is NaN where no prediction
+    would define the formula, and the worst infinity where it breaks a constraint. A ``fallback``
+    takes the place of all values but that infinity.
+    """
+    cells, which = distinct(cells)
+    values, is_pole = _limits(formula, sign, cells)
+    if is_pole.any():
+        values[is_pole] = _at_poles(formula, sign, cells[:, is_pole], values[is_pole], weights)
+    if (is_lost := ~np.isfinite(values)).any():
+        worst = -sign * np.inf if sign else np.nan
+        values[is_lost] = np.where(_can_be_defined(formula, cells[:, is_lost]), worst, np.nan)
+    if fallback is not None:
+        values[~np.isinf(values)] = fallback
+    return values[which]
+
+
+def _flipped(cells: Cells, share: float, coin: tuple[Any, Any]) -> Cells:
+    """Replace a share of the predictions by a coin with this recall and false positive rate."""
+    positives, negatives = cells[0] + cells[2], cells[1] + cells[3]
+    return (1 - share) * cells + share * _predicted(positives, negatives, *coin)
+
+
+def _predicted(positives: Floats, negatives: Floats, recall: Any, fpr: Any) -> Cells:
+    return np.array(
+        [recall * positives, fpr * negatives, (1 - recall) * positives, (1 - fpr) * negatives]
+    )
+
+
+def _limits(formula: Formula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
+    """Return the limits, and where they are poles. A pole's limit is infinite; none is NaN."""
+    tp, fp, fn, tn = cells
+    recall = np.divide(tp, 2 * (tp + fn), out=np.full(len(tp), _WORSE[0]), where=tp > 0)
+    fpr = 1 - np.divide(tn, 2 * (tn + fp), out=np.full(len(tp), 1 - _WORSE[1]), where=tn > 0)
+    # A strict constraint that is only just broken holds on one side, so look to each side.
+    coins = (_BETTER, _WORSE, (recall, fpr))
+    near = np.array([formula.on_cells(_flipped(cells, _NEAR, coin)) for coin in coins])
+    limits, is_pole = np.full(len(tp), np.nan), np.zeros(len(tp), dtype=bool)
+
+    at = np.flatnonzero(~np.isnan(near).any(axis=0))
+    far, nearest = (formula.on_cells(_flipped(cells[:, at], s, _BETTER)) for s in (_FAR, _NEAREST))
+    first, second = near[0, at] - far, nearest - near[0, at]
+    noise = 1e-3 * np.fmax(np.abs(far), np.abs(near[0, at]))
+    grows = (first * second > 0) & (np.abs(second) > np.fmax(0.9 * np.abs(first), noise))
+    is_pole[at[grows]], limits[at[grows]] = True, np.copysign(np.inf, second[grows])
+
+    at, second = at[~grows], np.nan_to_num(second[~grows])
+    limits[at] = (near[0, at] + near[1, at]) / 2
+    slack = np.abs(near[0, at] - near[1, at]) + 2 * np.abs(second) + 1e-9 * np.abs(limits[at])
+    roughly = limits[at]
+    for share in (_NEAREST, _VANISHING):  # the least share that rounding inside the formula allows
+        fair = formula.on_cells(_flipped(cells[:, at], share, _FAIR))
+        limits[at] = np.where(np.abs(fair - roughly) <= slack, fair, limits[at])
+    # An infinity where there is no pole was written by the author, to rule these counts out.
+    limits[at[formula.on_cells(cells[:, at], keep_infinite=True) == -sign * np.inf]] = np.nan
+    return limits, is_pole
+
+
+def _at_poles(
+    formula: Formula, sign: int, cells: Cells, limits: Floats, weights: SampleWeights
+) -> Floats:
+    """Add half a sample to each cell, and keep the order of the neighbouring counts.
+
+    At an infinitely good value, the result is no worse than with more errors. At an infinitely
+    bad one, it is no better than with fewer.
+    """
+    side = np.sign(limits)
+    bounds = [formula.on_cells(cells + weights.typical / 2)]
+    if not sign:
+        return bounds[0]
+    # Seen from a bad pole, right predictions play the part of errors.
+    order = np.where(side == sign, np.arange(4)[:, None], np.array([[2], [3], [0], [1]]))
+    tp, fp, fn, tn = np.take_along_axis(cells, order, axis=0)
+
+    def moved(misses: Any, alarms: Any) -> Cells:
+        changed = np.array([tp - misses, fp + alarms, fn + misses, tn - alarms])
+        return np.take_along_axis(changed, order, axis=0)
+
+    miss, alarm = np.minimum(tp, weights.lightest), np.minimum(tn, weights.lightest)
+    bounds += [formula.on_cells(moved(*move)) for move in ((miss, 0), (0, alarm), (miss, alarm))]
+    # A constant prediction often has a finite limit, and may be many errors away.
+    for applies, constant in ((fp == 0, moved(tp, 0)), (fn == 0, moved(0, tn))):
+        corners, which = distinct(constant[:, applies])
+        limit, is_pole = _limits(formula, sign, corners)
+        bounds.append(np.full(len(tp), np.nan))
+        bounds[-1][applies] = np.where(is_pole, np.nan, limit)[which]
+    return np.asarray(side * np.fmax.reduce(side * np.array(bounds)))
+
+
+def _can_be_defined(formula: Formula, cells: Cells) -> Bools:
+    """Tell whether any prediction gives a value, with these positives and negatives."""
+    truths, which = distinct(_predicted(cells[0] + cells[2], cells[1] + cells[3], 1, 0))
+    tried = _predicted(truths[0], truths[3], *_PREDICTIONS[:, :, None])
+    return np.asarray(~np.isnan(formula.on_cells(tried)).all(axis=0))[which]

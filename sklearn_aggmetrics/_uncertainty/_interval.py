@@ -1,0 +1,149 @@
+"""``confidence_interval``: how far a score may be from the one that endless data would give."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._measures._averaging import Undefined, read_operator
+from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._measures import Measure, resolve
+from ._bootstrap import bootstrap, check_settings
+from ._reliability import Doubts, extreme_scores
+from ._resample import find_units, read_random_state
+from ._limits import score_limits
+
+
+@dataclass(frozen=True)
+class ConfidenceInterval:
+    """A score with its interval, as :func:`confidence_interval` returns it.
+
+    Attributes
+    ----------
+    estimate : float, or a Series indexed by label
+        The score of the data as it is.
+    low, high : float, or a Series indexed by label
+        The ends of the interval.
+    confidence_level : float
+    """
+
+    estimate: Any
+    low: Any
+    high: Any
+    confidence_level: float
+
+    def __repr__(self) -> str:
+        level = f"{100 * self.confidence_level:g}%"
+        if isinstance(self.estimate, pd.Series):
+            table = pd.DataFrame({"estimate": self.estimate, "low": self.low, "high": self.high})
+            return f"<ConfidenceInterval: {level}, for each label>\n{table!r}"
+        ends = f"{self.low:.4g} to {self.high:.4g}"
+        return f"<ConfidenceInterval: {self.estimate:.4g}, {level} from {ends}>"
+
+
+def confidence_interval(
+    im: IndicatorMatrix,
+    measure: str | Measure,
+    operator: str | None = "binary",
+    *,
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    groups: Any = None,
+    undefined: Undefined = "warn",
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
+    verbose: int = 0,
+) -> ConfidenceInterval:
+    """Put a bootstrap interval around a score.
+
+    Rows are drawn with replacement, each with its weight and its mask. The interval tells how
+    the score would vary with other test data, not with other training data.
+
+    Parameters
+    ----------
+    im : IndicatorMatrix
+    measure : str or Measure
+    operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        As in :func:`score`. None gives each label an interval of its own.
+    confidence_level : float, default=0.95
+    n_resamples : int, default=2000
+    groups : array-like of shape (n_rows,), default=None
+        Rows with the same value, such as those of one patient, are drawn together.
+        It has a value for every row that ``im`` was given, masked or not.
+    undefined : str or float, default="warn"
+        As in :func:`score`, for the estimate and in every resample. A class that a resample
+        misses stays a label, and its value follows this rule.
+    random_state : int, Generator or RandomState, default=None
+        Pass an int for the same interval every time.
+    verbose : int, default=0
+        If not 0, print progress.
+
+    Returns
+    -------
+    interval : ConfidenceInterval
+        With ``estimate``, ``low`` and ``high``.
+
+    Warns
+    -----
+    MeasureWarning
+        If the interval can't be trusted: there are few rows or groups, the score is nearly
+        perfect, or it hangs on rare labels.
+
+    See Also
+    --------
+    compare : Test the lead of one model over another.
+
+    Examples
+    --------
+    >>> import sklearn_aggmetrics as agg
+    >>> y_true = [1] * 100 + [0] * 300
+    >>> y_pred = [1] * 80 + [0] * 290 + [1] * 30
+    >>> im = agg.IndicatorMatrix(y_true, y_pred)
+    >>> interval = agg.confidence_interval(im, "recall", random_state=0)
+    >>> interval.estimate, round(interval.low, 1), round(interval.high, 1)
+    (0.8, 0.7, 0.9)
+    """
+    if not isinstance(im, IndicatorMatrix):
+        raise TypeError(
+            f"im is of type {type(im).__name__}, but a bootstrap needs the rows. "
+            "Pass IndicatorMatrix(y_true, y_pred)."
+        )
+    measure, operator = resolve(measure), read_operator(operator)
+    check_settings(confidence_level, n_resamples, verbose)
+    units = find_units([im._data], groups)
+    estimate = im.compute(measure, operator, undefined=undefined)
+    [[result]] = bootstrap(
+        [im],
+        [(measure, operator)],
+        units,
+        n_resamples=n_resamples,
+        undefined=undefined,
+        rng=read_random_state(random_state),
+        verbose=verbose,
+    )
+
+    alpha, n_units = 1 - float(confidence_level), units.effective
+    doubts = Doubts(units, n_resamples, alpha, undefined)
+    names = [f"{measure.name} ({operator})"]
+    if operator is None:
+        names = [f"{measure.name} of {label!r}" for label in im.labels.tolist()]
+    estimates = np.atleast_1d(estimate)
+    resampled = result.values.reshape(n_resamples, -1).T
+    extremes = extreme_scores(result, undefined).reshape(2, -1).T
+    limits = np.full((len(names), 2), np.nan)
+    for at, (name, value, values) in enumerate(zip(names, estimates, resampled, strict=True)):
+        if np.isnan(value) or (undefined == "propagate" and np.isnan(values).any()):
+            continue
+        # The shift against bias must not take an end beyond what the measure can be.
+        known = np.concatenate([[value], values, extremes[at]])
+        ends = score_limits(value, values, alpha, n_units)
+        limits[at] = np.clip(ends, np.nanmin(known), np.nanmax(known))
+        doubts.check_spread(name, values)
+    low, high = limits.T
+    doubts.check_labels(f"{measure.name} ({operator or 'per label'})", result, (high - low) / 4)
+    doubts.warn()
+
+    if operator is None:
+        lows, highs = (pd.Series(end, estimate.index, name=measure.name) for end in (low, high))
+        return ConfidenceInterval(estimate, lows, highs, float(confidence_level))
+    return ConfidenceInterval(estimate, float(low[0]), float(high[0]), float(confidence_level))

@@ -1,0 +1,128 @@
+"""Reasons not to trust a bootstrap, gathered into one warning."""
+
+import numpy as np
+
+from .._measures._averaging import Undefined, aggregate, units
+from .._input._labels import positive_label
+from .._typing import Bools, Cells, Floats
+from ..exceptions import MeasureWarning, listing, warn
+from ._bootstrap import Resampled
+from ._resample import Units
+from ._limits import rounding
+
+_FEW_UNITS = 20
+_RARE = 10
+_OFTEN = 0.01  # share of the resamples
+
+
+def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None = None) -> Floats:
+    """Return the score with every prediction right, and with every prediction wrong.
+
+    ``sides``, of shape (2, n_labels), confines that to the positives of some labels and the
+    negatives of some.
+    """
+    cells, weights = units(result.im._tally(result.operator), result.operator)
+    tp, fp, fn, tn = cells
+    none = np.zeros_like(tp)
+    extremes: Cells = np.stack([[tp + fn, none, none, fp + tn], [none, fp + tn, tp + fn, none]], 1)
+    if sides is not None:
+        extremes = np.where(sides[[0, 1, 0, 1], None], extremes, cells[:, None])
+    return aggregate(extremes, result.measure, result.operator, undefined, weights).value
+
+
+class Doubts:
+    """Notes on the intervals of one call."""
+
+    def __init__(self, drawn: Units, n_resamples: int, alpha: float, undefined: Undefined) -> None:
+        self._noun, self._tail, self._undefined = drawn.noun, alpha / 2, undefined
+        self._general: list[str] = []
+        self._flat: list[str] = []  # these three name the scores that are affected
+        self._lost: list[str] = []
+        self._hanging: list[str] = []
+        self._rare_labels: list[object] = []
+        if (effective := round(drawn.effective)) < _FEW_UNITS:
+            count = int(drawn.sizes.sum())
+            found = f"There are only {count} {drawn.noun}"
+            if effective < count:
+                found = f"The {count} {drawn.noun} weigh so unequally as to count for {effective}"
+            self._general.append(f"{found}; a bootstrap needs about {_FEW_UNITS} or more.")
+        if (n_resamples + 1) * self._tail < 1:
+            self._general.append(
+                f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
+            )
+
+    def check_strays(self, strays: list[object]) -> None:
+        """Note classes that count in the averages of some models only."""
+        if strays:
+            self._general.append(
+                f"Only some models predict {listing(strays)}, which no row has, so they are "
+                "averaged over more labels than the rest, and that alone can make a lead. "
+                "Pass the same labels= for all."
+            )
+
+    def check_spread(self, name: str, values: Floats) -> None:
+        """Note values that pile up at an end of their range, as those of a perfect score do."""
+        values = values[~np.isnan(values)]
+        if len(values):
+            ends = (
+                np.abs(values - end) <= rounding(end, values)
+                for end in (values.min(), values.max())
+            )
+            # A handful of resamples always has a large share at its ends.
+            if max(map(np.count_nonzero, ends)) > max(self._tail, _OFTEN) * len(values) + 1:
+                self._flat.append(name)
+
+    def check_labels(self, name: str, result: Resampled, spread: Floats) -> None:
+        """Note what becomes undefined, and rare labels that can move a score past its spread."""
+        tally, operator = result.im._tally(result.operator), result.operator
+        cells, weights = units(tally, operator)
+        score = aggregate(cells, result.measure, operator, self._undefined, weights)
+        lost = np.isnan(result.values).mean(axis=0) * ~np.isnan(score.value)
+        if operator != "samples":  # whether a row is undefined does not depend on the resample
+            newly = result.undefined * ~score.undefined
+            if operator == "weighted" and (support := cells[0] + cells[2]).any():
+                newly = np.average(newly, weights=support)
+            lost = np.append(lost, newly)
+        if lost.max() > (0 if self._undefined == "propagate" else _OFTEN):
+            self._lost.append(name)
+        if operator in ("binary", "macro", None):
+            self._check_rare(name, result, spread)
+
+    def warn(self) -> None:
+        """Raise one warning, if there is any doubt."""
+        noun, rare = self._noun, listing(list(dict.fromkeys(self._rare_labels)))
+        effect = "leaves no interval" if self._undefined == "propagate" else "shapes the interval"
+        reasons = {
+            "the resamples hardly vary, as when a model makes almost no errors or two models "
+            f"almost never disagree. They can't show what these {noun} happen to lack, so the "
+            "interval is too narrow. Collect more data.": self._flat,
+            f"a value is undefined in some resamples, which miss the few {noun} that it rests "
+            f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
+            f"much hangs on labels that are true, or false, in fewer than {_RARE} {noun} ({rare}). "
+            "Collect more of them, or leave them out with labels=.": self._hanging,
+        }
+        lines = list(self._general)
+        for reason, affected in reasons.items():
+            if names := list(dict.fromkeys(affected)):
+                rest = f" and {len(names) - 3} more" if len(names) > 3 else ""
+                lines.append(f"For {', '.join(names[:3])}{rest}, {reason}")
+        if lines:
+            parts = ["The bootstrap can't be trusted here.", *lines]
+            warn((" " if len(lines) == 1 else "\n").join(parts), MeasureWarning)
+
+    def _check_rare(self, name: str, result: Resampled, spread: Floats) -> None:
+        assert result.support is not None
+        tally = result.im._tally()
+        support, labels = result.support, tally.labels
+        if result.operator == "binary":
+            positive = labels == positive_label(tally.classes, tally.pos_label)
+            support, labels = support[:, positive], labels[positive]
+        rare = (support > 0) & (support < _RARE)
+        if result.operator == "macro" and tally.task == "binary" and len(labels) == 2:
+            rare[1] = False  # the negatives of one class are the positives of the other
+        if rare.any():
+            found, missed = extreme_scores(result, self._undefined, rare)
+            matters = np.abs(found - missed) > spread + rounding(found, result.values)
+            if matters.any():
+                self._hanging.append(name)
+                self._rare_labels += labels[rare.any(axis=0) & matters].tolist()

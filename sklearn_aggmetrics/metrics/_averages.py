@@ -1,0 +1,153 @@
+"""The cells that ``average`` selects, and what ``zero_division`` makes of undefined values."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._measures._averaging import OPERATORS, Undefined, aggregate
+from .._counting import Tally, cells_by_row, count_rows
+from .._measures._formula import Formula
+from .._input import SingleLabel
+from .._measures import get_measure
+from .._typing import Array, Cells, Floats
+from ._dispatch import HandOver, require, require_choice
+from ._supported_input import Ordinary, count_ordinary, encode_ordinary, label_array
+from ._warnings import warn_pos_label_ignored, warn_undefined
+
+_FEW_ROWS = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
+_PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
+
+
+class Ratio(NamedTuple):
+    """A formula as ``aggregate`` takes it. ``zero_division`` always overrules its fallback."""
+
+    name: str
+    fn: Formula
+    fallback: float | None = None
+    sign: int = 1
+
+
+PRECISION, RECALL, F1, JACCARD = (
+    Ratio(name, get_measure(name).fn) for name in ("precision", "recall", "f1", "jaccard")
+)
+
+
+def f_measure(beta: Any) -> Ratio:
+    require(isinstance(beta, int | float | np.integer) and beta >= 0)
+    if beta in (0, 1, math.inf):
+        return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
+    require(1e-100 < beta < 1e100)
+    # Every F-measure is undefined where F1 is, and has its warning.
+    return Ratio("f1", Formula(functools.partial(_f_beta, float(beta) ** 2), vectorized=True))
+
+
+def _f_beta(square: float, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+    return (1 + square) * tp / (square * (tp + fn) + (tp + fp))
+
+
+class Units:
+    """The cells that one value of ``average`` applies a formula to."""
+
+    __slots__ = ("average", "cells", "data", "row_weights", "tally", "zero_division")
+
+    def __init__(
+        self, data: Ordinary, tally: Tally, average: str | None, zero_division: Any
+    ) -> None:
+        self.data, self.tally = data, tally
+        self.average, self.zero_division = average, zero_division
+        self.cells: Cells = tally.cells
+        self.row_weights: Floats | None = None
+        if average == "micro":
+            self.cells = tally.cells.sum(axis=1, keepdims=True)
+        elif average == "samples":
+            require(not isinstance(data, SingleLabel))
+            self.cells, self.row_weights = _rows(data, tally)
+        elif average == "binary":
+            try:
+                self.cells = tally.positive_cells(tally.cells)
+            except ValueError as error:
+                raise HandOver from error
+
+    def value(self, ratio: Ratio) -> Any:
+        """Return the average as a float, or an array of the labels' values."""
+        given = 0 if self.zero_division == "warn" else self.zero_division
+        rule: Undefined = "exclude" if math.isnan(given) else float(given)
+        value = aggregate(self.cells, ratio, self.average, rule, self.row_weights).value
+        return value if self.average is None else float(value)
+
+    def support(self, sample_weight: Any) -> Array:
+        dtype = cell_type(self.data, self.tally, sample_weight)
+        return (self.cells[0] + self.cells[2]).astype(dtype)
+
+    def warn(self, *ratios: Ratio) -> None:
+        """Warn as scikit-learn does of each ratio that is undefined for some unit."""
+        if self.zero_division != "warn":
+            return
+        by_row, weights = self.average == "samples", self.data.rows.weights
+        # scikit-learn weighs a row's cells, so that a row of weight 0 has none.
+        has_empty_row = by_row and weights is not None and not weights.all()
+        n_units = self.cells.shape[1]
+        if not has_empty_row and np.count_nonzero(self.cells[0]) == n_units:
+            return
+        several = (self.data.rows.count if by_row else n_units) > 1
+        for ratio in ratios:
+            if has_empty_row or np.isnan(ratio.fn.on_cells(self.cells)).any():
+                warn_undefined(f"{ratio.name}_score", self.average, several=several)
+
+
+def read_units(
+    y_true: Any,
+    y_pred: Any,
+    labels: Any,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: Any,
+    zero_division: Any,
+) -> Units:
+    """Check the arguments that these functions share, and count. Nothing is handed over after."""
+    require_choice(average, OPERATORS)
+    require_zero_division(zero_division)
+    require(isinstance(pos_label, _PLAIN_LABEL))
+    if average == "binary":
+        require(pos_label is not None)
+        if labels is not None:
+            label_array(labels)  # it is checked, and then ignored
+        data = encode_ordinary(y_true, y_pred, sample_weight, None, pos_label)
+    else:
+        data = encode_ordinary(y_true, y_pred, sample_weight, labels)
+    units = Units(data, count_ordinary(data), average, zero_division)
+    warn_pos_label_ignored(pos_label, average)
+    return units
+
+
+def require_zero_division(given: Any) -> None:
+    if isinstance(given, str):
+        require(given == "warn")
+    else:
+        require(isinstance(given, int | float) and (given in (0, 1) or given != given))
+
+
+def cell_type(data: Ordinary, tally: Tally, sample_weight: Any) -> Any:
+    """Return the type of scikit-learn's cells, which shows in the text of a report."""
+    if isinstance(data, SingleLabel):
+        is_whole = sample_weight is None and (tally.cells[0].any() or (data.y == data.p).any())
+        return np.intp if is_whole else np.float64
+    if sample_weight is None:
+        return np.intp
+    if tally.cells[:3].any() or every_row(data)[:3].any():
+        return np.float64
+    return np.result_type(np.asarray(sample_weight)[:0].sum().dtype, np.intp)
+
+
+def every_row(data: Ordinary) -> Cells:
+    """Return the cells of each row of multilabel data."""
+    return np.concatenate([cells for cells, _ in cells_by_row(data)], axis=1, dtype=np.float64)
+
+
+def _rows(data: Ordinary, tally: Tally) -> tuple[Cells, Floats]:
+    if data.rows.count > _FEW_ROWS:
+        return count_rows(data, tally)
+    weights = data.rows.weights
+    return every_row(data), np.ones(data.rows.count) if weights is None else weights

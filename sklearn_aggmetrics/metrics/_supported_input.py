@@ -1,0 +1,156 @@
+"""Which input the core and scikit-learn read alike. Any other raises ``HandOver``.
+
+The core accepts more than scikit-learn (scores, bytes, numbers held as objects), refuses some
+of what it allows (negative weights, repeated labels), and matches tables by column name.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._counting import Tally, count
+from .._input import Dense, SingleLabel, Sparse, encode
+from .._input._codes import factorize
+from .._input._containers import Argument, Coded, read
+from .._input._data import row_slices
+from .._typing import Array, Labels
+from ._dispatch import HandOver, require
+from ._warnings import warns_of_many_classes
+
+Ordinary = SingleLabel | Dense | Sparse
+
+_PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+_LAST_EXACT_COUNT = 2**53
+
+
+def encode_ordinary(
+    y_true: Any, y_pred: Any, sample_weight: Any, labels: Any = None, pos_label: Any = None
+) -> Ordinary:
+    """Validate and encode the arguments, of which the core checks the greater part."""
+    try:
+        y, p = _target(y_true), _target(y_pred)
+        require(len(y.shape) == len(p.shape))
+        labels = None if labels is None else label_array(labels)
+        weights = None if sample_weight is None else _weights(sample_weight)
+        if len(y.shape) == 2:
+            _require_indicators(y, p, labels)
+        true, predicted = Argument("y_true", y), Argument("y_pred", p)
+        data = encode(true, predicted, labels=labels, pos_label=pos_label, sample_weight=weights)
+    except (ValueError, TypeError) as error:
+        raise HandOver from error
+    assert isinstance(data, Ordinary)
+    if isinstance(data, SingleLabel):
+        require(data.task is None)  # it is set where y_pred was taken for scores
+        if data.names is not None and data.names.dtype == object:
+            require(isinstance(data.names[0], str))  # or else they are too large for int64
+    if weights is not None:
+        assert data.rows.weights is not None
+        require(data.rows.weights[0] or data.rows.weights.any())
+        require(weights.dtype.kind == "f" or data.rows.weights.sum() < _LAST_EXACT_COUNT)
+    return data
+
+
+def count_ordinary(data: Ordinary) -> Tally:
+    """Count the cells of each label."""
+    try:
+        tally = count(data)
+    except ValueError as error:
+        raise HandOver from error
+    if isinstance(data, SingleLabel):
+        require_few_classes(data.rows.count, len(tally.labels) + len(tally.others))
+    return tally
+
+
+def require_few_classes(n_rows: int, n_classes: int) -> None:
+    """Leave data that looks like a regression target to a release that warns of it."""
+    if 2 * n_classes > n_rows > 20:
+        require(not warns_of_many_classes())
+
+
+def label_array(given: Any) -> Labels:
+    """Return ``labels`` as scikit-learn holds it."""
+    labels = _array(given)
+    require(labels.ndim == 1)
+    require(all(isinstance(label, str) for label in labels) if labels.dtype == object else True)
+    require(labels.dtype.kind in "UO" or _is_number(labels.dtype))
+    return labels
+
+
+def count_type(sample_weight: Any) -> np.dtype[Any]:
+    """Return the type in which whole weights stay whole."""
+    is_whole = sample_weight is None or np.asarray(sample_weight).dtype.kind != "f"
+    return np.dtype(np.int64 if is_whole else np.float64)
+
+
+def _target(given: Any) -> Any:
+    """Return a column or a matrix, without the names of its columns."""
+    if type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind in "biuU":
+        return given if given.dtype.isnative else read(given, "y").values
+    if sparse.issparse(given):
+        return _sparse_target(given)
+    if isinstance(given, pd.DataFrame):
+        require(not any(isinstance(dtype, pd.SparseDtype) for dtype in given.dtypes))
+        given = given.iloc[:, 0] if given.shape[1] == 1 else given.to_numpy()
+    if isinstance(given, _PANDAS_COLUMNS):
+        require(not isinstance(given.dtype, pd.SparseDtype))
+        values = read(given, "y").values
+    else:
+        values = _array(given)
+    require(len(values.shape) in (1, 2) and values.shape[0])
+    if values.shape[1:] == (1,):
+        values = values[:, 0]
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype == object:
+        values = factorize(values)
+    if not isinstance(values, Coded):
+        is_text = values.dtype.kind == "U" and values.dtype.isnative and values.ndim == 1
+        require(is_text or _is_number(values.dtype))
+    elif values.names.dtype == object:
+        require(all(isinstance(name, str) for name in values.names))
+    else:
+        require(_is_number(values.names.dtype))
+    return values
+
+
+def _sparse_target(given: Any) -> Any:
+    """Pass only a matrix that stores each of its ones once, and nothing else.
+
+    scikit-learn counts a stored zero or a repeated entry as one more positive.
+    """
+    require(given.ndim == 2 and given.shape[1] > 1 and _is_number(given.dtype))
+    matrix = read(given, "y").values
+    ones = matrix.data == 1
+    require(matrix.nnz == given.nnz and ones.all())
+    return sparse.csr_array((ones, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:
+    if isinstance(p, np.ndarray) and p.dtype.kind == "f":  # the core would cut scores
+        for rows in row_slices(*p.shape):
+            require(np.count_nonzero(p[rows] != 0) == np.count_nonzero(p[rows] == 1))
+    if labels is not None:  # the core would take others as names for the columns
+        require(labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < y.shape[1])
+
+
+def _weights(given: Any) -> Array:
+    if isinstance(given, _PANDAS_COLUMNS):  # some releases turn these types into floats
+        require(isinstance(given.dtype, np.dtype) and given.dtype.kind != "b")
+    weights = _array(given)
+    require(weights.ndim == 1 and _is_number(weights.dtype))
+    return weights
+
+
+def _array(given: Any) -> Array:
+    if isinstance(given, np.ndarray):
+        require(type(given) in (np.ndarray, np.memmap))
+    elif not isinstance(given, list | tuple | range):
+        require(hasattr(given, "__array__") and hasattr(given, "__len__"))
+    try:
+        return np.asarray(given)
+    except (ValueError, TypeError) as error:
+        raise HandOver from error
+
+
+def _is_number(dtype: np.dtype[Any]) -> bool:
+    return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")

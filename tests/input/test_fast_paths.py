@@ -1,0 +1,96 @@
+"""The paths that only long input takes, against counts made one row at a time."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import metrics
+from sklearn_aggmetrics._input import _codes, _data
+
+N_ROWS = 140_000  # more than the longest run that is read at once
+
+
+def assert_counts_agree(y, p):
+    pairs = Counter(zip(list(y), list(p), strict=True))
+    classes = sorted({label for pair in pairs for label in pair})
+    table = np.array([[pairs[true, predicted] for predicted in classes] for true in classes])
+    f1 = agg.score(y, p, "f1", None)
+    assert f1.index.tolist() == classes
+    np.testing.assert_allclose(f1, 2 * table.diagonal() / (table.sum(0) + table.sum(1)))
+    np.testing.assert_array_equal(metrics.confusion_matrix(y, p), table)
+
+
+@pytest.mark.parametrize("last", [1, 2, -1, 256, 2**32])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_third_class_in_the_last_row_of_binary_data(last, side):
+    both = np.random.default_rng(0).integers(2, size=(2, N_ROWS))
+    both[side, -1] = last
+    assert_counts_agree(*both)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        np.array([-2.0, -0.0, 7.0]),
+        np.array([2**24 - 2, 2**24, 2**24 + 2], dtype=np.float32),
+        np.array([-1e15, 0.0, 1e15]),
+        np.array([5, 10**12, -3]),
+        np.array(["oak", "ash", "yew tree"]),
+        np.array(["oak", "ash", "yew tree"], dtype=object),
+    ],
+    ids=str,
+)
+def test_classes_that_turn_up_in_different_runs(names):
+    codes = np.random.default_rng(0).integers(2, size=(2, N_ROWS))
+    codes[:, -5000:] = 2 - codes[:, -5000:]
+    assert_counts_agree(*names[codes])
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "message"),
+    [("a", None, "missing"), (1.0, np.nan, "missing"), (-1.0, 1e-20, "continuous")],
+)
+def test_a_fault_in_the_last_row_is_refused(usual, last, message):
+    y = np.array([usual] * N_ROWS + [last])
+    with pytest.raises(ValueError, match=message):
+        agg.score(y, np.full_like(y, usual), "f1", "macro")
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+@pytest.mark.parametrize("names", [["a\0b", "a\0c", "a"], ["a\udc80", "b\udc80", "a"]], ids=ascii)
+def test_strings_that_c_would_not_tell_apart(names, dtype):
+    y = pd.Series(names, dtype=dtype)
+    assert agg.score(y, y[::-1].reset_index(drop=True), "recall", "micro") == 1 / 3
+    assert metrics.accuracy_score(y, y[::-1]) == 1 / 3
+
+
+def test_text_whose_hashes_collide(monkeypatch):
+    monkeypatch.setattr(_codes, "_HASHED_AT_ONCE", 4)
+    monkeypatch.setattr(_codes, "_TEXT_FACTOR", 1)  # the hash of a word is then its letters' sum
+    y = np.array(["ab", "c", "c", "ab", "ab", "ba", "c", "ba", "ba"])
+    assert_counts_agree(y, np.roll(y, 1))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+def test_more_blocks_than_a_byte_can_count(hold, masked, monkeypatch):
+    monkeypatch.setattr(_data, "_BLOCK_ENTRIES", 8)
+    y, p, seen = np.random.default_rng(0).random((3, 1101, 4)) < [1, 0.9, 0.5, 0.1]
+    seen |= not masked
+    expected = [(seen & a & b).sum(axis=0) for b, a in [(p, y), (p, ~y), (~p, y), (~p, ~y)]]
+    im = agg.IndicatorMatrix(hold(y), hold(p), mask=seen if masked else None)
+    np.testing.assert_array_equal(im.counts.to_frame()[["tp", "fp", "fn", "tn"]].T, expected)
+
+
+@pytest.mark.parametrize("n_classes", [3, 300])
+def test_confusion_of_long_weighted_data(n_classes):
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(n_classes, size=(2, N_ROWS))
+    weights = rng.integers(3, size=N_ROWS) * (y > 0)
+    table = np.zeros((n_classes, n_classes), dtype=int)
+    np.add.at(table, (y, p), weights)
+    np.testing.assert_array_equal(metrics.confusion_matrix(y, p, sample_weight=weights), table)

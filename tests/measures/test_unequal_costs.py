@@ -1,0 +1,79 @@
+"""Whoever chooses a model by an average is told if the positive class would choose another."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import get_scorer
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import MeasureWarning
+
+from ..fixtures import Columns
+
+TRUTH = np.repeat([1, 0], [100, 900])
+
+
+@pytest.fixture(autouse=True)
+def _profit():
+    agg.register_measure("profit", lambda tp, fp, fn, tn: 95 * tp - 5 * fp)
+
+
+def predictions(tp, fp):
+    return np.repeat([1, 0, 1, 0], [tp, 100 - tp, fp, 900 - fp])
+
+
+def models(code=lambda labels: labels):
+    found = {"a": predictions(90, 200), "b": predictions(40, 10)}
+    return {name: agg.IndicatorMatrix(code(TRUTH), code(p)) for name, p in found.items()}
+
+
+@pytest.mark.parametrize("code", [lambda y: y, lambda y: y == 1, lambda y: 2 * y - 1])
+def test_compare_says_that_the_positive_class_has_another_winner(code):
+    advice = r"'a' wins by profit, 7550 to 3750.*operators=\[\"binary\"\]"
+    with pytest.warns(MeasureWarning, match=advice) as log:
+        comparison = agg.compare(models(code), ["profit"], random_state=0)
+    assert len(log) == 1
+    assert comparison.verdicts["best"].tolist() == ["b"] * 4
+    assert "7550 to 3750" in " ".join(repr(comparison).split())
+    followed = agg.compare(models(code), ["profit"], ["binary"], random_state=0)
+    assert (followed.verdicts["best"].tolist(), followed.notes) == (["a"], ())
+
+
+def test_compare_warns_of_cancelled_costs_whatever_the_classes_are_called():
+    with pytest.warns(MeasureWarning, match="miss costs 19 times"):
+        agg.compare(models(np.array(["ham", "spam"]).take), ["profit"], ["macro"], random_state=0)
+
+
+@pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
+def test_a_scorer_warns_of_cancelled_costs(operator):
+    X = predictions(90, 200)[:, None]
+    with pytest.warns(MeasureWarning, match="operator='binary'"):
+        get_scorer(f"profit_{operator}")(Columns().fit(X, TRUTH), X, TRUTH)
+    assert get_scorer("profit")(Columns().fit(X, TRUTH), X, TRUTH) == 7550
+    Y = np.column_stack([TRUTH, TRUTH[::-1]])  # on multilabel data the costs hold
+    assert get_scorer(f"profit_{operator}")(Columns().fit(Y, Y), Y, Y) > 0
+
+
+def test_the_threshold_classifier_warns_of_cancelled_costs():
+    X = (np.random.default_rng(0).random(1000) * 0.7 + 0.3 * TRUTH)[:, None]
+    model = agg.PerLabelThresholdClassifierCV(Columns(), measure="profit")
+    with pytest.warns(MeasureWarning, match="operator='binary'"):
+        averaged = model.fit(X, TRUTH).predict(X)
+    followed = model.set_params(operator="binary").fit(X, TRUTH).predict(X)
+    assert agg.score(TRUTH, followed, "profit") > agg.score(TRUTH, averaged, "profit")
+
+
+def test_diagnose_reports_a_score_that_a_constant_model_reaches():
+    y = [0] * 950 + [1] * 50
+    findings = agg.diagnose(agg.IndicatorMatrix(y, [0] * 1000), [("mcc", "micro")])
+    (found,) = (finding for finding in findings if finding.code == "constant_model")
+    assert found.detail["measures"]["mcc"]["micro"]["baseline"] == pytest.approx(0.9)
+    findings = agg.diagnose(agg.IndicatorMatrix(y, [0] * 960 + [1] * 40), [("mcc", "micro")])
+    assert "constant_model" not in [finding.code for finding in findings]
+
+
+def test_samples_with_no_true_label_are_said_to_score_alike():
+    y = [0] * 7 + [1, 2]
+    im = agg.IndicatorMatrix(y, y, task="ordinal")
+    with pytest.warns(UserWarning, match="no true label score alike whatever is predicted"):
+        assert im.compute("f1", "samples") == pytest.approx(2 / 9)
+    assert "no true label score alike" in " ".join(map(str, agg.diagnose(im, [("f1", "samples")])))

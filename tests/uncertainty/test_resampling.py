@@ -1,0 +1,163 @@
+"""Resampled scores equal those of resampled rows, and the draws are those of a bootstrap."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._uncertainty import _bootstrap
+from sklearn_aggmetrics._uncertainty._resample import find_units
+from sklearn_aggmetrics._counting._by_group import LabelCells
+
+from .. import reference
+
+N_ROWS = 24
+MEASURES = ["f1", "specificity", "npv", "mcc"]
+
+
+def resampled(im, items, groups=None, *, n_resamples=12, undefined="warn"):
+    results = _bootstrap.bootstrap(
+        [im],
+        [(agg.get_measure(name), operator) for name, operator in items],
+        find_units([im._data], groups),
+        n_resamples=n_resamples,
+        undefined=undefined,
+        rng=np.random.default_rng(7),
+        verbose=0,
+    )
+    return np.array([result.values for [result] in results])
+
+
+def drawn_rows(groups, n_resamples=12):
+    """Draw the groups 0, 1, ... as the package does from the same seed; yield their rows."""
+    rng, n_groups = np.random.default_rng(7), groups.max() + 1
+    for _ in range(n_resamples):
+        drawn = rng.integers(n_groups, size=n_groups)
+        yield np.concatenate([np.flatnonzero(groups == group) for group in drawn])
+
+
+def make(kind, weighted, n_rows=N_ROWS):
+    """Return an IndicatorMatrix, and its data as the reference takes it."""
+    rng = np.random.default_rng(3)
+    weights = rng.choice([0.1, 0.7, 3.0], n_rows) if weighted else np.ones(n_rows)
+    options = {"sample_weight": weights if weighted else None}
+    y, p = rng.choice(4, (2, n_rows), p=[0.6, 0.2, 0.1, 0.1])
+    Y, P = rng.random((2, n_rows, 4)) < [0.05, 0.3, 0.6, 0.95]
+    mask = np.ones((n_rows, 4), dtype=bool)
+    if "masked" in kind:
+        mask = options["mask"] = rng.random((n_rows, 4)) < [0.9, 0.9, 0.5, 0.6]
+        mask[~mask.any(axis=1), 0] = True
+    columns = [3, 2] if "some labels" in kind else [0, 1, 2, 3]
+    if "some labels" in kind:
+        options["labels"] = columns
+    if "multiclass" in kind:
+        Y, P = np.eye(4)[y], np.eye(4)[p]
+    elif "ordinal" in kind:
+        Y, P, columns = y[:, None] > np.arange(4), p[:, None] > np.arange(4), [0, 1, 2]
+        options["task"] = "ordinal"
+    elif "sparse" in kind:
+        y, p = sparse.csr_array(Y), sparse.csr_array(P)
+    elif "soft" in kind:
+        y, p, options["tnorm"] = Y * 1.0, P * 1.0, "product"
+    else:
+        y, p = Y, P
+    im = agg.IndicatorMatrix(y, p, **options)
+    return im, Y[:, columns].astype(int), P[:, columns].astype(int), weights, mask[:, columns]
+
+
+KINDS = [
+    "multiclass",
+    "multiclass, some labels",
+    "ordinal",
+    *(f"{form}{more}" for form in ("dense", "sparse", "soft") for more in ("", ", masked")),
+    "dense, masked, some labels",
+    "soft, masked, some labels",
+    "sparse, masked, some labels",
+]
+
+
+@pytest.mark.parametrize("undefined", ["warn", "exclude", "propagate"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_resampled_scores_are_the_scores_of_resampled_rows(kind, weighted, undefined):
+    im, Y, P, weights, mask = make(kind, weighted)
+    groups = np.arange(N_ROWS) % 9
+    items = [(name, operator) for name in MEASURES for operator in reference.OPERATORS]
+    expected = []
+    for rows in drawn_rows(groups):
+        data = Y[rows].tolist(), P[rows].tolist()
+        options = {"weights": weights[rows].tolist(), "mask": mask[rows].tolist()}
+        expected.append(
+            [reference.score(*data, *item, undefined=undefined, **options) for item in items]
+        )
+    assert_allclose(resampled(im, items, groups, undefined=undefined).T, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("tnorm", ["product", "godel", "lukasiewicz"])
+def test_degrees_are_resampled_by_row(tnorm):
+    Y, P = np.random.default_rng(0).random((2, N_ROWS, 3)) ** [1, 3, 9]
+    groups = np.arange(N_ROWS) % 9
+    items = [("mcc", operator) for operator in reference.OPERATORS]
+    expected = [
+        [agg.score(Y[rows], P[rows], *item, tnorm=tnorm, undefined=0) for item in items]
+        for rows in drawn_rows(groups)
+    ]
+    im = agg.IndicatorMatrix(Y, P, tnorm=tnorm)
+    assert_allclose(resampled(im, items, groups).T, expected, atol=1e-9)
+
+
+def test_a_row_with_empty_cells_counts_only_if_it_is_observed():
+    Y, P = np.random.default_rng(0).random((2, N_ROWS, 2))
+    Y[:5] = P[:5] = 0.5  # all four cells are 0
+    mask, groups = np.ones((N_ROWS, 2), dtype=bool), np.arange(N_ROWS) % 9
+    mask[-5:, 0] = False
+    options = {"tnorm": "lukasiewicz", "labels": [0]}
+    expected = [
+        agg.score(Y[at], P[at], "label_accuracy", "samples", mask=mask[at], undefined=0, **options)
+        for at in drawn_rows(groups)
+    ]
+    im = agg.IndicatorMatrix(Y, P, mask=mask, **options)
+    assert_allclose(resampled(im, [("label_accuracy", "samples")], groups)[0], expected)
+
+
+@pytest.mark.parametrize("n_rows", [100, 3000])  # drawn one by one, and by kind
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["multiclass", "ordinal", "dense", "sparse, masked"])
+def test_drawing_kinds_of_rows_is_drawing_rows(kind, weighted, n_rows):
+    im, Y, P, weights, mask = make(kind, weighted, n_rows)
+    items = [("error_rate", "micro"), ("error_rate", "samples")]
+    values = resampled(im, items, n_resamples=3000)
+    wrong, seen = ((Y != P) & mask).sum(axis=1), mask.sum(axis=1)
+    for ours, top, bottom in zip(values, [wrong, wrong / seen], [seen, 1], strict=True):
+        top, bottom = top * weights, bottom * weights
+        ratio = top.sum() / bottom.sum()
+        error = np.sqrt(np.sum((top - ratio * bottom) ** 2)) / bottom.sum()  # of a ratio of sums
+        assert ours.mean() == pytest.approx(ratio, abs=0.1 * error)
+        assert ours.std() == pytest.approx(error, rel=0.06)
+
+
+@pytest.mark.parametrize("n_rows", [N_ROWS, 2000])
+def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_rows):
+    im = make("multiclass", True, n_rows)[0]
+    items = [("f1", "macro"), ("f1", "samples")]
+    whole = resampled(im, items)
+    monkeypatch.setattr(_bootstrap, "_BATCH_ENTRIES", 1)
+    assert_allclose(resampled(im, items), whole)
+
+
+@pytest.mark.parametrize("n_labels", [3, 30, 31])
+def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
+    rng = np.random.default_rng(0)
+    Y, A, B, hidden = rng.random((4, 3000, n_labels)) < 0.1 / n_labels
+    models = [
+        agg.IndicatorMatrix(Y, A, mask=~hidden),
+        agg.IndicatorMatrix(sparse.csr_array(Y), sparse.csr_array(B), mask=~hidden),
+    ]
+    units = find_units([im._data for im in models], None)
+    _, sizes = np.unique(
+        np.hstack([Y | hidden, A | hidden, B | hidden, hidden]), axis=0, return_counts=True
+    )
+    assert sorted(units.sizes) == (sorted(sizes) if n_labels <= 30 else [1] * 3000)
+    for im in models:
+        assert_allclose(LabelCells(im, units).of(units.sizes[None] * 1.0)[:, 0], im._tally().cells)
