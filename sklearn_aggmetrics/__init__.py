@@ -4,17 +4,14 @@ from . import metrics as metrics
 from ._decisions._best_threshold import BestThreshold, best_threshold
 from ._decisions._threshold_classifier import PerLabelThresholdClassifierCV
 from ._diagnostics._diagnose import diagnose
-from ._diagnostics._findings import Finding
 from ._diagnostics._dominance import pareto_dominance
+from ._diagnostics._findings import Finding
 from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
 from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
-from ._uncertainty._compare import compare
-from ._uncertainty._comparison import Comparison
-from ._uncertainty._interval import ConfidenceInterval, confidence_interval
 from ._evaluation._counts import Counts
 from ._evaluation._cross_validation import cross_val_counts
-from ._input._tnorms import marginal_defect
 from ._evaluation._indicator_matrix import IndicatorMatrix
+from ._input._tnorms import marginal_defect
 from ._measures import Measure, get_measure, list_measures, measure_table
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
@@ -26,6 +23,9 @@ from ._scoring import (
     score,
     unregister_measure,
 )
+from ._uncertainty._compare import compare
+from ._uncertainty._comparison import Comparison
+from ._uncertainty._interval import ConfidenceInterval, confidence_interval
 from .exceptions import MeasureWarning, ScoringStringWarning
 from .inference import infer_properties, verify_inference
 

@@ -63,7 +63,7 @@ def set_scoring_strings(wanted: dict[str, Any]) -> None:
         del _OURS[name]
 
 
-def send_with_parallel_jobs(make_parcel: Callable[[], object]) -> None:
+def send_with_parallel_jobs(make_payload: Callable[[], object]) -> None:
     """Pickle ``make_parcel()`` with each job that scikit-learn sends to another process.
 
     A nested search looks its string up again in the worker, which may never have imported
@@ -77,7 +77,7 @@ def send_with_parallel_jobs(make_parcel: Callable[[], object]) -> None:
         return
 
     def get_state(self: object) -> dict[str, Any]:
-        return {**vars(self), "_sklearn_aggmetrics": make_parcel()}
+        return {**vars(self), "_sklearn_aggmetrics": make_payload()}
 
     wrapper.__getstate__ = get_state  # type: ignore[method-assign,assignment]
 

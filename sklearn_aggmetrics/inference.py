@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._measures._formula import Formula
 from ._inference import PROPERTY_NAMES, Evidence, Properties, infer, same_property
 from ._measures import Measure, get_measure, list_measures
+from ._measures._formula import Formula
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from . import cells_by_row, distinct
-from ._dense import entry_cells
-from ._soft import soft_entry_cells
-from .._input import Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._input import Data, Ordinal, Samples, SingleLabel, Soft, SparseMultilabel
 from .._typing import Bools, Cells, Codes, Floats
 from .._uncertainty._resample import Units
+from . import cells_by_sample, distinct
+from ._dense import entry_cells
+from ._soft import soft_entry_cells
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
 _DENSE_SHARE = 1 / 16  # of stored entries, from which the dense product is the quicker
@@ -32,11 +32,15 @@ class LabelCells:
     """
 
     def __init__(self, im: IndicatorMatrix, units: Units) -> None:
-        data, self._units, self._totals = _distinct_rows(im._data, units.rows), units, units.totals
+        data, self._units, self._totals = (
+            _distinct_samples(im._data, units.samples),
+            units,
+            units.totals,
+        )
         if isinstance(data, SingleLabel):
             data = _one_hot(data)
-        self._inverted: Bools = im._tally().cells[3] > units.sizes @ self._totals / 2
-        if isinstance(data, Sparse):
+        self._inverted: Bools = im._table().cells[3] > units.sizes @ self._totals / 2
+        if isinstance(data, SparseMultilabel):
             if data.observed is not None:
                 self._inverted[:] = False  # the mask stores every true negative anyway
             entries = _sparse_entries(data, self._inverted)
@@ -70,14 +74,14 @@ class RowWeights:
     """The distinct cells of the rows, which a resample only weighs anew."""
 
     def __init__(self, im: IndicatorMatrix, units: Units) -> None:
-        data = _distinct_rows(im._data, units.rows)
-        by_row = np.concatenate([cells for cells, _ in cells_by_row(data)], axis=1)
-        cells, which = distinct(by_row)
+        data = _distinct_samples(im._data, units.samples)
+        by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
+        cells, which = distinct(by_sample)
         self.cells: Cells = cells.astype(np.float64)
         # A row with nothing observed is not averaged over. Its cells are empty, but under some
         # t-norms so are those of an observed row.
         if not isinstance(data, Soft):
-            which[~by_row.any(axis=0)] = cells.shape[1]
+            which[~by_sample.any(axis=0)] = cells.shape[1]
         elif data.observed is not None:
             which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = cells.shape[1]
         self._table = _for_products(units.weights @ _indicators(which, cells.shape[1]))
@@ -87,27 +91,29 @@ class RowWeights:
         return np.ascontiguousarray(counts @ self._table)
 
 
-def _distinct_rows(data: Encoded, rows: Codes | None) -> Encoded:
-    if rows is None:
+def _distinct_samples(data: Data, samples: Codes | None) -> Data:
+    if samples is None:
         return data
     assert isinstance(data, SingleLabel | Ordinal)
-    return replace(data, rows=Rows(len(rows), None, None), y=data.y[rows], p=data.p[rows])
+    return replace(
+        data, samples=Samples(len(samples), None, None), y=data.y[samples], p=data.p[samples]
+    )
 
 
 def _indicators(codes: Codes, width: int) -> Any:
     """Return a sparse row for each code, which is empty if the code has no column."""
-    rows = np.flatnonzero(codes < width)
-    ones = np.ones(len(rows), dtype=bool), (rows, codes[rows].astype(np.intp))
+    samples = np.flatnonzero(codes < width)
+    ones = np.ones(len(samples), dtype=bool), (samples, codes[samples].astype(np.intp))
     return sparse.csr_array(ones, shape=(len(codes), width))
 
 
-def _one_hot(data: SingleLabel) -> Sparse:
+def _one_hot(data: SingleLabel) -> SparseMultilabel:
     assert data.labels is not None
     y, p = (_indicators(codes, len(data.labels)) for codes in (data.y, data.p))
-    return Sparse(data.rows, y, p, None, data.labels)
+    return SparseMultilabel(data.samples, y, p, None, data.labels)
 
 
-def _sparse_entries(data: Sparse, inverted: Bools) -> Any:
+def _sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
     """Return the cells of each entry, as four matrices side by side."""
     y, p = data.y, data.p
     touched = y + p
@@ -122,7 +128,7 @@ def _sparse_entries(data: Sparse, inverted: Bools) -> Any:
     return sparse.hstack([y.multiply(p), p > y, y > p, last], format="csr")
 
 
-def _block_entries(data: Encoded, inverted: Bools) -> Any:
+def _block_entries(data: Data, inverted: Bools) -> Any:
     """Return the same for data that comes as dense blocks of rows."""
     parts = []
     for block in data.blocks():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input._scores import _DEFAULT_CUT
+from .._input._scores import DEFAULT_THRESHOLD
 from .._typing import Array, Bools, Floats
 
 
@@ -30,7 +30,7 @@ class Sweep(NamedTuple):
     def take(self, kept: Bools | slice) -> "Sweep":
         return Sweep(self.below[kept], self.above[kept], self.cells[:, kept])
 
-    def cuts(self, at: int | Array | slice = slice(None)) -> Floats:
+    def thresholds(self, at: int | Array | slice = slice(None)) -> Floats:
         """Place cuts midway between their bounds, or next to the only finite one.
 
         The arithmetic is done in the scores' own type, as is the comparison with a cut.
@@ -41,8 +41,8 @@ class Sweep(NamedTuple):
             edge = np.where(np.isfinite(below), np.nextafter(below, above.dtype.type("inf")), above)
         # Between neighbouring floats the middle is rounded onto one of them.
         is_inside = (below < middle) & (middle < above)
-        cuts = np.where(is_inside, middle, np.where(np.isfinite(above), above, edge))
-        return np.where(np.isnan(cuts), _DEFAULT_CUT, cuts).astype(np.float64)
+        thresholds = np.where(is_inside, middle, np.where(np.isfinite(above), above, edge))
+        return np.where(np.isnan(thresholds), DEFAULT_THRESHOLD, thresholds).astype(np.float64)
 
 
 def levels(y: Bools, scores: Array, weights: Floats | None) -> Levels:
@@ -87,11 +87,11 @@ def _accumulate(positives: Array, negatives: Array) -> Array:
     is_plain = positives.dtype == bool and n_levels < 2**31
     cells = np.zeros((4, n_levels + 1), dtype=np.int32 if is_plain else np.float64)
     tp, fp, fn, tn = cells
-    for weights, cut_off, reached in ((positives, fn, tp), (negatives, tn, fp)):
-        cut_off[1:] = weights
-        np.cumsum(cut_off, dtype=cells.dtype, out=cut_off)
+    for weights, below, reached in ((positives, fn, tp), (negatives, tn, fp)):
+        below[1:] = weights
+        np.cumsum(below, dtype=cells.dtype, out=below)
         if is_plain:
-            np.subtract(cut_off[-1], cut_off, out=reached)
+            np.subtract(below[-1], below, out=reached)
         else:  # summed from its own end: a difference of weighted sums is not exactly 0
             np.cumsum(weights[::-1], out=reached[-2::-1])
     return cells

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._input import Block, Encoded, Ordinal, SingleLabel, Soft
+from .._input import Block, Data, Ordinal, SingleLabel, Soft
 from .._input._labels import positions
 from .._typing import Labels
 from ..exceptions import listing
@@ -13,10 +13,10 @@ from ._single_label import Pairs, count_pairs
 _ROUNDED_SUM = 0.02  # how far from 1 a row of probabilities may be after rounding
 
 
-def confusion(data: Encoded, classes: Labels, purpose: str) -> Pairs:
+def confusion(data: Data, classes: Labels, purpose: str) -> Pairs:
     """Return the occupied entries of a snapshot's confusion matrix, as places in ``classes``."""
     if isinstance(data, SingleLabel | Ordinal):
-        names = data.grades if isinstance(data, Ordinal) else data.names
+        names = data.classes if isinstance(data, Ordinal) else data.names
         assert names is not None
         at, pairs = positions(classes, names), count_pairs(data)
         return Pairs(at[pairs.true], at[pairs.predicted], pairs.weights)
@@ -33,9 +33,9 @@ def confusion(data: Encoded, classes: Labels, purpose: str) -> Pairs:
     return Pairs(true, predicted, table[true, predicted])
 
 
-def share_of_right_rows(data: SingleLabel | Ordinal | Soft, purpose: str) -> float:
+def share_of_right_samples(data: SingleLabel | Ordinal | Soft, purpose: str) -> float:
     """Return the weighted share of rows that are wholly right; for degrees, its expectation."""
-    weights = data.rows.weights
+    weights = data.samples.weights
     if not isinstance(data, Soft):
         return float(np.average(data.y == data.p, weights=weights))
     if data.task != "multilabel":

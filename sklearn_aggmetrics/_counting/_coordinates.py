@@ -11,35 +11,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import Tally
-from ._single_label import Pairs
 from .._input._labels import positive_label, union
 from .._typing import Bools, Floats
+from . import CountTable
+from ._single_label import Pairs
 
 _SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don't quite add up
 
 
-def has_one_class_a_row(tally: Tally) -> bool:
+def is_single_label(table: CountTable) -> bool:
     """Tell whether each row has one of the scored labels, and is predicted one of them."""
-    if not _scores_every_class(tally):
+    if not _scores_every_class(table):
         return False
-    tp, fp, fn, _ = tally.cells.sum(axis=1)
-    totals = np.append(tally.cells.sum(axis=0), tp + fp)
+    tp, fp, fn, _ = table.cells.sum(axis=1)
+    totals = np.append(table.cells.sum(axis=0), tp + fp)
     return bool(np.allclose(totals, tp + fn, rtol=_SAME_TOTAL, atol=0))
 
 
 class LabelRates:
     """The recall and the specificity of each label, or of the positive one of two classes."""
 
-    def __init__(self, tally: Tally) -> None:
-        cells = tally.cells
+    def __init__(self, table: CountTable) -> None:
+        cells = table.cells
         self._is_pair = (
-            _scores_every_class(tally)
+            _scores_every_class(table)
             and cells.shape[1] == 2
             and np.allclose(cells[:, 0], cells[::-1, 1], rtol=_SAME_TOTAL, atol=0)
         )
-        self._own = [_positive_column(tally)] if self._is_pair else slice(None)
-        self._labels = tally.labels[self._own]
+        self._own = [_positive_column(table)] if self._is_pair else slice(None)
+        self._labels = table.labels[self._own]
         tp, fp, fn, tn = cells[:, self._own]
         self._right, self._sizes = np.concatenate([tp, tn]), np.concatenate([tp + fn, tn + fp])
         self._free = self._sizes > 0
@@ -64,11 +64,11 @@ class LabelRates:
 class ConfusionRates:
     """The row-normalised confusion matrix off its diagonal, for the classes that are true."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._classes, self._is_ordinal = tally.classes, tally.task == "ordinal"
-        sizes = tally.cells[0] + tally.cells[2]
+    def __init__(self, table: CountTable) -> None:
+        self._classes, self._is_ordinal = table.classes, table.task == "ordinal"
+        sizes = table.cells[0] + table.cells[2]
         if self._is_ordinal:
-            above = np.concatenate([[tally.cells[:, 0].sum()], sizes, [0]])
+            above = np.concatenate([[table.cells[:, 0].sum()], sizes, [0]])
             sizes = -np.diff(above)
             sizes[sizes <= 1e-13 * above[:-1]] = 0  # the rounding in a difference of weights
         self._sizes, self._true = sizes, np.flatnonzero(sizes)
@@ -124,22 +124,22 @@ class ConfusionRates:
         return self._true[:, None] != np.arange(len(self._sizes))
 
 
-def coordinates(tally: Tally) -> LabelRates | ConfusionRates:
+def coordinates(table: CountTable) -> LabelRates | ConfusionRates:
     """Return the coordinates of a result. Only a whole set of classes ties its labels."""
-    if tally.task == "ordinal" or (len(tally.labels) > 2 and has_one_class_a_row(tally)):
-        return ConfusionRates(tally)
-    return LabelRates(tally)
+    if table.task == "ordinal" or (len(table.labels) > 2 and is_single_label(table)):
+        return ConfusionRates(table)
+    return LabelRates(table)
 
 
-def _scores_every_class(tally: Tally) -> bool:
+def _scores_every_class(table: CountTable) -> bool:
     """A class that is left out may be too rare to show in the totals."""
-    is_part_of_a_table = tally.closed and tally.tnorm is None
-    return tally.task in ("binary", "multiclass") and not (len(tally.others) or is_part_of_a_table)
+    is_part_of_a_table = table.closed and table.tnorm is None
+    return table.task in ("binary", "multiclass") and not (len(table.others) or is_part_of_a_table)
 
 
-def _positive_column(tally: Tally) -> int:
+def _positive_column(table: CountTable) -> int:
     """Of two classes with no positive one, take the later, as scikit-learn's classifiers do."""
-    positive = union(tally.labels, tally.labels)[-1]
+    positive = union(table.labels, table.labels)[-1]
     with suppress(ValueError):
-        positive = positive_label(tally.labels, tally.pos_label)
-    return int(tally.labels.tolist().index(positive))
+        positive = positive_label(table.labels, table.pos_label)
+    return int(table.labels.tolist().index(positive))

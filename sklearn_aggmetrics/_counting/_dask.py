@@ -8,7 +8,7 @@ import numpy as np
 
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import Argument, as_numbers, read
-from .._input._data import Rows
+from .._input._data import Samples
 from .._input._labels import (
     NO_LABELS,
     check_comparable,
@@ -18,18 +18,18 @@ from .._input._labels import (
     union,
 )
 from .._input._ordinal import encode_ordinal
-from .._input._samples import read_rows
-from .._input._scores import cut, has_fractions
+from .._input._samples import read_samples
+from .._input._scores import apply_threshold, has_fractions
 from .._input._soft import are_classes
 from .._typing import Array, Labels
 from ._batch import count_batch, n_columns
-from ._merge import merge
-from ._table import Tally, group_rows
 from ._dask_graph import Lazy, map_reduce
-from ._dask_partitions import ROW_KEYWORDS, lazy_batches
+from ._dask_partitions import SAMPLE_KEYWORDS, lazy_batches
+from ._merge import merge
+from ._table import CountTable, group_samples
 
 
-class _Survey(NamedTuple):
+class _ColumnSummary(NamedTuple):
     """What a column holds, over the observed rows."""
 
     classes: Labels | None  # None if it has fractions
@@ -37,41 +37,43 @@ class _Survey(NamedTuple):
     order: Array | None  # of an ordered categorical
 
 
-def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_rows: bool) -> Tally:
+def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_samples: bool) -> CountTable:
     """Count arguments of which some are Dask collections. Only tallies reach the client."""
-    if with_rows and data.get("tnorm") is not None:
+    if with_samples and data.get("tnorm") is not None:
         raise ValueError(
             "With tnorm the cells of all rows differ, so operator='samples' would gather the "
             "rows of the Dask data. Choose another operator, or .compute() the data first."
         )
     arguments = {"y_true": y_true, "y_pred": y_pred}
-    arguments |= {name: data[name] for name in ROW_KEYWORDS if data.get(name) is not None}
-    options = {name: value for name, value in data.items() if name not in ROW_KEYWORDS}
+    arguments |= {name: data[name] for name in SAMPLE_KEYWORDS if data.get(name) is not None}
+    options = {name: value for name, value in data.items() if name not in SAMPLE_KEYWORDS}
     if options.get("labels") is not None:
         options["labels"] = read_labels(options["labels"])
     batches = lazy_batches(arguments)
-    settled = _settle(batches, y_true, y_pred, options)
-    tally = map_reduce(batches, partial(_count, options | settled, with_rows), merge)
-    if "labels" not in settled or tally.task == "ordinal":
-        return tally
-    tally = replace(tally, max_classes=len(settled["labels"]))
-    return tally if options.get("labels") is None else _one_of_two(tally, options["labels"])
+    decided = _decide_from_all(batches, y_true, y_pred, options)
+    table = map_reduce(batches, partial(_count, options | decided, with_samples), merge)
+    if "labels" not in decided or table.task == "ordinal":
+        return table
+    table = replace(table, max_classes=len(decided["labels"]))
+    return table if options.get("labels") is None else _one_of_two(table, options["labels"])
 
 
-def _one_of_two(tally: Tally, label: Labels) -> Tally:
+def _one_of_two(table: CountTable, label: Labels) -> CountTable:
     """Keep one of the classes that were settled. Of two, each row then falls in a single cell."""
-    chosen = positions(label, tally.labels) == 0
-    cells = tally.cells[:, chosen]
-    rows = None if tally.rows is None else group_rows([(np.eye(4), cells[:, 0])])
-    return replace(tally, labels=label, cells=cells, others=tally.labels[~chosen], rows=rows)
+    chosen = positions(label, table.labels) == 0
+    cells = table.cells[:, chosen]
+    samples = None if table.samples is None else group_samples([(np.eye(4), cells[:, 0])])
+    return replace(table, labels=label, cells=cells, others=table.labels[~chosen], samples=samples)
 
 
-def _count(options: dict[str, Any], with_rows: bool, batch: dict[str, Any]) -> Tally:
-    data = options | {name: batch[name] for name in ROW_KEYWORDS if name in batch}
-    return count_batch(batch["y_true"], batch["y_pred"], data, with_rows=with_rows)
+def _count(options: dict[str, Any], with_samples: bool, batch: dict[str, Any]) -> CountTable:
+    data = options | {name: batch[name] for name in SAMPLE_KEYWORDS if name in batch}
+    return count_batch(batch["y_true"], batch["y_pred"], data, with_samples=with_samples)
 
 
-def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _decide_from_all(
+    batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]
+) -> dict[str, Any]:
     """Decide from all the rows what a partition can't from its own, as keywords of ``encode``.
 
     That takes a pass of its own, which labels on both sides and multilabel data don't need.
@@ -79,7 +81,7 @@ def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> d
     task, unnamed = given.get("task"), given.get("labels") is None
     matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
     if task == "ordinal":
-        return _settle_grades(batches) if unnamed and not matrices else {}
+        return _decide_order(batches) if unnamed and not matrices else {}
     is_soft = given.get("tnorm") is not None
     if task == "multilabel" or (task is None and not is_soft and n_columns(y_true) > 1):
         return {}
@@ -87,41 +89,41 @@ def _settle(batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]) -> d
         header = list(getattr(matrices[0], "columns", []))
         if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
             return {}
-        (hard,) = _survey(batches, "y_pred" if matrices[0] is y_true else "y_true")
+        (hard,) = _summarize(batches, "y_pred" if matrices[0] is y_true else "y_true")
         return _as_labels(hard.classes)
-    return _settle_column(batches, y_pred, given)
+    return _decide_column(batches, y_pred, given)
 
 
-def _settle_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _decide_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
     labels = NO_LABELS if given.get("labels") is None else given["labels"]
-    is_soft, has_cut = (given.get(name) is not None for name in ("tnorm", "threshold"))
-    if len(labels) > 1 if is_soft or has_cut else not _holds_floats(y_pred):
+    is_soft, has_threshold = (given.get(name) is not None for name in ("tnorm", "threshold"))
+    if len(labels) > 1 if is_soft or has_threshold else not _holds_floats(y_pred):
         return {}
-    settled: dict[str, Any] = {}
+    decided: dict[str, Any] = {}
     guessed = None
-    if has_cut:
-        (true,) = _survey(batches, "y_true")
+    if has_threshold:
+        (true,) = _summarize(batches, "y_true")
     else:
-        true, predicted = _survey(batches, "y_true", "y_pred")
+        true, predicted = _summarize(batches, "y_true", "y_pred")
         guessed = predicted.classes
         if not is_soft:
             if guessed is not None:
                 return {}
-            cut(predicted.extremes, None)  # refuses scores that are no probabilities
-            settled["threshold"] = 0.5
+            apply_threshold(predicted.extremes, None)  # refuses scores that are no probabilities
+            decided["threshold"] = 0.5
     if len(labels) > 1 or true.classes is None:
-        return settled
+        return decided
     check_comparable(labels, "labels", true.classes, "the data")
     known = union(labels, true.classes)
     if guessed is not None and are_classes(guessed, known, read_pos_label(given.get("pos_label"))):
         check_comparable(known, "y_true", guessed, "y_pred")
         known = union(known, guessed)
-    return settled | _as_labels(known)
+    return decided | _as_labels(known)
 
 
-def _settle_grades(batches: Lazy) -> dict[str, Any]:
-    true, predicted = _survey(batches, "y_true", "y_pred")
+def _decide_order(batches: Lazy) -> dict[str, Any]:
+    true, predicted = _summarize(batches, "y_true", "y_pred")
     if true.classes is None or predicted.classes is None:
         return {}  # counting says why fractions are no grades
     check_comparable(true.classes, "y_true", predicted.classes, "y_pred")
@@ -131,7 +133,7 @@ def _settle_grades(batches: Lazy) -> dict[str, Any]:
         Argument("y_true", seen, order=true.order),
         Argument("y_pred", seen, order=predicted.order),
     )
-    return {"labels": encode_ordinal(y, p, Rows(len(seen), None, None), None).grades}
+    return {"labels": encode_ordinal(y, p, Samples(len(seen), None, None), None).classes}
 
 
 def _as_labels(classes: Labels | None) -> dict[str, Any]:
@@ -145,29 +147,31 @@ def _holds_floats(column: Any) -> bool:
     return (kind or read(column, "y_pred").as_matrix().values.dtype.kind) == "f"
 
 
-def _survey(batches: Lazy, *names: str) -> list[_Survey]:
-    return map_reduce(batches, partial(_survey_batch, names), _merge_surveys)
+def _summarize(batches: Lazy, *names: str) -> list[_ColumnSummary]:
+    return map_reduce(batches, partial(_summarize_batch, names), _merge_summaries)
 
 
-def _survey_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_Survey]:
-    rows, _ = read_rows(np.shape(batch["y_true"])[0], None, batch.get("mask"))
-    surveys = []
+def _summarize_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_ColumnSummary]:
+    samples, _ = read_samples(np.shape(batch["y_true"])[0], None, batch.get("mask"))
+    summaries = []
     for name in names:
-        column = read(batch[name], name).take_rows(rows.kept)
+        column = read(batch[name], name).take_samples(samples.kept)
         classes = None if has_fractions(column) else sorted_classes(to_codes(column))
         extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
-        if rows.count and (classes is None or _is_float_array(column.values)):
+        if samples.count and (classes is None or _is_float_array(column.values)):
             values = as_numbers(column)
             extremes = np.array([values.min(), values.max()])
-        surveys.append(_Survey(classes, extremes, column.order))
-    return surveys
+        summaries.append(_ColumnSummary(classes, extremes, column.order))
+    return summaries
 
 
 def _is_float_array(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind == "f"
 
 
-def _merge_surveys(first: list[_Survey], second: list[_Survey]) -> list[_Survey]:
+def _merge_summaries(
+    first: list[_ColumnSummary], second: list[_ColumnSummary]
+) -> list[_ColumnSummary]:
     merged = []
     for a, b in zip(first, second, strict=True):
         classes = None
@@ -176,5 +180,5 @@ def _merge_surveys(first: list[_Survey], second: list[_Survey]) -> list[_Survey]
             classes = union(a.classes, b.classes)
         ends = np.sort(np.concatenate([a.extremes, b.extremes]))
         extremes = np.concatenate([ends[:1], ends[-1:]])
-        merged.append(_Survey(classes, extremes, b.order if a.order is None else a.order))
+        merged.append(_ColumnSummary(classes, extremes, b.order if a.order is None else a.order))
     return merged

@@ -18,7 +18,7 @@ from .._input._scores import read_predictions
 from .._typing import Array
 from ._dask_graph import Lazy, map_reduce
 
-ROW_KEYWORDS = ("sample_weight", "mask")
+SAMPLE_KEYWORDS = ("sample_weight", "mask")
 
 # How Dask names the one task that each shuffle on disk, or between workers, has.
 _SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
@@ -168,7 +168,7 @@ def _length_as_list(block: Any) -> list[int]:
     return [_length(block)]
 
 
-def _take(rows: slice, expected: int, name: str, block: Any) -> Any:
+def _take(samples: slice, expected: int, name: str, block: Any) -> Any:
     if _length(block) != expected:
         raise ValueError(
             f"A chunk of {name} has {_length(block)} rows where {expected} were expected, so the "
@@ -177,15 +177,15 @@ def _take(rows: slice, expected: int, name: str, block: Any) -> Any:
         )
     if sparse.issparse(block):
         block = block.tocsr() if block.ndim == 2 else block.toarray()
-    return getattr(block, "iloc", block)[rows]
+    return getattr(block, "iloc", block)[samples]
 
 
 def _check_even(batch: dict[str, Any]) -> dict[str, Any]:
-    n_rows = _length(batch["y_true"])
+    n_samples = _length(batch["y_true"])
     for name, piece in batch.items():
-        if _length(piece) != n_rows:
+        if _length(piece) != n_samples:
             raise ValueError(
-                f"y_true and {name} come from one Dask frame, but a partition has {n_rows} rows "
+                f"y_true and {name} come from one Dask frame, but a partition has {n_samples} rows "
                 f"of one and {_length(piece)} of the other. Filter the frame before taking its "
                 "columns, or pass .to_dask_array(lengths=True) to pair the rows by position."
             )

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from .._input import Block, Dense, Ordinal
+from .._input import Block, DenseMultilabel, Ordinal
 from .._typing import Array, Bools, Cells, Floats
 
 _BYTE = 255  # the most ones that a uint8 can add up
@@ -18,10 +18,10 @@ def entry_cells(block: Block) -> list[Bools]:
     return [y & p, p > y, y > p, neither]
 
 
-def count_dense(data: Dense | Ordinal) -> Cells:
+def count_dense(data: DenseMultilabel | Ordinal) -> Cells:
     """Count each column."""
     cells = np.zeros((4, len(data.labels)))
-    if data.rows.weights is not None:
+    if data.samples.weights is not None:
         # Each cell is summed on its own: a difference of weighted sums is not exactly 0.
         for block in data.blocks():
             assert block.weights is not None
@@ -37,11 +37,11 @@ def count_dense(data: Dense | Ordinal) -> Cells:
                 total[: len(ones)] += ones.view(np.uint8)
         cells[: len(sums)] += np.einsum("kij->kj", sums, dtype=np.uint32)
         if first.observed is None:
-            cells[3] = data.rows.count
+            cells[3] = data.samples.count
     return from_margins(*cells)
 
 
-def dense_rows(data: Dense | Ordinal) -> Iterator[tuple[Array, Floats | None]]:
+def dense_samples(data: DenseMultilabel | Ordinal) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each row."""
     for y, p, seen, weights in data.blocks():
         observed = y.shape[1] if seen is None else _row_sums(seen)

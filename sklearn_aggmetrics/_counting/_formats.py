@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input._labels import NO_LABELS, check_comparable, read_labels
 from .._typing import CELL_NAMES, Array, Floats, Labels, Task
-from ._table import RowCells, Tally
+from ._table import CountTable, SampleCells
 
 _FORMAT = "sklearn-aggmetrics.counts"
 _VERSION = 1
@@ -16,28 +16,31 @@ _NULL = type(None)
 _JSON_LABELS = (str, int, bool)
 
 
-def to_state(tally: Tally) -> dict[str, Any]:
+def to_state(table: CountTable) -> dict[str, Any]:
     """Describe a tally with dictionaries, lists, numbers and its labels."""
-    rows = None
-    if tally.rows is not None:
-        rows = {**_write_cells(tally.rows.cells), "weight": _write_numbers(tally.rows.weights)}
+    samples = None
+    if table.samples is not None:
+        samples = {
+            **_write_cells(table.samples.cells),
+            "weight": _write_numbers(table.samples.weights),
+        }
     return {
         "format": _FORMAT,
         "version": _VERSION,
-        "task": tally.task,
-        "labels": tally.labels.tolist(),
-        "cells": _write_cells(tally.cells),
-        "rows": rows,
-        "other_classes": tally.others.tolist(),
-        "pos_label": tally.pos_label,
-        "tnorm": tally.tnorm,
-        "max_classes": tally.max_classes,
-        "from_scores": tally.from_scores,
-        "closed": tally.closed,
+        "task": table.task,
+        "labels": table.labels.tolist(),
+        "cells": _write_cells(table.cells),
+        "rows": samples,
+        "other_classes": table.others.tolist(),
+        "pos_label": table.pos_label,
+        "tnorm": table.tnorm,
+        "max_classes": table.max_classes,
+        "from_scores": table.from_scores,
+        "closed": table.closed,
     }
 
 
-def from_state(state: Any) -> Tally:
+def from_state(state: Any) -> CountTable:
     """Rebuild a tally, checking all that the numbers depend on."""
     if not isinstance(state, dict) or state.get("format") != _FORMAT:
         raise ValueError(
@@ -51,23 +54,23 @@ def from_state(state: Any) -> Tally:
             f"to {_VERSION}. Upgrade sklearn-aggmetrics."
         )
     try:
-        return _read_tally(state)
+        return _read_table(state)
     except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(str(error).rstrip(".")) from error
 
 
-def to_json(tally: Tally) -> str:
+def to_json(table: CountTable) -> str:
     """Write strict JSON."""
-    for label in (*tally.classes.tolist(), tally.pos_label):
+    for label in (*table.classes.tolist(), table.pos_label):
         if not isinstance(label, (*_JSON_LABELS, _NULL)):
             raise TypeError(
                 f"JSON can't keep the label {label!r}, a {type(label).__name__}. Count with "
                 "strings, integers or booleans as labels, or pickle the counts."
             )
-    return json.dumps(to_state(tally), allow_nan=False)
+    return json.dumps(to_state(table), allow_nan=False)
 
 
-def from_json(text: str | bytes) -> Tally:
+def from_json(text: str | bytes) -> CountTable:
     """Read what ``to_json`` wrote."""
     if not isinstance(text, str | bytes | bytearray):
         raise TypeError(
@@ -81,12 +84,12 @@ def from_json(text: str | bytes) -> Tally:
             f"The text is not valid JSON: {error}. Pass the whole text that to_json returned; "
             "for a file, Path(name).read_text()."
         ) from error
-    tally = from_state(state)
+    table = from_state(state)
     named = [*state["labels"], *state["other_classes"]]
     for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
         if not isinstance(label, _JSON_LABELS):
             raise _damaged(f"{label!r} is no label")
-    return tally
+    return table
 
 
 def _damaged(fault: str) -> ValueError:
@@ -101,31 +104,31 @@ def _write_numbers(values: Floats) -> list[float]:
     return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
 
 
-def _read_tally(state: dict[str, Any]) -> Tally:
+def _read_table(state: dict[str, Any]) -> CountTable:
     if _field(state, "version", int) < 1:
         raise ValueError(f"there is no version {state['version']}")
     if _field(state, "task", str) not in get_args(Task):
         raise ValueError(f"there is no task {state['task']!r}")
     labels, others = _read_labels(state, "labels"), _read_labels(state, "other_classes")
-    rows = None
-    if (table := _field(state, "rows", dict, _NULL)) is not None:
-        weights = _read_numbers(table, "weight", len(_field(table, "weight", list)))
-        rows = RowCells(_read_cells(table, len(weights)), weights)
-    tally = Tally(
+    samples = None
+    if (stored := _field(state, "rows", dict, _NULL)) is not None:
+        weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
+        samples = SampleCells(_read_cells(stored, len(weights)), weights)
+    table = CountTable(
         state["task"],
         labels,
         _read_cells(_field(state, "cells", dict), len(labels)),
         others,
         _field(state, "pos_label"),
-        rows,
+        samples,
         tnorm=_field(state, "tnorm", str, _NULL),
         max_classes=_field(state, "max_classes", int, _NULL),
         from_scores=_field(state, "from_scores", bool),
         closed=_field(state, "closed", bool),
     )
-    _check_classes(tally)
-    _check_sums(tally)
-    return tally
+    _check_classes(table)
+    _check_sums(table)
+    return table
 
 
 def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
@@ -154,10 +157,10 @@ def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
     return np.array(given, dtype=np.float64)
 
 
-def _check_classes(tally: Tally) -> None:
-    n_labels, n_others = len(tally.labels), len(tally.others)
-    check_comparable(tally.labels, "'labels'", tally.others, "'other_classes'")
-    if len(set(tally.classes.tolist())) < n_labels + n_others:
+def _check_classes(table: CountTable) -> None:
+    n_labels, n_others = len(table.labels), len(table.others)
+    check_comparable(table.labels, "'labels'", table.others, "'other_classes'")
+    if len(set(table.classes.tolist())) < n_labels + n_others:
         raise ValueError("'labels' and 'other_classes' overlap")
     fits = {
         "binary": n_labels + n_others <= 2 and (n_labels > 0 or n_others == 0),
@@ -165,29 +168,29 @@ def _check_classes(tally: Tally) -> None:
         "multilabel": n_labels > 0 and n_others == 0,
         "ordinal": n_labels > 0 and n_others == 1,
     }
-    if not fits[tally.task]:
+    if not fits[table.task]:
         raise ValueError(
-            f"{tally.task} counts can't have {n_labels} labels and {n_others} other classes"
+            f"{table.task} counts can't have {n_labels} labels and {n_others} other classes"
         )
-    if tally.max_classes is not None and tally.max_classes < n_labels + n_others:
+    if table.max_classes is not None and table.max_classes < n_labels + n_others:
         raise ValueError("there are more classes than 'max_classes' allows")
 
 
-def _check_sums(tally: Tally) -> None:
+def _check_sums(table: CountTable) -> None:
     """Most numbers are stored twice over, so a changed one shows."""
-    totals = tally.cells.sum(axis=0)
+    totals = table.cells.sum(axis=0)
     slack = 1e-9 * totals.sum()
-    has_one_total = tally.task != "multilabel" and tally.tnorm is None
+    has_one_total = table.task != "multilabel" and table.tnorm is None
     if has_one_total and len(totals) and np.ptp(totals) > slack:
         raise ValueError("the cells of the labels add up to different totals")
-    if tally.rows is None:
+    if table.samples is None:
         return
-    cells, weights = tally.rows
+    cells, weights = table.samples
     widths = cells.sum(axis=0)
-    fit = widths <= len(totals) if tally.task == "multilabel" else widths == len(totals)
+    fit = widths <= len(totals) if table.task == "multilabel" else widths == len(totals)
     if not fit.all() or (cells != np.rint(cells)).any():
         raise ValueError(f"'rows' holds cells that no row of {len(totals)} labels has")
-    if tally.task == "ordinal" and np.minimum(cells[1], cells[2]).any():
+    if table.task == "ordinal" and np.minimum(cells[1], cells[2]).any():
         raise ValueError("'rows' holds cells that no pair of grades has")
-    if np.abs(cells @ weights - tally.cells.sum(axis=1)).max() > slack:
+    if np.abs(cells @ weights - table.cells.sum(axis=1)).max() > slack:
         raise ValueError("'rows' and 'cells' add up to different totals")

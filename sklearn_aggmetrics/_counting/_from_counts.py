@@ -22,12 +22,12 @@ from .._input._labels import (
 from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
 from ..exceptions import listing
 from ._batch import count_batch
-from ._table import Tally
+from ._table import CountTable
 
 _MARGIN_NAME = re.compile(r"\b(all|sum|totals?)\b", re.IGNORECASE)
 
 
-def tally_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> Tally:
+def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
     """Count each entry of a confusion matrix as one row of that weight."""
     argument = read(matrix, "matrix")
     if not argument.is_matrix and np.ndim(matrix) != 2:
@@ -44,10 +44,10 @@ def tally_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> Tally:
     # One more row, of weight 0, keeps a table of zeros from being empty input.
     y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
     data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
-    return replace(count_batch(y, p, data, with_rows=True), weights=UNIT_WEIGHTS)
+    return replace(count_batch(y, p, data, with_samples=True), weights=UNIT_WEIGHTS)
 
 
-def tally_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: Any) -> Tally:
+def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: Any) -> CountTable:
     """Check and name the four cells of each label."""
     if task not in (None, "binary", "multiclass", "multilabel"):
         raise ValueError(
@@ -76,7 +76,7 @@ def tally_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
                 "pos_label applies to classes, and these labels are taken as multilabel "
                 "columns. Pass task='binary' too, or leave pos_label out."
             )
-        return Tally(task, names, cells, NO_LABELS)
+        return CountTable(task, names, cells, NO_LABELS)
     if is_one_class:
         if pos_label not in (None, *names.tolist()):
             raise ValueError(
@@ -84,22 +84,22 @@ def tally_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
                 "has none. Leave pos_label out."
             )
         pos_label = names.tolist()[0]
-    tally = Tally(task, names, cells, NO_LABELS, pos_label, closed=not _has_all_classes(cells))
+    table = CountTable(task, names, cells, NO_LABELS, pos_label, closed=not _has_all_classes(cells))
     if task == "binary" and len(names) > 1:
-        if len(names) > 2 or tally.closed:
+        if len(names) > 2 or table.closed:
             raise ValueError(
                 f"task='binary', but the cells of {listing(names)} are not those of two classes, "
                 "where the tp of one is the tn of the other. Pass task='multiclass'."
             )
-        return replace(tally, max_classes=2)
-    return tally
+        return replace(table, max_classes=2)
+    return table
 
 
-def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> Tally:
+def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> CountTable:
     """Give the negative class its cells too: those of the positive one, mirrored."""
     chosen = positive_label(names, pos_label)
     cells = [positive if name == chosen else positive[::-1] for name in names.tolist()]
-    return Tally("binary", names, np.column_stack(cells), NO_LABELS, pos_label)
+    return CountTable("binary", names, np.column_stack(cells), NO_LABELS, pos_label)
 
 
 def _check_counts(values: Floats, name: str) -> None:

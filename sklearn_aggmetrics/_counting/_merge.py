@@ -7,29 +7,29 @@ import numpy as np
 from .._input._labels import check_comparable, concatenate, positions, union
 from .._typing import Cells, Labels, Task
 from ..exceptions import listing
-from ._table import RowCells, Tally, group_rows
+from ._table import CountTable, SampleCells, group_samples
 
 _SINGLE_LABEL = ("binary", "multiclass")
 
 
-def merge(a: Tally, b: Tally) -> Tally:
+def merge(a: CountTable, b: CountTable) -> CountTable:
     """Add two tallies, aligned by label. Neither is changed."""
     if not len(a.classes) or not len(b.classes):
         return a if len(a.classes) else b
     _check_same_kind(a, b)
-    add = {"ordinal": _merge_grades, "multilabel": _merge_columns}.get(a.task, _merge_classes)
+    add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
     total.weights = a.weights.joined(b.weights)
     return total
 
 
-def is_ascending(grades: Labels) -> bool:
+def is_ascending(classes: Labels) -> bool:
     """Tell whether these are numbers, in their natural order."""
-    values = grades.tolist()
+    values = classes.tolist()
     return all(isinstance(value, int) for value in values) and values == sorted(values)
 
 
-def _check_same_kind(a: Tally, b: Tally) -> None:
+def _check_same_kind(a: CountTable, b: CountTable) -> None:
     if a.task != b.task and not (a.task in _SINGLE_LABEL and b.task in _SINGLE_LABEL):
         raise ValueError(
             f"Counts of different tasks can't be added: one is {a.task} and the other {b.task}. "
@@ -45,7 +45,7 @@ def _check_same_kind(a: Tally, b: Tally) -> None:
     check_comparable(a.classes, "One batch", b.classes, "another")
 
 
-def _merge_columns(a: Tally, b: Tally) -> Tally:
+def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
     if len(odd := concatenate(_missing(a.labels, b.labels), _missing(b.labels, a.labels))):
         raise ValueError(
             f"Multilabel counts with different columns can't be added: only one has "
@@ -53,23 +53,23 @@ def _merge_columns(a: Tally, b: Tally) -> Tally:
             "share with labels=."
         )
     cells = a.cells + b.cells[:, positions(b.labels, a.labels)]
-    return Tally(
+    return CountTable(
         "multilabel",
         a.labels,
         cells,
         a.others,
-        rows=_add_rows(a.rows, b.rows),
+        samples=_add_samples(a.samples, b.samples),
         tnorm=a.tnorm,
         closed=a.closed or b.closed,
     )
 
 
-def _merge_classes(a: Tally, b: Tally) -> Tally:
+def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
     pos_label = _shared_pos_label(a.pos_label, b.pos_label)
     labels = union(a.labels, b.labels)
-    for tally in (a, b):
-        if len(tally.labels) == len(labels):  # keep an order that labels= gave
-            labels = labels[positions(labels, tally.labels)]
+    for table in (a, b):
+        if len(table.labels) == len(labels):  # keep an order that labels= gave
+            labels = labels[positions(labels, table.labels)]
             break
     others = union(a.others, b.others)
     n_classes = len(union(labels, others))
@@ -83,15 +83,15 @@ def _merge_classes(a: Tally, b: Tally) -> Tally:
         )
     if a.from_scores != b.from_scores or (a.from_scores and a.tnorm):
         _check_not_scores(b if a.from_scores else a, union(labels, others), pos_label)
-    (a_cells, a_rows), (b_cells, b_rows) = _with_classes(a, labels), _with_classes(b, labels)
+    (a_cells, a_samples), (b_cells, b_samples) = _with_classes(a, labels), _with_classes(b, labels)
     task: Task = "multiclass" if n_classes > 2 or "multiclass" in (a.task, b.task) else "binary"
-    return Tally(
+    return CountTable(
         task,
         labels,
         a_cells + b_cells,
         others,
         pos_label,
-        _add_rows(a_rows, b_rows),
+        _add_samples(a_samples, b_samples),
         tnorm=a.tnorm,
         max_classes=limit,
         from_scores=a.from_scores or b.from_scores,
@@ -111,11 +111,11 @@ def _shared_pos_label(first: Any, second: Any) -> Any:
     return named[0] if named else None
 
 
-def _check_not_scores(tally: Tally, classes: Labels, pos_label: Any) -> None:
+def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> None:
     """Refuse classes that may be scores of 0 and 1, unless both readings come to the same."""
     positive = 1 if pos_label is None else pos_label
     come_to_the_same = positive == 1 and len({1, *classes.tolist()}) <= 2
-    if not come_to_the_same and tally.cells.any() and {0, 1} & set(tally.classes.tolist()):
+    if not come_to_the_same and table.cells.any() and {0, 1} & set(table.classes.tolist()):
         raise ValueError(
             f"With the classes {listing(classes)} and pos_label={positive!r}, 0 and 1 mean one "
             "thing as classes and another as scores, and the batches may not have read them "
@@ -124,65 +124,72 @@ def _check_not_scores(tally: Tally, classes: Labels, pos_label: Any) -> None:
         )
 
 
-def _with_classes(tally: Tally, labels: Labels) -> tuple[Cells, RowCells | None]:
+def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells | None]:
     """Lay a tally out by ``labels``: all its rows are true negatives of a class it never saw."""
-    new = _missing(labels, tally.labels)
-    if len(left_out := new[positions(tally.others, new) >= 0]):
+    new = _missing(labels, table.labels)
+    if len(left_out := new[positions(table.others, new) >= 0]):
         raise ValueError(
             f"One batch scores {listing(left_out)}, which labels= left out of another. "
             "Count every batch with the same labels=."
         )
-    if len(new) and tally.closed:
+    if len(new) and table.closed:
         raise ValueError(
             f"One batch scores {listing(new)}, whose cells are unknown in another that has only "
-            f"{listing(tally.labels)}. Count every batch with the same labels=, or give a table "
+            f"{listing(table.labels)}. Count every batch with the same labels=, or give a table "
             "with all its classes to Counts.from_confusion_matrix."
         )
-    unseen = [0, 0, 0, tally.cells[:, 0].sum()]
-    cells = np.column_stack([tally.cells, unseen])[:, positions(tally.labels, labels)]
-    if tally.rows is None:
+    unseen = [0, 0, 0, table.cells[:, 0].sum()]
+    cells = np.column_stack([table.cells, unseen])[:, positions(table.labels, labels)]
+    if table.samples is None:
         return cells, None
-    return cells, RowCells(tally.rows.cells + np.c_[[0, 0, 0, len(new)]], tally.rows.weights)
+    return cells, SampleCells(
+        table.samples.cells + np.c_[[0, 0, 0, len(new)]], table.samples.weights
+    )
 
 
-def _merge_grades(a: Tally, b: Tally) -> Tally:
+def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
     longer, shorter = sorted((a.classes, b.classes), key=len, reverse=True)
     ranks = positions(longer, shorter)
     closed = a.closed or b.closed
     if not closed and is_ascending(longer) and is_ascending(shorter):
-        grades = union(longer, shorter)
+        classes = union(longer, shorter)
     elif ranks.min() >= 0 and (np.diff(ranks) > 0).all():
-        grades = longer
+        classes = longer
     else:
         raise ValueError(
             f"One batch has the grades {listing(a.classes)} and another {listing(b.classes)}, "
             "which don't make one known scale. Pass every batch the whole scale as labels=, "
             "lowest grade first."
         )
-    (a_cells, a_rows), (b_cells, b_rows) = _with_grades(a, grades), _with_grades(b, grades)
-    rows = _add_rows(a_rows, b_rows)
-    return Tally("ordinal", grades[:-1], a_cells + b_cells, grades[-1:], rows=rows, closed=closed)
+    (a_cells, a_samples), (b_cells, b_samples) = (
+        _with_ordinal_classes(a, classes),
+        _with_ordinal_classes(b, classes),
+    )
+    samples = _add_samples(a_samples, b_samples)
+    return CountTable(
+        "ordinal", classes[:-1], a_cells + b_cells, classes[-1:], samples=samples, closed=closed
+    )
 
 
-def _with_grades(tally: Tally, grades: Labels) -> tuple[Cells, RowCells | None]:
+def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, SampleCells | None]:
     """Lay a tally out on a scale that has its own grades, and perhaps more."""
-    ranks = positions(grades, tally.classes)
-    n_labels, total = len(grades) - 1, tally.cells[:, 0].sum()
+    ranks = positions(classes, table.classes)
+    n_labels, total = len(classes) - 1, table.cells[:, 0].sum()
     # To be above a grade that never occurs is to be above the next lower one that does.
     # All rows are above what lies below the lowest grade, and none above the highest.
-    padded = np.column_stack([[total, 0, 0, 0], tally.cells, [0, 0, 0, total]])
+    padded = np.column_stack([[total, 0, 0, 0], table.cells, [0, 0, 0, total]])
     cells = padded[:, np.searchsorted(ranks, np.arange(n_labels), side="right")]
-    if tally.rows is None:
+    if table.samples is None:
         return cells, None
-    tp, fp, fn, _ = tally.rows.cells.astype(np.intp)
+    tp, fp, fn, _ = table.samples.cells.astype(np.intp)
     y, p = ranks[tp + fn], ranks[tp + fp]  # a row's grade is the number of grades below it
     low, high = np.minimum(y, p), np.maximum(y, p)
-    rows = np.array([low, p - low, y - low, n_labels - high], dtype=np.float64)
-    return cells, RowCells(rows, tally.rows.weights)
+    samples = np.array([low, p - low, y - low, n_labels - high], dtype=np.float64)
+    return cells, SampleCells(samples, table.samples.weights)
 
 
-def _add_rows(first: RowCells | None, second: RowCells | None) -> RowCells | None:
-    return None if first is None or second is None else group_rows([first, second])
+def _add_samples(first: SampleCells | None, second: SampleCells | None) -> SampleCells | None:
+    return None if first is None or second is None else group_samples([first, second])
 
 
 def _missing(wanted: Labels, present: Labels) -> Labels:

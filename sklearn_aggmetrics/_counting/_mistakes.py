@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._input._containers import first_numbers
 from ..exceptions import MeasureWarning, listing, warn
-from ._table import Tally
+from ._table import CountTable
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
@@ -24,16 +24,16 @@ _SHORT = 2  # in names up to this long, such as letters and chemical elements, c
 
 
 def warn_of_mistakes(
-    tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any], *, predicted: bool = True
+    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any], *, predicted: bool = True
 ) -> None:
     """Warn of the first probable mistake. Without ``predicted``, only the truth was counted."""
     message = (
         _misordered_index(y_true, y_pred, data)
-        or _unmatched_labels(tally)
-        or _alike_labels(tally)
-        or _unmatched_pos_label(tally)
-        or (predicted and _unmatched_sides(tally, data))
-        or _misread_scores(tally, y_true, y_pred, data)
+        or _unmatched_labels(table)
+        or _alike_labels(table)
+        or _unmatched_pos_label(table)
+        or (predicted and _unmatched_sides(table, data))
+        or _misread_scores(table, y_true, y_pred, data)
     )
     if message:
         warn(message, MeasureWarning)
@@ -86,12 +86,12 @@ def _is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
     return bool(first.isin(second).all() and second.isin(first).all())
 
 
-def _alike_labels(tally: Tally) -> str | None:
-    if tally.labels.dtype != object or tally.task == "multilabel":
+def _alike_labels(table: CountTable) -> str | None:
+    if table.labels.dtype != object or table.task == "multilabel":
         return None
-    names = tuple(dict.fromkeys([*tally.classes.tolist(), tally.pos_label]))
+    names = tuple(dict.fromkeys([*table.classes.tolist(), table.pos_label]))
     for group in _cached_spellings(names):
-        true = {*tally.labels[tally.cells[0] + tally.cells[2] > 0].tolist()}
+        true = {*table.labels[table.cells[0] + table.cells[2] > 0].tolist()}
         if not true.issuperset(group) or any(_are_one_name(group)):
             return (
                 f"The labels {listing(group)} look alike, but are scored as different classes. "
@@ -111,39 +111,39 @@ def _are_one_name(group: list[str]) -> Iterator[bool]:
         yield len(cleaned[0]) > _SHORT
 
 
-def _unmatched_labels(tally: Tally) -> str | None:
+def _unmatched_labels(table: CountTable) -> str | None:
     # A small batch may well show only the class that is not scored.
-    if len(tally.others) > 1 and tally.tnorm is None and not tally.cells[:3].any():
+    if len(table.others) > 1 and table.tnorm is None and not table.cells[:3].any():
         return (
-            f"None of labels ({listing(tally.labels)}) occurs in the data, whose classes are "
-            f"{listing(tally.others)}, so the score says nothing about the model. Spell labels "
+            f"None of labels ({listing(table.labels)}) occurs in the data, whose classes are "
+            f"{listing(table.others)}, so the score says nothing about the model. Spell labels "
             "as the data does, or leave it out."
         )
     return None
 
 
-def _unmatched_pos_label(tally: Tally) -> str | None:
-    named = tally.pos_label if tally.task in ("binary", "multiclass") else None
-    if named is not None and len(tally.classes) > 1 and named not in tally.classes.tolist():
+def _unmatched_pos_label(table: CountTable) -> str | None:
+    named = table.pos_label if table.task in ("binary", "multiclass") else None
+    if named is not None and len(table.classes) > 1 and named not in table.classes.tolist():
         return (
-            f"pos_label={named!r} is not one of the classes ({listing(tally.classes)}), so it "
+            f"pos_label={named!r} is not one of the classes ({listing(table.classes)}), so it "
             "has no effect. Name one of them, or leave it out."
         )
     return None
 
 
-def _unmatched_sides(tally: Tally, data: dict[str, Any]) -> str | None:
+def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
     # Whoever lists the labels has said that both sides use them.
-    if tally.task not in ("binary", "multiclass") or data.get("labels") is not None:
+    if table.task not in ("binary", "multiclass") or data.get("labels") is not None:
         return None
-    tp, fp, fn, _ = tally.cells
+    tp, fp, fn, _ = table.cells
     if np.count_nonzero(tp) == len(tp):
         return None
     is_true, is_predicted = tp + fn > 0, tp + fp > 0
-    true, predicted = tally.labels[is_true].tolist(), tally.labels[is_predicted].tolist()
+    true, predicted = table.labels[is_true].tolist(), table.labels[is_predicted].tolist()
     if len(true) < 2 or true == predicted:
         return None
-    is_large = tally.weights.n_samples >= _FEW_SAMPLES
+    is_large = table.weights.n_samples >= _FEW_SAMPLES
     found = "share no label, so every prediction counts as wrong"
     if (is_true & is_predicted).any():
         # A small batch with some right predictions may look shifted by chance.
@@ -167,12 +167,14 @@ def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: b
     return is_shifted and may_be_shifted
 
 
-def _misread_scores(tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | None:
-    if tally.tnorm is not None or tally.task == "ordinal":
+def _misread_scores(
+    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any]
+) -> str | None:
+    if table.tnorm is not None or table.task == "ordinal":
         return None
-    if tally.task == "multilabel":
+    if table.task == "multilabel":
         is_default = data.get("task") is None and data.get("threshold") is None
-        return _one_hot_against_softmax(tally, y_true, y_pred) if is_default else None
+        return _one_hot_against_softmax(table, y_true, y_pred) if is_default else None
     if data.get("threshold") is not None and (scores := first_numbers(y_pred)) is not None:
         with np.errstate(all="ignore"):
             sums = scores.sum(axis=1), np.exp(scores).sum(axis=1)
@@ -183,7 +185,7 @@ def _misread_scores(tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any]
                 "threshold applies to the positive class's column alone. If they are logits, "
                 "pass their difference (positive minus negative), or probabilities."
             )
-    padding = [label for label in _PADDING if label in tally.others.tolist()]
+    padding = [label for label in _PADDING if label in table.others.tolist()]
     if padding and first_numbers(y_pred) is not None:
         return (
             f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
@@ -192,9 +194,9 @@ def _misread_scores(tally: Tally, y_true: Any, y_pred: Any, data: dict[str, Any]
     return None
 
 
-def _one_hot_against_softmax(tally: Tally, y_true: Any, y_pred: Any) -> str | None:
-    tp, fp, fn, _ = tally.cells.sum(axis=1)
-    total = tally.weights.total
+def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> str | None:
+    tp, fp, fn, _ = table.cells.sum(axis=1)
+    total = table.weights.total
     # Where every sample has a probability above 0.5, both readings give the same counts.
     if abs(tp + fn - total) > 1e-9 * total or tp + fp >= total * (1 - 1e-9):
         return None

@@ -10,10 +10,10 @@ from .._input import Ordinal, SingleLabel
 from .._input._codes import chunks
 from .._input._labels import positions, split_classes
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, Tally
+from ._table import NEARLY_ALL, CountTable
 
 _CHUNK = 2**16  # rows; their temporary arrays stay in the processor's cache
-_FEW_ROWS = 2**11  # up to here a path of its own for two classes gains nothing
+_FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
 _TABLE_CLASSES = 128  # up to here a confusion table is small enough to be the quickest
 _LARGEST_OWN_CODE = 2**18  # integer labels beyond this are hashed rather than used as codes
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
     weights: Floats
 
 
-def count_single_label(data: SingleLabel) -> Tally:
+def count_single_label(data: SingleLabel) -> CountTable:
     """Count each class against the rest."""
     counted = _count_codes(data)
     if counted is None:
@@ -43,24 +43,24 @@ def count_single_label(data: SingleLabel) -> Tally:
     cells = cells.take(codes, axis=1)
     _add_true_negatives(cells, codes, data)
     task = data.task or ("binary" if len(labels) + len(others) <= 2 else "multiclass")
-    return Tally(task, labels, cells, others, data.pos_label)
+    return CountTable(task, labels, cells, others, data.pos_label)
 
 
-def rows_from_totals(tally: Tally) -> tuple[Array, Floats]:
+def samples_from_totals(table: CountTable) -> tuple[Array, Floats]:
     """Where every class is scored, a row is right or wrong, and the label cells tell how many."""
-    m = len(tally.labels)
+    m = len(table.labels)
     kinds = np.array([[1, 0, 0, max(m - 1, 0)], [0, 1, 1, max(m - 2, 0)]]).T
-    return kinds, tally.cells[:2].sum(axis=1)
+    return kinds, table.cells[:2].sum(axis=1)
 
 
-def single_label_rows(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]]:
+def single_label_samples(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each row of a snapshot."""
     assert data.labels is not None
     m = len(data.labels)
-    for rows in chunks(data.rows.count, _CHUNK):
-        y, p = data.y[rows].astype(np.intp), data.p[rows].astype(np.intp)
+    for samples in chunks(data.samples.count, _CHUNK):
+        y, p = data.y[samples].astype(np.intp), data.p[samples].astype(np.intp)
         tp, fp, fn = (y == p) & (y < m), (y != p) & (p < m), (y != p) & (y < m)
-        yield np.array([tp, fp, fn, m - (tp * 1 + fp + fn)]), data.rows.weights_of(rows)
+        yield np.array([tp, fp, fn, m - (tp * 1 + fp + fn)]), data.samples.weights_of(samples)
 
 
 def count_pairs(data: SingleLabel | Ordinal) -> Pairs:
@@ -68,11 +68,14 @@ def count_pairs(data: SingleLabel | Ordinal) -> Pairs:
     size = int(max(data.y.max(initial=0), data.p.max(initial=0))) + 1
     if size * size > _CHUNK:
         which, pairs = pd.factorize(_pair_keys(data.y, data.p, size), size_hint=256, sort=True)
-        totals = np.bincount(which, data.rows.weights).astype(np.float64)
+        totals = np.bincount(which, data.samples.weights).astype(np.float64)
         return Pairs(pairs // size, pairs % size, totals)
     table, weightless = np.zeros(size * size), np.zeros(size * size, dtype=bool)
-    for rows in chunks(data.rows.count, _CHUNK):
-        keys, weights = _pair_keys(data.y[rows], data.p[rows], size), data.rows.weights_of(rows)
+    for samples in chunks(data.samples.count, _CHUNK):
+        keys, weights = (
+            _pair_keys(data.y[samples], data.p[samples], size),
+            data.samples.weights_of(samples),
+        )
         table += np.bincount(keys, weights, size * size)
         if weights is not None:
             weightless[keys[weights == 0]] = True
@@ -85,20 +88,20 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
 
     Returns None if the user's own integers turn out not to be small and non-negative.
     """
-    n_rows = data.rows.count
+    n_samples = data.samples.count
     size = 2 if data.names is None else max(len(data.names), 2)
-    may_be_binary = size == 2 and n_rows > _FEW_ROWS and data.rows.weights is None
+    may_be_binary = size == 2 and n_samples > _FEW_SAMPLES and data.samples.weights is None
     if may_be_binary and (binary := _count_zeros_and_ones(data.y, data.p)) is not None:
         return binary, np.logical_or.reduce(binary)
     step = max(_CHUNK, size)
     cells = np.zeros((4, size))
     weightless = []
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
-        y, p, weights = data.y[rows], data.p[rows], data.rows.weights_of(rows)
+    for start in range(0, n_samples, step):
+        samples = slice(start, start + step)
+        y, p, weights = data.y[samples], data.p[samples], data.samples.weights_of(samples)
         if data.names is None:
             needed = max(_highest(y), _highest(p)) + 1
-            if needed > min(n_rows, _LARGEST_OWN_CODE) + _TABLE_CLASSES:
+            if needed > min(n_samples, _LARGEST_OWN_CODE) + _TABLE_CLASSES:
                 return None
             if needed > size:
                 cells, smaller = np.zeros((4, needed)), cells
@@ -124,9 +127,9 @@ def _count_zeros_and_ones(y: Codes, p: Codes) -> Cells | None:
     """Return tp, fp and fn of the codes 0 and 1; None as soon as another turns up."""
     y, p = y.view(_UNSIGNED[y.itemsize]), p.view(_UNSIGNED[p.itemsize])
     both = true = predicted = 0
-    for rows in chunks(len(y), 2 * _CHUNK):  # the temporary arrays are only bytes
+    for samples in chunks(len(y), 2 * _CHUNK):  # the temporary arrays are only bytes
         ones = []
-        for codes in (y[rows], p[rows]):  # one side at a time, while it is in the cache
+        for codes in (y[samples], p[samples]):  # one side at a time, while it is in the cache
             if np.maximum.reduce(codes) > 1:
                 return None
             ones.append(codes == 1)
@@ -164,9 +167,9 @@ def _add_chunk(cells: Cells, y: Codes, p: Codes, weights: Floats | None) -> None
 
 
 def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel) -> None:
-    weights = data.rows.weights
+    weights = data.samples.weights
     touched = np.add.reduce(cells)
-    total = data.rows.count if weights is None else weights.sum()
+    total = data.samples.count if weights is None else weights.sum()
     cells[3] = total - touched
     if weights is not None:
         for at in np.flatnonzero(touched > NEARLY_ALL * total):

@@ -29,7 +29,7 @@ def count_soft(data: Soft) -> Cells:
     return cells
 
 
-def soft_rows(data: Soft) -> Iterator[tuple[Array, Floats | None]]:
+def soft_samples(data: Soft) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each row."""
     for block in data.blocks():
         weights = block.weights

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._input import Sparse
+from .._input import SparseMultilabel
 from .._input._codes import chunks
-from .._input._data import row_slices
+from .._input._data import sample_slices
 from .._typing import Array, Cells, Floats
 from ._dense import from_margins
 from ._table import NEARLY_ALL
@@ -16,13 +16,13 @@ from ._table import NEARLY_ALL
 _CHUNK = 2**19  # stored entries; bincount copies the ones that it is given
 
 
-def count_sparse(data: Sparse) -> Cells:
+def count_sparse(data: SparseMultilabel) -> Cells:
     """Count each column."""
-    y, p, observed, weights = data.y, data.p, data.observed, data.rows.weights
+    y, p, observed, weights = data.y, data.p, data.observed, data.samples.weights
     if weights is None:
         true = _column_counts(y)
         fp, fn = _errors(y, p)
-        totals = data.rows.count if observed is None else _column_counts(observed)
+        totals = data.samples.count if observed is None else _column_counts(observed)
         return np.array([true - fn, fp, fn, totals - true - fp])
     # Each cell is summed on its own: a difference of weighted sums is not exactly 0.
     tp, fp, fn = (weights @ entries for entries in (y.multiply(p), p > y, y > p))
@@ -32,17 +32,17 @@ def count_sparse(data: Sparse) -> Cells:
     tn = weights.sum() - touched
     if len(heavy := np.flatnonzero(touched > NEARLY_ALL * weights.sum())):
         either = y[:, heavy] + p[:, heavy]
-        tn[heavy] = sum(weights[at] @ ~either[at].toarray() for at in row_slices(*either.shape))
+        tn[heavy] = sum(weights[at] @ ~either[at].toarray() for at in sample_slices(*either.shape))
     return np.array([tp, fp, fn, tn], dtype=np.float64)
 
 
-def sparse_rows(data: Sparse) -> Iterator[tuple[Array, Floats | None]]:
+def sparse_samples(data: SparseMultilabel) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each row."""
     both, predicted, true = (np.diff(m.indptr) for m in (data.y.multiply(data.p), data.p, data.y))
     observed = len(data.labels) if data.observed is None else np.diff(data.observed.indptr)
     cells = from_margins(both, predicted, true, observed)
-    for rows in row_slices(data.rows.count, 1):
-        yield cells[:, rows], data.rows.weights_of(rows)
+    for samples in sample_slices(data.samples.count, 1):
+        yield cells[:, samples], data.samples.weights_of(samples)
 
 
 def _errors(y: Any, p: Any) -> Floats:

@@ -12,7 +12,7 @@ from .._input._labels import NO_LABELS, concatenate, positive_label
 from .._typing import Array, Cells, Codes, Floats, Labels, Task
 from ..exceptions import listing
 
-_ROWS_AT_ONCE = 2**15
+_SAMPLES_AT_ONCE = 2**15
 
 # With fractional weights, tn = total - (tp + fp + fn) loses its digits where the two nearly
 # cancel, and 1e-16 in place of 0 would turn an undefined value into a number. A label that
@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 2**15
 NEARLY_ALL = 0.99
 
 
-class RowCells(NamedTuple):
+class SampleCells(NamedTuple):
     """Distinct cell vectors of rows, and the total weight of the rows that have each."""
 
     cells: Cells
@@ -33,7 +33,7 @@ class RowCells(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class CountTable:
     """All that any measure needs, under any operator."""
 
     task: Task
@@ -41,7 +41,7 @@ class Tally:
     cells: Cells  # shape (4, n_labels)
     others: Labels  # classes with no column: left out by ``labels=``, or the top grade
     pos_label: Any = None
-    rows: RowCells | None = None  # None unless they were asked for
+    samples: SampleCells | None = None  # None unless they were asked for
 
     # The rest matters only to adding tallies.
     tnorm: str | None = None  # the name of the t-norm of soft cells
@@ -53,9 +53,9 @@ class Tally:
     weights: SampleWeights = UNIT_WEIGHTS
 
     @classmethod
-    def blank(cls) -> "Tally":
+    def blank(cls) -> "CountTable":
         """Return the tally of no rows, which leaves any other as it is when added."""
-        return cls("binary", NO_LABELS, np.zeros((4, 0)), NO_LABELS, rows=group_rows([]))
+        return cls("binary", NO_LABELS, np.zeros((4, 0)), NO_LABELS, samples=group_samples([]))
 
     @property
     def classes(self) -> Labels:
@@ -122,7 +122,7 @@ def distinct(cells: Array) -> tuple[Array, Codes]:
     return ordered[:, is_new], which
 
 
-def group_rows(parts: Iterable[tuple[Array, Floats | None]]) -> RowCells:
+def group_samples(parts: Iterable[tuple[Array, Floats | None]]) -> SampleCells:
     """Add up the weights of equal rows, given runs of (4, n) cells with their weights."""
     tables: list[tuple[Array, Floats | None]] = []
     waiting: list[tuple[Array, Floats | None]] = []
@@ -130,11 +130,11 @@ def group_rows(parts: Iterable[tuple[Array, Floats | None]]) -> RowCells:
     for part in parts:
         waiting.append(part)
         n_waiting += part[0].shape[1]
-        if n_waiting >= _ROWS_AT_ONCE:
+        if n_waiting >= _SAMPLES_AT_ONCE:
             tables.append(_group(waiting))
             waiting, n_waiting = [], 0
     cells, weights = _group(tables + waiting)
-    return RowCells(cells[:, weights > 0].astype(np.float64), weights[weights > 0])
+    return SampleCells(cells[:, weights > 0].astype(np.float64), weights[weights > 0])
 
 
 def _group(parts: list[tuple[Array, Floats | None]]) -> tuple[Array, Floats]:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._measures._averaging import Undefined, read_operator, units
 from .._counting import warn_of_mistakes
+from .._input._score_data import ScoreData, read_scores
 from .._measures import Measure, resolve, rule_for_choosing
+from .._measures._averaging import Undefined, read_operator, units
 from .._measures._unequal_costs import warn_if_costs_cancel
-from ..exceptions import MeasureWarning, listing, warn
 from .._progress import check_verbose
+from ..exceptions import MeasureWarning, listing, warn
 from ._threshold_curve import Objective
-from .._input._score_data import Scored, read_scored
 from ._threshold_search import Optimum, search
 
 
@@ -100,7 +100,7 @@ def best_threshold(
     """
     objective = read_objective(measure, operator, undefined)
     check_verbose(verbose)
-    data = read_scored(
+    data = read_scores(
         y_true, y_score, labels=labels, pos_label=pos_label, sample_weight=sample_weight, mask=mask
     )
     result = tune(data, objective, verbose)
@@ -119,7 +119,7 @@ def read_objective(measure: str | Measure, operator: str, undefined: Undefined) 
     return Objective(found, name, rule_for_choosing(found, undefined))
 
 
-def find_cuts(data: Scored, objective: Objective, verbose: int) -> Any:
+def find_thresholds(data: ScoreData, objective: Objective, verbose: int) -> Any:
     """Return the best cut, or an array of them, warning if a constant model does as well."""
     if objective.operator == "binary":
         units(data.outline, "binary")  # refuses data that has no one positive class
@@ -130,15 +130,15 @@ def find_cuts(data: Scored, objective: Objective, verbose: int) -> Any:
     return optimum.threshold
 
 
-def tune(data: Scored, objective: Objective, verbose: int = 0) -> BestThreshold:
-    threshold = find_cuts(data, objective, verbose)
-    score = objective.of(data.tally(threshold, objective.operator))
+def tune(data: ScoreData, objective: Objective, verbose: int = 0) -> BestThreshold:
+    threshold = find_thresholds(data, objective, verbose)
+    score = objective.of(data.table(threshold, objective.operator))
     if np.ndim(threshold):
         threshold = pd.Series(threshold, index=data.outline.index, name="threshold")
     return BestThreshold(threshold, score)
 
 
-def _describe_constant(data: Scored, objective: Objective, optimum: Optimum) -> str:
+def _describe_constant(data: ScoreData, objective: Objective, optimum: Optimum) -> str:
     ways = []
     for side, flags in zip(("positive", "negative"), optimum.constant.T, strict=True):
         if np.ndim(flags) and flags.any():

@@ -9,18 +9,18 @@ from .._input._labels import as_labels, positive_label, read_pos_label
 from .._typing import Array, Floats
 from ..exceptions import did_you_mean, listing
 
-DEFAULT_CUTS = {"predict_proba": 0.5, "decision_function": 0.0}
+DEFAULT_THRESHOLDS = {"predict_proba": 0.5, "decision_function": 0.0}
 
 
 def choose_method(estimator: Any, response_method: Any) -> str:
     """Return the name of the method that gives the scores."""
-    choices = ["auto", *DEFAULT_CUTS]
+    choices = ["auto", *DEFAULT_THRESHOLDS]
     if not isinstance(response_method, str) or response_method not in choices:
         raise ValueError(
             f"Unknown response_method {response_method!r}.{did_you_mean(response_method, choices)}"
             " Choose 'auto', 'predict_proba' or 'decision_function'."
         )
-    wanted = list(DEFAULT_CUTS) if response_method == "auto" else [response_method]
+    wanted = list(DEFAULT_THRESHOLDS) if response_method == "auto" else [response_method]
     for method in wanted:
         if hasattr(estimator, method):
             return method

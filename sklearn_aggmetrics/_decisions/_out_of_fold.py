@@ -35,7 +35,7 @@ def score_fold(
     X_train, X_test, y_train = _take(X, train), _take(X, test), _take(y, train)
     if get_tags(estimator).input_tags.pairwise:
         X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
-    params = {name: _rows_of(value, train, len(truth)) for name, value in params.items()}
+    params = {name: _samples_of(value, train, len(truth)) for name, value in params.items()}
     try:
         model = clone(estimator).fit(X_train, y_train, **params)
     except ValueError:
@@ -44,18 +44,18 @@ def score_fold(
         # MultiOutputClassifier refuses a label with one class, and leaving its column out would
         # upset whatever is set by position. One made-up entry lets the others be fitted, and
         # the label's own scores are thrown away.
-        model = clone(estimator).fit(X_train, _flip_first_row(y_train, ~learnt), **params)
+        model = clone(estimator).fit(X_train, _flip_first_sample(y_train, ~learnt), **params)
         return np.where(learnt, scores_of(model, X_test), certain), learnt
     return scores_of(model, X_test), learnt
 
 
-def _take(values: Any, rows: Codes) -> Any:
+def _take(values: Any, samples: Codes) -> Any:
     """Select rows by position, keeping the container that the classifier was given."""
     if isinstance(values, list | tuple):
-        return [values[row] for row in rows]
+        return [values[row] for row in samples]
     if hasattr(values, "iloc") or hasattr(values, "to_pylist"):  # pandas and Arrow
-        return values.take(rows)
-    return values[rows]
+        return values.take(samples)
+    return values[samples]
 
 
 def _take_columns(kernel: Any, columns: Codes) -> Any:
@@ -64,15 +64,15 @@ def _take_columns(kernel: Any, columns: Codes) -> Any:
     return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, columns]
 
 
-def _rows_of(value: Any, rows: Codes, n_rows: int) -> Any:
+def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
     """Split a parameter of ``fit`` if it has an entry for each row, as scikit-learn does."""
     if sparse.issparse(value):
-        return value.tocsr()[rows] if value.shape[0] == n_rows else value
+        return value.tocsr()[samples] if value.shape[0] == n_samples else value
     is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-    return _take(value, rows) if is_array and len(value) == n_rows else value
+    return _take(value, samples) if is_array and len(value) == n_samples else value
 
 
-def _flip_first_row(y: Any, labels: Bools) -> Any:
+def _flip_first_sample(y: Any, labels: Bools) -> Any:
     values = np.array(dense(y))
     values[0, labels] = values[0, labels] == 0
     if isinstance(y, pd.DataFrame):

@@ -14,19 +14,19 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._measures._averaging import Undefined, warn_if_averaged
 from .._input._containers import read
-from .._input._samples import read_rows
+from .._input._samples import read_samples
+from .._input._score_data import read_scores
 from .._measures import Measure
+from .._measures._averaging import Undefined, warn_if_averaged
+from .._progress import check_verbose, progress
 from .._typing import Array, Bools, Floats
 from ..exceptions import MeasureWarning, warn
-from .._progress import check_verbose, progress
-from ._best_threshold import find_cuts, read_objective
-from ._threshold_curve import Objective
+from ._best_threshold import find_thresholds, read_objective
+from ._classifier_scores import DEFAULT_THRESHOLDS, choose_method, class_scores, label_scores
 from ._out_of_fold import score_fold
-from ._classifier_scores import DEFAULT_CUTS, choose_method, class_scores, label_scores
-from .._input._score_data import read_scored
 from ._target import read_target, read_truth
+from ._threshold_curve import Objective
 
 
 class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -145,11 +145,11 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
         warn_if_averaged(self.pos_label, objective.operator)
         fit_params, split_params, weights = self._route(params)
-        weights = read_rows(len(truth), weights, None)[0].weights
+        weights = read_samples(len(truth), weights, None)[0].weights
         splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **split_params))
         if not splits:
             raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
-        splits = [tuple(np.arange(len(truth))[rows] for rows in split) for split in splits]
+        splits = [tuple(np.arange(len(truth))[samples] for samples in split) for split in splits]
 
         model = clone(self.estimator).fit(X, y, **fit_params)
         method = choose_method(model, self.response_method)
@@ -266,21 +266,21 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         objective: Objective,
     ) -> tuple[Floats, float]:
         """Return the cuts, and the score that they reach."""
-        thresholds = np.full(len(tuned), DEFAULT_CUTS[method])
+        thresholds = np.full(len(tuned), DEFAULT_THRESHOLDS[method])
         # No cut moves an infinite score, so the other labels are tuned around these predictions.
         fixed = np.where(_margins(scores, thresholds, tuned, method) > 0, np.inf, -np.inf)
         table = truth if names is None else pd.DataFrame(truth, columns=names)
-        data = read_scored(table, np.where(tuned, scores, fixed), sample_weight=weights)
+        data = read_scores(table, np.where(tuned, scores, fixed), sample_weight=weights)
         if tuned.any():
-            cuts = find_cuts(replace(data, floor=-np.inf), objective, self.verbose)
-            thresholds = np.where(tuned, cuts, thresholds)
+            found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
+            thresholds = np.where(tuned, found, thresholds)
         else:
             warn(
                 "No cut is tuned: every label lacks a class in the training rows of some fold, "
                 "or among the held-out rows. Shuffle the folds, or gather more rows.",
                 MeasureWarning,
             )
-        return thresholds, objective.of(data.tally(thresholds, objective.operator))
+        return thresholds, objective.of(data.table(thresholds, objective.operator))
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":
@@ -295,9 +295,9 @@ def _margins(scores: Floats, thresholds: Floats, tuned: Bools, method: str) -> F
         raise ValueError(f"The classifier's {method} gives NaN, which no cut can place.")
     # OneVsRestClassifier gives a decision of exactly 0 to a label that it never saw.
     reaches = tuned | (method == "predict_proba")
-    at_cut = np.where(reaches, 1, -1) * np.finfo(np.float64).tiny
+    at_threshold = np.where(reaches, 1, -1) * np.finfo(np.float64).tiny
     with np.errstate(invalid="ignore"):
-        return np.where(scores == thresholds, at_cut, scores - thresholds)
+        return np.where(scores == thresholds, at_threshold, scores - thresholds)
 
 
 def _from_fit(callee: str) -> Any:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._measures._averaging import Undefined, aggregate, evaluate
-from .._counting import UNIT_WEIGHTS, SampleWeights, Tally, distinct
-from .._input._data import row_slices
-from .._measures import Measure
-from .._typing import Array, Floats
-from .._progress import progress
-from .._input._score_data import Scored
+from .._counting import UNIT_WEIGHTS, CountTable, SampleWeights, distinct
 from .._counting._by_threshold import Sweep, levels, pool, sweep
+from .._input._data import sample_slices
+from .._input._score_data import ScoreData
+from .._measures import Measure
+from .._measures._averaging import Undefined, aggregate, evaluate
+from .._progress import progress
+from .._typing import Array, Floats
 
-_CUTS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
+_THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
 
 
 class Objective(NamedTuple):
@@ -29,13 +29,15 @@ class Objective(NamedTuple):
     def sign(self) -> int:
         return self.measure.sign
 
-    def on(self, cells: Array, operator: str | None, row_weights: Floats | None = None) -> Floats:
+    def on(
+        self, cells: Array, operator: str | None, sample_weights: Floats | None = None
+    ) -> Floats:
         return aggregate(
-            cells, self.measure, operator, self.undefined, row_weights, self.weights
+            cells, self.measure, operator, self.undefined, sample_weights, self.weights
         ).value
 
-    def of(self, tally: Tally, notes: list[str] | None = None) -> float:
-        return float(evaluate(tally, self.measure, self.operator, self.undefined, notes))
+    def of(self, table: CountTable, notes: list[str] | None = None) -> float:
+        return float(evaluate(table, self.measure, self.operator, self.undefined, notes))
 
     def each(self, cells: Array, verbose: int = 0) -> Floats:
         """Evaluate each column of (4, n) cells on its own."""
@@ -43,77 +45,79 @@ class Objective(NamedTuple):
         return np.concatenate([self.on(run, "binary") for run in runs])
 
 
-def label_sweeps(data: Scored, verbose: int = 0) -> Iterator[Sweep]:
+def label_sweeps(data: ScoreData, verbose: int = 0) -> Iterator[Sweep]:
     """Sweep each column on its own."""
     columns = progress(data.columns(), data.y.shape[1], "labels", verbose)
     return (sweep(levels(*column), data.floor) for column in columns)
 
 
-def shared_curve(data: Scored, objective: Objective, verbose: int = 0) -> tuple[Sweep, Floats]:
+def shared_curve(data: ScoreData, objective: Objective, verbose: int = 0) -> tuple[Sweep, Floats]:
     """Evaluate every cut of two-class data, or every shared cut under micro or samples."""
     if data.classes is not None:
-        (cuts,) = label_sweeps(data)
-        return cuts, _two_class_values(data, cuts, objective, verbose)
-    cuts = sweep(pool([levels(*column) for column in data.columns()]), data.floor)
+        (counted,) = label_sweeps(data)
+        return counted, _two_class_values(data, counted, objective, verbose)
+    counted = sweep(pool([levels(*column) for column in data.columns()]), data.floor)
     if objective.operator == "samples":
-        return cuts, _row_means(data, cuts, objective, verbose)
-    return cuts, objective.each(cuts.cells, verbose)
+        return counted, _sample_means(data, counted, objective, verbose)
+    return counted, objective.each(counted.cells, verbose)
 
 
-def _two_class_values(data: Scored, cuts: Sweep, objective: Objective, verbose: int) -> Floats:
+def _two_class_values(
+    data: ScoreData, counted: Sweep, objective: Objective, verbose: int
+) -> Floats:
     operator = objective.operator
     if operator == "binary":
-        return objective.each(cuts.cells, verbose)
+        return objective.each(counted.cells, verbose)
     assert data.classes is not None
     left_out = data.left_out
     # The negative class has the cells of the positive one in reverse: its tp is the other's tn.
     orders = zip(data.classes.tolist(), ([3, 2, 1, 0], [0, 1, 2, 3]), strict=True)
     layout = np.array([order for name, order in orders if name not in left_out]).T
-    values = np.empty(cuts.cells.shape[1])
+    values = np.empty(counted.cells.shape[1])
     for run in _runs(len(values), verbose):
-        positive = cuts.cells[:, run].astype(np.float64)
-        cells, row_weights = positive[layout].transpose(0, 2, 1), None
+        positive = counted.cells[:, run].astype(np.float64)
+        cells, sample_weights = positive[layout].transpose(0, 2, 1), None
         if operator == "samples":
             # There are four kinds of row, and the positive class's cells tell how many of each.
-            cells, row_weights = np.eye(4)[layout].sum(axis=1)[:, None], positive.T
-        values[run] = objective.on(cells, operator, row_weights)
+            cells, sample_weights = np.eye(4)[layout].sum(axis=1)[:, None], positive.T
+        values[run] = objective.on(cells, operator, sample_weights)
     if data.y.all() or not data.y.any():
         # A class that is neither true nor predicted is no label, which changes the two ends.
         for at in (0, -1):
-            tally = data.tally(cuts.cuts(at)[0], operator)
-            values[at] = objective.of(tally, [])
+            table = data.table(counted.thresholds(at)[0], operator)
+            values[at] = objective.of(table, [])
     return values
 
 
-def _row_means(data: Scored, cuts: Sweep, objective: Objective, verbose: int) -> Floats:
+def _sample_means(data: ScoreData, counted: Sweep, objective: Objective, verbose: int) -> Floats:
     """Follow the mean over the rows as the cut falls.
 
     Each score that the cut passes changes the value of one row, so the sums that make the mean
     are kept running, rather than taken anew at each cut.
     """
-    blocks = progress(data.blocks(), len(row_slices(*data.y.shape)), "blocks of rows", verbose)
-    parts = zip(*(_row_changes(*block, objective) for block in blocks), strict=True)
-    initial, row_weights, scores, old, new, weights = map(np.concatenate, parts)
+    blocks = progress(data.blocks(), len(sample_slices(*data.y.shape)), "blocks of rows", verbose)
+    parts = zip(*(_sample_changes(*block, objective) for block in blocks), strict=True)
+    initial, sample_weights, scores, old, new, weights = map(np.concatenate, parts)
     order = scores.argsort()[::-1]
     old, new, weights = old[order], new[order], weights[order]
     # NaN sorts last, so no score is passed at the cut that has none above it.
-    n_passed = len(scores) - scores[order[::-1]].searchsorted(cuts.above)
+    n_passed = len(scores) - scores[order[::-1]].searchsorted(counted.above)
     changes = np.concatenate([initial, np.column_stack([old, new]).ravel()])
-    signed = np.concatenate([row_weights, np.column_stack([-weights, weights]).ravel()])
+    signed = np.concatenate([sample_weights, np.column_stack([-weights, weights]).ravel()])
     at = len(initial) - 1 + 2 * n_passed
     missing, is_worst = np.isnan(changes), np.isinf(changes)
     total = _running_sum(np.where(missing | is_worst, 0.0, changes * signed))[at]
     if is_worst.any():
         total[np.cumsum(is_worst * np.sign(signed))[at] > 0] = -objective.sign * np.inf
     if not missing.any():
-        return np.asarray(total / row_weights.sum())
+        return np.asarray(total / sample_weights.sum())
     n_missing = np.cumsum(missing * np.sign(signed))[at]
     is_defined = n_missing < (1 if objective.undefined == "propagate" else len(initial))
     weight = _running_sum(np.where(missing, 0.0, signed))[at]
     return np.divide(total, weight, out=np.full(len(at), np.nan), where=is_defined)
 
 
-def _row_changes(
+def _sample_changes(
     y: Array, scores: Array, seen: Array, weights: Floats, objective: Objective
 ) -> tuple[Array, ...]:
     """Return each row's value with nothing predicted, and the change at each of its scores."""
@@ -136,6 +140,9 @@ def _running_sum(terms: Floats) -> Floats:
     return sums + np.cumsum((before - (sums - added)) + (terms - added))
 
 
-def _runs(n_cuts: int, verbose: int) -> Iterator[slice]:
-    runs = [slice(at, at + _CUTS_AT_ONCE) for at in range(0, max(n_cuts, 1), _CUTS_AT_ONCE)]
+def _runs(n_thresholds: int, verbose: int) -> Iterator[slice]:
+    runs = [
+        slice(at, at + _THRESHOLDS_AT_ONCE)
+        for at in range(0, max(n_thresholds, 1), _THRESHOLDS_AT_ONCE)
+    ]
     return progress(runs, len(runs), "blocks of cuts", verbose)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._counting._by_threshold import Sweep
+from .._input._score_data import ScoreData
 from .._typing import Array, Bools, Cells, Floats
 from ._threshold_curve import Objective, label_sweeps, shared_curve
-from .._input._score_data import Scored
-from .._counting._by_threshold import Sweep
 
 _ROUNDING = 1e-12  # values this close, relative to their size, are tied
 
@@ -22,12 +22,12 @@ class Optimum(NamedTuple):
     constant: Bools
 
 
-def search(data: Scored, objective: Objective, verbose: int) -> Optimum:
+def search(data: ScoreData, objective: Objective, verbose: int) -> Optimum:
     """Find the best cuts by the method that the data, operator and measure allow."""
     if data.classes is None and objective.operator in ("macro", "weighted"):
         # A label's weight in the mean does not depend on its cut, so each is best on its own.
         sweeps = label_sweeps(data, verbose)
-        each = [_best_of(cuts, objective.each(cuts.cells), objective) for cuts in sweeps]
+        each = [_best_of(counted, objective.each(counted.cells), objective) for counted in sweeps]
         return Optimum(*map(np.array, zip(*each, strict=True)))
     if data.classes is None and objective.operator == "micro":
         ratio = _as_ratio(objective)
@@ -41,13 +41,13 @@ def search(data: Scored, objective: Objective, verbose: int) -> Optimum:
     return _best_of(*shared_curve(data, objective, verbose), objective)
 
 
-def _best_of(cuts: Sweep, values: Floats, objective: Objective) -> Optimum:
+def _best_of(counted: Sweep, values: Floats, objective: Objective) -> Optimum:
     is_best = _is_best(objective.sign * values)
-    at = _fewest_errors(cuts.cells, is_best)
+    at = _fewest_errors(counted.cells, is_best)
     ends = [0, -1]
-    constant = is_best[ends] & _is_constant(cuts.cells[:, ends]) & np.isfinite(values[ends])
+    constant = is_best[ends] & _is_constant(counted.cells[:, ends]) & np.isfinite(values[ends])
     # With a single way to cut there was no choice to warn about.
-    return Optimum(float(cuts.cuts(at)[0]), constant & (len(values) > 1))
+    return Optimum(float(counted.thresholds(at)[0]), constant & (len(values) > 1))
 
 
 def _is_best(gains: Floats) -> Bools:
@@ -89,8 +89,8 @@ def _best_pooled(
 
     Return None if the formula has no value there.
     """
-    labels = [cuts.take(_corners(cuts.cells, b)) for cuts in sweeps]
-    cells = [cuts.cells.astype(np.float64) for cuts in labels]
+    labels = [counted.take(_corners(counted.cells, b)) for counted in sweeps]
+    cells = [counted.cells.astype(np.float64) for counted in labels]
     above, below = [a @ c for c in cells], [b @ c for c in cells]
 
     def pooled(choice: list[int]) -> Cells:
@@ -121,7 +121,9 @@ def _best_pooled(
     values = objective.each(totals)
     is_best = _is_best(objective.sign * values)
     choice = choices[_fewest_errors(totals, is_best)]
-    thresholds = np.concatenate([cuts.cuts(at) for cuts, at in zip(labels, choice, strict=True)])
+    thresholds = np.concatenate(
+        [counted.thresholds(at) for counted, at in zip(labels, choice, strict=True)]
+    )
     return Optimum(thresholds, is_best[:2] & _is_constant(totals) & np.isfinite(values[:2]))
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from .._evaluation._arguments import read_items, table_of
 from .._evaluation._base import Evaluation
 from ..exceptions import MeasureWarning, warn
-from .._evaluation._arguments import read_items, tally_of
 from . import _formula_checks, _result_checks
 from ._findings import Case, Finding, Findings
 
@@ -52,8 +52,8 @@ def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = Fals
     >>> diagnose(im, [("f1", "macro")])
     []
     """
-    tally, items = tally_of(im), read_items(measures)
-    case = Case(im, tally, items, is_named=measures is not None)
+    table, items = table_of(im), read_items(measures)
+    case = Case(im, table, items, is_named=measures is not None)
     findings = Findings(finding for check in _CHECKS if (finding := check(case)))
     findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
     if emit_warnings:

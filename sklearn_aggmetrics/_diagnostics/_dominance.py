@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from .._counting import Tally
+from .._counting import CountTable
+from .._evaluation._arguments import table_of
 from .._evaluation._base import Evaluation
-from .._input._labels import check_comparable, concatenate, positions
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._same_truth import check_same_truth
+from .._input._labels import check_comparable, concatenate, positions
 from .._typing import Bools, Cells, Labels
 from ..exceptions import listing
-from .._evaluation._arguments import tally_of
-from .._evaluation._same_truth import check_same_truth
 
 _ROUNDING = 1e-10  # sums of fractional weights depend on their order
 _CLASSES = ("binary", "multiclass")
@@ -43,7 +43,7 @@ def pareto_dominance(
     >>> pareto_dominance(IndicatorMatrix(y, [0, 0, 1, 0]), IndicatorMatrix(y, [0, 1, 1, 0]))
     'A_dominates_B'
     """
-    first, second = tally_of(im_a, "im_a"), tally_of(im_b, "im_b")
+    first, second = table_of(im_a, "im_a"), table_of(im_b, "im_b")
     if isinstance(im_a, IndicatorMatrix) and isinstance(im_b, IndicatorMatrix):
         check_same_truth({"im_a": im_a, "im_b": im_b})
     elif fault := _counts_fault(first, second):
@@ -55,7 +55,7 @@ def pareto_dominance(
     return "B_dominates_A" if (gains < 0).any() else "equivalent"
 
 
-def _counts_fault(a: Tally, b: Tally) -> str | None:
+def _counts_fault(a: CountTable, b: CountTable) -> str | None:
     has_classes = a.task in _CLASSES and b.task in _CLASSES
     if (a.task != b.task and not has_classes) or a.tnorm != b.tnorm:
         return "are different kinds of task. Give both the same y_true, task= and tnorm=."
@@ -86,7 +86,7 @@ def _counts_fault(a: Tally, b: Tally) -> str | None:
     return None
 
 
-def _aligned(a: Tally, b: Tally) -> tuple[Labels, Cells, Cells]:
+def _aligned(a: CountTable, b: CountTable) -> tuple[Labels, Cells, Cells]:
     """Lay out both by the labels of either. A class that one lacks is all true negatives."""
     labels = concatenate(a.labels, b.labels[positions(a.labels, b.labels) < 0])
     first, second = (

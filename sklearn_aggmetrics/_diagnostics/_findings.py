@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._counting._coordinates import has_one_class_a_row
-from .._counting import Tally
+from .._counting import CountTable
+from .._counting._coordinates import is_single_label
+from .._evaluation._arguments import Item
 from .._evaluation._base import Evaluation
 from .._measures import Measure
 from ..exceptions import in_words
-from .._evaluation._arguments import Item
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,12 @@ class Findings(list[Finding]):
 class Case:
     """An evaluation, and the measures that are to be reported of it."""
 
-    def __init__(self, im: Evaluation, tally: Tally, items: list[Item], *, is_named: bool) -> None:
-        self.im, self.tally, self.items = im, tally, items
+    def __init__(
+        self, im: Evaluation, table: CountTable, items: list[Item], *, is_named: bool
+    ) -> None:
+        self.im, self.table, self.items = im, table, items
         self.is_named = is_named  # False if the measures are simply all that are registered
-        self.has_one_class_a_row = len(tally.labels) > 1 and has_one_class_a_row(tally)
+        self.is_single_label = len(table.labels) > 1 and is_single_label(table)
 
     def measures(self, *operators: str) -> dict[str, Measure]:
         """Return the measures that may be reported under any of these operators, or under any."""

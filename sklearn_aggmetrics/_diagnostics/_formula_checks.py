@@ -12,10 +12,10 @@ from ._findings import Case, Finding, likewise
 
 def inflated_floor(case: Case) -> Finding | None:
     """A floor looks good if it is half-way or more from the worst value to the best."""
-    tally, m = case.tally, len(case.tally.classes)
-    if tally.task != "multiclass" or m < 3 or not (case.has_one_class_a_row or len(tally.others)):
+    table, m = case.table, len(case.table.classes)
+    if table.task != "multiclass" or m < 3 or not (case.is_single_label or len(table.others)):
         return None
-    tp, fp, fn, tn = tally.cells.sum(axis=1)
+    tp, fp, fn, tn = table.cells.sum(axis=1)
     positives, negatives = tp + fn, fp + tn
     alarms = negatives / (m - 1)  # of a model that is never right, and errs evenly
     found, heights = {}, {}
@@ -30,7 +30,7 @@ def inflated_floor(case: Case) -> Finding | None:
         return None
     name = max(heights, key=lambda name: round(heights[name], 9))
     digits = max(4, len(str(m)) + 1)
-    evenly = "" if case.has_one_class_a_row else ", and errs evenly,"
+    evenly = "" if case.is_single_label else ", and errs evenly,"
     message = (
         f"With {m} classes, a model that is never right{evenly} has a micro {name} of "
         f"{found[name]['floor']:.{digits}g}; this one has {found[name]['micro']:.{digits}g}."
@@ -40,9 +40,9 @@ def inflated_floor(case: Case) -> Finding | None:
 
 
 def cost_ratio_ignored(case: Case) -> Finding | None:
-    if not case.has_one_class_a_row:
+    if not case.is_single_label:
         return None
-    support = case.tally.cells[0] + case.tally.cells[2]
+    support = case.table.cells[0] + case.table.cells[2]
     is_balanced = np.allclose(support, support[0], rtol=1e-12, atol=0)
     found: dict[str, dict[str, Any]] = {}
     for name, measure in case.measures().items():
@@ -69,15 +69,15 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
 
 
 def micro_collapse(case: Case) -> Finding | None:
-    if not case.has_one_class_a_row:
+    if not case.is_single_label:
         return None
-    m, (tp, _, fn, _) = len(case.tally.labels), case.tally.cells.sum(axis=1)
+    m, (tp, _, fn, _) = len(case.table.labels), case.table.cells.sum(axis=1)
     total = tp + fn
     right = total * np.array([0.23, 0.61, 0.97])
     wrong = total - right
     pooled = np.array([right, wrong, wrong, (m - 1) * right + (m - 2) * wrong])
     found = {
-        name: {"micro": measure.fn(*case.tally.cells.sum(axis=1))}
+        name: {"micro": measure.fn(*case.table.cells.sum(axis=1))}
         for name, measure in case.measures("micro").items()
         if np.allclose(measure.fn.on_cells(pooled), right / total)
     }
@@ -95,7 +95,7 @@ def micro_collapse(case: Case) -> Finding | None:
 def degenerate_optimum(case: Case) -> Finding | None:
     found = {
         name: {"constant": constant, "bayes_threshold": measure.bayes_threshold()}
-        for name, measure in _cut_label_by_label(case).items()
+        for name, measure in _thresholded_per_label(case).items()
         if (constant := _best_constant(case, measure))
     }
     if not found:
@@ -113,13 +113,13 @@ def degenerate_optimum(case: Case) -> Finding | None:
 
 
 def not_erm_consistent(case: Case) -> Finding | None:
-    if case.tally.task not in ("binary", "multilabel") or case.tally.tnorm is not None:
+    if case.table.task not in ("binary", "multilabel") or case.table.tnorm is not None:
         return None  # nothing is cut at a threshold
     found = {
-        name: {"bayes_threshold": cut}
-        for name, measure in _cut_label_by_label(case).items()
-        if (cut := measure.bayes_threshold()) is not None
-        and 0 < cut < 1
+        name: {"bayes_threshold": threshold}
+        for name, measure in _thresholded_per_label(case).items()
+        if (threshold := measure.bayes_threshold()) is not None
+        and 0 < threshold < 1
         and not measure.erm_consistent()
     }
     if not found:
@@ -133,16 +133,16 @@ def not_erm_consistent(case: Case) -> Finding | None:
     return Finding("not_erm_consistent", "note", message, {"measures": found})
 
 
-def _cut_label_by_label(case: Case) -> dict[str, Measure]:
+def _thresholded_per_label(case: Case) -> dict[str, Measure]:
     """With one class a row, a model can't say yes, or no, to all the labels in a mean."""
-    if not case.has_one_class_a_row:
+    if not case.is_single_label:
         return case.measures()
-    return case.measures("binary") if len(case.tally.labels) == 2 else {}
+    return case.measures("binary") if len(case.table.labels) == 2 else {}
 
 
 def _best_constant(case: Case, measure: Measure) -> str | None:
     """Name the constant prediction that does as well as a perfect one on every label."""
-    tp, fp, fn, tn = case.tally.cells
+    tp, fp, fn, tn = case.table.cells
     both = (tp + fn > 0) & (fp + tn > 0)
     positives, negatives = (tp + fn)[both], (fp + tn)[both]
     perfect = measure.fn(positives, 0, 0, negatives)

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._measures._averaging import aggregate
+from .._counting import CountTable
 from .._counting._coordinates import ConfusionRates, LabelRates, coordinates
-from .._counting import Tally
-from .._typing import Bools, Floats
 from .._evaluation._arguments import Item
+from .._measures._averaging import aggregate
+from .._typing import Bools, Floats
 from ._slopes import slope
 
 _LEAST_TOLERANCE = 1e-8
@@ -68,21 +68,21 @@ class Jacobian(NamedTuple):
         return Directions(reduced, max(float(np.linalg.norm(errors / lengths)), _LEAST_TOLERANCE))
 
 
-def differentiate(tally: Tally, items: list[Item]) -> Jacobian:
+def differentiate(table: CountTable, items: list[Item]) -> Jacobian:
     """Differentiate measures, each under its own operator."""
-    slopes, errors = np.array([_slopes(tally, item) for item in items]).transpose(2, 1, 0, 3)
-    return Jacobian(coordinates(tally), np.nan_to_num(slopes), errors, np.isnan(slopes).any(axis=0))
+    slopes, errors = np.array([_slopes(table, item) for item in items]).transpose(2, 1, 0, 3)
+    return Jacobian(coordinates(table), np.nan_to_num(slopes), errors, np.isnan(slopes).any(axis=0))
 
 
-def _slopes(tally: Tally, item: Item) -> Floats:
+def _slopes(table: CountTable, item: Item) -> Floats:
     """Return (hit or alarm, slope or error, label), weighed by each label's share of the mean."""
-    cells, measure, moves = tally.cells, item.measure, ((_FN, _TP), (_TN, _FP))
+    cells, measure, moves = table.cells, item.measure, ((_FN, _TP), (_TN, _FP))
     if item.operator == "micro":
-        cells, shares = cells.sum(axis=1, keepdims=True), np.ones(len(tally.labels))
+        cells, shares = cells.sum(axis=1, keepdims=True), np.ones(len(table.labels))
     elif item.operator == "binary":
         # Asking for the positive class's place in this way raises what scoring would raise.
-        places = np.tile(np.arange(1.0, len(tally.labels) + 1), (4, 1))
-        shares = (places[0] == tally.positive_cells(places)[0, 0]) * 1.0
+        places = np.tile(np.arange(1.0, len(table.labels) + 1), (4, 1))
+        shares = (places[0] == table.positive_cells(places)[0, 0]) * 1.0
         if not shares.any():  # the positive class does not occur, and mirrors the one that does
             cells, shares, moves = cells[::-1], np.ones(1), ((_FP, _TN), (_TP, _FN))
     else:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._measures._averaging import Undefined, aggregate
-from .._counting import Tally
+from .._counting import CountTable
+from .._evaluation._arguments import table_of
 from .._evaluation._base import Evaluation
 from .._measures import Measure, resolve
-from .._evaluation._arguments import tally_of
+from .._measures._averaging import Undefined, aggregate
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,19 @@ def micro_macro_gap(
     >>> gap.micro, gap.macro, gap.gap, gap.predicted_gap
     (0.875, 0.75, 0.125, 0.125)
     """
-    tally, measure = tally_of(im), resolve(measure)
+    table, measure = table_of(im), resolve(measure)
     micro, macro = im.report([measure], ["micro", "macro"], undefined=undefined).iloc[0].tolist()
-    predicted = predicted_gap(tally, measure, undefined) if measure.decomposable else None
+    predicted = predicted_gap(table, measure, undefined) if measure.decomposable else None
     return MicroMacroGap(measure.name, micro, macro, micro - macro, predicted)
 
 
-def predicted_gap(tally: Tally, measure: Measure, undefined: Undefined) -> float:
+def predicted_gap(table: CountTable, measure: Measure, undefined: Undefined) -> float:
     """Return micro - macro from the per-label values of a decomposable measure."""
-    values, missing = aggregate(tally.cells, measure, None, undefined)
-    sizes, counted = measure.denominator(list(tally.cells)), ~np.isnan(values)
+    values, missing = aggregate(table.cells, measure, None, undefined)
+    sizes, counted = measure.denominator(list(table.cells)), ~np.isnan(values)
     if not counted.any() or not sizes.sum() or (undefined == "propagate" and missing.any()):
         return np.nan
     # A label with no denominator, as under tp / fp, can still add to the pooled numerator.
-    unweighed = measure.numerator(list(tally.cells))[sizes == 0].sum()
+    unweighed = measure.numerator(list(table.cells))[sizes == 0].sum()
     deviations = values[counted] - values[counted].mean()
     return float((sizes[counted] @ deviations + unweighed) / sizes.sum())

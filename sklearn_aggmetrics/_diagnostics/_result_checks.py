@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._counting._confusion import confusion
+from .._counting._mistakes import alike_spellings
+from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._input import Soft
+from .._measures import Measure
 from .._measures._averaging import (
     NO_TRUE_LABEL,
     Undefined,
@@ -12,16 +17,11 @@ from .._measures._averaging import (
     ignores_predictions_without_labels,
     units,
 )
-from .._counting._confusion import confusion
-from .._counting._mistakes import alike_spellings
-from .._input import Soft
-from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._measures import Measure
 from ..exceptions import in_words, listing
-from ._micro_macro_gap import predicted_gap
-from ._jacobian import differentiate
 from ._constant_models import constant_predictions, perfect_cells
 from ._findings import Case, Finding, likewise, rounding
+from ._jacobian import differentiate
+from ._micro_macro_gap import predicted_gap
 
 _RULES: tuple[Undefined, ...] = ("warn", "exclude", "propagate", 0, 1)
 _NOTABLE_EXCESS = 0.01  # of the size of the values
@@ -33,7 +33,7 @@ def identity_violated(case: Case) -> Finding | None:
     for name, measure in case.measures().items():
         if measure.decomposable:
             micro, macro = (_value(case, measure, op, "exclude") for op in ("micro", "macro"))
-            expected = macro + predicted_gap(case.tally, measure, "exclude")
+            expected = macro + predicted_gap(case.table, measure, "exclude")
             if abs(micro - expected) > rounding(micro, macro, 0.1):
                 found[name] = {"micro": micro, "expected": expected}
     if not found:
@@ -48,7 +48,7 @@ def identity_violated(case: Case) -> Finding | None:
 
 
 def near_duplicate_labels(case: Case) -> Finding | None:
-    groups = alike_spellings(tuple(case.tally.classes.tolist()))
+    groups = alike_spellings(tuple(case.table.classes.tolist()))
     if not groups:
         return None
     more = f" There are {len(groups)} such groups." if len(groups) > 1 else ""
@@ -62,10 +62,10 @@ def near_duplicate_labels(case: Case) -> Finding | None:
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.tally.has_positive_class + list(case.im._averages)
+    every = ["binary"] * case.table.has_positive_class + list(case.im._averages)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
-            if where := _undefined_units(case, measure, operator):
+            if where := _where_undefined(case, measure, operator):
                 values = {rule: _value(case, measure, operator, rule) for rule in _RULES}
                 found[name][operator] = {**where, "values": values}
     if not found:
@@ -88,7 +88,7 @@ def undefined_entries(case: Case) -> Finding | None:
     )
     measures = case.measures("samples")
     if any(
-        ignores_predictions_without_labels(units(case.im._tally(op), op)[0], measures[key], "warn")
+        ignores_predictions_without_labels(units(case.im._table(op), op)[0], measures[key], "warn")
         for key, op, _ in entries
         if op == "samples"
     ):
@@ -98,16 +98,16 @@ def undefined_entries(case: Case) -> Finding | None:
 
 def constant_model(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.tally.has_positive_class + ["micro", "macro", "weighted"]
-    constants = constant_predictions(case.tally)
+    every = ["binary"] * case.table.has_positive_class + ["micro", "macro", "weighted"]
+    constants = constant_predictions(case.table)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
             if operator == "samples" or not constants:
                 continue
-            cells = np.stack([perfect_cells(case.tally.cells), *constants.values()], axis=1)
-            cells = case.tally.positive_cells(cells) if operator == "binary" else cells
+            cells = np.stack([perfect_cells(case.table.cells), *constants.values()], axis=1)
+            cells = case.table.positive_cells(cells) if operator == "binary" else cells
             rule: Undefined = "smooth" if measure.fallback is None else "fallback"
-            values = aggregate(cells, measure, operator, rule, None, case.tally.weights).value
+            values = aggregate(cells, measure, operator, rule, None, case.table.weights).value
             perfect, *gains = measure.sign * values
             value, best = _value(case, measure, operator, rule), np.fmax.reduce(gains)
             slack = 1e-12 * abs(best)
@@ -131,7 +131,7 @@ def constant_model(case: Case) -> Finding | None:
 def outside_hull(case: Case) -> Finding | None:
     found, excess = {}, {}
     for name, measure in case.measures("micro").items():
-        values = aggregate(case.tally.cells, measure, None, "exclude").value
+        values = aggregate(case.table.cells, measure, None, "exclude").value
         micro = _value(case, measure, "micro", "exclude")
         if not np.isnan(values).all():
             low, high = float(np.nanmin(values)), float(np.nanmax(values))
@@ -143,7 +143,7 @@ def outside_hull(case: Case) -> Finding | None:
     micro, low, high = found[name].values()
     digits = max(4, 2 - int(np.log10(excess[name])))
     ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
-    remedy = "binary, macro or weighted" if case.tally.has_positive_class else "macro or weighted"
+    remedy = "binary, macro or weighted" if case.table.has_positive_class else "macro or weighted"
     message = (
         f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
         f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
@@ -158,8 +158,8 @@ def outside_hull(case: Case) -> Finding | None:
 
 def ovr_skew_drift(case: Case) -> Finding | None:
     """A class's specificity mixes its column of the row-normalised matrix by the priors."""
-    im, tally = case.im, case.tally
-    if tally.task != "multiclass" or not isinstance(im, IndicatorMatrix):
+    im, table = case.im, case.table
+    if table.task != "multiclass" or not isinstance(im, IndicatorMatrix):
         return None
     names = [
         name
@@ -169,8 +169,8 @@ def ovr_skew_drift(case: Case) -> Finding | None:
     ]
     if not names or isinstance(im._data, Soft):
         return None
-    m = len(tally.classes)
-    true, predicted, weights = confusion(im._data, tally.classes, "The confusion matrix")
+    m = len(table.classes)
+    true, predicted, weights = confusion(im._data, table.classes, "The confusion matrix")
     sizes = np.bincount(true, weights, m)
     wrong = (true != predicted) & (weights > 0)
     rates, columns = weights[wrong] / sizes[true[wrong]], predicted[wrong]
@@ -178,10 +178,10 @@ def ovr_skew_drift(case: Case) -> Finding | None:
     np.maximum.at(most, columns, rates)
     np.minimum.at(least, columns, rates)
     least[np.bincount(columns, minlength=m) < np.count_nonzero(sizes) - (sizes > 0)] = 0
-    spread = (most - least)[: len(tally.labels)]
+    spread = (most - least)[: len(table.labels)]
     if spread.max() < _NOTABLE_DRIFT:
         return None
-    labels, at = tally.labels.tolist(), spread.argmax()
+    labels, at = table.labels.tolist(), spread.argmax()
     ranges = {
         labels[k]: (float(1 - most[k]), float(1 - least[k]))
         for k in np.flatnonzero(spread >= _NOTABLE_DRIFT)
@@ -196,12 +196,12 @@ def ovr_skew_drift(case: Case) -> Finding | None:
 
 
 def redundant_suite(case: Case) -> Finding | None:
-    default = "binary" if case.tally.has_positive_class else "macro"
+    default = "binary" if case.table.has_positive_class else "macro"
     asked = (item._replace(operator=item.operator or default) for item in case.items)
     items = list(dict.fromkeys(item for item in asked if item.operator != "samples"))
     if not case.is_named or len(items) < 2:
         return None
-    jacobian = differentiate(case.tally, items)
+    jacobian = differentiate(case.table, items)
     directions = jacobian.directions()
     # With no slope at any label, a measure may seem to follow from others and not do so.
     moves = jacobian.slopes.any(axis=0) & ~jacobian.held
@@ -225,18 +225,20 @@ def redundant_suite(case: Case) -> Finding | None:
 
 
 def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
-    cells, row_weights = units(case.im._tally(operator), operator)
-    return float(aggregate(cells, measure, operator, rule, row_weights, case.tally.weights).value)
+    cells, sample_weights = units(case.im._table(operator), operator)
+    return float(
+        aggregate(cells, measure, operator, rule, sample_weights, case.table.weights).value
+    )
 
 
-def _undefined_units(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
-    tally = case.im._tally(operator)
-    cells, row_weights = units(tally, operator)
-    missing = aggregate(cells, measure, operator, "exclude", row_weights).undefined
+def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
+    table = case.im._table(operator)
+    cells, sample_weights = units(table, operator)
+    missing = aggregate(cells, measure, operator, "exclude", sample_weights).undefined
     if not missing.any():
         return {}
-    if row_weights is not None:
-        return {"share_of_rows": float(np.average(missing, weights=row_weights))}
+    if sample_weights is not None:
+        return {"share_of_rows": float(np.average(missing, weights=sample_weights))}
     if operator == "binary":
-        return {"labels": [1 if tally.pos_label is None else tally.pos_label]}
-    return {"labels": (tally.labels if operator == "micro" else tally.labels[missing]).tolist()}
+        return {"labels": [1 if table.pos_label is None else table.pos_label]}
+    return {"labels": (table.labels if operator == "micro" else table.labels[missing]).tolist()}

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from .._evaluation._arguments import Item, read_items, read_one_number_operator, table_of
 from .._evaluation._base import Evaluation
 from .._typing import Floats
 from ..exceptions import UndefinedMetricWarning, listing, warn
-from .._evaluation._arguments import Item, read_items, read_one_number_operator, tally_of
 from ._jacobian import Directions, Jacobian, differentiate
 
 _Pair: TypeAlias = tuple[str, str]
@@ -172,7 +172,7 @@ def select_suite(
 
 
 def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[list[_Pair], Jacobian]:
-    tally, default = tally_of(im), read_one_number_operator(default)
+    table, default = table_of(im), read_one_number_operator(default)
     pairs = [(item.name, item.operator or default) for item in items]
     if any(operator == "samples" for _, operator in pairs):
         raise ValueError(
@@ -180,12 +180,12 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
             "errors fall on rows. Choose 'binary', 'micro', 'macro' or 'weighted'."
         )
     items = [item._replace(operator=item.operator or default) for item in items]
-    jacobian = differentiate(tally, items)
+    jacobian = differentiate(table, items)
     if (held := jacobian.held).any():
         names = list(dict.fromkeys(pairs[at][0] for at in np.flatnonzero(held.any(axis=1))))
         warn(
             f"There is no slope for {listing(names)} at some of the labels "
-            f"{listing(tally.labels[held.any(axis=0)])}: a formula is undefined there, or has a "
+            f"{listing(table.labels[held.any(axis=0)])}: a formula is undefined there, or has a "
             "corner or an infinite slope, and is taken as constant. To avoid that, leave those "
             "measures out, or those labels with labels=.",
             UndefinedMetricWarning,

@@ -12,14 +12,16 @@ _ROW_INCHES = 0.19
 _MARKERS = "osD^v"  # so that the models differ without colour too
 
 
-def draw_leads(
+def draw_differences(
     verdicts: pd.DataFrame, models: list[Any], flips: list[str], confidence_level: float, ax: Any
 ) -> Any:
     """Draw a line for each row of the verdicts, top down, and return the axes."""
     if ax is None:
         size = 7.5, max(2.8, 1.6 + _ROW_INCHES * len(verdicts))
         _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
-    lead, low, high = (verdicts[column].to_numpy() for column in ("difference", "low", "high"))
+    difference, low, high = (
+        verdicts[column].to_numpy() for column in ("difference", "low", "high")
+    )
     significant = verdicts["p_adjusted"].to_numpy() < 1 - confidence_level
     best = np.array([-1 if name is None else models.index(name) for name in verdicts["best"]])
     side = np.where((best == 1) & (len(models) == 2), -1, 1)
@@ -27,8 +29,8 @@ def draw_leads(
     keys = []
     for at, name in enumerate(models):
         style = f"C{at}", _MARKERS[at % len(_MARKERS)]
-        keys.append((plain(name), (best == at) & (lead > 0), *style))
-    keys.append(("tie", lead == 0, "0.45", "o"))
+        keys.append((plain(name), (best == at) & (difference > 0), *style))
+    keys.append(("tie", difference == 0, "0.45", "o"))
     legend = {}
     for label, chosen, color, marker in keys:
         if not chosen.any():
@@ -36,7 +38,7 @@ def draw_leads(
         rows = np.flatnonzero(chosen)
         ax.hlines(rows, (side * low)[rows], (side * high)[rows], color=color, linewidth=1.5)
         faces = [color if filled else "white" for filled in significant[rows]]
-        points = (side * lead)[rows], rows
+        points = (side * difference)[rows], rows
         ax.scatter(*points, s=30, marker=marker, facecolors=faces, edgecolors=color, zorder=3)
         legend[label] = _legend_entry(color, color, marker)
     legend["hollow: not significant (Holm)"] = _legend_entry("0.2", "white", "o")

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from .._measures._averaging import OPERATORS, read_operator
-from .._counting import Tally
-from ._base import Evaluation
+from .._counting import CountTable
 from .._measures import Measure, list_measures, resolve
+from .._measures._averaging import OPERATORS, read_operator
+from ._base import Evaluation
 
 
 class Item(NamedTuple):
@@ -16,16 +16,16 @@ class Item(NamedTuple):
     operator: str | None  # None if none came with it
 
 
-def tally_of(evaluation: Any, name: str = "im") -> Tally:
+def table_of(evaluation: Any, name: str = "im") -> CountTable:
     """Return the tally of an ``IndicatorMatrix`` or of ``Counts``."""
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             f"{name} is of type {type(evaluation).__name__}. Pass IndicatorMatrix(y_true, y_pred), "
             "or Counts."
         )
-    tally = evaluation._tally()
-    tally.check_observed()
-    return tally
+    table = evaluation._table()
+    table.check_observed()
+    return table
 
 
 def read_items(given: Any, name: str = "measures") -> list[Item]:

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from .._counting import CountTable
+from .._measures import Measure, list_measures, resolve
 from .._measures._averaging import (
     AVERAGES,
     Undefined,
@@ -14,8 +16,6 @@ from .._measures._averaging import (
     read_operator,
     warn_undefined,
 )
-from .._counting import Tally
-from .._measures import Measure, list_measures, resolve
 from .._typing import Labels, Task
 
 
@@ -25,7 +25,7 @@ class Evaluation(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def _tally(self, operator: str | None = None) -> Tally:
+    def _table(self, operator: str | None = None) -> CountTable:
         """Return a tally that serves this operator, or say why there is none."""
 
     @property
@@ -35,19 +35,19 @@ class Evaluation(ABC):
     @property
     def _default_operators(self) -> tuple[str, ...]:
         """Whoever names a positive class wants its own value, which no average gives."""
-        tally = self._tally()
-        named = tally.pos_label is not None and tally.pos_label not in tally.others.tolist()
-        return ("binary",) * (named and tally.task == "binary") + self._averages
+        table = self._table()
+        named = table.pos_label is not None and table.pos_label not in table.others.tolist()
+        return ("binary",) * (named and table.task == "binary") + self._averages
 
     @property
     def task(self) -> Task:
         """The kind of data: "binary", "multiclass", "multilabel" or "ordinal"."""
-        return self._tally().task
+        return self._table().task
 
     @property
     def labels(self) -> Labels:
         """The labels that are scored. For ordinal data, each grade but the highest."""
-        return self._tally().labels.copy()
+        return self._table().labels.copy()
 
     def compute(
         self,
@@ -72,7 +72,7 @@ class Evaluation(ABC):
         """
         measure, operator = resolve(measure), read_operator(operator)
         check_undefined(undefined)
-        return evaluate(self._tally(operator), measure, operator, undefined)
+        return evaluate(self._table(operator), measure, operator, undefined)
 
     def report(
         self,
@@ -103,7 +103,7 @@ class Evaluation(ABC):
         check_undefined(undefined)
         notes: list[str] = []
         values = [
-            [evaluate(self._tally(op), measure, op, undefined, notes) for op in columns.values()]
+            [evaluate(self._table(op), measure, op, undefined, notes) for op in columns.values()]
             for measure in rows.values()
         ]
         warn_undefined(notes)

@@ -6,12 +6,12 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from .._counting import CountTable, SampleCells, _formats, count_addable, merge, warn_of_mistakes
+from .._counting._from_counts import table_of_cells, table_of_matrix
 from .._measures._averaging import AVERAGES
-from .._counting import RowCells, Tally, _stored, count_addable, merge, warn_of_mistakes
-from .._counting._from_counts import tally_of_cells, tally_of_matrix
-from ._base import Evaluation
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
+from ._base import Evaluation
 
 
 class Counts(Evaluation):
@@ -37,7 +37,7 @@ class Counts(Evaluation):
     """
 
     __slots__ = ("_stored",)
-    _stored: Tally
+    _stored: CountTable
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError(
@@ -67,9 +67,9 @@ class Counts(Evaluation):
         >>> Counts.from_predictions([0, 0, 1], [0.2, 0.7, 0.9]).compute("precision")
         0.5
         """
-        tally = count_addable(y_true, y_pred, data)
-        warn_of_mistakes(tally, y_true, y_pred, data)
-        return cls._of(tally)
+        table = count_addable(y_true, y_pred, data)
+        warn_of_mistakes(table, y_true, y_pred, data)
+        return cls._of(table)
 
     @classmethod
     def from_confusion_matrix(
@@ -99,7 +99,7 @@ class Counts(Evaluation):
         >>> Counts.from_confusion_matrix([[3, 1], [2, 2]]).compute("recall", "macro")
         0.625
         """
-        return cls._of(tally_of_matrix(matrix, labels, pos_label))
+        return cls._of(table_of_matrix(matrix, labels, pos_label))
 
     @classmethod
     def from_cells(
@@ -141,7 +141,7 @@ class Counts(Evaluation):
         >>> Counts.from_cells(tp=90, fp=10, fn=10, tn=90).compute("mcc")
         0.8
         """
-        return cls._of(tally_of_cells([tp, fp, fn, tn], labels, task, pos_label))
+        return cls._of(table_of_cells([tp, fp, fn, tn], labels, task, pos_label))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -162,11 +162,11 @@ class Counts(Evaluation):
         >>> Counts.from_json(counts.to_json()) == counts
         True
         """
-        return cls._of(_stored.from_json(text))
+        return cls._of(_formats.from_json(text))
 
     def to_json(self) -> str:
         """Return the counts as JSON with a format version, keeping the labels' types."""
-        return _stored.to_json(self._stored)
+        return _formats.to_json(self._stored)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each label, with the columns tp, fp, fn and tn."""
@@ -187,19 +187,19 @@ class Counts(Evaluation):
         >>> Counts.from_confusion_matrix([[3, 1], [1, 5]]).subset_accuracy()
         0.8
         """
-        tally = self._stored
-        tally.check_observed()
-        if len(tally.others) and tally.task != "ordinal":
+        table = self._stored
+        table.check_observed()
+        if len(table.others) and table.task != "ordinal":
             raise ValueError(
-                f"labels left out {listing(tally.others)}, so these counts don't tell which rows "
+                f"labels left out {listing(table.others)}, so these counts don't tell which rows "
                 "are right. Count all the classes, or use IndicatorMatrix."
             )
-        if tally.rows is None:
+        if table.samples is None:
             raise ValueError(
                 "Counts of soft labels or of per-label cells don't tell which rows are right. "
                 "Use IndicatorMatrix; with one class a row, micro recall is the accuracy."
             )
-        return tally.rows.share_right
+        return table.samples.share_right
 
     def __add__(self, other: "Counts | int") -> Self:
         if isinstance(other, Counts):
@@ -216,15 +216,15 @@ class Counts(Evaluation):
         return hash(self._meaning())
 
     def __repr__(self) -> str:
-        tally = self._stored
-        if not (n_labels := len(tally.labels)):
+        table = self._stored
+        if not (n_labels := len(table.labels)):
             return "<Counts: nothing observed>"
-        kind = tally.task if tally.tnorm is None else f"{tally.task} (t-norm {tally.tnorm})"
-        pooled = zip(CELL_NAMES, tally.cells.sum(axis=1), strict=True)
+        kind = table.task if table.tnorm is None else f"{table.task} (t-norm {table.tnorm})"
+        pooled = zip(CELL_NAMES, table.cells.sum(axis=1), strict=True)
         cells = ", ".join(
             f"{name}={total:.{15 if total % 1 == 0 else 6}g}" for name, total in pooled
         )
-        labels = f"{n_labels} label{'s' * (n_labels > 1)} ({listing(tally.labels, 4)})"
+        labels = f"{n_labels} label{'s' * (n_labels > 1)} ({listing(table.labels, 4)})"
         return f"<Counts: {kind}, {labels}; {cells}>"
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -234,19 +234,19 @@ class Counts(Evaluation):
         raise AttributeError("Counts is immutable. Adding counts makes new ones.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return _stored.to_state(self._stored)
+        return _formats.to_state(self._stored)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        object.__setattr__(self, "_stored", _frozen(_stored.from_state(state)))
+        object.__setattr__(self, "_stored", _frozen(_formats.from_state(state)))
 
     @classmethod
-    def _of(cls, tally: Tally) -> Self:
+    def _of(cls, table: CountTable) -> Self:
         counts = object.__new__(cls)
-        object.__setattr__(counts, "_stored", _frozen(tally))
+        object.__setattr__(counts, "_stored", _frozen(table))
         return counts
 
-    def _tally(self, operator: str | None = None) -> Tally:
-        if operator == "samples" and self._stored.rows is None:
+    def _table(self, operator: str | None = None) -> CountTable:
+        if operator == "samples" and self._stored.samples is None:
             if self._stored.tnorm is not None:
                 raise ValueError(
                     "Counts of soft labels keep no rows, since the cells of all rows differ, so "
@@ -261,26 +261,28 @@ class Counts(Evaluation):
 
     @property
     def _averages(self) -> tuple[str, ...]:
-        return AVERAGES if self._stored.rows is not None else AVERAGES[:-1]
+        return AVERAGES if self._stored.samples is not None else AVERAGES[:-1]
 
     def _meaning(self) -> tuple[Any, ...]:
         """Return all that a computed value depends on, in a form that has no order."""
-        tally = self._stored
-        has_positive = tally.task in ("binary", "multiclass") and tally.pos_label is not None
-        rows = None
-        if tally.rows is not None:
-            rows = frozenset(zip(*tally.rows.cells.tolist(), tally.rows.weights, strict=True))
+        table = self._stored
+        has_positive = table.task in ("binary", "multiclass") and table.pos_label is not None
+        samples = None
+        if table.samples is not None:
+            samples = frozenset(
+                zip(*table.samples.cells.tolist(), table.samples.weights, strict=True)
+            )
         return (
-            tally.task,
-            tally.tnorm,
-            tally.pos_label if has_positive else 1,
-            frozenset(zip(tally.labels.tolist(), *tally.cells.tolist(), strict=True)),
-            frozenset(tally.others.tolist()),
-            rows,
+            table.task,
+            table.tnorm,
+            table.pos_label if has_positive else 1,
+            frozenset(zip(table.labels.tolist(), *table.cells.tolist(), strict=True)),
+            frozenset(table.others.tolist()),
+            samples,
         )
 
 
-def _frozen(tally: Tally) -> Tally:
+def _frozen(table: CountTable) -> CountTable:
     """Return a copy whose arrays no one else holds, and no one can write to."""
 
     def freeze(values: Array) -> Array:
@@ -289,9 +291,9 @@ def _frozen(tally: Tally) -> Tally:
         return values
 
     return replace(
-        tally,
-        labels=freeze(tally.labels),
-        cells=freeze(tally.cells),
-        others=freeze(tally.others),
-        rows=None if tally.rows is None else RowCells(*map(freeze, tally.rows)),
+        table,
+        labels=freeze(table.labels),
+        cells=freeze(table.cells),
+        others=freeze(table.others),
+        samples=None if table.samples is None else SampleCells(*map(freeze, table.samples)),
     )

@@ -7,8 +7,8 @@ from typing import Any
 from sklearn.model_selection import cross_validate
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._counts import Counts
 from .._typing import Task
+from ._counts import Counts
 
 
 def cross_val_counts(

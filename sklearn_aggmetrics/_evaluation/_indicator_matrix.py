@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._counting import CountTable, count_noted, count_samples, warn_of_mistakes
+from .._counting._confusion import confusion, share_of_right_samples
 from .._counting._coordinates import LabelRates, coordinates
-from .._counting import Tally, count_noted, count_rows, warn_of_mistakes
-from .._counting._confusion import confusion, share_of_right_rows
-from ._counts import Counts
-from ._base import Evaluation
-from .._input import Dense, Soft, Sparse, encode
+from .._input import DenseMultilabel, Soft, SparseMultilabel, encode
 from .._input._containers import category_order
 from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._typing import Array, Task
 from ..exceptions import listing
+from ._base import Evaluation
+from ._counts import Counts
 
 
 class IndicatorMatrix(Evaluation):
@@ -92,23 +92,23 @@ class IndicatorMatrix(Evaluation):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._stored.weights = self._data.rows.summary
+        self._stored.weights = self._data.samples.summary
 
     def __repr__(self) -> str:
-        size = f"{self._data.rows.count} rows, {len(self._stored.labels)} labels"
+        size = f"{self._data.samples.count} rows, {len(self._stored.labels)} labels"
         return f"<IndicatorMatrix: {self.task}, {size}>"
 
-    def _tally(self, operator: str | None = None) -> Tally:
-        if operator == "samples" and self._stored.rows is None:
-            self._stored = replace(self._stored, rows=count_rows(self._data, self._stored))
+    def _table(self, operator: str | None = None) -> CountTable:
+        if operator == "samples" and self._stored.samples is None:
+            self._stored = replace(self._stored, samples=count_samples(self._data, self._stored))
         return self._stored
 
     @property
     def counts(self) -> Counts:
         """The cells of each label, as :class:`Counts`."""
         if isinstance(self._data, Soft):
-            return Counts._of(replace(self._stored, rows=None))
-        return Counts._of(self._tally("samples"))
+            return Counts._of(replace(self._stored, samples=None))
+        return Counts._of(self._table("samples"))
 
     @property
     def Y(self) -> Array:
@@ -137,9 +137,9 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).accuracy()
         0.75
         """
-        if self.task == "multilabel" or isinstance(self._data, Dense | Sparse):
+        if self.task == "multilabel" or isinstance(self._data, DenseMultilabel | SparseMultilabel):
             return float(self.compute("label_accuracy", "micro"))
-        return share_of_right_rows(self._data, "The accuracy")
+        return share_of_right_samples(self._data, "The accuracy")
 
     def subset_accuracy(self) -> float:
         """Return the share of rows in which every observed entry is right.
@@ -154,11 +154,11 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
         0.5
         """
-        if not isinstance(self._data, Dense | Sparse):
-            return share_of_right_rows(self._data, "The subset accuracy")
-        rows = self._tally("samples").rows
-        assert rows is not None
-        return rows.share_right
+        if not isinstance(self._data, DenseMultilabel | SparseMultilabel):
+            return share_of_right_samples(self._data, "The subset accuracy")
+        samples = self._table("samples").samples
+        assert samples is not None
+        return samples.share_right
 
     def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
         """Return the mean cost of the predictions, given the cost of each confusion.
@@ -182,17 +182,17 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([0, 0, 1, 1], [0, 1, 0, 1]).cost([[0, 1], [5, 0]])
         1.5
         """
-        costs, tally = read_cost_matrix(cost_matrix), self._stored
-        pairs = confusion(self._data, tally.classes, "The cost")
-        if costs.rows is None and len(tally.others) and tally.task != "ordinal":
+        costs, table = read_cost_matrix(cost_matrix), self._stored
+        pairs = confusion(self._data, table.classes, "The cost")
+        if costs.rows is None and len(table.others) and table.task != "ordinal":
             raise ValueError(
-                f"labels leaves out {listing(tally.others)}, whose place in cost_matrix is "
+                f"labels leaves out {listing(table.others)}, whose place in cost_matrix is "
                 "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
             )
         if costs.rows is None:
-            check_one_order(tally.classes, self._categories)
-        costs = costs.named(tally.classes, "the data has")
-        total = costs.of_pairs(tally.classes, pairs.true, pairs.predicted) @ pairs.weights
+            check_one_order(table.classes, self._categories)
+        costs = costs.named(table.classes, "the data has")
+        total = costs.of_pairs(table.classes, pairs.true, pairs.predicted) @ pairs.weights
         return float(total / pairs.weights.sum() if normalize else total)
 
     @property
@@ -230,7 +230,7 @@ class IndicatorMatrix(Evaluation):
         observed: Array = np.concatenate(
             [getattr(b, side) for b in self._data.blocks()], dtype=dtype
         )
-        kept = self._data.rows.kept
+        kept = self._data.samples.kept
         if kept is None:
             return observed
         matrix = np.zeros((len(kept), observed.shape[1]), dtype=dtype)

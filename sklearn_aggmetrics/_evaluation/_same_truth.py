@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._input import Dense, Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
+from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel, Soft, SparseMultilabel
 from .._input._labels import positions
-from ._indicator_matrix import IndicatorMatrix
 from .._typing import Array, Codes, Labels
 from ..exceptions import listing
+from ._indicator_matrix import IndicatorMatrix
 
 _SAME_LABELS = "Pass the same labels= for both."
 _SAME_MASK = "have different masks. Pass the same mask= for both."
@@ -30,8 +30,8 @@ def check_same_truth(matrices: Mapping[str, IndicatorMatrix]) -> None:
             )
     predicted: set[object] = set()
     for matrix in matrices.values():
-        tally = matrix._tally()
-        predicted.update(tally.labels[tally.cells[1] > 0].tolist())
+        table = matrix._table()
+        predicted.update(table.labels[table.cells[1] > 0].tolist())
     names = list(matrices)
     for at, name in enumerate(names):
         for other in names[:at]:
@@ -39,7 +39,10 @@ def check_same_truth(matrices: Mapping[str, IndicatorMatrix]) -> None:
             # Equal truth carries over from the first model, but compatible labels do not.
             is_first = other == names[0]
             fault = (
-                (is_first and (_setting_fault(a, b) or _rows_fault(a._data.rows, b._data.rows)))
+                (
+                    is_first
+                    and (_setting_fault(a, b) or _samples_fault(a._data.samples, b._data.samples))
+                )
                 or (is_first and _classes_fault(a._data, b._data))
                 or _labels_fault(a, b, predicted)
                 or _labels_fault(b, a, predicted)
@@ -65,15 +68,15 @@ def _setting_fault(a: IndicatorMatrix, b: IndicatorMatrix) -> str | None:
         grid = np.meshgrid(*[np.linspace(0, 1, 12)] * 2)
         if not np.allclose(a._data.tnorm(*grid), b._data.tnorm(*grid), rtol=0, atol=1e-12):
             return "use different t-norms. Pass the same tnorm= for both."
-    given = [matrix._tally().pos_label for matrix in (a, b)]
+    given = [matrix._table().pos_label for matrix in (a, b)]
     first, second = (1 if label is None else label for label in given)
     if first != second and a.task != "multilabel":
         return f"have pos_label={given[0]!r} and {given[1]!r}. Pass the same pos_label= for both."
     return None
 
 
-def _rows_fault(a: Rows, b: Rows) -> str | None:
-    sizes = [rows.count if rows.kept is None else len(rows.kept) for rows in (a, b)]
+def _samples_fault(a: Samples, b: Samples) -> str | None:
+    sizes = [samples.count if samples.kept is None else len(samples.kept) for samples in (a, b)]
     if sizes[0] != sizes[1]:
         return f"have {sizes[0]} and {sizes[1]} rows. {_SAME_TRUTH}"
     if _differ(a.kept, b.kept):
@@ -88,13 +91,13 @@ def _differ(a: Array | None, b: Array | None) -> bool:
     return bool(np.any((True if a is None else a) != (True if b is None else b)))
 
 
-def _classes_fault(a: Encoded, b: Encoded) -> str | None:
+def _classes_fault(a: Data, b: Data) -> str | None:
     """Compare truth that is held as one class a row."""
     if not (isinstance(a, SingleLabel | Ordinal) and isinstance(b, SingleLabel | Ordinal)):
         return None
     first, second = _names(a), _names(b)
     if len(unequal := np.flatnonzero(positions(second, first)[a.y] != b.y)):
-        return _truth_fault(a.rows, unequal[0])
+        return _truth_fault(a.samples, unequal[0])
     if isinstance(a, Ordinal) and first.tolist() != second.tolist():
         return (
             f"have different scales of grades, [{listing(first)}] and [{listing(second)}]. "
@@ -104,14 +107,14 @@ def _classes_fault(a: Encoded, b: Encoded) -> str | None:
 
 
 def _names(data: SingleLabel | Ordinal) -> Labels:
-    names = data.grades if isinstance(data, Ordinal) else data.names
+    names = data.classes if isinstance(data, Ordinal) else data.names
     assert names is not None
     return names
 
 
 def _labels_fault(a: IndicatorMatrix, b: IndicatorMatrix, predicted: set[object]) -> str | None:
     """Look for labels that the first scores, and that the second can't do without."""
-    own, other = a._tally(), b._tally()
+    own, other = a._table(), b._table()
     extra = positions(other.labels, own.labels) < 0
     if own.task in ("binary", "multiclass") and extra.any():
         is_stray = np.array([label in predicted for label in own.labels.tolist()])
@@ -122,12 +125,15 @@ def _labels_fault(a: IndicatorMatrix, b: IndicatorMatrix, predicted: set[object]
     return None
 
 
-def _entries_fault(a: Encoded, b: Encoded) -> str | None:
+def _entries_fault(a: Data, b: Data) -> str | None:
     """Compare truth and masks that are held as matrices."""
-    if not (isinstance(a, Dense | Sparse | Soft) and isinstance(b, Dense | Sparse | Soft)):
+    if not (
+        isinstance(a, DenseMultilabel | SparseMultilabel | Soft)
+        and isinstance(b, DenseMultilabel | SparseMultilabel | Soft)
+    ):
         return None
     at = positions(b.labels, a.labels)
-    if isinstance(a, Sparse) and isinstance(b, Sparse):
+    if isinstance(a, SparseMultilabel) and isinstance(b, SparseMultilabel):
         return _sparse_fault(a, b, at)
     if len(a.labels) != len(b.labels) or (at < 0).any():
         assert isinstance(a, Soft)
@@ -139,7 +145,7 @@ def _entries_fault(a: Encoded, b: Encoded) -> str | None:
         if _differ(first.observed, None if second.observed is None else second.observed[:, at]):
             return _SAME_MASK
         if (unequal := first.y != second.y[:, at]).any():
-            return _truth_fault(a.rows, start + unequal.any(axis=1).argmax())
+            return _truth_fault(a.samples, start + unequal.any(axis=1).argmax())
         start += len(first.y)
     return None
 
@@ -151,19 +157,19 @@ def _columns(data: Soft, at: Codes) -> Soft:
     )
 
 
-def _sparse_fault(a: Sparse, b: Sparse, at: Codes) -> str | None:
+def _sparse_fault(a: SparseMultilabel, b: SparseMultilabel, at: Codes) -> str | None:
     if a.observed is not None and b.observed is not None:
         if (a.observed != b.observed[:, at]).nnz:
             return _SAME_MASK
     elif any(
-        side.observed is not None and side.observed.count_nonzero() < side.rows.count * len(at)
+        side.observed is not None and side.observed.count_nonzero() < side.samples.count * len(at)
         for side in (a, b)
     ):
         return _SAME_MASK
     unequal = (a.y != b.y[:, at]).nonzero()[0]
-    return _truth_fault(a.rows, unequal.min()) if len(unequal) else None
+    return _truth_fault(a.samples, unequal.min()) if len(unequal) else None
 
 
-def _truth_fault(rows: Rows, observed_row: "int | np.integer") -> str:
-    row = observed_row if rows.kept is None else np.flatnonzero(rows.kept)[observed_row]
+def _truth_fault(samples: Samples, observed_sample: "int | np.integer") -> str:
+    row = observed_sample if samples.kept is None else np.flatnonzero(samples.kept)[observed_sample]
     return f"have different truths, first in row {row} (counting from 0). {_SAME_TRUTH}"

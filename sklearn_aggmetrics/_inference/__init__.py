@@ -19,6 +19,6 @@ __all__ = [
 
 def infer(formula: Formula, seed: int) -> Properties:
     """Work out a formula's properties."""
-    from ._infer import inquire  # which loads SymPy
+    from ._infer import infer_formula  # which loads SymPy
 
-    return inquire(formula, seed)
+    return infer_formula(formula, seed)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ._traced_functions import STAND_INS
+from ._traced_functions import TRACED_FUNCTIONS
 
 _MOST_OBJECTS = 5000
 _MOST_ITEMS = 200
@@ -24,21 +24,23 @@ _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "
 _CACHED = type(functools.cache(abs))
 
 
-class Twin:
+class FormulaCopy:
     """The copy, as ``function``, and the ``constants`` that the formula holds."""
 
     def __init__(self, function: Any) -> None:
         self.constants: dict[float, None] = {}
         self._copies: dict[int, tuple[Any, Any]] = {}  # the original is held to reserve its id
         self._globals: dict[int, dict[str, Any]] = {}
-        self._builtins = {name: STAND_INS.get(id(x), x) for name, x in vars(builtins).items()}
+        self._builtins = {
+            name: TRACED_FUNCTIONS.get(id(x), x) for name, x in vars(builtins).items()
+        }
         self._builtins["__import__"] = lambda *args, **kw: self.copy(__import__(*args, **kw))
         self.function = self.copy(function)
 
     def copy(self, value: Any) -> Any:
         """Return a value's counterpart; the value itself where there is none."""
-        if id(value) in STAND_INS:
-            return STAND_INS[id(value)]
+        if id(value) in TRACED_FUNCTIONS:
+            return TRACED_FUNCTIONS[id(value)]
         if type(value) in (int, float) or isinstance(value, np.integer | np.floating):
             if 0 < abs(value) < 1e15:
                 self.constants[abs(float(value))] = None
@@ -101,18 +103,18 @@ class Twin:
         for cell in new:
             self._remember(cell, CellType())
         closure = tuple(self._copies[id(cell)][1] for cell in cells)
-        twin = FunctionType(function.__code__, own, function.__name__, None, closure)
-        self._remember(function, twin)  # before its parts, which may refer to it
+        copied = FunctionType(function.__code__, own, function.__name__, None, closure)
+        self._remember(function, copied)  # before its parts, which may refer to it
         for cell in new:
             with suppress(ValueError):  # an empty cell
                 self._copies[id(cell)][1].cell_contents = self.copy(cell.cell_contents)
-        twin.__defaults__ = self.copy(function.__defaults__)
-        twin.__kwdefaults__ = self.copy(function.__kwdefaults__)
-        vars(twin).update(self.copy(vars(function)))
+        copied.__defaults__ = self.copy(function.__defaults__)
+        copied.__kwdefaults__ = self.copy(function.__kwdefaults__)
+        vars(copied).update(self.copy(vars(function)))
         for name in self._names(function.__code__):
             if name in source:
                 own[name] = self.copy(source[name])
-        return twin
+        return copied
 
     def _names(self, code: CodeType) -> list[str]:
         names = list(code.co_names)
@@ -150,11 +152,11 @@ class Twin:
 class _Module:
     """A view of a module that hands out counterparts."""
 
-    def __init__(self, module: ModuleType, twin: Twin) -> None:
-        self.__module, self.__twin = module, twin
+    def __init__(self, module: ModuleType, copied: FormulaCopy) -> None:
+        self.__module, self.__copied = module, copied
 
     def __getattr__(self, name: str) -> Any:
-        return self.__twin.copy(getattr(self.__module, name))
+        return self.__copied.copy(getattr(self.__module, name))
 
 
 def _attributes(value: Any) -> list[Any]:

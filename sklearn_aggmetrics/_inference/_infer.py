@@ -11,6 +11,7 @@ from .._warning_filters import warnings_of_this_thread
 from . import _proofs
 from ._decomposition import best_ratio, complete_witness, departures, tidy
 from ._expression import ZERO, FloatValues
+from ._formula_copy import FormulaCopy
 from ._paths import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
 from ._points import (
     LARGEST_SAMPLED,
@@ -21,7 +22,6 @@ from ._points import (
 )
 from ._probe import Probe, Reading
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
-from ._formula_copy import Twin
 from ._witnesses import Pair, Search, changes_of_tn, parting, skews
 
 # A fitted ratio is only so exact; without a witness, a smaller departure from it says nothing.
@@ -31,33 +31,33 @@ _PLAIN_DEPARTURE = 1e-6
 _lock = threading.RLock()
 
 
-def inquire(formula: Formula, seed: int) -> Properties:
+def infer_formula(formula: Formula, seed: int) -> Properties:
     # Warnings would be about counts that the user never had.
     with _lock, np.errstate(all="ignore"), warnings_of_this_thread("ignore"):
-        inquiry = _Inquiry(formula, seed)
+        inference = _Inference(formula, seed)
         linear, skew, at_zero, direction = found = (
-            inquiry.linear(),
-            inquiry.skew_invariant(),
-            inquiry.tn_dependent_at_zero(),
-            inquiry.greater_is_better(),
+            inference.linear(),
+            inference.skew_invariant(),
+            inference.tn_dependent_at_zero(),
+            inference.greater_is_better(),
         )
-        constraint = inquiry.constraint()
+        constraint = inference.constraint()
     evidence = {name: item[1] for name, item in zip(PROPERTY_NAMES, found, strict=True)}
     return Properties(linear[0], skew[0], at_zero[0], direction[0], evidence, constraint)
 
 
-class _Inquiry:
+class _Inference:
     def __init__(self, formula: Formula, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        twin = Twin(formula.function)
-        self.probe = Probe(formula, twin.function)
+        copied = FormulaCopy(formula.function)
+        self.probe = Probe(formula, copied.function)
         sampled = self._affordable(at_all_scales(self.rng))
         values = self.probe.repeatable_values(sampled)
-        self.trees = explore(formula, twin.function)
+        self.trees = explore(formula, copied.function)
         aimed = np.vstack(
             [
                 self._affordable(around_conditions(self.trees.values(), sampled, self.rng)),
-                self._affordable(around_constants(twin.constants, self.rng)),
+                self._affordable(around_constants(copied.constants, self.rng)),
             ]
         )
         values = np.concatenate([values, self.probe.repeatable_values(aimed)])
@@ -214,8 +214,8 @@ class _Inquiry:
         return self._sampled(f"{claim}, on the counts tried, up to {largest:.0e}", trees)
 
     def _sampled(self, note: str, trees: list[Tree]) -> Evidence:
-        doubt = next((tree.doubt for tree in trees if tree.doubt), "")
-        reason = f", since the formula {doubt}" if doubt else ""
+        obstacle = next((tree.obstacle for tree in trees if tree.obstacle), "")
+        reason = f", since the formula {obstacle}" if obstacle else ""
         return Evidence("sampled", (), f"{note}. This is not proved{reason}.")
 
 

@@ -37,7 +37,7 @@ class Tree:
     def __init__(self, pattern: Pattern, budget: Budget) -> None:
         self.pattern = pattern
         self.paths: list[Path] = []
-        self.doubt = ""
+        self.obstacle = ""
         self.literal = Algebra(pattern, budget, limit=False)
         self._limit = Algebra(pattern, budget, limit=True)
         self._signs: dict[Node, Signs] = {}
@@ -61,7 +61,7 @@ class Tree:
         chosen = self.covers(points) & ~np.isnan(values)
         floats, expected = FloatValues(points[chosen]), values[chosen]
         found = np.full(len(expected), np.nan)
-        followed = np.full(len(expected), not self.doubt)
+        followed = np.full(len(expected), not self.obstacle)
         for path in self.paths:
             taken = reaching(path.conditions, floats)
             followed |= taken
@@ -69,7 +69,7 @@ class Tree:
                 found[taken] = floats[path.result][taken]
         wrong = ~np.isclose(found, expected, rtol=1e-9, atol=1e-9 * typical) & followed
         if wrong.any():
-            self.doubt = self.doubt or "gives other values when it is followed"
+            self.obstacle = self.obstacle or "gives other values when it is followed"
         return dict(zip(map(tuple, floats.points[wrong].tolist()), found[wrong], strict=True))
 
     def evident_signs(self, node: Node) -> Signs:
@@ -175,7 +175,7 @@ class _Walk:
         return choice
 
 
-def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
+def explore(formula: Formula, copied: Any) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
     nodes: dict[Any, Node] = {}
     budget, steps = Budget(), 0
@@ -187,14 +187,14 @@ def explore(formula: Formula, twin: Any) -> dict[Pattern, Tree]:
         waiting: deque[tuple[bool, ...]] = deque([()])
         while waiting and len(tree.paths) < most and steps < _MOST_STEPS:
             walk = _Walk(tree, waiting.popleft(), nodes)
-            result = walk.watch.follow(formula, twin)
+            result = walk.watch.follow(formula, copied)
             steps += walk.watch.run.steps
-            tree.doubt = tree.doubt or walk.watch.run.doubt
+            tree.obstacle = tree.obstacle or walk.watch.run.obstacle
             tree.paths.append(Path(tuple(walk.conditions), tuple(walk.zeros), result))
             new = range(len(walk.given), len(walk.choices))
             waiting.extend((*walk.choices[:at], False) for at in new)
         if waiting:
-            tree.doubt, overgrown = tree.doubt or "has too many branches", True
+            tree.obstacle, overgrown = tree.obstacle or "has too many branches", True
     return trees
 
 

@@ -83,7 +83,7 @@ def around_conditions(trees: Iterable[Tree], known: Floats, rng: Generator) -> F
             for path in tree.paths
             for at, condition in enumerate(path.conditions)
         )
-        if tree.doubt:  # the paths that were followed may be ones that no counts take
+        if tree.obstacle:  # the paths that were followed may be ones that no counts take
             forks = dict.fromkeys([*[((), difference) for _, difference in forks], *forks])
         for before, difference in sorted(forks, key=lambda fork: len(fork[0])):
             if searches == _MOST_SEARCHES:

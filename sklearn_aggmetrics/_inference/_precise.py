@@ -80,8 +80,8 @@ class _Values(dict[Node, Any]):
 class PreciseFormula:
     """Follows the copy of a formula at given counts, deciding each condition precisely."""
 
-    def __init__(self, formula: Formula, twin: Any) -> None:
-        self._formula, self._twin = formula, twin
+    def __init__(self, formula: Formula, copied: Any) -> None:
+        self._formula, self._copied = formula, copied
         self._nodes: dict[Any, Node] = {}
         self._steps = 0
 
@@ -99,9 +99,9 @@ class PreciseFormula:
 
         watch = Watch(self._nodes, decide)
         run = watch.run
-        result = watch.follow(self._formula, self._twin)
+        result = watch.follow(self._formula, self._copied)
         self._steps += run.steps
-        if run.doubt:
+        if run.obstacle:
             return None
         if result is None:
             return Precise(None, conditions)

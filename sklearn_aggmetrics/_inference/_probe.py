@@ -43,13 +43,13 @@ class Probe:
     which it is still quick. There, and where it raises an error, its value is NaN.
     """
 
-    def __init__(self, formula: Formula, twin: Any) -> None:
+    def __init__(self, formula: Formula, copied: Any) -> None:
         self.formula = formula
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0
         self.error: Exception | None = None
         self.misread: dict[Any, float] = {}  # what the paths give, where the formula does not
-        self._precise = PreciseFormula(formula, twin)
+        self._precise = PreciseFormula(formula, copied)
         self._readings: dict[CountVector, Reading | None] = {}
         cost = float(np.median([self._cost([3.0, 1.0, 2.0, tn]) for tn in (1.0, 4.0, 7.0)]))
         self._slow = max(_SLOW_CALL, _SLOWER * cost)

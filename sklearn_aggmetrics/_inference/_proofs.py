@@ -83,7 +83,7 @@ def never_moves_against(tree: Tree, sign: int) -> bool:
 def _for_all(trees: Iterable[Tree], prove: Callable[[Tree], bool]) -> bool:
     trees = list(trees)
     try:
-        return not any(tree.doubt for tree in trees) and all(map(prove, trees))
+        return not any(tree.obstacle for tree in trees) and all(map(prove, trees))
     except TooHard:
         return False
 

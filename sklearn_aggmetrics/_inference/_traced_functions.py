@@ -18,7 +18,7 @@ from ._tracer import Traced, as_numpy, as_python, elementwise, find_tracer, oper
 _Function = Callable[..., Any]
 
 
-class StandIn:
+class TracedFunction:
     """Passes for ``real``: when called, as a dtype, and in ``isinstance``."""
 
     def __init__(self, real: Any, traced: _Function) -> None:
@@ -43,7 +43,7 @@ class StandIn:
         return getattr(self.real, name)
 
 
-class _OnFloats(StandIn):
+class _OnFloats(TracedFunction):
     """Stands in for a function that first makes Python floats of its arguments."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
@@ -234,8 +234,8 @@ _ON_FLOATS: dict[Any, _Function] = {
 }
 
 # By id, since what a formula refers to need not be hashable.
-STAND_INS: dict[int, Any] = {
-    **{id(real): StandIn(real, traced) for real, traced in NUMPY.items()},
+TRACED_FUNCTIONS: dict[int, Any] = {
+    **{id(real): TracedFunction(real, traced) for real, traced in NUMPY.items()},
     **{id(real): _OnFloats(real, traced) for real, traced in _ON_FLOATS.items()},
     id(math.fsum): lambda terms: sum((as_python(_settled(x)) for x in terms), 0.0),
     id(isinstance): _isinstance,

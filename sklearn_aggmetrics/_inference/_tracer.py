@@ -42,7 +42,7 @@ class Run:
 
     def __init__(self, nodes: dict[Any, Node], decide: Callable[[Condition], bool]) -> None:
         self.nodes, self.decide = nodes, decide
-        self.doubt = ""
+        self.obstacle = ""
         self.steps = 0
         self.over = False  # a tracer that the formula has kept then acts as NaN
 
@@ -77,7 +77,7 @@ class Run:
         return -1.0 if self.compare(operand, NEGATIVE, 0) else 1.0
 
     def mark(self, reason: str) -> None:
-        self.doubt = self.doubt or reason
+        self.obstacle = self.obstacle or reason
 
     def give_up(self, reason: str) -> NoReturn:
         self.mark(reason)

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._measures._formula import Formula, as_float
 from ._expression import Condition, Node
-from ._tracer import Run, Traced, Untraceable, find_tracer
 from ._formula_copy import in_library
+from ._tracer import Run, Traced, Untraceable, find_tracer
 
 # These tell a tracer from a float without its noticing.
 _INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__", "dtype"})
@@ -35,12 +35,12 @@ class Watch:
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
         self._heard = False
 
-    def follow(self, formula: Formula, twin: Any) -> Node | None:
+    def follow(self, formula: Formula, copied: Any) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
         run = self.run
         sys.settrace(self._on_call)
         try:
-            result = formula.value(run.counts(), twin, _read)
+            result = formula.value(run.counts(), copied, _read)
             if type(result) is Traced and result._run is not run:
                 run.give_up("keeps a value from an earlier call")
             return run.lift(result) if type(result) is Traced or math.isfinite(result) else None

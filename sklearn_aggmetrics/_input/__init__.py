@@ -5,24 +5,33 @@ from typing import Any, get_args
 from .._typing import Task
 from ..exceptions import did_you_mean
 from ._containers import Argument, read
-from ._data import Block, Dense, Encoded, Ordinal, Rows, SingleLabel, Soft, Sparse
+from ._data import (
+    Block,
+    Data,
+    DenseMultilabel,
+    Ordinal,
+    Samples,
+    SingleLabel,
+    Soft,
+    SparseMultilabel,
+)
 from ._labels import read_labels, read_pos_label
 from ._multilabel import encode_multilabel
 from ._ordinal import encode_ordinal
-from ._samples import check_length, read_rows
+from ._samples import check_length, read_samples
 from ._scores import read_predictions
 from ._single_label import encode_single_label
 from ._soft import encode_soft
 
 __all__ = [
     "Block",
-    "Dense",
-    "Encoded",
+    "Data",
+    "DenseMultilabel",
     "Ordinal",
-    "Rows",
+    "Samples",
     "SingleLabel",
     "Soft",
-    "Sparse",
+    "SparseMultilabel",
     "encode",
 ]
 
@@ -43,7 +52,7 @@ def encode(
     threshold: Any = None,
     tnorm: Any = None,
     **unknown: Any,
-) -> Encoded:
+) -> Data:
     """Validate and encode the arguments of ``IndicatorMatrix``.
 
     The result may share memory with the user's arrays; its ``snapshot()`` does not.
@@ -56,18 +65,18 @@ def encode(
         raise ValueError("The input is empty. Pass at least one row, and one label.")
     if task is None and true.is_matrix and tnorm is None:
         task = "multilabel"
-    rows, entries = read_rows(true.shape[0], sample_weight, mask)
+    samples, entries = read_samples(true.shape[0], sample_weight, mask)
     _check_task(task, true, predicted, entries, threshold, tnorm)
-    true, predicted = true.take_rows(rows.kept), predicted.take_rows(rows.kept)
+    true, predicted = true.take_samples(samples.kept), predicted.take_samples(samples.kept)
     labels = None if labels is None else read_labels(labels)
     pos_label = read_pos_label(pos_label)
     if tnorm is not None:
-        return encode_soft(true, predicted, entries, rows, task, labels, pos_label, tnorm)
+        return encode_soft(true, predicted, entries, samples, task, labels, pos_label, tnorm)
     if task == "multilabel":
-        return encode_multilabel(true, predicted, entries, rows, labels, threshold)
+        return encode_multilabel(true, predicted, entries, samples, labels, threshold)
     if task == "ordinal":
-        return encode_ordinal(true, predicted, rows, labels)
-    return encode_single_label(true, predicted, rows, task, labels, pos_label, threshold)
+        return encode_ordinal(true, predicted, samples, labels)
+    return encode_single_label(true, predicted, samples, task, labels, pos_label, threshold)
 
 
 def _check_task(

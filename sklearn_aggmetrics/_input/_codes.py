@@ -60,8 +60,8 @@ def recode(column: Coded, names: Labels) -> Codes:
         return column.codes
     lookup = lookup.astype(_code_type(len(names)))
     codes = np.empty(len(column.codes), dtype=lookup.dtype)
-    for rows in chunks(len(codes)):
-        codes[rows] = lookup.take(column.codes[rows])
+    for samples in chunks(len(codes)):
+        codes[samples] = lookup.take(column.codes[samples])
     return codes
 
 
@@ -69,8 +69,8 @@ def occurring(names: Labels, *columns: Codes) -> Labels:
     """Return the names whose code occurs in any of the columns."""
     seen = np.zeros(len(names), dtype=bool)
     for codes in columns:
-        for rows in chunks(len(codes)):
-            seen[codes[rows]] = True
+        for samples in chunks(len(codes)):
+            seen[codes[samples]] = True
             if len(names) <= _CHUNK and seen.all():
                 return names
     return names[seen]
@@ -85,8 +85,8 @@ def _code_type(n_names: int) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-max(n_names, 1))
 
 
-def chunks(n_rows: int, size: int = _CHUNK) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, n_rows, size)]
+def chunks(n_samples: int, size: int = _CHUNK) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_samples, size)]
 
 
 def factorize(values: Array) -> Coded:
@@ -98,12 +98,12 @@ def factorize(values: Array) -> Coded:
     if len(values) <= _HASHED_AT_ONCE:
         return _hash(values)
     runs = chunks(len(values), _HASHED_AT_ONCE)
-    parts = [_hash(values[rows]) for rows in runs]
+    parts = [_hash(values[samples]) for samples in runs]
     merged = _hash(np.concatenate([part.names for part in parts]))
     lookups = np.split(merged.codes, np.cumsum([len(part.names) for part in parts[:-1]]))
     codes = np.empty(len(values), dtype=merged.codes.dtype)
-    for rows, part, lookup in zip(runs, parts, lookups, strict=True):
-        codes[rows] = np.append(lookup, -1).take(part.codes)  # -1, for missing, stays -1
+    for samples, part, lookup in zip(runs, parts, lookups, strict=True):
+        codes[samples] = np.append(lookup, -1).take(part.codes)  # -1, for missing, stays -1
     return Coded(codes, merged.names)
 
 
@@ -122,10 +122,10 @@ def _shift(values: Array) -> Coded | None:
     if not is_float:
         np.subtract(values, low, out=codes, casting="unsafe")
         return Coded(codes, np.arange(span, dtype=values.dtype) + low)
-    for rows in chunks(len(values)):
-        if (np.rint(values[rows]) != values[rows]).any():
+    for samples in chunks(len(values)):
+        if (np.rint(values[samples]) != values[samples]).any():
             return None
-        codes[rows] = values[rows] - low
+        codes[samples] = values[samples] - low
     return Coded(codes, np.arange(span, dtype=np.int64) + int(low))
 
 
@@ -161,10 +161,10 @@ def _hash_text(values: Array) -> Coded | None:
     factors = np.cumprod(np.full(letters.shape[1], _TEXT_FACTOR, np.uint32), dtype=np.uint32)
     codes, keys = pd.factorize(np.einsum("ij,j->i", letters, factors), size_hint=_FEW_LABELS)
     example = np.empty(len(keys), dtype=np.intp)
-    for rows in chunks(len(codes)):
-        example[codes[rows]] = np.arange(*rows.indices(len(codes)))
+    for samples in chunks(len(codes)):
+        example[codes[samples]] = np.arange(*samples.indices(len(codes)))
     spellings = letters[example]
-    for rows in chunks(len(codes)):
-        if not np.array_equal(spellings.take(codes[rows], axis=0), letters[rows]):
+    for samples in chunks(len(codes)):
+        if not np.array_equal(spellings.take(codes[samples], axis=0), letters[samples]):
             return None
     return Coded(codes, values[example])

@@ -23,9 +23,9 @@ class Coded:
     def shape(self) -> tuple[int, ...]:
         return self.codes.shape
 
-    def __getitem__(self, rows: Bools) -> "Coded":
+    def __getitem__(self, samples: Bools) -> "Coded":
         # Names that only the dropped rows had must not be checked as labels.
-        kept = pd.Categorical.from_codes(self.codes[rows], pd.RangeIndex(len(self.names)))
+        kept = pd.Categorical.from_codes(self.codes[samples], pd.RangeIndex(len(self.names)))
         kept = kept.remove_unused_categories()
         return Coded(kept.codes, self.names[kept.categories])
 
@@ -50,7 +50,7 @@ class Argument:
     def is_matrix(self) -> bool:
         return len(self.values.shape) == 2
 
-    def take_rows(self, kept: Bools | None) -> "Argument":
+    def take_samples(self, kept: Bools | None) -> "Argument":
         return self if kept is None else replace(self, values=self.values[kept])
 
     def as_matrix(self) -> "Argument":

@@ -23,10 +23,10 @@ class Block(NamedTuple):
     weights: Floats | None
 
 
-def row_slices(n_rows: int, n_columns: int) -> list[slice]:
+def sample_slices(n_samples: int, n_columns: int) -> list[slice]:
     """Cut the rows into blocks that fit in cache."""
     step = max(1, _BLOCK_ENTRIES // max(n_columns, 1))
-    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    return [slice(start, min(start + step, n_samples)) for start in range(0, n_samples, step)]
 
 
 class SampleWeights(NamedTuple):
@@ -59,7 +59,7 @@ UNIT_WEIGHTS = SampleWeights(0, 0.0, 1.0)
 
 
 @dataclass(slots=True)
-class Rows:
+class Samples:
     """Which of the user's rows count, and how much."""
 
     count: int  # of the observed rows
@@ -72,8 +72,8 @@ class Rows:
             return SampleWeights(self.count, self.count, 1.0)
         return SampleWeights.of(self.weights)
 
-    def weights_of(self, rows: slice) -> Floats | None:
-        return None if self.weights is None else self.weights[rows]
+    def weights_of(self, samples: slice) -> Floats | None:
+        return None if self.weights is None else self.weights[samples]
 
     def snapshot(self) -> Self:
         return self if self.weights is None else replace(self, weights=self.weights.copy())
@@ -83,7 +83,7 @@ class Rows:
 class SingleLabel:
     """One true and one predicted class a row, as integer codes."""
 
-    rows: Rows
+    samples: Samples
     y: Codes
     p: Codes
     # The label of each code. None where the user's integers stand uncopied as their own
@@ -108,72 +108,72 @@ class SingleLabel:
         labels, others = split_classes(occurring(data.names, data.y, data.p), self.labels)
         names = concatenate(labels, others)
         y, p = (recode(Coded(codes, data.names), names).copy() for codes in (data.y, data.p))
-        return replace(self, rows=self.rows.snapshot(), y=y, p=p, names=names, labels=labels)
+        return replace(self, samples=self.samples.snapshot(), y=y, p=p, names=names, labels=labels)
 
     def blocks(self) -> Iterator[Block]:
         """Yield one-hot rows. Call this on a snapshot."""
         assert self.labels is not None
         columns = np.arange(len(self.labels))
-        for rows in row_slices(self.rows.count, len(columns)):
-            y, p = self.y[rows, None] == columns, self.p[rows, None] == columns
-            yield Block(y, p, None, self.rows.weights_of(rows))
+        for samples in sample_slices(self.samples.count, len(columns)):
+            y, p = self.y[samples, None] == columns, self.p[samples, None] == columns
+            yield Block(y, p, None, self.samples.weights_of(samples))
 
 
 @dataclass(slots=True)
 class Ordinal:
     """One true and one predicted grade a row, as positions in ``grades``."""
 
-    rows: Rows
+    samples: Samples
     y: Codes
     p: Codes
-    grades: Labels
+    classes: Labels
 
     @property
     def labels(self) -> Labels:
         """Column j says "above grade j", so the top grade has none."""
-        return self.grades[:-1]
+        return self.classes[:-1]
 
     def snapshot(self) -> Self:
-        return replace(self, rows=self.rows.snapshot(), y=self.y.copy(), p=self.p.copy())
+        return replace(self, samples=self.samples.snapshot(), y=self.y.copy(), p=self.p.copy())
 
     def blocks(self) -> Iterator[Block]:
         columns = np.arange(len(self.labels))
-        for rows in row_slices(self.rows.count, len(columns)):
-            y, p = self.y[rows, None] > columns, self.p[rows, None] > columns
-            yield Block(y, p, None, self.rows.weights_of(rows))
+        for samples in sample_slices(self.samples.count, len(columns)):
+            y, p = self.y[samples, None] > columns, self.p[samples, None] > columns
+            yield Block(y, p, None, self.samples.weights_of(samples))
 
 
 @dataclass(slots=True)
-class Dense:
+class DenseMultilabel:
     """Multilabel data at one bit an entry: a packed array for each of ``row_slices``."""
 
-    rows: Rows
+    samples: Samples
     y: list[Array]
     p: list[Array]
     observed: list[Array] | None
     labels: Labels
 
     def snapshot(self) -> Self:
-        return replace(self, rows=self.rows.snapshot())
+        return replace(self, samples=self.samples.snapshot())
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.labels)
 
-        def unpack(bits: Array, rows: slice) -> Bools:
-            size = (rows.stop - rows.start) * width
+        def unpack(bits: Array, samples: slice) -> Bools:
+            size = (samples.stop - samples.start) * width
             return np.unpackbits(bits, count=size).view(bool).reshape(-1, width)
 
-        for at, rows in enumerate(row_slices(self.rows.count, width)):
-            observed = None if self.observed is None else unpack(self.observed[at], rows)
-            y, p = unpack(self.y[at], rows), unpack(self.p[at], rows)
-            yield Block(y, p, observed, self.rows.weights_of(rows))
+        for at, samples in enumerate(sample_slices(self.samples.count, width)):
+            observed = None if self.observed is None else unpack(self.observed[at], samples)
+            y, p = unpack(self.y[at], samples), unpack(self.p[at], samples)
+            yield Block(y, p, observed, self.samples.weights_of(samples))
 
 
 @dataclass(slots=True)
-class Sparse:
+class SparseMultilabel:
     """Multilabel data as boolean CSR matrices that store only their ones."""
 
-    rows: Rows
+    samples: Samples
     y: Any
     p: Any
     observed: Any  # None, or a CSR matrix outside which y and p store nothing
@@ -182,20 +182,20 @@ class Sparse:
     def snapshot(self) -> Self:
         observed = None if self.observed is None else self.observed.copy()
         y, p = self.y.copy(), self.p.copy()
-        return replace(self, rows=self.rows.snapshot(), y=y, p=p, observed=observed)
+        return replace(self, samples=self.samples.snapshot(), y=y, p=p, observed=observed)
 
     def blocks(self) -> Iterator[Block]:
-        for rows in row_slices(self.rows.count, len(self.labels)):
-            observed = None if self.observed is None else dense(self.observed[rows])
-            y, p = dense(self.y[rows]), dense(self.p[rows])
-            yield Block(y, p, observed, self.rows.weights_of(rows))
+        for samples in sample_slices(self.samples.count, len(self.labels)):
+            observed = None if self.observed is None else dense(self.observed[samples])
+            y, p = dense(self.y[samples]), dense(self.p[samples])
+            yield Block(y, p, observed, self.samples.weights_of(samples))
 
 
 @dataclass(slots=True)
 class Soft:
     """Degrees of membership in [0, 1], as dense or CSR matrices."""
 
-    rows: Rows
+    samples: Samples
     y: Any
     p: Any
     observed: Any
@@ -208,16 +208,16 @@ class Soft:
     def snapshot(self) -> Self:
         observed = None if self.observed is None else self.observed.copy()
         y, p = self.y.copy(), self.p.copy()
-        return replace(self, rows=self.rows.snapshot(), y=y, p=p, observed=observed)
+        return replace(self, samples=self.samples.snapshot(), y=y, p=p, observed=observed)
 
     def blocks(self) -> Iterator[Block]:
-        for rows in row_slices(self.rows.count, len(self.labels)):
-            observed = None if self.observed is None else dense(self.observed[rows])
-            y, p = (dense(side[rows]).astype(np.float64) for side in (self.y, self.p))
+        for samples in sample_slices(self.samples.count, len(self.labels)):
+            observed = None if self.observed is None else dense(self.observed[samples])
+            y, p = (dense(side[samples]).astype(np.float64) for side in (self.y, self.p))
             if observed is not None:
                 y, p = np.where(observed, y, 0.0), np.where(observed, p, 0.0)
             # Rounding can leave a probability a hair outside [0, 1].
-            yield Block(y.clip(0, 1), p.clip(0, 1), observed, self.rows.weights_of(rows))
+            yield Block(y.clip(0, 1), p.clip(0, 1), observed, self.samples.weights_of(samples))
 
 
-Encoded: TypeAlias = SingleLabel | Ordinal | Dense | Sparse | Soft
+Data: TypeAlias = SingleLabel | Ordinal | DenseMultilabel | SparseMultilabel | Soft

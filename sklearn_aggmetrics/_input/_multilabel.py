@@ -10,57 +10,59 @@ from scipy import sparse
 from .._typing import Array, Bools, Floats, Labels
 from ._columns import align_columns
 from ._containers import Argument, as_numbers, dense, plain_bools
-from ._data import Dense, Rows, Sparse, row_slices
+from ._data import DenseMultilabel, Samples, SparseMultilabel, sample_slices
 from ._labels import missing_value_error
-from ._scores import cut, read_threshold
+from ._scores import apply_threshold, read_threshold
 
 
 def encode_multilabel(
     true: Argument,
     predicted: Argument,
     mask: Argument | None,
-    rows: Rows,
+    samples: Samples,
     labels: Labels | None,
     threshold: Any,
-) -> Dense | Sparse:
+) -> DenseMultilabel | SparseMultilabel:
     """Align the columns, check the entries, and cut scores."""
     given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
     (true, predicted, *masks), labels, _ = align_columns(given, labels)
     observed = masks[0].values if masks else None
     y, p = as_numbers(true, observed), as_numbers(predicted, observed)
-    cuts = read_threshold(threshold, labels)
+    thresholds = read_threshold(threshold, labels)
     if sparse.issparse(y) or sparse.issparse(p):
         observed = None if observed is None else sparse.csr_array(observed)
         y = _sparse_ones(y, observed, None, "y_true")
-        return Sparse(rows, y, _sparse_ones(p, observed, cuts, "y_pred"), observed, labels)
-    slices = row_slices(*y.shape)
+        return SparseMultilabel(
+            samples, y, _sparse_ones(p, observed, thresholds, "y_pred"), observed, labels
+        )
+    slices = sample_slices(*y.shape)
 
     def pack(values: Array, to_ones: Callable[[Array], Bools]) -> list[Array]:
         return [np.packbits(_block_ones(values, at, observed, to_ones)) for at in slices]
 
-    return Dense(
-        rows,
-        pack(y, partial(_ones, cuts=None, name="y_true")),
-        pack(p, partial(_ones, cuts=cuts, name="y_pred")),
+    return DenseMultilabel(
+        samples,
+        pack(y, partial(_ones, thresholds=None, name="y_true")),
+        pack(p, partial(_ones, thresholds=thresholds, name="y_pred")),
         None if observed is None else [np.packbits(dense(observed[at])) for at in slices],
         labels,
     )
 
 
 def _block_ones(
-    values: Array, rows: slice, observed: Any, to_ones: Callable[[Array], Bools]
+    values: Array, samples: slice, observed: Any, to_ones: Callable[[Array], Bools]
 ) -> Bools:
     if observed is None:
-        return to_ones(values[rows])
-    seen = dense(observed[rows])
-    return to_ones(np.where(seen, values[rows], values.dtype.type(0))) & seen
+        return to_ones(values[samples])
+    seen = dense(observed[samples])
+    return to_ones(np.where(seen, values[samples], values.dtype.type(0))) & seen
 
 
-def _ones(values: Array, cuts: Floats | None, name: str) -> Bools:
+def _ones(values: Array, thresholds: Floats | None, name: str) -> Bools:
     """Return where the entries are positive, refusing any that is not 0, 1 or a score."""
     kind = values.dtype.kind
-    if cuts is not None or (kind == "f" and name == "y_pred"):
-        return cut(values, cuts)
+    if thresholds is not None or (kind == "f" and name == "y_pred"):
+        return apply_threshold(values, thresholds)
     if kind == "b":
         return plain_bools(values)
     ones: Bools = values == 1
@@ -80,22 +82,22 @@ def _ones(values: Array, cuts: Floats | None, name: str) -> Bools:
     )
 
 
-def _sparse_ones(values: Any, observed: Any, cuts: Floats | None, name: str) -> Any:
+def _sparse_ones(values: Any, observed: Any, thresholds: Floats | None, name: str) -> Any:
     if not sparse.issparse(values):
-        to_ones = partial(_ones, cuts=cuts, name=name)
-        blocks = (_block_ones(values, at, observed, to_ones) for at in row_slices(*values.shape))
+        to_ones = partial(_ones, thresholds=thresholds, name=name)
+        blocks = (_block_ones(values, at, observed, to_ones) for at in sample_slices(*values.shape))
         empty = sparse.csr_array((0, values.shape[1]), dtype=bool)
         return sparse.csr_array(sparse.vstack([empty, *map(sparse.csr_array, blocks)]))
-    if cuts is not None and (cuts <= 0).any():
+    if thresholds is not None and (thresholds <= 0).any():
         raise ValueError(
             "y_pred is sparse and threshold is not above 0, so every entry that is not stored "
             "would be positive. Raise the threshold, or pass dense scores."
         )
     if observed is not None:
         values = keep_observed(values, observed)
-    if cuts is not None and cuts.ndim:
-        cuts = cuts[values.indices]
-    ones = _ones(values.data, cuts, name)
+    if thresholds is not None and thresholds.ndim:
+        thresholds = thresholds[values.indices]
+    ones = _ones(values.data, thresholds, name)
     matrix = sparse.csr_array((ones, values.indices, values.indptr), shape=values.shape)
     if not ones.all():
         matrix = matrix.copy()  # eliminate_zeros works in place, on arrays that the user owns

@@ -6,13 +6,13 @@ from .._typing import Labels
 from ..exceptions import listing
 from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument, Coded
-from ._data import Ordinal, Rows
+from ._data import Ordinal, Samples
 from ._labels import as_labels, check_comparable, positions
 from ._scores import has_fractions
 
 
 def encode_ordinal(
-    true: Argument, predicted: Argument, rows: Rows, labels: Labels | None
+    true: Argument, predicted: Argument, samples: Samples, labels: Labels | None
 ) -> Ordinal:
     """Code both sides by their grades' positions, lowest first."""
     for side in (true, predicted):
@@ -26,13 +26,15 @@ def encode_ordinal(
     seen = occurring(names, y, p)
     if labels is not None:
         _check_covered(labels, "labels", seen)
-    grades = _order_of(seen, true, predicted) if labels is None else labels
-    if len(grades) < 2:
+    classes = _order_of(seen, true, predicted) if labels is None else labels
+    if len(classes) < 2:
         raise ValueError(
-            f"task='ordinal' needs two grades or more, but found only [{listing(grades)}]. "
+            f"task='ordinal' needs two grades or more, but found only [{listing(classes)}]. "
             "Pass the whole scale as labels=, lowest grade first."
         )
-    return Ordinal(rows, recode(Coded(y, names), grades), recode(Coded(p, names), grades), grades)
+    return Ordinal(
+        samples, recode(Coded(y, names), classes), recode(Coded(p, names), classes), classes
+    )
 
 
 def _order_of(seen: Labels, *sides: Argument) -> Labels:

@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counting import Tally, count_input
+from .._counting import CountTable, count_input
+from .._typing import Array, Bools, Floats, Labels
+from ..exceptions import listing
 from ._codes import sorted_classes, to_codes
 from ._columns import align_columns, class_columns
 from ._containers import Argument, as_numbers, dense, read
-from ._data import row_slices
+from ._data import sample_slices
 from ._labels import positions, positive_label, read_labels, read_pos_label
 from ._multilabel import keep_observed
-from ._samples import check_length, read_rows
+from ._samples import check_length, read_samples
 from ._scores import read_predictions
 from ._single_label import negative_and_positive
-from .._typing import Array, Bools, Floats, Labels
-from ..exceptions import listing
 
 # Truth, scores and weights of the entries that count.
 Column = tuple[Bools, Array, Floats | None]
 
 
 @dataclass(slots=True)
-class Scored:
+class ScoreData:
     """The observed rows, with a column for each label; two-class data has one column."""
 
     y: Any  # these three are arrays or CSR matrices
@@ -34,7 +34,7 @@ class Scored:
     weights: Floats | None
     classes: Labels | None  # the negative and the positive class; None for multilabel data
     floor: float | None  # a cut must lie above this
-    outline: Tally  # counted at an arbitrary cut: it tells the labels and the task
+    outline: CountTable  # counted at an arbitrary cut: it tells the labels and the task
     given: tuple[Any, Any, dict[str, Any]]
 
     @property
@@ -44,11 +44,11 @@ class Scored:
             return []
         return list(self.classes[positions(self.outline.labels, self.classes) < 0].tolist())
 
-    def tally(self, threshold: Any, operator: str | None = None) -> Tally:
+    def table(self, threshold: Any, operator: str | None = None) -> CountTable:
         """Count the user's own arguments at these cuts, exactly as ``score`` would."""
         y_true, y_score, data = self.given
         data = {**data, "threshold": threshold}
-        return count_input(y_true, y_score, data, with_rows=operator == "samples")
+        return count_input(y_true, y_score, data, with_samples=operator == "samples")
 
     def columns(self) -> Iterator[Column]:
         """Yield each column without its masked and weightless entries."""
@@ -60,21 +60,21 @@ class Scored:
             kept = masks[0] if masks else None
             if weighs is not None:
                 kept = weighs if kept is None else kept & weighs
-            rows = slice(None) if kept is None else kept
-            weights = None if self.weights is None else self.weights[rows]
-            yield y[rows] != 0, _as_floats(scores[rows]), weights
+            samples = slice(None) if kept is None else kept
+            weights = None if self.weights is None else self.weights[samples]
+            yield y[samples] != 0, _as_floats(scores[samples]), weights
 
     def blocks(self) -> Iterator[tuple[Bools, Array, Bools, Floats]]:
         """Yield truth, scores, mask and weights for the rows that count, a block at a time."""
-        for rows in row_slices(*self.y.shape):
-            y, scores = dense(self.y[rows]) != 0, _as_floats(dense(self.scores[rows]))
-            seen = np.ones_like(y) if self.observed is None else dense(self.observed[rows])
-            weights = np.ones(len(y)) if self.weights is None else self.weights[rows]
+        for samples in sample_slices(*self.y.shape):
+            y, scores = dense(self.y[samples]) != 0, _as_floats(dense(self.scores[samples]))
+            seen = np.ones_like(y) if self.observed is None else dense(self.observed[samples])
+            weights = np.ones(len(y)) if self.weights is None else self.weights[samples]
             kept = (weights > 0) & seen.any(axis=1)
             yield y[kept], scores[kept], seen[kept], weights[kept]
 
 
-def read_scored(
+def read_scores(
     y_true: Any,
     y_score: Any,
     *,
@@ -82,14 +82,14 @@ def read_scored(
     pos_label: Any = None,
     sample_weight: Any = None,
     mask: Any = None,
-) -> Scored:
+) -> ScoreData:
     """Validate binary or multilabel truth with its scores."""
     true, scored = read(y_true, "y_true"), replace(read_predictions(y_score), name="y_score")
     check_length(scored, true.shape[0])
     if 0 in true.shape or 0 in scored.shape:
         raise ValueError("The input is empty. Pass at least one row, and one label.")
-    rows, entries = read_rows(true.shape[0], sample_weight, mask)
-    true, scored = true.take_rows(rows.kept), scored.take_rows(rows.kept)
+    samples, entries = read_samples(true.shape[0], sample_weight, mask)
+    true, scored = true.take_samples(samples.kept), scored.take_samples(samples.kept)
     names = None if labels is None else read_labels(labels)
     classes, observed = None, None
     if true.is_matrix:
@@ -103,10 +103,10 @@ def read_scored(
     # Entries that a sparse matrix does not store score 0, and are never made positive.
     floor = 0.0 if sparse.issparse(scores) else None
     data = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight, "mask": mask}
-    outline = count_input(y_true, y_score, {**data, "threshold": 1.0}, with_rows=False)
+    outline = count_input(y_true, y_score, {**data, "threshold": 1.0}, with_samples=False)
     outline.check_observed()
     arguments = y_true, y_score, data
-    return Scored(y, scores, observed, rows.weights, classes, floor, outline, arguments)
+    return ScoreData(y, scores, observed, samples.weights, classes, floor, outline, arguments)
 
 
 def _one_column(

@@ -12,7 +12,7 @@ from ._codes import chunks
 from ._containers import Argument, Coded, as_numbers, read
 from ._labels import missing_value_error, positions, read_labels
 
-_DEFAULT_CUT = 0.5
+DEFAULT_THRESHOLD = 0.5
 
 
 def read_predictions(given: Any) -> Argument:
@@ -41,7 +41,9 @@ def has_fractions(argument: Argument) -> bool:
         if pd.api.types.infer_dtype(values) not in ("floating", "mixed-integer-float"):
             return False
         values = as_numbers(argument)
-    return any((np.floor(values[rows]) < values[rows]).any() for rows in chunks(len(values)))
+    return any(
+        (np.floor(values[samples]) < values[samples]).any() for samples in chunks(len(values))
+    )
 
 
 def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
@@ -58,17 +60,17 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
             raise ValueError(
                 f"threshold has no cut for {listing(labels[at < 0])}. Give one for each label."
             )
-    cuts = np.asarray(given)
-    if cuts.dtype.kind not in "iuf" or np.isnan(cuts).any():
+    thresholds = np.asarray(given)
+    if thresholds.dtype.kind not in "iuf" or np.isnan(thresholds).any():
         raise ValueError(f"threshold must be a number, or one for each label, not {given!r}.")
-    n_cuts = 1 if labels is None else len(labels)
-    if cuts.shape not in ((), (n_cuts,)):
-        remedy = "one number" if labels is None else f"one number, or {n_cuts}: one a label"
-        raise ValueError(f"threshold has shape {cuts.shape}. Pass {remedy}.")
-    return cuts.astype(np.float64)
+    n_thresholds = 1 if labels is None else len(labels)
+    if thresholds.shape not in ((), (n_thresholds,)):
+        remedy = "one number" if labels is None else f"one number, or {n_thresholds}: one a label"
+        raise ValueError(f"threshold has shape {thresholds.shape}. Pass {remedy}.")
+    return thresholds.astype(np.float64)
 
 
-def cut(scores: Array, threshold: Floats | None) -> Bools:
+def apply_threshold(scores: Array, threshold: Floats | None) -> Bools:
     """Predict positive where the score is at least the threshold."""
     low, high = value_range(scores, "y_pred")
     if threshold is None:
@@ -78,7 +80,7 @@ def cut(scores: Array, threshold: Floats | None) -> Bools:
                 "they are no probabilities and 0.5 is no natural cut. Pass threshold=, for "
                 "example threshold=0 for logits or a decision function."
             )
-        return scores >= _DEFAULT_CUT
+        return scores >= DEFAULT_THRESHOLD
     if scores.dtype.kind == "f":
         # As in NumPy's ``scores >= 0.7``, a float32 score of 0.7 reaches a cut of 0.7.
         with np.errstate(over="ignore"):

@@ -11,15 +11,15 @@ from ..exceptions import listing
 from ._codes import share_codes, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
 from ._containers import Argument, Coded, as_numbers
-from ._data import Rows, SingleLabel
+from ._data import Samples, SingleLabel
 from ._labels import as_labels, concatenate, positive_label, split_classes, union
-from ._scores import cut, has_fractions, read_threshold, value_range
+from ._scores import apply_threshold, has_fractions, read_threshold, value_range
 
 
 def encode_single_label(
     true: Argument,
     predicted: Argument,
-    rows: Rows,
+    samples: Samples,
     task: Task | None,
     labels: Labels | None,
     pos_label: Any,
@@ -27,7 +27,7 @@ def encode_single_label(
 ) -> SingleLabel:
     """Code both sides by one list of names, turning scores into classes."""
     if threshold is None and _is_integer_column(true) and _is_integer_column(predicted):
-        return SingleLabel(rows, true.values, predicted.values, None, labels, pos_label, task)
+        return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
         true, predicted = _from_one_hot(true, predicted, labels)
     y = to_codes(true)
@@ -36,11 +36,13 @@ def encode_single_label(
         p = _best_class(as_numbers(predicted), columns, pos_label, threshold)
     elif threshold is not None or has_fractions(predicted):
         classes = negative_and_positive(sorted_classes(y), labels, pos_label)
-        p = Coded(cut(as_numbers(predicted), read_threshold(threshold)).view(np.int8), classes)
+        p = Coded(
+            apply_threshold(as_numbers(predicted), read_threshold(threshold)).view(np.int8), classes
+        )
         task = "binary"
     else:
         p = to_codes(predicted)
-    return SingleLabel(rows, *share_codes(y, p), labels, pos_label, task)
+    return SingleLabel(samples, *share_codes(y, p), labels, pos_label, task)
 
 
 def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -> Labels:
@@ -97,7 +99,7 @@ def _best_class(scores: Any, columns: Labels, pos_label: Any, threshold: Any) ->
         # A tie goes to the positive class, as it does when its column alone is cut at 0.5.
         is_positive = scores[:, positive] >= scores[:, 1 - positive]
     else:
-        is_positive = cut(scores[:, positive], read_threshold(threshold))
+        is_positive = apply_threshold(scores[:, positive], read_threshold(threshold))
     return Coded(is_positive.view(np.int8), columns[[1 - positive, positive]])
 
 

@@ -12,7 +12,7 @@ from ..exceptions import listing
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
 from ._containers import Argument, Coded, as_numbers, dense
-from ._data import Rows, Soft
+from ._data import Samples, Soft
 from ._labels import NO_LABELS, check_comparable, concatenate, positions, split_classes, union
 from ._multilabel import keep_observed
 from ._scores import has_fractions, value_range, within_unit_interval
@@ -24,7 +24,7 @@ def encode_soft(
     true: Argument,
     predicted: Argument,
     mask: Argument | None,
-    rows: Rows,
+    samples: Samples,
     task: Task | None,
     labels: Labels | None,
     pos_label: Any,
@@ -40,10 +40,10 @@ def encode_soft(
             given[0] = replace(given[0], columns=labels)
         (true, predicted, *masks), labels, others = align_columns(given, labels)
         observed = masks[0].values if masks else None
-        y, p = _degrees(true, observed), _degrees(predicted, observed)
+        y, p = _soft_labels(true, observed), _soft_labels(predicted, observed)
         task = task or "multilabel"
         others = NO_LABELS if task == "multilabel" else others
-        return Soft(rows, y, p, observed, labels, others, pos_label, task, conjunction)
+        return Soft(samples, y, p, observed, labels, others, pos_label, task, conjunction)
     if true.is_matrix:
         p, y, classes = _against_labels(predicted, true, labels)
     elif predicted.is_matrix:
@@ -53,10 +53,10 @@ def encode_soft(
     labels, others = split_classes(union(classes, NO_LABELS), labels)
     at = positions(classes, labels)
     task = task or ("binary" if len(classes) <= 2 else "multiclass")
-    return Soft(rows, y[:, at], p[:, at], None, labels, others, pos_label, task, conjunction)
+    return Soft(samples, y[:, at], p[:, at], None, labels, others, pos_label, task, conjunction)
 
 
-def _degrees(side: Argument, observed: Any = None) -> Any:
+def _soft_labels(side: Argument, observed: Any = None) -> Any:
     values = as_numbers(side, observed)
     if sparse.issparse(values):
         values = values if observed is None else keep_observed(values, observed)
@@ -85,11 +85,11 @@ def _against_labels(
     coded = to_codes(hard)
     seen = sorted_classes(coded)
     classes = concatenate(*split_classes(seen, class_columns(soft, seen, labels)))
-    degrees = _degrees(soft)
+    soft_labels = _soft_labels(soft)
     if len(classes) > soft.shape[1]:  # a class with no column has degree 0
-        degrees = sparse.csr_array(degrees.astype(np.float64))
-        degrees.resize((soft.shape[0], len(classes)))
-    return _one_hot(coded, classes), degrees, classes
+        soft_labels = sparse.csr_array(soft_labels.astype(np.float64))
+        soft_labels.resize((soft.shape[0], len(classes)))
+    return _one_hot(coded, classes), soft_labels, classes
 
 
 def _from_columns(
@@ -120,7 +120,9 @@ def _from_columns(
     classes = negative_and_positive(seen, labels, pos_label)
     columns = []
     for side, coded in ((true, y), (predicted, p)):
-        positive = (_degrees(side) if coded is None else recode(coded, classes)).astype(np.float64)
+        positive = (_soft_labels(side) if coded is None else recode(coded, classes)).astype(
+            np.float64
+        )
         columns.append(np.column_stack([1 - positive, positive]))
     return columns[0], columns[1], classes
 
@@ -149,6 +151,6 @@ def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_
 
 
 def _one_hot(column: Coded, classes: Labels) -> Any:
-    n_rows = len(column.codes)
-    ones = np.ones(n_rows, dtype=bool), recode(column, classes), np.arange(n_rows + 1)
-    return sparse.csr_array(ones, shape=(n_rows, len(classes)))
+    n_samples = len(column.codes)
+    ones = np.ones(n_samples, dtype=bool), recode(column, classes), np.arange(n_samples + 1)
+    return sparse.csr_array(ones, shape=(n_samples, len(classes)))

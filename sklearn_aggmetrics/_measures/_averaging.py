@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._counting import UNIT_WEIGHTS, SampleWeights, Tally
-from ._formula import Formula
-from ._smoothing import smooth
+from .._counting import UNIT_WEIGHTS, CountTable, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import MeasureWarning, UndefinedMetricWarning, did_you_mean, listing, warn
+from ._formula import Formula
+from ._smoothing import smooth
 
 Undefined: TypeAlias = (
     Literal["warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate"] | float
@@ -91,8 +91,8 @@ def aggregate(
     measure: Scorable,
     operator: str | None,
     undefined: Undefined,
-    row_weights: Floats | None = None,
-    sample_weights: SampleWeights = UNIT_WEIGHTS,
+    sample_weights: Floats | None = None,
+    weights_summary: SampleWeights = UNIT_WEIGHTS,
 ) -> Aggregate:
     """Apply a measure to cells and average over their last axis, without warning.
 
@@ -106,20 +106,20 @@ def aggregate(
     any_missing = np.count_nonzero(missing)
     if any_missing:
         # The cells of one sample count its labels, whatever the sample weighs.
-        unit = UNIT_WEIGHTS if operator == "samples" else sample_weights
+        unit = UNIT_WEIGHTS if operator == "samples" else weights_summary
         values[missing] = _replacements(cells[:, missing], measure, undefined, unit)
     if operator in ("binary", "micro"):
         return Aggregate(values[..., 0], missing)
 
     # A label with nothing observed, like a row of weight 0, is as good as absent.
-    present: Bools = np.logical_or.reduce(cells) if row_weights is None else row_weights > 0
+    present: Bools = np.logical_or.reduce(cells) if sample_weights is None else sample_weights > 0
     if operator is None:
         return Aggregate(np.where(present, values, np.nan), missing & present)
-    is_plain = operator == "macro" and row_weights is None and not any_missing
+    is_plain = operator == "macro" and sample_weights is None and not any_missing
     if is_plain and np.count_nonzero(present) == present.size > 0:
         # The usual case. On a small fold the steps below take as long as the counting.
         return Aggregate(np.add.reduce(values, -1) / values.shape[-1], missing)
-    weights: Array = present if row_weights is None else row_weights
+    weights: Array = present if sample_weights is None else sample_weights
     if operator == "weighted":
         weights = _or_plain(cells[0] + cells[2], present)
     missing = missing & (weights > 0)
@@ -149,33 +149,33 @@ def _replacements(
     return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
 
 
-def units(tally: Tally, operator: str | None) -> tuple[Cells, Floats | None]:
+def units(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
     """Return the cells that an operator averages over, and the weights of rows."""
     if operator == "samples":
-        assert tally.rows is not None
-        return tally.rows
-    return (tally.positive_cells(tally.cells) if operator == "binary" else tally.cells), None
+        assert table.samples is not None
+        return table.samples
+    return (table.positive_cells(table.cells) if operator == "binary" else table.cells), None
 
 
 def evaluate(
-    tally: Tally,
+    table: CountTable,
     measure: Scorable,
     operator: str | None,
     undefined: Undefined,
     notes: list[str] | None = None,
 ) -> Any:
     """Return a float, or a Series by label. Warnings go to ``notes`` if that is given."""
-    tally.check_observed()
-    cells, row_weights = units(tally, operator)
-    value, missing = aggregate(cells, measure, operator, undefined, row_weights, tally.weights)
+    table.check_observed()
+    cells, sample_weights = units(table, operator)
+    value, missing = aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
     if undefined in ("warn", "smooth_warn") and np.count_nonzero(missing):
-        note = _describe_undefined(tally, measure, operator, undefined, missing)
+        note = _describe_undefined(table, measure, operator, undefined, missing)
         if notes is None:
             warn_undefined([note])
         else:
             notes.append(note)
     if operator is None:
-        return pd.Series(value, index=tally.index, name=measure.name)
+        return pd.Series(value, index=table.index, name=measure.name)
     return float(value)
 
 
@@ -206,22 +206,22 @@ def _or_plain(weights: Floats, present: Bools) -> Floats:
 
 
 def _describe_undefined(
-    tally: Tally, measure: Scorable, operator: str | None, undefined: Undefined, missing: Bools
+    table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined, missing: Bools
 ) -> str:
     if operator == "samples":
-        assert tally.rows is not None
-        share = 100 * tally.rows.weights[missing].sum() / tally.rows.weights.sum()
+        assert table.samples is not None
+        share = 100 * table.samples.weights[missing].sum() / table.samples.weights.sum()
         where = f"{share:.3g}% of the rows"
     elif operator == "micro":
-        where = f"the pooled cells of the labels {listing(tally.labels)}"
+        where = f"the pooled cells of the labels {listing(table.labels)}"
     elif operator == "binary":
-        where = f"the positive label {1 if tally.pos_label is None else tally.pos_label!r}"
+        where = f"the positive label {1 if table.pos_label is None else table.pos_label!r}"
     else:
-        labels = tally.labels[missing]
+        labels = table.labels[missing]
         where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
-    cells = units(tally, operator)[0]
+    cells = units(table, operator)[0]
     cells = (cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells)[:, missing]
-    values = np.asarray(_replacements(cells, measure, undefined, tally.weights))
+    values = np.asarray(_replacements(cells, measure, undefined, table.weights))
     if np.isinf(values).any():
         effect = f"{_WORST} where the formula rules the predictions out."
     elif measure.fallback is not None:

@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ._formula import Formula
 from .._inference import PROPERTY_NAMES, Evidence, Linear, Properties
 from .._typing import Floats
 from . import _registry
+from ._formula import Formula
 from ._measure import Measure
 
 _Function: TypeAlias = Callable[[Floats, Floats, Floats, Floats], Floats]

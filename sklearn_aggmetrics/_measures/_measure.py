@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._averaging import Undefined, check_undefined, evaluate, read_operator
 from .._counting import count_input, warn_of_mistakes
-from ._formula import Formula
 from .._inference import Evidence, Linear, Properties
 from . import _registry
+from ._averaging import Undefined, check_undefined, evaluate, read_operator
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
+from ._formula import Formula
 from ._unequal_costs import warn_if_costs_cancel
 
 _PICKLE_FORMAT = 2
@@ -297,9 +297,9 @@ def score_input(
     """Take the user's arguments to a number, in one pass and with no copy of them."""
     measure, operator = resolve(measure), read_operator(operator)
     check_undefined(undefined)
-    tally = count_input(y_true, y_pred, data, with_rows=operator == "samples")
-    value = evaluate(tally, measure, operator, undefined)
-    warn_of_mistakes(tally, y_true, y_pred, data)
+    table = count_input(y_true, y_pred, data, with_samples=operator == "samples")
+    value = evaluate(table, measure, operator, undefined)
+    warn_of_mistakes(table, y_true, y_pred, data)
     if check_costs:
-        warn_if_costs_cancel(tally, measure, operator)
+        warn_if_costs_cancel(table, measure, operator)
     return value

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._counting import SampleWeights, distinct
-from ._formula import Formula
 from .._typing import Bools, Cells, Floats
+from ._formula import Formula
 
 # Shares of coin flips. Each is the square of the one before, so that even a formula that grows
 # like the root of a logarithm, as d' does, moves further in the second step than in the first.

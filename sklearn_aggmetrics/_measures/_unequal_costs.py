@@ -5,10 +5,10 @@ With one class for each sample, every error is a miss of one class and a false a
 
 import numpy as np
 
-from ._averaging import Scorable
-from .._counting._coordinates import has_one_class_a_row
-from .._counting import Tally
+from .._counting import CountTable
+from .._counting._coordinates import is_single_label
 from ..exceptions import MeasureWarning, warn
+from ._averaging import Scorable
 
 # Unrelated cells with one total, at which to try a formula.
 _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
@@ -44,16 +44,18 @@ def is_affine(measure: Scorable) -> bool:
     return bool(error <= 1e-6 * np.abs(values).max() + 1e-12)
 
 
-def describe_cancelled_costs(tally: Tally, measure: Scorable, operator: str | None) -> str | None:
+def describe_cancelled_costs(
+    table: CountTable, measure: Scorable, operator: str | None
+) -> str | None:
     """Say how an average undoes a formula's unequal costs on this data, if it does."""
-    if operator in ("binary", None) or len(tally.labels) < 2 or not has_one_class_a_row(tally):
+    if operator in ("binary", None) or len(table.labels) < 2 or not is_single_label(table):
         return None
     ratio = cost_ratio(measure)
     if ratio is None or (operator in ("macro", "weighted") and not is_affine(measure)):
         return None
     effect = "lets the class sizes weaken or reverse" if operator == "weighted" else "cancels"
     remedy = "Pass operator='binary' to judge the positive class."
-    if len(tally.labels) > 2:
+    if len(table.labels) > 2:
         remedy = "Give each confusion its cost with make_cost_scorer."
     return (
         f"In {measure.name} a miss costs {ratio:g} times a false alarm, but each error is a miss "
@@ -62,7 +64,7 @@ def describe_cancelled_costs(tally: Tally, measure: Scorable, operator: str | No
     )
 
 
-def warn_if_costs_cancel(tally: Tally, measure: Scorable, operator: str | None) -> None:
+def warn_if_costs_cancel(table: CountTable, measure: Scorable, operator: str | None) -> None:
     """Warn whoever chooses a model by such an average."""
-    if message := describe_cancelled_costs(tally, measure, operator):
+    if message := describe_cancelled_costs(table, measure, operator):
         warn(message, MeasureWarning)

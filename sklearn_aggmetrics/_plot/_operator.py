@@ -6,11 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
-from .._evaluation._base import Evaluation, read_operators
-from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._measures import Measure, resolve
-from .._optional import require
 from .._drawing._axes import (
     caption,
     check_classifier,
@@ -20,6 +15,11 @@ from .._drawing._axes import (
     plain,
     with_defaults,
 )
+from .._evaluation._base import Evaluation, read_operators
+from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._measures import Measure, resolve
+from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
+from .._optional import require
 from ._point_names import name_points
 
 _OPERATORS = ("micro", "macro", "weighted")
@@ -168,20 +168,20 @@ class OperatorDisplay:
                 f"counts is of type {type(counts).__name__}. Pass Counts or an IndicatorMatrix, "
                 "or give the arrays to OperatorDisplay.from_predictions."
             )
-        measure, tally = resolve(measure), counts._tally()
+        measure, table = resolve(measure), counts._table()
         check_undefined(undefined)
         notes: list[str] = []
-        values = evaluate(tally, measure, None, undefined, notes)
+        values = evaluate(table, measure, None, undefined, notes)
         averages = {
-            name: evaluate(counts._tally(operator), measure, operator, undefined, notes)
+            name: evaluate(counts._table(operator), measure, operator, undefined, notes)
             for name, operator in read_operators(operators).items()
         }
         warn_undefined(notes)
         return cls(
             values=values,
-            support=pd.Series(tally.cells[0] + tally.cells[2], tally.index, name="support"),
+            support=pd.Series(table.cells[0] + table.cells[2], table.index, name="support"),
             averages=pd.Series(averages, name=measure.name),
-            is_undefined=evaluate(tally, measure, None, "propagate").isna(),
+            is_undefined=evaluate(table, measure, None, "propagate").isna(),
             measure_name=caption(measure),
         ).plot(ax, **kwargs)
 

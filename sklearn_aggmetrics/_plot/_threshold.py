@@ -7,12 +7,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._decisions._best_threshold import read_objective, tune
+from .._decisions._classifier_scores import (
+    choose_method,
+    class_scores,
+    label_scores,
+    positive_position,
+)
 from .._decisions._threshold_grid import profile
-from .._decisions._classifier_scores import choose_method, class_scores, label_scores, positive_position
-from .._input._score_data import read_scored
-from .._measures._averaging import Undefined
-from .._input._containers import read
-from .._measures import Measure
 from .._drawing._axes import (
     caption,
     check_classifier,
@@ -22,6 +23,10 @@ from .._drawing._axes import (
     plain,
     with_defaults,
 )
+from .._input._containers import read
+from .._input._score_data import read_scores
+from .._measures import Measure
+from .._measures._averaging import Undefined
 
 _MOST_COLORS = 8  # more labels than this can't be told apart, and are drawn alike
 
@@ -111,7 +116,7 @@ class ThresholdDisplay:
         # The value at a cut holds down to the next score below it.
         style: dict[str, Any] = {"drawstyle": "steps-pre", "linewidth": 2, "zorder": 3}
         if is_shared:
-            style["label"] = f"{prefix}best {score} at {self._cut_text(self.best_threshold)}"
+            style["label"] = f"{prefix}best {score} at {self._threshold_text(self.best_threshold)}"
         else:
             style["label"] = f"{prefix}one cut for all labels"
         if self.label_values is not None and name is None:
@@ -139,35 +144,35 @@ class ThresholdDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _cut_text(self, cut: float) -> str:
+    def _threshold_text(self, threshold: float) -> str:
         """Write a cut with enough digits to stay on its step of the curve: 0.9999 is not 1.000."""
         steps = np.asarray(self.thresholds)
-        steps = steps[steps != cut]
-        for text in (number(cut), *(f"{cut:.{digits}g}" for digits in range(4, 18))):
+        steps = steps[steps != threshold]
+        for text in (number(threshold), *(f"{threshold:.{digits}g}" for digits in range(4, 18))):
             # A cut below all the others is itself the lowest score, which must still reach it.
-            is_low_enough = float(text) <= cut or (steps < cut).any()
-            if is_low_enough and np.array_equal(steps < float(text), steps < cut):
+            is_low_enough = float(text) <= threshold or (steps < threshold).any()
+            if is_low_enough and np.array_equal(steps < float(text), steps < threshold):
                 break
         return text
 
     def _draw_labels(self, ax: Any, table: pd.DataFrame, prefix: str, color: Any) -> None:
         is_few = color is None and table.shape[1] <= _MOST_COLORS
         faint, bright = ("0.5", "C0") if color is None else (color, color)
-        cuts = np.asarray(self.best_threshold)
+        thresholds = np.asarray(self.best_threshold)
         for at, label in enumerate(table.columns):
             style: dict[str, Any] = {"color": faint, "alpha": 0.3, "linewidth": 0.6}
             if is_few:
-                text = f"label {plain(label)}: best at {self._cut_text(cuts[at])}"
+                text = f"label {plain(label)}: best at {self._threshold_text(thresholds[at])}"
                 style = {"color": f"C{at}", "linewidth": 1, "label": text}
             curve = table.iloc[:, at].to_numpy()
             self.label_lines_ += ax.plot(self.thresholds, curve, drawstyle="steps-pre", **style)
-        rows = np.searchsorted(self.thresholds, cuts).clip(max=len(table) - 1)
-        peaks = table.to_numpy()[rows, np.arange(len(cuts))]
-        text = f"{prefix}best cut of each of {len(cuts)} labels"
+        rows = np.searchsorted(self.thresholds, thresholds).clip(max=len(table) - 1)
+        peaks = table.to_numpy()[rows, np.arange(len(thresholds))]
+        text = f"{prefix}best cut of each of {len(thresholds)} labels"
         dots: dict[str, Any] = {"color": bright, "label": text}
         if is_few:
             dots = {"color": [line.get_color() for line in self.label_lines_]}
-        self.best_ = ax.scatter(cuts, peaks, 40 if is_few else 16, zorder=4, **dots)
+        self.best_ = ax.scatter(thresholds, peaks, 40 if is_few else 16, zorder=4, **dots)
 
     @classmethod
     def from_predictions(
@@ -208,7 +213,7 @@ class ThresholdDisplay:
         check_matplotlib()
         objective = read_objective(measure, operator, undefined)
         rows = {"sample_weight": sample_weight, "mask": mask}
-        data = read_scored(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
+        data = read_scores(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
         best = tune(data, objective)
         thresholds, values, label_values = profile(data, objective, best.threshold)
         prefix = "" if objective.operator == "binary" else f"{objective.operator} "

@@ -1,12 +1,12 @@
 """Scorers, scoring strings and the registration of measures."""
 
-from .._measures import _registry
 from .._compat import send_with_parallel_jobs
+from .._measures import _registry
 from ._costs import make_cost_scorer, mean_cost
 from ._register import register_measure, unregister_measure
 from ._scorers import make_scorer, score
 from ._strings import publish, publish_if_free
-from ._workers import Parcel
+from ._workers import RegistryInJob
 
 __all__ = [
     "make_cost_scorer",
@@ -19,4 +19,4 @@ __all__ = [
 
 publish(_registry.registered(), [])
 _registry.on_load.append(publish_if_free)
-send_with_parallel_jobs(Parcel)
+send_with_parallel_jobs(RegistryInJob)

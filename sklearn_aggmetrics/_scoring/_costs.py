@@ -5,11 +5,11 @@ from typing import Any, Self
 import pandas as pd
 import sklearn.metrics
 
+from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
 from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._input._labels import read_labels, union
-from .._evaluation._indicator_matrix import IndicatorMatrix
 
 
 def mean_cost(

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
-from .._measures._formula import Formula
 from .._inference import contradictions, declare, infer, read_declarations
 from .._measures import Measure, _registry, get_measure
+from .._measures._formula import Formula
 from ..exceptions import MeasureWarning, warn
 from ._strings import find_conflict, lock, publish
 

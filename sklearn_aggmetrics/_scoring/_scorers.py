@@ -4,9 +4,9 @@ from typing import Any
 
 import sklearn.metrics
 
-from .._measures._averaging import Undefined, read_operator, warn_if_averaged
 from .._input._labels import read_labels, read_pos_label
 from .._measures import Measure, get_measure, rule_for_choosing, score_input
+from .._measures._averaging import Undefined, read_operator, warn_if_averaged
 from .._measures._unequal_costs import cost_ratio
 
 

@@ -3,10 +3,10 @@
 import multiprocessing
 import threading
 
-from .._measures._averaging import OPERATORS
-from .._measures import Measure, _registry
-from .._measures._measure import same_meaning, scoring_stem
 from .._compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring_strings
+from .._measures import Measure, _registry
+from .._measures._averaging import OPERATORS
+from .._measures._measure import same_meaning, scoring_stem
 from ..exceptions import ScoringStringWarning, warn
 from ._scorers import make_scorer
 

@@ -17,7 +17,7 @@ _pickled: WeakKeyDictionary[Measure, bytes] = WeakKeyDictionary()
 _received: set[str] = set()
 
 
-class Parcel:
+class RegistryInJob:
     """Stands for the registry in a job's pickle, and installs it when that is loaded."""
 
     def __reduce__(self) -> tuple[Any, ...]:

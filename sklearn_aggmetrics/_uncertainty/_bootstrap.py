@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._measures._averaging import Undefined, aggregate
-from .._measures._formula import Formula
+from .._counting._by_group import LabelCells, RowWeights
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure
-from .._typing import Cells, Floats
+from .._measures._averaging import Undefined, aggregate
+from .._measures._formula import Formula
 from .._progress import check_verbose
+from .._typing import Cells, Floats
 from ._resample import Units
-from .._counting._by_group import LabelCells, RowWeights
 
 _BATCH_ENTRIES = 2**20  # of the largest array of a batch of resamples
 _PROGRESS_STEPS = 10
@@ -62,47 +62,49 @@ class _Model:
         units: Units,
         items: Sequence[tuple[Measure, str | None]],
         n_resamples: int,
-        strays: list[Any],
+        unshared: list[Any],
     ) -> None:
-        self._tally = im._tally()
-        self._strays = [at for at, label in enumerate(im.labels.tolist()) if label in strays]
-        by_row = [measure for measure, operator in items if operator == "samples"]
-        self._labels = LabelCells(im, units) if len(by_row) < len(items) else None
-        self._rows = rows = RowWeights(im, units) if by_row else None
-        self._on_rows = {m: _Evaluated.on(rows.cells, m) for m in by_row} if rows else {}
+        self._table = im._table()
+        self._unshared = [at for at, label in enumerate(im.labels.tolist()) if label in unshared]
+        by_sample = [measure for measure, operator in items if operator == "samples"]
+        self._labels = LabelCells(im, units) if len(by_sample) < len(items) else None
+        self._rows = samples = RowWeights(im, units) if by_sample else None
+        self._on_samples = (
+            {m: _Evaluated.on(samples.cells, m) for m in by_sample} if samples else {}
+        )
         support = None if self._labels is None else self._labels.support
         self.results = []
         for measure, operator in items:
-            shape = (n_resamples, len(self._tally.labels)) if operator is None else (n_resamples,)
+            shape = (n_resamples, len(self._table.labels)) if operator is None else (n_resamples,)
             self.results.append(Resampled(im, measure, operator, np.empty(shape), support))
 
     @property
     def width(self) -> int:
         """The most numbers that one resample takes in any array."""
-        n_cells = 0 if self._labels is None else self._tally.cells.size
+        n_cells = 0 if self._labels is None else self._table.cells.size
         return max(n_cells, 0 if self._rows is None else self._rows.cells.shape[1])
 
     def score(self, counts: Floats, start: int, undefined: Undefined) -> None:
         cells = None if self._labels is None else self._labels.of(counts)
-        if cells is not None and self._strays:
+        if cells is not None and self._unshared:
             # Kept where it is not predicted, one stray row would give a lead in every resample.
-            cells[..., self._strays] *= cells[1][:, self._strays] > 0
+            cells[..., self._unshared] *= cells[1][:, self._unshared] > 0
         weights = None if self._rows is None else self._rows.of(counts)
         for result in self.results:
             measure, operator = result.measure, result.operator
             if operator == "samples":
                 assert self._rows is not None
-                known = self._on_rows[measure]
+                known = self._on_samples[measure]
                 values, _ = aggregate(self._rows.cells, known, operator, undefined, weights)
             else:
                 assert cells is not None
-                chosen = self._tally.positive_cells(cells) if operator == "binary" else cells
+                chosen = self._table.positive_cells(cells) if operator == "binary" else cells
                 values, missing = aggregate(chosen, measure, operator, undefined)
                 result.undefined += missing.sum(axis=0) / len(result.values)
             result.values[start : start + len(counts)] = values
 
 
-def stray_classes(matrices: Sequence[IndicatorMatrix]) -> list[Any]:
+def unshared_classes(matrices: Sequence[IndicatorMatrix]) -> list[Any]:
     """Return the classes that only some models have: predicted by those, and never true."""
     counts = Counter(label for im in matrices for label in im.labels.tolist())
     return [label for label, n in counts.items() if n < len(matrices)]
@@ -119,8 +121,8 @@ def bootstrap(
     verbose: int,
 ) -> list[list[Resampled]]:
     """Score every model on the same resamples; return a list for each (measure, operator)."""
-    began, strays = time.perf_counter(), stray_classes(matrices)
-    models = [_Model(im, units, items, n_resamples, strays) for im in matrices]
+    began, unshared = time.perf_counter(), unshared_classes(matrices)
+    models = [_Model(im, units, items, n_resamples, unshared) for im in matrices]
     widths = [len(units.sizes), *(model.width for model in models)]
     at_once = max(1, _BATCH_ENTRIES // max(widths))
     if verbose:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
 from .._evaluation._base import read_measures, read_operators
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._same_truth import check_same_truth
 from .._measures import Measure
+from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
 from .._typing import Bools, Floats
 from ..exceptions import MeasureWarning, warn
-from .._evaluation._same_truth import check_same_truth
-from ._bootstrap import Resampled, bootstrap, check_settings, stray_classes
+from ._bootstrap import Resampled, bootstrap, check_settings, unshared_classes
 from ._comparison import Comparison
-from ._reliability import Doubts, extreme_scores
-from ._resample import find_units, read_random_state
-from ._limits import NO_LEAD, Lead, holm, lead_limits, rounding
+from ._limits import NO_DIFFERENCE, Difference, difference_limits, holm, rounding
 from ._other_winners import cancelled_costs_note, positive_class_note, smoothing_note
+from ._reliability import Reliability, extreme_scores
+from ._resample import find_units, read_random_state
 
 
 def compare(
@@ -113,26 +113,30 @@ def compare(
     )
 
     alpha, n_units = 1 - float(confidence_level), units.effective
-    doubts = Doubts(units, n_resamples, alpha, undefined)
-    doubts.check_strays(stray_classes(matrices))
+    reliability = Reliability(units, n_resamples, alpha, undefined)
+    reliability.check_unshared_classes(unshared_classes(matrices))
     rows: list[tuple[Any, ...]] = []
     on_top: dict[str, Bools] = {}  # for each measure, the models that no operator puts second
     for (measure, operator), row, results in zip(keys, scores, resampled, strict=True):
         if np.isnan(row).any():
-            rows.append((None, None, *NO_LEAD))
+            rows.append((None, None, *NO_DIFFERENCE))
             continue
-        best, gaps, leads = _leads(row, results)
+        best, gaps, differences = _differences(row, results)
         on_top[measure] = on_top.get(measure, True) & (gaps == 0)
         rivals = [at for at in np.argsort(gaps, kind="stable") if at != best]
-        lead = _lead_over_all(gaps[rivals], leads[rivals], alpha, n_units, undefined)
-        lead = _within_range(lead, leads, results[best])
-        rows.append((names[best], names[rivals[0]], *lead))
-        if leads[rivals[0]].any():  # there is nothing to doubt about models that never differ
+        difference = _difference_from_all(
+            gaps[rivals], differences[rivals], alpha, n_units, undefined
+        )
+        difference = _within_range(difference, differences, results[best])
+        rows.append((names[best], names[rivals[0]], *difference))
+        if differences[rivals[0]].any():  # there is nothing to doubt about models that never differ
             name = f"{measure} ({operator})"
-            doubts.check_spread(name, leads[rivals[0]])
+            reliability.check_spread(name, differences[rivals[0]])
             for at in (best, rivals[0]):
-                doubts.check_labels(name, results[at], np.array((lead.high - lead.low) / 4))
-    doubts.warn()
+                reliability.check_labels(
+                    name, results[at], np.array((difference.high - difference.low) / 4)
+                )
+    reliability.warn()
 
     table = {(name, averages[op]): row for (name, op), row in zip(keys, scores, strict=True)}
     found = [smoothing_note(models, asked, table) if undefined == "warn" else None]
@@ -147,8 +151,8 @@ def compare(
         warn("\n".join(notes), MeasureWarning)
 
     index = pd.MultiIndex.from_tuples(keys, names=["measure", "operator"])
-    verdicts = pd.DataFrame(rows, index, ["best", "runner_up", *Lead._fields], dtype=object)
-    verdicts = verdicts.astype(dict.fromkeys(Lead._fields, np.float64))
+    verdicts = pd.DataFrame(rows, index, ["best", "runner_up", *Difference._fields], dtype=object)
+    verdicts = verdicts.astype(dict.fromkeys(Difference._fields, np.float64))
     verdicts["p_adjusted"] = holm(verdicts["p_value"].to_numpy())
     return Comparison(
         pd.DataFrame(scores, index, pd.Index(names, name="model", tupleize_cols=False)),
@@ -182,42 +186,44 @@ def _scores(
     columns, all_notes = [], []
     for name, im in models.items():
         notes: list[str] = []
-        columns.append([evaluate(im._tally(op), m, op, undefined, notes) for m, op in items])
+        columns.append([evaluate(im._table(op), m, op, undefined, notes) for m, op in items])
         all_notes += [f"For {name!r}, {note}" for note in notes]
     warn_undefined(all_notes)
     return np.array(columns).T
 
 
-def _leads(scores: Floats, results: Sequence[Resampled]) -> tuple[int, Floats, Floats]:
+def _differences(scores: Floats, results: Sequence[Resampled]) -> tuple[int, Floats, Floats]:
     """Return the first of the best models, and its lead over each: as is, and resampled."""
     sign = 1 if results[0].measure.greater_is_better else -1
     values = sign * np.array([result.values for result in results])
     scores = sign * scores
     slack = rounding(scores.max(), values)
     best = int(np.argmax(scores >= scores.max() - slack))
-    gaps, leads = scores[best] - scores, values[best] - values
+    gaps, differences = scores[best] - scores, values[best] - values
     gaps[gaps <= slack] = 0
-    leads[np.abs(leads) <= rounding(values[best], values)] = 0
-    return best, gaps, leads
+    differences[np.abs(differences) <= rounding(values[best], values)] = 0
+    return best, gaps, differences
 
 
-def _lead_over_all(
-    gaps: Floats, leads: Floats, alpha: float, n_units: float, undefined: Undefined
-) -> Lead:
+def _difference_from_all(
+    gaps: Floats, differences: Floats, alpha: float, n_units: float, undefined: Undefined
+) -> Difference:
     """Test the lead over the strongest rival, which need not be the one that came second."""
-    if undefined == "propagate" and np.isnan(leads).any():
-        return NO_LEAD._replace(difference=gaps.min())
-    leads = np.nan_to_num(leads)  # a resample without a score shows no lead
-    each = np.array([lead_limits(*pair, alpha, n_units) for pair in zip(gaps, leads, strict=True)])
+    if undefined == "propagate" and np.isnan(differences).any():
+        return NO_DIFFERENCE._replace(difference=gaps.min())
+    differences = np.nan_to_num(differences)  # a resample without a score shows no lead
+    each = np.array(
+        [difference_limits(*pair, alpha, n_units) for pair in zip(gaps, differences, strict=True)]
+    )
     difference, low, high, _ = each.min(axis=0)
-    return Lead(difference, low, high, each[:, -1].max())
+    return Difference(difference, low, high, each[:, -1].max())
 
 
-def _within_range(lead: Lead, leads: Floats, result: Resampled) -> Lead:
+def _within_range(difference: Difference, differences: Floats, result: Resampled) -> Difference:
     """Keep Student's t from an end beyond the lead of a perfect model over one always wrong."""
     span = np.ptp(extreme_scores(result, "exclude"))
     if np.isnan(span):  # the measure has no bound there
-        return lead
-    most = np.fmax.reduce(np.abs(leads), axis=None, initial=max(span, lead.difference))
-    low, high = np.clip([lead.low, lead.high], -most, most)
-    return lead._replace(low=low, high=high)
+        return difference
+    most = np.fmax.reduce(np.abs(differences), axis=None, initial=max(span, difference.difference))
+    low, high = np.clip([difference.low, difference.high], -most, most)
+    return difference._replace(low=low, high=high)

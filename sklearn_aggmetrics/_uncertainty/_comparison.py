@@ -56,10 +56,10 @@ class Comparison:
         -------
         ax : matplotlib Axes
         """
-        from .._drawing._differences import draw_leads  # _plot imports from _analysis
+        from .._drawing._differences import draw_differences  # _plot imports from _analysis
 
         models = list(self.scores.columns)
-        return draw_leads(self.verdicts, models, self.flips, self.confidence_level, ax)
+        return draw_differences(self.verdicts, models, self.flips, self.confidence_level, ax)
 
     def __repr__(self) -> str:
         lines = (line.rstrip() for line in self._table().to_string().splitlines())
@@ -74,12 +74,12 @@ class Comparison:
         alpha, level = 1 - self.confidence_level, f"{100 * self.confidence_level:g}%"
         rows = []
         for scores, row in zip(self.scores.to_numpy(), self.verdicts.itertuples(), strict=True):
-            best, _, lead, low, high, p_value, p_adjusted = row[1:8]
+            best, _, difference, low, high, p_value, p_adjusted = row[1:8]
             rows.append(
                 [
                     *map(_number, scores),
-                    "-" if np.isnan(lead) else str(best) if lead else "tie",
-                    _number(lead),
+                    "-" if np.isnan(difference) else str(best) if difference else "tie",
+                    _number(difference),
                     "-" if np.isnan(low) else f"[{_number(low)}, {_number(high)}]",
                     _probability(p_value),
                     _probability(p_adjusted) + (" *" if p_adjusted < alpha else "  "),

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._measures._averaging import Undefined, read_operator
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure, resolve
+from .._measures._averaging import Undefined, read_operator
 from ._bootstrap import bootstrap, check_settings
-from ._reliability import Doubts, extreme_scores
-from ._resample import find_units, read_random_state
 from ._limits import score_limits
+from ._reliability import Reliability, extreme_scores
+from ._resample import find_units, read_random_state
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def confidence_interval(
     )
 
     alpha, n_units = 1 - float(confidence_level), units.effective
-    doubts = Doubts(units, n_resamples, alpha, undefined)
+    reliability = Reliability(units, n_resamples, alpha, undefined)
     names = [f"{measure.name} ({operator})"]
     if operator is None:
         names = [f"{measure.name} of {label!r}" for label in im.labels.tolist()]
@@ -138,10 +138,12 @@ def confidence_interval(
         known = np.concatenate([[value], values, extremes[at]])
         ends = score_limits(value, values, alpha, n_units)
         limits[at] = np.clip(ends, np.nanmin(known), np.nanmax(known))
-        doubts.check_spread(name, values)
+        reliability.check_spread(name, values)
     low, high = limits.T
-    doubts.check_labels(f"{measure.name} ({operator or 'per label'})", result, (high - low) / 4)
-    doubts.warn()
+    reliability.check_labels(
+        f"{measure.name} ({operator or 'per label'})", result, (high - low) / 4
+    )
+    reliability.warn()
 
     if operator is None:
         lows, highs = (pd.Series(end, estimate.index, name=measure.name) for end in (low, high))

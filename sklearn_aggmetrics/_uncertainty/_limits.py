@@ -11,7 +11,7 @@ from .._typing import Floats
 _ROUNDING = 1e-12  # scores that differ by less than this share of their size are equal
 
 
-class Lead(NamedTuple):
+class Difference(NamedTuple):
     """One model's lead over another."""
 
     difference: float
@@ -20,7 +20,7 @@ class Lead(NamedTuple):
     p_value: float
 
 
-NO_LEAD = Lead(math.nan, math.nan, math.nan, math.nan)
+NO_DIFFERENCE = Difference(math.nan, math.nan, math.nan, math.nan)
 
 
 def rounding(at: Floats | float, among: Floats) -> Floats:
@@ -50,7 +50,9 @@ def score_limits(
     return min(low + min(shifts), estimate), max(high + max(shifts), estimate)
 
 
-def lead_limits(difference: float, leads: Floats, alpha: float, n_units: float) -> Lead:
+def difference_limits(
+    difference: float, differences: Floats, alpha: float, n_units: float
+) -> Difference:
     """Test a lead of 0 or more. The p-value is below alpha just when the interval is above 0.
 
     The more cautious of two methods speaks. Student's t on the standard error reaches the small
@@ -58,17 +60,19 @@ def lead_limits(difference: float, leads: Floats, alpha: float, n_units: float) 
     lead that hangs on a row or two, which t does not.
     """
     freedom, widening = _small_sample(n_units)
-    error = widening * float(leads.std(ddof=1))
-    if error <= rounding(difference, leads):
+    error = widening * float(differences.std(ddof=1))
+    if error <= rounding(difference, differences):
         error = difference / math.sqrt(freedom + 1)  # all units agree: a sign test's error
     margin = -error * float(stdtrit(freedom, alpha / 2))
     by_t = 2 * float(stdtr(freedom, -difference / error)) if difference else 1.0
 
-    ordered = np.sort(leads)
-    by_count = 2 * np.arange(len(leads) + 1) / (len(leads) + 1)  # if so many show no lead
+    ordered = np.sort(differences)
+    by_count = (
+        2 * np.arange(len(differences) + 1) / (len(differences) + 1)
+    )  # if so many show no lead
     end = int(np.searchsorted(by_count, alpha)) - 1
-    p_value = max(by_t, by_count[np.count_nonzero(leads <= 0)])
-    return Lead(
+    p_value = max(by_t, by_count[np.count_nonzero(differences <= 0)])
+    return Difference(
         difference,
         min(difference - margin, float(ordered[end])),
         max(difference + margin, float(ordered[-1 - end])),

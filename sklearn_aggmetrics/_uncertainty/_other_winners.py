@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._measures._averaging import Undefined, evaluate
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure
+from .._measures._averaging import Undefined, evaluate
 from .._measures._unequal_costs import describe_cancelled_costs
 from .._typing import Bools, Floats
 from ..exceptions import in_words
@@ -20,7 +20,7 @@ def positive_class_note(
     models: Models, measures: Mapping[str, Measure], scores: Scores, undefined: Undefined
 ) -> str | None:
     """Say if the positive one of two classes has another winner than an average has."""
-    tables = [im._tally() for im in models.values()]
+    tables = [im._table() for im in models.values()]
     if not all(table.has_positive_class for table in tables):
         return None
     rule: Undefined = "smooth_warn" if undefined == "warn" else undefined
@@ -48,7 +48,7 @@ def cancelled_costs_note(
     models: Models, measures: Mapping[str, Measure], scores: Scores
 ) -> str | None:
     """Say if an average undoes the unequal costs of one of these measures."""
-    table = next(iter(models.values()))._tally()
+    table = next(iter(models.values()))._table()
     for name, operator in scores:
         if name in measures and (note := describe_cancelled_costs(table, measures[name], operator)):
             return note.replace("operator='binary'", 'operators=["binary"]')
@@ -61,7 +61,7 @@ def smoothing_note(models: Models, measures: Mapping[str, Measure], scores: Scor
     for (name, operator), row in scores.items():
         measure = measures[name]
         if measure.fallback is None or measure.properties.constraint:
-            tables = [im._tally(operator) for im in models.values()]
+            tables = [im._table(operator) for im in models.values()]
             smoothed = np.array([evaluate(t, measure, operator, "smooth_warn", []) for t in tables])
             has_no_verdict = np.isnan(row).any() and not np.isnan(smoothed).any()
             if has_no_verdict or _has_other_winner(measure, row, smoothed):

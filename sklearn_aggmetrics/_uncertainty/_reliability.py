@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._measures._averaging import Undefined, aggregate, units
 from .._input._labels import positive_label
+from .._measures._averaging import Undefined, aggregate, units
 from .._typing import Bools, Cells, Floats
 from ..exceptions import MeasureWarning, listing, warn
 from ._bootstrap import Resampled
-from ._resample import Units
 from ._limits import rounding
+from ._resample import Units
 
 _FEW_UNITS = 20
 _RARE = 10
@@ -21,7 +21,7 @@ def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None 
     ``sides``, of shape (2, n_labels), confines that to the positives of some labels and the
     negatives of some.
     """
-    cells, weights = units(result.im._tally(result.operator), result.operator)
+    cells, weights = units(result.im._table(result.operator), result.operator)
     tp, fp, fn, tn = cells
     none = np.zeros_like(tp)
     extremes: Cells = np.stack([[tp + fn, none, none, fp + tn], [none, fp + tn, tp + fn, none]], 1)
@@ -30,7 +30,7 @@ def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None 
     return aggregate(extremes, result.measure, result.operator, undefined, weights).value
 
 
-class Doubts:
+class Reliability:
     """Notes on the intervals of one call."""
 
     def __init__(self, drawn: Units, n_resamples: int, alpha: float, undefined: Undefined) -> None:
@@ -51,11 +51,11 @@ class Doubts:
                 f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
             )
 
-    def check_strays(self, strays: list[object]) -> None:
+    def check_unshared_classes(self, unshared: list[object]) -> None:
         """Note classes that count in the averages of some models only."""
-        if strays:
+        if unshared:
             self._general.append(
-                f"Only some models predict {listing(strays)}, which no row has, so they are "
+                f"Only some models predict {listing(unshared)}, which no row has, so they are "
                 "averaged over more labels than the rest, and that alone can make a lead. "
                 "Pass the same labels= for all."
             )
@@ -74,8 +74,8 @@ class Doubts:
 
     def check_labels(self, name: str, result: Resampled, spread: Floats) -> None:
         """Note what becomes undefined, and rare labels that can move a score past its spread."""
-        tally, operator = result.im._tally(result.operator), result.operator
-        cells, weights = units(tally, operator)
+        table, operator = result.im._table(result.operator), result.operator
+        cells, weights = units(table, operator)
         score = aggregate(cells, result.measure, operator, self._undefined, weights)
         lost = np.isnan(result.values).mean(axis=0) * ~np.isnan(score.value)
         if operator != "samples":  # whether a row is undefined does not depend on the resample
@@ -112,13 +112,13 @@ class Doubts:
 
     def _check_rare(self, name: str, result: Resampled, spread: Floats) -> None:
         assert result.support is not None
-        tally = result.im._tally()
-        support, labels = result.support, tally.labels
+        table = result.im._table()
+        support, labels = result.support, table.labels
         if result.operator == "binary":
-            positive = labels == positive_label(tally.classes, tally.pos_label)
+            positive = labels == positive_label(table.classes, table.pos_label)
             support, labels = support[:, positive], labels[positive]
         rare = (support > 0) & (support < _RARE)
-        if result.operator == "macro" and tally.task == "binary" and len(labels) == 2:
+        if result.operator == "macro" and table.task == "binary" and len(labels) == 2:
             rare[1] = False  # the negatives of one class are the positives of the other
         if rare.any():
             found, missed = extreme_scores(result, self._undefined, rare)

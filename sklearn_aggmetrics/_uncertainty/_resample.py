@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input import Dense, Encoded, Ordinal, Rows, SingleLabel, Sparse
+from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel, SparseMultilabel
 from .._input._containers import Coded, read
 from .._input._samples import check_length
 from .._typing import Codes, Floats
@@ -24,7 +24,7 @@ class Units:
     """The rows or the groups of some data. Units that no score can tell apart are one kind."""
 
     noun: str  # "rows" or "groups"
-    rows: Codes | None  # an example of each distinct row; None where all rows are taken as such
+    samples: Codes | None  # an example of each distinct row; None where all rows are taken as such
     weights: Any  # CSR: the weight that one unit of each kind gives to each distinct row
     sizes: Codes  # the number of units of each kind
 
@@ -57,28 +57,28 @@ class Units:
             yield counts
 
 
-def find_units(models: Sequence[Encoded], groups: Any) -> Units:
+def find_units(models: Sequence[Data], groups: Any) -> Units:
     """Find the units of the snapshots of one or more models on the same rows.
 
     Kinds are numbered in order of appearance, so that a seed draws the same rows however
     the labels and the groups are spelled, and in whatever order the models come.
     """
-    rows = models[0].rows
-    row_kind, examples = _find_equal_rows(models)
-    n_distinct = rows.count if examples is None else len(examples)
+    samples = models[0].samples
+    sample_kind, examples = _find_equal_samples(models)
+    n_distinct = samples.count if examples is None else len(examples)
 
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    weights = np.ones(samples.count) if samples.weights is None else samples.weights
     counted = slice(None) if weights.all() else weights > 0  # weight 0 is as good as absent
-    row_kind, weights = row_kind[counted], weights[counted]
+    sample_kind, weights = sample_kind[counted], weights[counted]
     if groups is None:
-        by_weight = [] if rows.weights is None else [pd.factorize(weights)[0]]
-        kind = _number_jointly([row_kind, *by_weight])
+        by_weight = [] if samples.weights is None else [pd.factorize(weights)[0]]
+        kind = _number_jointly([sample_kind, *by_weight])
         sizes, members = np.bincount(kind), _examples(kind)
-        entries: Any = weights[members], (np.arange(len(sizes)), row_kind[members])
+        entries: Any = weights[members], (np.arange(len(sizes)), sample_kind[members])
     else:
-        kind = _number_jointly([_read_groups(groups, rows)[counted]])
+        kind = _number_jointly([_read_groups(groups, samples)[counted]])
         sizes = np.ones(kind.max() + 1, dtype=np.intp)
-        entries = weights, (kind, row_kind)
+        entries = weights, (kind, sample_kind)
     noun = "rows" if groups is None else "groups"
     if sizes.sum() < 2:
         raise ValueError(
@@ -103,7 +103,7 @@ def read_random_state(random_state: Any) -> np.random.Generator:
     )
 
 
-def _find_equal_rows(models: Sequence[Encoded]) -> tuple[Codes, Codes | None]:
+def _find_equal_samples(models: Sequence[Data]) -> tuple[Codes, Codes | None]:
     """Return which distinct row each row is, and the examples that those numbers index.
 
     Rows of a matrix are numbered by the position of their example, and need no such list.
@@ -113,8 +113,8 @@ def _find_equal_rows(models: Sequence[Encoded]) -> tuple[Codes, Codes | None]:
         predicted = [data.p for data in models if isinstance(data, SingleLabel | Ordinal)]
         kind = _number_jointly([first.y, *predicted])
         return kind, _examples(kind)
-    if not isinstance(first, Dense | Sparse) or len(first.labels) > _FEW_LABELS:
-        return np.arange(first.rows.count), None
+    if not isinstance(first, DenseMultilabel | SparseMultilabel) or len(first.labels) > _FEW_LABELS:
+        return np.arange(first.samples.count), None
     bits, columns = 2 ** np.arange(len(first.labels)), []
     for data in models:
         blocks = [
@@ -125,16 +125,16 @@ def _find_equal_rows(models: Sequence[Encoded]) -> tuple[Codes, Codes | None]:
     return _examples(kind)[kind], None
 
 
-def _read_groups(given: Any, rows: Rows) -> Codes:
+def _read_groups(given: Any, samples: Samples) -> Codes:
     """Code the group of each observed row."""
     groups = read(given, "groups")
-    check_length(groups, rows.count if rows.kept is None else len(rows.kept))
+    check_length(groups, samples.count if samples.kept is None else len(samples.kept))
     if groups.is_matrix:
         raise ValueError(
             f"groups has shape {groups.shape}. Pass one value for each row; to combine "
             "columns, use frame.groupby(columns).ngroup()."
         )
-    values = groups.take_rows(rows.kept).values
+    values = groups.take_samples(samples.kept).values
     try:
         codes: Codes = values.codes if isinstance(values, Coded) else pd.factorize(values)[0]
     except TypeError as error:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._counting import count_rows
+from .._counting import count_samples
 from .._input import SingleLabel
 from ._dispatch import drop_in, float_type, require_flag
-from ._supported_input import Ordinary, count_ordinary, encode_ordinary
+from ._supported_input import SupportedData, count_supported, read_supported
 
 
 @drop_in
@@ -25,7 +25,7 @@ def accuracy_score(
     0.75
     """
     require_flag(normalize)
-    right, wrong = _right_and_wrong(encode_ordinary(y_true, y_pred, sample_weight))
+    right, wrong = _right_and_wrong(read_supported(y_true, y_pred, sample_weight))
     return right / (right + wrong) if normalize else right
 
 
@@ -44,7 +44,7 @@ def zero_one_loss(
     0.25
     """
     require_flag(normalize)
-    right, wrong = _right_and_wrong(encode_ordinary(y_true, y_pred, sample_weight))
+    right, wrong = _right_and_wrong(read_supported(y_true, y_pred, sample_weight))
     if normalize:
         return 1 - right / (right + wrong)
     if sample_weight is None:
@@ -64,21 +64,21 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
     0.25
     """
-    data = encode_ordinary(y_true, y_pred, sample_weight)
+    data = read_supported(y_true, y_pred, sample_weight)
     if isinstance(data, SingleLabel):
         right, wrong = _right_and_wrong(data)
         return wrong / (right + wrong)
-    tp, fp, fn, tn = count_ordinary(data).cells.sum(axis=1)
+    tp, fp, fn, tn = count_supported(data).cells.sum(axis=1)
     weights = None if sample_weight is None else np.asarray(sample_weight).dtype
     return float_type("hamming_loss", weights)((fp + fn) / ((fp + fn) + (tp + tn)))
 
 
-def _right_and_wrong(data: Ordinary) -> tuple[float, float]:
+def _right_and_wrong(data: SupportedData) -> tuple[float, float]:
     """Weigh the rows that have no error, and the others."""
-    tally = count_ordinary(data)
+    table = count_supported(data)
     if isinstance(data, SingleLabel):
-        right, wrong = tally.cells[:2].sum(axis=1).tolist()
+        right, wrong = table.cells[:2].sum(axis=1).tolist()
         return right, wrong
-    cells, weights = count_rows(data, tally)
+    cells, weights = count_samples(data, table)
     is_wrong = cells[1] + cells[2] > 0
     return float(weights[~is_wrong].sum()), float(weights[is_wrong].sum())

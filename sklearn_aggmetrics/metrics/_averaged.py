@@ -6,8 +6,8 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from ._averages import F1, JACCARD, PRECISION, RECALL, f_measure, read_averaged
 from ._dispatch import THEIRS, drop_in, float_type, require
-from ._averages import F1, JACCARD, PRECISION, RECALL, f_measure, read_units
 from ._warnings import warn_as
 
 
@@ -32,9 +32,11 @@ def precision_score(
     >>> precision_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.66...
     """
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn(PRECISION)
-    return units.value(PRECISION)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+    averaged.warn(PRECISION)
+    return averaged.value(PRECISION)
 
 
 @drop_in
@@ -58,9 +60,11 @@ def recall_score(
     >>> recall_score([0, 0, 1, 1], [0, 1, 1, 1])
     1.0
     """
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn(RECALL)
-    return units.value(RECALL)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+    averaged.warn(RECALL)
+    return averaged.value(RECALL)
 
 
 @drop_in
@@ -84,9 +88,11 @@ def f1_score(
     >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.8
     """
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn(F1)
-    return units.value(F1)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+    averaged.warn(F1)
+    return averaged.value(F1)
 
 
 @drop_in
@@ -112,10 +118,12 @@ def fbeta_score(
     0.909...
     """
     ratio = f_measure(beta)
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
     if 0 < beta < math.inf:
-        units.warn(ratio)
-    return units.value(ratio)
+        averaged.warn(ratio)
+    return averaged.value(ratio)
 
 
 @drop_in
@@ -140,9 +148,11 @@ def jaccard_score(
     array([0.5       , 0.66666667])
     """
     require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    units.warn(JACCARD)
-    value = units.value(JACCARD)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+    averaged.warn(JACCARD)
+    value = averaged.value(JACCARD)
     return value if average is None else float_type("jaccard_score")(value)
 
 
@@ -173,15 +183,17 @@ def precision_recall_fscore_support(
     require(isinstance(warn_for, list | tuple | set))
     is_unset = isinstance(average, str) and average == "warn" and _warns_of_default_average()
     average = None if is_unset else average
-    units = read_units(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    averaged = read_averaged(
+        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
     if is_unset:
         warn_as("precision_recall_fscore_support", (0, 1), (0, 1))
     warned = {"precision": PRECISION, "recall": RECALL}
     if 0 < beta < math.inf:
         warned["f-score"] = ratio
-    units.warn(*(warned[word] for word in warned if word in warn_for))
-    support = units.support(sample_weight) if average is None else None
-    return units.value(PRECISION), units.value(RECALL), units.value(ratio), support
+    averaged.warn(*(warned[word] for word in warned if word in warn_for))
+    support = averaged.support(sample_weight) if average is None else None
+    return averaged.value(PRECISION), averaged.value(RECALL), averaged.value(ratio), support
 
 
 @functools.cache

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._measures._averaging import OPERATORS, Undefined, aggregate
-from .._counting import Tally, cells_by_row, count_rows
-from .._measures._formula import Formula
+from .._counting import CountTable, cells_by_sample, count_samples
 from .._input import SingleLabel
 from .._measures import get_measure
+from .._measures._averaging import OPERATORS, Undefined, aggregate
+from .._measures._formula import Formula
 from .._typing import Array, Cells, Floats
 from ._dispatch import HandOver, require, require_choice
-from ._supported_input import Ordinary, count_ordinary, encode_ordinary, label_array
+from ._supported_input import SupportedData, count_supported, label_array, read_supported
 from ._warnings import warn_pos_label_ignored, warn_undefined
 
-_FEW_ROWS = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
+_FEW_SAMPLES = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
 _PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
 
 
@@ -47,26 +47,26 @@ def _f_beta(square: float, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Fl
     return (1 + square) * tp / (square * (tp + fn) + (tp + fp))
 
 
-class Units:
+class Averaged:
     """The cells that one value of ``average`` applies a formula to."""
 
-    __slots__ = ("average", "cells", "data", "row_weights", "tally", "zero_division")
+    __slots__ = ("average", "cells", "data", "sample_weights", "table", "zero_division")
 
     def __init__(
-        self, data: Ordinary, tally: Tally, average: str | None, zero_division: Any
+        self, data: SupportedData, table: CountTable, average: str | None, zero_division: Any
     ) -> None:
-        self.data, self.tally = data, tally
+        self.data, self.table = data, table
         self.average, self.zero_division = average, zero_division
-        self.cells: Cells = tally.cells
-        self.row_weights: Floats | None = None
+        self.cells: Cells = table.cells
+        self.sample_weights: Floats | None = None
         if average == "micro":
-            self.cells = tally.cells.sum(axis=1, keepdims=True)
+            self.cells = table.cells.sum(axis=1, keepdims=True)
         elif average == "samples":
             require(not isinstance(data, SingleLabel))
-            self.cells, self.row_weights = _rows(data, tally)
+            self.cells, self.sample_weights = _rows(data, table)
         elif average == "binary":
             try:
-                self.cells = tally.positive_cells(tally.cells)
+                self.cells = table.positive_cells(table.cells)
             except ValueError as error:
                 raise HandOver from error
 
@@ -74,30 +74,30 @@ class Units:
         """Return the average as a float, or an array of the labels' values."""
         given = 0 if self.zero_division == "warn" else self.zero_division
         rule: Undefined = "exclude" if math.isnan(given) else float(given)
-        value = aggregate(self.cells, ratio, self.average, rule, self.row_weights).value
+        value = aggregate(self.cells, ratio, self.average, rule, self.sample_weights).value
         return value if self.average is None else float(value)
 
     def support(self, sample_weight: Any) -> Array:
-        dtype = cell_type(self.data, self.tally, sample_weight)
+        dtype = cell_type(self.data, self.table, sample_weight)
         return (self.cells[0] + self.cells[2]).astype(dtype)
 
     def warn(self, *ratios: Ratio) -> None:
         """Warn as scikit-learn does of each ratio that is undefined for some unit."""
         if self.zero_division != "warn":
             return
-        by_row, weights = self.average == "samples", self.data.rows.weights
+        by_sample, weights = self.average == "samples", self.data.samples.weights
         # scikit-learn weighs a row's cells, so that a row of weight 0 has none.
-        has_empty_row = by_row and weights is not None and not weights.all()
-        n_units = self.cells.shape[1]
-        if not has_empty_row and np.count_nonzero(self.cells[0]) == n_units:
+        has_empty_sample = by_sample and weights is not None and not weights.all()
+        n_averaged = self.cells.shape[1]
+        if not has_empty_sample and np.count_nonzero(self.cells[0]) == n_averaged:
             return
-        several = (self.data.rows.count if by_row else n_units) > 1
+        several = (self.data.samples.count if by_sample else n_averaged) > 1
         for ratio in ratios:
-            if has_empty_row or np.isnan(ratio.fn.on_cells(self.cells)).any():
+            if has_empty_sample or np.isnan(ratio.fn.on_cells(self.cells)).any():
                 warn_undefined(f"{ratio.name}_score", self.average, several=several)
 
 
-def read_units(
+def read_averaged(
     y_true: Any,
     y_pred: Any,
     labels: Any,
@@ -105,7 +105,7 @@ def read_units(
     average: str | None,
     sample_weight: Any,
     zero_division: Any,
-) -> Units:
+) -> Averaged:
     """Check the arguments that these functions share, and count. Nothing is handed over after."""
     require_choice(average, OPERATORS)
     require_zero_division(zero_division)
@@ -114,12 +114,12 @@ def read_units(
         require(pos_label is not None)
         if labels is not None:
             label_array(labels)  # it is checked, and then ignored
-        data = encode_ordinary(y_true, y_pred, sample_weight, None, pos_label)
+        data = read_supported(y_true, y_pred, sample_weight, None, pos_label)
     else:
-        data = encode_ordinary(y_true, y_pred, sample_weight, labels)
-    units = Units(data, count_ordinary(data), average, zero_division)
+        data = read_supported(y_true, y_pred, sample_weight, labels)
+    averaged = Averaged(data, count_supported(data), average, zero_division)
     warn_pos_label_ignored(pos_label, average)
-    return units
+    return averaged
 
 
 def require_zero_division(given: Any) -> None:
@@ -129,25 +129,25 @@ def require_zero_division(given: Any) -> None:
         require(isinstance(given, int | float) and (given in (0, 1) or given != given))
 
 
-def cell_type(data: Ordinary, tally: Tally, sample_weight: Any) -> Any:
+def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> Any:
     """Return the type of scikit-learn's cells, which shows in the text of a report."""
     if isinstance(data, SingleLabel):
-        is_whole = sample_weight is None and (tally.cells[0].any() or (data.y == data.p).any())
+        is_whole = sample_weight is None and (table.cells[0].any() or (data.y == data.p).any())
         return np.intp if is_whole else np.float64
     if sample_weight is None:
         return np.intp
-    if tally.cells[:3].any() or every_row(data)[:3].any():
+    if table.cells[:3].any() or every_sample(data)[:3].any():
         return np.float64
     return np.result_type(np.asarray(sample_weight)[:0].sum().dtype, np.intp)
 
 
-def every_row(data: Ordinary) -> Cells:
+def every_sample(data: SupportedData) -> Cells:
     """Return the cells of each row of multilabel data."""
-    return np.concatenate([cells for cells, _ in cells_by_row(data)], axis=1, dtype=np.float64)
+    return np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1, dtype=np.float64)
 
 
-def _rows(data: Ordinary, tally: Tally) -> tuple[Cells, Floats]:
-    if data.rows.count > _FEW_ROWS:
-        return count_rows(data, tally)
-    weights = data.rows.weights
-    return every_row(data), np.ones(data.rows.count) if weights is None else weights
+def _rows(data: SupportedData, table: CountTable) -> tuple[Cells, Floats]:
+    if data.samples.count > _FEW_SAMPLES:
+        return count_samples(data, table)
+    weights = data.samples.weights
+    return every_sample(data), np.ones(data.samples.count) if weights is None else weights

@@ -9,9 +9,9 @@ from .._counting import count_pairs
 from .._counting._single_label import Pairs
 from .._input import SingleLabel
 from .._typing import Array, Floats
+from ._averages import cell_type, every_sample
 from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
-from ._supported_input import count_ordinary, count_type, encode_ordinary, require_few_classes
-from ._averages import cell_type, every_row
+from ._supported_input import count_supported, count_type, read_supported, require_few_classes
 from ._warnings import warn_as
 
 _AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}
@@ -68,15 +68,15 @@ def multilabel_confusion_matrix(
             [0, 1]]])
     """
     require_flag(samplewise)
-    data = encode_ordinary(y_true, y_pred, sample_weight, labels)
+    data = read_supported(y_true, y_pred, sample_weight, labels)
     if samplewise:
         require(not isinstance(data, SingleLabel))
-        cells: Array = every_row(data).astype(np.intp)
+        cells: Array = every_sample(data).astype(np.intp)
         if sample_weight is not None:
             cells = cells * np.asarray(sample_weight)
     else:
-        tally = count_ordinary(data)
-        cells = tally.cells.astype(cell_type(data, tally, sample_weight))
+        table = count_supported(data)
+        cells = table.cells.astype(cell_type(data, table, sample_weight))
     return cells[[3, 1, 2, 0]].T.reshape(-1, 2, 2)
 
 
@@ -100,8 +100,8 @@ def balanced_accuracy_score(
     occurs = tp + fn > 0
     recalls = tp[occurs] / (tp + fn)[occurs]
     if len(recalls) == 1:
-        stand_in = _confusion(y_true, y_pred, None, sample_weight)
-        return stand_in.ask(name, adjusted=adjusted)
+        small_example = _confusion(y_true, y_pred, None, sample_weight)
+        return small_example.ask(name, adjusted=adjusted)
     if not occurs.all():
         warn_as(name, (0, 0), (0, 1))  # of the classes that are never true
     chance = 1 / len(recalls) if adjusted else 0
@@ -230,7 +230,7 @@ class _Confusion(NamedTuple):
 
 
 def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Confusion:
-    data = encode_ordinary(y_true, y_pred, sample_weight, labels)
+    data = read_supported(y_true, y_pred, sample_weight, labels)
     if not isinstance(data, SingleLabel):
         raise HandOver
     try:
@@ -239,13 +239,13 @@ def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Co
         raise HandOver from error
     assert data.labels is not None
     assert data.names is not None
-    require_few_classes(data.rows.count, len(data.names))
+    require_few_classes(data.samples.count, len(data.names))
     pairs = count_pairs(data)
     require(pairs.true.min() < len(data.labels))  # scikit-learn wants one of them in y_true
     return _Confusion(pairs, len(data.labels), len(data.names))
 
 
 def _class_cells(y_true: Any, y_pred: Any, sample_weight: Any) -> Floats:
-    data = encode_ordinary(y_true, y_pred, sample_weight)
+    data = read_supported(y_true, y_pred, sample_weight)
     require(isinstance(data, SingleLabel))
-    return count_ordinary(data).cells
+    return count_supported(data).cells

@@ -9,15 +9,15 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from .._measures._averaging import OPERATORS, Undefined, evaluate
-from .._counting import Tally, count, count_rows
-from .._input import Encoded, encode
+from .._counting import CountTable, count, count_samples
+from .._input import Data, encode
 from .._input._containers import read
 from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
+from .._measures._averaging import OPERATORS, Undefined, evaluate
 from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
-from ._supported_input import encode_ordinary
+from ._supported_input import read_supported
 
 _DOCSTRING = """{summary}
 
@@ -133,13 +133,13 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
         undefined = _read_zero_division(zero_division)
         labels, pos_label = _read_average(average, labels, pos_label)
         data = _encode(y_true, y_pred, sample_weight, labels, pos_label)
-        tally = count(data)
+        table = count(data)
         if average == "samples":
-            tally.rows = count_rows(data, tally)
+            table.samples = count_samples(data, table)
         elif average == "binary":
-            _check_binary(tally)
+            _check_binary(table)
         notes: list[str] = []
-        value = evaluate(tally, resolve(measure), average, undefined, notes)
+        value = evaluate(table, resolve(measure), average, undefined, notes)
         if notes:
             remedy = "Pass zero_division= a number to use, or NaN to leave such values out."
             warn(f"{notes[0]} {remedy}", UndefinedMetricWarning)
@@ -156,9 +156,9 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
     return function
 
 
-def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label: Any) -> Encoded:
+def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label: Any) -> Data:
     try:
-        return encode_ordinary(y_true, y_pred, sample_weight, labels, pos_label)
+        return read_supported(y_true, y_pred, sample_weight, labels, pos_label)
     except HandOver:
         pass
     # Targets that scikit-learn refuses, such as scores, get its error. The core judges the rest.
@@ -209,10 +209,10 @@ def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
     return labels, None
 
 
-def _check_binary(tally: Tally) -> None:
-    if tally.task != "binary":
-        classes = f"has {len(tally.labels)} classes ({listing(tally.labels)})"
-        found = "is multilabel" if tally.task == "multilabel" else classes
+def _check_binary(table: CountTable) -> None:
+    if table.task != "binary":
+        classes = f"has {len(table.labels)} classes ({listing(table.labels)})"
+        found = "is multilabel" if table.task == "multilabel" else classes
         raise ValueError(
             f"The data {found}, so average='binary' does not apply. Choose 'micro', 'macro', "
             "'weighted' or 'samples', or None for a value per label."

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
-from .._counting import Tally
+from .._counting import CountTable
+from ._averages import F1, PRECISION, RECALL, Averaged, require_zero_division
 from ._dispatch import THEIRS, drop_in, require, require_flag
-from ._supported_input import count_ordinary, encode_ordinary, label_array
-from ._averages import F1, PRECISION, RECALL, Units, require_zero_division
+from ._supported_input import count_supported, label_array, read_supported
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
 _RATIOS = (PRECISION, RECALL, F1)
@@ -51,40 +51,40 @@ def classification_report(
     require(type(digits) is int and digits >= 0)
     require_flag(output_dict)
     require_zero_division(zero_division)
-    data = encode_ordinary(y_true, y_pred, sample_weight, labels)
-    tally = count_ordinary(data)
+    data = read_supported(y_true, y_pred, sample_weight, labels)
+    table = count_supported(data)
     if target_names is None:
-        names = [str(label) for label in _spelled_labels(y_true, y_pred, labels, tally)]
+        names = [str(label) for label in _spelled_labels(y_true, y_pred, labels, table)]
     else:
-        names = _read_names(target_names, len(tally.labels), labels is not None)
+        names = _read_names(target_names, len(table.labels), labels is not None)
 
-    each = Units(data, tally, None, zero_division)
+    each = Averaged(data, table, None, zero_division)
     each.warn(*_RATIOS)
     support = each.support(sample_weight)
     lines = list(zip(names, *map(each.value, _RATIOS), support, strict=False))
     headings = {average: f"{average} avg" for average in ("micro", "macro", "weighted")}
-    if tally.task == "multilabel":
+    if table.task == "multilabel":
         headings["samples"] = "samples avg"
-    elif not len(tally.others):
+    elif not len(table.others):
         headings["micro"] = "accuracy"
     summary = []
     for average, heading in headings.items():
-        units = Units(data, tally, average, zero_division)
-        units.warn(*_RATIOS)
-        summary.append((heading, *map(units.value, _RATIOS), support.sum()))
+        averaged = Averaged(data, table, average, zero_division)
+        averaged.warn(*_RATIOS)
+        summary.append((heading, *map(averaged.value, _RATIOS), support.sum()))
     if output_dict:
         return _as_dict(lines + summary)
     return _as_text(lines, summary, max(map(len, [*names, "weighted avg"])), digits)
 
 
-def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, tally: Tally) -> Any:
+def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) -> Any:
     """The core spells 1.0 and True as 1; the report keeps scikit-learn's spelling."""
     if labels is not None:
         return label_array(labels)
-    if tally.task == "multilabel" or isinstance(tally.labels[0], str):
-        return tally.labels
+    if table.task == "multilabel" or isinstance(table.labels[0], str):
+        return table.labels
     if all(isinstance(y, np.ndarray) and y.dtype.kind == "i" for y in (y_true, y_pred)):
-        return tally.labels
+        return table.labels
     return unique_labels(*(pd.unique(column_or_1d(y)) for y in (y_true, y_pred)))
 
 

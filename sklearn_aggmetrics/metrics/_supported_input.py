@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._counting import Tally, count
-from .._input import Dense, SingleLabel, Sparse, encode
+from .._counting import CountTable, count
+from .._input import DenseMultilabel, SingleLabel, SparseMultilabel, encode
 from .._input._codes import factorize
 from .._input._containers import Argument, Coded, read
-from .._input._data import row_slices
+from .._input._data import sample_slices
 from .._typing import Array, Labels
 from ._dispatch import HandOver, require
 from ._warnings import warns_of_many_classes
 
-Ordinary = SingleLabel | Dense | Sparse
+SupportedData = SingleLabel | DenseMultilabel | SparseMultilabel
 
 _PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _LAST_EXACT_COUNT = 2**53
 
 
-def encode_ordinary(
+def read_supported(
     y_true: Any, y_pred: Any, sample_weight: Any, labels: Any = None, pos_label: Any = None
-) -> Ordinary:
+) -> SupportedData:
     """Validate and encode the arguments, of which the core checks the greater part."""
     try:
         y, p = _target(y_true), _target(y_pred)
@@ -40,32 +40,32 @@ def encode_ordinary(
         data = encode(true, predicted, labels=labels, pos_label=pos_label, sample_weight=weights)
     except (ValueError, TypeError) as error:
         raise HandOver from error
-    assert isinstance(data, Ordinary)
+    assert isinstance(data, SupportedData)
     if isinstance(data, SingleLabel):
         require(data.task is None)  # it is set where y_pred was taken for scores
         if data.names is not None and data.names.dtype == object:
             require(isinstance(data.names[0], str))  # or else they are too large for int64
     if weights is not None:
-        assert data.rows.weights is not None
-        require(data.rows.weights[0] or data.rows.weights.any())
-        require(weights.dtype.kind == "f" or data.rows.weights.sum() < _LAST_EXACT_COUNT)
+        assert data.samples.weights is not None
+        require(data.samples.weights[0] or data.samples.weights.any())
+        require(weights.dtype.kind == "f" or data.samples.weights.sum() < _LAST_EXACT_COUNT)
     return data
 
 
-def count_ordinary(data: Ordinary) -> Tally:
+def count_supported(data: SupportedData) -> CountTable:
     """Count the cells of each label."""
     try:
-        tally = count(data)
+        table = count(data)
     except ValueError as error:
         raise HandOver from error
     if isinstance(data, SingleLabel):
-        require_few_classes(data.rows.count, len(tally.labels) + len(tally.others))
-    return tally
+        require_few_classes(data.samples.count, len(table.labels) + len(table.others))
+    return table
 
 
-def require_few_classes(n_rows: int, n_classes: int) -> None:
+def require_few_classes(n_samples: int, n_classes: int) -> None:
     """Leave data that looks like a regression target to a release that warns of it."""
-    if 2 * n_classes > n_rows > 20:
+    if 2 * n_classes > n_samples > 20:
         require(not warns_of_many_classes())
 
 
@@ -127,8 +127,8 @@ def _sparse_target(given: Any) -> Any:
 
 def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:
     if isinstance(p, np.ndarray) and p.dtype.kind == "f":  # the core would cut scores
-        for rows in row_slices(*p.shape):
-            require(np.count_nonzero(p[rows] != 0) == np.count_nonzero(p[rows] == 1))
+        for samples in sample_slices(*p.shape):
+            require(np.count_nonzero(p[samples] != 0) == np.count_nonzero(p[samples] == 1))
     if labels is not None:  # the core would take others as names for the columns
         require(labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < y.shape[1])
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from sklearn_aggmetrics._measures._formula import Formula
+from sklearn_aggmetrics._inference._formula_copy import FormulaCopy
 from sklearn_aggmetrics._inference._precise import PreciseFormula
 from sklearn_aggmetrics._inference._traced_functions import NUMPY
-from sklearn_aggmetrics._inference._formula_copy import Twin
+from sklearn_aggmetrics._measures._formula import Formula
 
 # They make x negative, zero, a half and positive, and y likewise.
 POINTS = [(1, 8, 3, 1), (2, 2, 0, 0), (12, 2, 1, 4), (7, 2, 5, 5), (0, 0, 9, 2), (3, 0, 4, 1)]
@@ -51,7 +51,7 @@ EXPRESSIONS = [
 def test_a_followed_function_is_the_real_one(expression):
     source = f"lambda a, b, c, d: (lambda x, y: {expression})((a - b) / 4, c - d)"
     formula = Formula(eval(source, {"math": math, "np": np}))
-    followed = PreciseFormula(formula, Twin(formula.function).function)
+    followed = PreciseFormula(formula, FormulaCopy(formula.function).function)
     with np.errstate(all="ignore"):
         values = [followed.at(point).value for point in POINTS]
     expected = [formula(*point) for point in POINTS]

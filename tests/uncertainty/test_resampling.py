@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._counting._by_group import LabelCells
 from sklearn_aggmetrics._uncertainty import _bootstrap
 from sklearn_aggmetrics._uncertainty._resample import find_units
-from sklearn_aggmetrics._counting._by_group import LabelCells
 
 from .. import reference
 
@@ -160,4 +160,4 @@ def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
     )
     assert sorted(units.sizes) == (sorted(sizes) if n_labels <= 30 else [1] * 3000)
     for im in models:
-        assert_allclose(LabelCells(im, units).of(units.sizes[None] * 1.0)[:, 0], im._tally().cells)
+        assert_allclose(LabelCells(im, units).of(units.sizes[None] * 1.0)[:, 0], im._table().cells)
