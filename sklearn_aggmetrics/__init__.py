@@ -11,6 +11,7 @@ from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_ran
 from ._evaluation._counts import Counts
 from ._evaluation._cross_validation import cross_val_counts
 from ._evaluation._indicator_matrix import IndicatorMatrix
+from ._evaluation._score import score
 from ._input._tnorms import marginal_defect
 from ._measures import Measure, get_measure, list_measures, measure_table
 from ._plot._operator import OperatorDisplay
@@ -20,7 +21,6 @@ from ._scoring import (
     make_scorer,
     mean_cost,
     register_measure,
-    score,
     unregister_measure,
 )
 from ._uncertainty._compare import compare

@@ -25,6 +25,13 @@ class ScoringStringWarning(UserWarning):
     """A scoring string is not available, or does not mean what it once did."""
 
 
+# Older pickles name this class in _measures._registry, which imports it.
+class UnknownMeasureError(ValueError, KeyError):
+    """No measure has this name."""
+
+    __str__ = ValueError.__str__  # KeyError would put the whole message in quotes
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first line of the call stack that lies outside this package."""
     frame: FrameType | None = sys._getframe()

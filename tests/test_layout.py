@@ -1,21 +1,23 @@
 """The layers of doc/contributing.rst: imports run one way."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import sklearn_aggmetrics
 
 ROOT = Path(sklearn_aggmetrics.__file__).parent
 LAYERS = [
-    "exceptions _typing _optional _sklearn_compat _warning_filters",
+    "exceptions _typing _optional _compat _warning_filters _progress",
+    "_drawing",
     "_input",
     "_counting",
-    "_formula _smoothing _averaging _coordinates",
     "_inference",
     "_measures",
-    "_evaluation _counts _matrix _cross_validation",
+    "_evaluation",
+    "_uncertainty _diagnostics _decisions",
     "_scoring metrics inference",
-    "_analysis",
+    "_report _search",
     "_plot",
     "__init__",
 ]
@@ -42,7 +44,24 @@ def test_imports_run_one_way():
         if name[0] == ROOT.name
         and DEPTH[name[1]] > DEPTH[path.relative_to(ROOT).parts[0].removesuffix(".py")]
     }
-    assert upward == {("_comparison.py", "_plot")}
+    assert upward == set()
+
+
+def test_no_modules_import_each_other():
+    modules = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path
+        for path in ROOT.rglob("*.py")
+        if path.stem != "__init__"
+    }
+    graph = {
+        module: {".".join(name[:n]) for name in imports(path) for n in (-1, None)} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def test_the_package_is_two_levels_deep():
+    assert max(len(path.relative_to(ROOT).parts) for path in ROOT.rglob("*.py")) == 2
 
 
 def test_no_private_name_of_scikit_learn_is_imported():

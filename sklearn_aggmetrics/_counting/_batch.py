@@ -1,67 +1,81 @@
-"""One batch of many: its tally, with a note of what was decided from its values alone."""
+"""One batch of many: its count table, with a note of what was decided from its values alone."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from .._input import Data, Ordinal, Soft, encode
-from .._input._containers import category_order, read
-from .._input._labels import as_labels
+from .._input import Data, read_data
+from .._input._containers import n_columns, read
+from .._input._frames import category_order
+from .._input._labels import NO_LABELS, as_labels
 from .._input._samples import check_length, read_samples
+from .._input._schema import shared_order
 from .._input._scores import has_fractions, read_predictions
-from ._count import count, count_samples
+from .._typing import Labels
+from ._count import add_parts, count
 from ._merge import is_ascending
-from ._table import CountTable
+from ._table import CountTable, Parts
 
 
-def count_batch(
-    y_true: Any, y_pred: Any, data: dict[str, Any], *, with_samples: bool
-) -> CountTable:
+def count_batch(y_true: Any, y_pred: Any, keywords: dict[str, Any], parts: Parts) -> CountTable:
     """Count a batch so that ``merge`` can tell where a sum would differ from one pass."""
-    unnamed = data.get("labels") is None
+    unnamed = keywords.get("labels") is None
     try:
-        encoded = encode(y_true, y_pred, **data)
+        data = read_data(y_true, y_pred, **keywords)
     except ValueError:
-        # With no row to go by, grades and columns of scores can't be named, and need not be.
-        if _has_no_samples(y_true, y_pred, data, or_masked=unnamed):
+        # With no sample to go by, the classes can't be named, and need not be.
+        if _has_no_samples(y_true, y_pred, keywords, or_masked=unnamed):
             return CountTable.blank()
         raise
-    table = count_noted(encoded, y_true, y_pred, data)
-    if unnamed and not encoded.samples.count and table.task != "multilabel":
+    table = count_noted(data, y_true, y_pred, keywords)
+    if unnamed and not data.samples.count and table.task != "multilabel":
         return CountTable.blank()  # any class that it has is a guess
-    if with_samples:
-        table.samples = count_samples(encoded, table)
+    # Another batch may hold a class that has no column.
+    add_parts(data, table, (*parts, "confusion") if "class_cells" in parts else parts)
     return table
 
 
-def count_noted(encoded: Data, y_true: Any, y_pred: Any, data: dict[str, Any]) -> CountTable:
-    """Count the labels, and note how the arguments that were encoded have been read."""
-    table = count(encoded)
-    if isinstance(encoded, Ordinal):
+def count_noted(data: Data, y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> CountTable:
+    """Count the labels, and note how the user's arguments have been read."""
+    table = count(data)
+    note_order(table, y_true, y_pred, keywords)
+    if table.task == "ordinal":
         orders = [category_order(side) for side in (y_true, y_pred)]
         table.closed = any(
-            order is not None and not is_ascending(as_labels(order, "The grades"))
+            order is not None and not is_ascending(as_labels(order, "The categories"))
             for order in orders
         )
     elif table.task != "multilabel":
         width = max(n_columns(y_true), n_columns(y_pred))
-        if width > 1 and data.get("labels") is None:
+        if width > 1 and keywords.get("labels") is None:
             # The columns were named after the classes that this batch happens to have.
             table.max_classes = table.max_classes or width
-        if isinstance(encoded, Soft):
+        is_stated = keywords.get("task") == "binary" and keywords.get("threshold") is None
+        if data.is_soft:
             table.from_scores = width == 1 and len(table.classes) <= 2
-        elif table.from_scores and data.get("task") == "binary" and data.get("threshold") is None:
+        elif table.from_scores and is_stated:
             table.from_scores = n_columns(y_pred) == 1 and has_fractions(
-                read(y_pred, "y_pred").take_samples(encoded.samples.kept)
+                read(y_pred, "y_pred").take_samples(data.samples.kept)
             )
     return table
 
 
-def n_columns(given: Any) -> int:
-    """Return the width of a valid argument without reading it; 1 for a single column."""
-    sample = given[:1] if isinstance(given, list | tuple) else given
-    shape = sample.shape if hasattr(sample, "shape") else np.shape(sample)
-    return int(shape[1]) if len(shape) > 1 else 1
+def note_order(table: CountTable, y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> None:
+    """Note the order that the user gave the classes, from which their distances follow."""
+    if table.task == "multilabel":
+        return
+    if keywords.get("labels") is not None:
+        order: Labels | None = table.classes if table.task == "ordinal" else table.labels
+    else:
+        order = shared_order(_categories(y_true), _categories(y_pred))
+    table.schema = replace(table.schema, order=order)
+
+
+def _categories(column: Any) -> Labels | None:
+    order = category_order(column)
+    try:
+        return None if order is None else as_labels(order, "The categories")
+    except ValueError:  # an unused category may be anything
+        return NO_LABELS
 
 
 def _has_no_samples(y_true: Any, y_pred: Any, data: dict[str, Any], *, or_masked: bool) -> bool:

@@ -1,7 +1,7 @@
-"""The cells of any resample of one model's predictions, as a product of two matrices.
+"""The count table of any weighted sum of groups of samples, as a product of two matrices.
 
-Cells are sums over rows. So the cells that each kind of unit adds are tabulated once, and a
-resample's cells are its counts of the kinds times that table.
+Counts are sums over samples. So what each group adds is tabulated once, and the table of a
+resample is its number of copies of each group times that.
 """
 
 from dataclasses import replace
@@ -11,93 +11,128 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._input import Data, Ordinal, Samples, SingleLabel, Soft, SparseMultilabel
-from .._typing import Bools, Cells, Codes, Floats
-from .._uncertainty._resample import Units
-from . import cells_by_sample, distinct
+from .._input import Data, Ordinal, Schema, SingleLabel, Soft, SparseMultilabel
+from .._input._labels import positions
+from .._typing import Bools, Cells, Codes, Floats, Labels
+from ._count import cells_by_sample
 from ._dense import entry_cells
 from ._soft import soft_entry_cells
+from ._table import Confusion, CountTable, Parts, SampleCells, distinct
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
 _DENSE_SHARE = 1 / 16  # of stored entries, from which the dense product is the quicker
 _ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
 
-class LabelCells:
-    """The cells of each label.
+class GroupCounts:
+    """What each group of samples adds to a count table.
 
-    Most entries of data with many labels are true negatives. Where a label's are the greater
-    part, the table holds ``1 - tn`` in their place, which keeps it as sparse as the data.
+    ``members`` is a CSR matrix with the weight that each group gives to each sample of ``data``,
+    a snapshot whose own weights play no part. ``whole`` is the table of all the data.
     """
 
-    def __init__(self, im: IndicatorMatrix, units: Units) -> None:
-        data, self._units, self._totals = (
-            _distinct_samples(im._data, units.samples),
-            units,
-            units.totals,
-        )
-        if isinstance(data, SingleLabel):
-            data = _one_hot(data)
-        self._inverted: Bools = im._table().cells[3] > units.sizes @ self._totals / 2
-        if isinstance(data, SparseMultilabel):
-            if data.observed is not None:
-                self._inverted[:] = False  # the mask stores every true negative anyway
-            entries = _sparse_entries(data, self._inverted)
-        else:
-            entries = _block_entries(data, self._inverted)
-        self._table = _for_products(units.weights @ entries)
+    def __init__(self, data: Data, whole: CountTable, members: Any) -> None:
+        self.data, self.whole, self.members = data, whole, members
+        self.totals = np.asarray(members.sum(axis=1)).ravel()
 
-    def of(self, counts: Floats) -> Cells:
-        """Return the (4, n_resamples, n_labels) cells of a batch of resamples."""
-        sums = (counts @ self._table).reshape(len(counts), 4, -1)
+    def table(self, copies: Any, parts: Parts = ()) -> CountTable:
+        """Return a table with one batch axis, given an array or CSR matrix (n_batch, n_groups)."""
+        table = replace(self.whole, cells=self._cells(copies), samples=None, confusion=None)
+        if "samples" in parts:
+            cells, by_group = self._samples
+            table.samples = SampleCells(cells, _product(copies, by_group))
+        wanted = "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
+        if wanted and isinstance(self.data, SingleLabel):
+            true, predicted, by_group = self._confusion
+            table.confusion = Confusion(true, predicted, _product(copies, by_group))
+        return table
+
+    def width(self, parts: Parts) -> int:
+        """Return the most numbers that one entry of a batch takes in any array."""
+        one = self.table(np.zeros((1, len(self.totals))), parts)
+        return max([one.cells.size, *(p.weights.size for p in (one.samples, one.confusion) if p)])
+
+    def support(self, sizes: Codes) -> Floats:
+        """Count the groups that hold a positive of each label, and a negative: (2, n_labels).
+
+        There are ``sizes`` copies of each. Negatives that are most of the weight are taken to be
+        in every group.
+        """
+        inverted, by_group = self._labels
+        m = len(inverted)
+        tp, fp, fn, tn = (by_group[:, at * m : (at + 1) * m] for at in range(4))
+        negatives = np.where(inverted, sizes.sum(), sizes @ (fp + tn > 0))
+        return np.array([sizes @ (tp + fn > 0), negatives])
+
+    def projected(self, numbers: Floats, classes: Labels) -> Floats:
+        """Sum each group's cells times (4, n_classes) numbers, which tells equal groups apart.
+
+        Only a group's positives and errors count, so that two models
+        can be compared whose classes differ.
+        """
+        _, by_group = self._labels
+        own = numbers[:, positions(classes, self.whole.labels)] * np.array([[1], [1], [1], [0]])
+        sums = by_group @ own.ravel()
+        if self.whole.tnorm is None and len(self.whole.others):  # errors among classes left out
+            true, predicted, entries = self._confusion
+            at = positions(classes, self.whole.classes)
+            sums = sums + entries @ (numbers[3, at[true]] * numbers[0, at[predicted]])
+        return np.asarray(sums)
+
+    def _cells(self, copies: Any) -> Cells:
+        inverted, by_group = self._labels
+        sums = _product(copies, by_group).reshape(copies.shape[0], 4, -1)
         cells = np.ascontiguousarray(sums.swapaxes(0, 1))
-        total = (counts @ self._totals)[:, None]
+        total = (copies @ self.totals)[:, None]
         rest = total - cells[3]
         rest[rest < _ROUNDING * total] = 0  # or an undefined value would become a number
-        np.copyto(cells[3], rest, where=self._inverted)
+        np.copyto(cells[3], rest, where=inverted)
         return cells
 
     @cached_property
-    def support(self) -> Floats:
-        """The number of units that hold a positive of each label, and a negative: (2, n_labels).
+    def _labels(self) -> tuple[Bools, Any]:
+        """Most entries of data with many labels are true negatives. Where a label's are the
+        greater part, the matrix holds ``1 - tn`` in their place, which keeps it sparse."""
+        data, cells = self.data, self.whole.cells
+        if isinstance(data, SingleLabel) and not isinstance(data, Ordinal):
+            data = _one_hot(data)
+        inverted: Bools = cells[3] > self.whole.weights.total / 2
+        if isinstance(data, SparseMultilabel):
+            if data.observed is not None:
+                inverted[:] = False  # the mask stores every true negative anyway
+            entries = _sparse_entries(data, inverted)
+        else:
+            entries = _block_entries(data, inverted)
+        return inverted, _for_products(self.members @ entries)
 
-        Negatives that are most of the weight are taken to be in every unit.
-        """
-        m, sizes = len(self._inverted), self._units.sizes
-        tp, fp, fn, tn = (self._table[:, at * m : (at + 1) * m] for at in range(4))
-        negatives = np.where(self._inverted, sizes.sum(), sizes @ (fp + tn > 0))
-        return np.array([sizes @ (tp + fn > 0), negatives])
-
-
-class RowWeights:
-    """The distinct cells of the rows, which a resample only weighs anew."""
-
-    def __init__(self, im: IndicatorMatrix, units: Units) -> None:
-        data = _distinct_samples(im._data, units.samples)
+    @cached_property
+    def _samples(self) -> tuple[Cells, Any]:
+        data = self.data
         by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
         cells, which = distinct(by_sample)
-        self.cells: Cells = cells.astype(np.float64)
-        # A row with nothing observed is not averaged over. Its cells are empty, but under some
-        # t-norms so are those of an observed row.
+        # A sample with nothing observed is not averaged over. Its cells are empty, but under
+        # some t-norms so are those of an observed sample.
         if not isinstance(data, Soft):
             which[~by_sample.any(axis=0)] = cells.shape[1]
         elif data.observed is not None:
             which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = cells.shape[1]
-        self._table = _for_products(units.weights @ _indicators(which, cells.shape[1]))
+        by_group = _for_products(self.members @ _indicators(which, cells.shape[1]))
+        return cells.astype(np.float64), by_group
 
-    def of(self, counts: Floats) -> Floats:
-        """Return the (n_resamples, n_distinct) weights of a batch of resamples."""
-        return np.ascontiguousarray(counts @ self._table)
+    @cached_property
+    def _confusion(self) -> tuple[Codes, Codes, Any]:
+        data = self.data
+        assert isinstance(data, SingleLabel)
+        assert data.names is not None
+        at, size = positions(self.whole.classes, data.names), len(self.whole.classes)
+        keys, which = np.unique(at[data.y] * size + at[data.p], return_inverse=True)
+        by_group = _for_products(self.members @ _indicators(which, len(keys)))
+        return keys // size, keys % size, by_group
 
 
-def _distinct_samples(data: Data, samples: Codes | None) -> Data:
-    if samples is None:
-        return data
-    assert isinstance(data, SingleLabel | Ordinal)
-    return replace(
-        data, samples=Samples(len(samples), None, None), y=data.y[samples], p=data.p[samples]
-    )
+def _product(copies: Any, by_group: Any) -> Floats:
+    product = copies @ by_group
+    return np.ascontiguousarray(product.toarray() if sparse.issparse(product) else product, float)
 
 
 def _indicators(codes: Codes, width: int) -> Any:
@@ -110,7 +145,7 @@ def _indicators(codes: Codes, width: int) -> Any:
 def _one_hot(data: SingleLabel) -> SparseMultilabel:
     assert data.labels is not None
     y, p = (_indicators(codes, len(data.labels)) for codes in (data.y, data.p))
-    return SparseMultilabel(data.samples, y, p, None, data.labels)
+    return SparseMultilabel(data.samples, y, p, None, Schema.of_labels(data.labels))
 
 
 def _sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:

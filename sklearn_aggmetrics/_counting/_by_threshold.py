@@ -1,12 +1,15 @@
 """The cells at every cut that makes a difference, from one sort of the scores."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._input._labels import as_labels, positions
 from .._input._scores import DEFAULT_THRESHOLD
-from .._typing import Array, Bools, Floats
+from .._typing import Array, Bools, Cells, Floats
+from ._table import Confusion, CountTable, SampleCells
 
 
 class Levels(NamedTuple):
@@ -105,3 +108,26 @@ def _join_ties(scores: Array, positives: Array, negatives: Array) -> Levels:
     starts = np.flatnonzero(is_new)
     sums = (np.add.reduceat(part, starts, dtype=np.float64) for part in (positives, negatives))
     return Levels(scores.take(starts), *sums)
+
+
+def two_class_table(
+    positive: Cells, classes: list[Any], like: CountTable, has_labels: bool
+) -> CountTable:
+    """Return a table with a threshold axis, from the (4, n) cells of the positive class.
+
+    ``classes`` are the negative and the positive one, and ``like`` is a table of the same data.
+    Unless the user gave ``labels``, a class that ``like`` lacks is scored all the same.
+    """
+    names = as_labels(np.array(classes, dtype=object), "y_true")
+    left_out = (positions(like.labels, names) < 0) & has_labels
+    order = np.argsort(np.where(left_out, 2, positions(like.labels, names)), kind="stable")
+    n_labels = 2 - np.count_nonzero(left_out)
+    schema = replace(like.schema, labels=names[order[:n_labels]], others=names[order[n_labels:]])
+    # The negative class has the cells of the positive one in reverse: its tp is the other's tn.
+    layout = np.array([[3, 2, 1, 0], [0, 1, 2, 3]])[order[:n_labels]].T
+    # There are four kinds of sample, and the positive class's cells tell how many of each.
+    samples = SampleCells(np.eye(4)[layout].sum(axis=1), positive.T)
+    place = order.argsort()
+    confusion = Confusion(place[[1, 0, 1, 0]], place[[1, 1, 0, 0]], positive.T)
+    cells = positive[layout].transpose(0, 2, 1)
+    return replace(like, schema=schema, cells=cells, samples=samples, confusion=confusion)

@@ -1,80 +1,76 @@
-"""What the cells of the labels don't hold: which class is taken for which, and whole rows."""
+"""The occupied entries of a confusion matrix. No step here builds the whole matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._input import Block, Data, Ordinal, SingleLabel, Soft
+from .._input import SingleLabel
 from .._input._labels import positions
-from .._typing import Labels
-from ..exceptions import listing
-from ._single_label import Pairs, count_pairs
-
-_ROUNDED_SUM = 0.02  # how far from 1 a row of probabilities may be after rounding
+from .._typing import Codes, Floats, Labels
+from ._single_label import count_confusion
+from ._table import Confusion, CountTable
 
 
-def confusion(data: Data, classes: Labels, purpose: str) -> Pairs:
-    """Return the occupied entries of a snapshot's confusion matrix, as places in ``classes``."""
-    if isinstance(data, SingleLabel | Ordinal):
-        names = data.classes if isinstance(data, Ordinal) else data.names
-        assert names is not None
-        at, pairs = positions(classes, names), count_pairs(data)
-        return Pairs(at[pairs.true], at[pairs.predicted], pairs.weights)
-    if not isinstance(data, Soft) or data.task == "multilabel":
-        raise ValueError(
-            f"{purpose} needs one class a row, but the data is multilabel. For one-hot rows or "
-            "class probabilities, pass task='multiclass'. To charge for the errors on each "
-            "label, register a formula of fp and fn."
-        )
-    table = np.zeros((len(classes), len(classes)))
-    for y, p, _, weights in _distributions(data, purpose):
-        table += (y.T if weights is None else y.T * weights) @ p
-    true, predicted = table.nonzero()
-    return Pairs(true, predicted, table[true, predicted])
+def confusion_of_data(
+    data: SingleLabel, classes: Labels, *, keep_weightless: bool = False
+) -> Confusion:
+    """Count the entries, as positions among ``classes``."""
+    data = data.named()
+    assert data.names is not None
+    entries = joined([renumbered(count_confusion(data), data.names, classes)])
+    return entries if keep_weightless else occupied(entries)
 
 
-def share_of_right_samples(data: SingleLabel | Ordinal | Soft, purpose: str) -> float:
-    """Return the weighted share of rows that are wholly right; for degrees, its expectation."""
-    weights = data.samples.weights
-    if not isinstance(data, Soft):
-        return float(np.average(data.y == data.p, weights=weights))
-    if data.task != "multilabel":
-        right = [(y * p).sum(axis=1) for y, p, _, _ in _distributions(data, purpose)]
-        return float(np.average(np.concatenate(right), weights=weights))
-    right, seen = [], []
-    for y, p, observed, _ in _independent(data, purpose):
-        right.append((y * p + (1 - y) * (1 - p)).prod(axis=1))  # a masked entry gives 1
-        seen.append(np.ones(len(y), dtype=bool) if observed is None else observed.any(axis=1))
-    weights = np.where(np.concatenate(seen), 1.0 if weights is None else weights, 0.0)
-    return float(np.average(np.concatenate(right), weights=weights))
+def known_confusion(table: CountTable) -> Confusion | None:
+    """Return the entries that a table holds, or that the rest of it determines."""
+    if table.confusion is not None or table.tnorm is not None:
+        return table.confusion
+    if table.has_every_class and 0 < (m := len(table.labels)) <= 2:
+        true, predicted = np.divmod(np.arange(m * m), m)
+        weights = np.where(true == predicted, table.cells[0][..., true], table.cells[2][..., true])
+        return occupied(Confusion(true, predicted, weights))
+    if table.task == "ordinal" and table.samples is not None:
+        tp, fp, fn, _ = table.samples.cells.astype(np.intp)  # a class has so many below it
+        return joined([Confusion(tp + fn, tp + fp, table.samples.weights)])
+    return None
 
 
-def _independent(data: Soft, purpose: str) -> Iterator[Block]:
-    """Yield degrees that can be read as the probabilities of independent draws."""
-    for block in data.blocks():
-        y, p = block.y, block.p
-        if data.tnorm is not np.multiply and not np.allclose(data.tnorm(y, p), y * p):
-            raise ValueError(
-                f"{purpose} of degrees is an expected value, and only the product treats them "
-                "as probabilities. Pass tnorm='product'."
-            )
-        yield block
+def renumbered(entries: Confusion, old: Labels, new: Labels) -> Confusion:
+    """Refer to another list of the classes."""
+    at = positions(new, old)
+    return Confusion(at[entries.true], at[entries.predicted], entries.weights)
 
 
-def _distributions(data: Soft, purpose: str) -> Iterator[Block]:
-    """Yield rows that are, on both sides, distributions over all the classes."""
-    if len(data.others):
-        raise ValueError(
-            f"{purpose} needs the degrees of every class, but labels leaves out "
-            f"{listing(data.others)}. Pass all the classes as labels=."
-        )
-    for block in _independent(data, purpose):
-        for name, side in (("y_true", block.y), ("y_pred", block.p)):
-            sums = side.sum(axis=1)
-            if (odd := sums[np.abs(sums - 1) > _ROUNDED_SUM]).size:
-                raise ValueError(
-                    f"{purpose} needs one class a row, but the observed degrees in a row of "
-                    f"{name} add up to {odd[0]:g}. Divide each row by its sum, and mask whole "
-                    "rows only."
-                )
-        yield block
+def joined(parts: Sequence[Confusion]) -> Confusion:
+    """Add up the weights of equal entries, and sort the entries."""
+    true, predicted = (np.concatenate([part[side] for part in parts]) for side in (0, 1))
+    size = int(predicted.max(initial=0)) + 1
+    places: Any = true.astype(np.int64) * size + predicted
+    keys, which = np.unique(places, return_inverse=True)
+    weights = side_by_side([part.weights for part in parts])
+    small = np.min_scalar_type(-max(size, int(true.max(initial=0)) + 1))
+    rows, columns = (side.astype(small) for side in np.divmod(keys, size))
+    return Confusion(rows, columns, sum_by(weights, which, len(keys)))
+
+
+def occupied(entries: Confusion) -> Confusion:
+    kept = entries.weights.any(axis=tuple(range(entries.weights.ndim - 1)))
+    return Confusion(entries.true[kept], entries.predicted[kept], entries.weights[..., kept])
+
+
+def side_by_side(parts: Sequence[Floats]) -> Floats:
+    """Join arrays along their last axis, broadcasting their batch axes."""
+    batch = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return np.concatenate([np.broadcast_to(p, (*batch, p.shape[-1])) for p in parts], axis=-1)
+
+
+def sum_by(values: Floats, codes: Codes, size: int) -> Floats:
+    """Do what ``np.bincount(codes, values, size)`` does, along the last axis."""
+    if values.ndim == 1:
+        return np.bincount(codes, values, size).astype(np.float64, copy=False)
+    ones = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
+    flat = values.reshape(int(np.prod(values.shape[:-1])), len(codes))
+    sums = flat @ sparse.csr_array(ones, shape=(len(codes), size))
+    return np.asarray(sums).reshape(*values.shape[:-1], size)

@@ -5,16 +5,14 @@ A measure sees them only through the cells of the labels. Each label moves in tw
 measures along those, as (n_measures, n_labels) arrays, the chain rule gives their Jacobian.
 """
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._input._labels import positive_label, union
+from .._input._schema import thresholded_class
 from .._typing import Bools, Floats
-from . import CountTable
-from ._single_label import Pairs
+from ._table import Confusion, CountTable
 
 _SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don't quite add up
 
@@ -80,7 +78,7 @@ class ConfusionRates:
         codes: Any = [self._true[rows], predicted]
         return pd.MultiIndex(levels, codes, names=["true", "predicted"])
 
-    def values(self, pairs: Pairs) -> Floats:
+    def values(self, pairs: Confusion) -> Floats:
         table = np.zeros((len(self._sizes),) * 2)
         table[pairs.true, pairs.predicted] = pairs.weights
         table = table[self._true]
@@ -134,12 +132,11 @@ def coordinates(table: CountTable) -> LabelRates | ConfusionRates:
 def _scores_every_class(table: CountTable) -> bool:
     """A class that is left out may be too rare to show in the totals."""
     is_part_of_a_table = table.closed and table.tnorm is None
-    return table.task in ("binary", "multiclass") and not (len(table.others) or is_part_of_a_table)
+    return table.schema.is_one_vs_rest and not (len(table.others) or is_part_of_a_table)
 
 
 def _positive_column(table: CountTable) -> int:
     """Of two classes with no positive one, take the later, as scikit-learn's classifiers do."""
-    positive = union(table.labels, table.labels)[-1]
-    with suppress(ValueError):
-        positive = positive_label(table.labels, table.pos_label)
+    named = table.pos_label if table.pos_label in table.labels.tolist() else None
+    positive = thresholded_class(table.labels, named)
     return int(table.labels.tolist().index(positive))

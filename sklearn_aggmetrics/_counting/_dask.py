@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._compat import is_dask
+from .._input import Samples
 from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, as_numbers, read
-from .._input._data import Samples
+from .._input._containers import Argument, as_numbers, n_columns, read, shape_of
+from .._input._frames import column_names
 from .._input._labels import (
     NO_LABELS,
     check_comparable,
@@ -22,11 +24,12 @@ from .._input._samples import read_samples
 from .._input._scores import apply_threshold, has_fractions
 from .._input._soft import are_classes
 from .._typing import Array, Labels
-from ._batch import count_batch, n_columns
+from ._batch import count_batch, note_order
+from ._confusion import joined, renumbered
 from ._dask_graph import Lazy, map_reduce
 from ._dask_partitions import SAMPLE_KEYWORDS, lazy_batches
 from ._merge import merge
-from ._table import CountTable, group_samples
+from ._table import CountTable, Parts, group_samples
 
 
 class _ColumnSummary(NamedTuple):
@@ -37,9 +40,9 @@ class _ColumnSummary(NamedTuple):
     order: Array | None  # of an ordered categorical
 
 
-def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_samples: bool) -> CountTable:
+def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> CountTable:
     """Count arguments of which some are Dask collections. Only tallies reach the client."""
-    if with_samples and data.get("tnorm") is not None:
+    if "samples" in parts and data.get("tnorm") is not None:
         raise ValueError(
             "With tnorm the cells of all rows differ, so operator='samples' would gather the "
             "rows of the Dask data. Choose another operator, or .compute() the data first."
@@ -51,7 +54,9 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], *, with_samples: 
         options["labels"] = read_labels(options["labels"])
     batches = lazy_batches(arguments)
     decided = _decide_from_all(batches, y_true, y_pred, options)
-    table = map_reduce(batches, partial(_count, options | decided, with_samples), merge)
+    table = map_reduce(batches, partial(_count, options | decided, parts), merge)
+    if "labels" in decided and table.task != "multilabel":  # we gave those labels, not the user
+        note_order(table, y_true, y_pred, options)
     if "labels" not in decided or table.task == "ordinal":
         return table
     table = replace(table, max_classes=len(decided["labels"]))
@@ -63,18 +68,22 @@ def _one_of_two(table: CountTable, label: Labels) -> CountTable:
     chosen = positions(label, table.labels) == 0
     cells = table.cells[:, chosen]
     samples = None if table.samples is None else group_samples([(np.eye(4), cells[:, 0])])
-    return replace(table, labels=label, cells=cells, others=table.labels[~chosen], samples=samples)
+    schema = replace(table.schema, labels=label, others=table.labels[~chosen], order=label)
+    confusion = table.confusion and joined(
+        [renumbered(table.confusion, table.labels, schema.classes)]
+    )
+    return replace(table, schema=schema, cells=cells, samples=samples, confusion=confusion)
 
 
-def _count(options: dict[str, Any], with_samples: bool, batch: dict[str, Any]) -> CountTable:
+def _count(options: dict[str, Any], parts: Parts, batch: dict[str, Any]) -> CountTable:
     data = options | {name: batch[name] for name in SAMPLE_KEYWORDS if name in batch}
-    return count_batch(batch["y_true"], batch["y_pred"], data, with_samples=with_samples)
+    return count_batch(batch["y_true"], batch["y_pred"], data, parts)
 
 
 def _decide_from_all(
     batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]
 ) -> dict[str, Any]:
-    """Decide from all the rows what a partition can't from its own, as keywords of ``encode``.
+    """Decide from all the rows what a partition can't from its own, as keywords of ``read_data``.
 
     That takes a pass of its own, which labels on both sides and multilabel data don't need.
     """
@@ -86,7 +95,7 @@ def _decide_from_all(
     if task == "multilabel" or (task is None and not is_soft and n_columns(y_true) > 1):
         return {}
     if matrices:
-        header = list(getattr(matrices[0], "columns", []))
+        header = [] if (names := column_names(matrices[0])) is None else names.tolist()
         if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
             return {}
         (hard,) = _summarize(batches, "y_pred" if matrices[0] is y_true else "y_true")
@@ -133,7 +142,7 @@ def _decide_order(batches: Lazy) -> dict[str, Any]:
         Argument("y_true", seen, order=true.order),
         Argument("y_pred", seen, order=predicted.order),
     )
-    return {"labels": encode_ordinal(y, p, Samples(len(seen), None, None), None).classes}
+    return {"labels": encode_ordinal(y, p, Samples(len(seen), None, None), None).names}
 
 
 def _as_labels(classes: Labels | None) -> dict[str, Any]:
@@ -141,10 +150,10 @@ def _as_labels(classes: Labels | None) -> dict[str, Any]:
 
 
 def _holds_floats(column: Any) -> bool:
-    if hasattr(column, "iloc") and column.ndim == 2:
-        return bool(column.dtypes.iloc[0].kind == "f")
-    kind = getattr(getattr(column, "dtype", None), "kind", None)
-    return (kind or read(column, "y_pred").as_matrix().values.dtype.kind) == "f"
+    if not is_dask(column):
+        return _is_float_array(read(column, "y_pred").values)
+    dtype = column.dtype if column_names(column) is None else column.dtypes.iloc[0]
+    return bool(dtype.kind == "f")
 
 
 def _summarize(batches: Lazy, *names: str) -> list[_ColumnSummary]:
@@ -152,7 +161,7 @@ def _summarize(batches: Lazy, *names: str) -> list[_ColumnSummary]:
 
 
 def _summarize_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_ColumnSummary]:
-    samples, _ = read_samples(np.shape(batch["y_true"])[0], None, batch.get("mask"))
+    samples, _ = read_samples(shape_of(batch["y_true"])[0], None, batch.get("mask"))
     summaries = []
     for name in names:
         column = read(batch[name], name).take_samples(samples.kept)

@@ -1,27 +1,22 @@
 """Dask collections, and arrays beside them, as lazy batches of the same rows."""
 
-import importlib
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import islice, pairwise
 from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._input._containers import Argument, Coded, read
+from .._compat import is_dask, optimize_keeping_partitions, pending_shuffles, share_partitions
+from .._input._containers import Argument, read, shape_of, take
+from .._input._frames import Coded
 from .._input._samples import check_length
 from .._input._scores import read_predictions
 from .._typing import Array
 from ._dask_graph import Lazy, map_reduce
 
 SAMPLE_KEYWORDS = ("sample_weight", "mask")
-
-# How Dask names the one task that each shuffle on disk, or between workers, has.
-_SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
 
 
 class _Blocks(NamedTuple):
@@ -34,7 +29,7 @@ class _Blocks(NamedTuple):
 
 def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
     """Tell whether any argument with rows is a Dask collection, without importing Dask."""
-    return any(map(_is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
+    return any(map(is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
 
 
 def lazy_batches(arguments: dict[str, Any]) -> Lazy:
@@ -44,7 +39,7 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
     """
     frames = {name: given for name, given in arguments.items() if _is_frame(given)}
     blocks = {}
-    if _share_partitions(list(frames.values())):
+    if share_partitions(list(frames.values())):
         together = _read_together(frames)
         keys = together.__dask_keys__()
         if len(frames) == len(arguments):
@@ -65,11 +60,11 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
         for name, (parts, _, source) in blocks.items():
             at = np.searchsorted(edges[name], start, side="right") - 1
             first, last = edges[name][at : at + 2].tolist()
-            take = partial(_take, slice(start - first, stop - first), last - first, name)
+            part = partial(_take, slice(start - first, stop - first), last - first, name)
             if source is None:  # a worker is sent only the rows that it counts
-                held[name] = take(parts[at])
+                held[name] = part(parts[at])
             else:
-                lazy[name] = (take, parts[at])
+                lazy[name] = (part, parts[at])
         tasks.append((partial(_by_name, list(lazy), **held), *lazy.values()))
     return Lazy(tasks, sources)
 
@@ -78,7 +73,7 @@ def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
     """Refuse rows that come out of separate shuffles, each in an order of its own."""
     # A frame names its shuffles anew each time that it is asked for its graph.
     sources = {id(column.source): column.source for column in blocks.values()}
-    shuffles = {at: _pending_shuffles(source) for at, source in sources.items()}
+    shuffles = {at: pending_shuffles(source) for at, source in sources.items()}
     for name, column in blocks.items():
         if shuffles[id(column.source)] != shuffles[id(blocks["y_true"].source)]:
             raise ValueError(
@@ -86,12 +81,6 @@ def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
                 "or set_index), so their rows may be in different orders. Call .persist() on "
                 "the shuffled frame before deriving them, or make both columns of that frame."
             )
-
-
-def _pending_shuffles(source: Any) -> set[str]:
-    keys = () if source is None else source.__dask_graph__()
-    names = (key[0] if isinstance(key, tuple) else key for key in keys)
-    return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLE_TASKS)}
 
 
 def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
@@ -107,24 +96,8 @@ def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
     return edges
 
 
-def _is_dask(given: Any) -> bool:
-    kind = type(given)
-    return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
-
-
 def _is_frame(given: Any) -> bool:
-    return _is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
-
-
-def _share_partitions(frames: list[Any]) -> bool:
-    """Tell whether these frames are derived, partition by partition, from one."""
-    # Dask has no public test. Without its private one, the lengths are computed and compared.
-    for module in ("dask.dataframe.dask_expr._expr", "dask_expr._expr") if frames else ():
-        with suppress(ImportError, AttributeError):
-            are_co_aligned: Callable[..., bool] = importlib.import_module(module).are_co_aligned
-            same_number = len({frame.npartitions for frame in frames}) == 1
-            return same_number and are_co_aligned(*(frame.expr for frame in frames))
-    return False
+    return is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
 
 
 def _read_together(frames: dict[str, Any]) -> Any:
@@ -133,13 +106,13 @@ def _read_together(frames: dict[str, Any]) -> Any:
     together = first.map_partitions(
         partial(_by_name, list(frames)), *rest, meta=("batch", object), enforce_metadata=False
     )
-    return together.optimize()
+    return optimize_keeping_partitions(together)
 
 
 def _blocks(given: Any, name: str) -> _Blocks:
     if _is_frame(given):
         return _Blocks(given.__dask_keys__(), None, given)
-    if not _is_dask(given):
+    if not is_dask(given):
         argument = read_predictions(given) if name == "y_pred" else read(given, name)
         has_more = argument.columns is not None or isinstance(argument.values, Coded)
         keep = has_more or argument.order is not None
@@ -161,7 +134,7 @@ def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
 
 
 def _length(block: Any) -> int:
-    return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+    return int(shape_of(block)[0])
 
 
 def _length_as_list(block: Any) -> list[int]:
@@ -175,9 +148,7 @@ def _take(samples: slice, expected: int, name: str, block: Any) -> Any:
             "rows can't be paired. Mend the chunks that the array declares, or call .persist() "
             "on data that differs each time it is computed."
         )
-    if sparse.issparse(block):
-        block = block.tocsr() if block.ndim == 2 else block.toarray()
-    return getattr(block, "iloc", block)[samples]
+    return take(block, samples)
 
 
 def _check_even(batch: dict[str, Any]) -> dict[str, Any]:

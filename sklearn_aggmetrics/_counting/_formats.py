@@ -5,12 +5,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from .._input._labels import NO_LABELS, check_comparable, read_labels
+from .._input import SampleWeights, Schema
+from .._input._labels import NO_LABELS, read_labels
 from .._typing import CELL_NAMES, Array, Floats, Labels, Task
-from ._table import CountTable, SampleCells
+from ._confusion import joined
+from ._consistency import check_table
+from ._table import Confusion, CountTable, SampleCells
 
 _FORMAT = "sklearn-aggmetrics.counts"
-_VERSION = 1
+_VERSION = 2
 
 _NULL = type(None)
 _JSON_LABELS = (str, int, bool)
@@ -37,6 +40,14 @@ def to_state(table: CountTable) -> dict[str, Any]:
         "max_classes": table.max_classes,
         "from_scores": table.from_scores,
         "closed": table.closed,
+        "confusion": table.confusion and _write_confusion(table.confusion),
+        "order": None if table.schema.order is None else table.schema.order.tolist(),
+        "weights": {
+            "n_samples": table.weights.n_samples,
+            "total": _write_numbers(np.array([table.weights.total], dtype=np.float64))[0],
+            "lightest": table.weights.lightest if table.weights.n_samples else 1.0,
+        },
+        "dependence": table.dependence,
     }
 
 
@@ -61,7 +72,8 @@ def from_state(state: Any) -> CountTable:
 
 def to_json(table: CountTable) -> str:
     """Write strict JSON."""
-    for label in (*table.classes.tolist(), table.pos_label):
+    order = () if table.schema.order is None else table.schema.order.tolist()
+    for label in (*table.classes.tolist(), *order, table.pos_label):
         if not isinstance(label, (*_JSON_LABELS, _NULL)):
             raise TypeError(
                 f"JSON can't keep the label {label!r}, a {type(label).__name__}. Count with "
@@ -100,6 +112,11 @@ def _write_cells(cells: Array) -> dict[str, list[float]]:
     return {name: _write_numbers(row) for name, row in zip(CELL_NAMES, cells, strict=True)}
 
 
+def _write_confusion(entries: Confusion) -> dict[str, list[float]]:
+    true, predicted = entries.true.tolist(), entries.predicted.tolist()
+    return {"true": true, "predicted": predicted, "weight": _write_numbers(entries.weights)}
+
+
 def _write_numbers(values: Floats) -> list[float]:
     return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
 
@@ -115,20 +132,40 @@ def _read_table(state: dict[str, Any]) -> CountTable:
         weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
         samples = SampleCells(_read_cells(stored, len(weights)), weights)
     table = CountTable(
-        state["task"],
-        labels,
+        Schema(state["task"], labels, others, _field(state, "pos_label")),
         _read_cells(_field(state, "cells", dict), len(labels)),
-        others,
-        _field(state, "pos_label"),
         samples,
+        dependence="version 1",
         tnorm=_field(state, "tnorm", str, _NULL),
         max_classes=_field(state, "max_classes", int, _NULL),
         from_scores=_field(state, "from_scores", bool),
         closed=_field(state, "closed", bool),
     )
-    _check_classes(table)
-    _check_sums(table)
+    if state["version"] > 1:
+        _read_version_2(state, table)
+    check_table(table)
     return table
+
+
+def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
+    if (entries := _field(state, "confusion", dict, _NULL)) is not None:
+        size = len(_field(entries, "weight", list))
+        true, predicted = (_read_numbers(entries, side, size) for side in ("true", "predicted"))
+        if any(
+            (side % 1).any() or (side >= len(table.classes)).any() for side in (true, predicted)
+        ):
+            raise ValueError("'confusion' names a class that there is not")
+        weights = _read_numbers(entries, "weight", size)
+        table.confusion = joined(
+            [Confusion(true.astype(np.intp), predicted.astype(np.intp), weights)]
+        )
+    if _field(state, "order", list, _NULL) is not None:
+        table.schema.order = _read_labels(state, "order")
+    stored = _field(state, "weights", dict)
+    numbers = {name: [_field(stored, name)] for name in SampleWeights._fields}
+    n_samples, total, lightest = (_read_numbers(numbers, name, 1).item() for name in numbers)
+    table.weights = SampleWeights(int(n_samples), total, lightest)
+    table.dependence = _field(state, "dependence", str, _NULL)
 
 
 def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
@@ -155,42 +192,3 @@ def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
         if type(value) not in (int, float) or not 0 <= value < np.inf:
             raise ValueError(f"{name!r} holds {value!r}, which is no count")
     return np.array(given, dtype=np.float64)
-
-
-def _check_classes(table: CountTable) -> None:
-    n_labels, n_others = len(table.labels), len(table.others)
-    check_comparable(table.labels, "'labels'", table.others, "'other_classes'")
-    if len(set(table.classes.tolist())) < n_labels + n_others:
-        raise ValueError("'labels' and 'other_classes' overlap")
-    fits = {
-        "binary": n_labels + n_others <= 2 and (n_labels > 0 or n_others == 0),
-        "multiclass": n_labels > 0 or n_others == 0,
-        "multilabel": n_labels > 0 and n_others == 0,
-        "ordinal": n_labels > 0 and n_others == 1,
-    }
-    if not fits[table.task]:
-        raise ValueError(
-            f"{table.task} counts can't have {n_labels} labels and {n_others} other classes"
-        )
-    if table.max_classes is not None and table.max_classes < n_labels + n_others:
-        raise ValueError("there are more classes than 'max_classes' allows")
-
-
-def _check_sums(table: CountTable) -> None:
-    """Most numbers are stored twice over, so a changed one shows."""
-    totals = table.cells.sum(axis=0)
-    slack = 1e-9 * totals.sum()
-    has_one_total = table.task != "multilabel" and table.tnorm is None
-    if has_one_total and len(totals) and np.ptp(totals) > slack:
-        raise ValueError("the cells of the labels add up to different totals")
-    if table.samples is None:
-        return
-    cells, weights = table.samples
-    widths = cells.sum(axis=0)
-    fit = widths <= len(totals) if table.task == "multilabel" else widths == len(totals)
-    if not fit.all() or (cells != np.rint(cells)).any():
-        raise ValueError(f"'rows' holds cells that no row of {len(totals)} labels has")
-    if table.task == "ordinal" and np.minimum(cells[1], cells[2]).any():
-        raise ValueError("'rows' holds cells that no pair of grades has")
-    if np.abs(cells @ weights - table.cells.sum(axis=1)).max() > slack:
-        raise ValueError("'rows' and 'cells' add up to different totals")

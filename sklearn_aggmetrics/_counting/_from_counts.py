@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._input import UNIT_WEIGHTS, SampleWeights
 from .._input._containers import as_numbers, read
-from .._input._data import UNIT_WEIGHTS
+from .._input._frames import category_order
 from .._input._labels import (
     NO_LABELS,
     check_comparable,
     positions,
-    positive_label,
     read_labels,
     read_pos_label,
     union,
 )
+from .._input._schema import Schema, intended_positive, positive_class
 from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
 from ..exceptions import listing
 from ._batch import count_batch
@@ -39,12 +40,18 @@ def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
     _check_counts(table.data, "matrix")
     labels = None if labels is None else read_labels(labels)
     true, predicted = _name_axes(matrix, table, labels)
+    order = labels
+    if order is None and isinstance(matrix, pd.DataFrame):
+        order = category_order(matrix.index)
+        order = None if order is None else read_labels(order)
     if labels is None:
         labels = true if np.array_equal(true, predicted) else union(true, predicted)
     # One more row, of weight 0, keeps a table of zeros from being empty input.
     y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
     data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
-    return replace(count_batch(y, p, data, with_samples=True), weights=UNIT_WEIGHTS)
+    counted = count_batch(y, p, data, ("samples", "confusion"))
+    counted.schema.order = order
+    return _as_given(counted, table.data)
 
 
 def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: Any) -> CountTable:
@@ -68,7 +75,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
         if len(names) == 2:
             return _two_classes(cells[:, 0], names, pos_label)
     if labels is None and index is None and is_one_class:
-        labels = [1 if pos_label is None else pos_label]
+        labels = [intended_positive(pos_label)]
     names = _name_cells(labels, index, cells.shape[1])
     if task == "multilabel":
         if pos_label is not None:
@@ -76,7 +83,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
                 "pos_label applies to classes, and these labels are taken as multilabel "
                 "columns. Pass task='binary' too, or leave pos_label out."
             )
-        return CountTable(task, names, cells, NO_LABELS)
+        return CountTable(Schema.of_labels(names), cells, dependence="multilabel")
     if is_one_class:
         if pos_label not in (None, *names.tolist()):
             raise ValueError(
@@ -84,7 +91,8 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
                 "has none. Leave pos_label out."
             )
         pos_label = names.tolist()[0]
-    table = CountTable(task, names, cells, NO_LABELS, pos_label, closed=not _has_all_classes(cells))
+    table = CountTable(Schema(task, names, NO_LABELS, pos_label), cells)
+    table = _as_given(replace(table, closed=not _has_all_classes(cells)), cells)
     if task == "binary" and len(names) > 1:
         if len(names) > 2 or table.closed:
             raise ValueError(
@@ -97,9 +105,19 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
 
 def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> CountTable:
     """Give the negative class its cells too: those of the positive one, mirrored."""
-    chosen = positive_label(names, pos_label)
+    chosen = positive_class(names, pos_label)
     cells = [positive if name == chosen else positive[::-1] for name in names.tolist()]
-    return CountTable("binary", names, np.column_stack(cells), NO_LABELS, pos_label)
+    return _as_given(
+        CountTable(Schema("binary", names, NO_LABELS, pos_label), np.column_stack(cells)), positive
+    )
+
+
+def _as_given(table: CountTable, numbers: Floats) -> CountTable:
+    """Take whole numbers for counts of samples, and others for sums of unknown weights."""
+    if (numbers % 1).any():
+        return replace(table, weights=UNIT_WEIGHTS, dependence="weighted")
+    total = table.cells[:, 0].sum()
+    return replace(table, weights=SampleWeights(int(total), total, 1.0), dependence=None)
 
 
 def _check_counts(values: Floats, name: str) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._input._labels import check_comparable, concatenate, positions, union
+from .._input._schema import Schema, intended_positive, shared_order
 from .._typing import Cells, Labels, Task
 from ..exceptions import listing
+from ._confusion import joined, known_confusion, renumbered
 from ._table import CountTable, SampleCells, group_samples
-
-_SINGLE_LABEL = ("binary", "multiclass")
 
 
 def merge(a: CountTable, b: CountTable) -> CountTable:
@@ -19,7 +19,11 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     _check_same_kind(a, b)
     add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
-    total.weights = a.weights.joined(b.weights)
+    total.schema.order = shared_order(a.schema.order, b.schema.order)
+    total.weights, total.dependence = a.weights.joined(b.weights), a.dependence or b.dependence
+    entries = [(known_confusion(table), table.classes) for table in (a, b)]
+    if all(part for part, _ in entries):
+        total.confusion = joined([renumbered(p, own, total.classes) for p, own in entries if p])
     return total
 
 
@@ -30,7 +34,7 @@ def is_ascending(classes: Labels) -> bool:
 
 
 def _check_same_kind(a: CountTable, b: CountTable) -> None:
-    if a.task != b.task and not (a.task in _SINGLE_LABEL and b.task in _SINGLE_LABEL):
+    if a.task != b.task and not (a.schema.is_one_vs_rest and b.schema.is_one_vs_rest):
         raise ValueError(
             f"Counts of different tasks can't be added: one is {a.task} and the other {b.task}. "
             "Count every batch with the same task=. Counts.from_cells takes its labels as "
@@ -54,10 +58,8 @@ def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
         )
     cells = a.cells + b.cells[:, positions(b.labels, a.labels)]
     return CountTable(
-        "multilabel",
-        a.labels,
+        Schema.of_labels(a.labels),
         cells,
-        a.others,
         samples=_add_samples(a.samples, b.samples),
         tnorm=a.tnorm,
         closed=a.closed or b.closed,
@@ -86,11 +88,8 @@ def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
     (a_cells, a_samples), (b_cells, b_samples) = _with_classes(a, labels), _with_classes(b, labels)
     task: Task = "multiclass" if n_classes > 2 or "multiclass" in (a.task, b.task) else "binary"
     return CountTable(
-        task,
-        labels,
+        Schema(task, labels, others, pos_label),
         a_cells + b_cells,
-        others,
-        pos_label,
         _add_samples(a_samples, b_samples),
         tnorm=a.tnorm,
         max_classes=limit,
@@ -113,7 +112,7 @@ def _shared_pos_label(first: Any, second: Any) -> Any:
 
 def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> None:
     """Refuse classes that may be scores of 0 and 1, unless both readings come to the same."""
-    positive = 1 if pos_label is None else pos_label
+    positive = intended_positive(pos_label)
     come_to_the_same = positive == 1 and len({1, *classes.tolist()}) <= 2
     if not come_to_the_same and table.cells.any() and {0, 1} & set(table.classes.tolist()):
         raise ValueError(
@@ -166,9 +165,7 @@ def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
         _with_ordinal_classes(b, classes),
     )
     samples = _add_samples(a_samples, b_samples)
-    return CountTable(
-        "ordinal", classes[:-1], a_cells + b_cells, classes[-1:], samples=samples, closed=closed
-    )
+    return CountTable(Schema.of_order(classes), a_cells + b_cells, samples, closed=closed)
 
 
 def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, SampleCells | None]:

@@ -123,7 +123,7 @@ def _unmatched_labels(table: CountTable) -> str | None:
 
 
 def _unmatched_pos_label(table: CountTable) -> str | None:
-    named = table.pos_label if table.task in ("binary", "multiclass") else None
+    named = table.pos_label if table.schema.is_one_vs_rest else None
     if named is not None and len(table.classes) > 1 and named not in table.classes.tolist():
         return (
             f"pos_label={named!r} is not one of the classes ({listing(table.classes)}), so it "
@@ -134,7 +134,7 @@ def _unmatched_pos_label(table: CountTable) -> str | None:
 
 def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
     # Whoever lists the labels has said that both sides use them.
-    if table.task not in ("binary", "multiclass") or data.get("labels") is not None:
+    if not table.schema.is_one_vs_rest or data.get("labels") is not None:
         return None
     tp, fp, fn, _ = table.cells
     if np.count_nonzero(tp) == len(tp):

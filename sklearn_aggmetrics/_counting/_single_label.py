@@ -1,30 +1,21 @@
 """Cells of binary and multiclass data, with no one-hot matrix and no large table."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._input import Ordinal, SingleLabel
+from .._input import Schema, SingleLabel
 from .._input._codes import chunks
-from .._input._labels import positions, split_classes
+from .._input._labels import positions
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, CountTable
+from ._table import NEARLY_ALL, Confusion, CountTable
 
 _CHUNK = 2**16  # rows; their temporary arrays stay in the processor's cache
 _FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
 _TABLE_CLASSES = 128  # up to here a confusion table is small enough to be the quickest
 _LARGEST_OWN_CODE = 2**18  # integer labels beyond this are hashed rather than used as codes
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-
-
-class Pairs(NamedTuple):
-    """The occupied entries of a confusion matrix."""
-
-    true: Codes
-    predicted: Codes
-    weights: Floats
 
 
 def count_single_label(data: SingleLabel) -> CountTable:
@@ -35,15 +26,14 @@ def count_single_label(data: SingleLabel) -> CountTable:
     cells, seen = counted
     codes = seen.nonzero()[0]
     names = codes if data.names is None else data.names[codes]
-    labels, others = split_classes(names, data.labels)
+    schema = Schema.of_classes(names, data.labels, data.pos_label, data.task)
     if data.labels is not None:
-        at = positions(names, labels)
+        at = positions(names, data.labels)
         codes = np.append(codes, -1)[at]
         cells = np.append(cells, np.zeros((4, 1)), axis=1)  # for the labels that never occur
     cells = cells.take(codes, axis=1)
     _add_true_negatives(cells, codes, data)
-    task = data.task or ("binary" if len(labels) + len(others) <= 2 else "multiclass")
-    return CountTable(task, labels, cells, others, data.pos_label)
+    return CountTable(schema, cells)
 
 
 def samples_from_totals(table: CountTable) -> tuple[Array, Floats]:
@@ -63,13 +53,13 @@ def single_label_samples(data: SingleLabel) -> Iterator[tuple[Array, Floats | No
         yield np.array([tp, fp, fn, m - (tp * 1 + fp + fn)]), data.samples.weights_of(samples)
 
 
-def count_pairs(data: SingleLabel | Ordinal) -> Pairs:
+def count_confusion(data: SingleLabel) -> Confusion:
     """Sum the weight of each (true, predicted) pair of codes of a snapshot."""
     size = int(max(data.y.max(initial=0), data.p.max(initial=0))) + 1
     if size * size > _CHUNK:
         which, pairs = pd.factorize(_pair_keys(data.y, data.p, size), size_hint=256, sort=True)
         totals = np.bincount(which, data.samples.weights).astype(np.float64)
-        return Pairs(pairs // size, pairs % size, totals)
+        return Confusion(pairs // size, pairs % size, totals)
     table, weightless = np.zeros(size * size), np.zeros(size * size, dtype=bool)
     for samples in chunks(data.samples.count, _CHUNK):
         keys, weights = (
@@ -80,7 +70,7 @@ def count_pairs(data: SingleLabel | Ordinal) -> Pairs:
         if weights is not None:
             weightless[keys[weights == 0]] = True
     pairs = np.logical_or(table, weightless).nonzero()[0]
-    return Pairs(pairs // size, pairs % size, table[pairs])
+    return Confusion(pairs // size, pairs % size, table[pairs])
 
 
 def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:

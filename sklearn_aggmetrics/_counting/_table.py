@@ -1,16 +1,19 @@
-"""What counting leaves: the cells of each label, and the distinct cells of the rows."""
+"""``CountTable``: what counting leaves, and all that any measure needs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .._input._data import UNIT_WEIGHTS, SampleWeights
-from .._input._labels import NO_LABELS, concatenate, positive_label
+from .._input import UNIT_WEIGHTS, SampleWeights, Schema
+from .._input._labels import NO_LABELS
 from .._typing import Array, Cells, Codes, Floats, Labels, Task
-from ..exceptions import listing
+
+# What a table holds only on demand. "class_cells" asks for the cells of every class, which
+# takes the confusion entries only if some class has no column.
+Parts: TypeAlias = tuple[Literal["samples", "confusion", "class_cells"], ...]
 
 _SAMPLES_AT_ONCE = 2**15
 
@@ -21,85 +24,87 @@ NEARLY_ALL = 0.99
 
 
 class SampleCells(NamedTuple):
-    """Distinct cell vectors of rows, and the total weight of the rows that have each."""
+    """The distinct cells of the samples, and the total weight of the samples that have each."""
 
-    cells: Cells
-    weights: Floats
+    cells: Cells  # shape (4, n_distinct)
+    weights: Floats  # shape (*batch, n_distinct)
 
     @property
-    def share_right(self) -> float:
-        """The weighted share of the rows that have no error."""
-        return float(np.average(self.cells[1] + self.cells[2] == 0, weights=self.weights))
+    def share_right(self) -> Any:
+        """The weighted share of the samples that have no error."""
+        return self.weights @ (self.cells[1] + self.cells[2] == 0) / self.weights.sum(axis=-1)
+
+
+class Confusion(NamedTuple):
+    """The occupied entries of a confusion matrix, as positions among the classes."""
+
+    true: Codes
+    predicted: Codes
+    weights: Floats  # shape (*batch, n_entries)
 
 
 @dataclass(slots=True)
 class CountTable:
-    """All that any measure needs, under any operator."""
+    """The tp, fp, fn and tn of each label. A batch axis is segments, resamples or thresholds."""
 
-    task: Task
-    labels: Labels
-    cells: Cells  # shape (4, n_labels)
-    others: Labels  # classes with no column: left out by ``labels=``, or the top grade
-    pos_label: Any = None
-    samples: SampleCells | None = None  # None unless they were asked for
+    schema: Schema
+    cells: Cells  # shape (4, *batch, n_labels)
+    samples: SampleCells | None = None
+    confusion: Confusion | None = None
+    weights: SampleWeights = UNIT_WEIGHTS
+    # Why these are not known to be the counts of independent, unweighted samples, or None.
+    dependence: str | None = None
 
-    # The rest matters only to adding tallies.
+    # The rest matters only to adding tables.
     tnorm: str | None = None  # the name of the t-norm of soft cells
     max_classes: int | None = None  # what task="binary", or the shape of the scores, allows
-    from_scores: bool = False  # whether a column was read as scores or degrees, not as classes
+    from_scores: bool = False  # whether a column was read as scores, not as classes
     # Whether the cells of a further class are unknown, rather than all true negatives.
-    # Of grades: whether their order is known not to be that of the numbers.
+    # Of ordinal classes: whether their order is known not to be that of the numbers.
     closed: bool = False
-    weights: SampleWeights = UNIT_WEIGHTS
 
     @classmethod
     def blank(cls) -> "CountTable":
-        """Return the tally of no rows, which leaves any other as it is when added."""
-        return cls("binary", NO_LABELS, np.zeros((4, 0)), NO_LABELS, samples=group_samples([]))
+        """Return the table of no samples, which leaves any other as it is when added."""
+        return cls(Schema("binary", NO_LABELS, NO_LABELS), np.zeros((4, 0)), group_samples([]))
+
+    @property
+    def task(self) -> Task:
+        return self.schema.task
+
+    @property
+    def labels(self) -> Labels:
+        return self.schema.labels
+
+    @property
+    def others(self) -> Labels:
+        return self.schema.others
 
     @property
     def classes(self) -> Labels:
-        return concatenate(self.labels, self.others)
+        return self.schema.classes
 
     @property
-    def index(self) -> "pd.Index[Any]":
-        """The labels, to index a table by."""
-        return pd.Index(self.labels.tolist(), name="above" if self.task == "ordinal" else "label")
+    def pos_label(self) -> Any:
+        return self.schema.pos_label
 
     @property
-    def has_positive_class(self) -> bool:
-        try:
-            self.positive_cells(self.cells)
-        except ValueError:
-            return False
-        return True
+    def has_every_class(self) -> bool:
+        """Whether the cells are the one-vs-rest counts of all the classes of hard labels."""
+        return self.schema.is_one_vs_rest and not (len(self.others) or self.closed or self.tnorm)
 
     def check_observed(self) -> None:
         if not self.cells.any():
             raise ValueError(
-                "There is nothing to score: the input is empty, or every row is masked or has "
+                "There is nothing to score: the input is empty, or every sample is masked or has "
                 "weight 0. mask must be true where a value is observed, and some weight must "
                 "be positive."
             )
 
-    def positive_cells(self, cells: Cells) -> Cells:
-        """Pick the positive class, as the only unit, from cells that are laid out as ours."""
-        classes = self.classes
-        if self.task in ("multilabel", "ordinal") or len(classes) > 2:
-            found = f"is {self.task}"
-            if self.task in ("binary", "multiclass"):
-                found = f"has {len(classes)} classes ({listing(classes)})"
-            raise ValueError(
-                f"The data {found}, so operator='binary' does not apply. Choose 'micro', "
-                "'macro', 'weighted' or 'samples', or None for a value per label."
-            )
-        positive = positive_label(classes, self.pos_label)
-        if positive in self.others.tolist():
-            raise ValueError(
-                f"The positive class {positive!r} is not among labels ({listing(self.labels)}). "
-                "Add it, or name another with pos_label=."
-            )
-        if positive in (labels := self.labels.tolist()):
+    def positive_cells(self, cells: Cells | None = None) -> Cells:
+        """Pick the positive class, as the only label, from our cells or from others like them."""
+        cells = self.cells if cells is None else cells
+        if (positive := self.schema.positive) in (labels := self.labels.tolist()):
             return cells[..., labels.index(positive), None]
         nothing_positive = np.zeros_like(cells)
         nothing_positive[3] = cells.sum(axis=0)

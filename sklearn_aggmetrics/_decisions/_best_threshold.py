@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from .._counting import warn_of_mistakes
-from .._input._score_data import ScoreData, read_scores
 from .._measures import Measure, resolve, rule_for_choosing
-from .._measures._averaging import Undefined, read_operator, units
+from .._measures._averaging import Undefined, read_operator
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._progress import check_verbose
+from .._typing import Task
 from ..exceptions import MeasureWarning, listing, warn
 from ._threshold_curve import Objective
+from ._threshold_input import ThresholdInput
 from ._threshold_search import Optimum, search
 
 
@@ -28,10 +29,13 @@ class BestThreshold:
     score : float
         The measure's value there, on the data that the cut was chosen on. It is not negated
         where lower is better.
+    pos_label : label, or None for multilabel data
+        The class whose score the threshold applies to.
     """
 
     threshold: Any
     score: float
+    pos_label: Any = None
 
 
 def best_threshold(
@@ -46,6 +50,7 @@ def best_threshold(
     mask: Any = None,
     undefined: Undefined = "warn",
     verbose: int = 0,
+    task: Task | None = None,
 ) -> BestThreshold:
     """Find the cut of the scores at which a measure is best, among all cuts.
 
@@ -71,11 +76,13 @@ def best_threshold(
         as in a scorer. A threshold with no value loses to every threshold that has one.
     verbose : int, default=0
         If not 0, print progress.
+    task : {"binary", "multilabel"}, default=None
+        Told from the data by default. Pass "binary" for one-hot truth of two classes.
 
     Returns
     -------
     result : BestThreshold
-        With the attributes ``threshold`` and ``score``.
+        With the attributes ``threshold``, ``score`` and ``pos_label``.
 
     Warns
     -----
@@ -96,15 +103,19 @@ def best_threshold(
     --------
     >>> from sklearn_aggmetrics import best_threshold
     >>> best_threshold([0, 0, 1, 0, 1], [0.0, 0.125, 0.25, 0.5, 0.75], "f1")
-    BestThreshold(threshold=0.1875, score=0.8)
+    BestThreshold(threshold=0.1875, score=0.8, pos_label=1)
     """
     objective = read_objective(measure, operator, undefined)
     check_verbose(verbose)
-    data = read_scores(
-        y_true, y_score, labels=labels, pos_label=pos_label, sample_weight=sample_weight, mask=mask
-    )
+    keywords = {
+        "task": task,
+        "labels": labels,
+        "pos_label": pos_label,
+        "sample_weight": sample_weight,
+        "mask": mask,
+    }
+    data = ThresholdInput.read(y_true, y_score, **keywords)
     result = tune(data, objective, verbose)
-    y_true, y_score, keywords = data.given
     warn_of_mistakes(data.outline, y_true, y_score, {**keywords, "threshold": 1}, predicted=False)
     return result
 
@@ -119,10 +130,10 @@ def read_objective(measure: str | Measure, operator: str, undefined: Undefined) 
     return Objective(found, name, rule_for_choosing(found, undefined))
 
 
-def find_thresholds(data: ScoreData, objective: Objective, verbose: int) -> Any:
+def find_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -> Any:
     """Return the best cut, or an array of them, warning if a constant model does as well."""
     if objective.operator == "binary":
-        units(data.outline, "binary")  # refuses data that has no one positive class
+        data.outline.positive_cells()  # refuses data that has no one positive class
     warn_if_costs_cancel(data.outline, objective.measure, objective.operator)
     optimum = search(data, objective._replace(weights=data.outline.weights), verbose)
     if optimum.constant.any():
@@ -130,15 +141,15 @@ def find_thresholds(data: ScoreData, objective: Objective, verbose: int) -> Any:
     return optimum.threshold
 
 
-def tune(data: ScoreData, objective: Objective, verbose: int = 0) -> BestThreshold:
+def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> BestThreshold:
     threshold = find_thresholds(data, objective, verbose)
-    score = objective.of(data.table(threshold, objective.operator))
+    score = objective.at(data, threshold)
     if np.ndim(threshold):
-        threshold = pd.Series(threshold, index=data.outline.index, name="threshold")
-    return BestThreshold(threshold, score)
+        threshold = pd.Series(threshold, index=data.outline.schema.index, name="threshold")
+    return BestThreshold(threshold, score, data.classes and data.classes[1])
 
 
-def _describe_constant(data: ScoreData, objective: Objective, optimum: Optimum) -> str:
+def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Optimum) -> str:
     ways = []
     for side, flags in zip(("positive", "negative"), optimum.constant.T, strict=True):
         if np.ndim(flags) and flags.any():

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._input._containers import dense
-from .._input._labels import as_labels, positive_label, read_pos_label
+from .._input._labels import as_labels, read_pos_label
+from .._input._schema import positive_class, thresholded_class
 from .._typing import Array, Floats
 from ..exceptions import did_you_mean, listing
 
@@ -41,10 +42,10 @@ def positive_position(classes: Array, pos_label: Any, operator: str) -> int:
         )
     if len(classes) < 2:
         raise ValueError(f"y has one class ({listing(classes)}), and a cut needs two.")
-    if pos_label is None and operator != "binary":
-        return 1  # an average treats both alike
-    names = as_labels(classes, "y")
-    return int(names.tolist().index(positive_label(names, read_pos_label(pos_label))))
+    names, named = as_labels(classes, "y"), read_pos_label(pos_label)
+    if operator == "binary":
+        return int(names.tolist().index(positive_class(names, named)))
+    return int(names.tolist().index(thresholded_class(names, named, prefer_one=False)))
 
 
 def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:

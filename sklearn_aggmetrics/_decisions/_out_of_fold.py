@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._input._containers import dense
+from .._input._containers import dense, shape_of, take
+from .._input._frames import is_arrow
 from .._typing import Bools, Codes, Floats
 
 
@@ -26,13 +27,13 @@ def score_fold(
     """Return the scores of the held-out rows, and the labels that had both classes to learn."""
     train, test = split
     if isinstance(estimator, FrozenEstimator):  # the training rows have no say in its scores
-        return scores_of(estimator, _take(X, test)), np.ones(truth.shape[1], dtype=bool)
+        return scores_of(estimator, take(X, test)), np.ones(truth.shape[1], dtype=bool)
     always, never = truth[train].all(axis=0), ~truth[train].any(axis=0)
     learnt = np.asarray(~(always | never))
     certain = np.where(always, np.inf, -np.inf)
     if not learnt.any():
         return np.tile(certain, (len(test), 1)), learnt
-    X_train, X_test, y_train = _take(X, train), _take(X, test), _take(y, train)
+    X_train, X_test, y_train = take(X, train), take(X, test), take(y, train)
     if get_tags(estimator).input_tags.pairwise:
         X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
     params = {name: _samples_of(value, train, len(truth)) for name, value in params.items()}
@@ -49,15 +50,6 @@ def score_fold(
     return scores_of(model, X_test), learnt
 
 
-def _take(values: Any, samples: Codes) -> Any:
-    """Select rows by position, keeping the container that the classifier was given."""
-    if isinstance(values, list | tuple):
-        return [values[row] for row in samples]
-    if hasattr(values, "iloc") or hasattr(values, "to_pylist"):  # pandas and Arrow
-        return values.take(samples)
-    return values[samples]
-
-
 def _take_columns(kernel: Any, columns: Codes) -> Any:
     if isinstance(kernel, pd.DataFrame):
         return kernel.iloc[:, columns]
@@ -66,10 +58,8 @@ def _take_columns(kernel: Any, columns: Codes) -> Any:
 
 def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
     """Split a parameter of ``fit`` if it has an entry for each row, as scikit-learn does."""
-    if sparse.issparse(value):
-        return value.tocsr()[samples] if value.shape[0] == n_samples else value
-    is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-    return _take(value, samples) if is_array and len(value) == n_samples else value
+    is_array = isinstance(value, list | tuple) or hasattr(type(value), "shape") or is_arrow(value)
+    return take(value, samples) if is_array and shape_of(value)[:1] == (n_samples,) else value
 
 
 def _flip_first_sample(y: Any, labels: Bools) -> Any:

@@ -8,6 +8,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._input._containers import as_numbers, dense, read
+from .._input._frames import column_names
 from .._typing import Array, Bools
 from ._classifier_scores import positive_position
 
@@ -16,7 +17,7 @@ def read_target(y: Any) -> Any:
     """Return a vector as an array, and a matrix in a container that has a shape."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if not (sparse.issparse(y) or hasattr(y, "columns")):
+    if not sparse.issparse(y) and column_names(y) is None:
         y = np.asarray(y)
     if len(y.shape) == 2 and y.shape[1] > 1:
         return y

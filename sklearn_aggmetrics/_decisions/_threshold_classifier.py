@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
@@ -16,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._input._containers import read
 from .._input._samples import read_samples
-from .._input._score_data import read_scores
 from .._measures import Measure
 from .._measures._averaging import Undefined, warn_if_averaged
 from .._progress import check_verbose, progress
@@ -27,6 +27,7 @@ from ._classifier_scores import DEFAULT_THRESHOLDS, choose_method, class_scores,
 from ._out_of_fold import score_fold
 from ._target import read_target, read_truth
 from ._threshold_curve import Objective
+from ._threshold_input import ThresholdInput
 
 
 class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -171,7 +172,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         self.classes_, self.pos_label_ = classes, positive
         # Kept by value, so that the pickle of a fitted model brings its measure along.
         self.measure_ = objective.measure
-        self._dtype = y.dtype if hasattr(y, "dtype") else np.asarray(y).dtype
+        self._dtype = y.dtype if sparse.issparse(y) else np.asarray(y).dtype
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -270,7 +271,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         # No cut moves an infinite score, so the other labels are tuned around these predictions.
         fixed = np.where(_margins(scores, thresholds, tuned, method) > 0, np.inf, -np.inf)
         table = truth if names is None else pd.DataFrame(truth, columns=names)
-        data = read_scores(table, np.where(tuned, scores, fixed), sample_weight=weights)
+        data = ThresholdInput.read(table, np.where(tuned, scores, fixed), sample_weight=weights)
         if tuned.any():
             found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
             thresholds = np.where(tuned, found, thresholds)
@@ -280,7 +281,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
                 "or among the held-out rows. Shuffle the folds, or gather more rows.",
                 MeasureWarning,
             )
-        return thresholds, objective.of(data.table(thresholds, objective.operator))
+        return thresholds, objective.at(data, thresholds)
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":

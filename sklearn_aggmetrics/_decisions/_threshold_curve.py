@@ -1,18 +1,19 @@
 """A measure's value at each cut of a sweep."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting import UNIT_WEIGHTS, CountTable, SampleWeights, distinct
-from .._counting._by_threshold import Sweep, levels, pool, sweep
+from .._counting import distinct
+from .._counting._by_threshold import Sweep, levels, pool, sweep, two_class_table
+from .._input import UNIT_WEIGHTS, SampleWeights
 from .._input._data import sample_slices
-from .._input._score_data import ScoreData
 from .._measures import Measure
-from .._measures._averaging import Undefined, aggregate, evaluate
+from .._measures._averaging import Undefined, aggregate, parts_for, score_table, table_value
 from .._progress import progress
 from .._typing import Array, Floats
+from ._threshold_input import ThresholdInput
 
 _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
 
@@ -29,15 +30,13 @@ class Objective(NamedTuple):
     def sign(self) -> int:
         return self.measure.sign
 
-    def on(
-        self, cells: Array, operator: str | None, sample_weights: Floats | None = None
-    ) -> Floats:
-        return aggregate(
-            cells, self.measure, operator, self.undefined, sample_weights, self.weights
-        ).value
+    def on(self, cells: Array, operator: str | None) -> Floats:
+        return aggregate(cells, self.measure, operator, self.undefined, None, self.weights).value
 
-    def of(self, table: CountTable, notes: list[str] | None = None) -> float:
-        return float(evaluate(table, self.measure, self.operator, self.undefined, notes))
+    def at(self, data: ThresholdInput, threshold: Any, notes: list[str] | None = None) -> float:
+        """Return what ``score`` returns at these thresholds."""
+        table = data.table(threshold, parts_for(self.measure, self.operator))
+        return float(table_value(table, self.measure, self.operator, self.undefined, notes))
 
     def each(self, cells: Array, verbose: int = 0) -> Floats:
         """Evaluate each column of (4, n) cells on its own."""
@@ -45,57 +44,54 @@ class Objective(NamedTuple):
         return np.concatenate([self.on(run, "binary") for run in runs])
 
 
-def label_sweeps(data: ScoreData, verbose: int = 0) -> Iterator[Sweep]:
+def label_sweeps(data: ThresholdInput, verbose: int = 0) -> Iterator[Sweep]:
     """Sweep each column on its own."""
-    columns = progress(data.columns(), data.y.shape[1], "labels", verbose)
+    columns = progress(data.scores.columns(), data.n_columns, "labels", verbose)
     return (sweep(levels(*column), data.floor) for column in columns)
 
 
-def shared_curve(data: ScoreData, objective: Objective, verbose: int = 0) -> tuple[Sweep, Floats]:
+def shared_curve(
+    data: ThresholdInput, objective: Objective, verbose: int = 0
+) -> tuple[Sweep, Floats]:
     """Evaluate every cut of two-class data, or every shared cut under micro or samples."""
     if data.classes is not None:
         (counted,) = label_sweeps(data)
         return counted, _two_class_values(data, counted, objective, verbose)
-    counted = sweep(pool([levels(*column) for column in data.columns()]), data.floor)
+    counted = sweep(pool([levels(*column) for column in data.scores.columns()]), data.floor)
     if objective.operator == "samples":
         return counted, _sample_means(data, counted, objective, verbose)
     return counted, objective.each(counted.cells, verbose)
 
 
 def _two_class_values(
-    data: ScoreData, counted: Sweep, objective: Objective, verbose: int
+    data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int
 ) -> Floats:
     operator = objective.operator
     if operator == "binary":
         return objective.each(counted.cells, verbose)
     assert data.classes is not None
-    left_out = data.left_out
-    # The negative class has the cells of the positive one in reverse: its tp is the other's tn.
-    orders = zip(data.classes.tolist(), ([3, 2, 1, 0], [0, 1, 2, 3]), strict=True)
-    layout = np.array([order for name, order in orders if name not in left_out]).T
     values = np.empty(counted.cells.shape[1])
     for run in _runs(len(values), verbose):
         positive = counted.cells[:, run].astype(np.float64)
-        cells, sample_weights = positive[layout].transpose(0, 2, 1), None
-        if operator == "samples":
-            # There are four kinds of row, and the positive class's cells tell how many of each.
-            cells, sample_weights = np.eye(4)[layout].sum(axis=1)[:, None], positive.T
-        values[run] = objective.on(cells, operator, sample_weights)
-    if data.y.all() or not data.y.any():
+        table = two_class_table(positive, data.classes, data.outline, data.has_labels)
+        values[run] = score_table(table, objective.measure, operator, objective.undefined).value
+    if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
         # A class that is neither true nor predicted is no label, which changes the two ends.
         for at in (0, -1):
-            table = data.table(counted.thresholds(at)[0], operator)
-            values[at] = objective.of(table, [])
+            values[at] = objective.at(data, counted.thresholds(at)[0], [])
     return values
 
 
-def _sample_means(data: ScoreData, counted: Sweep, objective: Objective, verbose: int) -> Floats:
+def _sample_means(
+    data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int
+) -> Floats:
     """Follow the mean over the rows as the cut falls.
 
     Each score that the cut passes changes the value of one row, so the sums that make the mean
     are kept running, rather than taken anew at each cut.
     """
-    blocks = progress(data.blocks(), len(sample_slices(*data.y.shape)), "blocks of rows", verbose)
+    n_blocks = len(sample_slices(data.scores.samples.count, data.n_columns))
+    blocks = progress(data.scores.blocks(), n_blocks, "blocks of rows", verbose)
     parts = zip(*(_sample_changes(*block, objective) for block in blocks), strict=True)
     initial, sample_weights, scores, old, new, weights = map(np.concatenate, parts)
     order = scores.argsort()[::-1]

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from .._counting._by_threshold import Sweep
-from .._input._score_data import ScoreData
 from .._typing import Array, Floats
 from ._threshold_curve import Objective, label_sweeps, shared_curve
+from ._threshold_input import ThresholdInput
 
 _POINTS = 500  # this many are spread by rank, and as many again by value
 
 
 def profile(
-    data: ScoreData, objective: Objective, best: Any
+    data: ThresholdInput, objective: Objective, best: Any
 ) -> tuple[Floats, Floats, pd.DataFrame | None]:
     """Return rising cuts, the measure when all labels share each, and the labels' own values."""
     objective = objective._replace(weights=data.outline.weights)
@@ -27,7 +27,7 @@ def profile(
     columns = [counted.cells[:, _locate(counted, grid)] for counted in sweeps]
     cells = np.stack(columns, axis=-1, dtype=np.float64)
     each = objective.on(cells, None)
-    table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.index)
+    table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.schema.index)
     return grid, objective.on(cells, objective.operator), table
 
 

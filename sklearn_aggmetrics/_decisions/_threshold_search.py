@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counting._by_threshold import Sweep
-from .._input._score_data import ScoreData
 from .._typing import Array, Bools, Cells, Floats
 from ._threshold_curve import Objective, label_sweeps, shared_curve
+from ._threshold_input import ThresholdInput
 
 _ROUNDING = 1e-12  # values this close, relative to their size, are tied
 
@@ -22,7 +22,7 @@ class Optimum(NamedTuple):
     constant: Bools
 
 
-def search(data: ScoreData, objective: Objective, verbose: int) -> Optimum:
+def search(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
     """Find the best cuts by the method that the data, operator and measure allow."""
     if data.classes is None and objective.operator in ("macro", "weighted"):
         # A label's weight in the mean does not depend on its cut, so each is best on its own.
@@ -37,7 +37,7 @@ def search(data: ScoreData, objective: Objective, verbose: int) -> Optimum:
                 return best
             # The best ratio breaks a constraint. The labels then share one threshold.
             threshold, constant = _best_of(*shared_curve(data, objective, verbose), objective)
-            return Optimum(np.full(data.y.shape[1], threshold), constant)
+            return Optimum(np.full(data.n_columns, threshold), constant)
     return _best_of(*shared_curve(data, objective, verbose), objective)
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._evaluation._arguments import read_items, table_of
-from .._evaluation._base import Evaluation
+from .._evaluation._arguments import read_items
+from .._evaluation._base import Evaluation, table_of
 from ..exceptions import MeasureWarning, warn
 from . import _formula_checks, _result_checks
 from ._findings import Case, Finding, Findings

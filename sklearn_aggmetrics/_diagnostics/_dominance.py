@@ -4,17 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from .._counting import CountTable
-from .._evaluation._arguments import table_of
-from .._evaluation._base import Evaluation
-from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._evaluation._same_truth import check_same_truth
-from .._input._labels import check_comparable, concatenate, positions
-from .._typing import Bools, Cells, Labels
-from ..exceptions import listing
-
-_ROUNDING = 1e-10  # sums of fractional weights depend on their order
-_CLASSES = ("binary", "multiclass")
+from .._counting._batched import laid_out
+from .._evaluation._base import Evaluation, table_of
+from .._evaluation._same_truth import check_same_truth, same_counts, shared_schema
 
 
 def pareto_dominance(
@@ -44,58 +36,10 @@ def pareto_dominance(
     'A_dominates_B'
     """
     first, second = table_of(im_a, "im_a"), table_of(im_b, "im_b")
-    if isinstance(im_a, IndicatorMatrix) and isinstance(im_b, IndicatorMatrix):
-        check_same_truth({"im_a": im_a, "im_b": im_b})
-    elif fault := _counts_fault(first, second):
-        raise ValueError(f"'im_a' and 'im_b' can't be compared: they {fault}")
-    _, a, b = _aligned(first, second)
-    gains = np.where(_same(a, b), 0, a - b) * np.array([[1], [-1], [-1], [1]])
+    check_same_truth({"im_a": im_a, "im_b": im_b}, need_samples=False)
+    schema = shared_schema(first.schema, second.schema)
+    a, b = laid_out(first, schema).cells, laid_out(second, schema).cells
+    gains = np.where(same_counts(a, b), 0, a - b) * np.array([[1], [-1], [-1], [1]])
     if (gains > 0).any():
         return "incomparable" if (gains < 0).any() else "A_dominates_B"
     return "B_dominates_A" if (gains < 0).any() else "equivalent"
-
-
-def _counts_fault(a: CountTable, b: CountTable) -> str | None:
-    has_classes = a.task in _CLASSES and b.task in _CLASSES
-    if (a.task != b.task and not has_classes) or a.tnorm != b.tnorm:
-        return "are different kinds of task. Give both the same y_true, task= and tnorm=."
-    if a.task == "ordinal" and a.classes.tolist() != b.classes.tolist():
-        return "have different scales of grades. Pass the whole scale as labels= for both."
-    check_comparable(a.labels, "im_a", b.labels, "im_b")
-    for own, other in ((a, b), (b, a)):
-        lone = positions(other.labels, own.labels) < 0
-        if has_classes:  # a class that one model never predicts has known cells there
-            lone &= positions(other.others, own.labels) >= 0
-        if lone.any():
-            return (
-                f"score different labels: only one has {listing(own.labels[lone])}. "
-                "Pass the same labels= for both."
-            )
-    if a.tnorm not in (None, "product"):
-        return (
-            "are soft, and under this t-norm the cells don't show whether the truth is the same. "
-            "Pass an IndicatorMatrix for each."
-        )
-    labels, first, second = _aligned(a, b)
-    unequal = ~_same(first[:2] + first[2:], second[:2] + second[2:]).all(axis=0)
-    if unequal.any():
-        return (
-            "have different truths: the numbers of positives and negatives differ for "
-            f"{listing(labels[unequal])}. Count both on the same rows."
-        )
-    return None
-
-
-def _aligned(a: CountTable, b: CountTable) -> tuple[Labels, Cells, Cells]:
-    """Lay out both by the labels of either. A class that one lacks is all true negatives."""
-    labels = concatenate(a.labels, b.labels[positions(a.labels, b.labels) < 0])
-    first, second = (
-        np.column_stack([t.cells, [0, 0, 0, t.cells[:, 0].sum()]])[:, positions(t.labels, labels)]
-        for t in (a, b)
-    )
-    return labels, first, second
-
-
-def _same(a: Cells, b: Cells) -> Bools:
-    is_whole = not (a % 1).any() and not (b % 1).any()
-    return np.abs(a - b) <= (0 if is_whole else _ROUNDING) * np.maximum(a, b)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._counting import CountTable
-from .._evaluation._arguments import table_of
-from .._evaluation._base import Evaluation
+from .._evaluation._base import Evaluation, table_of
 from .._measures import Measure, resolve
 from .._measures._averaging import Undefined, aggregate
 

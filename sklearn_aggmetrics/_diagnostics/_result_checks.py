@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._counting._confusion import confusion
+from .._counting._confusion import known_confusion
 from .._counting._mistakes import alike_spellings
-from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._input import Soft
 from .._measures import Measure
 from .._measures._averaging import (
     NO_TRUE_LABEL,
     Undefined,
     aggregate,
+    averaged_cells,
     ignores_predictions_without_labels,
-    units,
+    parts_for,
 )
 from ..exceptions import in_words, listing
 from ._constant_models import constant_predictions, perfect_cells
@@ -62,7 +61,7 @@ def near_duplicate_labels(case: Case) -> Finding | None:
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.has_positive_class + list(case.im._averages)
+    every = ["binary"] * case.table.schema.has_positive_class + list(case.im._averages)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
             if where := _where_undefined(case, measure, operator):
@@ -88,7 +87,9 @@ def undefined_entries(case: Case) -> Finding | None:
     )
     measures = case.measures("samples")
     if any(
-        ignores_predictions_without_labels(units(case.im._table(op), op)[0], measures[key], "warn")
+        ignores_predictions_without_labels(
+            averaged_cells(case.im._table(("samples",)), op)[0], measures[key], "warn"
+        )
         for key, op, _ in entries
         if op == "samples"
     ):
@@ -98,7 +99,7 @@ def undefined_entries(case: Case) -> Finding | None:
 
 def constant_model(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.has_positive_class + ["micro", "macro", "weighted"]
+    every = ["binary"] * case.table.schema.has_positive_class + ["micro", "macro", "weighted"]
     constants = constant_predictions(case.table)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
@@ -143,7 +144,9 @@ def outside_hull(case: Case) -> Finding | None:
     micro, low, high = found[name].values()
     digits = max(4, 2 - int(np.log10(excess[name])))
     ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
-    remedy = "binary, macro or weighted" if case.table.has_positive_class else "macro or weighted"
+    remedy = (
+        "binary, macro or weighted" if case.table.schema.has_positive_class else "macro or weighted"
+    )
     message = (
         f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
         f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
@@ -158,8 +161,8 @@ def outside_hull(case: Case) -> Finding | None:
 
 def ovr_skew_drift(case: Case) -> Finding | None:
     """A class's specificity mixes its column of the row-normalised matrix by the priors."""
-    im, table = case.im, case.table
-    if table.task != "multiclass" or not isinstance(im, IndicatorMatrix):
+    table = case.table
+    if table.task != "multiclass":
         return None
     names = [
         name
@@ -167,10 +170,11 @@ def ovr_skew_drift(case: Case) -> Finding | None:
         if measure.skew_invariant
         and not np.isclose(measure.fn(7, 3, 5, 11), measure.fn(7, 9, 5, 5))
     ]
-    if not names or isinstance(im._data, Soft):
+    entries = known_confusion(case.im._table(("confusion",))) if names else None
+    if entries is None:
         return None
     m = len(table.classes)
-    true, predicted, weights = confusion(im._data, table.classes, "The confusion matrix")
+    true, predicted, weights = entries
     sizes = np.bincount(true, weights, m)
     wrong = (true != predicted) & (weights > 0)
     rates, columns = weights[wrong] / sizes[true[wrong]], predicted[wrong]
@@ -196,7 +200,7 @@ def ovr_skew_drift(case: Case) -> Finding | None:
 
 
 def redundant_suite(case: Case) -> Finding | None:
-    default = "binary" if case.table.has_positive_class else "macro"
+    default = "binary" if case.table.schema.has_positive_class else "macro"
     asked = (item._replace(operator=item.operator or default) for item in case.items)
     items = list(dict.fromkeys(item for item in asked if item.operator != "samples"))
     if not case.is_named or len(items) < 2:
@@ -225,20 +229,17 @@ def redundant_suite(case: Case) -> Finding | None:
 
 
 def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
-    cells, sample_weights = units(case.im._table(operator), operator)
-    return float(
-        aggregate(cells, measure, operator, rule, sample_weights, case.table.weights).value
-    )
+    return float(case.im._value(measure, operator, rule, []))
 
 
 def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
-    table = case.im._table(operator)
-    cells, sample_weights = units(table, operator)
+    table = case.im._table(parts_for(measure, operator))
+    cells, sample_weights = averaged_cells(table, operator)
     missing = aggregate(cells, measure, operator, "exclude", sample_weights).undefined
     if not missing.any():
         return {}
     if sample_weights is not None:
         return {"share_of_rows": float(np.average(missing, weights=sample_weights))}
     if operator == "binary":
-        return {"labels": [1 if table.pos_label is None else table.pos_label]}
+        return {"labels": [table.schema.positive]}
     return {"labels": (table.labels if operator == "micro" else table.labels[missing]).tolist()}

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._evaluation._arguments import Item, read_items, read_one_number_operator, table_of
-from .._evaluation._base import Evaluation
+from .._evaluation._arguments import Item, read_items, read_one_number_operator
+from .._evaluation._base import Evaluation, table_of
 from .._typing import Floats
 from ..exceptions import UndefinedMetricWarning, listing, warn
 from ._jacobian import Directions, Jacobian, differentiate

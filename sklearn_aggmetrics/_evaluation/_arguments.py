@@ -1,11 +1,10 @@
-"""What the functions that judge a result are given: an evaluation, and measures to judge it by."""
+"""Lists of measures and operators, as every function that takes several reads them."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._counting import CountTable
 from .._measures import Measure, list_measures, resolve
 from .._measures._averaging import OPERATORS, read_operator
-from ._base import Evaluation
 
 
 class Item(NamedTuple):
@@ -14,18 +13,6 @@ class Item(NamedTuple):
     name: str  # as it was spelled
     measure: Measure
     operator: str | None  # None if none came with it
-
-
-def table_of(evaluation: Any, name: str = "im") -> CountTable:
-    """Return the tally of an ``IndicatorMatrix`` or of ``Counts``."""
-    if not isinstance(evaluation, Evaluation):
-        raise TypeError(
-            f"{name} is of type {type(evaluation).__name__}. Pass IndicatorMatrix(y_true, y_pred), "
-            "or Counts."
-        )
-    table = evaluation._table()
-    table.check_observed()
-    return table
 
 
 def read_items(given: Any, name: str = "measures") -> list[Item]:
@@ -40,6 +27,39 @@ def read_items(given: Any, name: str = "measures") -> list[Item]:
     if clash := [item.name for item in items if measures[item.name] is not item.measure]:
         raise ValueError(f"Two different measures are named {clash[0]!r}. Rename one of them.")
     return items
+
+
+class TableRow(NamedTuple):
+    """A measure under an operator, with the names that they were asked for."""
+
+    key: tuple[str, str]
+    measure: Measure
+    operator: str
+
+
+def read_table_rows(measures: Any, operators: Any) -> list[TableRow]:
+    """Pair each measure with every operator, unless it comes with its own."""
+    items, averages = read_items(measures), read_operators(operators)
+    rows = {}
+    for name, measure, own in items:
+        for spelled, operator in averages.items() if own is None else [(own, own)]:
+            rows[name, spelled] = TableRow((name, spelled), measure, operator)
+    return list(rows.values())
+
+
+def read_operators(operators: Iterable[str] | str) -> dict[str, str]:
+    """Return the operators of a table, by the names that they were asked for."""
+    found = {}
+    for given in [operators] if isinstance(operators, str) else operators:
+        if (operator := read_operator(given)) is None:
+            raise ValueError(
+                "A table holds one number for each operator, so None is not one of them. "
+                "For the value of each label, call compute(measure, None)."
+            )
+        found[given] = operator
+    if not found:
+        raise ValueError("operators is empty. Name one or more, or pass None for all.")
+    return found
 
 
 def read_one_number_operator(given: Any) -> str:

@@ -1,22 +1,25 @@
 """``compute`` and ``report``, for whatever can supply a tally."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from .._counting import CountTable
-from .._measures import Measure, list_measures, resolve
+from .._counting import CountTable, Parts
+from .._measures import Measure, resolve
 from .._measures._averaging import (
     AVERAGES,
     Undefined,
     check_undefined,
-    evaluate,
+    parts_for,
     read_operator,
+    table_value,
     warn_undefined,
 )
 from .._typing import Labels, Task
+from ._arguments import read_table_rows
 
 
 class Evaluation(ABC):
@@ -25,8 +28,8 @@ class Evaluation(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def _table(self, operator: str | None = None) -> CountTable:
-        """Return a tally that serves this operator, or say why there is none."""
+    def _table(self, parts: Parts = ()) -> CountTable:
+        """Return the count table, with these parts where the data has them."""
 
     @property
     def _averages(self) -> tuple[str, ...]:
@@ -72,7 +75,7 @@ class Evaluation(ABC):
         """
         measure, operator = resolve(measure), read_operator(operator)
         check_undefined(undefined)
-        return evaluate(self._table(operator), measure, operator, undefined)
+        return self._value(measure, operator, undefined)
 
     def report(
         self,
@@ -98,44 +101,38 @@ class Evaluation(ABC):
         table : DataFrame
             A row for each measure and a column for each operator, named as they were asked for.
         """
-        rows = read_measures(measures)
-        columns = read_operators(self._default_operators if operators is None else operators)
+        rows = read_table_rows(
+            measures, self._default_operators if operators is None else operators
+        )
         check_undefined(undefined)
         notes: list[str] = []
-        values = [
-            [evaluate(self._table(op), measure, op, undefined, notes) for op in columns.values()]
-            for measure in rows.values()
-        ]
+        values = {key: self._value(m, operator, undefined, notes) for key, m, operator in rows}
         warn_undefined(notes)
-        index = pd.Index(list(rows), name="measure")
-        return pd.DataFrame(values, index, pd.Index(list(columns), name="operator"))
+        names, columns = (list(dict.fromkeys(side)) for side in zip(*values, strict=True))
+        return pd.DataFrame(
+            [[values.get((name, column), math.nan) for column in columns] for name in names],
+            pd.Index(names, name="measure"),
+            pd.Index(columns, name="operator"),
+        )
+
+    def _value(
+        self,
+        measure: Measure,
+        operator: str | None,
+        undefined: Undefined,
+        notes: list[str] | None = None,
+    ) -> Any:
+        table = self._table(parts_for(measure, operator))
+        return table_value(table, measure, operator, undefined, notes)
 
 
-def read_measures(measures: Iterable[str | Measure] | str | Measure | None) -> dict[str, Measure]:
-    """Return the measures asked for, by the names that they were asked for."""
-    if measures is None:
-        measures = list_measures()
-    found: dict[str, Measure] = {}
-    for given in [measures] if isinstance(measures, str) or callable(measures) else measures:
-        measure = resolve(given)
-        name = given if isinstance(given, str) else measure.name
-        if found.setdefault(name, measure) is not measure:
-            raise ValueError(f"Two different measures are named {name!r}. Rename one of them.")
-    if not found:
-        raise ValueError("measures is empty. Name one or more, or pass None for all.")
-    return found
-
-
-def read_operators(operators: Iterable[str] | str) -> dict[str, str]:
-    """Return the operators of a table, by the names that they were asked for."""
-    found = {}
-    for given in [operators] if isinstance(operators, str) else operators:
-        if (operator := read_operator(given)) is None:
-            raise ValueError(
-                "A table holds one number for each operator, so None is not one of them. "
-                "For the value of each label, call compute(measure, None)."
-            )
-        found[given] = operator
-    if not found:
-        raise ValueError("operators is empty. Name one or more, or pass None for all.")
-    return found
+def table_of(evaluation: Any, name: str = "im") -> CountTable:
+    """Return the tally of an ``IndicatorMatrix`` or of ``Counts``."""
+    if not isinstance(evaluation, Evaluation):
+        raise TypeError(
+            f"{name} is of type {type(evaluation).__name__}. Pass IndicatorMatrix(y_true, y_pred), "
+            "or Counts."
+        )
+    table = evaluation._table()
+    table.check_observed()
+    return table

@@ -6,7 +6,16 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
-from .._counting import CountTable, SampleCells, _formats, count_addable, merge, warn_of_mistakes
+from .._counting import (
+    Confusion,
+    CountTable,
+    Parts,
+    SampleCells,
+    _formats,
+    count_addable,
+    merge,
+    warn_of_mistakes,
+)
 from .._counting._from_counts import table_of_cells, table_of_matrix
 from .._measures._averaging import AVERAGES
 from .._typing import CELL_NAMES, Array, Task
@@ -170,7 +179,9 @@ class Counts(Evaluation):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each label, with the columns tp, fp, fn and tn."""
-        return pd.DataFrame(self._stored.cells.T, self._stored.index, list(CELL_NAMES), copy=True)
+        return pd.DataFrame(
+            self._stored.cells.T, self._stored.schema.index, list(CELL_NAMES), copy=True
+        )
 
     def accuracy(self) -> float:
         """Return the share of rows that are right; on multilabel data, the share of entries."""
@@ -199,7 +210,7 @@ class Counts(Evaluation):
                 "Counts of soft labels or of per-label cells don't tell which rows are right. "
                 "Use IndicatorMatrix; with one class a row, micro recall is the accuracy."
             )
-        return table.samples.share_right
+        return float(table.samples.share_right)
 
     def __add__(self, other: "Counts | int") -> Self:
         if isinstance(other, Counts):
@@ -210,7 +221,11 @@ class Counts(Evaluation):
         return self.__add__(other)
 
     def __eq__(self, other: object) -> bool:
-        return self._meaning() == other._meaning() if isinstance(other, Counts) else NotImplemented
+        if not isinstance(other, Counts):
+            return NotImplemented
+        # Counts of format 1 lack the confusions, and still equal those of the same predictions.
+        confusions = {counts._confusions() for counts in (self, other)} - {None}
+        return self._meaning() == other._meaning() and len(confusions) < 2
 
     def __hash__(self) -> int:
         return hash(self._meaning())
@@ -245,8 +260,8 @@ class Counts(Evaluation):
         object.__setattr__(counts, "_stored", _frozen(table))
         return counts
 
-    def _table(self, operator: str | None = None) -> CountTable:
-        if operator == "samples" and self._stored.samples is None:
+    def _table(self, parts: Parts = ()) -> CountTable:
+        if parts == ("samples",) and self._stored.samples is None:
             if self._stored.tnorm is not None:
                 raise ValueError(
                     "Counts of soft labels keep no rows, since the cells of all rows differ, so "
@@ -263,10 +278,17 @@ class Counts(Evaluation):
     def _averages(self) -> tuple[str, ...]:
         return AVERAGES if self._stored.samples is not None else AVERAGES[:-1]
 
+    def _confusions(self) -> frozenset[tuple[Any, ...]] | None:
+        entries, classes = self._stored.confusion, self._stored.classes
+        if entries is None:
+            return None
+        columns = classes[entries.true], classes[entries.predicted], entries.weights
+        return frozenset(zip(*(column.tolist() for column in columns), strict=True))
+
     def _meaning(self) -> tuple[Any, ...]:
-        """Return all that a computed value depends on, in a form that has no order."""
+        """Return all that a per-label measure depends on, in a form that has no order."""
         table = self._stored
-        has_positive = table.task in ("binary", "multiclass") and table.pos_label is not None
+        has_positive = table.schema.is_one_vs_rest and table.pos_label is not None
         samples = None
         if table.samples is not None:
             samples = frozenset(
@@ -292,8 +314,8 @@ def _frozen(table: CountTable) -> CountTable:
 
     return replace(
         table,
-        labels=freeze(table.labels),
+        schema=replace(table.schema, labels=freeze(table.labels), others=freeze(table.others)),
         cells=freeze(table.cells),
-        others=freeze(table.others),
+        confusion=table.confusion and Confusion(*map(freeze, table.confusion)),
         samples=None if table.samples is None else SampleCells(*map(freeze, table.samples)),
     )

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counting import CountTable, count_noted, count_samples, warn_of_mistakes
-from .._counting._confusion import confusion, share_of_right_samples
+from .._counting import CountTable, Parts, add_parts, count_noted, warn_of_mistakes
 from .._counting._coordinates import LabelRates, coordinates
-from .._input import DenseMultilabel, Soft, SparseMultilabel, encode
-from .._input._containers import category_order
-from .._input._cost_matrix import check_one_order, read_cost_matrix
+from .._counting._whole_samples import expected_confusion, share_of_right_samples
+from .._input import read_data
+from .._input._cost_matrix import read_cost_matrix
 from .._typing import Array, Task
-from ..exceptions import listing
+from . import _matrix_pickle
 from ._base import Evaluation
 from ._counts import Counts
 
@@ -71,10 +70,10 @@ class IndicatorMatrix(Evaluation):
         threshold: Any = None,
         tnorm: Any = None,
     ) -> None:
-        self._data = encode(
+        self._data = read_data(
             y_true,
             y_pred,
-            task,
+            task=task,
             labels=labels,
             pos_label=pos_label,
             sample_weight=sample_weight,
@@ -88,27 +87,27 @@ class IndicatorMatrix(Evaluation):
         warn_of_mistakes(
             self._stored, y_true, y_pred, {**stated, "sample_weight": sample_weight, "mask": mask}
         )
-        self._categories = category_order(y_true) if labels is None else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _matrix_pickle.to_state(self._data, self._stored)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._stored.weights = self._data.samples.summary
+        self._data, self._stored = _matrix_pickle.from_state(state)
 
     def __repr__(self) -> str:
         size = f"{self._data.samples.count} rows, {len(self._stored.labels)} labels"
         return f"<IndicatorMatrix: {self.task}, {size}>"
 
-    def _table(self, operator: str | None = None) -> CountTable:
-        if operator == "samples" and self._stored.samples is None:
-            self._stored = replace(self._stored, samples=count_samples(self._data, self._stored))
+    def _table(self, parts: Parts = ()) -> CountTable:
+        add_parts(self._data, self._stored, parts)
         return self._stored
 
     @property
     def counts(self) -> Counts:
         """The cells of each label, as :class:`Counts`."""
-        if isinstance(self._data, Soft):
+        if self._data.is_soft:
             return Counts._of(replace(self._stored, samples=None))
-        return Counts._of(self._table("samples"))
+        return Counts._of(self._table(("samples", "confusion")))
 
     @property
     def Y(self) -> Array:
@@ -137,9 +136,9 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).accuracy()
         0.75
         """
-        if self.task == "multilabel" or isinstance(self._data, DenseMultilabel | SparseMultilabel):
+        if self.task == "multilabel":
             return float(self.compute("label_accuracy", "micro"))
-        return share_of_right_samples(self._data, "The accuracy")
+        return share_of_right_samples(self._data, self._stored, "The accuracy")
 
     def subset_accuracy(self) -> float:
         """Return the share of rows in which every observed entry is right.
@@ -154,11 +153,7 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
         0.5
         """
-        if not isinstance(self._data, DenseMultilabel | SparseMultilabel):
-            return share_of_right_samples(self._data, "The subset accuracy")
-        samples = self._table("samples").samples
-        assert samples is not None
-        return samples.share_right
+        return share_of_right_samples(self._data, self._stored, "The subset accuracy")
 
     def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
         """Return the mean cost of the predictions, given the cost of each confusion.
@@ -183,15 +178,8 @@ class IndicatorMatrix(Evaluation):
         1.5
         """
         costs, table = read_cost_matrix(cost_matrix), self._stored
-        pairs = confusion(self._data, table.classes, "The cost")
-        if costs.rows is None and len(table.others) and table.task != "ordinal":
-            raise ValueError(
-                f"labels leaves out {listing(table.others)}, whose place in cost_matrix is "
-                "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
-            )
-        if costs.rows is None:
-            check_one_order(table.classes, self._categories)
-        costs = costs.named(table.classes, "the data has")
+        pairs = expected_confusion(self._data, table.classes, "The cost")
+        costs = costs.for_schema(table.schema)
         total = costs.of_pairs(table.classes, pairs.true, pairs.predicted) @ pairs.weights
         return float(total / pairs.weights.sum() if normalize else total)
 
@@ -221,12 +209,12 @@ class IndicatorMatrix(Evaluation):
         rates = coordinates(self._stored)
         if isinstance(rates, LabelRates):
             return pd.Series(rates.values(), rates.index())
-        pairs = confusion(self._data, self._stored.classes, "The confusion matrix")
+        pairs = expected_confusion(self._data, self._stored.classes, "The confusion matrix")
         return pd.Series(rates.values(pairs), rates.index())
 
     def _indicators(self, side: str) -> Array:
         # Not bool or int8: users sum and multiply these matrices.
-        dtype = np.float64 if isinstance(self._data, Soft) else np.int64
+        dtype = np.float64 if self._data.is_soft else np.int64
         observed: Array = np.concatenate(
             [getattr(b, side) for b in self._data.blocks()], dtype=dtype
         )

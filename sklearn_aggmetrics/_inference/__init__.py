@@ -1,7 +1,7 @@
 """A formula's properties. Nothing here knows of data."""
 
-from .._measures._formula import Formula
 from ._declared import contradictions, declare, read_declarations, same_property
+from ._function import Function
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 
 __all__ = [
@@ -17,7 +17,7 @@ __all__ = [
 ]
 
 
-def infer(formula: Formula, seed: int) -> Properties:
+def infer(formula: Function, seed: int) -> Properties:
     """Work out a formula's properties."""
     from ._infer import infer_formula  # which loads SymPy
 

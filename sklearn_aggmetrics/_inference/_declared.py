@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._measures._formula import Formula
 from ..exceptions import did_you_mean
+from ._function import Function
 from ._properties import Evidence, Linear, Properties
 
 DECLARABLE = ("linear", "skew_invariant", "tn_dependent_at_zero", "greater_is_better")
@@ -50,7 +50,7 @@ def declare(inferred: Properties, declared: dict[str, Any]) -> Properties:
     return properties
 
 
-def contradictions(inferred: Properties, declared: dict[str, Any], formula: Formula) -> list[str]:
+def contradictions(inferred: Properties, declared: dict[str, Any], formula: Function) -> list[str]:
     """Describe each declaration that counts put into the formula show to be false."""
     found = []
     for name, value in declared.items():
@@ -84,10 +84,10 @@ def same_property(declared: Any, inferred: Any) -> bool:
     return np.allclose(left + left.T, right + right.T, rtol=1e-9, atol=1e-9 * abs(left).max())
 
 
-def _misfit(formula: Formula, linear: Linear) -> str:
+def _misfit(formula: Function, linear: Linear) -> str:
     for point in ((7, 3, 5, 11), (30, 2, 9, 4), (1, 20, 3, 50)):
         top, bottom = np.dot(linear, point)
-        value = formula(*point)
+        value = formula.value(list(map(float, point)))
         if bottom and abs(value - top / bottom) > 1e-5 * abs(value):
             return f"It is {value:.6g} at {point}, where the coefficients give {top / bottom:.6g}."
     return ""

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._measures._formula import Formula
 from .._typing import CELL_NAMES, Floats
 from .._warning_filters import warnings_of_this_thread
 from . import _proofs
 from ._decomposition import best_ratio, complete_witness, departures, tidy
 from ._expression import ZERO, FloatValues
 from ._formula_copy import FormulaCopy
+from ._function import Function
 from ._paths import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
 from ._points import (
     LARGEST_SAMPLED,
@@ -31,7 +31,7 @@ _PLAIN_DEPARTURE = 1e-6
 _lock = threading.RLock()
 
 
-def infer_formula(formula: Formula, seed: int) -> Properties:
+def infer_formula(formula: Function, seed: int) -> Properties:
     # Warnings would be about counts that the user never had.
     with _lock, np.errstate(all="ignore"), warnings_of_this_thread("ignore"):
         inference = _Inference(formula, seed)
@@ -47,7 +47,7 @@ def infer_formula(formula: Formula, seed: int) -> Properties:
 
 
 class _Inference:
-    def __init__(self, formula: Formula, seed: int) -> None:
+    def __init__(self, formula: Function, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
         copied = FormulaCopy(formula.function)
         self.probe = Probe(formula, copied.function)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sympy.polys.rings import PolyElement
 
-from .._measures._formula import Formula
 from .._typing import Bools, Floats
 from ._algebra import Algebra, Budget, Pattern, Polynomial, TooHard, atoms_of
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs
+from ._function import Function
 from ._watch import Watch
 
 _MOST_PATHS = 64  # for each pattern
@@ -175,7 +175,7 @@ class _Walk:
         return choice
 
 
-def explore(formula: Formula, copied: Any) -> dict[Pattern, Tree]:
+def explore(formula: Function, copied: Any) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
     nodes: dict[Any, Node] = {}
     budget, steps = Budget(), 0

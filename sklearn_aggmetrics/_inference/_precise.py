@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from .._measures._formula import Formula
 from ._expression import Condition, Node, meant
+from ._function import Function
 from ._properties import CountVector
 from ._tracer import Untraceable
 from ._watch import Watch
@@ -80,7 +80,7 @@ class _Values(dict[Node, Any]):
 class PreciseFormula:
     """Follows the copy of a formula at given counts, deciding each condition precisely."""
 
-    def __init__(self, formula: Formula, copied: Any) -> None:
+    def __init__(self, formula: Function, copied: Any) -> None:
         self._formula, self._copied = formula, copied
         self._nodes: dict[Any, Node] = {}
         self._steps = 0

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._measures._formula import Formula, NotANumberError
 from .._typing import Floats
 from ._expression import Condition
+from ._function import Function, NotANumberError
 from ._precise import PreciseFormula
 from ._properties import CountVector
 
@@ -43,7 +43,7 @@ class Probe:
     which it is still quick. There, and where it raises an error, its value is NaN.
     """
 
-    def __init__(self, formula: Formula, copied: Any) -> None:
+    def __init__(self, formula: Function, copied: Any) -> None:
         self.formula = formula
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0

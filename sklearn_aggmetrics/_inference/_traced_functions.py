@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._measures._formula import Deferred
 from ._expression import SMOOTH
-from ._tracer import Traced, as_numpy, as_python, elementwise, find_tracer, operate
+from ._function import Deferred
+from ._tracer import NUMPY, Traced, as_numpy, as_python, elementwise, find_tracer, operate
 
 _Function = Callable[..., Any]
 
@@ -198,7 +198,7 @@ _UFUNCS: dict[Any, _Function] = {
 
 _ARITHMETIC = (np.sum, np.prod, np.mean, np.dot, np.inner, np.outer, np.trace, np.cumsum)
 
-NUMPY: dict[Any, _Function] = {
+NUMPY |= {
     **{ufunc: _ufunc(scalar) for ufunc, scalar in _UFUNCS.items()},
     **{function: _on_objects(function) for function in _ARITHMETIC},
     **dict.fromkeys((np.array, np.asarray), _array),

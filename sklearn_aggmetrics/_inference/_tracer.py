@@ -12,7 +12,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._measures._formula import Deferred
 from ._expression import (
     LARGEST_GUARD,
     NEGATIVE,
@@ -24,11 +23,15 @@ from ._expression import (
     Node,
     Signs,
 )
+from ._function import Deferred
 
 MOST_STEPS = 2000
 _MOST_DEPTH = 150  # graphs are walked by recursion
 
 # Code that asks for an operand's type, and does the same arithmetic whatever the answer.
+# What each NumPy function does with tracers. _traced_functions fills it in.
+NUMPY: dict[Any, Callable[..., Any]] = {}
+
 _INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
 _INDIFFERENT_IN_NUMPY = ("._methods", ".fromnumeric", ".mixins")
 
@@ -289,8 +292,6 @@ class Traced:
         return as_python(value) if np.isfinite(value) else math.nan
 
     def _through_numpy(self, function: Any, args: Any, options: Any) -> Any:
-        from ._traced_functions import NUMPY  # they are written in terms of this class
-
         if any(type(x) is Deferred for x in args):
             return NotImplemented  # it unwraps itself, and calls again
         if function not in NUMPY:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._measures._formula import Formula, as_float
 from ._expression import Condition, Node
 from ._formula_copy import in_library
+from ._function import Function, as_float
 from ._tracer import Run, Traced, Untraceable, find_tracer
 
 # These tell a tracer from a float without its noticing.
@@ -35,7 +35,7 @@ class Watch:
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
         self._heard = False
 
-    def follow(self, formula: Formula, copied: Any) -> Node | None:
+    def follow(self, formula: Function, copied: Any) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
         run = self.run
         sys.settrace(self._on_call)

@@ -1,4 +1,4 @@
-"""Whatever the user holds, as validated and encoded input."""
+"""Whatever the user holds, as validated ``Data`` or ``ScoreData``."""
 
 from typing import Any, get_args
 
@@ -9,30 +9,38 @@ from ._data import (
     Block,
     Data,
     DenseMultilabel,
+    Indicators,
     Ordinal,
-    Samples,
     SingleLabel,
     Soft,
     SparseMultilabel,
 )
+from ._label_scores import LabelScores
 from ._labels import read_labels, read_pos_label
-from ._multilabel import encode_multilabel
 from ._ordinal import encode_ordinal
-from ._samples import check_length, read_samples
+from ._samples import UNIT_WEIGHTS, Samples, SampleWeights, check_length, read_samples
+from ._schema import Schema
+from ._score_data import ScoreData
 from ._scores import read_predictions
-from ._single_label import encode_single_label
+from ._single_label import read_single_label
 from ._soft import encode_soft
 
 __all__ = [
+    "UNIT_WEIGHTS",
     "Block",
     "Data",
     "DenseMultilabel",
+    "Indicators",
     "Ordinal",
+    "SampleWeights",
     "Samples",
+    "Schema",
+    "ScoreData",
     "SingleLabel",
     "Soft",
     "SparseMultilabel",
-    "encode",
+    "read_data",
+    "read_scores",
 ]
 
 _TASKS = get_args(Task)
@@ -40,43 +48,54 @@ _KEYWORDS = ("task", "labels", "pos_label", "sample_weight", "mask", "threshold"
 _SKLEARN_WORDS = {"average": "operator", "zero_division": "undefined"}
 
 
-def encode(
+def read_data(y_true: Any, y_pred: Any, *, threshold: Any = None, **keywords: Any) -> Data:
+    """Validate the arguments of ``IndicatorMatrix``, and turn scores into predictions."""
+    found = _read(y_true, y_pred, "y_pred", threshold is not None, **keywords)
+    return found.decide(threshold) if isinstance(found, ScoreData) else found
+
+
+def read_scores(y_true: Any, y_score: Any, **keywords: Any) -> ScoreData:
+    """Validate the truth and scores on any scale, with the same keywords."""
+    found = _read(y_true, y_score, "y_score", True, **keywords)
+    assert isinstance(found, ScoreData)
+    return found
+
+
+def _read(
     y_true: Any,
     y_pred: Any,
-    task: Task | None = None,
+    name: str,
+    are_scores: bool,
+    /,
     *,
+    task: Task | None = None,
     labels: Any = None,
     pos_label: Any = None,
     sample_weight: Any = None,
     mask: Any = None,
-    threshold: Any = None,
     tnorm: Any = None,
     **unknown: Any,
-) -> Data:
-    """Validate and encode the arguments of ``IndicatorMatrix``.
-
-    The result may share memory with the user's arrays; its ``snapshot()`` does not.
-    """
+) -> Data | ScoreData:
     if unknown:
         raise _unknown_keyword_error(next(iter(unknown)))
-    true, predicted = read(y_true, "y_true"), read_predictions(y_pred)
+    true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
     check_length(predicted, true.shape[0])
     if 0 in true.shape or 0 in predicted.shape:
-        raise ValueError("The input is empty. Pass at least one row, and one label.")
+        raise ValueError("The input is empty. Pass at least one sample, and one label.")
     if task is None and true.is_matrix and tnorm is None:
         task = "multilabel"
     samples, entries = read_samples(true.shape[0], sample_weight, mask)
-    _check_task(task, true, predicted, entries, threshold, tnorm)
+    _check_task(task, true, predicted, entries, are_scores, tnorm)
     true, predicted = true.take_samples(samples.kept), predicted.take_samples(samples.kept)
     labels = None if labels is None else read_labels(labels)
     pos_label = read_pos_label(pos_label)
     if tnorm is not None:
         return encode_soft(true, predicted, entries, samples, task, labels, pos_label, tnorm)
     if task == "multilabel":
-        return encode_multilabel(true, predicted, entries, samples, labels, threshold)
+        return LabelScores.of(true, predicted, entries, samples, labels)
     if task == "ordinal":
         return encode_ordinal(true, predicted, samples, labels)
-    return encode_single_label(true, predicted, samples, task, labels, pos_label, threshold)
+    return read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
 
 
 def _check_task(
@@ -84,7 +103,7 @@ def _check_task(
     true: Argument,
     predicted: Argument,
     entries: Argument | None,
-    threshold: Any,
+    are_scores: bool,
     tnorm: Any,
 ) -> None:
     if task is not None and task not in _TASKS:
@@ -94,12 +113,12 @@ def _check_task(
         )
     if task == "multilabel" and true.is_matrix != predicted.is_matrix:
         raise ValueError(
-            f"y_true has shape {true.shape} but y_pred has shape {predicted.shape}. Multilabel "
-            "data needs two matrices; for one-hot rows, pass task='multiclass'."
+            f"y_true has shape {true.shape} but {predicted.name} has shape {predicted.shape}. "
+            "Multilabel data needs two matrices; for one-hot rows, pass task='multiclass'."
         )
-    if task == "ordinal" and (threshold is not None or tnorm is not None):
+    if task == "ordinal" and (are_scores or tnorm is not None):
         raise ValueError("task='ordinal' takes grades, not scores. Leave out threshold and tnorm.")
-    if threshold is not None and tnorm is not None:
+    if are_scores and tnorm is not None:
         raise ValueError("threshold cuts the scores and tnorm keeps them. Pass only one of them.")
     has_entries = task == "multilabel" or (
         tnorm is not None and true.is_matrix and predicted.is_matrix

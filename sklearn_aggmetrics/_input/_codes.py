@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array, Codes, Labels
-from ._containers import Argument, Coded, plain_bools
+from ._containers import Argument, plain_bools
+from ._frames import Coded
 from ._labels import (
     NO_LABELS,
     are_comparable,

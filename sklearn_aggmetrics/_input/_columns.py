@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array, Codes, Labels
 from ..exceptions import listing
@@ -58,7 +59,7 @@ def take_columns(matrix: Argument, at: Codes) -> Argument:
     if np.array_equal(at, np.arange(matrix.shape[1])):
         return matrix
     values = matrix.values[:, at]
-    if hasattr(values, "sort_indices"):
+    if sparse.issparse(values):
         values.sort_indices()
     return replace(matrix, values=values)
 

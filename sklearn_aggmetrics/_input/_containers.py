@@ -7,30 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._compat import is_dask
 from .._typing import Array, Bools, Codes
+from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
 
 _LAST_EXACT_FLOAT = 2.0**53
-
-
-@dataclass(slots=True)
-class Coded:
-    """A column held as ``names[codes]``. The code -1 marks a missing value."""
-
-    codes: Codes
-    names: Array
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.codes.shape
-
-    def __getitem__(self, samples: Bools) -> "Coded":
-        # Names that only the dropped rows had must not be checked as labels.
-        kept = pd.Categorical.from_codes(self.codes[samples], pd.RangeIndex(len(self.names)))
-        kept = kept.remove_unused_categories()
-        return Coded(kept.codes, self.names[kept.categories])
-
-    def decode(self) -> Array:
-        return np.append(self.names.astype(object), [None])[self.codes]  # type: ignore[arg-type]
 
 
 @dataclass(slots=True)
@@ -66,19 +47,42 @@ def read(given: Any, name: str) -> Argument:
         return Argument(name, given)
     if isinstance(given, Argument):
         return given
-    columns = _column_names(given)
-    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
-        given = given.iloc[:, 0]
     values = _values(given, name)
     if len(values.shape) not in (1, 2):
         found = f"shape {values.shape}" if values.shape else f"type {type(given).__name__}"
         matrix = "" if name == "sample_weight" else ", or a matrix with a column for each label"
         raise ValueError(
-            f"{name} has {found}. Pass a list, array or Series with an entry for each row{matrix}."
+            f"{name} has {found}. Pass a list, array or Series with an entry for each "
+            f"sample{matrix}."
         )
     if values.shape[1:] == (1,):
         values = values[:, 0]
-    return Argument(name, values, columns, category_order(given))
+    return Argument(name, values, column_names(given), category_order(given))
+
+
+def shape_of(given: Any) -> tuple[int, ...]:
+    """Return the shape of a valid argument without reading it."""
+    if isinstance(given, list | tuple):
+        is_outputs = len(given) and np.ndim(given[0]) == 2  # a multi-output model's probabilities
+        return (len(given[0]), len(given)) if is_outputs else (len(given), *np.shape(given[:1])[1:])
+    return tuple(given.shape) if hasattr(type(given), "shape") else np.shape(given)
+
+
+def n_columns(given: Any) -> int:
+    """Return the width of a valid argument; 1 for a single column."""
+    shape = shape_of(given)
+    return int(shape[1]) if len(shape) > 1 else 1
+
+
+def take(given: Any, at: Codes | slice) -> Any:
+    """Select samples by position, keeping the container."""
+    if isinstance(given, pd.Series | pd.DataFrame):
+        return given.iloc[at]
+    if sparse.issparse(given):
+        return (given.tocsr() if given.ndim == 2 else given.toarray())[at]
+    if isinstance(given, list | tuple) and not isinstance(at, slice):
+        return [given[position] for position in at]
+    return given.take(at) if is_arrow(given) and not isinstance(at, slice) else given[at]
 
 
 def as_numbers(argument: Argument, observed: Any = None) -> Any:
@@ -106,20 +110,14 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
 
 def first_numbers(given: Any, n_samples: int = 100) -> Array | None:
     """Return the first complete rows of a matrix of numbers, without reading the rest."""
-    is_list = isinstance(given, list | tuple)
-    if np.ndim(given[0] if is_list and given else 0) != 1 and len(getattr(given, "shape", ())) != 2:
+    if is_dask(given) or (width := n_columns(given)) < 2:
         return None
-    if hasattr(type(given), "__dask_graph__"):
+    if isinstance(given, list | tuple) and np.ndim(given[0]) > 1:
         return None
-    if sparse.issparse(given):
-        given = given.tocsr()
-        n_samples = max(1, min(n_samples, 2**16 // given.shape[1]))
-    first = read(getattr(given, "iloc", given)[:n_samples], "y_pred")
+    first = read(take(given, slice(max(1, min(n_samples, 2**16 // width)))), "y_pred")
     try:
         values = dense(as_numbers(first)).astype(np.float64)
     except ValueError:  # masked entries may hold anything
-        return None
-    if not first.is_matrix:
         return None
     values = values[np.isfinite(values).all(axis=1)]
     return values if len(values) else None
@@ -137,24 +135,38 @@ def dense(values: Any) -> Array:
 
 
 def _values(given: Any, name: str) -> Any:
+    # Containers are told by their type. An attribute may be a column, or an entry of an index.
     if sparse.issparse(given):
-        if given.ndim == 1 or given.shape[1] == 1:
-            return given.toarray()
-        return _canonical_csr(given)
-    if isinstance(given, pd.DataFrame):
-        if len(given.columns) and all(map(_is_sparse_with_zeros, given.dtypes)):
+        return given.toarray() if given.ndim == 1 or given.shape[1] == 1 else _canonical_csr(given)
+    if isinstance(given, pd.DataFrame) and given.shape[1] > 1:
+        if all(map(_is_sparse_with_zeros, given.dtypes)):
             return _canonical_csr(given.sparse.to_coo())  # type: ignore[attr-defined]
-        return given.to_numpy()
-    if isinstance(given, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        return _pandas_values(given)
+        if len(dtypes := set(given.dtypes)) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return _numpy_values(given.to_numpy(), name)
+    if columns := frame_columns(given, name):
+        return _values(columns[0], name) if len(columns) == 1 else _side_by_side(columns, name)
+    if (column := column_values(given)) is not None:
+        return column if isinstance(column, Coded) else _numpy_values(column, name)
     if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
+        if given.dtype.kind == "f":
+            return _numpy_values(given.filled(np.nan), name)
         return np.where(given.mask, np.array(None), given.data.astype(object))
-    if hasattr(given, "detach"):  # a tensor, which may record gradients
+    if hasattr(type(given), "detach"):  # a tensor, which may record gradients
         given = given.detach()
         return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
-    if _has_nulls(given):  # NumPy would turn their integers into floats
-        given = given.to_pylist() if hasattr(given, "to_pylist") else given.to_list()
     return _numpy_values(given, name)
+
+
+def _side_by_side(columns: list[Any], name: str) -> Array:
+    values = (_values(column, name) for column in columns)
+    arrays = [column.decode() if isinstance(column, Coded) else column for column in values]
+    floats = [array.dtype for array in arrays if array.dtype.kind == "f"]
+    dtype: Any = object
+    if all(array.dtype.kind in "biuf" for array in arrays):
+        # Whole numbers beside float32 scores must not widen them: 0.7 would fall below 0.7.
+        is_small = all(a.dtype.kind == "f" or np.abs(a).max(initial=0) <= 2048 for a in arrays)
+        dtype = np.result_type(*(floats if floats and is_small else {a.dtype for a in arrays}))
+    return np.array(arrays, dtype=dtype).T
 
 
 def _numpy_values(given: Any, name: str) -> Array:
@@ -173,25 +185,6 @@ def _numpy_values(given: Any, name: str) -> Array:
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
-def _pandas_values(given: Any) -> Array | Coded:
-    dtype = given.dtype
-    if isinstance(dtype, np.dtype):
-        return _numpy_values(given.to_numpy(), "")
-    values = getattr(given, "array", given)
-    if isinstance(dtype, pd.CategoricalDtype):
-        return Coded(values.codes, np.asarray(dtype.categories))
-    if isinstance(dtype, pd.SparseDtype):
-        return np.asarray(values)
-    if dtype.kind in "biuf":
-        if values.isna().any():
-            return np.asarray(values.to_numpy(dtype=object, na_value=None))
-        return np.asarray(values.to_numpy(dtype=dtype.numpy_dtype))
-    if dtype.type is list or getattr(dtype, "storage", None) == "python":
-        return np.asarray(values, dtype=object)
-    codes, names = values.factorize()
-    return Coded(codes, np.asarray(names, dtype=object))
-
-
 def _canonical_csr(given: Any) -> Any:
     matrix = sparse.csr_array(given)
     if not matrix.has_canonical_format:
@@ -202,33 +195,3 @@ def _canonical_csr(given: Any) -> Any:
 
 def _is_sparse_with_zeros(dtype: Any) -> bool:
     return isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0
-
-
-def _has_nulls(given: Any) -> bool:
-    """Tell whether this is a polars or Arrow column with missing values."""
-    if hasattr(given, "columns"):
-        return False
-    count = getattr(given, "null_count", 0)
-    return bool(count() if callable(count) else count)
-
-
-def _column_names(given: Any) -> Array | None:
-    if not hasattr(given, "columns"):
-        return None
-    is_arrow = hasattr(type(given), "column_names")
-    names = given.column_names if is_arrow else given.columns
-    return np.fromiter(names, dtype=object, count=len(names))
-
-
-def category_order(given: Any) -> Array | None:
-    """Return the categories of an ordered column, bare or in a table, without reading its rows."""
-    if isinstance(given, Argument):
-        return given.order
-    if hasattr(type(given), "columns") and hasattr(given, "dtypes"):
-        dtype = next(iter(given.dtypes)) if len(given.columns) == 1 else None
-    else:
-        dtype = getattr(given, "dtype", None)
-    is_polars_enum = type(dtype).__name__ == "Enum"
-    if is_polars_enum or (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
-        return np.asarray(dtype.categories)  # type: ignore[union-attr]
-    return None

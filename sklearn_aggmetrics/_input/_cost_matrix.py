@@ -9,6 +9,7 @@ from .._typing import Array, Codes, Floats, Labels
 from ..exceptions import listing
 from ._containers import as_numbers, dense, read
 from ._labels import as_labels, check_comparable, positions, read_labels
+from ._schema import Schema
 
 
 class CostMatrix(NamedTuple):
@@ -30,6 +31,18 @@ class CostMatrix(NamedTuple):
                 "indexed by class."
             )
         return CostMatrix(self.values, classes, classes)
+
+    def for_schema(self, schema: Schema) -> "CostMatrix":
+        """Give an array's rows and columns to the classes of some data."""
+        if self.rows is not None:
+            return self
+        if len(schema.others) and schema.task != "ordinal":
+            raise ValueError(
+                f"labels leaves out {listing(schema.others)}, whose place in cost_matrix is "
+                "unknown. Pass all the classes as labels=, or a DataFrame indexed by class."
+            )
+        check_one_order(schema.classes, schema.order)
+        return self.named(schema.classes, "the data has")
 
     def check_covers(self, classes: Labels) -> None:
         every = np.arange(len(classes))

@@ -1,21 +1,31 @@
-"""The kinds of validated input. Each holds the observed rows only."""
+"""``Data``: validated truth and predictions. Each kind holds the observed samples only.
 
-from collections.abc import Callable, Iterator
+The methods here and the functions of ``_counting`` are the operations on data. Code in later
+folders calls those, and does not test which kind it has.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from .._typing import Array, Bools, Codes, Floats, Labels, Task
 from ._codes import occurring, recode, share_codes, to_codes
-from ._containers import Argument, Coded, dense
+from ._containers import Argument, dense
+from ._frames import Coded
 from ._labels import concatenate, split_classes
+from ._samples import Samples
+from ._schema import Schema
+from ._tnorms import TNorm
 
 _BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
+_FEW_LABELS = 30  # up to here a sample's labels fit in one integer, and samples may well repeat
 
 
 class Block(NamedTuple):
-    """Consecutive rows as dense matrices, with a column for each label."""
+    """Consecutive samples as dense matrices, with a column for each label."""
 
     y: Array
     p: Array
@@ -24,69 +34,43 @@ class Block(NamedTuple):
 
 
 def sample_slices(n_samples: int, n_columns: int) -> list[slice]:
-    """Cut the rows into blocks that fit in cache."""
+    """Split the samples into blocks that fit in cache."""
     step = max(1, _BLOCK_ENTRIES // max(n_columns, 1))
     return [slice(start, min(start + step, n_samples)) for start in range(0, n_samples, step)]
 
 
-class SampleWeights(NamedTuple):
-    """What is kept of the weights once the samples are counted. Those of weight 0 are left out."""
-
-    n_samples: int
-    total: float
-    lightest: float
-
-    @classmethod
-    def of(cls, weights: Floats) -> "SampleWeights":
-        lightest = weights.min(initial=np.inf)
-        if not lightest:
-            weights = weights[weights > 0]
-            lightest = weights.min(initial=np.inf)
-        return cls(len(weights), float(weights.sum()), float(lightest))
-
-    @property
-    def typical(self) -> float:
-        """The mean weight."""
-        return self.total / self.n_samples if self.n_samples else 1.0
-
-    def joined(self, other: "SampleWeights") -> "SampleWeights":
-        n_samples, total = self.n_samples + other.n_samples, self.total + other.total
-        return SampleWeights(n_samples, total, min(self.lightest, other.lightest))
-
-
-# For counts that don't tell how many samples they have. Each is then taken to weigh 1.
-UNIT_WEIGHTS = SampleWeights(0, 0.0, 1.0)
-
-
 @dataclass(slots=True)
-class Samples:
-    """Which of the user's rows count, and how much."""
+class Data(ABC):
+    """Truth ``y`` and predictions ``p``. They may share memory with the user's arrays."""
 
-    count: int  # of the observed rows
-    weights: Floats | None  # of the observed rows
-    kept: Bools | None  # over the user's rows; None if all are observed
-
-    @property
-    def summary(self) -> SampleWeights:
-        if self.weights is None:
-            return SampleWeights(self.count, self.count, 1.0)
-        return SampleWeights.of(self.weights)
-
-    def weights_of(self, samples: slice) -> Floats | None:
-        return None if self.weights is None else self.weights[samples]
-
-    def snapshot(self) -> Self:
-        return self if self.weights is None else replace(self, weights=self.weights.copy())
-
-
-@dataclass(slots=True)
-class SingleLabel:
-    """One true and one predicted class a row, as integer codes."""
+    is_soft: ClassVar[bool] = False
 
     samples: Samples
-    y: Codes
-    p: Codes
-    # The label of each code. None where the user's integers stand uncopied as their own
+    y: Any
+    p: Any
+
+    @abstractmethod
+    def snapshot(self) -> Self:
+        """Return a copy of our own. The other methods are for a snapshot."""
+
+    @abstractmethod
+    def take(self, at: Codes) -> Self:
+        """Return the samples at these positions among the observed ones, with the same labels."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yield the samples as indicator matrices."""
+
+    def signatures(self) -> list[Codes] | None:
+        """Return columns of codes in which equal samples agree; None if few can be equal."""
+        return None
+
+
+@dataclass(slots=True)
+class SingleLabel(Data):
+    """One true and one predicted class for each sample, as integer codes."""
+
+    # The class of each code. None where the user's integers stand uncopied as their own
     # codes, so that they are read only once: counting then has to check their range.
     names: Labels | None
     labels: Labels | None  # the classes to score; None for all that occur
@@ -110,114 +94,125 @@ class SingleLabel:
         y, p = (recode(Coded(codes, data.names), names).copy() for codes in (data.y, data.p))
         return replace(self, samples=self.samples.snapshot(), y=y, p=p, names=names, labels=labels)
 
+    def take(self, at: Codes) -> Self:
+        return replace(self, samples=self.samples.take(at), y=self.y[at], p=self.p[at])
+
     def blocks(self) -> Iterator[Block]:
-        """Yield one-hot rows. Call this on a snapshot."""
         assert self.labels is not None
         columns = np.arange(len(self.labels))
-        for samples in sample_slices(self.samples.count, len(columns)):
-            y, p = self.y[samples, None] == columns, self.p[samples, None] == columns
-            yield Block(y, p, None, self.samples.weights_of(samples))
+        has_label = np.greater if self.task == "ordinal" else np.equal
+        for at in sample_slices(self.samples.count, len(columns)):
+            y, p = has_label(self.y[at, None], columns), has_label(self.p[at, None], columns)
+            yield Block(y, p, None, self.samples.weights_of(at))
+
+    def signatures(self) -> list[Codes]:
+        return [self.y, self.p]
 
 
 @dataclass(slots=True)
-class Ordinal:
-    """One true and one predicted grade a row, as positions in ``grades``."""
+class Ordinal(SingleLabel):
+    """Single-label data whose ``names`` are in order, and whose labels say "above class j"."""
 
-    samples: Samples
-    y: Codes
-    p: Codes
-    classes: Labels
+    names: Labels
+    labels: Labels
 
-    @property
-    def labels(self) -> Labels:
-        """Column j says "above grade j", so the top grade has none."""
-        return self.classes[:-1]
+    @classmethod
+    def of(cls, samples: Samples, y: Codes, p: Codes, classes: Labels) -> "Ordinal":
+        return cls(samples, y, p, classes, classes[:-1], None, "ordinal")
 
     def snapshot(self) -> Self:
         return replace(self, samples=self.samples.snapshot(), y=self.y.copy(), p=self.p.copy())
 
+
+@dataclass(slots=True)
+class Indicators(Data):
+    """Data with a column for each label. ``y`` and ``p`` are arrays or CSR matrices."""
+
+    observed: Any  # None if every entry is
+    schema: Schema
+
+    @property
+    def labels(self) -> Labels:
+        return self.schema.labels
+
+    def snapshot(self) -> Self:
+        observed = None if self.observed is None else self.observed.copy()
+        y, p = self.y.copy(), self.p.copy()
+        return replace(self, samples=self.samples.snapshot(), y=y, p=p, observed=observed)
+
+    def take(self, at: Codes) -> Self:
+        observed = None if self.observed is None else self.observed[at]
+        y, p = self.y[at], self.p[at]
+        return replace(self, samples=self.samples.take(at), y=y, p=p, observed=observed)
+
     def blocks(self) -> Iterator[Block]:
-        columns = np.arange(len(self.labels))
-        for samples in sample_slices(self.samples.count, len(columns)):
-            y, p = self.y[samples, None] > columns, self.p[samples, None] > columns
-            yield Block(y, p, None, self.samples.weights_of(samples))
+        for at in sample_slices(self.samples.count, len(self.labels)):
+            observed = None if self.observed is None else dense(self.observed[at])
+            yield Block(dense(self.y[at]), dense(self.p[at]), observed, self.samples.weights_of(at))
+
+    def signatures(self) -> list[Codes] | None:
+        if self.is_soft or len(self.labels) > _FEW_LABELS:
+            return None
+        bits = 2 ** np.arange(len(self.labels))
+        parts = [[side @ bits for side in block[:3] if side is not None] for block in self.blocks()]
+        return list(np.hstack(parts))
 
 
 @dataclass(slots=True)
-class DenseMultilabel:
-    """Multilabel data at one bit an entry: a packed array for each of ``row_slices``."""
+class SparseMultilabel(Indicators):
+    """Boolean CSR matrices that store only their ones, and nothing outside ``observed``."""
 
-    samples: Samples
-    y: list[Array]
-    p: list[Array]
-    observed: list[Array] | None
-    labels: Labels
+
+@dataclass(slots=True)
+class DenseMultilabel(Indicators):
+    """One bit for each entry: every matrix is a list of packed arrays, by ``sample_slices``."""
+
+    @classmethod
+    def of(cls, samples: Samples, matrices: list[Bools | None], schema: Schema) -> Self:
+        """Pack the truth, the predictions and the mask."""
+        slices = sample_slices(samples.count, len(schema.labels))
+        y, p, seen = (
+            None if m is None else [np.packbits(m[at]) for at in slices] for m in matrices
+        )
+        return cls(samples, y, p, seen, schema)
+
+    def matrices(self) -> list[Bools | None]:
+        """Unpack the truth, the predictions and the mask."""
+        sides = list(zip(*self.blocks(), strict=True))[:3]
+        return [None if side[0] is None else np.concatenate(side) for side in sides]
 
     def snapshot(self) -> Self:
         return replace(self, samples=self.samples.snapshot())
 
+    def take(self, at: Codes) -> Self:
+        taken = [None if matrix is None else matrix[at] for matrix in self.matrices()]
+        return self.of(self.samples.take(at), taken, self.schema)
+
     def blocks(self) -> Iterator[Block]:
         width = len(self.labels)
 
-        def unpack(bits: Array, samples: slice) -> Bools:
-            size = (samples.stop - samples.start) * width
+        def unpack(bits: Array, at: slice) -> Bools:
+            size = (at.stop - at.start) * width
             return np.unpackbits(bits, count=size).view(bool).reshape(-1, width)
 
-        for at, samples in enumerate(sample_slices(self.samples.count, width)):
-            observed = None if self.observed is None else unpack(self.observed[at], samples)
-            y, p = unpack(self.y[at], samples), unpack(self.p[at], samples)
-            yield Block(y, p, observed, self.samples.weights_of(samples))
+        for block, at in enumerate(sample_slices(self.samples.count, width)):
+            observed = None if self.observed is None else unpack(self.observed[block], at)
+            y, p = unpack(self.y[block], at), unpack(self.p[block], at)
+            yield Block(y, p, observed, self.samples.weights_of(at))
 
 
 @dataclass(slots=True)
-class SparseMultilabel:
-    """Multilabel data as boolean CSR matrices that store only their ones."""
+class Soft(Indicators):
+    """Soft labels in [0, 1], which are counted through a t-norm."""
 
-    samples: Samples
-    y: Any
-    p: Any
-    observed: Any  # None, or a CSR matrix outside which y and p store nothing
-    labels: Labels
+    is_soft: ClassVar[bool] = True
 
-    def snapshot(self) -> Self:
-        observed = None if self.observed is None else self.observed.copy()
-        y, p = self.y.copy(), self.p.copy()
-        return replace(self, samples=self.samples.snapshot(), y=y, p=p, observed=observed)
+    tnorm: TNorm
 
     def blocks(self) -> Iterator[Block]:
-        for samples in sample_slices(self.samples.count, len(self.labels)):
-            observed = None if self.observed is None else dense(self.observed[samples])
-            y, p = dense(self.y[samples]), dense(self.p[samples])
-            yield Block(y, p, observed, self.samples.weights_of(samples))
-
-
-@dataclass(slots=True)
-class Soft:
-    """Degrees of membership in [0, 1], as dense or CSR matrices."""
-
-    samples: Samples
-    y: Any
-    p: Any
-    observed: Any
-    labels: Labels
-    others: Labels  # classes that ``labels`` leaves out
-    pos_label: Any
-    task: Task
-    tnorm: Callable[[Floats, Floats], Floats]
-
-    def snapshot(self) -> Self:
-        observed = None if self.observed is None else self.observed.copy()
-        y, p = self.y.copy(), self.p.copy()
-        return replace(self, samples=self.samples.snapshot(), y=y, p=p, observed=observed)
-
-    def blocks(self) -> Iterator[Block]:
-        for samples in sample_slices(self.samples.count, len(self.labels)):
-            observed = None if self.observed is None else dense(self.observed[samples])
-            y, p = (dense(side[samples]).astype(np.float64) for side in (self.y, self.p))
+        for y, p, observed, weights in Indicators.blocks(self):
+            y, p = y.astype(np.float64), p.astype(np.float64)
             if observed is not None:
                 y, p = np.where(observed, y, 0.0), np.where(observed, p, 0.0)
             # Rounding can leave a probability a hair outside [0, 1].
-            yield Block(y.clip(0, 1), p.clip(0, 1), observed, self.samples.weights_of(samples))
-
-
-Data: TypeAlias = SingleLabel | Ordinal | DenseMultilabel | SparseMultilabel | Soft
+            yield Block(y.clip(0, 1), p.clip(0, 1), observed, weights)

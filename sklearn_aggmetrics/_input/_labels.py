@@ -1,7 +1,7 @@
 """Label names: their one spelling, their order, and which of them is positive."""
 
 import math
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from numbers import Number
 from typing import Any
 
@@ -21,7 +21,7 @@ def as_labels(values: Array, name: str) -> Labels:
     if np.can_cast(values.dtype, np.int64):
         return values.astype(np.int64, copy=False)
     names = [_as_label(value, name) for value in values]
-    kinds = {_kind(label): label for label in names}
+    kinds = {kind_of_label(label): label for label in names}
     if len(kinds) > 1:
         raise ValueError(
             f"{name} mixes {' and '.join(kinds)} ({listing(list(kinds.values()))}). "
@@ -36,9 +36,11 @@ def as_labels(values: Array, name: str) -> Labels:
 
 def read_labels(given: Any, name: str = "labels") -> Labels:
     """Read a list of distinct labels that the user gave."""
-    if isinstance(given, str | bytes | Set) or not hasattr(given, "__iter__"):
+    if isinstance(given, str | bytes | Set) or not isinstance(given, Iterable):
         raise TypeError(f"{name} must be a list of labels in their order, not {given!r}.")
-    values = np.array(given) if hasattr(given, "__array__") else np.fromiter(given, dtype=object)
+    values = (
+        np.array(given) if hasattr(type(given), "__array__") else np.fromiter(given, dtype=object)
+    )
     if values.ndim != 1 or not len(values):
         raise ValueError(f"{name} must be a flat list of one label or more, not {given!r}.")
     labels = as_labels(values, name)
@@ -49,15 +51,15 @@ def read_labels(given: Any, name: str = "labels") -> Labels:
 
 
 def are_comparable(first: Labels, second: Labels) -> bool:
-    return not len(first) or not len(second) or _kind(first[0]) == _kind(second[0])
+    return not len(first) or not len(second) or kind_of_label(first[0]) == kind_of_label(second[0])
 
 
 def check_comparable(first: Labels, first_name: str, second: Labels, second_name: str) -> None:
     """Refuse two sets of labels that can't match, such as strings and numbers."""
     if not are_comparable(first, second):
         raise ValueError(
-            f"{first_name} holds {_kind(first[0])} ({listing(first, 3)}) but {second_name} "
-            f"holds {_kind(second[0])} ({listing(second, 3)}), so they can never match. "
+            f"{first_name} holds {kind_of_label(first[0])} ({listing(first, 3)}) but {second_name} "
+            f"holds {kind_of_label(second[0])} ({listing(second, 3)}), so they can never match. "
             "Convert one side to the type of the other."
         )
 
@@ -104,25 +106,7 @@ def read_pos_label(given: Any) -> Any:
         return None
     if np.ndim(given):
         raise TypeError(f"pos_label must be one label, not {given!r}. For several, use labels=.")
-    return _as_label(given.item() if hasattr(given, "__array__") else given, "pos_label")
-
-
-def positive_label(classes: Labels, pos_label: Any) -> Any:
-    """Return the positive one of at most two classes. With fewer it may be absent."""
-    if pos_label is None and len(classes) and _kind(classes[0]) != "numbers":
-        raise ValueError(
-            f"The classes are {listing(classes)}, and none is positive by default. Name one "
-            "with pos_label= where you pass y_true, as to score, IndicatorMatrix or "
-            "Counts.from_predictions. In a search, pass make_scorer(measure, pos_label=...)."
-        )
-    positive = 1 if pos_label is None else pos_label
-    can_be_absent = len(classes) < 2 and all(_kind(c) == _kind(positive) for c in classes)
-    if not can_be_absent and positive not in classes.tolist():
-        raise ValueError(
-            f"pos_label={positive!r} is not one of the classes ({listing(classes)}). "
-            "Name the positive class with pos_label=."
-        )
-    return positive
+    return _as_label(given.item() if hasattr(type(given), "__array__") else given, "pos_label")
 
 
 def missing_value_error(name: str) -> ValueError:
@@ -161,7 +145,7 @@ def nested_labels_error(name: str) -> ValueError:
     )
 
 
-def _kind(label: Any) -> str:
+def kind_of_label(label: Any) -> str:
     if isinstance(label, str):
         return "strings"
     if isinstance(label, int | np.integer | np.bool_):

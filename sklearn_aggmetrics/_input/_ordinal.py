@@ -5,9 +5,11 @@ import numpy as np
 from .._typing import Labels
 from ..exceptions import listing
 from ._codes import occurring, recode, share_codes, to_codes
-from ._containers import Argument, Coded
-from ._data import Ordinal, Samples
+from ._containers import Argument
+from ._data import Ordinal
+from ._frames import Coded
 from ._labels import as_labels, check_comparable, positions
+from ._samples import Samples
 from ._scores import has_fractions
 
 
@@ -32,7 +34,7 @@ def encode_ordinal(
             f"task='ordinal' needs two grades or more, but found only [{listing(classes)}]. "
             "Pass the whole scale as labels=, lowest grade first."
         )
-    return Ordinal(
+    return Ordinal.of(
         samples, recode(Coded(y, names), classes), recode(Coded(p, names), classes), classes
     )
 

@@ -1,15 +1,72 @@
 """``mask`` and ``sample_weight``: which rows and entries count, and how much."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from .._typing import Bools, Floats
+from .._typing import Bools, Codes, Floats
 from ._containers import Argument, as_numbers, read
-from ._data import Samples
+
+
+class SampleWeights(NamedTuple):
+    """What is kept of the weights once the samples are counted. Those of weight 0 are left out."""
+
+    n_samples: int
+    total: float
+    lightest: float
+
+    @classmethod
+    def of(cls, weights: Floats) -> "SampleWeights":
+        lightest = weights.min(initial=np.inf)
+        if not lightest:
+            weights = weights[weights > 0]
+            lightest = weights.min(initial=np.inf)
+        return cls(len(weights), float(weights.sum()), float(lightest))
+
+    @property
+    def typical(self) -> float:
+        """The mean weight."""
+        return self.total / self.n_samples if self.n_samples else 1.0
+
+    def joined(self, other: "SampleWeights") -> "SampleWeights":
+        n_samples, total = self.n_samples + other.n_samples, self.total + other.total
+        return SampleWeights(n_samples, total, min(self.lightest, other.lightest))
+
+
+# For counts that don't tell how many samples they have. Each is then taken to weigh 1.
+UNIT_WEIGHTS = SampleWeights(0, 0.0, 1.0)
+
+
+@dataclass(slots=True)
+class Samples:
+    """Which of the user's rows count, and how much."""
+
+    count: int  # of the observed rows
+    weights: Floats | None  # of the observed rows
+    kept: Bools | None  # over the user's rows; None if all are observed
+
+    @property
+    def summary(self) -> SampleWeights:
+        if self.weights is None:
+            return SampleWeights(self.count, self.count, 1.0)
+        return SampleWeights.of(self.weights)
+
+    def weights_of(self, samples: slice) -> Floats | None:
+        return None if self.weights is None else self.weights[samples]
+
+    @property
+    def n_given(self) -> int:
+        """The number of the user's samples, masked or not."""
+        return self.count if self.kept is None else len(self.kept)
+
+    def take(self, at: Codes) -> "Samples":
+        return Samples(len(at), None if self.weights is None else self.weights[at], None)
+
+    def snapshot(self) -> Self:
+        return self if self.weights is None else replace(self, weights=self.weights.copy())
 
 
 def read_samples(n_samples: int, sample_weight: Any, mask: Any) -> tuple[Samples, Argument | None]:

@@ -9,25 +9,26 @@ import pandas as pd
 from .._typing import Array, Bools, Floats, Labels
 from ..exceptions import listing
 from ._codes import chunks
-from ._containers import Argument, Coded, as_numbers, read
+from ._containers import Argument, as_numbers, read
+from ._frames import Coded
 from ._labels import missing_value_error, positions, read_labels
 
 DEFAULT_THRESHOLD = 0.5
 
 
-def read_predictions(given: Any) -> Argument:
+def read_predictions(given: Any, name: str = "y_pred") -> Argument:
     """Read ``y_pred``, which may be a multi-output model's list of (n, 2) probabilities."""
     if not (isinstance(given, list | tuple) and given and np.ndim(given[0]) == 2):
-        return read(given, "y_pred")
+        return read(given, name)
     outputs = [np.asarray(output) for output in given]
     for at, output in enumerate(outputs):
         if output.shape != (len(outputs[0]), 2):
             raise ValueError(
-                f"y_pred is a list of arrays, and array {at} has shape {output.shape}, not "
+                f"{name} is a list of arrays, and array {at} has shape {output.shape}, not "
                 f"({len(outputs[0])}, 2). A model that saw one class of a label gives one "
                 "column: use its classes_ to build a matrix of the probabilities of class 1."
             )
-    return read(np.column_stack([output[:, 1] for output in outputs]), "y_pred")
+    return read(np.column_stack([output[:, 1] for output in outputs]), name)
 
 
 def has_fractions(argument: Argument) -> bool:
@@ -70,9 +71,9 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
     return thresholds.astype(np.float64)
 
 
-def apply_threshold(scores: Array, threshold: Floats | None) -> Bools:
+def apply_threshold(scores: Array, threshold: Floats | None, name: str = "y_pred") -> Bools:
     """Predict positive where the score is at least the threshold."""
-    low, high = value_range(scores, "y_pred")
+    low, high = value_range(scores, name)
     if threshold is None:
         if not within_unit_interval(low, high, scores.dtype):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Binary and multiclass input: a class a row, predicted as labels or as scores."""
+"""Binary and multiclass input: one class for each sample, predicted as labels or as scores."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,100 +7,39 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Labels, Task
-from ..exceptions import listing
+from ._class_scores import ClassScores
 from ._codes import share_codes, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
-from ._containers import Argument, Coded, as_numbers
-from ._data import Samples, SingleLabel
-from ._labels import as_labels, concatenate, positive_label, split_classes, union
-from ._scores import apply_threshold, has_fractions, read_threshold, value_range
+from ._containers import Argument, as_numbers
+from ._data import SingleLabel
+from ._frames import Coded
+from ._samples import Samples
+from ._scores import has_fractions
 
 
-def encode_single_label(
+def read_single_label(
     true: Argument,
     predicted: Argument,
     samples: Samples,
     task: Task | None,
     labels: Labels | None,
     pos_label: Any,
-    threshold: Any,
-) -> SingleLabel:
-    """Code both sides by one list of names, turning scores into classes."""
-    if threshold is None and _is_integer_column(true) and _is_integer_column(predicted):
+    are_scores: bool,
+) -> SingleLabel | ClassScores:
+    """Code both sides by one list of names, unless the predictions are scores."""
+    if not are_scores and _is_integer_column(true) and _is_integer_column(predicted):
         return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
         true, predicted = _from_one_hot(true, predicted, labels)
     y = to_codes(true)
-    if predicted.is_matrix:
-        columns = class_columns(predicted, sorted_classes(y), labels)
-        p = _best_class(as_numbers(predicted), columns, pos_label, threshold)
-    elif threshold is not None or has_fractions(predicted):
-        classes = negative_and_positive(sorted_classes(y), labels, pos_label)
-        p = Coded(
-            apply_threshold(as_numbers(predicted), read_threshold(threshold)).view(np.int8), classes
-        )
-        task = "binary"
-    else:
-        p = to_codes(predicted)
-    return SingleLabel(samples, *share_codes(y, p), labels, pos_label, task)
-
-
-def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -> Labels:
-    """Return the two classes that one column of scores decides between."""
-    classes = concatenate(*split_classes(seen, labels))
-    if len(classes) > 2:
-        raise ValueError(
-            f"y_pred is one column of continuous scores, but there are {len(classes)} classes "
-            f"({listing(classes)}). Pass predicted labels, or a column of scores for each class."
-        )
-    positive = positive_label(classes, pos_label)
-    negatives = [label for label in classes.tolist() if label != positive]
-    if not negatives and positive not in (0, 1):
-        raise ValueError(
-            f"y_pred holds scores and y_true only the class {positive!r}, so the negative "
-            "class has no name. Pass both classes as labels=."
-        )
-    if pos_label is None and negatives and negatives[0] > 1:
-        # Taking either would silently invert the other's scores.
-        raise ValueError(
-            "One column of scores could be that of class 1, which is positive by default, or "
-            f"of class {negatives[0]}, as scikit-learn gives it. Say which with pos_label=."
-        )
-    pair = [negatives[0] if negatives else 1 - positive, positive]
-    names = as_labels(np.array(pair, dtype=object), "y_true")
-    return names.astype(bool) if classes.dtype == bool and set(pair) == {0, 1} else names
+    if are_scores or predicted.is_matrix or has_fractions(predicted):
+        return ClassScores.of(y, predicted, samples, task, labels, pos_label)
+    return SingleLabel(samples, *share_codes(y, to_codes(predicted)), labels, pos_label, task)
 
 
 def _is_integer_column(argument: Argument) -> bool:
     values = argument.values
     return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu"
-
-
-def _best_class(scores: Any, columns: Labels, pos_label: Any, threshold: Any) -> Coded:
-    if sparse.issparse(scores):
-        value_range(scores.data, "y_pred")
-        if len(columns) > 2 and threshold is None:
-            return Coded(np.asarray(scores.argmax(axis=1)).ravel(), columns)
-        scores = scores[:, :2].toarray()
-    value_range(scores, "y_pred")
-    if len(columns) > 2:
-        if threshold is not None:
-            raise ValueError(
-                f"threshold does not apply to the scores of {len(columns)} classes, where the "
-                "highest score wins. Leave it out, or pass y_true as a 0/1 matrix to cut each "
-                "class on its own."
-            )
-        return Coded(scores.argmax(axis=1), columns)
-    if threshold is None and pos_label is None and 1 not in columns.tolist():
-        positive = columns.tolist().index(union(columns, columns)[-1])
-    else:
-        positive = columns.tolist().index(positive_label(columns, pos_label))
-    if threshold is None:
-        # A tie goes to the positive class, as it does when its column alone is cut at 0.5.
-        is_positive = scores[:, positive] >= scores[:, 1 - positive]
-    else:
-        is_positive = apply_threshold(scores[:, positive], read_threshold(threshold))
-    return Coded(is_positive.view(np.int8), columns[[1 - positive, positive]])
 
 
 def _from_one_hot(

@@ -9,14 +9,17 @@ from scipy import sparse
 
 from .._typing import Labels, Task
 from ..exceptions import listing
+from ._class_scores import negative_and_positive
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
-from ._containers import Argument, Coded, as_numbers, dense
-from ._data import Samples, Soft
+from ._containers import Argument, as_numbers, dense
+from ._data import Soft
+from ._frames import Coded
+from ._label_scores import keep_observed
 from ._labels import NO_LABELS, check_comparable, concatenate, positions, split_classes, union
-from ._multilabel import keep_observed
+from ._samples import Samples
+from ._schema import Schema, intended_positive
 from ._scores import has_fractions, value_range, within_unit_interval
-from ._single_label import negative_and_positive
 from ._tnorms import read_tnorm
 
 
@@ -41,19 +44,19 @@ def encode_soft(
         (true, predicted, *masks), labels, others = align_columns(given, labels)
         observed = masks[0].values if masks else None
         y, p = _soft_labels(true, observed), _soft_labels(predicted, observed)
-        task = task or "multilabel"
-        others = NO_LABELS if task == "multilabel" else others
-        return Soft(samples, y, p, observed, labels, others, pos_label, task, conjunction)
+        schema = Schema.of_labels(labels)
+        if task not in (None, "multilabel"):
+            schema = Schema.of_classes(concatenate(labels, others), labels, pos_label, task)
+        return Soft(samples, y, p, observed, schema, conjunction)
     if true.is_matrix:
         p, y, classes = _against_labels(predicted, true, labels)
     elif predicted.is_matrix:
         y, p, classes = _against_labels(true, predicted, labels)
     else:
         y, p, classes = _from_columns(true, predicted, labels, pos_label)
-    labels, others = split_classes(union(classes, NO_LABELS), labels)
-    at = positions(classes, labels)
-    task = task or ("binary" if len(classes) <= 2 else "multiclass")
-    return Soft(samples, y[:, at], p[:, at], None, labels, others, pos_label, task, conjunction)
+    schema = Schema.of_classes(union(classes, NO_LABELS), labels, pos_label, task)
+    at = positions(classes, schema.labels)
+    return Soft(samples, y[:, at], p[:, at], None, schema, conjunction)
 
 
 def _soft_labels(side: Argument, observed: Any = None) -> Any:
@@ -132,7 +135,7 @@ def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
     if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
         return True
     # Where the truth shows one class only, the predictions may name the other.
-    named = {*known.tolist(), *guessed.tolist(), 1 if pos_label is None else pos_label}
+    named = {*known.tolist(), *guessed.tolist(), intended_positive(pos_label)}
     return len(known) == 1 and known.dtype != object and len(named) == 2
 
 

@@ -15,6 +15,7 @@ TNorm: TypeAlias = Callable[[Floats, Floats], Floats]
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
+# Pickles of unversioned matrices name _lukasiewicz and _one_by_one in this module.
 def _lukasiewicz(a: Floats, b: Floats) -> Floats:
     excess = a + b - 1
     # A cell that is 0 but for rounding would turn an undefined value into a number.
@@ -39,6 +40,17 @@ def read_tnorm(given: Any) -> TNorm:
             "or 'lukasiewicz', or pass a function of two degrees."
         )
     return _NAMED[name]
+
+
+def name_of_tnorm(tnorm: TNorm) -> str:
+    return next((name for name, known in _NAMED.items() if known is tnorm), "custom")
+
+
+def written_tnorm(tnorm: TNorm) -> Any:
+    """Undo ``read_tnorm``: return a name, or the user's own function."""
+    if isinstance(tnorm, partial) and tnorm.func is _one_by_one:
+        return tnorm.args[0]
+    return tnorm if name_of_tnorm(tnorm) == "custom" else name_of_tnorm(tnorm)
 
 
 def marginal_defect(tnorm: Any) -> float:

@@ -2,8 +2,8 @@
 
 from . import _catalog  # noqa: F401  (fills the registry)
 from ._listing import list_measures, measure_table
-from ._measure import Measure, resolve, rule_for_choosing, score_input
-from ._registry import get_measure
+from ._measure import Measure, rule_for_choosing, score_input
+from ._registry import get_measure, resolve
 
 __all__ = [
     "Measure",

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._counting import UNIT_WEIGHTS, CountTable, SampleWeights
+from .._counting import CountTable, Parts
+from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import MeasureWarning, UndefinedMetricWarning, did_you_mean, listing, warn
 from ._formula import Formula
@@ -101,13 +102,33 @@ def aggregate(
     """
     if operator == "micro":
         cells = cells.sum(axis=-1, keepdims=True)
+    # The cells of one sample count its labels, whatever the sample weighs.
+    unit = UNIT_WEIGHTS if operator == "samples" else weights_summary
+    each = values_of(cells, measure, undefined, unit)
+    return average(each, cells, operator, undefined, sample_weights)
+
+
+def values_of(
+    cells: Cells, measure: Scorable, undefined: Undefined, weights: SampleWeights = UNIT_WEIGHTS
+) -> Aggregate:
+    """Apply a measure to each set of four cells, and the rule where it is undefined."""
     values = measure.fn.on_cells(cells)
     missing = np.isnan(values)
+    if np.count_nonzero(missing):
+        values[missing] = _replacements(cells[:, missing], measure, undefined, weights)
+    return Aggregate(values, missing)
+
+
+def average(
+    each: Aggregate,
+    cells: Cells,
+    operator: str | None,
+    undefined: Undefined,
+    sample_weights: Floats | None,
+) -> Aggregate:
+    """Take the mean of the values of these cells over the last axis."""
+    values, missing = each
     any_missing = np.count_nonzero(missing)
-    if any_missing:
-        # The cells of one sample count its labels, whatever the sample weighs.
-        unit = UNIT_WEIGHTS if operator == "samples" else weights_summary
-        values[missing] = _replacements(cells[:, missing], measure, undefined, unit)
     if operator in ("binary", "micro"):
         return Aggregate(values[..., 0], missing)
 
@@ -149,15 +170,28 @@ def _replacements(
     return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
 
 
-def units(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
+def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
     """Return the cells that an operator averages over, and the weights of rows."""
     if operator == "samples":
         assert table.samples is not None
         return table.samples
-    return (table.positive_cells(table.cells) if operator == "binary" else table.cells), None
+    return (table.positive_cells() if operator == "binary" else table.cells), None
 
 
-def evaluate(
+def parts_for(measure: Scorable, operator: str | None) -> Parts:
+    """Return the parts of a count table that a measure needs under an operator."""
+    return ("samples",) if operator == "samples" else ()
+
+
+def score_table(
+    table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined
+) -> Aggregate:
+    """Apply a measure to a table, without warning. The value has the shape of the batch."""
+    cells, sample_weights = averaged_cells(table, operator)
+    return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
+
+
+def table_value(
     table: CountTable,
     measure: Scorable,
     operator: str | None,
@@ -166,8 +200,7 @@ def evaluate(
 ) -> Any:
     """Return a float, or a Series by label. Warnings go to ``notes`` if that is given."""
     table.check_observed()
-    cells, sample_weights = units(table, operator)
-    value, missing = aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
+    value, missing = score_table(table, measure, operator, undefined)
     if undefined in ("warn", "smooth_warn") and np.count_nonzero(missing):
         note = _describe_undefined(table, measure, operator, undefined, missing)
         if notes is None:
@@ -175,7 +208,7 @@ def evaluate(
         else:
             notes.append(note)
     if operator is None:
-        return pd.Series(value, index=table.index, name=measure.name)
+        return pd.Series(value, index=table.schema.index, name=measure.name)
     return float(value)
 
 
@@ -215,11 +248,11 @@ def _describe_undefined(
     elif operator == "micro":
         where = f"the pooled cells of the labels {listing(table.labels)}"
     elif operator == "binary":
-        where = f"the positive label {1 if table.pos_label is None else table.pos_label!r}"
+        where = f"the positive label {table.schema.positive!r}"
     else:
         labels = table.labels[missing]
         where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
-    cells = units(table, operator)[0]
+    cells = averaged_cells(table, operator)[0]
     cells = (cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells)[:, missing]
     values = np.asarray(_replacements(cells, measure, undefined, table.weights))
     if np.isinf(values).any():

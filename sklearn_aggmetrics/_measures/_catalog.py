@@ -3,6 +3,8 @@
 A measure's scoring strings, its row in the manual and its common tests follow from its entry
 here. Its fallback is the value of a model with no skill: leaving undefined values out would
 reward a model that predicts nothing.
+
+Older pickles may name these functions in this module, so they keep their names.
 """
 
 from collections.abc import Callable
@@ -35,6 +37,7 @@ def builtin(
 
     def register(function: _Function) -> _Function:
         formula = Formula(function, vectorized=True)
+        vars(function)["formula"] = formula  # a pickle stores that, and not a private name
         _registry.add(Measure(name or function.__name__, formula, known, aliases, fallback, True))
         return function
 

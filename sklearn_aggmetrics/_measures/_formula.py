@@ -1,48 +1,27 @@
-"""A function of tp, fp, fn and tn, evaluated on floats, with NaN where it is undefined."""
+"""A formula of tp, fp, fn and tn, evaluated on arrays of cells, with NaN where it is undefined."""
 
-import inspect
-import math
-import re
-from collections.abc import Callable, Sequence
-from numbers import Number
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._counting import distinct
-from .._typing import CELL_NAMES, Cells, Floats
-from ..exceptions import listing
-
-_Parameter = inspect.Parameter
-
-# Taken by position, (true_pos, true_neg, false_pos, false_neg) would be another formula.
-_SPELLINGS = (
-    "tp|truepos(itive)?|hit",
-    "fp|falsepos(itive)?|falsealarm",
-    "fn|falseneg(ative)?|miss(es)?",
-    "tn|trueneg(ative)?|correct(neg(ative)?|rejection)",
-)
+from .._inference._function import Function
+from .._typing import Cells, Floats
 
 
-class NotANumberError(TypeError):
-    """A formula returned something else."""
-
-
-class Formula:
+class Formula(Function):
     """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
 
     ``function`` is the one that its author wrote. Unless it is ``vectorized``, it only ever
     sees scalars: on arrays, ``np.sum([tp, fp])`` would give a wrong number and no error.
     """
 
-    __slots__ = ("_keywords", "function", "measure", "vectorized")
+    __slots__ = ("measure",)
 
     def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
-        self.function = function
-        self.vectorized = vectorized
+        super().__init__(function, vectorized=vectorized)
         self.measure: Any = None  # the one whose fn this is
-        self._keywords = None if vectorized else _binding(function)
 
     @classmethod
     def of(cls, given: Callable[..., Any]) -> "Formula":
@@ -76,170 +55,3 @@ class Formula:
                 once_each = np.array([self.value(vector) for vector in vectors.T.tolist()])
                 values = once_each[which].reshape(cells.shape[1:])
         return values if keep_infinite else np.where(np.isinf(values), np.nan, values)
-
-    def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
-        """Call the function, or a copy of it, on any four objects; errors are not caught."""
-        function = self.function if function is None else function
-        if self._keywords is None:
-            return function(*counts)
-        positional = [counts[at] for name, at in self._keywords if name is None]
-        return function(*positional, **{name: counts[at] for name, at in self._keywords if name})
-
-    def value(
-        self,
-        counts: list[Any],
-        function: Callable[..., Any] | None = None,
-        read: Callable[[Any, list[Any]], Any] | None = None,
-    ) -> Any:
-        """Evaluate on four scalars. Inference passes a copy, and its own way to read results."""
-        read = read or as_float
-        try:
-            return read(self.apply(counts, function), counts)
-        except ZeroDivisionError:
-            pass
-        except (ArithmeticError, ValueError):  # ValueError is math's word for "out of domain"
-            return math.nan
-        # Honour a guard such as np.where(d > 0, tp / d, 0), which computes both arms.
-        used: list[Deferred] = []
-        try:
-            result = self.apply([Deferred(count, used) for count in counts], function)
-            value = read(result.settled() if isinstance(result, Deferred) else result, counts)
-            return math.nan if used else value
-        except Exception:  # whatever the stand-ins can't do, the division stands
-            return math.nan
-
-
-class Deferred(NDArrayOperatorsMixin):
-    """A number that remembers a division by zero, and raises only when it is used.
-
-    A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch. ``value``
-    is what NumPy computes, since a guard may tell an infinity from a NaN. One that raises
-    joins ``used``: its error may meet an ``except`` that was meant for another division.
-    """
-
-    def __init__(self, value: Any, used: list["Deferred"], failed: bool = False) -> None:
-        self.value, self.used = value, used
-        self.failed = failed or not np.all(np.isfinite(value))
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        values = _unwrap(inputs)
-        result = getattr(ufunc, method)(*values, **options)
-        if ufunc in (np.isnan, np.isinf, np.isfinite):
-            return result
-        if ufunc is np.add and type(result) is np.bool_ and all(values):
-            return Deferred(math.nan, self.used)  # True + True is 2 to Python, and True to NumPy
-        return Deferred(result, self.used, _has_failed(inputs))
-
-    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
-        needed = args[0] if function in (np.where, np.select) else args
-        guards = function in (np.nan_to_num, np.isposinf, np.isneginf)
-        result = function(*_unwrap(args), **options)
-        return Deferred(result, self.used, not guards and _has_failed(needed))
-
-    def settled(self) -> Any:
-        if self.failed:
-            self.used.append(self)
-            raise ZeroDivisionError
-        return self.value
-
-    def __float__(self) -> float:
-        return float(self.settled())
-
-    def __int__(self) -> int:
-        return int(self.settled())
-
-    def __floor__(self) -> Any:
-        return math.floor(self.settled())
-
-    def __ceil__(self) -> Any:
-        return math.ceil(self.settled())
-
-    def __round__(self, digits: int | None = None) -> "Deferred":
-        if not np.isfinite(self.value):
-            return self
-        return Deferred(round(self.value, digits), self.used, self.failed)
-
-    def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other
-
-    def item(self) -> "Deferred":
-        return self
-
-    def __bool__(self) -> bool:
-        return bool(self.settled())
-
-
-def _unwrap(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_unwrap(item) for item in value]
-    return value.value if isinstance(value, Deferred) else value
-
-
-def _has_failed(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_has_failed, value))
-    return isinstance(value, Deferred) and value.failed
-
-
-def as_float(result: Any, counts: list[float]) -> float:
-    if type(result) is float:
-        return result
-    if isinstance(result, np.ndarray) and result.size == 1:
-        result = math.nan if np.ma.is_masked(result) else result.item()
-    if isinstance(result, complex):  # Python's answer to the root of a negative number
-        return math.nan
-    if not isinstance(result, Number | np.bool_):
-        raise NotANumberError(
-            f"The formula returns {result!r}, not a number, for (tp, fp, fn, tn) = "
-            f"({listing(counts)}). Return one number, or math.nan where it is undefined."
-        )
-    return float(result)  # type: ignore[arg-type]
-
-
-def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | None:
-    """Say which count goes to each argument, by keyword or not; None for the plain order."""
-    if not callable(function):
-        raise TypeError(
-            f"A formula must be a function of tp, fp, fn and tn, not {function!r}. "
-            "Write it as lambda tp, fp, fn, tn: ..."
-        )
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):  # some compiled functions have none
-        return None
-    variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
-    parameters = [p for p in signature.parameters.values() if p.kind not in variadic]
-    named: dict[int, inspect.Parameter] = {}
-    for p in sorted(parameters, key=lambda p: p.name not in CELL_NAMES):
-        if (at := _count_named(p.name)) is not None:
-            named.setdefault(at, p)
-    places = {parameters.index(p): at for at, p in named.items()}
-    binding: list[tuple[str | None, int]] = [(None, at) for at in range(4)]
-    if len(named) == 4:
-        binding = [
-            (None if named[at].kind is _Parameter.POSITIONAL_ONLY else named[at].name, at)
-            for _, at in sorted(places.items())
-        ]
-    in_order = all(place == at for place, at in places.items())
-    misplaced = len(named) < 4 and not in_order
-    try:
-        positional = [0 for name, _ in binding if name is None]
-        signature.bind(*positional, **{name: 0 for name, _ in binding if name})
-    except TypeError:
-        misplaced = True
-    if misplaced:
-        raise TypeError(
-            f"A formula takes the four counts (tp, fp, fn, tn), but this one takes {signature}. "
-            "Name all four, even if it ignores some, and give other parameters a default."
-        )
-    plain = in_order and all(p.kind is not p.KEYWORD_ONLY for p in named.values())
-    return None if len(named) < 4 or plain else binding
-
-
-def _count_named(name: str) -> int | None:
-    """Return the position of the count that a parameter's name means, if any."""
-    bare = name.lower().replace("_", "")
-    for at, spellings in enumerate(_SPELLINGS):
-        if re.fullmatch(f"(n|num)?({spellings})(s|count)?", bare):
-            return at
-    return None

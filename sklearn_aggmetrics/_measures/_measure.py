@@ -3,7 +3,7 @@
 import math
 import pickle
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Self
@@ -12,8 +12,7 @@ import numpy as np
 
 from .._counting import count_input, warn_of_mistakes
 from .._inference import Evidence, Linear, Properties
-from . import _registry
-from ._averaging import Undefined, check_undefined, evaluate, read_operator
+from ._averaging import Undefined, check_undefined, parts_for, read_operator, table_value
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
 from ._formula import Formula
 from ._unequal_costs import warn_if_costs_cancel
@@ -21,6 +20,9 @@ from ._unequal_costs import warn_if_costs_cancel
 _PICKLE_FORMAT = 2
 
 _SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be the same
+
+# Called with each custom measure that is unpickled. The scoring layer publishes it from here.
+on_load: list[Callable[["Measure"], None]] = []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,6 +181,16 @@ class Measure:
             )
         return float(values[0])
 
+    def _checked(self) -> Self:
+        """Return the measure, unless its formula has changed meaning."""
+        if not self.builtin and not still_gives(self.fn, self._probed, self._guards):
+            raise ValueError(
+                f"The formula of {self.name!r} no longer gives the values that it gave when it was "
+                "registered: something that it reads has changed. Register it again with "
+                "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
+            )
+        return self
+
     def _linear_form(self, side: int, counts: Sequence[Any]) -> Any:
         if self.linear is None:
             raise ValueError(
@@ -206,16 +218,11 @@ class Measure:
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.builtin:
-            return _registry.get_measure, (self.name,)
-        return object.__reduce_ex__(self, max(protocol, 2))
-
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
 
         try:
-            function = cloudpickle.dumps(self.fn.function)
+            function = cloudpickle.dumps(getattr(self.fn.function, "formula", self.fn.function))
         except Exception as error:
             raise pickle.PicklingError(
                 f"The formula of {self.name!r} can't be pickled: {error}. Let it refer only "
@@ -241,7 +248,7 @@ class Measure:
             )
         vars(self).update(
             name=state["name"],
-            fn=Formula(pickle.loads(state["function"])),
+            fn=Formula.of(pickle.loads(state["function"])),
             properties=Properties._from_state(state["properties"]),
             aliases=state["aliases"],
             fallback=state["fallback"],
@@ -250,20 +257,8 @@ class Measure:
         )
         self.fn.measure = self
         vars(self)["_guards"] = state["guards"] if state["format"] > 1 else guards(self.fn)
-        for listener in _registry.on_load:
+        for listener in on_load:
             listener(self)
-
-
-def resolve(measure: str | Measure) -> Measure:
-    """Return a measure to compute with, refusing one whose formula has changed meaning."""
-    found = _registry.get_measure(measure)
-    if not found.builtin and not still_gives(found.fn, found._probed, found._guards):
-        raise ValueError(
-            f"The formula of {found.name!r} no longer gives the values that it gave when it was "
-            "registered: something that it reads has changed. Register it again with "
-            "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
-        )
-    return found
 
 
 def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
@@ -288,17 +283,17 @@ def same_meaning(first: Measure, second: Measure) -> bool:
 def score_input(
     y_true: Any,
     y_pred: Any,
-    measure: str | Measure,
+    measure: Measure,
     operator: str | None,
     undefined: Undefined,
     data: dict[str, Any],
     check_costs: bool = False,
 ) -> Any:
     """Take the user's arguments to a number, in one pass and with no copy of them."""
-    measure, operator = resolve(measure), read_operator(operator)
+    measure, operator = measure._checked(), read_operator(operator)
     check_undefined(undefined)
-    table = count_input(y_true, y_pred, data, with_samples=operator == "samples")
-    value = evaluate(table, measure, operator, undefined)
+    table = count_input(y_true, y_pred, data, parts_for(measure, operator))
+    value = table_value(table, measure, operator, undefined)
     warn_of_mistakes(table, y_true, y_pred, data)
     if check_costs:
         warn_if_costs_cancel(table, measure, operator)

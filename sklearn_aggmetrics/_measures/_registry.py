@@ -1,18 +1,13 @@
 """The store of measures, by name and alias."""
 
+import copyreg
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
-from ..exceptions import did_you_mean
+from ..exceptions import UnknownMeasureError, did_you_mean
+from ._measure import Measure
 
-if TYPE_CHECKING:
-    from ._measure import Measure
-
-_BY_KEY: dict[str, "Measure"] = {}
-
-# Called with each custom measure that is unpickled. The scoring layer publishes it from here.
-on_load: list[Callable[["Measure"], None]] = []
+_BY_KEY: dict[str, Measure] = {}
 
 
 def key(name: str) -> str:
@@ -20,35 +15,35 @@ def key(name: str) -> str:
     return re.sub(r"[-\s]+", "_", name.strip().lower())
 
 
-def find(name: str) -> "Measure | None":
+def find(name: str) -> Measure | None:
     return _BY_KEY.get(name) or _BY_KEY.get(key(name))
 
 
-def add(measure: "Measure") -> None:
+def add(measure: Measure) -> None:
     _BY_KEY.update({key(name): measure for name in (measure.name, *measure.aliases)})
 
 
-def remove(measure: "Measure") -> None:
+def remove(measure: Measure) -> None:
     for name in (measure.name, *measure.aliases):
         _BY_KEY.pop(key(name), None)
 
 
-def snapshot() -> dict[str, "Measure"]:
+def snapshot() -> dict[str, Measure]:
     return dict(_BY_KEY)
 
 
-def restore(earlier: dict[str, "Measure"]) -> None:
+def restore(earlier: dict[str, Measure]) -> None:
     """Go back to a snapshot, with its order, and never without the measures that stay."""
     global _BY_KEY
     _BY_KEY = dict(earlier)
 
 
-def registered() -> list["Measure"]:
+def registered() -> list[Measure]:
     """Return every measure once: the built-in ones, then the others as they were added."""
     return list({measure.name: measure for measure in list(_BY_KEY.values())}.values())
 
 
-def get_measure(name: "str | Measure") -> "Measure":
+def get_measure(name: str | Measure) -> Measure:
     """Return a registered measure.
 
     Parameters
@@ -67,7 +62,7 @@ def get_measure(name: "str | Measure") -> "Measure":
     'informedness'
     """
     if not isinstance(name, str):
-        if hasattr(name, "evidence") and hasattr(name, "fn"):
+        if isinstance(name, Measure):
             return name
         hint = " Register a formula first, with register_measure(name, fn)." * callable(name)
         raise TypeError(f"A measure is a name or a Measure, not {name!r}.{hint}")
@@ -77,10 +72,17 @@ def get_measure(name: "str | Measure") -> "Measure":
     return measure
 
 
-class UnknownMeasureError(ValueError, KeyError):
-    """No measure has this name."""
+def resolve(measure: str | Measure) -> Measure:
+    """Return a measure to compute with, refusing one whose formula has changed meaning."""
+    return get_measure(measure)._checked()
 
-    __str__ = ValueError.__str__  # KeyError would put the whole message in quotes
+
+def _reduce(measure: Measure) -> Any:
+    """Pickle a built-in measure by its name, and any other by value."""
+    return (get_measure, (measure.name,)) if measure.builtin else object.__reduce_ex__(measure, 2)
+
+
+copyreg.pickle(Measure, _reduce)
 
 
 def _hint(unknown: str) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._counting import SampleWeights, distinct
+from .._counting import distinct
+from .._input import SampleWeights
 from .._typing import Bools, Cells, Floats
 from ._formula import Formula
 

@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from .._drawing._axes import (
-    caption,
-    check_classifier,
     check_matplotlib,
     get_axes,
     number,
     plain,
     with_defaults,
 )
-from .._evaluation._base import Evaluation, read_operators
+from .._evaluation._arguments import read_operators
+from .._evaluation._base import Evaluation
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure, resolve
-from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
+from .._measures._averaging import Undefined, check_undefined, table_value, warn_undefined
 from .._optional import require
+from ._arguments import caption, check_classifier
 from ._point_names import name_points
 
 _OPERATORS = ("micro", "macro", "weighted")
@@ -171,17 +171,17 @@ class OperatorDisplay:
         measure, table = resolve(measure), counts._table()
         check_undefined(undefined)
         notes: list[str] = []
-        values = evaluate(table, measure, None, undefined, notes)
+        values = table_value(table, measure, None, undefined, notes)
         averages = {
-            name: evaluate(counts._table(operator), measure, operator, undefined, notes)
+            name: counts._value(measure, operator, undefined, notes)
             for name, operator in read_operators(operators).items()
         }
         warn_undefined(notes)
         return cls(
             values=values,
-            support=pd.Series(table.cells[0] + table.cells[2], table.index, name="support"),
+            support=pd.Series(table.cells[0] + table.cells[2], table.schema.index, name="support"),
             averages=pd.Series(averages, name=measure.name),
-            is_undefined=evaluate(table, measure, None, "propagate").isna(),
+            is_undefined=table_value(table, measure, None, "propagate").isna(),
             measure_name=caption(measure),
         ).plot(ax, **kwargs)
 

@@ -14,9 +14,8 @@ from .._decisions._classifier_scores import (
     positive_position,
 )
 from .._decisions._threshold_grid import profile
+from .._decisions._threshold_input import ThresholdInput
 from .._drawing._axes import (
-    caption,
-    check_classifier,
     check_matplotlib,
     get_axes,
     number,
@@ -24,9 +23,9 @@ from .._drawing._axes import (
     with_defaults,
 )
 from .._input._containers import read
-from .._input._score_data import read_scores
 from .._measures import Measure
 from .._measures._averaging import Undefined
+from ._arguments import caption, check_classifier
 
 _MOST_COLORS = 8  # more labels than this can't be told apart, and are drawn alike
 
@@ -213,7 +212,7 @@ class ThresholdDisplay:
         check_matplotlib()
         objective = read_objective(measure, operator, undefined)
         rows = {"sample_weight": sample_weight, "mask": mask}
-        data = read_scores(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
+        data = ThresholdInput.read(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
         best = tune(data, objective)
         thresholds, values, label_values = profile(data, objective, best.threshold)
         prefix = "" if objective.operator == "binary" else f"{objective.operator} "

@@ -2,9 +2,10 @@
 
 from .._compat import send_with_parallel_jobs
 from .._measures import _registry
+from .._measures._measure import on_load
 from ._costs import make_cost_scorer, mean_cost
 from ._register import register_measure, unregister_measure
-from ._scorers import make_scorer, score
+from ._scorers import make_scorer
 from ._strings import publish, publish_if_free
 from ._workers import RegistryInJob
 
@@ -13,10 +14,9 @@ __all__ = [
     "make_scorer",
     "mean_cost",
     "register_measure",
-    "score",
     "unregister_measure",
 ]
 
 publish(_registry.registered(), [])
-_registry.on_load.append(publish_if_free)
+on_load.append(publish_if_free)
 send_with_parallel_jobs(RegistryInJob)

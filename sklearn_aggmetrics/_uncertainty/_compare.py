@@ -1,24 +1,34 @@
 """``compare``: which model is best under each measure and operator, and whether it is luck."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._evaluation._base import read_measures, read_operators
+from .._evaluation._arguments import TableRow, read_table_rows
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._same_truth import check_same_truth
 from .._measures import Measure
-from .._measures._averaging import Undefined, check_undefined, evaluate, warn_undefined
+from .._measures._averaging import Undefined, check_undefined, warn_undefined
 from .._typing import Bools, Floats
 from ..exceptions import MeasureWarning, warn
-from ._bootstrap import Resampled, bootstrap, check_settings, unshared_classes
+from ._bootstrap import (
+    HUGE,
+    Model,
+    Resampled,
+    bootstrap,
+    check_settings,
+    restore_infinite,
+    unshared_classes,
+)
 from ._comparison import Comparison
 from ._limits import NO_DIFFERENCE, Difference, difference_limits, holm, rounding
-from ._other_winners import cancelled_costs_note, positive_class_note, smoothing_note
+from ._other_winners import notes_on_winners
+from ._permutation import Permuted, permutation_tests
 from ._reliability import Reliability, extreme_scores
-from ._resample import find_units, read_random_state
+from ._resample import find_population, read_random_state
 
 
 def compare(
@@ -92,66 +102,50 @@ def compare(
     ['recall']
     """
     _check_models(models)
-    asked = read_measures(measures)
     names, matrices = list(models), list(models.values())
     defaults = max((im._default_operators for im in matrices), key=len)
-    averages = read_operators(defaults if operators is None else operators)
+    rows = read_table_rows(measures, defaults if operators is None else operators)
     check_undefined(undefined)
     check_settings(confidence_level, n_resamples, verbose)
-    units = find_units([im._data for im in matrices], groups)
-    keys = [(measure, operator) for measure in asked for operator in averages]
-    items = [(asked[measure], averages[operator]) for measure, operator in keys]
-    scores = _scores(models, items, undefined)
-    resampled = bootstrap(
-        matrices,
-        items,
-        units,
-        n_resamples=n_resamples,
-        undefined=undefined,
-        rng=read_random_state(random_state),
-        verbose=verbose,
-    )
+    population = find_population([im._data for im in matrices], groups)
+    scores = _scores(models, rows, undefined)
 
-    alpha, n_units = 1 - float(confidence_level), units.effective
-    reliability = Reliability(units, n_resamples, alpha, undefined)
-    reliability.check_unshared_classes(unshared_classes(matrices))
-    rows: list[tuple[Any, ...]] = []
+    pairs, unshared = [(row.measure, row.operator) for row in rows], unshared_classes(matrices)
+    resampling = [Model(im, population, pairs, undefined, unshared) for im in matrices]
+    rng, alpha = read_random_state(random_state), 1 - float(confidence_level)
+    resampled = bootstrap(resampling, pairs, n_resamples, rng, verbose)
+    ranked = {
+        at: _differences(row.clip(-HUGE, HUGE), results)
+        for at, (row, results) in enumerate(zip(scores, resampled, strict=True))
+        if not np.isnan(row).any()
+    }
+    permuted = _permuted(resampling, rows, ranked, alpha, n_resamples, int(rng.integers(2**32)))
+
+    reliability = Reliability(population, n_resamples, alpha, undefined)
+    reliability.check_unshared_classes(unshared)
+    found: list[tuple[Any, ...]] = [(None, None, *NO_DIFFERENCE)] * len(rows)
     on_top: dict[str, Bools] = {}  # for each measure, the models that no operator puts second
-    for (measure, operator), row, results in zip(keys, scores, resampled, strict=True):
-        if np.isnan(row).any():
-            rows.append((None, None, *NO_DIFFERENCE))
-            continue
-        best, gaps, differences = _differences(row, results)
+    for at, (best, gaps, differences) in ranked.items():
+        (measure, operator), results = rows[at].key, resampled[at]
         on_top[measure] = on_top.get(measure, True) & (gaps == 0)
-        rivals = [at for at in np.argsort(gaps, kind="stable") if at != best]
-        difference = _difference_from_all(
-            gaps[rivals], differences[rivals], alpha, n_units, undefined
-        )
-        difference = _within_range(difference, differences, results[best])
-        rows.append((names[best], names[rivals[0]], *difference))
-        if differences[rivals[0]].any():  # there is nothing to doubt about models that never differ
+        rivals = [k for k in np.argsort(gaps, kind="stable") if k != best]
+        tests = [permuted.get((at, k)) for k in rivals]
+        verdict = _difference_from_all(gaps[rivals], differences[rivals], tests, alpha, results[0])
+        verdict = _within_range(verdict, differences, results[best])
+        found[at] = (names[best], names[rivals[0]], *restore_infinite(verdict))
+        if differences[rivals[0]].any():  # there is nothing to doubt about equal models
             name = f"{measure} ({operator})"
             reliability.check_spread(name, differences[rivals[0]])
-            for at in (best, rivals[0]):
-                reliability.check_labels(
-                    name, results[at], np.array((difference.high - difference.low) / 4)
-                )
+            for k in (best, rivals[0]):
+                spread = np.array((verdict.high - verdict.low) / 4)
+                reliability.check_labels(name, results[k], spread)
     reliability.warn()
-
-    table = {(name, averages[op]): row for (name, op), row in zip(keys, scores, strict=True)}
-    found = [smoothing_note(models, asked, table) if undefined == "warn" else None]
-    if "binary" not in averages.values():
-        # Unless they are asked for, f2 and f0.5 would raise this warning in every table.
-        costly = {name: m for name, m in asked.items() if measures is not None or not m.builtin}
-        found.append(
-            (operators is None and positive_class_note(models, asked, table, undefined))
-            or cancelled_costs_note(models, costly, table)
-        )
-    if notes := tuple(note for note in found if note):
+    notes = notes_on_winners(models, rows, scores, undefined, measures is None, operators is None)
+    if notes:
         warn("\n".join(notes), MeasureWarning)
 
-    index = pd.MultiIndex.from_tuples(keys, names=["measure", "operator"])
-    verdicts = pd.DataFrame(rows, index, ["best", "runner_up", *Difference._fields], dtype=object)
+    index = pd.MultiIndex.from_tuples([row.key for row in rows], names=["measure", "operator"])
+    verdicts = pd.DataFrame(found, index, ["best", "runner_up", *Difference._fields], dtype=object)
     verdicts = verdicts.astype(dict.fromkeys(Difference._fields, np.float64))
     verdicts["p_adjusted"] = holm(verdicts["p_value"].to_numpy())
     return Comparison(
@@ -178,15 +172,13 @@ def _check_models(models: Any) -> None:
 
 
 def _scores(
-    models: Mapping[str, IndicatorMatrix],
-    items: Sequence[tuple[Measure, str]],
-    undefined: Undefined,
+    models: Mapping[str, IndicatorMatrix], rows: Sequence[TableRow], undefined: Undefined
 ) -> Floats:
     """Score each model as its own ``compute`` does, with one warning for all."""
     columns, all_notes = [], []
     for name, im in models.items():
         notes: list[str] = []
-        columns.append([evaluate(im._table(op), m, op, undefined, notes) for m, op in items])
+        columns.append([im._value(row.measure, row.operator, undefined, notes) for row in rows])
         all_notes += [f"For {name!r}, {note}" for note in notes]
     warn_undefined(all_notes)
     return np.array(columns).T
@@ -194,7 +186,7 @@ def _scores(
 
 def _differences(scores: Floats, results: Sequence[Resampled]) -> tuple[int, Floats, Floats]:
     """Return the first of the best models, and its lead over each: as is, and resampled."""
-    sign = 1 if results[0].measure.greater_is_better else -1
+    sign = results[0].measure.sign
     values = sign * np.array([result.values for result in results])
     scores = sign * scores
     slack = rounding(scores.max(), values)
@@ -205,18 +197,48 @@ def _differences(scores: Floats, results: Sequence[Resampled]) -> tuple[int, Flo
     return best, gaps, differences
 
 
+def _permuted(
+    models: Sequence[Model],
+    rows: Sequence[TableRow],
+    ranked: Mapping[int, tuple[int, Floats, Floats]],
+    alpha: float,
+    n_resamples: int,
+    seed: int,
+) -> dict[tuple[int, int], Permuted]:
+    """Test the best model of each row against every rival that it beats, by row and rival."""
+    rows_of = defaultdict(list)
+    for at, (best, gaps, _) in ranked.items():
+        for rival in np.flatnonzero(gaps).tolist():
+            rows_of[min(best, rival), max(best, rival)].append((at, rival))
+    found: dict[tuple[int, int], Permuted] = {}
+    for (a, b), keys in rows_of.items():
+        pairs = [(rows[at].measure, rows[at].operator) for at, _ in keys]
+        tests = permutation_tests(models[a], models[b], pairs, alpha, n_resamples, seed)
+        found.update(zip(keys, tests, strict=True))
+    return found
+
+
 def _difference_from_all(
-    gaps: Floats, differences: Floats, alpha: float, n_units: float, undefined: Undefined
+    gaps: Floats,
+    differences: Floats,
+    permuted: Sequence[Permuted | None],
+    alpha: float,
+    result: Resampled,
 ) -> Difference:
-    """Test the lead over the strongest rival, which need not be the one that came second."""
-    if undefined == "propagate" and np.isnan(differences).any():
+    """Test the difference from the strongest rival, which need not be the one that came second."""
+    if result.model.undefined == "propagate" and np.isnan(differences).any():
         return NO_DIFFERENCE._replace(difference=gaps.min())
-    differences = np.nan_to_num(differences)  # a resample without a score shows no lead
-    each = np.array(
-        [difference_limits(*pair, alpha, n_units) for pair in zip(gaps, differences, strict=True)]
-    )
-    difference, low, high, _ = each.min(axis=0)
-    return Difference(difference, low, high, each[:, -1].max())
+    each = []
+    # A resample without a score shows no difference.
+    for gap, values, test in zip(gaps, np.nan_to_num(differences), permuted, strict=True):
+        found = difference_limits(gap, values, alpha, result.model.population.effective_size)
+        if test is not None and test.p_value > found.p_value:
+            # The interval includes 0 just when the p-value is not below alpha.
+            low = min(found.low, gap - test.critical, 0) if test.p_value >= alpha else found.low
+            found = found._replace(low=low, p_value=test.p_value)
+        each.append(found)
+    difference, low, high, _ = np.min(each, axis=0)
+    return Difference(difference, low, high, max(found.p_value for found in each))
 
 
 def _within_range(difference: Difference, differences: Floats, result: Resampled) -> Difference:

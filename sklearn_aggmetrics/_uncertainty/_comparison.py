@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._drawing._differences import draw_differences
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -56,8 +58,6 @@ class Comparison:
         -------
         ax : matplotlib Axes
         """
-        from .._drawing._differences import draw_differences  # _plot imports from _analysis
-
         models = list(self.scores.columns)
         return draw_differences(self.verdicts, models, self.flips, self.confidence_level, ax)
 

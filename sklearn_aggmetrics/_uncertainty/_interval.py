@@ -9,10 +9,12 @@ import pandas as pd
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure, resolve
 from .._measures._averaging import Undefined, read_operator
-from ._bootstrap import bootstrap, check_settings
+from .._typing import Floats
+from ._added_sample import added_sample_limits
+from ._bootstrap import HUGE, Model, Resampled, bootstrap, check_settings, restore_infinite
 from ._limits import score_limits
 from ._reliability import Reliability, extreme_scores
-from ._resample import find_units, read_random_state
+from ._resample import find_population, read_random_state
 
 
 @dataclass(frozen=True)
@@ -110,42 +112,52 @@ def confidence_interval(
         )
     measure, operator = resolve(measure), read_operator(operator)
     check_settings(confidence_level, n_resamples, verbose)
-    units = find_units([im._data], groups)
+    population = find_population([im._data], groups)
     estimate = im.compute(measure, operator, undefined=undefined)
-    [[result]] = bootstrap(
-        [im],
-        [(measure, operator)],
-        units,
-        n_resamples=n_resamples,
-        undefined=undefined,
-        rng=read_random_state(random_state),
-        verbose=verbose,
-    )
-
-    alpha, n_units = 1 - float(confidence_level), units.effective
-    reliability = Reliability(units, n_resamples, alpha, undefined)
-    names = [f"{measure.name} ({operator})"]
-    if operator is None:
-        names = [f"{measure.name} of {label!r}" for label in im.labels.tolist()]
-    estimates = np.atleast_1d(estimate)
-    resampled = result.values.reshape(n_resamples, -1).T
-    extremes = extreme_scores(result, undefined).reshape(2, -1).T
-    limits = np.full((len(names), 2), np.nan)
-    for at, (name, value, values) in enumerate(zip(names, estimates, resampled, strict=True)):
-        if np.isnan(value) or (undefined == "propagate" and np.isnan(values).any()):
-            continue
-        # The shift against bias must not take an end beyond what the measure can be.
-        known = np.concatenate([[value], values, extremes[at]])
-        ends = score_limits(value, values, alpha, n_units)
-        limits[at] = np.clip(ends, np.nanmin(known), np.nanmax(known))
-        reliability.check_spread(name, values)
-    low, high = limits.T
-    reliability.check_labels(
-        f"{measure.name} ({operator or 'per label'})", result, (high - low) / 4
-    )
+    model = Model(im, population, [(measure, operator)], undefined)
+    rng, alpha = read_random_state(random_state), 1 - float(confidence_level)
+    [[result]] = bootstrap([model], [(measure, operator)], n_resamples, rng, verbose)
+    reliability = Reliability(population, n_resamples, alpha, undefined)
+    low, high = score_interval(result, np.atleast_1d(estimate), alpha, rng, reliability)
     reliability.warn()
 
     if operator is None:
         lows, highs = (pd.Series(end, estimate.index, name=measure.name) for end in (low, high))
         return ConfidenceInterval(estimate, lows, highs, float(confidence_level))
     return ConfidenceInterval(estimate, float(low[0]), float(high[0]), float(confidence_level))
+
+
+def score_interval(
+    result: Resampled,
+    estimates: Floats,
+    alpha: float,
+    rng: np.random.Generator,
+    reliability: Reliability,
+) -> tuple[Floats, Floats]:
+    """Return the ends of the interval, for each label under operator None and otherwise once."""
+    model, measure, operator = result.model, result.measure, result.operator
+    estimates, size = estimates.clip(-HUGE, HUGE), model.population.effective_size
+    resampled = result.values.reshape(len(result.values), -1).T
+    is_known = ~np.isnan(estimates) & ~np.isnan(resampled).all(axis=1)
+    if model.undefined == "propagate":
+        is_known &= ~np.isnan(resampled).any(axis=1)
+    labels = model.table.labels.tolist()
+    limits = np.full((2, len(estimates)), np.nan)
+    for at in np.flatnonzero(is_known):
+        limits[:, at] = score_limits(estimates[at], resampled[at], alpha, size)
+    wider = added_sample_limits(result, limits[0], limits[1], alpha, rng)
+    extremes = extreme_scores(result, model.undefined).reshape(2, -1).T
+    for at in np.flatnonzero(is_known):
+        value, values, ends = estimates[at], resampled[at], limits[:, at]
+        if wider.has_step[at]:
+            ends = np.array(score_limits(value, values, alpha, size, has_step=True))
+        else:
+            label = f"of {labels[at]!r}" if operator is None else f"({operator})"
+            reliability.check_spread(f"{measure.name} {label}", values)
+        # The shift against bias must not take an end beyond what the measure can be.
+        known = np.concatenate([[value], values, extremes[at]])
+        low, high = np.clip(ends, np.nanmin(known), np.nanmax(known))
+        limits[:, at] = np.fmin(low, wider.low[at]), np.fmax(high, wider.high[at])
+    name = f"{measure.name} ({operator or 'per label'})"
+    reliability.check_labels(name, result, (limits[1] - limits[0]) / 4)
+    return restore_infinite(limits[0]), restore_infinite(limits[1])

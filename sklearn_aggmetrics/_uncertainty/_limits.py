@@ -34,14 +34,17 @@ def rounding(at: Floats | float, among: Floats) -> Floats:
 
 
 def score_limits(
-    estimate: float, values: Floats, alpha: float, n_units: float
+    estimate: float, values: Floats, alpha: float, size: float, *, has_step: bool = False
 ) -> tuple[float, float]:
     """Return a percentile interval, widened for few units and moved against the bias."""
     values = values[~np.isnan(values)]
     if math.isnan(estimate) or not len(values):
         return math.nan, math.nan
-    freedom, widening = _small_sample(n_units)
+    freedom, widening = _small_sample(size)
     tail = ndtr(widening * stdtrit(freedom, alpha / 2))
+    if has_step:  # the distance to the median may be the step itself, and no bias
+        low, high = np.quantile(values, [tail, 1 - tail], method="nearest")
+        return min(low, estimate), max(high, estimate)
     low, middle, high = np.quantile(values, [tail, 0.5, 1 - tail], method="weibull")
     # Resamples stray from the estimate as the estimate does from the truth, so plain
     # percentiles carry the bias twice: a macro mean over hundreds of classes would rarely be
@@ -51,7 +54,7 @@ def score_limits(
 
 
 def difference_limits(
-    difference: float, differences: Floats, alpha: float, n_units: float
+    difference: float, differences: Floats, alpha: float, size: float
 ) -> Difference:
     """Test a lead of 0 or more. The p-value is below alpha just when the interval is above 0.
 
@@ -59,7 +62,7 @@ def difference_limits(
     p-values that Holm's adjustment needs, which counting resamples can't. Counting notices a
     lead that hangs on a row or two, which t does not.
     """
-    freedom, widening = _small_sample(n_units)
+    freedom, widening = _small_sample(size)
     error = widening * float(differences.std(ddof=1))
     if error <= rounding(difference, differences):
         error = difference / math.sqrt(freedom + 1)  # all units agree: a sign test's error
@@ -89,7 +92,7 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
-def _small_sample(n_units: float) -> tuple[float, float]:
+def _small_sample(size: float) -> tuple[float, float]:
     """Return the degrees of freedom, and the factor by which resamples spread too little."""
-    freedom = max(n_units - 1, 1.0)
+    freedom = max(size - 1, 1.0)
     return freedom, math.sqrt((freedom + 1) / freedom)

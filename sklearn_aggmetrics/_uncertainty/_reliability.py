@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from .._input._labels import positive_label
-from .._measures._averaging import Undefined, aggregate, units
+from .._measures._averaging import Undefined, aggregate, averaged_cells
 from .._typing import Bools, Cells, Floats
 from ..exceptions import MeasureWarning, listing, warn
-from ._bootstrap import Resampled
+from ._bootstrap import HUGE, Resampled
 from ._limits import rounding
-from ._resample import Units
+from ._resample import Population
 
-_FEW_UNITS = 20
+_FEW = 20
 _RARE = 10
 _OFTEN = 0.01  # share of the resamples
 
@@ -21,31 +20,35 @@ def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None 
     ``sides``, of shape (2, n_labels), confines that to the positives of some labels and the
     negatives of some.
     """
-    cells, weights = units(result.im._table(result.operator), result.operator)
+    table = result.model.table
+    cells, weights = averaged_cells(table, result.operator)
     tp, fp, fn, tn = cells
     none = np.zeros_like(tp)
     extremes: Cells = np.stack([[tp + fn, none, none, fp + tn], [none, fp + tn, tp + fn, none]], 1)
     if sides is not None:
         extremes = np.where(sides[[0, 1, 0, 1], None], extremes, cells[:, None])
-    return aggregate(extremes, result.measure, result.operator, undefined, weights).value
+    scores = aggregate(extremes, result.measure, result.operator, undefined, weights, table.weights)
+    return scores.value.clip(-HUGE, HUGE)
 
 
 class Reliability:
     """Notes on the intervals of one call."""
 
-    def __init__(self, drawn: Units, n_resamples: int, alpha: float, undefined: Undefined) -> None:
+    def __init__(
+        self, drawn: Population, n_resamples: int, alpha: float, undefined: Undefined
+    ) -> None:
         self._noun, self._tail, self._undefined = drawn.noun, alpha / 2, undefined
         self._general: list[str] = []
         self._flat: list[str] = []  # these three name the scores that are affected
         self._lost: list[str] = []
         self._hanging: list[str] = []
         self._rare_labels: list[object] = []
-        if (effective := round(drawn.effective)) < _FEW_UNITS:
-            count = int(drawn.sizes.sum())
+        if (effective := round(drawn.effective_size)) < _FEW:
+            count = drawn.size
             found = f"There are only {count} {drawn.noun}"
             if effective < count:
                 found = f"The {count} {drawn.noun} weigh so unequally as to count for {effective}"
-            self._general.append(f"{found}; a bootstrap needs about {_FEW_UNITS} or more.")
+            self._general.append(f"{found}; a bootstrap needs about {_FEW} or more.")
         if (n_resamples + 1) * self._tail < 1:
             self._general.append(
                 f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
@@ -74,9 +77,8 @@ class Reliability:
 
     def check_labels(self, name: str, result: Resampled, spread: Floats) -> None:
         """Note what becomes undefined, and rare labels that can move a score past its spread."""
-        table, operator = result.im._table(result.operator), result.operator
-        cells, weights = units(table, operator)
-        score = aggregate(cells, result.measure, operator, self._undefined, weights)
+        table, operator = result.model.table, result.operator
+        cells, score = table.cells, result.model.score(table, result.measure, operator)
         lost = np.isnan(result.values).mean(axis=0) * ~np.isnan(score.value)
         if operator != "samples":  # whether a row is undefined does not depend on the resample
             newly = result.undefined * ~score.undefined
@@ -94,8 +96,8 @@ class Reliability:
         effect = "leaves no interval" if self._undefined == "propagate" else "shapes the interval"
         reasons = {
             "the resamples hardly vary, as when a model makes almost no errors or two models "
-            f"almost never disagree. They can't show what these {noun} happen to lack, so the "
-            "interval is too narrow. Collect more data.": self._flat,
+            "almost never disagree. The interval then rests on an allowance for what these "
+            f"{noun} happen to lack, and is only rough. Collect more data.": self._flat,
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
             f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
             f"much hangs on labels that are true, or false, in fewer than {_RARE} {noun} ({rare}). "
@@ -107,15 +109,14 @@ class Reliability:
                 rest = f" and {len(names) - 3} more" if len(names) > 3 else ""
                 lines.append(f"For {', '.join(names[:3])}{rest}, {reason}")
         if lines:
-            parts = ["The bootstrap can't be trusted here.", *lines]
+            parts = ["The interval is unreliable.", *lines]
             warn((" " if len(lines) == 1 else "\n").join(parts), MeasureWarning)
 
     def _check_rare(self, name: str, result: Resampled, spread: Floats) -> None:
-        assert result.support is not None
-        table = result.im._table()
-        support, labels = result.support, table.labels
+        table, model = result.model.table, result.model
+        support, labels = model.counts.support(model.population.sizes), table.labels
         if result.operator == "binary":
-            positive = labels == positive_label(table.classes, table.pos_label)
+            positive = labels == table.schema.positive
             support, labels = support[:, positive], labels[positive]
         rare = (support > 0) & (support < _RARE)
         if result.operator == "macro" and table.task == "binary" and len(labels) == 2:

@@ -1,4 +1,4 @@
-"""What a bootstrap draws, and how often: rows or groups, knowing nothing of measures."""
+"""What a bootstrap draws, and how often: samples or groups, knowing nothing of measures."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,82 +10,93 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel, SparseMultilabel
-from .._input._containers import Coded, read
+from .._counting import CountTable
+from .._counting._by_group import GroupCounts
+from .._input import Data, Samples
+from .._input._containers import read
+from .._input._frames import Coded
 from .._input._samples import check_length
 from .._typing import Codes, Floats
 
-_MULTINOMIAL_COST = 8  # of one category, in draws of a single unit
-_FEW_LABELS = 30  # up to here a row of 0/1 labels is one integer, and rows may well repeat
+_MULTINOMIAL_COST = 8  # of one category, in draws of a single sample
 
 
 @dataclass(frozen=True, slots=True)
-class Units:
-    """The rows or the groups of some data. Units that no score can tell apart are one kind."""
+class Population:
+    """The samples, or the groups, that are drawn. Those that no score can tell apart are one.
 
-    noun: str  # "rows" or "groups"
-    samples: Codes | None  # an example of each distinct row; None where all rows are taken as such
-    weights: Any  # CSR: the weight that one unit of each kind gives to each distinct row
-    sizes: Codes  # the number of units of each kind
+    So a population has distinct members, each with a number of copies.
+    """
 
-    @property
-    def totals(self) -> Floats:
-        """The weight of one unit of each kind."""
-        return np.asarray(self.weights.sum(axis=1)).ravel()
+    noun: str  # "samples" or "groups"
+    examples: Codes | None  # the position of each distinct sample; None if all are distinct
+    weights: Any  # CSR: the weight that one copy of each member gives to each distinct sample
+    sizes: Codes  # the number of copies of each member
 
     @property
-    def effective(self) -> float:
-        """The number of equally heavy units whose mean would be as precise as ours."""
-        totals = self.totals
+    def size(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def effective_size(self) -> float:
+        """The number of equally heavy members whose mean would be as precise as ours."""
+        totals = np.asarray(self.weights.sum(axis=1)).ravel()
         shares = totals / totals.max()
         return float((self.sizes @ shares) ** 2 / (self.sizes @ shares**2))
 
+    def counts_of(self, data: Data, whole: CountTable) -> GroupCounts:
+        """Tabulate what each member adds to the table of one model."""
+        distinct = data if self.examples is None else data.take(self.examples)
+        return GroupCounts(distinct, whole, self.weights)
+
     def draw(self, n_resamples: int, at_once: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Yield batches of resamples, each a row that says how often every kind is drawn."""
-        n_units, n_kinds = int(self.sizes.sum()), len(self.sizes)
-        by_kind = n_kinds * _MULTINOMIAL_COST <= n_units
-        kind_of = None if by_kind else np.repeat(np.arange(n_kinds), self.sizes)
+        """Yield batches of resamples, each a row that says how often every member is drawn."""
+        size, n_distinct = self.size, len(self.sizes)
+        is_repetitive = n_distinct * _MULTINOMIAL_COST <= size
+        member_of = None if is_repetitive else np.repeat(np.arange(n_distinct), self.sizes)
         for start in range(0, n_resamples, at_once):
-            counts = np.empty((min(at_once, n_resamples - start), n_kinds))
-            if kind_of is None:
-                counts[:] = rng.multinomial(n_units, self.sizes / n_units, len(counts))
+            counts = np.empty((min(at_once, n_resamples - start), n_distinct))
+            if member_of is None:
+                counts[:] = rng.multinomial(size, self.sizes / size, len(counts))
             else:
                 for resample in counts:
-                    drawn = rng.integers(n_units, size=n_units)
-                    kinds = drawn if n_kinds == n_units else kind_of[drawn]
-                    resample[:] = np.bincount(kinds, minlength=n_kinds)
+                    drawn = rng.integers(size, size=size)
+                    members = drawn if n_distinct == size else member_of[drawn]
+                    resample[:] = np.bincount(members, minlength=n_distinct)
             yield counts
 
 
-def find_units(models: Sequence[Data], groups: Any) -> Units:
-    """Find the units of the snapshots of one or more models on the same rows.
+def find_population(models: Sequence[Data], groups: Any) -> Population:
+    """Find what is drawn from the snapshots of one or more models on the same samples.
 
-    Kinds are numbered in order of appearance, so that a seed draws the same rows however
+    Members are numbered in order of appearance, so that a seed draws the same samples however
     the labels and the groups are spelled, and in whatever order the models come.
     """
     samples = models[0].samples
-    sample_kind, examples = _find_equal_samples(models)
+    which, examples = _find_equal_samples(models)
     n_distinct = samples.count if examples is None else len(examples)
 
     weights = np.ones(samples.count) if samples.weights is None else samples.weights
     counted = slice(None) if weights.all() else weights > 0  # weight 0 is as good as absent
-    sample_kind, weights = sample_kind[counted], weights[counted]
+    which, weights = which[counted], weights[counted]
     if groups is None:
         by_weight = [] if samples.weights is None else [pd.factorize(weights)[0]]
-        kind = _number_jointly([sample_kind, *by_weight])
-        sizes, members = np.bincount(kind), _examples(kind)
-        entries: Any = weights[members], (np.arange(len(sizes)), sample_kind[members])
+        member = _number_jointly([which, *by_weight])
+        sizes, first = np.bincount(member), _examples(member)
+        entries: Any = weights[first], (np.arange(len(sizes)), which[first])
     else:
-        kind = _number_jointly([_read_groups(groups, samples)[counted]])
-        sizes = np.ones(kind.max() + 1, dtype=np.intp)
-        entries = weights, (kind, sample_kind)
+        member = _number_jointly([_read_groups(groups, samples)[counted]])
+        sizes = np.ones(member.max() + 1, dtype=np.intp)
+        entries = weights, (member, which)
     noun = "rows" if groups is None else "groups"
     if sizes.sum() < 2:
+        remedy = "" if groups is None else ", or leave out groups to resample the samples"
         raise ValueError(
             f"A bootstrap needs two {noun} or more, but only one is observed and has weight. "
-            f"Pass more data{'' if groups is None else ', or leave out groups to resample rows'}."
+            f"Pass more data{remedy}."
         )
-    return Units(noun, examples, sparse.csr_array(entries, shape=(len(sizes), n_distinct)), sizes)
+    matrix = sparse.csr_array(entries, shape=(len(sizes), n_distinct))
+    return Population(noun, examples, matrix, sizes)
 
 
 def read_random_state(random_state: Any) -> np.random.Generator:
@@ -104,31 +115,18 @@ def read_random_state(random_state: Any) -> np.random.Generator:
 
 
 def _find_equal_samples(models: Sequence[Data]) -> tuple[Codes, Codes | None]:
-    """Return which distinct row each row is, and the examples that those numbers index.
-
-    Rows of a matrix are numbered by the position of their example, and need no such list.
-    """
-    first = models[0]
-    if isinstance(first, SingleLabel | Ordinal):
-        predicted = [data.p for data in models if isinstance(data, SingleLabel | Ordinal)]
-        kind = _number_jointly([first.y, *predicted])
-        return kind, _examples(kind)
-    if not isinstance(first, DenseMultilabel | SparseMultilabel) or len(first.labels) > _FEW_LABELS:
-        return np.arange(first.samples.count), None
-    bits, columns = 2 ** np.arange(len(first.labels)), []
-    for data in models:
-        blocks = [
-            [side @ bits for side in block[:3] if side is not None] for block in data.blocks()
-        ]
-        columns += list(np.hstack(blocks))
-    kind = _number_jointly(columns)
-    return _examples(kind)[kind], None
+    """Return which distinct sample each sample is, and the examples that those numbers index."""
+    signatures = [data.signatures() for data in models]
+    if signatures[0] is None:
+        return np.arange(models[0].samples.count), None
+    which = _number_jointly([codes for columns in signatures for codes in columns or ()])
+    return which, _examples(which)
 
 
 def _read_groups(given: Any, samples: Samples) -> Codes:
     """Code the group of each observed row."""
     groups = read(given, "groups")
-    check_length(groups, samples.count if samples.kept is None else len(samples.kept))
+    check_length(groups, samples.n_given)
     if groups.is_matrix:
         raise ValueError(
             f"groups has shape {groups.shape}. Pass one value for each row; to combine "

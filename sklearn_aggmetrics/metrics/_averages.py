@@ -66,7 +66,7 @@ class Averaged:
             self.cells, self.sample_weights = _rows(data, table)
         elif average == "binary":
             try:
-                self.cells = table.positive_cells(table.cells)
+                self.cells = table.positive_cells()
             except ValueError as error:
                 raise HandOver from error
 

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting import count_pairs
-from .._counting._single_label import Pairs
+from .._counting import Confusion, count_confusion
 from .._input import SingleLabel
 from .._typing import Array, Floats
 from ._averages import cell_type, every_sample
@@ -206,15 +205,15 @@ def class_likelihood_ratios(
 class _Confusion(NamedTuple):
     """The occupied entries of a confusion matrix. The codes of ``labels`` come first."""
 
-    pairs: Pairs
+    pairs: Confusion
     n_labels: int
     n_classes: int
 
-    def scored(self) -> Pairs:
+    def scored(self) -> Confusion:
         """Return the entries that have both classes among ``labels``."""
         true, predicted, weights = self.pairs
         chosen = (true < self.n_labels) & (predicted < self.n_labels)
-        return Pairs(true[chosen], predicted[chosen], weights[chosen])
+        return Confusion(true[chosen], predicted[chosen], weights[chosen])
 
     def table(self, dtype: np.dtype[Any]) -> Array:
         true, predicted, weights = self.scored()
@@ -240,7 +239,7 @@ def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Co
     assert data.labels is not None
     assert data.names is not None
     require_few_classes(data.samples.count, len(data.names))
-    pairs = count_pairs(data)
+    pairs = count_confusion(data)
     require(pairs.true.min() < len(data.labels))  # scikit-learn wants one of them in y_true
     return _Confusion(pairs, len(data.labels), len(data.names))
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from .._counting import CountTable, count, count_samples
-from .._input import Data, encode
+from .._input import Data, read_data
 from .._input._containers import read
 from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
-from .._measures._averaging import OPERATORS, Undefined, evaluate
+from .._measures._averaging import OPERATORS, Undefined, table_value
 from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
 from ._supported_input import read_supported
@@ -139,7 +139,7 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
         elif average == "binary":
             _check_binary(table)
         notes: list[str] = []
-        value = evaluate(table, resolve(measure), average, undefined, notes)
+        value = table_value(table, resolve(measure), average, undefined, notes)
         if notes:
             remedy = "Pass zero_division= a number to use, or NaN to leave such values out."
             warn(f"{notes[0]} {remedy}", UndefinedMetricWarning)
@@ -177,7 +177,7 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
                 f"numbers, 0 to {true.shape[1] - 1}. To choose a table's columns by name, use "
                 "sklearn_aggmetrics.score."
             )
-    return encode(true, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
+    return read_data(true, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
 
 
 def _read_zero_division(given: Any) -> Undefined:

@@ -8,6 +8,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from .._counting import CountTable
+from .._input._containers import read
 from ._averages import F1, PRECISION, RECALL, Averaged, require_zero_division
 from ._dispatch import THEIRS, drop_in, require, require_flag
 from ._supported_input import count_supported, label_array, read_supported
@@ -85,7 +86,7 @@ def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) ->
         return table.labels
     if all(isinstance(y, np.ndarray) and y.dtype.kind == "i" for y in (y_true, y_pred)):
         return table.labels
-    return unique_labels(*(pd.unique(column_or_1d(y)) for y in (y_true, y_pred)))
+    return unique_labels(*(pd.unique(read(column_or_1d(y), "y").values) for y in (y_true, y_pred)))
 
 
 def _read_names(given: Any, n_labels: int, has_labels: bool) -> list[str]:

@@ -11,10 +11,11 @@ import pandas as pd
 from scipy import sparse
 
 from .._counting import CountTable, count
-from .._input import DenseMultilabel, SingleLabel, SparseMultilabel, encode
+from .._input import DenseMultilabel, SingleLabel, SparseMultilabel, read_data
 from .._input._codes import factorize
-from .._input._containers import Argument, Coded, read
+from .._input._containers import Argument, read
 from .._input._data import sample_slices
+from .._input._frames import Coded
 from .._typing import Array, Labels
 from ._dispatch import HandOver, require
 from ._warnings import warns_of_many_classes
@@ -37,7 +38,7 @@ def read_supported(
         if len(y.shape) == 2:
             _require_indicators(y, p, labels)
         true, predicted = Argument("y_true", y), Argument("y_pred", p)
-        data = encode(true, predicted, labels=labels, pos_label=pos_label, sample_weight=weights)
+        data = read_data(true, predicted, labels=labels, pos_label=pos_label, sample_weight=weights)
     except (ValueError, TypeError) as error:
         raise HandOver from error
     assert isinstance(data, SupportedData)

@@ -69,7 +69,10 @@ def changed(**fields):
         (b"\xff\xfe\xfa", "not valid JSON"),
         ("[1, 2]", "not saved Counts"),
         (changed(format="other"), "not saved Counts"),
-        (changed(version=2, cells=None), "version 2.*Upgrade"),
+        (changed(version=3, cells=None), "version 3.*Upgrade"),
+        (changed(confusion={"predicted": [0, 2, 1, 2]}), "'confusion' and 'cells'"),
+        (changed(confusion={"true": [0, 0, 1, 3]}), "names a class"),
+        (changed(weights={"lightest": -1}), "no count"),
         (changed(version="1"), "damaged"),
         (changed(version=0), "no version 0"),
         (changed(task="regression"), "no task"),
@@ -94,6 +97,14 @@ def changed(**fields):
 def test_damaged_json_is_refused(text, message):
     with pytest.raises(ValueError, match=message):
         Counts.from_json(text)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_small_change_to_large_counts_shows(version):
+    state = json.loads(Counts.from_confusion_matrix([[10**10, 3], [4, 5]]).to_json())
+    state["version"], state["cells"]["tp"][1] = version, 15
+    with pytest.raises(ValueError, match="damaged"):
+        Counts.from_json(json.dumps(state))
 
 
 @pytest.mark.parametrize("field", json.loads(changed()))

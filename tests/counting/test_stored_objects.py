@@ -38,6 +38,23 @@ def test_a_stored_matrix_is_as_good_as_a_new_one(kind):
         assert repr(stored) == repr(new)
 
 
+@pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.stem)
+def test_pickled_again_it_names_only_public_modules(path):
+    assert b"sklearn_aggmetrics._" not in pickle.dumps(load(path.stem))
+
+
+def test_a_matrix_of_many_blocks_comes_back():
+    Y, P, seen = np.random.default_rng(0).random((3, 30_000, 7)) < 0.6
+    im = agg.IndicatorMatrix(Y, P, mask=seen)
+    assert np.array_equal(pickle.loads(pickle.dumps(im)).P, P & seen)
+
+
+def test_a_later_format_of_a_matrix_asks_for_an_upgrade():
+    state = agg.IndicatorMatrix(TRUE, PREDICTED).__getstate__() | {"version": 2}
+    with pytest.raises(pickle.UnpicklingError, match="Upgrade"):
+        object.__new__(agg.IndicatorMatrix).__setstate__(state)
+
+
 def test_a_stored_matrix_remembers_the_order_of_its_categories():
     with pytest.raises(ValueError, match="order of the categories"):
         load("matrix_categorical").cost(1 - np.eye(3))

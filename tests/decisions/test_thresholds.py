@@ -333,12 +333,12 @@ def test_a_label_with_no_positive_is_never_predicted():
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
-        (([0, 1, 2], [0.1, 0.2, 0.3], "f1", "macro"), {}, "3 classes.*label_binarize"),
-        (([0, 1, 1], np.eye(3), "f1", "macro"), {}, "3 columns.*label_binarize"),
+        (([0, 1, 2], [0.1, 0.2, 0.3], "f1", "macro"), {}, "3 classes.*a column of scores for each"),
+        (([0, 1, 1], np.eye(3), "f1", "macro"), {}, "3 columns.*labels="),
         (([0, 2], np.eye(2), "f1"), {"labels": [0, 1]}, "has the class 2"),
         ((Y, SCORES, "f1"), {}, "multilabel, so operator='binary'"),
         ((Y, SCORES, "f1", None), {}, "operator=None"),
-        ((Y, SCORES[:, 0], "f1", "macro"), {}, "2 columns but y_score has 1"),
+        ((Y, SCORES[:, 0], "f1", "macro"), {}, r"shape \(4, 2\) but y_score has shape \(4,\)"),
         ((Y * 2, SCORES, "f1", "macro"), {}, "0 or 1"),
         (([0, 1], [0.1, np.nan], "f1"), {}, "y_score has a missing value"),
         (([0, 1], [0.1], "f1"), {}, "y_score has 1"),
@@ -370,3 +370,20 @@ def test_progress_is_printed_on_request(capsys):
     assert not capsys.readouterr().out
     agg.best_threshold(Y, SCORES, "f1", "macro", verbose=1)
     assert "2 of 2 labels" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("y", "keywords", "positive"),
+    [
+        (["ham", "ham", "spam", "spam"], {}, "spam"),
+        (["ham", "ham", "spam", "spam"], {"pos_label": "ham"}, "ham"),
+        ([2, 2, 3, 3], {}, 3),
+        ([1, 1, 2, 2], {}, 1),
+        (np.eye(2)[[0, 0, 1, 1]], {"task": "binary"}, 1),
+    ],
+)
+def test_it_takes_what_score_takes_and_names_the_class_of_its_threshold(y, keywords, positive):
+    scores = np.array([[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.6, 0.4]])
+    found = agg.best_threshold(y, scores, "f1", "macro", **keywords)
+    assert (found.pos_label, found.score) == (positive, 1)
+    assert agg.score(y, scores, "f1", "macro", threshold=found.threshold, **keywords) == 1

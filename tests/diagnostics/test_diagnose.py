@@ -260,8 +260,7 @@ def test_a_healthy_evaluation_prints_a_few_lines(dataset):
 
 
 def test_counts_give_the_findings_that_need_no_rows():
-    findings = [f for f in agg.diagnose(CONFUSED) if f.code != "ovr_skew_drift"]
-    assert agg.diagnose(CONFUSED.counts) == findings
+    assert agg.diagnose(CONFUSED.counts) == agg.diagnose(CONFUSED)
 
 
 @given(

@@ -1,7 +1,9 @@
 """``compare``, and how its result is shown."""
 
+import itertools
 import pickle
 import sys
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -97,6 +99,67 @@ def test_a_lead_within_few_groups_is_not_significant():
     models = paired(300, 40, 10, 50)
     assert verdict(models)["p_value"] < 0.001
     assert verdict(models, groups=np.arange(400) // 10)["p_value"] > 0.1
+
+
+def recall_of(found, false_alarms, order=slice(None), weights=None):
+    y = np.repeat([1, 0], [20, 280])
+    p = np.concatenate([np.arange(20) < found, false_alarms])
+    return agg.IndicatorMatrix(y[order], p[order], sample_weight=weights)
+
+
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize("seed", range(6))
+def test_five_disagreements_cannot_be_significant(seed):
+    rng = np.random.default_rng(seed)
+    # Disagreements on the negatives are no evidence on recall, with or without weights.
+    alarms = rng.random((2, 280)) < 0.2 * (seed % 2)
+    weights = rng.uniform(1, 2, 300) if seed > 3 else None
+    models = {
+        n: recall_of(n, own, weights=weights) for n, own in zip((20, 15), alarms, strict=True)
+    }
+    row = agg.compare(models, "recall", "binary", random_state=seed).verdicts.iloc[0]
+    assert row["p_value"] >= 0.0625
+    assert row["low"] <= 0 < row["difference"]
+
+
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize(("first", "second"), [(6, 0), (9, 1), (12, 3), (25, 10), (40, 15)])
+def test_no_p_value_is_below_that_of_the_exact_sign_test(first, second):
+    exact = stats.binomtest(first, first + second).pvalue
+    row = verdict(paired(300, first, second, 100))
+    assert exact * (1 - 1e-9) <= row["p_value"] <= max(1.5 * exact, 0.005)
+    assert (row["low"] > 0) == (row["p_value"] < 0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
+def test_the_permutation_test_equals_swapping_by_hand(operator):
+    rng = np.random.default_rng(4)
+    Y = rng.random((60, 3)) < 0.5
+    A = Y ^ (rng.random(Y.shape) < 0.2)
+    A[:7] = Y[:7] ^ (rng.random((7, 3)) < 0.1)
+    B = A.copy()
+    B[:7] = Y[:7] ^ (rng.random((7, 3)) < 0.7)
+    gaps = []
+    for swapped in itertools.product([False, True], repeat=7):
+        swap = np.append(swapped, np.zeros(53, dtype=bool))[:, None]
+        sides = np.where(swap, B, A), np.where(swap, A, B)
+        gaps.append(
+            abs(np.subtract(*(agg.score(Y, P, "f1", operator, undefined=0) for P in sides)))
+        )
+    exact = np.mean(np.array(gaps) >= gaps[0] - 1e-12)
+    models = {"a": agg.IndicatorMatrix(Y, A), "b": agg.IndicatorMatrix(Y, B)}
+    assert compare(models, "f1", operator, undefined=0).verdicts["p_value"].item() == approx(exact)
+
+
+def test_a_model_that_breaks_a_constraint_loses(flipping):
+    floored = agg.register_measure(
+        "floored", lambda tp, fp, fn, tn: tp / (tp + fn) if tp >= 3 * fp else np.nan
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MeasureWarning)
+        row = compare(flipping, floored, "binary", undefined="smooth").verdicts.iloc[0]
+    assert (row["best"], row["difference"]) == ("shy", np.inf)
 
 
 def test_holm():
@@ -208,9 +271,8 @@ def test_one_stray_prediction_is_no_significant_lead(measure, operator):
     models = {"a": agg.IndicatorMatrix(y, p), "b": agg.IndicatorMatrix(y, [*p[:-1], 7])}
     with pytest.warns(MeasureWarning, match="Only some models predict 7"):
         row = compare(models, measure, operator, undefined=0).verdicts.iloc[0]
-    # The models are equal in the resamples that miss that row.
     assert row["difference"] > 0.05
-    assert row["p_value"] == approx(2 / np.e, abs=0.06)
+    assert row["p_value"] == 1  # as for any one disagreement
 
 
 def test_what_cannot_be_compared_is_refused(models, flipping):
@@ -244,7 +306,7 @@ def test_it_prints_every_row_and_pickles(flipping):
 
 
 def test_the_plot_shows_each_lead_on_the_side_of_its_model(flipping):
-    result = compare(flipping, "recall", ["micro", "macro"], confidence_level=0.999)
+    result = compare(flipping, "recall", ["micro", "macro"], confidence_level=0.998)
     _, given = plt.subplots()
     assert result.plot(ax=given) is given
     plt.close()
@@ -254,7 +316,7 @@ def test_the_plot_shows_each_lead_on_the_side_of_its_model(flipping):
     assert bold_point.get_offsets().tolist() == [[-macro["difference"], 1]]
     assert shy_line.get_segments()[0][:, 0].tolist() == [micro["low"], micro["high"]]
     assert bold_line.get_segments()[0][:, 0].tolist() == [-macro["low"], -macro["high"]]
-    assert macro["p_adjusted"] < 0.001 < micro["p_adjusted"]
+    assert macro["p_adjusted"] < 0.002 < micro["p_adjusted"]
     assert shy_point.get_facecolor().tolist() == [[1, 1, 1, 1]]
     assert bold_point.get_facecolor().tolist() == bold_point.get_edgecolor().tolist()
 

@@ -42,6 +42,56 @@ def test_a_share_gets_the_binomial_interval(level):
     assert ends(result) == approx(list(wilson), abs=0.003)
 
 
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize(
+    ("im", "measure", "expected"),
+    [
+        (binary(20, 30, 0, 250), "recall", [0.83, 1]),
+        (binary(0, 30, 4, 250), "recall", [0, 0.60]),
+        (binary(0, 0, 0, 20), "specificity", [0.83, 1]),
+        (binary(20, 0, 0, 0), "fnr", [0, 0.17]),
+    ],
+)
+def test_a_perfect_score_of_few_samples_has_an_interval(im, measure, expected):
+    assert ends(interval(im, measure)) == approx(expected, abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize("size", [10, 17, 30])
+@pytest.mark.parametrize("measure", ["recall", "precision"])
+def test_small_classes_are_covered_at_every_rate(measure, size):
+    right = np.arange(size + 1)
+    cells = [
+        (k, 25, size - k, 200) if measure == "recall" else (k, size - k, 25, 200) for k in right
+    ]
+    low, high = np.transpose([ends(interval(binary(*own), measure)) for own in cells])
+    rates = np.linspace(0.5, 0.995, 100)[:, None]
+    covered = (low <= rates) & (rates <= high)
+    assert (stats.binom.pmf(right, size, rates) * covered).sum(axis=1).min() >= 0.93
+
+
+@pytest.mark.filterwarnings("ignore:The interval is unreliable")
+@pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
+@pytest.mark.parametrize("task", ["multiclass", "ordinal", "multilabel"])
+def test_no_perfect_model_is_certain(task, operator):
+    y = np.arange(60) % 3 + 1
+    y = np.eye(4, dtype=int)[y][:, 1:] if task == "multilabel" else y
+    result = interval(agg.IndicatorMatrix(y, y, task), "label_accuracy", operator)
+    assert 0.9 < result.low < 0.99
+    assert result.high == approx(1)
+
+
+def test_a_step_does_not_stretch_the_interval():
+    step = agg.register_measure(
+        "step",
+        lambda tp, fp, fn, tn: tp / (tp + fn) if tp >= 0.8 * (tp + fp) else 0,
+        greater_is_better=True,
+    )
+    for seed in range(4):
+        result = interval(binary(80, 20, 20, 880), step, random_state=seed)
+        assert (result.low, result.high) == (0, approx(0.87, abs=0.015))
+
+
 def test_it_agrees_with_scipys_bootstrap(classes):
     def statistic(y, p):
         hits = np.bincount(y[y == p], minlength=3)
@@ -210,7 +260,8 @@ def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
             results[rule] = interval(im, "recall", "macro", undefined=rule)
         assert results[rule].estimate == approx(2.8 / 3)
     assert results["warn"].low == approx(1.8 / 3, abs=0.03)
-    assert results["exclude"].low == approx(0.9, abs=0.03)
+    # One right prediction says little: the class's recall may be near 0.
+    assert results["exclude"].low == approx(1.825 / 3, abs=0.03)
     assert np.isnan(ends(results["propagate"])).all()
     assert interval(im, "recall", "micro").low > 0.85  # and nothing to warn of
 

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._counting._by_group import LabelCells
 from sklearn_aggmetrics._uncertainty import _bootstrap
-from sklearn_aggmetrics._uncertainty._resample import find_units
+from sklearn_aggmetrics._uncertainty._resample import find_population
 
 from .. import reference
 
@@ -17,15 +16,9 @@ MEASURES = ["f1", "specificity", "npv", "mcc"]
 
 
 def resampled(im, items, groups=None, *, n_resamples=12, undefined="warn"):
-    results = _bootstrap.bootstrap(
-        [im],
-        [(agg.get_measure(name), operator) for name, operator in items],
-        find_units([im._data], groups),
-        n_resamples=n_resamples,
-        undefined=undefined,
-        rng=np.random.default_rng(7),
-        verbose=0,
-    )
+    pairs = [(agg.get_measure(name), operator) for name, operator in items]
+    model = _bootstrap.Model(im, find_population([im._data], groups), pairs, undefined)
+    results = _bootstrap.bootstrap([model], pairs, n_resamples, np.random.default_rng(7))
     return np.array([result.values for [result] in results])
 
 
@@ -154,10 +147,13 @@ def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
         agg.IndicatorMatrix(Y, A, mask=~hidden),
         agg.IndicatorMatrix(sparse.csr_array(Y), sparse.csr_array(B), mask=~hidden),
     ]
-    units = find_units([im._data for im in models], None)
+    units = find_population([im._data for im in models], None)
     _, sizes = np.unique(
         np.hstack([Y | hidden, A | hidden, B | hidden, hidden]), axis=0, return_counts=True
     )
     assert sorted(units.sizes) == (sorted(sizes) if n_labels <= 30 else [1] * 3000)
     for im in models:
-        assert_allclose(LabelCells(im, units).of(units.sizes[None] * 1.0)[:, 0], im._table().cells)
+        assert_allclose(
+            units.counts_of(im._data, im._table()).table(units.sizes[None] * 1.0).cells[:, 0],
+            im._table().cells,
+        )

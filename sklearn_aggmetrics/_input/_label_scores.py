@@ -1,8 +1,9 @@
 """Multilabel input: 0/1 matrices, dense or sparse, predicted as 0/1 or as scores."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,43 +11,61 @@ from scipy import sparse
 from .._typing import Array, Bools, Floats, Labels
 from ._columns import align_columns
 from ._containers import Argument, as_numbers, dense, plain_bools
-from ._data import DenseMultilabel, Samples, SparseMultilabel, sample_slices
+from ._data import DenseMultilabel, Indicators, SparseMultilabel, sample_slices
 from ._labels import missing_value_error
+from ._samples import Samples
+from ._schema import Schema
+from ._score_data import ScoreData
 from ._scores import apply_threshold, read_threshold
 
 
-def encode_multilabel(
-    true: Argument,
-    predicted: Argument,
-    mask: Argument | None,
-    samples: Samples,
-    labels: Labels | None,
-    threshold: Any,
-) -> DenseMultilabel | SparseMultilabel:
-    """Align the columns, check the entries, and cut scores."""
-    given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
-    (true, predicted, *masks), labels, _ = align_columns(given, labels)
-    observed = masks[0].values if masks else None
-    y, p = as_numbers(true, observed), as_numbers(predicted, observed)
-    thresholds = read_threshold(threshold, labels)
-    if sparse.issparse(y) or sparse.issparse(p):
-        observed = None if observed is None else sparse.csr_array(observed)
-        y = _sparse_ones(y, observed, None, "y_true")
-        return SparseMultilabel(
-            samples, y, _sparse_ones(p, observed, thresholds, "y_pred"), observed, labels
+@dataclass(slots=True)
+class LabelScores(ScoreData):
+    """Aligned arrays or CSR matrices. ``decide`` checks their entries, a block at a time."""
+
+    y: Any
+    scores: Any
+    observed: Any  # None if every entry is
+    labels: Labels
+
+    @classmethod
+    def of(
+        cls,
+        true: Argument,
+        predicted: Argument,
+        mask: Argument | None,
+        samples: Samples,
+        labels: Labels | None,
+    ) -> Self:
+        given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
+        (true, predicted, *masks), labels, _ = align_columns(given, labels)
+        observed = masks[0].values if masks else None
+        y, scores = as_numbers(true, observed), as_numbers(predicted, observed)
+        return cls(samples, predicted.name, y, scores, observed, labels)
+
+    def decide(self, threshold: Any = None) -> Indicators:
+        y, p, observed, schema = self.y, self.scores, self.observed, Schema.of_labels(self.labels)
+        thresholds = read_threshold(threshold, self.labels)
+        if sparse.issparse(y) or sparse.issparse(p):
+            observed = None if observed is None else sparse.csr_array(observed)
+            y = _sparse_ones(y, observed, None, "y_true")
+            p = _sparse_ones(p, observed, thresholds, self.name)
+            return SparseMultilabel(self.samples, y, p, observed, schema)
+        slices = sample_slices(*y.shape)
+
+        def pack(values: Array, to_ones: Callable[[Array], Bools]) -> list[Array]:
+            return [np.packbits(_block_ones(values, at, observed, to_ones)) for at in slices]
+
+        return DenseMultilabel(
+            self.samples,
+            pack(y, partial(_ones, thresholds=None, name="y_true")),
+            pack(p, partial(_ones, thresholds=thresholds, name=self.name)),
+            None if observed is None else [np.packbits(dense(observed[at])) for at in slices],
+            schema,
         )
-    slices = sample_slices(*y.shape)
 
-    def pack(values: Array, to_ones: Callable[[Array], Bools]) -> list[Array]:
-        return [np.packbits(_block_ones(values, at, observed, to_ones)) for at in slices]
-
-    return DenseMultilabel(
-        samples,
-        pack(y, partial(_ones, thresholds=None, name="y_true")),
-        pack(p, partial(_ones, thresholds=thresholds, name="y_pred")),
-        None if observed is None else [np.packbits(dense(observed[at])) for at in slices],
-        labels,
-    )
+    def indicators(self) -> tuple[Any, Any, Any]:
+        return self.y, self.scores, self.observed
 
 
 def _block_ones(
@@ -62,7 +81,7 @@ def _ones(values: Array, thresholds: Floats | None, name: str) -> Bools:
     """Return where the entries are positive, refusing any that is not 0, 1 or a score."""
     kind = values.dtype.kind
     if thresholds is not None or (kind == "f" and name == "y_pred"):
-        return apply_threshold(values, thresholds)
+        return apply_threshold(values, thresholds, name)
     if kind == "b":
         return plain_bools(values)
     ones: Bools = values == 1

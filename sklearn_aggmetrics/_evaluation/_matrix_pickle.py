@@ -1,0 +1,88 @@
+"""What the pickle of an ``IndicatorMatrix`` holds: arrays and plain values, with a version.
+
+Version 1 has the samples, and the notes that adding counts needs. The counts are made again on
+loading. Matrices of 0 and 1 are stored as bits, each row starting at a new byte.
+"""
+
+import pickle
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._counting import CountTable, count
+from .._input import (
+    Data,
+    DenseMultilabel,
+    Indicators,
+    Ordinal,
+    Samples,
+    Schema,
+    SingleLabel,
+    Soft,
+    SparseMultilabel,
+)
+from .._input._tnorms import read_tnorm, written_tnorm
+from ._unversioned_pickles import upgraded
+
+_VERSION = 1
+_NOTES = ("max_classes", "from_scores", "closed")
+
+
+def to_state(data: Data, table: CountTable) -> dict[str, Any]:
+    samples, schema = data.samples, table.schema
+    state = {
+        "version": _VERSION,
+        "samples": {"count": samples.count, "weights": samples.weights, "kept": samples.kept},
+        "schema": {name: getattr(schema, name) for name in ("task", "labels", "others")}
+        | {"pos_label": schema.pos_label, "order": schema.order},
+        "notes": {name: getattr(table, name) for name in _NOTES},
+    }
+    if isinstance(data, SingleLabel):
+        return state | {"kind": "codes", "arrays": [data.y, data.p]}
+    if isinstance(data, DenseMultilabel):
+        bits = [None if m is None else np.packbits(m, axis=1) for m in data.matrices()]
+        return state | {"kind": "bits", "arrays": bits}
+    assert isinstance(data, Indicators)
+    arrays = [_plain(matrix) for matrix in (data.y, data.p, data.observed)]
+    if isinstance(data, Soft):
+        return state | {"kind": "soft", "arrays": arrays, "tnorm": written_tnorm(data.tnorm)}
+    return state | {"kind": "sparse", "arrays": arrays}
+
+
+def from_state(state: dict[str, Any]) -> tuple[Data, CountTable]:
+    state = state if "version" in state else upgraded(state)
+    if state["version"] > _VERSION:
+        raise pickle.UnpicklingError(
+            f"This IndicatorMatrix was saved in format version {state['version']}, and this "
+            f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
+        )
+    schema = Schema(**state["schema"])
+    data = _data(state, Samples(**state["samples"]), schema)
+    return data, replace(count(data), schema=schema, **state["notes"])
+
+
+def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:
+    arrays, shape = state["arrays"], (samples.count, len(schema.labels))
+    if state["kind"] == "codes":
+        y, p = arrays
+        if schema.task == "ordinal":
+            return Ordinal.of(samples, y, p, schema.classes)
+        return SingleLabel(
+            samples, y, p, schema.classes, schema.labels, schema.pos_label, schema.task
+        )
+    if state["kind"] == "bits":
+        ones = [a if a is None else np.unpackbits(a, 1, shape[1]).view(bool) for a in arrays]
+        return DenseMultilabel.of(samples, ones, schema)
+    y, p, observed = (sparse.csr_array(a, shape) if isinstance(a, tuple) else a for a in arrays)
+    if state["kind"] == "soft":
+        return Soft(samples, y, p, observed, schema, read_tnorm(state["tnorm"]))
+    return SparseMultilabel(samples, y, p, observed, schema)
+
+
+def _plain(matrix: Any) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix
+    matrix = sparse.csr_array(matrix)
+    return matrix.data, matrix.indices, matrix.indptr

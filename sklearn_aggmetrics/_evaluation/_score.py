@@ -1,0 +1,58 @@
+"""``score``: predictions to a number, in one pass."""
+
+from typing import Any
+
+from .._measures import Measure, get_measure, score_input
+from .._measures._averaging import Undefined
+
+
+def score(
+    y_true: Any,
+    y_pred: Any,
+    measure: str | Measure,
+    operator: str | None = "binary",
+    *,
+    undefined: Undefined = "warn",
+    **data: Any,
+) -> Any:
+    """Score predictions by any measure under any operator.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
+        arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
+    measure : str or Measure
+    operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        - "binary": the formula on ``pos_label`` alone, for two classes only.
+        - "micro": the formula on the cells pooled over all labels.
+        - "macro": the mean of the per-label values.
+        - "weighted": their mean weighted by support, tp + fn.
+        - "samples", or "exemplar": the mean of the per-row values.
+        - None: the per-label values.
+    undefined : str or float, default="warn"
+        What to do where the formula divides by zero, leaves a domain or is not finite.
+
+        - "warn": use the measure's fallback, or leave the value out if it has none; and warn.
+        - "fallback": the same, with no warning.
+        - "smooth": use the limit, or the value with half a sample added to each count, or the
+          worst value for a broken constraint. Use this rule to choose between models.
+        - "smooth_warn": the default of scorers. Use the fallback, or else smooth; and warn.
+        - "exclude": average over the defined values.
+        - "propagate": return NaN.
+        - a number: use it.
+    **data
+        ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``mask``, ``threshold`` and
+        ``tnorm``, as for :class:`IndicatorMatrix`.
+
+    Returns
+    -------
+    value : float, or a Series indexed by label if ``operator`` is None
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import score
+    >>> score([0, 0, 0, 0, 1, 1], [0, 1, 1, 1, 1, 1], "gmean", "macro")
+    0.5
+    """
+    return score_input(y_true, y_pred, get_measure(measure), operator, undefined, data)

@@ -1,0 +1,169 @@
+"""Data frames and their columns, from pandas, polars and Arrow, as arrays or as coded labels.
+
+narwhals recognises and splits the frames. Columns are read through their own library, since
+narwhals has no way to get the codes of strings or of categories.
+"""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_polars_series
+
+from .._compat import is_dask
+from .._typing import Array, Bools, Codes
+
+
+@dataclass(slots=True)
+class Coded:
+    """A column held as ``names[codes]``. The code -1 marks a missing value."""
+
+    codes: Codes
+    names: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
+    def __getitem__(self, samples: Bools) -> "Coded":
+        # Names that only the dropped rows had must not be checked as labels.
+        kept = pd.Categorical.from_codes(self.codes[samples], pd.RangeIndex(len(self.names)))
+        kept = kept.remove_unused_categories()
+        return Coded(kept.codes, self.names[kept.categories])
+
+    def decode(self) -> Array:
+        return np.append(self.names.astype(object), [None])[self.codes]  # type: ignore[arg-type]
+
+
+def is_arrow(given: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    kinds = (
+        () if arrow is None else (arrow.Array, arrow.ChunkedArray, arrow.Table, arrow.RecordBatch)
+    )
+    return isinstance(given, kinds)
+
+
+def frame_columns(given: Any, name: str) -> list[Any] | None:
+    """Return the columns of a data frame, each in its own library's container."""
+    if isinstance(given, pd.DataFrame):
+        return [column for _, column in given.items()]
+    if is_arrow(given):  # narwhals takes neither record batches nor repeated names
+        return list(given.columns) if hasattr(type(given), "columns") else None
+    frame = _other_frame(given)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError(f"{name} is a lazy frame. Compute it first, as with {name}.collect().")
+    return None if frame is None else [column.to_native() for column in frame.iter_columns()]
+
+
+def column_names(given: Any) -> Array | None:
+    """Return the header of a data frame, without reading its samples."""
+    if isinstance(given, pd.DataFrame) or is_dask(given):
+        names = given.columns if given.ndim == 2 and hasattr(type(given), "columns") else None
+    elif is_arrow(given):
+        names = given.schema.names if hasattr(type(given), "columns") else None
+    else:
+        names = None if (frame := _other_frame(given)) is None else frame.columns
+    return None if names is None else np.fromiter(names, dtype=object, count=len(names))
+
+
+def column_values(given: Any) -> Array | Coded | None:
+    """Read a column. Floats keep their precision, and integers their digits, beside nulls."""
+    if isinstance(given, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _pandas_values(given)
+    if is_polars_series(given):
+        return _polars_values(given)
+    return _arrow_values(given) if is_arrow(given) and not hasattr(type(given), "columns") else None
+
+
+def category_order(given: Any) -> Array | None:
+    """Return the categories of an ordered column, bare or in a frame, from its type alone."""
+    if isinstance(given, np.ndarray | list):
+        return None
+    names = column_names(given)
+    if names is not None:
+        if len(names) != 1:
+            return None
+        (given,) = [given[names[0]]] if is_dask(given) else frame_columns(given, "") or [None]
+    if is_polars_series(given):
+        kind: Any = given.dtype
+        return np.asarray(kind.categories) if isinstance(kind, sys.modules["polars"].Enum) else None
+    dtype = given.dtype if hasattr(type(given), "dtype") else None
+    if isinstance(dtype, pd.CategoricalDtype):
+        return np.asarray(dtype.categories) if dtype.ordered else None
+    if isinstance(dtype, pd.ArrowDtype) and not is_dask(given):
+        given = sys.modules["pyarrow"].array(given)
+    if is_arrow(given) and getattr(given.type, "ordered", False):
+        return _arrow_names(_one_array(given).dictionary)
+    return None
+
+
+def _other_frame(given: Any) -> Any:
+    """Return a frame of polars, or of another library that narwhals knows; else None."""
+    if isinstance(given, np.ndarray | list | tuple | pd.Series) or is_dask(given):
+        return None
+    frame = nw.from_native(given, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+
+
+def _pandas_values(given: Any) -> Array | Coded:
+    dtype = given.dtype
+    if isinstance(dtype, np.dtype):
+        return np.asarray(given.to_numpy())
+    values: Any = given.array if isinstance(given, pd.Series | pd.Index) else given
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Coded(values.codes, np.asarray(dtype.categories))
+    if isinstance(dtype, pd.SparseDtype):
+        return np.asarray(values)
+    if isinstance(dtype, pd.ArrowDtype):
+        return _arrow_values(sys.modules["pyarrow"].array(values))
+    if dtype.kind == "f":
+        return np.asarray(values.to_numpy(dtype=dtype.numpy_dtype, na_value=np.nan))
+    if dtype.kind in "biu":
+        if values.isna().any():
+            return np.asarray(values.to_numpy(dtype=object, na_value=None))
+        return np.asarray(values.to_numpy(dtype=dtype.numpy_dtype))
+    if getattr(dtype, "storage", None) == "python":
+        return np.asarray(values, dtype=object)
+    codes, names = values.factorize()
+    return Coded(codes, np.asarray(names, dtype=object))
+
+
+def _polars_values(column: Any) -> Array | Coded:
+    polars = sys.modules["polars"]
+    if column.dtype in (polars.String, polars.Categorical):
+        names = column.unique().drop_nulls().cast(polars.String)
+        column = column.cast(polars.Enum(names))
+    if isinstance(column.dtype, polars.Enum):
+        codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+        return Coded(codes, column.dtype.categories.to_numpy())
+    if column.null_count() and not column.dtype.is_float():
+        return np.fromiter(column.to_list(), dtype=object, count=len(column))
+    return np.asarray(column.to_numpy())
+
+
+def _arrow_values(column: Any) -> Array | Coded:
+    types = sys.modules["pyarrow"].types
+    if types.is_string(column.type) or types.is_large_string(column.type):
+        column = column.dictionary_encode()
+    column = _one_array(column)
+    if types.is_dictionary(column.type):
+        codes = column.indices.cast("int32").fill_null(-1).to_numpy()
+        names = _arrow_names(column.dictionary)
+        is_null = np.append(pd.isna(names), True)  # the dictionary itself may hold a null
+        return Coded(np.where(is_null[codes], -1, codes) if is_null[:-1].any() else codes, names)
+    return _arrow_names(column)
+
+
+def _arrow_names(array: Any) -> Array:
+    if array.null_count and not sys.modules["pyarrow"].types.is_floating(array.type):
+        return np.fromiter(array.to_pylist(), dtype=object, count=len(array))
+    return np.asarray(array.to_numpy(zero_copy_only=False))
+
+
+def _one_array(column: Any) -> Any:
+    if not isinstance(column, sys.modules["pyarrow"].ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,19 @@
+"""What the displays do alike with a classifier and a measure."""
+
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from .._measures import Measure
+
+
+def check_classifier(estimator: Any) -> None:
+    if not hasattr(estimator, "predict") or not is_classifier(estimator):
+        raise ValueError(
+            f"{type(estimator).__name__} is not a classifier. Pass a fitted one, or give labels "
+            "and predictions to from_predictions."
+        )
+
+
+def caption(measure: Measure) -> str:
+    return measure.name + ("" if measure.greater_is_better else " (lower is better)")

@@ -1,0 +1,157 @@
+"""Ends of an interval that hold where a class is small or a score nearly perfect.
+
+Resamples can't show an error that the data happens to lack. So a Bayesian bootstrap gives random
+weights to the samples and to one more: the most harmful for one end, and the most helpful for
+the other. For a share such as recall, this is the interval of Clopper and Pearson.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._counting import CountTable, SampleCells
+from .._counting._batched import added, scaled
+from .._counting._by_group import GroupCounts
+from .._input import Ordinal, Samples, Schema, SingleLabel
+from .._input._labels import NO_LABELS
+from .._typing import Bools, Codes, Floats
+from ._bootstrap import HUGE, Resampled
+
+_NEGLIGIBLE = 0.025  # an effect of one sample below this share of the interval is left out
+_RAREST = 3
+_MOST_CLASSES = 8  # up to here every pair of classes is tried as the added sample
+_MOST_SAMPLES = 50
+
+
+class AddedSample(NamedTuple):
+    """An entry for each label under operator None, and otherwise one entry."""
+
+    low: Floats  # NaN where the added sample makes no difference
+    high: Floats
+    has_step: Bools  # whether the score jumps within the interval
+
+
+def added_sample_limits(
+    result: Resampled, low: Floats, high: Floats, alpha: float, rng: np.random.Generator
+) -> AddedSample:
+    """Return the ends of the Bayesian bootstrap, given those of the ordinary one."""
+    model, n_resamples = result.model, len(result.values)
+    size, by_label = model.population.size, result.operator in ("binary", None)
+
+    def view(table: CountTable) -> CountTable:
+        if result.operator != "binary":
+            return table
+        return replace(table, schema=_ONE_LABEL, cells=table.positive_cells())
+
+    def score(table: CountTable) -> Floats:
+        values = model.score(table, result.measure, None if by_label else result.operator).value
+        return values.clip(-HUGE, HUGE).reshape(len(values), -1)
+
+    whole = view(model.resampled(model.population.sizes[None] * 1.0))
+    candidates = scaled(_candidates(whole, result), whole.weights.typical)
+    effects = score(scaled(added(whole, candidates), size / (size + 1))) - score(whole)
+    if by_label:  # a fallback value has no uncertainty that one sample could show
+        effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
+    effects = np.nan_to_num(effects)
+    has_gap = _has_gap(result.values.reshape(n_resamples, -1), alpha)
+    matters = has_gap | (np.abs(effects).max(axis=0) > _NEGLIGIBLE * (high - low))
+    if not matters.any():
+        return AddedSample(low * np.nan, high * np.nan, matters)
+
+    ends = [_chosen(candidates, at) for at in (effects.argmin(axis=0), effects.argmax(axis=0))]
+    values, at_once = np.empty((2, n_resamples, len(low))), model.batch_size
+    shapes = np.append(model.population.sizes, 1.0)
+    for start in range(0, n_resamples, at_once):
+        shares = rng.standard_gamma(shapes, (min(at_once, n_resamples - start), len(shapes)))
+        shares *= size / shares.sum(axis=1, keepdims=True)
+        table = view(model.resampled(shares[:, :-1]))
+        for side, sample in zip(values, ends, strict=True):
+            side[start : start + at_once] = score(added(table, scaled(sample, shares[:, -1])))
+    lows, highs = (
+        _quantiles(v, q) for v, q in zip(values, (alpha / 2, 1 - alpha / 2), strict=True)
+    )
+    lows = np.where(matters & (effects.min(axis=0) < 0), lows, np.nan)
+    highs = np.where(matters & (effects.max(axis=0) > 0), highs, np.nan)
+    # Few samples leave gaps between resamples too, but only a step does under smooth weights.
+    return AddedSample(lows, highs, has_gap & _has_gap(np.concatenate(values), alpha))
+
+
+_ONE_LABEL = Schema("multilabel", np.zeros(1, dtype=np.int64), NO_LABELS)
+
+
+def _candidates(whole: CountTable, result: Resampled) -> CountTable:
+    """Return a batch of tables of one sample each, among which the extreme ones will be."""
+    n_labels, blank = whole.cells.shape[-1], replace(whole, samples=None, confusion=None)
+    if result.operator in ("binary", None):  # each label may take its own cell
+        return replace(blank, cells=np.repeat(np.eye(4)[:, :, None], n_labels, axis=2))
+    if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
+        return _pairs_of_classes(whole, result)
+    if whole.samples is not None:
+        tp, fp, fn, tn = whole.samples.cells[
+            :, np.argsort(-whole.samples.weights[0])[:_MOST_SAMPLES]
+        ]
+        vectors = np.hstack(
+            [[tp + fn, 0 * fp, 0 * fn, fp + tn], [0 * tp, fp + tn, tp + fn, 0 * tn]]
+        )
+        cells = np.zeros((4, vectors.shape[1], n_labels))
+        return replace(blank, cells=cells, samples=SampleCells(vectors, np.eye(vectors.shape[1])))
+    # A sample that is wrong in every label at once would widen ordinary intervals.
+    labels = _shortlist(whole)
+    cells = np.zeros((4, 4, len(labels), n_labels))
+    cells[:, :, np.arange(len(labels)), labels] = np.eye(4)[:, :, None]
+    return replace(blank, cells=cells.reshape(4, -1, n_labels))
+
+
+def _pairs_of_classes(whole: CountTable, result: Resampled) -> CountTable:
+    classes, schema = np.arange(len(whole.classes)), whole.schema
+    if len(classes) > _MOST_CLASSES:
+        classes = np.union1d(_shortlist(whole), classes[[0, -1]])
+    y, p = (side.ravel() for side in np.meshgrid(classes, classes))
+    if schema.is_one_vs_rest:  # a class that is never true is not part of the population
+        support = np.append(whole.cells[0, 0] + whole.cells[2, 0], np.ones(len(whole.others)))
+        y, p = y[support[y] > 0], p[support[y] > 0]
+    kind = Ordinal if whole.task == "ordinal" else SingleLabel
+    data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)
+    each = sparse.csr_array(np.eye(len(y)))
+    return GroupCounts(data, result.model.table, each).table(each, result.model.parts)
+
+
+def _shortlist(whole: CountTable) -> Codes:
+    """Return the labels on which one sample has the greatest effect, and the most common one."""
+    tp, fp, fn, tn = whole.cells[:, 0]
+    sizes = np.array([tp + fn, tp + fp, fp + tn])
+    rarest = np.where(sizes > 0, sizes, np.inf).argsort(axis=1, kind="stable")[:, :_RAREST]
+    return np.union1d(rarest, [sizes[0].argmax()])
+
+
+def _chosen(candidates: CountTable, at: Codes) -> CountTable:
+    """Take one table of the batch; under operator None, another for each label."""
+    cells = np.take_along_axis(candidates.cells, at[None, None, :], axis=1)
+    samples, confusion = (
+        part and part._replace(weights=part.weights[at[:1]])
+        for part in (candidates.samples, candidates.confusion)
+    )
+    return replace(candidates, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
+
+
+def _central(values: Floats, alpha: float) -> tuple[Floats, Codes, Codes]:
+    """Sort each column, and find the positions of the ends of its central part."""
+    last = np.maximum(np.count_nonzero(~np.isnan(values), axis=0) - 1, 0)
+    first = np.maximum(np.ceil(alpha / 2 * (last + 2) - 1.5), 0).astype(np.intp)
+    return np.sort(values, axis=0), np.minimum(first, last), np.maximum(last - first, 0)
+
+
+def _quantiles(values: Floats, level: float) -> Floats:
+    """Return values that occur: one between the two sides of a step never does."""
+    ordered, first, last = _central(values, 2 * min(level, 1 - level))
+    return np.take_along_axis(ordered, (first if level < 0.5 else last)[None], axis=0)[0]
+
+
+def _has_gap(values: Floats, alpha: float) -> Bools:
+    """Tell for each column whether a quarter of its central range holds no value."""
+    ordered, first, last = _central(values, alpha)
+    low, high = np.take_along_axis(ordered, np.array([first, last]), axis=0)
+    gaps = np.fmax.reduce(np.diff(ordered.clip(low, high), axis=0), axis=0)
+    return np.asarray((gaps > (high - low) / 4) & (high - low > 1e-9 * np.abs(high)))
