@@ -1,5 +1,6 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
+from . import _decisions, _report, _scoring, _search
 from . import metrics as metrics
 from ._decisions._best_threshold import BestThreshold, best_threshold
 from ._decisions._threshold_classifier import PerLabelThresholdClassifierCV
@@ -13,7 +14,14 @@ from ._evaluation._cross_validation import cross_val_counts
 from ._evaluation._indicator_matrix import IndicatorMatrix
 from ._evaluation._score import score
 from ._input._tnorms import marginal_defect
-from ._measures import Measure, get_measure, list_measures, measure_table
+from ._measures import (
+    Measure,
+    cost_measure,
+    get_measure,
+    list_measures,
+    make_measure,
+    measure_table,
+)
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
 from ._scoring import (
@@ -49,12 +57,14 @@ __all__ = [
     "best_threshold",
     "compare",
     "confidence_interval",
+    "cost_measure",
     "cross_val_counts",
     "diagnose",
     "get_measure",
     "infer_properties",
     "list_measures",
     "make_cost_scorer",
+    "make_measure",
     "make_scorer",
     "marginal_defect",
     "mean_cost",
@@ -69,6 +79,10 @@ __all__ = [
     "unregister_measure",
     "verify_inference",
 ]
+
+for _folder in (_decisions, _report, _scoring, _search):
+    globals().update({name: getattr(_folder, name) for name in _folder.__all__})
+    __all__ += [name for name in _folder.__all__ if name not in __all__]
 
 # A pickle names a class or function by its module. Pointing each at this one lets the private
 # modules move without breaking what users have saved.

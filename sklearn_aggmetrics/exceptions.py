@@ -11,7 +11,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-__all__ = ["MeasureWarning", "ScoringStringWarning", "UndefinedMetricWarning"]
+__all__ = [
+    "MeasureWarning",
+    "NoFeasibleThresholdError",
+    "ScoringStringWarning",
+    "UndefinedMetricWarning",
+]
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _NAMES_SHOWN = 4
@@ -23,6 +28,10 @@ class MeasureWarning(UserWarning):
 
 class ScoringStringWarning(UserWarning):
     """A scoring string is not available, or does not mean what it once did."""
+
+
+class NoFeasibleThresholdError(ValueError):
+    """No threshold meets the constraints ``at_least`` and ``at_most``."""
 
 
 # Older pickles name this class in _measures._registry, which imports it.

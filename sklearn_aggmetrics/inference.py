@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._inference import PROPERTY_NAMES, Evidence, Properties, infer, same_property
+from ._inference import PROPERTY_NAMES, Evidence, Properties, same_property
 from ._measures import Measure, get_measure, list_measures
-from ._measures._formula import Formula
+from ._measures._measure import formula_of, properties_of
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 
@@ -40,7 +40,7 @@ def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
     >>> p.linear, p.evidence["decomposable"].basis
     (((0, 1, 0, 0), (0, 1, 0, 1)), 'proved')
     """
-    return infer(Formula.of(fn.fn if isinstance(fn, Measure) else fn), seed)
+    return properties_of(formula_of(fn.fn if isinstance(fn, Measure) else fn, "cells"), seed)
 
 
 def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, Any]]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._counting import warn_of_mistakes
-from .._measures import Measure, resolve, rule_for_choosing
-from .._measures._averaging import Undefined, read_operator
+from .._measures import MeasureLike, resolve, rule_for_choosing
+from .._measures._averaging import Undefined, operator_for
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._progress import check_verbose
 from .._typing import Task
@@ -41,7 +41,7 @@ class BestThreshold:
 def best_threshold(
     y_true: Any,
     y_score: Any,
-    measure: str | Measure,
+    measure: MeasureLike,
     operator: str = "binary",
     *,
     pos_label: Any = None,
@@ -64,7 +64,7 @@ def best_threshold(
     y_score : array-like of shape (n_rows,), (n_rows, 2) or (n_rows, n_labels)
         Scores on any scale, higher for the positive class: what ``predict_proba`` or
         ``decision_function`` returns.
-    measure : str or Measure
+    measure : str, Measure or callable
         It is minimised if lower is better.
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
     pos_label : label, default=None
@@ -120,8 +120,11 @@ def best_threshold(
     return result
 
 
-def read_objective(measure: str | Measure, operator: str, undefined: Undefined) -> Objective:
-    found, name = resolve(measure), read_operator(operator)
+def read_objective(
+    measure: MeasureLike, operator: str, undefined: Undefined, default: str = "binary"
+) -> Objective:
+    found = resolve(measure)
+    name = operator_for(found, operator, default)
     if name is None:
         raise ValueError(
             "A cut is chosen by one number, so operator=None does not apply. Choose 'binary', "

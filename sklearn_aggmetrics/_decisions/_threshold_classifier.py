@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._input._containers import read
 from .._input._samples import read_samples
-from .._measures import Measure
+from .._measures import MeasureLike
 from .._measures._averaging import Undefined, warn_if_averaged
 from .._progress import check_verbose, progress
 from .._typing import Array, Bools, Floats
@@ -40,7 +40,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
     ----------
     estimator : classifier
         It needs ``predict_proba`` or ``decision_function``.
-    measure : str or Measure, default="f1"
+    measure : str, Measure or callable, default="f1"
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="macro"
         On two-class data "macro" is the mean over both classes; "binary" judges the positive
         class alone.
@@ -105,7 +105,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         self,
         estimator: Any,
         *,
-        measure: str | Measure = "f1",
+        measure: MeasureLike = "f1",
         operator: str = "macro",
         cv: Any = None,
         n_jobs: int | None = None,
@@ -140,7 +140,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         -------
         self
         """
-        objective = read_objective(self.measure, self.operator, self.undefined)
+        objective = read_objective(self.measure, self.operator, self.undefined, default="macro")
         check_verbose(self.verbose)
         X, y = indexable(X, read_target(y))
         truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
@@ -165,8 +165,9 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         counted = truth if weights is None else truth[weights > 0]
         tuned = np.all(learnt, axis=0) & counted.any(axis=0) & ~counted.all(axis=0)
         names = read(y, "y").columns if positive is None else None
+        pair = None if positive is None else classes[np.argsort(classes == positive)]
         self.thresholds_, self.best_score_ = self._tune(
-            truth, np.concatenate(scores), weights, tuned, method, names, objective
+            truth, np.concatenate(scores), weights, tuned, method, names, pair, objective
         )
         self.tuned_, self.estimator_, self.response_method_ = tuned, model, method
         self.classes_, self.pos_label_ = classes, positive
@@ -264,6 +265,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         tuned: Bools,
         method: str,
         names: Array | None,
+        classes: Array | None,
         objective: Objective,
     ) -> tuple[Floats, float]:
         """Return the cuts, and the score that they reach."""
@@ -271,7 +273,13 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         # No cut moves an infinite score, so the other labels are tuned around these predictions.
         fixed = np.where(_margins(scores, thresholds, tuned, method) > 0, np.inf, -np.inf)
         table = truth if names is None else pd.DataFrame(truth, columns=names)
-        data = ThresholdInput.read(table, np.where(tuned, scores, fixed), sample_weight=weights)
+        scores = np.where(tuned, scores, fixed)
+        if classes is not None and objective.operator == "overall":
+            # A measure of the whole matrix, such as a cost, knows the classes by their names.
+            keywords = {"pos_label": classes[1], "sample_weight": weights}
+            data = ThresholdInput.read(classes[truth[:, 0] * 1], scores, **keywords)
+        else:
+            data = ThresholdInput.read(table, scores, sample_weight=weights)
         if tuned.any():
             found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
             thresholds = np.where(tuned, found, thresholds)

@@ -9,8 +9,10 @@ from .._counting import distinct
 from .._counting._by_threshold import Sweep, levels, pool, sweep, two_class_table
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._input._data import sample_slices
-from .._measures import Measure
-from .._measures._averaging import Undefined, aggregate, parts_for, score_table, table_value
+from .._measures import Measure, get_measure
+from .._measures._averaging import Undefined, aggregate, parts_for, score_table
+from .._measures._formula import Formula
+from .._measures._table_value import table_value
 from .._progress import progress
 from .._typing import Array, Floats
 from ._threshold_input import ThresholdInput
@@ -44,6 +46,14 @@ class Objective(NamedTuple):
         return np.concatenate([self.on(run, "binary") for run in runs])
 
 
+# The mean of this over the samples is the subset accuracy.
+_ALL_RIGHT = Measure(
+    "subset_accuracy",
+    Formula(lambda tp, fp, fn, tn: 1.0 * (fp + fn == 0), vectorized=True),
+    get_measure("subset_accuracy").properties,
+)
+
+
 def label_sweeps(data: ThresholdInput, verbose: int = 0) -> Iterator[Sweep]:
     """Sweep each column on its own."""
     columns = progress(data.scores.columns(), data.n_columns, "labels", verbose)
@@ -58,6 +68,9 @@ def shared_curve(
         (counted,) = label_sweeps(data)
         return counted, _two_class_values(data, counted, objective, verbose)
     counted = sweep(pool([levels(*column) for column in data.scores.columns()]), data.floor)
+    if objective.operator == "overall":
+        objective.at(data, 1.0, [])  # only subset_accuracy applies to multilabel data
+        objective = objective._replace(measure=_ALL_RIGHT, operator="samples")
     if objective.operator == "samples":
         return counted, _sample_means(data, counted, objective, verbose)
     return counted, objective.each(counted.cells, verbose)

@@ -18,7 +18,7 @@ def profile(
 ) -> tuple[Floats, Floats, pd.DataFrame | None]:
     """Return rising cuts, the measure when all labels share each, and the labels' own values."""
     objective = objective._replace(weights=data.outline.weights)
-    if data.classes is not None or objective.operator in ("micro", "samples"):
+    if data.classes is not None or objective.operator in ("micro", "samples", "overall"):
         counted, values = shared_curve(data, objective)
         grid = _grid([counted], best)
         return grid, values[_locate(counted, grid)], None

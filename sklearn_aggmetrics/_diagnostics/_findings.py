@@ -56,7 +56,9 @@ class Case:
     def __init__(
         self, im: Evaluation, table: CountTable, items: list[Item], *, is_named: bool
     ) -> None:
-        self.im, self.table, self.items = im, table, items
+        self.im, self.table, self.all_items = im, table, items
+        # Most findings are about formulas of the cells that have a direction.
+        self.items = [item for item in items if item.operator != "overall" and item.measure.sign]
         self.is_named = is_named  # False if the measures are simply all that are registered
         self.is_single_label = len(table.labels) > 1 and is_single_label(table)
 

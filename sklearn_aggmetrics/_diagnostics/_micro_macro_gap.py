@@ -6,7 +6,7 @@ import numpy as np
 
 from .._counting import CountTable
 from .._evaluation._base import Evaluation, table_of
-from .._measures import Measure, resolve
+from .._measures import Measure, MeasureLike, resolve
 from .._measures._averaging import Undefined, aggregate
 
 
@@ -33,7 +33,7 @@ class MicroMacroGap:
 
 
 def micro_macro_gap(
-    im: Evaluation, measure: str | Measure, *, undefined: Undefined = "warn"
+    im: Evaluation, measure: MeasureLike, *, undefined: Undefined = "warn"
 ) -> MicroMacroGap:
     """Return the gap between a measure's micro and macro values, and what explains it.
 
@@ -43,7 +43,7 @@ def micro_macro_gap(
     Parameters
     ----------
     im : IndicatorMatrix or Counts
-    measure : str or Measure
+    measure : str, Measure or callable
     undefined : str or float, default="warn"
         As in :func:`score`.
 
@@ -59,7 +59,8 @@ def micro_macro_gap(
     (0.875, 0.75, 0.125, 0.125)
     """
     table, measure = table_of(im), resolve(measure)
-    micro, macro = im.report([measure], ["micro", "macro"], undefined=undefined).iloc[0].tolist()
+    both = [(measure, "micro"), (measure, "macro")]
+    micro, macro = im.report(both, undefined=undefined).iloc[0].tolist()
     predicted = predicted_gap(table, measure, undefined) if measure.decomposable else None
     return MicroMacroGap(measure.name, micro, macro, micro - macro, predicted)
 

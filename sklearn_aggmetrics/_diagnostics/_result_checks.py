@@ -8,14 +8,8 @@ import numpy as np
 from .._counting._confusion import known_confusion
 from .._counting._mistakes import alike_spellings
 from .._measures import Measure
-from .._measures._averaging import (
-    NO_TRUE_LABEL,
-    Undefined,
-    aggregate,
-    averaged_cells,
-    ignores_predictions_without_labels,
-    parts_for,
-)
+from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
+from .._measures._table_value import NO_TRUE_LABEL, ignores_predictions_without_labels
 from ..exceptions import in_words, listing
 from ._constant_models import constant_predictions, perfect_cells
 from ._findings import Case, Finding, likewise, rounding

@@ -179,6 +179,11 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
             "A suite is not defined under operator='samples', whose value depends on how the "
             "errors fall on rows. Choose 'binary', 'micro', 'macro' or 'weighted'."
         )
+    if whole := [name for name, operator in pairs if operator == "overall"]:
+        raise ValueError(
+            f"A suite is made of formulas of tp, fp, fn and tn, but {whole[0]} is a measure of "
+            "the whole confusion matrix. Leave it out."
+        )
     items = [item._replace(operator=item.operator or default) for item in items]
     jacobian = differentiate(table, items)
     if (held := jacobian.held).any():

@@ -1,10 +1,12 @@
 """Lists of measures and operators, as every function that takes several reads them."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._measures import Measure, list_measures, resolve
-from .._measures._averaging import OPERATORS, read_operator
+from .._measures import Measure, get_measure, list_measures, resolve
+from .._measures._averaging import OPERATORS, operator_for, read_operator
+from .._measures._make_measure import UNNAMED
 
 
 class Item(NamedTuple):
@@ -18,14 +20,28 @@ class Item(NamedTuple):
 def read_items(given: Any, name: str = "measures") -> list[Item]:
     """Read one or several measures, each alone or paired with an operator. None means all."""
     if given is None:
-        given = list_measures()
+        # A measure of the whole matrix does not apply to all data, so it must be asked for.
+        given = [name for name in list_measures() if get_measure(name).input == "cells"]
     elif isinstance(given, str) or callable(given) or _is_pair(given):
         given = [given]
-    if not (items := [_read_item(item) for item in given]):
+    pairs = [_split(item) for item in given]
+    if not pairs:
         raise ValueError(f"{name} is empty. Name one or more, or pass None for all.")
-    measures = {item.name: item.measure for item in items}
-    if clash := [item.name for item in items if measures[item.name] is not item.measure]:
-        raise ValueError(f"Two different measures are named {clash[0]!r}. Rename one of them.")
+    items: list[Item] = []
+    named: dict[str, Measure] = {}
+    resolved = {id(measure): resolve(measure) for measure, _ in pairs}
+    for spelled, operator in pairs:
+        measure = resolved[id(spelled)]
+        stem = label = spelled if isinstance(spelled, str) else measure.name
+        for number in itertools.count(2):
+            if named.setdefault(label, measure) is measure:
+                break
+            if stem not in (UNNAMED, "mean_cost"):  # these two are names that no user chose
+                raise ValueError(f"Two different measures are named {stem!r}. Rename one of them.")
+            label = f"{stem}_{number}"
+        if operator is not None or measure.input == "matrix":
+            operator = operator_for(measure, operator or "binary")
+        items.append(Item(label, measure, operator))
     return items
 
 
@@ -38,12 +54,14 @@ class TableRow(NamedTuple):
 
 
 def read_table_rows(measures: Any, operators: Any) -> list[TableRow]:
-    """Pair each measure with every operator, unless it comes with its own."""
+    """Pair each measure with every operator, unless it comes with its own or has none."""
     items, averages = read_items(measures), read_operators(operators)
     rows = {}
     for name, measure, own in items:
         for spelled, operator in averages.items() if own is None else [(own, own)]:
-            rows[name, spelled] = TableRow((name, spelled), measure, operator)
+            rows[name, spelled] = TableRow(
+                (name, spelled), measure, str(operator_for(measure, operator))
+            )
     return list(rows.values())
 
 
@@ -72,12 +90,11 @@ def read_one_number_operator(given: Any) -> str:
 
 
 def _is_pair(given: Any) -> bool:
-    return isinstance(given, tuple) and len(given) == 2 and given[1] in (*OPERATORS, "exemplar")
+    operators = (*OPERATORS, "exemplar", "overall")
+    return isinstance(given, tuple) and len(given) == 2 and given[1] in operators
 
 
-def _read_item(given: Any) -> Item:
-    operator = None
+def _split(given: Any) -> tuple[Any, str | None]:
     if isinstance(given, tuple | list) and len(given) == 2:
-        given, operator = given[0], read_one_number_operator(given[1])
-    measure = resolve(given)
-    return Item(given if isinstance(given, str) else measure.name, measure, operator)
+        return given[0], read_one_number_operator(given[1])
+    return given, None

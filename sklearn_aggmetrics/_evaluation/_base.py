@@ -8,16 +8,9 @@ from typing import Any
 import pandas as pd
 
 from .._counting import CountTable, Parts
-from .._measures import Measure, resolve
-from .._measures._averaging import (
-    AVERAGES,
-    Undefined,
-    check_undefined,
-    parts_for,
-    read_operator,
-    table_value,
-    warn_undefined,
-)
+from .._measures import Measure, MeasureLike, resolve
+from .._measures._averaging import AVERAGES, Undefined, check_undefined, operator_for, parts_for
+from .._measures._table_value import table_value, warn_undefined
 from .._typing import Labels, Task
 from ._arguments import read_table_rows
 
@@ -54,7 +47,7 @@ class Evaluation(ABC):
 
     def compute(
         self,
-        measure: str | Measure,
+        measure: MeasureLike,
         operator: str | None = "binary",
         *,
         undefined: Undefined = "warn",
@@ -63,7 +56,7 @@ class Evaluation(ABC):
 
         Parameters
         ----------
-        measure : str or Measure
+        measure : str, Measure or callable
         operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
             As in :func:`score`.
         undefined : str or float, default="warn"
@@ -73,13 +66,14 @@ class Evaluation(ABC):
         -------
         value : float, or a Series indexed by label if ``operator`` is None
         """
-        measure, operator = resolve(measure), read_operator(operator)
+        measure = resolve(measure)
+        operator = operator_for(measure, operator)
         check_undefined(undefined)
         return self._value(measure, operator, undefined)
 
     def report(
         self,
-        measures: Iterable[str | Measure] | None = None,
+        measures: Any = None,
         operators: Iterable[str] | None = None,
         *,
         undefined: Undefined = "warn",
@@ -88,7 +82,7 @@ class Evaluation(ABC):
 
         Parameters
         ----------
-        measures : list of str or Measure, default=None
+        measures : list of str, Measure, callable or (measure, operator), default=None
             All registered measures by default.
         operators : list of str, default=None
             By default micro, macro, weighted and, where it can be served, samples. They come
@@ -100,6 +94,7 @@ class Evaluation(ABC):
         -------
         table : DataFrame
             A row for each measure and a column for each operator, named as they were asked for.
+            A measure of the whole confusion matrix has its value in the column "overall".
         """
         rows = read_table_rows(
             measures, self._default_operators if operators is None else operators

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from .._measures import Measure, get_measure, score_input
+from .._measures import MeasureLike, get_measure, score_input
 from .._measures._averaging import Undefined
 
 
 def score(
     y_true: Any,
     y_pred: Any,
-    measure: str | Measure,
+    measure: MeasureLike,
     operator: str | None = "binary",
     *,
     undefined: Undefined = "warn",
@@ -22,7 +22,7 @@ def score(
     y_true, y_pred : array-like
         The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
         arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
-    measure : str or Measure
+    measure : str, Measure or callable
     operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
         - "binary": the formula on ``pos_label`` alone, for two classes only.
         - "micro": the formula on the cells pooled over all labels.

@@ -33,7 +33,9 @@ def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def declare(inferred: Properties, declared: dict[str, Any]) -> Properties:
+def declare(
+    inferred: Properties, declared: dict[str, Any], need_direction: bool = True
+) -> Properties:
     """Put checked declarations in place of what was inferred."""
     evidence = dict(inferred.evidence)
     for name, value in declared.items():
@@ -42,7 +44,7 @@ def declare(inferred: Properties, declared: dict[str, Any]) -> Properties:
         note = "" if agrees else f"Inference found otherwise ({found.basis}). {found.note}"
         evidence[_property(name)] = Evidence("declared", (), note)
     properties = replace(inferred, **declared, evidence=evidence)
-    if properties.greater_is_better is None:
+    if properties.greater_is_better is None and need_direction:
         raise ValueError(
             "This formula has no direction, so a scorer can't tell better from worse. "
             f"{evidence['greater_is_better'].note} Pass greater_is_better=True or False."

@@ -38,6 +38,28 @@ class Function:
         self.vectorized = vectorized
         self._keywords = None if vectorized else _binding(function)
 
+    @property
+    def params(self) -> dict[str, Any]:
+        """The function's other parameters, with their values."""
+        bound = [name for name, _ in self._keywords or [(None, 0)] * 4]
+        others = other_parameters(self.function, bound.count(None))
+        return {name: value for name, value in others.items() if name not in bound}
+
+    def mistaken_parameter(self) -> tuple[str, str] | None:
+        """Return a parameter that has a default and yet is given a count, and that count."""
+        names = [] if self._keywords else list(other_parameters(self.function, 0))
+        mistaken = [
+            name for name in names if name not in self.params and _count_named(name) is None
+        ]
+        if not mistaken:
+            return None
+        taken = list(inspect.signature(self.function).parameters)
+        return (
+            (mistaken[0], CELL_NAMES[taken.index(mistaken[0])])
+            if _count_named(taken[0]) is not None
+            else None
+        )
+
     def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
         """Call the function, or a copy of it, on any four objects; errors are not caught."""
         function = self.function if function is None else function
@@ -189,12 +211,47 @@ def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | Non
     except TypeError:
         misplaced = True
     if misplaced:
-        raise TypeError(
-            f"A formula takes the four counts (tp, fp, fn, tn), but this one takes {signature}. "
-            "Name all four, even if it ignores some, and give other parameters a default."
-        )
+        return _partial_binding(signature, named)
     plain = in_order and all(p.kind is not p.KEYWORD_ONLY for p in named.values())
     return None if len(named) < 4 or plain else binding
+
+
+def _partial_binding(
+    signature: inspect.Signature, named: dict[int, inspect.Parameter]
+) -> list[tuple[str | None, int]]:
+    """Bind by name a formula that leaves out some counts.
+
+    Any other parameter must be keyword-only. In ``lambda tp, fp, fn, beta=2`` it is the fourth
+    argument, and so gets tn.
+    """
+    at_of = {p.name: at for at, p in named.items()}
+    rest = [p for p in signature.parameters.values() if p.name not in at_of]
+    if not named or any(p.kind is not p.KEYWORD_ONLY or p.default is p.empty for p in rest):
+        raise TypeError(
+            f"A formula takes the four counts (tp, fp, fn, tn), or some of them by those names, "
+            f"but this one takes {signature}. Make other parameters keyword-only, with a default: "
+            "lambda tp, fp, *, cost=5: ... For a function of the confusion matrix, pass "
+            "input='matrix'."
+        )
+    return [
+        (None if p.kind is p.POSITIONAL_ONLY else p.name, at_of[p.name])
+        for p in signature.parameters.values()
+        if p.name in at_of
+    ]
+
+
+def other_parameters(function: Callable[..., Any], n_positional: int) -> dict[str, Any]:
+    """Return the parameters that have a default and are not among the first few, by name."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # some compiled functions have no signature
+        return {}
+    positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY][:n_positional]
+    return {
+        p.name: p.default
+        for p in parameters
+        if p.default is not p.empty and p.name not in positional and p.kind is not p.POSITIONAL_ONLY
+    }
 
 
 def _count_named(name: str) -> int | None:

@@ -45,8 +45,9 @@ class Properties:
     ----------
     linear : tuple or None
         The coefficients (a, b) over v = (tp, fp, fn, tn) if the formula is a·v / b·v.
-    skew_invariant : bool
-        Whether scaling the positives, or the negatives, leaves the value as it is.
+    skew_invariant : bool or None
+        Whether scaling the positives, or the negatives, leaves the value as it is. For a function
+        of the whole confusion matrix, this and all but the direction are None.
     tn_dependent_at_zero : bool or None
         Whether tn moves the value where tp is 0; None if it is undefined there.
     greater_is_better : bool or None
@@ -58,7 +59,7 @@ class Properties:
     """
 
     linear: Linear | None
-    skew_invariant: bool
+    skew_invariant: bool | None
     tn_dependent_at_zero: bool | None
     greater_is_better: bool | None
     evidence: Mapping[str, Evidence]
@@ -68,9 +69,9 @@ class Properties:
         object.__setattr__(self, "evidence", MappingProxyType(dict(self.evidence)))
 
     @property
-    def decomposable(self) -> bool:
+    def decomposable(self) -> bool | None:
         """Whether the formula is a ratio of two weighted sums of the counts."""
-        return self.linear is not None
+        return None if self.skew_invariant is None else self.linear is not None
 
     def summary(self) -> str:
         """Describe each property, how it is known, and why."""
@@ -96,7 +97,7 @@ class Properties:
     def _rows(self) -> list[tuple[str, str, str, str]]:
         rows: list[tuple[str, str, str, str]] = [
             (name, str(getattr(self, name)), self.evidence[name].basis, self.evidence[name].note)
-            for name in PROPERTY_NAMES
+            for name in (PROPERTY_NAMES[-1:] if self.skew_invariant is None else PROPERTY_NAMES)
         ]
         if self.constraint:
             note = f"{self.constraint} The properties above hold where it has a value."

@@ -1,14 +1,19 @@
-"""Measures: the class, the built-in ones, and the registry that holds them."""
+"""Measures: formulas and averages, the class, the built-in ones, and the registry."""
 
-from . import _catalog  # noqa: F401  (fills the registry)
+from . import _catalog, _extended_catalog, _matrix_catalog  # noqa: F401  (they fill the registry)
+from ._cost_measure import cost_measure
 from ._listing import list_measures, measure_table
-from ._measure import Measure, rule_for_choosing, score_input
+from ._make_measure import make_measure
+from ._measure import Measure, MeasureLike, rule_for_choosing, score_input
 from ._registry import get_measure, resolve
 
 __all__ = [
     "Measure",
+    "MeasureLike",
+    "cost_measure",
     "get_measure",
     "list_measures",
+    "make_measure",
     "measure_table",
     "resolve",
     "rule_for_choosing",

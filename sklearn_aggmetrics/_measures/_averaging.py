@@ -1,18 +1,17 @@
-"""Cells and a formula as a number. Nothing else averages, or treats undefined values."""
+"""A count table and a measure as a number: the operators, and the rules for undefined values."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from .._counting import CountTable, Parts
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
-from ..exceptions import MeasureWarning, UndefinedMetricWarning, did_you_mean, listing, warn
-from ._formula import Formula
-from ._smoothing import smooth
+from ..exceptions import MeasureWarning, did_you_mean, warn
+from ._smoothing import smooth, smooth_matrix
 
 Undefined: TypeAlias = (
     Literal["warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate"] | float
@@ -21,10 +20,10 @@ Undefined: TypeAlias = (
 AVERAGES = ("micro", "macro", "weighted", "samples")
 OPERATORS = ("binary", *AVERAGES)
 _RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
+_WITH_FALLBACK = ("warn", "fallback", "smooth_warn")
 
-# What becomes of an undefined value, in the words of the warning.
-_LEFT_OUT, _NAN = "is left out there.", "is NaN there."
-_SMOOTHED, _WORST = "takes a smoothed value", "takes the worst possible value"
+# Measures of the whole matrix, and the formulas for each label that are easily taken for them.
+_PER_LABEL = {"matthews_corrcoef": "mcc", "multiclass_kappa": "kappa", "accuracy": "label_accuracy"}
 
 
 class Scorable(Protocol):
@@ -33,7 +32,7 @@ class Scorable(Protocol):
     @property
     def name(self) -> str: ...
     @property
-    def fn(self) -> Formula: ...
+    def fn(self) -> Any: ...  # a Formula, or a MatrixFormula
     @property
     def fallback(self) -> float | None: ...
     @property
@@ -49,7 +48,7 @@ def read_operator(operator: Any) -> str | None:
     """Return an operator's one spelling."""
     if operator is None:
         return None
-    if isinstance(operator, str) and operator in (*OPERATORS, "exemplar"):
+    if isinstance(operator, str) and operator in (*OPERATORS, "exemplar", "overall"):
         return "samples" if operator == "exemplar" else operator
     raise ValueError(
         f"Unknown operator {operator!r}.{did_you_mean(operator, OPERATORS)} Choose 'binary', "
@@ -57,9 +56,29 @@ def read_operator(operator: Any) -> str | None:
     )
 
 
+def operator_for(measure: Scorable, operator: Any, default: str = "binary") -> str | None:
+    """Read the operator of one measure. A measure of the whole matrix has only "overall"."""
+    operator = read_operator(operator)
+    if measure.fn.input == "matrix":
+        if operator not in (default, "overall"):
+            other = _PER_LABEL.get(measure.name)
+            hint = f" For a one-vs-rest version, use {other!r}." if other else ""
+            raise ValueError(
+                f"{measure.name} is a measure of the whole confusion matrix, so "
+                f"operator={operator!r} does not apply. Leave the operator out.{hint}"
+            )
+        return "overall"
+    if operator == "overall":
+        raise ValueError(
+            f"{measure.name} is a formula for each label, so operator='overall' does not apply. "
+            "Choose 'binary', 'micro', 'macro', 'weighted' or 'samples'."
+        )
+    return operator
+
+
 def warn_if_averaged(pos_label: Any, operator: str | None) -> None:
     """Warn whoever tunes for one class by a mean over both, which can cancel unequal costs."""
-    if pos_label is not None and operator != "binary":
+    if pos_label is not None and operator not in ("binary", "overall"):
         warn(
             f"operator={operator!r} averages over the classes, and gives pos_label={pos_label!r} "
             "no special part. To score that class, pass operator='binary'; to average, leave "
@@ -115,7 +134,7 @@ def values_of(
     values = measure.fn.on_cells(cells)
     missing = np.isnan(values)
     if np.count_nonzero(missing):
-        values[missing] = _replacements(cells[:, missing], measure, undefined, weights)
+        values[missing] = replacements(cells[:, missing], measure, undefined, weights)
     return Aggregate(values, missing)
 
 
@@ -157,7 +176,7 @@ def average(
     return Aggregate(mean, missing)
 
 
-def _replacements(
+def replacements(
     cells: Cells, measure: Scorable, undefined: Undefined, weights: SampleWeights
 ) -> Floats | float:
     """Return what a rule puts in place of the undefined values of (4, n) cells, or NaN."""
@@ -180,6 +199,8 @@ def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floa
 
 def parts_for(measure: Scorable, operator: str | None) -> Parts:
     """Return the parts of a count table that a measure needs under an operator."""
+    if operator == "overall":
+        return tuple(measure.fn.parts)
     return ("samples",) if operator == "samples" else ()
 
 
@@ -187,98 +208,35 @@ def score_table(
     table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined
 ) -> Aggregate:
     """Apply a measure to a table, without warning. The value has the shape of the batch."""
-    cells, sample_weights = averaged_cells(table, operator)
+    if operator == "overall":
+        return of_whole_matrix(table, measure, undefined)
+    try:
+        cells, sample_weights = averaged_cells(table, operator)
+    except ValueError as error:
+        whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
+        if whole and table.task != "multilabel" and len(table.classes) > 2:
+            raise ValueError(
+                f"{error} For one value of the whole matrix, use {whole[0]!r}."
+            ) from None
+        raise
     return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
 
 
-def table_value(
-    table: CountTable,
-    measure: Scorable,
-    operator: str | None,
-    undefined: Undefined,
-    notes: list[str] | None = None,
-) -> Any:
-    """Return a float, or a Series by label. Warnings go to ``notes`` if that is given."""
-    table.check_observed()
-    value, missing = score_table(table, measure, operator, undefined)
-    if undefined in ("warn", "smooth_warn") and np.count_nonzero(missing):
-        note = _describe_undefined(table, measure, operator, undefined, missing)
-        if notes is None:
-            warn_undefined([note])
-        else:
-            notes.append(note)
-    if operator is None:
-        return pd.Series(value, index=table.schema.index, name=measure.name)
-    return float(value)
-
-
-def warn_undefined(notes: list[str], limit: int = 8) -> None:
-    """Raise one warning for any number of notes on undefined values."""
-    notes = list(dict.fromkeys(notes))
-    if len(notes) > limit:
-        notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
-    if notes:
-        rule = (
-            "smooth" if any(_SMOOTHED in note or _WORST in note for note in notes) else "fallback"
-        )
-        remedy = (
-            f"Pass undefined={rule!r} to accept this and end the warning, or undefined='exclude' "
-            "to describe the defined values alone."
-        )
-        if any(note.endswith((_LEFT_OUT, _NAN)) for note in notes):
-            remedy = (
-                "Leaving values out can favour a model. To choose between models, pass "
-                "undefined='smooth'; to keep this value, undefined='fallback'."
-            )
-        warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)
+def of_whole_matrix(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
+    values = measure.fn.on_table(table)
+    missing = np.isnan(values)
+    if missing.any():
+        replacement = measure.fallback if undefined in _WITH_FALLBACK else undefined
+        if measure.fn.vectorized and undefined == "smooth":
+            replacement = measure.fallback  # for the built-in ones that is the limit
+        if isinstance(replacement, Real):
+            values = np.where(missing, replacement, values)
+        elif undefined in ("smooth", "smooth_warn"):
+            then = partial(smooth_matrix, measure.fn, measure.sign, table.weights)
+            values = measure.fn.on_table(table, then)
+    return Aggregate(values, missing[..., None])
 
 
 def _or_plain(weights: Floats, present: Bools) -> Floats:
     """With no support at all, the weighted mean is the plain one, as in scikit-learn."""
     return np.where(weights.any(axis=-1, keepdims=True), weights, present)
-
-
-def _describe_undefined(
-    table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined, missing: Bools
-) -> str:
-    if operator == "samples":
-        assert table.samples is not None
-        share = 100 * table.samples.weights[missing].sum() / table.samples.weights.sum()
-        where = f"{share:.3g}% of the rows"
-    elif operator == "micro":
-        where = f"the pooled cells of the labels {listing(table.labels)}"
-    elif operator == "binary":
-        where = f"the positive label {table.schema.positive!r}"
-    else:
-        labels = table.labels[missing]
-        where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
-    cells = averaged_cells(table, operator)[0]
-    cells = (cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells)[:, missing]
-    values = np.asarray(_replacements(cells, measure, undefined, table.weights))
-    if np.isinf(values).any():
-        effect = f"{_WORST} where the formula rules the predictions out."
-    elif measure.fallback is not None:
-        effect = f"counts as {measure.fallback:g} there."
-    elif not np.isnan(values).all():
-        effect = f"{_SMOOTHED} there."
-    elif undefined == "smooth_warn":
-        effect = "is left out for every model, since no prediction would define it."
-    else:
-        effect = _LEFT_OUT if operator in ("macro", "weighted", "samples") else _NAN
-    alike = operator == "samples" and ignores_predictions_without_labels(cells, measure, undefined)
-    return f"{measure.name} is undefined for {where}, and {effect}" + alike * f" {NO_TRUE_LABEL}"
-
-
-NO_TRUE_LABEL = (
-    "Samples with no true label score alike whatever is predicted, so prefer 'micro' or 'macro'."
-)
-
-
-def ignores_predictions_without_labels(
-    cells: Cells, measure: Scorable, undefined: Undefined
-) -> bool:
-    """Tell whether some samples have no true label, and score the same when wholly wrong."""
-    n_labels = cells[:, cells[0] + cells[2] == 0].sum(axis=0).max(initial=0)
-    right_and_wrong = np.array([[0, 0], [0, n_labels], [0, 0], [n_labels, 0]], dtype=np.float64)
-    right, wrong = aggregate(right_and_wrong, measure, None, undefined).value
-    return bool(right == wrong)

@@ -7,41 +7,10 @@ reward a model that predicts nothing.
 Older pickles may name these functions in this module, so they keep their names.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
-from .._inference import PROPERTY_NAMES, Evidence, Linear, Properties
 from .._typing import Floats
-from . import _registry
-from ._formula import Formula
-from ._measure import Measure
-
-_Function: TypeAlias = Callable[[Floats, Floats, Floats, Floats], Floats]
-
-
-def builtin(
-    name: str | None = None,
-    *,
-    aliases: tuple[str, ...] = (),
-    linear: Linear | None = None,
-    skew_invariant: bool = False,
-    tn_dependent_at_zero: bool = False,
-    greater_is_better: bool = True,
-    fallback: float,
-) -> Callable[[_Function], _Function]:
-    """Register a formula that works on arrays, with its properties as declared here."""
-    evidence = dict.fromkeys(PROPERTY_NAMES, Evidence("declared"))
-    known = Properties(linear, skew_invariant, tn_dependent_at_zero, greater_is_better, evidence)
-
-    def register(function: _Function) -> _Function:
-        formula = Formula(function, vectorized=True)
-        vars(function)["formula"] = formula  # a pickle stores that, and not a private name
-        _registry.add(Measure(name or function.__name__, formula, known, aliases, fallback, True))
-        return function
-
-    return register
+from ._builtin import builtin
 
 
 @builtin(

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ._formula import Formula
+from ._matrix_formula import MatrixFormula
 
 Fingerprint: TypeAlias = tuple[float, ...]
 # Counts of which some are 0, each with the formula's value. None if the formula has changed.
@@ -18,13 +19,15 @@ Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
 _PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 
-def fingerprint(formula: Formula) -> Fingerprint:
+def fingerprint(formula: Formula | MatrixFormula) -> Fingerprint:
+    if isinstance(formula, MatrixFormula):
+        return () if formula.vectorized else tuple(_on_matrix(formula, m) for m in range(2, 9))
     return _probe(formula, _affordable(formula))
 
 
-def guards(formula: Formula) -> Guards:
+def guards(formula: Formula | MatrixFormula) -> Guards:
     """Note the values where counts are 0, since only those show what a guard against zero does."""
-    if formula.vectorized:
+    if isinstance(formula, MatrixFormula) or formula.vectorized:
         return ()
     noted = []
     for counts in itertools.product(*((0.0, count) for count in _PROBES[0])):
@@ -33,7 +36,9 @@ def guards(formula: Formula) -> Guards:
     return tuple(noted)
 
 
-def still_gives(formula: Formula, noted: Fingerprint, guarded: Guards) -> bool:
+def still_gives(formula: Formula | MatrixFormula, noted: Fingerprint, guarded: Guards) -> bool:
+    if isinstance(formula, MatrixFormula):
+        return guarded is not None and agree(fingerprint(formula), noted)
     if guarded is None or not agree(_probe(formula, len(noted)), noted):
         return False
     try:
@@ -68,6 +73,13 @@ def _affordable(formula: Formula) -> int:
         return len(_PROBES)
     slow = max(5 * seconds(1), 3e-4)
     return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
+
+
+def _on_matrix(formula: MatrixFormula, size: int) -> float:
+    try:
+        return formula(np.arange(size * size).reshape(size, size) * 7 % 11 + 1 + 20 * np.eye(size))
+    except Exception:  # it may fit one number of classes only
+        return math.nan
 
 
 def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:

@@ -18,15 +18,11 @@ class Formula(Function):
     """
 
     __slots__ = ("measure",)
+    input = "cells"
 
     def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
         super().__init__(function, vectorized=vectorized)
         self.measure: Any = None  # the one whose fn this is
-
-    @classmethod
-    def of(cls, given: Callable[..., Any]) -> "Formula":
-        """Wrap a user's function, which may be the ``fn`` of a measure."""
-        return cls(given.function if isinstance(given, Formula) else given)
 
     def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """Evaluate on four counts, or on four arrays of them."""

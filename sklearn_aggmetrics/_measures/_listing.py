@@ -3,12 +3,12 @@
 import pandas as pd
 
 from .._inference import PROPERTY_NAMES
-from ._measure import scoring_stem
-from ._registry import registered
+from . import _registry
+from ._measure import Measure, scoring_stem
 
 
 def list_measures(
-    *, decomposable: bool | None = None, skew_invariant: bool | None = None
+    *, decomposable: bool | None = None, skew_invariant: bool | None = None, extended: bool = False
 ) -> list[str]:
     """List the names of the registered measures, the built-in ones first.
 
@@ -16,6 +16,8 @@ def list_measures(
     ----------
     decomposable, skew_invariant : bool, default=None
         Keep only the measures for which the property has this value.
+    extended : bool, default=False
+        Add the extended catalog, such as "accuracy", "quadratic_kappa" and "fbeta".
 
     Returns
     -------
@@ -32,21 +34,27 @@ def list_measures(
             raise TypeError(f"{name} must be True, False or None, not {value!r}.")
     return [
         measure.name
-        for measure in registered()
+        for measure in _measures(extended)
         if decomposable in (None, measure.decomposable)
         and skew_invariant in (None, measure.skew_invariant)
     ]
 
 
-def measure_table() -> pd.DataFrame:
+def measure_table(*, extended: bool = False) -> pd.DataFrame:
     """Tabulate the registered measures.
+
+    Parameters
+    ----------
+    extended : bool, default=False
+        Add the extended catalog.
 
     Returns
     -------
     table : DataFrame
         A row for each measure: its aliases, its four properties, its fallback, and the
         scoring string for binary data. Add ``_micro``, ``_macro``, ``_weighted`` or
-        ``_samples`` to that string for the other operators.
+        ``_samples`` to that string for the other operators, unless the measure is of the whole
+        confusion matrix. A measure with no direction has no string.
 
     Examples
     --------
@@ -59,8 +67,15 @@ def measure_table() -> pd.DataFrame:
             "aliases": measure.aliases,
             **{name: getattr(measure, name) for name in PROPERTY_NAMES},
             "fallback": measure.fallback,
-            "scoring": scoring_stem(measure, measure.name),
+            "scoring": scoring_stem(measure, measure.name) if measure.sign else None,
         }
-        for measure in registered()
+        for measure in _measures(extended)
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
+
+
+def _measures(extended: bool) -> list[Measure]:
+    return [
+        *_registry.registered(),
+        *dict.fromkeys(_registry.extended().values() if extended else ()),
+    ]

@@ -1,20 +1,27 @@
 """A named formula with its properties, which is also a scikit-learn score function."""
 
+import inspect
 import math
 import pickle
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from .._counting import count_input, warn_of_mistakes
-from .._inference import Evidence, Linear, Properties
-from ._averaging import Undefined, check_undefined, parts_for, read_operator, table_value
+from .._inference import Evidence, Linear, Properties, declare, infer
+from .._inference._matrix_direction import infer_matrix
+from ..exceptions import did_you_mean
+from ._averaging import Undefined, check_undefined, operator_for, parts_for
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
 from ._formula import Formula
+from ._matrix_formula import MatrixFormula
+from ._table_value import table_value
 from ._unequal_costs import warn_if_costs_cancel
 
 _PICKLE_FORMAT = 2
@@ -25,12 +32,22 @@ _SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be t
 on_load: list[Callable[["Measure"], None]] = []
 
 
+class Origin(NamedTuple):
+    """How a measure came to be, as far as its pickle and its description need to know."""
+
+    is_registered: bool = False  # if so, loading its pickle registers it again
+    stem: str | None = None  # the name without the parameters that with_params has set
+    given: tuple[str, ...] = ()  # the names of those parameters
+    equals: str | None = None  # a built-in measure that has the same values
+    recipe: tuple[Any, ...] | None = None  # a public function and arguments that make it again
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Measure:
-    """A formula of tp, fp, fn and tn, with a name and known properties.
+    """A formula of tp, fp, fn and tn, or of the confusion matrix, with a name and properties.
 
-    Get one from :func:`get_measure` or :func:`register_measure`. A measure is immutable,
-    pickles by value, and is itself a scikit-learn score function.
+    Get one from :func:`get_measure`, :func:`make_measure` or :func:`register_measure`. A measure
+    is immutable, pickles by value, and is itself a scikit-learn score function.
 
     Attributes
     ----------
@@ -40,6 +57,7 @@ class Measure:
         Replaces an undefined value under ``undefined="warn"`` and ``"fallback"``.
     fn : callable
         ``fn(tp, fp, fn, tn)`` evaluates the formula on floats, giving NaN where it is undefined.
+        For a measure of the whole confusion matrix it is ``fn(matrix)``.
     properties : Properties
         What is known of the formula. Its fields are attributes of the measure too.
 
@@ -56,11 +74,12 @@ class Measure:
     """
 
     name: str
-    fn: Formula
+    fn: Any  # a Formula or a MatrixFormula
     properties: Properties
     aliases: tuple[str, ...] = ()
     fallback: float | None = None
     builtin: bool = False
+    _origin: Origin = Origin()  # noqa: RUF009
     _probed: tuple[float, ...] = field(init=False, default=())
     _guards: Guards = field(init=False, default=())
 
@@ -93,17 +112,64 @@ class Measure:
         return self.name
 
     @property
+    def input(self) -> str:
+        """What the formula takes: "cells" for tp, fp, fn and tn, or "matrix" for the whole."""
+        return str(self.fn.input)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The formula's other parameters, with their values."""
+        return dict(self.fn.params)
+
+    def with_params(self, **params: Any) -> "Measure":
+        """Return a measure with other values of the formula's parameters. It is not registered.
+
+        Parameters
+        ----------
+        **params
+            New values for some of :attr:`params`. The properties are inferred again.
+
+        Returns
+        -------
+        measure : Measure
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import get_measure
+        >>> f3 = get_measure("fbeta").with_params(beta=3)
+        >>> f3.name, f3.params
+        ('fbeta(beta=3)', {'beta': 3})
+        """
+        known = self._checked().params
+        for unknown in params.keys() - known.keys():
+            listed = f"Its parameters are {', '.join(known)}." if known else "It has none."
+            raise TypeError(
+                f"{self.name} has no parameter {unknown!r}.{did_you_mean(unknown, known)} {listed}"
+            )
+        if not params:
+            return self
+        formula = with_function(self.fn, partial(self.fn.function, **params))
+        is_declared = not self.builtin and self.evidence["greater_is_better"].basis == "declared"
+        declared = {"greater_is_better": self.greater_is_better} if is_declared else {}
+        properties = declare(properties_of(formula, 0), declared, need_direction=bool(self.sign))
+        stem, values = self._origin.stem or self.name, known | params
+        given = tuple(name for name in known if name in params or name in self._origin.given)
+        text = ", ".join(f"{name}={_short(values[name])}" for name in given)
+        origin = Origin(stem=stem, given=given)
+        return Measure(f"{stem}({text})", formula, properties, (), self.fallback, False, origin)
+
+    @property
     def linear(self) -> Linear | None:
         """The coefficients (a, b) over (tp, fp, fn, tn) if the formula is a·v / b·v."""
         return self.properties.linear
 
     @property
-    def decomposable(self) -> bool:
+    def decomposable(self) -> bool | None:
         """Whether micro is the mean of the per-label values, weighted by their denominators."""
         return self.properties.decomposable
 
     @property
-    def skew_invariant(self) -> bool:
+    def skew_invariant(self) -> bool | None:
         """Whether the value is independent of how many positives and negatives there are."""
         return self.properties.skew_invariant
 
@@ -113,14 +179,14 @@ class Measure:
         return self.properties.tn_dependent_at_zero
 
     @property
-    def greater_is_better(self) -> bool:
-        """Whether correcting an error raises the value."""
-        return bool(self.properties.greater_is_better)
+    def greater_is_better(self) -> bool | None:
+        """Whether correcting an error raises the value; None if the measure has no direction."""
+        return self.properties.greater_is_better
 
     @property
     def sign(self) -> int:
-        """1 if greater is better and -1 if lower is: a scorer returns the value times this."""
-        return 1 if self.greater_is_better else -1
+        """1 if greater is better, -1 if lower is, else 0. A scorer gives the value times this."""
+        return {True: 1, False: -1, None: 0}[self.greater_is_better]
 
     @property
     def evidence(self) -> Mapping[str, Evidence]:
@@ -129,7 +195,8 @@ class Measure:
 
     def summary(self) -> str:
         """Describe each property, how it is known, and why."""
-        return self.properties.summary()
+        equals = f"This is {self._origin.equals}.\n" if self._origin.equals else ""
+        return equals + self.properties.summary()
 
     def numerator(self, counts: Sequence[Any]) -> Any:
         """Return a·v for a decomposable measure, at ``counts = (tp, fp, fn, tn)``."""
@@ -146,7 +213,7 @@ class Measure:
         it does not reward correct predictions. A total such as ``5 * fn + fp`` is not
         decomposable: divide it by the number of rows.
         """
-        if self.linear is None or self.properties.constraint:
+        if self.linear is None or self.properties.constraint or not self.sign:
             return None
         (tp, fp, fn, tn), b = self.linear
         if not (math.isclose(b[0], b[2]) and math.isclose(b[1], b[3])):
@@ -171,6 +238,8 @@ class Measure:
             raise ValueError(f"n_classes must be a whole number of 2 or more, not {n_classes!r}.")
         if n_rows is not None and not (isinstance(n_rows, Real) and 0 < n_rows < math.inf):
             raise ValueError(f"n_rows must be a positive number, not {n_rows!r}.")
+        if self.input == "matrix":
+            raise ValueError(f"{self.name} is a measure of the whole matrix, with no micro value.")
         # A formula that loops over its counts can't afford the larger sizes.
         tried = _SIZES if is_whole(self._probed) else _SIZES[:3]
         sizes = np.array(tried if n_rows is None else [n_rows], dtype=np.float64)
@@ -183,7 +252,7 @@ class Measure:
 
     def _checked(self) -> Self:
         """Return the measure, unless its formula has changed meaning."""
-        if not self.builtin and not still_gives(self.fn, self._probed, self._guards):
+        if not self.fn.vectorized and not still_gives(self.fn, self._probed, self._guards):
             raise ValueError(
                 f"The formula of {self.name!r} no longer gives the values that it gave when it was "
                 "registered: something that it reads has changed. Register it again with "
@@ -205,12 +274,25 @@ class Measure:
 
     def __repr__(self) -> str:
         if self.builtin:
-            return f"Measure({self.name!r})"
-        scoring = f"scoring={scoring_stem(self, self.name)!r}; add _macro or the like to average"
-        return f"Measure({self.name!r})\n" + textwrap.indent(f"{self.summary()}\n{scoring}", "  ")
+            return self._title()
+        lines = [self.summary()]
+        if self._origin.is_registered:
+            average = "; add _macro or the like to average" * (self.input == "cells")
+            lines.append(f"scoring={scoring_stem(self, self.name)!r}{average}")
+        return f"{self._title()}\n" + textwrap.indent("\n".join(lines), "  ")
 
     def _repr_html_(self) -> str:
-        return self.properties._repr_html_(f"Measure({self.name!r})")
+        return self.properties._repr_html_(
+            self._title() + (f". This is {self._origin.equals}." if self._origin.equals else "")
+        )
+
+    def _title(self) -> str:
+        """Name the measure, with its formula if that is built in."""
+        title = f"Measure({self.name!r})"
+        if not self.fn.vectorized:
+            return title
+        values = "".join(f", {name}={_short(value)}" for name, value in self.params.items())
+        return f"{title}: {formula_text(self)}{values}"
 
     def __copy__(self) -> Self:
         return self
@@ -222,7 +304,7 @@ class Measure:
         import cloudpickle
 
         try:
-            function = cloudpickle.dumps(getattr(self.fn.function, "formula", self.fn.function))
+            function = cloudpickle.dumps(_stored(self.fn.function))
         except Exception as error:
             raise pickle.PicklingError(
                 f"The formula of {self.name!r} can't be pickled: {error}. Let it refer only "
@@ -236,6 +318,8 @@ class Measure:
             "function": function,
             "properties": self.properties.__getstate__(),
             "probed": self._probed,
+            "input": self.input,
+            "origin": self._origin._replace(recipe=None)._asdict(),
             # A function that is pickled by name would lose a change to its module on the way.
             "guards": self._guards if still_gives(self.fn, self._probed, self._guards) else None,
         }
@@ -248,7 +332,8 @@ class Measure:
             )
         vars(self).update(
             name=state["name"],
-            fn=Formula.of(pickle.loads(state["function"])),
+            fn=formula_of(pickle.loads(state["function"]), state.get("input", "cells")),
+            _origin=Origin(**state.get("origin", {"is_registered": True})),
             properties=Properties._from_state(state["properties"]),
             aliases=state["aliases"],
             fallback=state["fallback"],
@@ -257,13 +342,68 @@ class Measure:
         )
         self.fn.measure = self
         vars(self)["_guards"] = state["guards"] if state["format"] > 1 else guards(self.fn)
-        for listener in on_load:
+        for listener in on_load if self._origin.is_registered else ():
             listener(self)
+
+
+MeasureLike: TypeAlias = str | Measure | Callable[..., Any]
+
+
+def formula_of(given: Any, input: str) -> Formula | MatrixFormula:
+    """Wrap a function, which may be the ``fn`` of a measure, or a built-in one with parameters."""
+    base, params = (given.func, given.keywords) if type(given) is partial else (given, {})
+    base = getattr(base, "built_in_formula", base)
+    if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
+        return with_function(base, partial(base.function, **params) if params else base.function)
+    return MatrixFormula(given) if input == "matrix" else Formula(given)
+
+
+def with_function(formula: Formula | MatrixFormula, function: Any) -> Formula | MatrixFormula:
+    if isinstance(formula, MatrixFormula):
+        return MatrixFormula(function, vectorized=formula.vectorized, parts=formula.parts)
+    return Formula(function, vectorized=formula.vectorized)
+
+
+def properties_of(formula: Formula | MatrixFormula, seed: int) -> Properties:
+    if isinstance(formula, MatrixFormula):
+        return infer_matrix(formula, seed)
+    return infer(Formula(formula.function), seed)
+
+
+def formula_text(measure: Measure) -> str:
+    """Return a built-in formula as it is written, or the words for one of the whole matrix."""
+    function = getattr(measure.fn.function, "func", measure.fn.function)
+    if measure.input == "cells":
+        with suppress(OSError):  # the source is not always installed
+            return inspect.getsource(function).rpartition("return ")[2].strip().replace("np.", "")
+    return str(function.__doc__).partition("\n")[0].removesuffix(".")
+
+
+def _stored(function: Any) -> Any:
+    """Refer to a built-in function through its measure, since its own name is private."""
+    if type(function) is partial and hasattr(function.func, "built_in_formula"):
+        return partial(_stored(function.func), *function.args, **function.keywords)
+    return getattr(function, "built_in_formula", function)
+
+
+def _short(value: Any) -> str:
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 24 else f"{' '.join(text[:21].split())}..."
+
+
+def check_direction(measure: Measure) -> None:
+    if not measure.sign:
+        raise ValueError(
+            f"{measure.name} has no direction, so it can't tell a better model from a worse one. "
+            "Choose another measure, or give a formula a direction with "
+            "make_measure(fn, greater_is_better=True) or False."
+        )
 
 
 def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
     """Return the rule by which a model is chosen. The default must not leave values out."""
     check_undefined(undefined)
+    check_direction(measure)
     could_favour = measure.fallback is None or measure.properties.constraint is not None
     return "smooth_warn" if undefined == "warn" and could_favour else undefined
 
@@ -277,6 +417,9 @@ def same_meaning(first: Measure, second: Measure) -> bool:
     """Tell whether two measures look like copies of one."""
     settings = [(m.fallback, m.greater_is_better) for m in (first, second)]
     same_guards = first._guards == second._guards
+    if first.input == "matrix" and first.fn.vectorized and second.fn.vectorized:
+        # They have no fingerprint. Their pickles tell them apart, as by their cost matrices.
+        same_guards = len({pickle.dumps(_stored(m.fn.function)) for m in (first, second)}) == 1
     return settings[0] == settings[1] and agree(first._probed, second._probed) and same_guards
 
 
@@ -290,7 +433,7 @@ def score_input(
     check_costs: bool = False,
 ) -> Any:
     """Take the user's arguments to a number, in one pass and with no copy of them."""
-    measure, operator = measure._checked(), read_operator(operator)
+    measure, operator = measure._checked(), operator_for(measure, operator)
     check_undefined(undefined)
     table = count_input(y_true, y_pred, data, parts_for(measure, operator))
     value = table_value(table, measure, operator, undefined)

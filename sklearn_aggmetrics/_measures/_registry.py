@@ -1,13 +1,34 @@
-"""The store of measures, by name and alias."""
+"""The store of measures, by name and alias.
+
+The extended catalog lies behind the rest. A name that was free when a program was written stays
+free, so such a name means our measure only while no user has taken it.
+"""
 
 import copyreg
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ..exceptions import UnknownMeasureError, did_you_mean
-from ._measure import Measure
+from ._make_measure import bare_measure
+from ._measure import Measure, MeasureLike
 
 _BY_KEY: dict[str, Measure] = {}
+_EXTENDED: dict[str, Measure] = {}
+# Names of the extended catalog that the user has taken in the process that this one works for.
+_withheld: set[str] = set()
+
+_OURS = "sklearn_aggmetrics:"  # in a pickle, this prefix keeps a name from meaning the user's
+
+_HINTS = {
+    "hamming_loss": "The Hamming loss is 'error_rate' under operator='micro' on multilabel data, "
+    "and 1 - 'accuracy' on single-label data.",
+    "zero_one_loss": "The zero-one loss is 1 - 'subset_accuracy'.",
+    "exact_match": "The exact match ratio is 'subset_accuracy'.",
+    "cohen_kappa_score": "Use 'multiclass_kappa', 'linear_kappa' or 'quadratic_kappa'.",
+    "balanced_accuracy_score": "scikit-learn's balanced accuracy is 'recall' under "
+    "operator='macro'.",
+}
 
 
 def key(name: str) -> str:
@@ -15,7 +36,12 @@ def key(name: str) -> str:
     return re.sub(r"[-\s]+", "_", name.strip().lower())
 
 
+def keys_of(measure: Measure) -> set[str]:
+    return {key(name) for name in (measure.name, *measure.aliases)}
+
+
 def find(name: str) -> Measure | None:
+    """Return the measure that holds a name. The extended catalog holds none."""
     return _BY_KEY.get(name) or _BY_KEY.get(key(name))
 
 
@@ -23,9 +49,20 @@ def add(measure: Measure) -> None:
     _BY_KEY.update({key(name): measure for name in (measure.name, *measure.aliases)})
 
 
+def add_extended(measure: Measure) -> None:
+    _EXTENDED.update(dict.fromkeys((measure.name, *measure.aliases), measure))
+
+
 def remove(measure: Measure) -> None:
-    for name in (measure.name, *measure.aliases):
-        _BY_KEY.pop(key(name), None)
+    for name in keys_of(measure):
+        _BY_KEY.pop(name, None)
+
+
+def withhold(names: Iterable[str]) -> bool:
+    """Make these, and only these, names of the extended catalog unknown. Tell if that is new."""
+    global _withheld
+    before, _withheld = _withheld, set(names)
+    return before != _withheld
 
 
 def snapshot() -> dict[str, Measure]:
@@ -43,13 +80,24 @@ def registered() -> list[Measure]:
     return list({measure.name: measure for measure in list(_BY_KEY.values())}.values())
 
 
-def get_measure(name: str | Measure) -> Measure:
+def whole_extended_catalog() -> dict[str, Measure]:
+    return dict(_EXTENDED)
+
+
+def extended() -> dict[str, Measure]:
+    """Return the extended catalog by those of its names and aliases that are still free."""
+    taken = _BY_KEY.keys() | _withheld
+    return {name: m for name, m in _EXTENDED.items() if not {name, m.name} & taken}
+
+
+def get_measure(name: MeasureLike) -> Measure:
     """Return a registered measure.
 
     Parameters
     ----------
-    name : str or Measure
-        A name or an alias. Case, "-" and " " don't matter. A measure is returned as it is.
+    name : str, Measure or callable
+        A name or an alias. Case, "-" and " " don't matter. A measure is returned as it is, and a
+        formula as a measure that is not registered.
 
     Returns
     -------
@@ -61,37 +109,49 @@ def get_measure(name: str | Measure) -> Measure:
     >>> get_measure("Youden J").name
     'informedness'
     """
+    if isinstance(name, Measure):
+        return name
+    if callable(name):
+        return bare_measure(name)
     if not isinstance(name, str):
-        if isinstance(name, Measure):
-            return name
-        hint = " Register a formula first, with register_measure(name, fn)." * callable(name)
-        raise TypeError(f"A measure is a name or a Measure, not {name!r}.{hint}")
+        raise TypeError(f"A measure is a name, a Measure or a formula, not {name!r}.")
     measure = find(name) or _BY_KEY.get(re.sub(r"[-\s]", "", name.lower()))
-    if measure is None:
-        raise UnknownMeasureError(f"Unknown measure {name!r}.{_hint(key(name))}")
+    if name.startswith(_OURS):
+        measure = _EXTENDED.get(name.removeprefix(_OURS))
+    if (measure := measure or extended().get(key(name))) is None:
+        raise UnknownMeasureError(f"Unknown measure {name!r}. {_hint(key(name))}")
     return measure
 
 
-def resolve(measure: str | Measure) -> Measure:
+def resolve(measure: MeasureLike) -> Measure:
     """Return a measure to compute with, refusing one whose formula has changed meaning."""
     return get_measure(measure)._checked()
 
 
 def _reduce(measure: Measure) -> Any:
     """Pickle a built-in measure by its name, and any other by value."""
-    return (get_measure, (measure.name,)) if measure.builtin else object.__reduce_ex__(measure, 2)
+    if measure.builtin:
+        return get_measure, (_OURS * (_EXTENDED.get(measure.name) is measure) + measure.name,)
+    return measure._origin.recipe or object.__reduce_ex__(measure, 2)
 
 
 copyreg.pickle(Measure, _reduce)
 
 
 def _hint(unknown: str) -> str:
-    if unknown == "accuracy":
+    if unknown in _withheld:
         return (
-            " For the share of rows that are right, use IndicatorMatrix.subset_accuracy(); "
-            "'label_accuracy' is (tp + tn) / n for each label."
+            "It is a measure of your own, which has not reached this worker process. Pass the "
+            "Measure or a scorer in place of its name, and let its formula refer only to objects "
+            "that can be pickled."
         )
+    if hint := _HINTS.get(unknown.removeprefix("neg_")):
+        return hint
+    known = extended() | _BY_KEY
     stem, _, suffix = unknown.removeprefix("neg_").rpartition("_")
-    if stem in _BY_KEY and suffix in ("micro", "macro", "weighted", "samples"):
-        return f" That is a scoring string: pass the measure {stem!r} and operator={suffix!r}."
-    return f"{did_you_mean(unknown, _BY_KEY)} list_measures() gives the registered names."
+    if stem in known and suffix in ("micro", "macro", "weighted", "samples"):
+        if known[stem].input == "matrix":
+            return f"{stem!r} is a measure of the whole confusion matrix, and has no average."
+        return f"That is a scoring string: pass the measure {stem!r} and operator={suffix!r}."
+    listed = "list_measures(extended=True) gives the known names."
+    return f"{did_you_mean(unknown, known)} {listed}".lstrip()

@@ -4,6 +4,7 @@ A formula is a black box here. The cause shows in its values at nearby counts, w
 replacing a small share of the predictions by coin flips.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -125,3 +126,26 @@ def _can_be_defined(formula: Formula, cells: Cells) -> Bools:
     truths, which = distinct(_predicted(cells[0] + cells[2], cells[1] + cells[3], 1, 0))
     tried = _predicted(truths[0], truths[3], *_PREDICTIONS[:, :, None])
     return np.asarray(~np.isnan(formula.on_cells(tried)).all(axis=0))[which]
+
+
+def smooth_matrix(
+    formula: Callable[[Floats], float], sign: int, weights: SampleWeights, matrix: Floats
+) -> float:
+    """Do the same for a confusion matrix, where a coin has a side for each class."""
+    support = matrix.sum(axis=1, keepdims=True)
+    chance = np.broadcast_to(support / len(matrix), matrix.shape)
+    far, near, nearest = (formula((1 - s) * matrix + s * chance) for s in (_FAR, _NEAR, _NEAREST))
+    if np.isnan(near):
+        perfect = np.diag(support[:, 0])
+        tried = (formula((1 - share) * perfect + share * chance) for share in (0, 0.01, 0.5, 1))
+        return -sign * np.inf if sign and not np.isnan(list(tried)).all() else np.nan
+    if not abs(nearest - near) > max(0.9 * abs(near - far), 1e-3 * abs(near)):
+        return near if np.isnan(nearest) else nearest
+    bounds = [formula(matrix + weights.typical / 2)]
+    if sign * (nearest - near) > 0:  # no worse than with one more error, of any class
+        for true in np.flatnonzero(matrix.diagonal()):
+            for predicted in {(true + 1) % len(matrix), true - 1}:
+                worse, moved = matrix.copy(), min(matrix[true, true], weights.lightest)
+                worse[true, [true, predicted]] += [-moved, moved]
+                bounds.append(formula(worse))
+    return float(sign * np.fmax.reduce(sign * np.array(bounds))) if sign else bounds[0]

@@ -21,6 +21,8 @@ def cost_ratio(measure: Scorable) -> float | None:
     An error is either one more count, as in an F-measure, or takes the place of a right
     decision, as in a cost over all rows.
     """
+    if measure.fn.input == "matrix":
+        return None
     for miss, alarm in ((_FN - _TP, _FP - _TN), (_FN, _FP)):
         try:
             by_miss, by_alarm = (

@@ -16,4 +16,4 @@ def check_classifier(estimator: Any) -> None:
 
 
 def caption(measure: Measure) -> str:
-    return measure.name + ("" if measure.greater_is_better else " (lower is better)")
+    return measure.name + " (lower is better)" * (measure.sign < 0)

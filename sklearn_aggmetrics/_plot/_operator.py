@@ -16,8 +16,9 @@ from .._drawing._axes import (
 from .._evaluation._arguments import read_operators
 from .._evaluation._base import Evaluation
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._measures import Measure, resolve
-from .._measures._averaging import Undefined, check_undefined, table_value, warn_undefined
+from .._measures import MeasureLike, resolve
+from .._measures._averaging import Undefined, check_undefined, operator_for
+from .._measures._table_value import table_value, warn_undefined
 from .._optional import require
 from ._arguments import caption, check_classifier
 from ._point_names import name_points
@@ -137,7 +138,7 @@ class OperatorDisplay:
     def from_counts(
         cls,
         counts: Evaluation,
-        measure: str | Measure = "f1",
+        measure: MeasureLike = "f1",
         *,
         operators: Iterable[str] = _OPERATORS,
         undefined: Undefined = "warn",
@@ -149,7 +150,7 @@ class OperatorDisplay:
         Parameters
         ----------
         counts : Counts or IndicatorMatrix
-        measure : str or Measure, default="f1"
+        measure : str, Measure or callable, default="f1"
         operators : list of str, default=("micro", "macro", "weighted")
             The averages to mark.
         undefined : str or float, default="warn"
@@ -169,6 +170,7 @@ class OperatorDisplay:
                 "or give the arrays to OperatorDisplay.from_predictions."
             )
         measure, table = resolve(measure), counts._table()
+        operator_for(measure, "macro")  # refuses a measure of the whole matrix
         check_undefined(undefined)
         notes: list[str] = []
         values = table_value(table, measure, None, undefined, notes)
@@ -190,7 +192,7 @@ class OperatorDisplay:
         cls,
         y_true: Any,
         y_pred: Any,
-        measure: str | Measure = "f1",
+        measure: MeasureLike = "f1",
         *,
         labels: Any = None,
         pos_label: Any = None,
@@ -204,7 +206,7 @@ class OperatorDisplay:
         Parameters
         ----------
         y_true, y_pred : array-like
-        measure : str or Measure, default="f1"
+        measure : str, Measure or callable, default="f1"
         labels, pos_label, sample_weight, mask, threshold : default=None
             All as for :func:`score`.
         **kwargs
@@ -221,7 +223,7 @@ class OperatorDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, measure: str | Measure = "f1", **kwargs: Any
+        cls, estimator: Any, X: Any, y: Any, measure: MeasureLike = "f1", **kwargs: Any
     ) -> Self:
         """Draw the predictions of a fitted classifier.
 
@@ -230,7 +232,7 @@ class OperatorDisplay:
         estimator : classifier
         X : array-like or sparse matrix of shape (n_rows, n_features)
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
-        measure : str or Measure, default="f1"
+        measure : str, Measure or callable, default="f1"
         **kwargs
             Passed to :meth:`from_predictions`, except ``threshold``: ``predict`` is drawn.
 

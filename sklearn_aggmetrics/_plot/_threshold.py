@@ -23,7 +23,7 @@ from .._drawing._axes import (
     with_defaults,
 )
 from .._input._containers import read
-from .._measures import Measure
+from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from ._arguments import caption, check_classifier
 
@@ -178,7 +178,7 @@ class ThresholdDisplay:
         cls,
         y_true: Any,
         y_score: Any,
-        measure: str | Measure = "f1",
+        measure: MeasureLike = "f1",
         operator: str = "binary",
         *,
         pos_label: Any = None,
@@ -195,7 +195,7 @@ class ThresholdDisplay:
         Parameters
         ----------
         y_true, y_score : array-like
-        measure : str or Measure, default="f1"
+        measure : str, Measure or callable, default="f1"
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
         pos_label, sample_weight, labels, mask : default=None
         undefined : str or float, default="warn"
@@ -215,7 +215,7 @@ class ThresholdDisplay:
         data = ThresholdInput.read(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
         best = tune(data, objective)
         thresholds, values, label_values = profile(data, objective, best.threshold)
-        prefix = "" if objective.operator == "binary" else f"{objective.operator} "
+        prefix = "" if objective.operator in ("binary", "overall") else f"{objective.operator} "
         return cls(
             thresholds=thresholds,
             values=values,
@@ -232,7 +232,7 @@ class ThresholdDisplay:
         estimator: Any,
         X: Any,
         y: Any,
-        measure: str | Measure = "f1",
+        measure: MeasureLike = "f1",
         operator: str = "binary",
         *,
         response_method: str = "auto",
@@ -246,7 +246,7 @@ class ThresholdDisplay:
         estimator : classifier
         X : array-like or sparse matrix of shape (n_rows, n_features)
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
-        measure : str or Measure, default="f1"
+        measure : str, Measure or callable, default="f1"
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
         response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
             The scores to cut. "auto" takes the first of the two that the classifier has.

@@ -1,15 +1,15 @@
 """``register_measure``: infer a formula's properties, store it, and publish its strings."""
 
-import math
 import re
 from collections.abc import Callable, Iterable
-from numbers import Real
+from dataclasses import replace
+from types import CodeType
 from typing import Any
 
-from .._inference import contradictions, declare, infer, read_declarations
-from .._measures import Measure, _registry, get_measure
-from .._measures._formula import Formula
-from ..exceptions import MeasureWarning, warn
+from .._measures import Measure, _registry, get_measure, make_measure
+from .._measures._known_formulas import equal_builtin
+from .._measures._make_measure import code_of
+from .._measures._measure import Origin, same_meaning, with_function
 from ._strings import find_conflict, lock, publish
 
 
@@ -21,6 +21,7 @@ def register_measure(
     overwrite: bool = False,
     fallback: float | None = None,
     seed: int = 0,
+    input: str = "cells",
     **declared: Any,
 ) -> Measure:
     """Make a formula a measure, with a scoring string under every operator.
@@ -33,19 +34,23 @@ def register_measure(
     ----------
     name : str
         Stored in lower case, with "_" for "-" and " ". The spelling given works too.
-    fn : callable
-        A function of the four counts, written for scalars and called with floats. Parameters
+    fn : callable or Measure
+        A function of the counts, written for scalars and called with floats. Parameters
         named ``tp, fp, fn, tn``, or ``true_positives`` and the like, are bound by name, others
-        in that order.
+        in that order. It may leave out counts that it does not need.
     aliases : list of str, default=()
         Further names, each with its own strings.
     overwrite : bool, default=False
-        Replace a custom measure of this name. Built-in ones can't be replaced.
+        Replace a custom measure of this name with another formula. The 21 core measures can't
+        be replaced. A name of the extended catalog is yours with no ``overwrite``.
     fallback : float, default=None
-        Stands in for an undefined value under ``undefined="warn"``. Without it such values
-        are left out of the mean, which can reward a model that predicts nothing.
+        Replaces an undefined value under ``undefined="warn"``. Without it :func:`score` leaves
+        such values out of the mean, and a scorer smooths them.
     seed : int, default=0
         Seeds the counts that the formula is tried on.
+    input : {"cells", "matrix"}, default="cells"
+        With "matrix", ``fn`` takes the confusion matrix, as in :func:`make_measure`. The measure
+        then has one scoring string, with no suffix.
     **declared
         ``linear``, ``skew_invariant``, ``tn_dependent_at_zero`` or ``greater_is_better``, in
         place of what is inferred. One that the formula is seen to contradict is accepted with
@@ -70,26 +75,23 @@ def register_measure(
         _read_name(n) for n in (name, *([aliases] if isinstance(aliases, str) else aliases))
     ]
     name = _registry.key(spellings[0])
-    _to_replace(name, overwrite)  # fail before the work of inference
-    if fallback is not None and not (isinstance(fallback, Real) and math.isfinite(fallback)):
-        raise ValueError(f"fallback must be a finite number or None, not {fallback!r}.")
-    declared = read_declarations(declared)
-    formula = Formula.of(fn.fn if isinstance(fn, Measure) else fn)
-    inferred = infer(formula, seed)
-    measure = Measure(
-        name,
-        formula,
-        declare(inferred, declared),
-        tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
-        None if fallback is None else float(fallback),
+    if (owner := _replaceable(name)) and not overwrite and not _same_code(owner, fn):
+        raise _taken_error(name)  # before the work of inference
+    if isinstance(fn, Measure) and fn.input == "cells" and _has_name(fn):
+        fn = fn.fn  # a second name takes none of its settings
+    made = make_measure(fn, name=name, input=input, fallback=fallback, seed=seed, **declared)
+    measure = replace(
+        made,
+        fn=with_function(made.fn, made.fn.function),
+        aliases=tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
+        _origin=Origin(is_registered=True, equals=equal_builtin(made)),
     )
     with lock:
-        replaced = _to_replace(name, overwrite)  # another thread may have got there since
+        replaced = _replaceable(name)  # another thread may have got there since
+        if replaced and not overwrite and not _is_repetition(replaced, measure):
+            raise _taken_error(name)
         if conflict := find_conflict(measure, replaced):
             raise ValueError(f"{conflict}, and can't be replaced. Choose another name.")
-        # Before it is published, so that a warning turned into an error changes nothing.
-        for contradiction in contradictions(inferred, declared, formula):
-            warn(f"{name!r} is registered with {contradiction}", MeasureWarning)
         publish([measure], [] if replaced is None else [replaced])
     return measure
 
@@ -97,7 +99,8 @@ def register_measure(
 def unregister_measure(name: str) -> None:
     """Remove a custom measure, with its aliases and scoring strings.
 
-    Scorers that were already made of it keep working.
+    Scorers that were already made of it keep working. If it had a name of the extended catalog,
+    that name means the built-in measure again.
 
     Parameters
     ----------
@@ -118,7 +121,7 @@ def _read_name(name: Any) -> str:
     return name.strip()
 
 
-def _to_replace(name: str, overwrite: bool) -> Measure | None:
+def _replaceable(name: str) -> Measure | None:
     owner = _registry.find(name)
     if owner is None:
         return None
@@ -128,6 +131,36 @@ def _to_replace(name: str, overwrite: bool) -> Measure | None:
             f"{name!r} already names the {kind} {owner.name!r}, and can't be replaced. "
             "Choose another name."
         )
-    if not overwrite:
-        raise ValueError(f"{name!r} is already registered. Pass overwrite=True to replace it.")
     return owner
+
+
+def _has_name(measure: Measure) -> bool:
+    return measure._origin.is_registered or _registry.find(measure.name) is measure
+
+
+def _taken_error(name: str) -> ValueError:
+    return ValueError(
+        f"{name!r} is already registered, with another formula or other settings. Pass "
+        "overwrite=True to replace it."
+    )
+
+
+def _is_repetition(old: Measure, new: Measure) -> bool:
+    """Tell whether a registration is made again, as when a notebook cell is rerun."""
+    settings = [(m.aliases, m.input, repr(m.params), repr(m.linear)) for m in (old, new)]
+    return _same_code(old, new) and same_meaning(old, new) and settings[0] == settings[1]
+
+
+def _same_code(old: Measure, new: Any) -> bool:
+    new = new.fn if isinstance(new, Measure) else new
+    codes = code_of(old.fn.function), code_of(getattr(new, "function", new))
+    return bool(_without_places(codes[0]) == _without_places(codes[1]))
+
+
+def _without_places(code: Any) -> Any:
+    """Describe code without its file and its lines, which differ in each run of a cell."""
+    if isinstance(code, type):
+        return code.__qualname__, _without_places(getattr(code.__call__, "__code__", None))
+    if not isinstance(code, CodeType):
+        return code
+    return code.co_code, code.co_names, code.co_varnames, [*map(_without_places, code.co_consts)]

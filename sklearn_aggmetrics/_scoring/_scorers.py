@@ -5,13 +5,13 @@ from typing import Any
 import sklearn.metrics
 
 from .._input._labels import read_labels, read_pos_label
-from .._measures import Measure, get_measure, rule_for_choosing
-from .._measures._averaging import Undefined, read_operator, warn_if_averaged
+from .._measures import MeasureLike, get_measure, rule_for_choosing
+from .._measures._averaging import Undefined, operator_for, warn_if_averaged
 from .._measures._unequal_costs import cost_ratio
 
 
 def make_scorer(
-    measure: str | Measure,
+    measure: MeasureLike,
     operator: str = "binary",
     *,
     undefined: Undefined = "warn",
@@ -22,7 +22,7 @@ def make_scorer(
 
     Parameters
     ----------
-    measure : str or Measure
+    measure : str, Measure or callable
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
     undefined : str or float, default="warn"
         As in :func:`score`, except that the default never leaves out a value that depends on
@@ -46,7 +46,7 @@ def make_scorer(
     """
     measure = get_measure(measure)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
-    options: dict[str, Any] = {"operator": read_operator(operator)}
+    options: dict[str, Any] = {"operator": operator_for(measure, operator)}
     if operator is None:
         raise ValueError(
             "A scorer returns one number, so operator=None does not apply. Choose 'binary', "
@@ -60,7 +60,7 @@ def make_scorer(
         options["labels"] = read_labels(labels).tolist()
     if pos_label is not None:
         options["pos_label"] = read_pos_label(pos_label)
-        warn_if_averaged(pos_label, operator)
+        warn_if_averaged(pos_label, options["operator"])
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options
     )

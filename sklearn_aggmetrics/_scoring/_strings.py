@@ -1,7 +1,10 @@
 """Keep the registry and scikit-learn's scoring strings in step."""
 
 import multiprocessing
+import os
 import threading
+from collections.abc import Iterable
+from typing import Any
 
 from .._compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring_strings
 from .._measures import Measure, _registry
@@ -14,14 +17,33 @@ from ._scorers import make_scorer
 lock = threading.RLock()
 
 
-def strings_of(measure: Measure) -> dict[str, str]:
+# Child processes inherit this, and then refuse the names rather than use the extended catalog's.
+_TAKEN_VARIABLE = "SKLEARN_AGGMETRICS_TAKEN_NAMES"
+
+_scorers: dict[Measure, dict[str, Any]] = {}  # each is made once
+
+
+def strings_of(measure: Measure, names: Iterable[str] | None = None) -> dict[str, str]:
     """Return the operator of each scoring string that a measure's names make."""
-    names = {spelling for n in measure.aliases for spelling in (n, _registry.key(n))}
+    if names is None:
+        aliases = {spelling for n in measure.aliases for spelling in (n, _registry.key(n))}
+        names = (measure.name, *sorted(aliases))
+    operators = ("binary",) if measure.input == "matrix" else OPERATORS
     return {
         scoring_stem(measure, name) + ("" if operator == "binary" else f"_{operator}"): operator
-        for name in (measure.name, *sorted(names))
-        for operator in OPERATORS
+        for name in names
+        for operator in (operators if measure.sign else ())
     }
+
+
+def displaced_by(measure: Measure) -> list[str]:
+    """Return the names of the extended catalog whose meaning a user's measure changes."""
+    names, strings = _registry.keys_of(measure), strings_of(measure).keys()
+    return [
+        name
+        for name, ours in _registry.whole_extended_catalog().items()
+        if {name, ours.name} & names or strings & strings_of(ours, [name]).keys()
+    ]
 
 
 def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | None:
@@ -44,13 +66,6 @@ def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | No
 
 def publish(added: list[Measure], removed: list[Measure]) -> None:
     """Change the registry and the scoring strings together."""
-    scorers = {
-        string: make_scorer(measure, operator)
-        for measure in added
-        for string, operator in strings_of(measure).items()
-        if string not in SKLEARN_STRINGS
-    }
-    gone = {string for measure in removed for string in strings_of(measure)}
     with lock:
         measures, before = _registry.snapshot(), own_scorers()
         try:
@@ -58,11 +73,44 @@ def publish(added: list[Measure], removed: list[Measure]) -> None:
                 _registry.remove(measure)
             for measure in added:
                 _registry.add(measure)
-            set_scoring_strings({s: before[s] for s in before.keys() - gone} | scorers)
+            set_scoring_strings(_all_scorers())
+            _tell_child_processes()
         except BaseException:  # such as Ctrl-C, which must not leave half a registration
             _registry.restore(measures)
             set_scoring_strings(before)
             raise
+
+
+def publish_at_import() -> None:
+    if multiprocessing.parent_process() is not None:
+        _registry.withhold(os.environ.get(_TAKEN_VARIABLE, "").split())
+    publish([], [])
+
+
+def _all_scorers() -> dict[str, Any]:
+    """Return the scorer of every string. A user's string takes the place of an extended one."""
+    named: list[tuple[Measure, list[str] | None]] = [
+        (measure, [name]) for name, measure in _registry.extended().items()
+    ]
+    found = {}
+    for measure, names in [*named, *((measure, None) for measure in _registry.registered())]:
+        known = _scorers.get(measure, {})
+        for string, operator in strings_of(measure, names).items():
+            if string not in SKLEARN_STRINGS:
+                found[string] = known[string] = known.get(string) or make_scorer(measure, operator)
+        _scorers[measure] = known
+    for measure in set(_scorers) - {*_registry.registered(), *(m for m, _ in named)}:
+        del _scorers[measure]
+    return found
+
+
+def _tell_child_processes() -> None:
+    if multiprocessing.parent_process() is None:
+        taken = [name for m in _registry.registered() if not m.builtin for name in displaced_by(m)]
+        if taken:
+            os.environ[_TAKEN_VARIABLE] = " ".join(taken)
+        else:
+            os.environ.pop(_TAKEN_VARIABLE, None)
 
 
 def publish_if_free(measure: Measure) -> None:

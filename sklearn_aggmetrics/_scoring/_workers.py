@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._measures import Measure, _registry
-from ._strings import lock, publish
+from ._strings import displaced_by, lock, publish
 
 _IMPORT_ID = uuid.uuid4().hex
 
@@ -22,10 +22,11 @@ class RegistryInJob:
 
     def __reduce__(self) -> tuple[Any, ...]:
         custom = [measure for measure in _registry.registered() if not measure.builtin]
-        return receive, (_process_id(), {measure.name: _dump(measure) for measure in custom})
+        sent = {measure.name: _dump(measure) for measure in custom}
+        return receive, (_process_id(), sent, {m.name: displaced_by(m) for m in custom})
 
 
-def receive(sender: str, measures: dict[str, bytes]) -> None:
+def receive(sender: str, measures: dict[str, bytes], displaced: dict[str, list[str]]) -> None:
     """Make this worker's custom measures those of the process that sent the job."""
     if sender == _process_id():
         return
@@ -40,6 +41,9 @@ def receive(sender: str, measures: dict[str, bytes]) -> None:
             # A formula that can't travel is absent here, and fails only the jobs that use it.
             with suppress(Exception):
                 _pickled[pickle.loads(measures[name])] = measures[name]  # loading publishes it
+        absent = [name for name in measures if _registry.find(name) is None]
+        if _registry.withhold(ours for name in absent for ours in displaced[name]):
+            publish([], [])
 
 
 def _dump(measure: Measure) -> bytes:

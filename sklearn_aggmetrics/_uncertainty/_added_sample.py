@@ -88,7 +88,7 @@ def _candidates(whole: CountTable, result: Resampled) -> CountTable:
         return replace(blank, cells=np.repeat(np.eye(4)[:, :, None], n_labels, axis=2))
     if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
         return _pairs_of_classes(whole, result)
-    if whole.samples is not None:
+    if whole.samples is not None and result.operator in ("samples", "overall"):
         tp, fp, fn, tn = whole.samples.cells[
             :, np.argsort(-whole.samples.weights[0])[:_MOST_SAMPLES]
         ]

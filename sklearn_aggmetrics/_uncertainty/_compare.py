@@ -10,8 +10,9 @@ import pandas as pd
 from .._evaluation._arguments import TableRow, read_table_rows
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._same_truth import check_same_truth
-from .._measures import Measure
-from .._measures._averaging import Undefined, check_undefined, warn_undefined
+from .._measures._averaging import Undefined, check_undefined
+from .._measures._measure import check_direction
+from .._measures._table_value import warn_undefined
 from .._typing import Bools, Floats
 from ..exceptions import MeasureWarning, warn
 from ._bootstrap import (
@@ -33,7 +34,7 @@ from ._resample import find_population, read_random_state
 
 def compare(
     models: Mapping[str, IndicatorMatrix],
-    measures: Iterable[str | Measure] | None = None,
+    measures: Any = None,
     operators: Iterable[str] | None = None,
     *,
     confidence_level: float = 0.95,
@@ -52,7 +53,7 @@ def compare(
     ----------
     models : dict of str to IndicatorMatrix
         Two or more, with the same truth, weights and mask.
-    measures : list of str or Measure, default=None
+    measures : list of str, Measure, callable or (measure, operator), default=None
         All registered measures by default. The fewer the rows of the table, the less Holm's
         adjustment takes from each.
     operators : list of str, default=None
@@ -106,6 +107,8 @@ def compare(
     defaults = max((im._default_operators for im in matrices), key=len)
     rows = read_table_rows(measures, defaults if operators is None else operators)
     check_undefined(undefined)
+    for row in rows:
+        check_direction(row.measure)
     check_settings(confidence_level, n_resamples, verbose)
     population = find_population([im._data for im in matrices], groups)
     scores = _scores(models, rows, undefined)

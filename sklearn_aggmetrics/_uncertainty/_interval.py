@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._measures import Measure, resolve
-from .._measures._averaging import Undefined, read_operator
+from .._measures import MeasureLike, resolve
+from .._measures._averaging import Undefined, operator_for
 from .._typing import Floats
 from ._added_sample import added_sample_limits
 from ._bootstrap import HUGE, Model, Resampled, bootstrap, check_settings, restore_infinite
@@ -46,7 +46,7 @@ class ConfidenceInterval:
 
 def confidence_interval(
     im: IndicatorMatrix,
-    measure: str | Measure,
+    measure: MeasureLike,
     operator: str | None = "binary",
     *,
     confidence_level: float = 0.95,
@@ -64,7 +64,7 @@ def confidence_interval(
     Parameters
     ----------
     im : IndicatorMatrix
-    measure : str or Measure
+    measure : str, Measure or callable
     operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
         As in :func:`score`. None gives each label an interval of its own.
     confidence_level : float, default=0.95
@@ -110,7 +110,8 @@ def confidence_interval(
             f"im is of type {type(im).__name__}, but a bootstrap needs the rows. "
             "Pass IndicatorMatrix(y_true, y_pred)."
         )
-    measure, operator = resolve(measure), read_operator(operator)
+    measure = resolve(measure)
+    operator = operator_for(measure, operator)
     check_settings(confidence_level, n_resamples, verbose)
     population = find_population([im._data], groups)
     estimate = im.compute(measure, operator, undefined=undefined)

@@ -21,6 +21,8 @@ def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None 
     negatives of some.
     """
     table = result.model.table
+    if result.operator == "overall":  # there are many ways to be always wrong
+        return np.full(2, np.nan)
     cells, weights = averaged_cells(table, result.operator)
     tp, fp, fn, tn = cells
     none = np.zeros_like(tp)

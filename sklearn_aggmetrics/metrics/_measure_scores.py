@@ -14,7 +14,8 @@ from .._input import Data, read_data
 from .._input._containers import read
 from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
-from .._measures._averaging import OPERATORS, Undefined, table_value
+from .._measures._averaging import OPERATORS, Undefined
+from .._measures._table_value import table_value
 from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
 from ._supported_input import read_supported
@@ -131,6 +132,9 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
         zero_division: str | float = "warn",
     ) -> Any:
         undefined = _read_zero_division(zero_division)
+        if measure.input == "matrix":
+            given = {"labels": labels, "sample_weight": sample_weight, "undefined": undefined}
+            return measure(y_true, y_pred, operator=average, **given)  # type: ignore[arg-type]
         labels, pos_label = _read_average(average, labels, pos_label)
         data = _encode(y_true, y_pred, sample_weight, labels, pos_label)
         table = count(data)

@@ -38,9 +38,9 @@ def test_an_unknown_name_gets_a_hint(name, hint):
         agg.get_measure(name)
 
 
-def test_a_bare_formula_is_no_measure():
-    with pytest.raises(TypeError, match="register_measure"):
-        agg.score([0, 1], [0, 1], hits)
+def test_what_is_no_measure_is_refused():
+    with pytest.raises(TypeError, match="a name, a Measure or a formula"):
+        agg.get_measure(3)
 
 
 def test_listing_and_table_follow_the_registry():
@@ -158,8 +158,9 @@ def test_the_default_rule_uses_the_fallback(fallback, expected, effect):
         ("log_loss", lambda tp, fp, fn, tn: fp, {}, ValueError, "'neg_log_loss'"),
         ("mcc_macro", hits, {}, ValueError, "scoring string of the measure 'mcc'"),
         ("neg_fpr", hits, {}, ValueError, "scoring string of the measure 'fpr'"),
-        ("taken", hits, {}, ValueError, "overwrite=True"),
-        ("taken", lambda tp, fp: tp, {"overwrite": True}, TypeError, "four counts"),
+        ("taken", lambda tp, fp: tp - fp, {}, ValueError, "overwrite=True"),
+        ("taken", hits, {"fallback": 1}, ValueError, "overwrite=True"),
+        ("taken", lambda tp, cost=1: tp, {"overwrite": True}, TypeError, "four counts"),
         ("own", lambda tp, tn, fp, other: tp, {}, TypeError, "four counts"),
         ("own", lambda tp, fp, fn, tn, cost: tp, {}, TypeError, "default"),
         ("own", lambda tp, fp, fn, tn: None, {}, TypeError, "not a number"),

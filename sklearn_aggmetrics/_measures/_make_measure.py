@@ -1,0 +1,128 @@
+"""``make_measure``: a function as a measure that is not registered."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any
+
+from .._inference import Properties, contradictions, declare, read_declarations
+from ..exceptions import MeasureWarning, warn
+from ._fingerprint import fingerprint, guards
+from ._formula import Formula
+from ._measure import Measure, formula_of, properties_of
+
+UNNAMED = "formula"
+_MOST_REMEMBERED = 256
+
+# The properties of bare formulas, by their code and their values at fixed counts. A lambda that
+# is written inside a loop is a new object each time, but has the same code.
+_inferred: dict[tuple[Any, str], Properties] = {}
+
+
+def make_measure(
+    fn: Callable[..., Any],
+    *,
+    name: str | None = None,
+    input: str = "cells",
+    fallback: float | None = None,
+    seed: int = 0,
+    **declared: Any,
+) -> Measure:
+    """Make a function a measure, and infer its properties, without registering it.
+
+    Parameters
+    ----------
+    fn : callable or Measure
+        A function of the counts ``tp, fp, fn, tn``, or of some of them, written for scalars.
+        Further parameters should be keyword-only; :meth:`Measure.with_params` sets them.
+    name : str, default=None
+        The name in tables and messages. By default it is the function's own.
+    input : {"cells", "matrix"}, default="cells"
+        With "matrix", ``fn`` takes the confusion matrix: a float array with the true classes as
+        rows, in the order of ``labels``, of an ordered categorical, or else sorted. It may have
+        up to 2000 classes.
+    fallback : float, default=None
+        Replaces an undefined value under ``undefined="warn"``.
+    seed : int, default=0
+        Seeds the counts that the function is tried on.
+    **declared
+        ``linear``, ``skew_invariant``, ``tn_dependent_at_zero`` or ``greater_is_better``, in
+        place of what is inferred. A function that moves both ways as errors are corrected needs
+        ``greater_is_better``.
+
+    Returns
+    -------
+    measure : Measure
+
+    See Also
+    --------
+    register_measure : Does the same, and gives the measure scoring strings.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import make_measure
+    >>> worst_recall = make_measure(lambda C: (C.diagonal() / C.sum(axis=1)).min(), input="matrix")
+    >>> worst_recall([0, 0, 1, 2], [0, 1, 1, 2]), worst_recall.greater_is_better
+    (0.5, True)
+    """
+    if input not in ("cells", "matrix"):
+        raise ValueError(f"Unknown input {input!r}. Choose 'cells' or 'matrix'.")
+    if fallback is not None and not (isinstance(fallback, Real) and math.isfinite(fallback)):
+        raise ValueError(f"fallback must be a finite number or None, not {fallback!r}.")
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"name must be a string, not {name!r}.")
+    name, declared = name or _name_of(fn), read_declarations(declared)
+    formula = formula_of(fn.fn if isinstance(fn, Measure) else fn, input)
+    if formula.input == "matrix" and (others := declared.keys() - {"greater_is_better"}):
+        raise TypeError(f"{min(others)} does not apply to input='matrix'. Leave it out.")
+    if isinstance(fn, Measure) and formula.input == "matrix":
+        inferred = fn.properties
+    else:
+        inferred = properties_of(formula, seed)
+    if isinstance(fn, Measure) and inferred.greater_is_better is None and fn.sign:
+        declared = {"greater_is_better": fn.greater_is_better} | declared
+    properties = declare(inferred, declared)
+    _warn_of_mistaken_parameter(formula, name)
+    for contradiction in contradictions(inferred, declared, formula):  # type: ignore[arg-type]
+        warn(f"{name!r} is registered with {contradiction}", MeasureWarning)
+    if fallback is None and isinstance(fn, Measure):
+        fallback = fn.fallback
+    return Measure(name, formula, properties, (), None if fallback is None else float(fallback))
+
+
+def bare_measure(fn: Callable[..., Any]) -> Measure:
+    """Return the measure of a formula that is given in place of one. It needs no direction."""
+    formula = formula_of(fn, "cells")
+    if (owner := getattr(fn, "measure", None)) is not None and owner.fn is fn:
+        return owner  # type: ignore[no-any-return]
+    key = code_of(fn), repr((fingerprint(formula)[:1], guards(formula), formula.params))
+    if key not in _inferred:
+        if len(_inferred) >= _MOST_REMEMBERED:
+            _inferred.clear()
+        _inferred[key] = properties_of(formula, 0)
+    _warn_of_mistaken_parameter(formula, _name_of(fn))
+    return Measure(_name_of(fn), formula, _inferred[key])
+
+
+def code_of(fn: Any) -> Any:
+    """Return what two definitions of one function have in common."""
+    while isinstance(fn, partial):
+        fn = fn.func
+    return getattr(fn, "__code__", type(fn))
+
+
+def _name_of(fn: Any) -> str:
+    name = getattr(fn.func if isinstance(fn, partial) else fn, "__name__", UNNAMED)
+    return UNNAMED if name == "<lambda>" else str(name)
+
+
+def _warn_of_mistaken_parameter(formula: Any, name: str) -> None:
+    if isinstance(formula, Formula) and (found := formula.mistaken_parameter()):
+        parameter, count = found
+        warn(
+            f"In {name}, the parameter {parameter!r} is given {count} in place of its default, "
+            "because of its position. To keep the default, make it keyword-only: "
+            f"*, {parameter}=...",
+            MeasureWarning,
+        )

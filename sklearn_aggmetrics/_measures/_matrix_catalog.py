@@ -1,0 +1,101 @@
+"""The built-in measures of the whole confusion matrix. They are part of the extended catalog.
+
+Each works on the margins and the occupied entries, so its cost does not grow with the square of
+the number of classes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._counting import CountTable
+from .._typing import Cells, Floats
+from ._builtin import builtin_matrix
+from ._matrix_formula import class_cells, class_places, entries_of
+
+
+@builtin_matrix(parts=("class_cells",))
+def accuracy(table: CountTable) -> Any:
+    """Share of the samples whose class is predicted."""
+    tp, _, fn, _ = class_cells(table).sum(axis=-1)
+    return tp / (tp + fn)
+
+
+@builtin_matrix(parts=("samples", "class_cells"))
+def subset_accuracy(table: CountTable) -> Any:
+    """Share of the samples in which every label is right. It serves multilabel data too."""
+    if table.task != "multilabel" or table.tnorm is not None:
+        return accuracy(table)
+    if table.samples is None:
+        raise ValueError(
+            "These counts rest on per-label cells, which don't tell which samples are wholly "
+            "right. Use Counts.from_predictions for subset_accuracy."
+        )
+    return table.samples.share_right
+
+
+@builtin_matrix(parts=("class_cells",))
+def matthews_corrcoef(table: CountTable) -> Any:
+    """Matthews correlation of all the classes at once, as in scikit-learn."""
+    tp, fp, fn, tn = _shares(class_cells(table))
+    variances = ((tp + fn) * (fp + tn)).sum(axis=-1), ((tp + fp) * (fn + tn)).sum(axis=-1)
+    return (tp * tn - fp * fn).sum(axis=-1) / np.sqrt(variances[0] * variances[1])
+
+
+@builtin_matrix(parts=("class_cells",))
+def multiclass_kappa(table: CountTable) -> Any:
+    """Cohen's kappa of all the classes at once."""
+    tp, fp, fn, tn = _shares(class_cells(table))
+    return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
+
+
+@builtin_matrix(parts=("confusion",))
+def linear_kappa(table: CountTable) -> Any:
+    """Cohen's kappa, with each error weighted by the distance between its two classes."""
+    places, true, predicted = _margins(table)
+    order = places.argsort()
+    # Two independent draws are apart by each gap between classes that lies between them.
+    (true_below, true_above), (predicted_below, predicted_above) = (
+        (side.cumsum(axis=-1)[..., :-1], side[..., ::-1].cumsum(axis=-1)[..., -2::-1])
+        for side in (true[..., order], predicted[..., order])
+    )
+    crossed = true_below * predicted_above + true_above * predicted_below
+    return 1 - _mean_distance(table, places, 1) / (crossed @ np.diff(places[order]))
+
+
+@builtin_matrix(parts=("confusion",), aliases=("qwk",))
+def quadratic_kappa(table: CountTable) -> Any:
+    """Cohen's kappa, with each error weighted by the square of that distance."""
+    places, true, predicted = _margins(table)
+    means = true @ places, predicted @ places
+    variances = (
+        (side * (places - mean[..., None]) ** 2).sum(axis=-1)
+        for side, mean in zip((true, predicted), means, strict=True)
+    )
+    return 1 - _mean_distance(table, places, 2) / (sum(variances) + (means[0] - means[1]) ** 2)
+
+
+@builtin_matrix(parts=("confusion",), greater_is_better=False, fallback=None)
+def macro_mae(table: CountTable) -> Any:
+    """Mean absolute error within each true class, averaged over those classes."""
+    (true, predicted, weights), places = entries_of(table), class_places(table)
+    tp, _, fn, _ = class_cells(table)
+    support = tp + fn
+    shares = weights / np.where(support > 0, support, 1)[..., true]
+    return shares @ np.abs(places[true] - places[predicted]) / np.count_nonzero(support, axis=-1)
+
+
+def _shares(cells: Cells) -> Cells:
+    """Divide by the total, so that a product of huge weights can't overflow."""
+    return np.asarray(cells / cells[..., :1].sum(axis=0))
+
+
+def _margins(table: CountTable) -> tuple[Floats, Floats, Floats]:
+    """Return the place of each class, and its share of the truth and of the predictions."""
+    tp, fp, fn, _ = _shares(class_cells(table))
+    return class_places(table), tp + fn, tp + fp
+
+
+def _mean_distance(table: CountTable, places: Floats, power: int) -> Any:
+    true, predicted, weights = entries_of(table)
+    return weights @ np.abs(places[true] - places[predicted]) ** power / weights.sum(axis=-1)

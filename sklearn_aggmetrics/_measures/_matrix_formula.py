@@ -1,0 +1,170 @@
+"""A function of the whole confusion matrix, evaluated on a count table."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._counting import Confusion, CountTable, Parts
+from .._counting._confusion import known_confusion, sum_by
+from .._counting._from_counts import table_of_matrix
+from .._inference._function import as_float, other_parameters
+from .._input._labels import positions
+from .._typing import Cells, Floats
+from ..exceptions import listing
+
+MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
+
+
+class MatrixFormula:
+    """A function of the confusion matrix: ``formula(matrix)``.
+
+    A user's ``function`` takes one dense matrix. A ``vectorized`` one takes a count table with
+    any batch axes, and never builds the matrix.
+    """
+
+    __slots__ = ("function", "measure", "parts", "vectorized")
+    input = "matrix"
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        vectorized: bool = False,
+        parts: Parts = ("confusion",),
+    ) -> None:
+        if not callable(function):
+            raise TypeError(
+                f"A formula must be a function of the confusion matrix, not {function!r}."
+            )
+        self.function, self.vectorized, self.parts = function, vectorized, parts
+        self.measure: Any = None  # the one whose fn this is
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return other_parameters(self.function, 1)
+
+    def __call__(self, matrix: Any) -> float:
+        """Evaluate on a square matrix with the true classes as rows; NaN where undefined."""
+        matrix = np.array(matrix, dtype=np.float64)
+        if self.vectorized:
+            return float(self.on_table(table_of_matrix(matrix, None, None)))
+        try:
+            with np.errstate(all="ignore"):
+                result = self.function(matrix)
+        except ArithmeticError:
+            return math.nan
+        except ValueError as error:
+            # Other causes, such as shapes that don't fit, are mistakes.
+            if not str(error).startswith(("math domain", "expected a")):
+                raise
+            return math.nan
+        try:
+            value = as_float(result, [])
+        except TypeError:
+            raise TypeError(
+                f"The function returns a {type(result).__name__}, not a number. Return one "
+                "number for the matrix, or math.nan where it is undefined."
+            ) from None
+        return value if math.isfinite(value) else math.nan
+
+    def __repr__(self) -> str:
+        return f"MatrixFormula({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return getattr, (self.measure, "fn")  # a pickle names no private class
+
+    def on_table(self, table: CountTable, then: Callable[[Floats], float] | None = None) -> Floats:
+        """Return an array of the shape of the batch. ``then`` is tried on undefined matrices."""
+        if self.vectorized:
+            with np.errstate(all="ignore"):
+                values = self.function(table)
+            return np.where(np.isfinite(values), values, np.nan)
+        size, (true, predicted, weights) = len(table.classes), _ordered_entries(table)
+        values = np.empty(weights.shape[:-1])
+        for at in np.ndindex(values.shape):
+            matrix = np.zeros((size, size))
+            matrix[true, predicted] = weights[at]
+            values[at] = self(matrix)
+            if then is not None and math.isnan(values[at]):
+                values[at] = then(matrix)
+        return values
+
+
+def refuse_unless_single_label(table: CountTable) -> None:
+    if table.tnorm is not None:
+        raise ValueError(
+            "A measure of the whole confusion matrix needs hard labels, but the data is soft. "
+            "Leave out tnorm. For expected values, use IndicatorMatrix.accuracy() or .cost()."
+        )
+    if table.task == "multilabel":
+        raise ValueError(
+            "A measure of the whole confusion matrix needs one class for each sample, but the "
+            "data is multilabel. Use 'subset_accuracy' for the share of samples that are wholly "
+            "right, or 'label_accuracy' for the share of entries. For one-hot rows, pass "
+            "task='multiclass'."
+        )
+
+
+def entries_of(table: CountTable) -> Confusion:
+    """Return the occupied entries of the confusion matrix, or say why they are unknown."""
+    refuse_unless_single_label(table)
+    if (entries := known_confusion(table)) is None:
+        raise ValueError(
+            "This measure needs to know which class is taken for which, and these counts don't "
+            "tell: they include per-label cells, or counts that were saved in format version 1. "
+            "Count again, with Counts.from_predictions or Counts.from_confusion_matrix."
+        )
+    return entries
+
+
+def class_cells(table: CountTable) -> Cells:
+    """Return the one-vs-rest cells of every class, whether or not ``labels`` lists it."""
+    if table.has_every_class:
+        return table.cells
+    true, predicted, weights = entries_of(table)
+    right, size = weights * (true == predicted), len(table.classes)
+    tp, fp, fn = (
+        sum_by(own, codes, size)
+        for own, codes in ((right, true), (weights - right, predicted), (weights - right, true))
+    )
+    tn = (weights.sum(axis=-1, keepdims=True) - (tp + fp + fn)).clip(min=0)
+    return np.array([tp, fp, fn, tn])
+
+
+def class_places(table: CountTable) -> Floats:
+    """Place the classes on a line: by their declared order, or else by their numbers."""
+    classes, order = table.classes, table.schema.order
+    if order is not None:
+        if len(unplaced := classes[positions(order, classes) < 0]):
+            cause = (
+                f"labels leaves out {listing(unplaced)}" if len(order) else "two orders disagree"
+            )
+            raise ValueError(
+                f"This measure needs the order of all the classes, but {cause}. Pass every class "
+                "in labels=, lowest first."
+            )
+        return positions(order, classes).astype(np.float64)
+    numbers = classes.tolist()
+    if not all(isinstance(number, int) for number in numbers):
+        raise ValueError(
+            f"The classes ({listing(classes)}) are not numbers, so the distance between them is "
+            "unknown. Pass labels= with the lowest class first, or use an ordered categorical."
+        )
+    least = min(numbers)
+    return np.array([number - least for number in numbers], dtype=np.float64)
+
+
+def _ordered_entries(table: CountTable) -> Confusion:
+    """Number the entries as the dense matrix does: by the declared order, if there is one."""
+    true, predicted, weights = entries_of(table)
+    if (size := len(table.classes)) > MOST_CLASSES:
+        raise ValueError(
+            f"There are {size} classes, and a function of the whole confusion matrix takes at "
+            f"most {MOST_CLASSES}. Use a built-in measure, or a formula of tp, fp, fn and tn."
+        )
+    if table.schema.order is None:
+        return Confusion(true, predicted, weights)
+    rank = class_places(table).argsort().argsort()
+    return Confusion(rank[true], rank[predicted], weights)

@@ -1,0 +1,118 @@
+"""A measure's value as the user gets it, with one warning for what is undefined."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counting import CountTable
+from .._typing import Bools, Cells
+from ..exceptions import UndefinedMetricWarning, listing, warn
+from ._averaging import (
+    Scorable,
+    Undefined,
+    aggregate,
+    averaged_cells,
+    of_whole_matrix,
+    replacements,
+    score_table,
+)
+
+# What becomes of an undefined value, in the words of the warning.
+_LEFT_OUT, _NAN = "is left out there.", "is NaN there."
+_SMOOTHED, _WORST = "takes a smoothed value", "takes the worst possible value"
+
+
+def table_value(
+    table: CountTable,
+    measure: Scorable,
+    operator: str | None,
+    undefined: Undefined,
+    notes: list[str] | None = None,
+) -> Any:
+    """Return a float, or a Series by label. Warnings go to ``notes`` if that is given."""
+    table.check_observed()
+    value, missing = score_table(table, measure, operator, undefined)
+    if undefined in ("warn", "smooth_warn") and np.count_nonzero(missing):
+        note = _describe_undefined(table, measure, operator, undefined, missing)
+        if notes is None:
+            warn_undefined([note])
+        else:
+            notes.append(note)
+    if operator is None:
+        return pd.Series(value, index=table.schema.index, name=measure.name)
+    return float(value)
+
+
+def warn_undefined(notes: list[str], limit: int = 8) -> None:
+    """Raise one warning for any number of notes on undefined values."""
+    notes = list(dict.fromkeys(notes))
+    if len(notes) > limit:
+        notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
+    if notes:
+        rule = (
+            "smooth" if any(_SMOOTHED in note or _WORST in note for note in notes) else "fallback"
+        )
+        remedy = (
+            f"Pass undefined={rule!r} to accept this and end the warning, or undefined='exclude' "
+            "to describe the defined values alone."
+        )
+        if any(note.endswith((_LEFT_OUT, _NAN)) for note in notes):
+            remedy = (
+                "Leaving values out can favour a model. To choose between models, pass "
+                "undefined='smooth'; to keep this value, undefined='fallback'."
+            )
+        warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)
+
+
+def _describe_undefined(
+    table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined, missing: Bools
+) -> str:
+    if operator == "overall":
+        where = "this confusion matrix"
+    elif operator == "samples":
+        assert table.samples is not None
+        share = 100 * table.samples.weights[missing].sum() / table.samples.weights.sum()
+        where = f"{share:.3g}% of the rows"
+    elif operator == "micro":
+        where = f"the pooled cells of the labels {listing(table.labels)}"
+    elif operator == "binary":
+        where = f"the positive label {table.schema.positive!r}"
+    else:
+        labels = table.labels[missing]
+        where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
+    cells = averaged_cells(table, operator)[0]
+    cells = (cells.sum(axis=-1, keepdims=True) if operator in ("micro", "overall") else cells)[
+        :, missing
+    ]
+    if operator == "overall":
+        values = of_whole_matrix(table, measure, undefined).value
+    else:
+        values = np.asarray(replacements(cells, measure, undefined, table.weights))
+    if np.isinf(values).any():
+        effect = f"{_WORST} where the formula rules the predictions out."
+    elif measure.fallback is not None:
+        effect = f"counts as {measure.fallback:g} there."
+    elif not np.isnan(values).all():
+        effect = f"{_SMOOTHED} there."
+    elif undefined == "smooth_warn":
+        effect = "is left out for every model, since no prediction would define it."
+    else:
+        effect = _LEFT_OUT if operator in ("macro", "weighted", "samples") else _NAN
+    alike = operator == "samples" and ignores_predictions_without_labels(cells, measure, undefined)
+    return f"{measure.name} is undefined for {where}, and {effect}" + alike * f" {NO_TRUE_LABEL}"
+
+
+NO_TRUE_LABEL = (
+    "Samples with no true label score alike whatever is predicted, so prefer 'micro' or 'macro'."
+)
+
+
+def ignores_predictions_without_labels(
+    cells: Cells, measure: Scorable, undefined: Undefined
+) -> bool:
+    """Tell whether some samples have no true label, and score the same when wholly wrong."""
+    n_labels = cells[:, cells[0] + cells[2] == 0].sum(axis=0).max(initial=0)
+    right_and_wrong = np.array([[0, 0], [0, n_labels], [0, 0], [n_labels, 0]], dtype=np.float64)
+    right, wrong = aggregate(right_and_wrong, measure, None, undefined).value
+    return bool(right == wrong)

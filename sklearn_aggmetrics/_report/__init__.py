@@ -1,0 +1,3 @@
+"""``evaluate``: one call for a table of results."""
+
+__all__: list[str] = []

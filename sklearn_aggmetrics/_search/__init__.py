@@ -1,0 +1,3 @@
+"""``MeasureSearchCV``: a search that fits each candidate once on each fold."""
+
+__all__: list[str] = []
