@@ -59,9 +59,9 @@ def interface():
     # The other names of the drop-in follow the installed scikit-learn, and are tested against it.
     for name in sorted(set(metrics.__all__) - set(sklearn.metrics.__all__)):
         yield from describe(f"metrics.{name}", getattr(metrics, name))
-    for measure in map(agg.get_measure, agg.list_measures()):
+    for measure in map(agg.get_measure, agg.list_measures(extended=True)):
         if measure.builtin:
-            scoring = agg.measure_table().loc[measure.name, "scoring"]
+            scoring = agg.measure_table(extended=True).loc[measure.name, "scoring"]
             yield f"measure {measure.name}: scoring {scoring}, aliases {measure.aliases}"
 
 
