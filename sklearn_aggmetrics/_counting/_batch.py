@@ -5,11 +5,12 @@ from typing import Any
 
 from .._input import Data, read_data
 from .._input._containers import n_columns, read
+from .._input._elementwise import flatten
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, as_labels
-from .._input._samples import check_length, read_samples
+from .._input._observed import OBSERVED_KEYWORDS, NoSamplesError, read_observed
 from .._input._schema import shared_order
-from .._input._scores import has_fractions, read_predictions
+from .._input._scores import has_fractions
 from .._typing import Labels
 from ._count import add_parts, count
 from ._merge import is_ascending
@@ -45,7 +46,11 @@ def count_noted(data: Data, y_true: Any, y_pred: Any, keywords: dict[str, Any]) 
             for order in orders
         )
     elif table.task != "multilabel":
-        width = max(n_columns(y_true), n_columns(y_pred))
+        if keywords.get("elementwise"):
+            y_pred = flatten(y_true, y_pred, "y_pred", None, keywords.get("class_axis")).predicted
+            width = n_columns(y_pred)
+        else:
+            width = max(n_columns(y_true), n_columns(y_pred))
         if width > 1 and keywords.get("labels") is None:
             # The columns were named after the classes that this batch happens to have.
             table.max_classes = table.max_classes or width
@@ -79,7 +84,8 @@ def _categories(column: Any) -> Labels | None:
 
 
 def _has_no_samples(y_true: Any, y_pred: Any, data: dict[str, Any], *, or_masked: bool) -> bool:
-    n_samples = read(y_true, "y_true").shape[0]
-    check_length(read_predictions(y_pred), n_samples)
-    samples, _ = read_samples(n_samples, data.get("sample_weight"), data.get("mask"))
-    return not (samples.count if or_masked else n_samples)
+    try:
+        given = {name: data[name] for name in OBSERVED_KEYWORDS if name in data}
+        return not read_observed(y_true, y_pred, "y_pred", **given).samples.count and or_masked
+    except NoSamplesError:
+        return True

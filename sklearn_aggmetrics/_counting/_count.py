@@ -44,7 +44,11 @@ def count(data: Data) -> CountTable:
             table.closed = len(table.classes) > 1
             table.max_classes = 2 if table.task == "binary" else None
     table.weights = weights = data.samples.summary
-    if weights.n_samples and (weights.lightest != 1 or weights.total != weights.n_samples):
+    if data.samples.prevalence is not None:
+        table.dependence = "reweighted"
+    elif data.samples.is_elementwise:
+        table.dependence = "elementwise"
+    elif weights.n_samples and (weights.lightest != 1 or weights.total != weights.n_samples):
         table.dependence = table.dependence or "weighted"
     return table
 

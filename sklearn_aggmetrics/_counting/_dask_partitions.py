@@ -16,7 +16,7 @@ from .._input._scores import read_predictions
 from .._typing import Array
 from ._dask_graph import Lazy, map_reduce
 
-SAMPLE_KEYWORDS = ("sample_weight", "mask")
+SAMPLE_KEYWORDS = ("sample_weight", "mask", "sample_count")
 
 
 class _Blocks(NamedTuple):
@@ -29,7 +29,7 @@ class _Blocks(NamedTuple):
 
 def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
     """Tell whether any argument with rows is a Dask collection, without importing Dask."""
-    return any(map(is_dask, (y_true, y_pred, data.get("sample_weight"), data.get("mask"))))
+    return any(map(is_dask, (y_true, y_pred, *map(data.get, SAMPLE_KEYWORDS))))
 
 
 def lazy_batches(arguments: dict[str, Any]) -> Lazy:

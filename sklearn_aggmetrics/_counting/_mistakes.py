@@ -170,7 +170,9 @@ def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: b
 def _misread_scores(
     table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any]
 ) -> str | None:
-    if table.tnorm is not None or table.task == "ordinal":
+    if table.tnorm is not None or table.task == "ordinal" or data.get("top_k") is not None:
+        return None
+    if data.get("elementwise"):
         return None
     if table.task == "multilabel":
         is_default = data.get("task") is None and data.get("threshold") is None

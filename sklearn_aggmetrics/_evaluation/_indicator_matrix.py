@@ -69,24 +69,32 @@ class IndicatorMatrix(Evaluation):
         mask: Any = None,
         threshold: Any = None,
         tnorm: Any = None,
+        ignore_index: Any = None,
+        elementwise: bool = False,
+        class_axis: int | None = None,
+        sample_count: Any = None,
+        top_k: int | None = None,
+        prevalence: Any = None,
     ) -> None:
-        self._data = read_data(
-            y_true,
-            y_pred,
-            task=task,
-            labels=labels,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-            mask=mask,
-            threshold=threshold,
-            tnorm=tnorm,
-        ).snapshot()
-        stated = {"task": task, "labels": labels, "threshold": threshold}
-        self._stored = count_noted(self._data, y_true, y_pred, stated)
+        keywords = {
+            "task": task,
+            "labels": labels,
+            "pos_label": pos_label,
+            "sample_weight": sample_weight,
+            "mask": mask,
+            "threshold": threshold,
+            "tnorm": tnorm,
+            "ignore_index": ignore_index,
+            "elementwise": elementwise,
+            "class_axis": class_axis,
+            "sample_count": sample_count,
+            "top_k": top_k,
+            "prevalence": prevalence,
+        }
+        self._data = read_data(y_true, y_pred, **keywords).snapshot()
+        self._stored = count_noted(self._data, y_true, y_pred, keywords)
         self._stored.check_observed()
-        warn_of_mistakes(
-            self._stored, y_true, y_pred, {**stated, "sample_weight": sample_weight, "mask": mask}
-        )
+        warn_of_mistakes(self._stored, y_true, y_pred, keywords)
 
     def __getstate__(self) -> dict[str, Any]:
         return _matrix_pickle.to_state(self._data, self._stored)

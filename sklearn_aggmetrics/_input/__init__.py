@@ -4,7 +4,8 @@ from typing import Any, get_args
 
 from .._typing import Task
 from ..exceptions import did_you_mean
-from ._containers import Argument, read
+from ._class_scores import ClassScores
+from ._containers import Argument
 from ._data import (
     Block,
     Data,
@@ -15,15 +16,19 @@ from ._data import (
     Soft,
     SparseMultilabel,
 )
+from ._elementwise import number_classes
 from ._label_scores import LabelScores
 from ._labels import read_labels, read_pos_label
+from ._observed import read_observed
 from ._ordinal import encode_ordinal
-from ._samples import UNIT_WEIGHTS, Samples, SampleWeights, check_length, read_samples
+from ._prevalence import with_prevalence
+from ._samples import UNIT_WEIGHTS, Samples, SampleWeights
 from ._schema import Schema
 from ._score_data import ScoreData
-from ._scores import read_predictions
-from ._single_label import read_single_label
+from ._scores import has_fractions
+from ._single_label import read_single_label, true_classes
 from ._soft import encode_soft
+from ._top_k import check_top_k, top_k_classes, top_k_labels
 
 __all__ = [
     "UNIT_WEIGHTS",
@@ -44,7 +49,10 @@ __all__ = [
 ]
 
 _TASKS = get_args(Task)
-_KEYWORDS = ("task", "labels", "pos_label", "sample_weight", "mask", "threshold", "tnorm")
+_KEYWORDS = (
+    *("task", "labels", "pos_label", "sample_weight", "mask", "threshold", "tnorm"),
+    *("ignore_index", "elementwise", "class_axis", "sample_count", "top_k", "prevalence"),
+)
 _SKLEARN_WORDS = {"average": "operator", "zero_division": "undefined"}
 
 
@@ -74,28 +82,84 @@ def _read(
     sample_weight: Any = None,
     mask: Any = None,
     tnorm: Any = None,
+    ignore_index: Any = None,
+    elementwise: bool = False,
+    class_axis: int | None = None,
+    sample_count: Any = None,
+    top_k: int | None = None,
+    prevalence: Any = None,
     **unknown: Any,
 ) -> Data | ScoreData:
     if unknown:
         raise _unknown_keyword_error(next(iter(unknown)))
-    true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
-    check_length(predicted, true.shape[0])
-    if 0 in true.shape or 0 in predicted.shape:
-        raise ValueError("The input is empty. Pass at least one sample, and one label.")
+    true, predicted, samples, entries = read_observed(
+        y_true,
+        y_pred,
+        name,
+        sample_weight,
+        mask,
+        sample_count,
+        ignore_index,
+        elementwise,
+        class_axis,
+    )
     if task is None and true.is_matrix and tnorm is None:
         task = "multilabel"
-    samples, entries = read_samples(true.shape[0], sample_weight, mask)
     _check_task(task, true, predicted, entries, are_scores, tnorm)
-    true, predicted = true.take_samples(samples.kept), predicted.take_samples(samples.kept)
+    if elementwise or top_k is not None or prevalence is not None:
+        _check_combination(task, true, are_scores, tnorm, elementwise, top_k, prevalence)
     labels = None if labels is None else read_labels(labels)
     pos_label = read_pos_label(pos_label)
+    if class_axis is not None:
+        predicted = number_classes(true, predicted, labels)
+    if prevalence is not None:
+        classes = true_classes(true, predicted, labels)
+        samples = with_prevalence(samples, classes, prevalence, pos_label)
     if tnorm is not None:
         return encode_soft(true, predicted, entries, samples, task, labels, pos_label, tnorm)
     if task == "multilabel":
+        if top_k is not None:
+            return top_k_labels(true, predicted, entries, samples, labels, top_k)
         return LabelScores.of(true, predicted, entries, samples, labels)
     if task == "ordinal":
         return encode_ordinal(true, predicted, samples, labels)
-    return read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
+    if top_k is None:
+        return read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
+    check_top_k(top_k, predicted)
+    scores = read_single_label(true, predicted, samples, task, labels, pos_label, True)
+    assert isinstance(scores, ClassScores)
+    return top_k_classes(scores, top_k)
+
+
+def _check_combination(
+    task: Task | None,
+    true: Argument,
+    are_scores: bool,
+    tnorm: Any,
+    elementwise: bool,
+    top_k: Any,
+    prevalence: Any,
+) -> None:
+    if elementwise and task == "multilabel":
+        raise ValueError(
+            "elementwise=True takes each entry for one class, but task='multilabel' takes each "
+            "column for a label. Pass only one of them."
+        )
+    if top_k is not None and are_scores:
+        raise ValueError(
+            "top_k and a threshold are two rules for turning scores into predictions, so they "
+            "can't be combined. Leave out one; score(..., top_k=k) needs no threshold."
+        )
+    if top_k is not None and (tnorm is not None or task == "ordinal"):
+        other = "task='ordinal'" if tnorm is None else "tnorm"
+        raise ValueError(f"top_k predicts a set of labels, which {other} can't score. Pass one.")
+    if prevalence is not None and (
+        task == "multilabel" or (tnorm is not None and (true.is_matrix or has_fractions(true)))
+    ):
+        raise ValueError(
+            "prevalence needs one true class for each sample, but y_true is multilabel or soft. "
+            "For one-hot rows pass task='multiclass'; otherwise reweight with sample_weight=."
+        )
 
 
 def _check_task(
@@ -125,8 +189,8 @@ def _check_task(
     )
     if entries is not None and not has_entries:
         raise ValueError(
-            f"mask has shape {entries.shape}, but the data has one class a row. "
-            "Pass one true or false for each row."
+            f"mask has shape {entries.shape}, but the data has one class a row. Pass one true or "
+            "false for each row. With one-hot truth, use such a mask in place of ignore_index."
         )
 
 

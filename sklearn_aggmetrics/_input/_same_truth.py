@@ -10,7 +10,7 @@ from ._data import Data, Indicators, SingleLabel, Soft, SparseMultilabel
 from ._labels import positions
 from ._samples import Samples
 
-_SAME_MASK = "have different masks. Pass the same mask= for both."
+_SAME_MASK = "have different masks. Pass the same mask= and ignore_index= for both."
 _SAME_TRUTH = "Score both against the same y_true, with its samples in the same order."
 
 
@@ -35,10 +35,17 @@ def truth_difference(a: Data, b: Data) -> str | None:
 def _samples_fault(a: Samples, b: Samples) -> str | None:
     if a.n_given != b.n_given:
         return f"have {a.n_given} and {b.n_given} rows. {_SAME_TRUTH}"
+    if _differ(a.lengths, b.lengths):
+        return f"have samples of different sizes. {_SAME_TRUTH}"
     if _differ(a.kept, b.kept):
         return _SAME_MASK
-    if _differ(a.weights, b.weights):
-        return "have different weights. Pass the same sample_weight= for both."
+    if _differ(a.repeats, b.repeats):
+        return "have different numbers of samples. Pass the same sample_count= for both."
+    if (a.prevalence is None) != (b.prevalence is None) or _differ(a.weights, b.weights):
+        keyword = (
+            "sample_weight=" if a.prevalence is b.prevalence else "sample_weight= and prevalence="
+        )
+        return f"have different weights. Pass the same {keyword} for both."
     return None
 
 
@@ -99,5 +106,5 @@ def _sparse_fault(a: SparseMultilabel, b: SparseMultilabel, at: Codes) -> str | 
 
 
 def _truth_fault(samples: Samples, observed_sample: "int | np.integer") -> str:
-    row = observed_sample if samples.kept is None else np.flatnonzero(samples.kept)[observed_sample]
+    row = samples.spread(np.arange(samples.n_given))[observed_sample]
     return f"have different truths, first in row {row} (counting from 0). {_SAME_TRUTH}"

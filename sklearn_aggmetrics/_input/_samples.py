@@ -1,4 +1,4 @@
-"""``mask`` and ``sample_weight``: which rows and entries count, and how much."""
+"""``mask``, ``sample_weight`` and ``sample_count``: which samples count, and how much."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,8 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from .._typing import Bools, Codes, Floats
+from .._typing import Array, Bools, Codes, Floats
 from ._containers import Argument, as_numbers, read
+from ._frames import Coded
+
+_LAST_EXACT_COUNT = 2**53
 
 
 class SampleWeights(NamedTuple):
@@ -40,62 +43,174 @@ class SampleWeights(NamedTuple):
 UNIT_WEIGHTS = SampleWeights(0, 0.0, 1.0)
 
 
+class Prevalence(NamedTuple):
+    """The class distribution that the samples are reweighted to."""
+
+    classes: Codes  # the true class of each observed entry, as a position in ``shares``
+    shares: Floats
+    given_weights: Floats | None  # of one copy of each observed entry, before reweighting
+
+
 @dataclass(slots=True)
 class Samples:
-    """Which of the user's rows count, and how much."""
+    """Which of the user's samples count, and how much.
 
-    count: int  # of the observed rows
-    weights: Floats | None  # of the observed rows
-    kept: Bools | None  # over the user's rows; None if all are observed
+    ``Data`` has an *entry* for each sample or, under ``elementwise``, for each element of each
+    sample. Counting needs only ``count`` and ``weights``. Use ``spread`` to bring anything that
+    the user gives for each sample, such as segments or groups, to the observed entries.
+    """
+
+    count: int  # of the observed entries
+    weights: Floats | None  # what each observed entry adds to the counts, all its copies together
+    kept: Bools | None  # over the user's entries; None if all are observed
+    repeats: Codes | None = None  # the sample_count of each observed entry
+    copy_weights: Floats | None = None  # with ``repeats``, the weight of one copy; None for 1
+    lengths: Codes | None = None  # elementwise: the number of entries of each of the user's samples
+    taken_owners: Codes | None = None  # elementwise, after ``take``: see ``owners``
+    prevalence: Prevalence | None = None
 
     @property
     def summary(self) -> SampleWeights:
         if self.weights is None:
             return SampleWeights(self.count, self.count, 1.0)
-        return SampleWeights.of(self.weights)
+        summary = SampleWeights.of(self.weights)
+        if self.repeats is None:
+            return summary
+        counted = self.weights > 0
+        lightest = 1.0
+        if self.copy_weights is not None:
+            lightest = float(self.copy_weights.min(initial=np.inf, where=counted))
+        return SampleWeights(int(self.repeats.sum(where=counted)), summary.total, lightest)
+
+    @property
+    def weights_of_one_copy(self) -> Floats | None:
+        """The weights without the factor ``sample_count``; None if all are 1."""
+        return self.weights if self.repeats is None else self.copy_weights
 
     def weights_of(self, samples: slice) -> Floats | None:
         return None if self.weights is None else self.weights[samples]
 
     @property
     def n_given(self) -> int:
-        """The number of the user's samples, masked or not."""
+        """The number of the user's samples, masked or not. After ``take``, that of the entries."""
+        if self.lengths is not None:
+            return len(self.lengths)
         return self.count if self.kept is None else len(self.kept)
 
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether several entries may belong to one sample."""
+        return self.lengths is not None or self.taken_owners is not None
+
+    @property
+    def owners(self) -> Codes | None:
+        """The sample that each observed entry belongs to; None unless the data is elementwise."""
+        return self.taken_owners if self.lengths is None else self.spread(np.arange(self.n_given))
+
+    def spread(self, values: Any) -> Any:
+        """Map an array, or a ``Coded`` column, from the user's samples to the observed entries."""
+        if self.lengths is None:
+            return values if self.kept is None else values[self.kept]
+        lengths = self._observed_lengths()
+        values = values[lengths > 0]
+        if isinstance(values, Coded):
+            return Coded(np.repeat(values.codes, lengths[lengths > 0]), values.names)
+        return np.repeat(values, lengths[lengths > 0], axis=0)
+
     def take(self, at: Codes) -> "Samples":
-        return Samples(len(at), None if self.weights is None else self.weights[at], None)
+        """Keep the entries at these positions, as if the user had given only those."""
+        weights, repeats, copy_weights, owners = (
+            None if part is None else part[at]
+            for part in (self.weights, self.repeats, self.copy_weights, self.owners)
+        )
+        taken = Samples(len(at), weights, None, repeats, copy_weights, None, owners)
+        if self.prevalence is None:
+            return taken
+        classes, shares, given = self.prevalence
+        taken.prevalence = Prevalence(classes[at], shares, None if given is None else given[at])
+        return taken.reweighted()
+
+    def reweighted(self, segments: Codes | None = None) -> Self:
+        """Apply ``prevalence``, within each segment if every observed entry's is given.
+
+        A segment that lacks a class can't be reweighted, so all its entries get weight 0.
+        """
+        if self.prevalence is None:
+            return self
+        classes, shares, given = self.prevalence
+        keys = classes.astype(np.intp)
+        if segments is not None:
+            keys += segments.astype(np.intp) * len(shares)
+        n_segments = int(keys.max(initial=0)) // len(shares) + 1
+        weights = self.with_weights(given).weights
+        found = np.bincount(keys, weights, n_segments * len(shares)).reshape(n_segments, -1)
+        wanted = found.sum(axis=1, keepdims=True) * shares
+        factors = np.divide(wanted, found, out=np.zeros(found.shape), where=found > 0)
+        factors[((found == 0) & (shares > 0)).any(axis=1)] = 0
+        each = factors.ravel()[keys]
+        return self.with_weights(each if given is None else each * given)
+
+    def with_weights(self, of_one_copy: Floats | None) -> Self:
+        """Return the same samples with other weights."""
+        if self.repeats is None:
+            return replace(self, weights=of_one_copy)
+        weights = self.repeats * (1.0 if of_one_copy is None else of_one_copy)
+        return replace(self, weights=weights, copy_weights=of_one_copy)
 
     def snapshot(self) -> Self:
+        # Only plain weights can be the user's own array.
         return self if self.weights is None else replace(self, weights=self.weights.copy())
 
+    def _observed_lengths(self) -> Codes:
+        assert self.lengths is not None
+        if self.kept is None:
+            return self.lengths
+        lengths, filled = np.zeros_like(self.lengths), self.lengths > 0
+        starts = (self.lengths.cumsum() - self.lengths)[filled]
+        lengths[filled] = np.add.reduceat(self.kept, starts, dtype=np.intp)
+        return lengths
 
-def read_samples(n_samples: int, sample_weight: Any, mask: Any) -> tuple[Samples, Argument | None]:
-    """Return the observed rows and, where ``mask`` is a matrix, its part for those rows."""
+
+def read_samples(
+    n_samples: int,
+    sample_weight: Any,
+    mask: Any,
+    sample_count: Any = None,
+    lengths: Codes | None = None,
+) -> tuple[Samples, Argument | None]:
+    """Return the observed samples and, where ``mask`` is a matrix, its part for those samples.
+
+    With the ``lengths`` of elementwise samples, ``mask`` is flat, with a value for each entry.
+    """
+    n_entries = n_samples if lengths is None else int(lengths.sum())
     kept: Bools | None = None
     entries = None
     if mask is not None:
-        observed = _read_mask(mask, n_samples)
+        observed = read_mask(mask, n_entries)
         if observed.is_matrix:
             entries = observed
             kept = np.asarray(observed.values.sum(axis=1)).ravel() > 0
         else:
-            kept = observed.values.copy()
-    if kept is not None and kept.all():
-        kept = None
-    weights = None if sample_weight is None else _read_weights(sample_weight, n_samples, kept)
-    count = n_samples if kept is None else int(np.count_nonzero(kept))
-    return Samples(count, weights, kept), None if entries is None else entries.take_samples(kept)
+            kept = observed.values
+    samples = _keeping(kept, n_entries, lengths)
+    if sample_count is not None:
+        samples = _repeated(samples, sample_count)
+    if sample_weight is not None:
+        weights = _read_weights(sample_weight, samples)
+        samples = samples.with_weights(weights if samples.repeats is None else weights.copy())
+    return samples, None if entries is None else entries.take_samples(samples.kept)
 
 
 def check_length(argument: Argument, n_samples: int) -> None:
     if argument.shape[0] != n_samples:
         raise ValueError(
             f"y_true has {n_samples} rows but {argument.name} has {argument.shape[0]}. "
-            "They must have the same length, and list the same rows in the same order."
+            "They must have the same length, and list the same samples in the same order."
         )
 
 
-def _read_mask(given: Any, n_samples: int) -> Argument:
+def read_mask(given: Any, n_samples: int) -> Argument:
+    """Return the mask as booleans of our own."""
     mask = read(given, "mask")
     check_length(mask, n_samples)
     values = as_numbers(mask)
@@ -103,26 +218,61 @@ def _read_mask(given: Any, n_samples: int) -> Argument:
     if stored.dtype != bool and (wrong := stored[(stored != 0) & (stored != 1)]).size:
         raise ValueError(
             f"mask holds {wrong[0]}. It must be true (or 1) where a value is observed and "
-            "false (or 0) elsewhere; for degrees of importance, use sample_weight=."
+            "false (or 0) elsewhere. To make some samples count more, use sample_weight=."
         )
+    if type(values) is np.ndarray and values.dtype == bool:
+        values = values.view(np.uint8)  # or the comparison would widen them to int64
     return replace(mask, values=values != 0)
 
 
-def _read_weights(given: Any, n_samples: int, kept: Bools | None) -> Floats:
-    argument = read(given, "sample_weight")
-    check_length(argument, n_samples)
+def _keeping(kept: Bools | None, n_entries: int, lengths: Codes | None) -> Samples:
+    count = n_entries if kept is None else int(np.count_nonzero(kept))
+    return Samples(count, None, None if count == n_entries else kept, lengths=lengths)
+
+
+def _read_column(given: Any, name: str, samples: Samples) -> Array:
+    """Read a number for each of the user's samples, and return that of each observed entry."""
+    argument = read(given, name)
+    check_length(argument, samples.n_given)
     if argument.is_matrix:
         raise ValueError(
-            f"sample_weight has shape {argument.shape}. Pass one weight for each row; "
-            "to leave out single entries, use mask=."
+            f"{name} has shape {argument.shape}. Pass one {name.removeprefix('sample_')} for each "
+            "row; to leave out single entries, use mask=."
         )
-    weights: Floats = as_numbers(argument.take_samples(kept)).astype(np.float64, copy=False)
+    if samples.kept is not None or samples.lengths is not None:
+        argument = replace(argument, values=samples.spread(argument.values))
+    values: Array = as_numbers(argument)
+    return values
+
+
+def _read_weights(given: Any, samples: Samples) -> Floats:
+    weights = _read_column(given, "sample_weight", samples).astype(np.float64, copy=False)
     with np.errstate(all="ignore"):
-        lowest, total = weights.min(initial=0.0), weights.sum()
+        lowest = weights.min(initial=0.0)
+        total = weights.sum() if samples.repeats is None else weights @ samples.repeats
     if lowest < 0 or not math.isfinite(total):
         found = f"a negative weight ({lowest})" if lowest < 0 else "NaN or an infinite total"
         raise ValueError(
             f"sample_weight has {found}. Weights must be finite and not negative; "
-            "to leave rows out, give them weight 0 or use mask=."
+            "to leave samples out, give them weight 0 or use mask=."
         )
     return weights
+
+
+def _repeated(samples: Samples, given: Any) -> Samples:
+    counts = _read_column(given, "sample_count", samples).astype(np.float64)
+    if (wrong := counts[~(np.isfinite(counts) & (counts >= 0) & (counts == np.rint(counts)))]).size:
+        raise ValueError(
+            f"sample_count holds {wrong[0]:g}, but it must be a whole number of 0 or more: how "
+            "many identical samples the row stands for. For weights, use sample_weight=."
+        )
+    if counts.sum() >= _LAST_EXACT_COUNT:
+        raise ValueError(
+            f"sample_count adds up to {counts.sum():g}, which is too many samples to count "
+            "exactly. Check the column, or pass it as sample_weight=."
+        )
+    if not counts.all():  # unlike a sample of weight 0, such a row does not even add its class
+        kept = np.ones(samples.count, dtype=bool) if samples.kept is None else samples.kept.copy()
+        kept[kept.nonzero()] = counts > 0
+        samples, counts = _keeping(kept, len(kept), samples.lengths), counts[counts > 0]
+    return replace(samples, weights=counts, repeats=counts.astype(np.int64))

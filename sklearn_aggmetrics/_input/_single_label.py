@@ -37,6 +37,11 @@ def read_single_label(
     return SingleLabel(samples, *share_codes(y, to_codes(predicted)), labels, pos_label, task)
 
 
+def true_classes(true: Argument, predicted: Argument, labels: Labels | None) -> Coded:
+    """Code the true class of each sample, whether it is given as a label or as a one-hot row."""
+    return to_codes(_from_one_hot(true, predicted, labels)[0] if true.is_matrix else true)
+
+
 def _is_integer_column(argument: Argument) -> bool:
     values = argument.values
     return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu"

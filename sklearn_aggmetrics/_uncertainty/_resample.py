@@ -76,18 +76,26 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
     which, examples = _find_equal_samples(models)
     n_distinct = samples.count if examples is None else len(examples)
 
-    weights = np.ones(samples.count) if samples.weights is None else samples.weights
+    each, repeats, owners = samples.weights_of_one_copy, samples.repeats, samples.owners
+    weights = np.ones(samples.count) if each is None else each
     counted = slice(None) if weights.all() else weights > 0  # weight 0 is as good as absent
     which, weights = which[counted], weights[counted]
-    if groups is None:
-        by_weight = [] if samples.weights is None else [pd.factorize(weights)[0]]
+    repeats = None if repeats is None else repeats[counted]
+    if groups is None and owners is not None:
+        member = _number_jointly([owners[counted]])
+        sizes = (
+            np.ones(member.max() + 1, np.intp) if repeats is None else repeats[_examples(member)]
+        )
+        entries: Any = weights, (member, which)
+    elif groups is None:
+        by_weight = [] if each is None else [pd.factorize(weights)[0]]
         member = _number_jointly([which, *by_weight])
-        sizes, first = np.bincount(member), _examples(member)
-        entries: Any = weights[first], (np.arange(len(sizes)), which[first])
+        sizes, first = np.bincount(member, repeats).astype(np.intp), _examples(member)
+        entries = weights[first], (np.arange(len(sizes)), which[first])
     else:
         member = _number_jointly([_read_groups(groups, samples)[counted]])
         sizes = np.ones(member.max() + 1, dtype=np.intp)
-        entries = weights, (member, which)
+        entries = weights if repeats is None else weights * repeats, (member, which)
     noun = "rows" if groups is None else "groups"
     if sizes.sum() < 2:
         remedy = "" if groups is None else ", or leave out groups to resample the samples"
@@ -132,7 +140,7 @@ def _read_groups(given: Any, samples: Samples) -> Codes:
             f"groups has shape {groups.shape}. Pass one value for each row; to combine "
             "columns, use frame.groupby(columns).ngroup()."
         )
-    values = groups.take_samples(samples.kept).values
+    values = samples.spread(groups.values)
     try:
         codes: Codes = values.codes if isinstance(values, Coded) else pd.factorize(values)[0]
     except TypeError as error:

@@ -1,0 +1,84 @@
+"""The observed part of the truth and the predictions, before anything is read as a class."""
+
+from typing import Any, NamedTuple
+
+from ._containers import Argument, read
+from ._elementwise import flatten
+from ._padding import without_padding
+from ._samples import Samples, check_length, read_samples
+from ._scores import read_predictions
+
+OBSERVED_KEYWORDS = (
+    *("sample_weight", "mask", "sample_count"),
+    *("ignore_index", "elementwise", "class_axis"),
+)
+
+
+class NoSamplesError(ValueError):
+    """The input has no samples. That is an error, except in one batch of many."""
+
+
+class Observed(NamedTuple):
+    """The arguments with a row for each observed sample or, if elementwise, for each entry."""
+
+    true: Argument
+    predicted: Argument
+    samples: Samples
+    entries: Argument | None  # a mask that has a column for each label
+
+
+def read_observed(
+    y_true: Any,
+    y_pred: Any,
+    name: str,
+    sample_weight: Any = None,
+    mask: Any = None,
+    sample_count: Any = None,
+    ignore_index: Any = None,
+    elementwise: bool = False,
+    class_axis: int | None = None,
+) -> Observed:
+    """Check the shapes, and drop what is masked, is padding or has a count of 0."""
+    lengths = None
+    if elementwise is False and class_axis is None:
+        try:
+            true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
+        except ValueError as error:
+            if _may_be_elementwise(y_true):
+                raise ValueError(f"{error} {_ELEMENTWISE}") from None
+            raise
+        check_length(predicted, true.shape[0])
+    elif elementwise not in (True, False, None):
+        raise TypeError(f"elementwise must be True or False, not {elementwise!r}.")
+    elif elementwise:
+        true, predicted, mask, lengths = flatten(y_true, y_pred, name, mask, class_axis)
+    elif class_axis is None:
+        return read_observed(y_true, y_pred, name, sample_weight, mask, sample_count, ignore_index)
+    else:
+        raise ValueError(
+            "class_axis applies only to data with a class in each entry. Pass elementwise=True "
+            "too, or leave it out: the columns of a matrix of scores are the classes already."
+        )
+    if 0 in true.shape or 0 in predicted.shape:
+        kind = ValueError if true.shape[0] else NoSamplesError
+        raise kind("The input is empty. Pass at least one sample, and one label.")
+    if ignore_index is not None:
+        mask = without_padding(true, ignore_index, mask)
+    n_samples = true.shape[0] if lengths is None else len(lengths)
+    samples, entries = read_samples(n_samples, sample_weight, mask, sample_count, lengths)
+    if samples.kept is not None:
+        true, predicted = true.take_samples(samples.kept), predicted.take_samples(samples.kept)
+    return Observed(true, predicted, samples, entries)
+
+
+_ELEMENTWISE = (
+    "For images or tokens, with a class in each entry, pass elementwise=True, and class_axis= if "
+    "the predictions have a score for each class."
+)
+
+
+def _may_be_elementwise(y_true: Any) -> bool:
+    """Tell whether the truth has several values for each sample."""
+    if isinstance(y_true, list | tuple):
+        return bool(y_true) and hasattr(y_true[0], "__len__") and not isinstance(y_true[0], str)
+    return hasattr(type(y_true), "shape") and len(y_true.shape) > 1

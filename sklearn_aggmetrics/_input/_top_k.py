@@ -1,0 +1,127 @@
+"""``top_k``: predict the labels of each sample's k highest scores."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Bools, Labels
+from ._class_scores import ClassScores
+from ._codes import sorted_classes
+from ._columns import align_columns
+from ._containers import Argument, dense
+from ._data import Data, SparseMultilabel, sample_slices
+from ._label_scores import LabelScores, keep_observed
+from ._labels import NO_LABELS, concatenate, positions, split_classes, union
+from ._samples import Samples
+from ._schema import Schema
+from ._scores import value_range
+
+
+def top_k_classes(scores: ClassScores, k: Any) -> Data:
+    """Predict k classes for each sample. More than one makes the data multilabel."""
+    labels, others = split_classes(union(scores.classes, NO_LABELS), scores.labels)
+    order = positions(scores.classes, concatenate(labels, others))
+    order = order[order >= 0]
+    is_in_order = (np.diff(order) > 0).all()
+    chosen = _highest(scores.scores if is_in_order else scores.scores[:, order], None, k)
+    if k == 1:
+        return scores.predicting(order[chosen.indices])
+    if scores.labels is None:
+        labels = union(labels, sorted_classes(scores.y))
+    n_samples = scores.samples.count
+    true = _ones(np.arange(n_samples), positions(labels, scores.y.names)[scores.y.codes], labels)
+    columns = positions(labels, scores.classes[order])[chosen.indices]
+    predicted = _ones(np.repeat(np.arange(n_samples), k), columns, labels, n_samples)
+    return SparseMultilabel(scores.samples, true, predicted, None, Schema.of_labels(labels))
+
+
+def top_k_labels(
+    true: Argument,
+    predicted: Argument,
+    mask: Argument | None,
+    samples: Samples,
+    labels: Labels | None,
+    k: Any,
+) -> Data:
+    """Predict k of the observed labels of each sample. Those left out of ``labels`` compete too."""
+    check_top_k(k, predicted)
+    _, _, left_out = align_columns([true, predicted, *([] if mask is None else [mask])], labels)
+    every = LabelScores.of(true, predicted, mask, samples, None if len(left_out) else labels)
+    y, observed = every.y, every.observed
+    chosen = _highest(every.scores, observed, k, predicted.name)
+    if labels is not None and len(left_out):
+        at = positions(every.labels, labels)
+        y, chosen, observed = (m if m is None else _columns(m, at) for m in (y, chosen, observed))
+    if not sparse.issparse(y):
+        chosen = chosen.toarray()
+    scored = every.labels if labels is None else labels
+    return LabelScores(samples, predicted.name, y, chosen, observed, scored).decide()
+
+
+def check_top_k(k: Any, scores: Argument) -> None:
+    shape, name = scores.shape, scores.name
+    if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
+        raise ValueError(f"top_k must be a whole number of 1 or more, not {k!r}.")
+    if len(shape) < 2:
+        raise ValueError(
+            f"top_k needs a score for each class or label, but {name} is one column. Pass the "
+            "whole output of predict_proba or decision_function."
+        )
+    if int(k) > shape[1]:
+        raise ValueError(
+            f"top_k={k}, but {name} has only {shape[1]} columns of scores. Pass a smaller top_k."
+        )
+
+
+def _columns(matrix: Any, at: Array) -> Any:
+    taken = matrix[:, at]
+    return taken.sorted_indices() if sparse.issparse(taken) else taken
+
+
+def _ones(rows: Array, columns: Array, labels: Labels, n_samples: int | None = None) -> Any:
+    """Return a boolean CSR matrix. The column -1 is that of a class which is not scored."""
+    shape = len(rows) if n_samples is None else n_samples, len(labels)
+    places = rows[columns >= 0], columns[columns >= 0]
+    return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=shape)
+
+
+def _highest(scores: Any, observed: Any, k: int, name: str = "y_pred") -> Any:
+    """Mark each sample's k highest observed scores, in a CSR matrix."""
+    rows, columns = [np.empty(0, dtype=np.intp)], [np.empty(0, dtype=np.intp)]
+    remaining = np.arange(scores.shape[0])
+    if sparse.issparse(scores):
+        # The zeros that are not stored matter only to samples with fewer than k positive scores.
+        scores = scores if observed is None else keep_observed(scores, observed)
+        value_range(scores.data, name)
+        stored = scores.tocoo()
+        is_enough = np.bincount(stored.row[stored.data > 0], minlength=len(remaining)) >= k
+        order = np.lexsort((-stored.col, stored.data, stored.row))
+        best = order[(scores.indptr[1:][is_enough, None] - np.arange(1, k + 1)).ravel()]
+        rows.append(stored.row[best])
+        columns.append(stored.col[best])
+        remaining = remaining[~is_enough]
+    for block in sample_slices(len(remaining), scores.shape[1]):
+        at = remaining[block] if sparse.issparse(scores) else block
+        seen = None if observed is None else dense(observed[at])
+        row, column = _highest_of_block(dense(scores[at]), seen, k, name).nonzero()
+        rows.append(remaining[block][row])
+        columns.append(column)
+    places = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=scores.shape)
+
+
+def _highest_of_block(scores: Array, seen: Bools | None, k: int, name: str) -> Bools:
+    if seen is not None:
+        scores = np.where(seen, scores, -np.inf)
+    value_range(scores, name)
+    kth = np.partition(scores, -k, axis=1)[:, -k, None]
+    above, tied = scores > kth, scores == kth
+    if seen is not None:
+        tied &= seen
+    room = k - above.sum(axis=1)
+    crowded = np.flatnonzero(tied.sum(axis=1) > room)
+    tied[crowded] &= tied[crowded].cumsum(axis=1) <= room[crowded, None]
+    chosen: Bools = above | tied
+    return chosen
