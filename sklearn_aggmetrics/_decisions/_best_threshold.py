@@ -1,4 +1,4 @@
-"""``best_threshold``: the exact best cut of scores, for any measure."""
+"""``best_threshold``: the best thresholds of scores, for any measure."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,30 +12,47 @@ from .._measures._averaging import Undefined, operator_for
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._progress import check_verbose
 from .._typing import Task
-from ..exceptions import MeasureWarning, listing, warn
+from ..exceptions import MeasureWarning, NoFeasibleThresholdError, listing, warn
+from ._constraints import Constraints, read_constraints
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 from ._threshold_search import Optimum, search
 
+_THRESHOLDS_SHOWN = 6
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class BestThreshold:
     """What :func:`best_threshold` finds.
 
     Attributes
     ----------
     threshold : float, or a Series indexed by label
-        A score at or above it is positive. Pass it as ``threshold`` to :func:`score`.
+        Pass it as ``threshold`` to :func:`score`. A score at or above it is positive. For
+        multiclass data, the class with the largest probability / threshold is predicted.
     score : float
-        The measure's value there, on the data that the cut was chosen on. It is not negated
-        where lower is better.
-    pos_label : label, or None for multilabel data
+        The measure's value there, on the data that the threshold was chosen on. It is not
+        negated where lower is better.
+    pos_label : label, or None for multiclass and multilabel data
         The class whose score the threshold applies to.
     """
 
     threshold: Any
     score: float
     pos_label: Any = None
+
+    def __repr__(self) -> str:
+        if isinstance(self.threshold, pd.Series):
+            first = self.threshold.iloc[:_THRESHOLDS_SHOWN]
+            shown = [f"{label!r}: {value:.4g}" for label, value in first.to_dict().items()]
+            if n_hidden := len(self.threshold) - len(first):
+                shown.append(f"... and {n_hidden} more")
+            threshold = f"{{{', '.join(shown)}}}"
+        else:
+            # One threshold is often copied from here, and a rounded one may predict otherwise.
+            threshold = repr(self.threshold)
+        positive = "" if self.pos_label is None else f", pos_label={self.pos_label!r}"
+        return f"BestThreshold(threshold={threshold}, score={float(f'{self.score:.6g}')}{positive})"
 
 
 def best_threshold(
@@ -51,61 +68,102 @@ def best_threshold(
     undefined: Undefined = "warn",
     verbose: int = 0,
     task: Task | None = None,
+    at_least: Any = None,
+    at_most: Any = None,
+    confidence_level: float | None = None,
+    **data: Any,
 ) -> BestThreshold:
-    """Find the cut of the scores at which a measure is best, among all cuts.
+    """Find the threshold at which a measure is best, optionally under constraints.
 
-    Two-class data has one cut. Multilabel data has one for each label under "macro" and
+    Two-class data has one threshold. Multilabel data has one for each label under "macro" and
     "weighted", and under "micro" if the measure is decomposable; otherwise the labels share one.
+    These searches are exact. Multiclass data has a threshold for each class, and the class with
+    the largest probability / threshold is predicted. That search is not exact: see the Notes.
 
     Parameters
     ----------
-    y_true : array-like of shape (n_rows,) or (n_rows, n_labels)
-        Two classes, or a 0/1 matrix (dense or sparse) for multilabel data.
-    y_score : array-like of shape (n_rows,), (n_rows, 2) or (n_rows, n_labels)
-        Scores on any scale, higher for the positive class: what ``predict_proba`` or
-        ``decision_function`` returns.
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Class labels, or a 0/1 matrix (dense or sparse) for multilabel data.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_labels)
+        What ``predict_proba`` or ``decision_function`` returns. Scores may be on any scale,
+        except that three or more classes need probabilities.
     measure : str, Measure or callable
         It is minimised if lower is better.
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+        How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     pos_label : label, default=None
-    sample_weight : array-like of shape (n_rows,), default=None
+        The positive one of two classes. By default it is 1.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each sample.
     labels : array-like, default=None
+        The labels to score, or the class of each column of ``y_score``.
     mask : array-like of bool, default=None
+        True for the samples, or the entries of multilabel data, that are observed.
     undefined : str or float, default="warn"
-        All as for :func:`score`, except that by default a measure with no fallback is smoothed,
-        as in a scorer. A threshold with no value loses to every threshold that has one.
+        The rule for undefined values; see :func:`score`. By default a measure with no fallback
+        value is smoothed, as in a scorer. A threshold with no value loses to any that has one.
     verbose : int, default=0
         If not 0, print progress.
-    task : {"binary", "multilabel"}, default=None
-        Told from the data by default. Pass "binary" for one-hot truth of two classes.
+    task : {"binary", "multiclass", "multilabel"}, default=None
+        Inferred from the data by default. One-hot truth needs "binary" or "multiclass".
+    at_least, at_most : dict, default=None
+        Limits on any measures, such as ``{"precision": 0.8}``. They use ``operator`` too, except
+        that on multilabel data under "macro" and "weighted" each label must meet them. A key
+        may be a pair with its own operator: ``("precision", "micro")``, or
+        ``("precision", None)`` for each label.
+    confidence_level : float, default=None
+        If given, such as 0.95, each constraint must hold at its one-sided confidence bound.
+        Without it, a limit that is just met here fails on new data about half the time. It needs
+        samples of equal weight, and does not apply to an average over three or more labels.
+    **data
+        ``sample_count``, ``prevalence``, ``ignore_index``, ``elementwise`` and ``class_axis``,
+        which :class:`IndicatorMatrix` describes.
 
     Returns
     -------
     result : BestThreshold
         With the attributes ``threshold``, ``score`` and ``pos_label``.
 
+    Raises
+    ------
+    sklearn_aggmetrics.exceptions.NoFeasibleThresholdError
+        If no threshold meets the constraints. The message gives the nearest values.
+
     Warns
     -----
     MeasureWarning
-        If no cut beats a constant model.
+        If no threshold beats a constant model.
 
     See Also
     --------
-    PerLabelThresholdClassifierCV : Tunes the cuts of a classifier on out-of-fold scores.
-    ThresholdDisplay : Draws the measure against the cut.
+    PerLabelThresholdClassifierCV : Tunes the thresholds of a classifier on out-of-fold scores.
+    threshold_table : Gives any measures at every threshold.
+    ThresholdDisplay : Draws the measure against the threshold.
 
     Notes
     -----
-    A cut lies midway between the two scores that it separates. Of equally good cuts, the one
-    with the fewest errors is taken. The score is optimistic: judge the cut on other rows.
+    A threshold lies midway between the two scores that it separates. Of equally good thresholds,
+    the one with the fewest errors is taken. The score is optimistic: judge the threshold on other
+    samples.
+
+    Multiclass thresholds are ``prior ** power`` for the best power from -1 to 2, where 0 gives
+    the plain argmax. Each class's threshold is then tuned on its own only if cross-validation on
+    the given samples shows a gain, or if the constraints need it.
+
+    Constraints on an average over multilabel data, where each label has its own threshold, are
+    met but not searched exactly.
 
     Examples
     --------
     >>> from sklearn_aggmetrics import best_threshold
-    >>> best_threshold([0, 0, 1, 0, 1], [0.0, 0.125, 0.25, 0.5, 0.75], "f1")
+    >>> y_true, y_score = [0, 0, 1, 0, 1], [0.0, 0.125, 0.25, 0.5, 0.75]
+    >>> best_threshold(y_true, y_score, "f1")
     BestThreshold(threshold=0.1875, score=0.8, pos_label=1)
+    >>> best_threshold(y_true, y_score, "recall", at_least={"precision": 0.8})
+    BestThreshold(threshold=0.625, score=0.5, pos_label=1)
     """
-    objective = read_objective(measure, operator, undefined)
+    constraints = read_constraints(at_least, at_most, confidence_level)
+    objective = read_objective(measure, operator, undefined, constraints=constraints)
     check_verbose(verbose)
     keywords = {
         "task": task,
@@ -113,32 +171,44 @@ def best_threshold(
         "pos_label": pos_label,
         "sample_weight": sample_weight,
         "mask": mask,
+        **data,
     }
-    data = ThresholdInput.read(y_true, y_score, **keywords)
-    result = tune(data, objective, verbose)
-    warn_of_mistakes(data.outline, y_true, y_score, {**keywords, "threshold": 1}, predicted=False)
+    scores = ThresholdInput.read(y_true, y_score, **keywords)
+    result = tune(scores, objective, verbose)
+    warn_of_mistakes(scores.outline, y_true, y_score, {**keywords, "threshold": 1}, predicted=False)
     return result
 
 
 def read_objective(
-    measure: MeasureLike, operator: str, undefined: Undefined, default: str = "binary"
+    measure: MeasureLike,
+    operator: str,
+    undefined: Undefined,
+    default: str = "binary",
+    constraints: Constraints | None = None,
 ) -> Objective:
     found = resolve(measure)
     name = operator_for(found, operator, default)
     if name is None:
         raise ValueError(
-            "A cut is chosen by one number, so operator=None does not apply. Choose 'binary', "
-            "'micro', 'macro', 'weighted' or 'samples'; 'macro' finds each label's own best cut."
+            "A threshold is chosen by one number, so operator=None does not apply. Choose "
+            "'binary', 'micro', 'macro', 'weighted' or 'samples'. On multilabel data, 'macro' "
+            "finds each label's own best threshold."
         )
-    return Objective(found, name, rule_for_choosing(found, undefined))
+    rule = rule_for_choosing(found, undefined)
+    return Objective(found, name, rule, constraints=constraints or Constraints())
 
 
 def find_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -> Any:
-    """Return the best cut, or an array of them, warning if a constant model does as well."""
+    """Return the best threshold, or an array of them, with the warnings and errors for a user.
+
+    ``search`` does the same quietly.
+    """
     if objective.operator == "binary":
         data.outline.positive_cells()  # refuses data that has no one positive class
     warn_if_costs_cancel(data.outline, objective.measure, objective.operator)
-    optimum = search(data, objective._replace(weights=data.outline.weights), verbose)
+    optimum = search(data, objective, verbose)
+    if not optimum.is_feasible:
+        raise _infeasible_error(data, objective, optimum)
     if optimum.constant.any():
         warn(_describe_constant(data, objective, optimum), MeasureWarning)
     return optimum.threshold
@@ -148,8 +218,28 @@ def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> BestTh
     threshold = find_thresholds(data, objective, verbose)
     score = objective.at(data, threshold)
     if np.ndim(threshold):
-        threshold = pd.Series(threshold, index=data.outline.schema.index, name="threshold")
+        threshold = pd.Series(threshold, index=data.index, name="threshold")
     return BestThreshold(threshold, score, data.classes and data.classes[1])
+
+
+def _infeasible_error(
+    data: ThresholdInput, objective: Objective, optimum: Optimum
+) -> NoFeasibleThresholdError:
+    constraints, operator = objective.constraints, objective.operator
+    table = data.table(optimum.threshold, objective.parts)
+    wanted, reached = (
+        describe(table, operator)
+        for describe in (constraints.describe, constraints.describe_values)
+    )
+    if optimum.is_exact:
+        found = f"No threshold gives {wanted}. The nearest that can be reached is {reached}."
+    else:
+        found = (
+            f"The search, which is not exact for this data, found no thresholds that give "
+            f"{wanted}. The nearest that it reached is {reached}."
+        )
+    more = ", or use more samples" if constraints.confidence_level else ""
+    return NoFeasibleThresholdError(f"{found} Loosen at_least or at_most{more}.")
 
 
 def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Optimum) -> str:
@@ -160,9 +250,13 @@ def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Opti
             ways.append(f"always {side} for the label{'s' * (len(labels) > 1)} {listing(labels)}")
         elif flags.any():
             ways.append(f"always {side}")
+    cause = (
+        "Either the measure counts only one kind of error, as recall does, or the scores tell too "
+        "little. Choose a measure that a constant can't satisfy, such as 'mcc',"
+    )
+    if objective.constraints:
+        cause = "The constraints are too loose to rule that out, or too tight to allow more. Revise them,"
     return (
-        f"No cut gives a better {objective.measure.name} than a constant model does "
-        f"({'; '.join(ways)}). Either the measure counts only one kind of error, as recall "
-        "does, or the scores tell too little. Choose a measure that a constant can't satisfy, "
-        "such as 'mcc', and check that positives have the higher scores."
+        f"No threshold gives a better {objective.measure.name} than a constant model does "
+        f"({'; '.join(ways)}). {cause} and check that positives have the higher scores."
     )

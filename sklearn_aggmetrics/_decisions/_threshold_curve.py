@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting import distinct
+from .._counting import Parts, distinct
 from .._counting._by_threshold import Sweep, levels, pool, sweep, two_class_table
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._input._data import sample_slices
@@ -15,6 +15,7 @@ from .._measures._formula import Formula
 from .._measures._table_value import table_value
 from .._progress import progress
 from .._typing import Array, Floats
+from ._constraints import Constraints
 from ._threshold_input import ThresholdInput
 
 _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
@@ -27,10 +28,16 @@ class Objective(NamedTuple):
     operator: str
     undefined: Undefined
     weights: SampleWeights = UNIT_WEIGHTS  # of the data, for smoothing
+    constraints: Constraints = Constraints()
 
     @property
     def sign(self) -> int:
         return self.measure.sign
+
+    @property
+    def parts(self) -> Parts:
+        """The parts of a count table that the measure and the constraints need."""
+        return (*parts_for(self.measure, self.operator), *self.constraints.parts(self.operator))
 
     def on(self, cells: Array, operator: str | None) -> Floats:
         return aggregate(cells, self.measure, operator, self.undefined, None, self.weights).value
@@ -93,6 +100,22 @@ def _two_class_values(
         for at in (0, -1):
             values[at] = objective.at(data, counted.thresholds(at)[0], [])
     return values
+
+
+def two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
+    """Return by how much each threshold of two-class data misses the constraints."""
+    assert data.classes is not None
+    constraints, operator = objective.constraints, objective.operator
+    missed = np.empty(counted.cells.shape[1])
+    for run in _runs(len(missed), 0):
+        positive = counted.cells[:, run].astype(np.float64)
+        table = two_class_table(positive, data.classes, data.outline, data.has_labels)
+        missed[run] = constraints.shortfall(table, operator)
+    if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
+        for at in (0, -1):
+            table = data.table(counted.thresholds(at)[0], objective.parts)
+            missed[at] = constraints.shortfall(table, operator)
+    return missed
 
 
 def _sample_means(

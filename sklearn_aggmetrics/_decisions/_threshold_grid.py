@@ -17,6 +17,12 @@ def profile(
     data: ThresholdInput, objective: Objective, best: Any
 ) -> tuple[Floats, Floats, pd.DataFrame | None]:
     """Return rising cuts, the measure when all labels share each, and the labels' own values."""
+    if data.multiclass is not None:
+        raise ValueError(
+            f"The scores have {data.n_columns} columns for single-label data, so there is no one "
+            "threshold to draw the measure against. For one-vs-rest curves, pass y_true as a 0/1 "
+            "matrix (sklearn.preprocessing.label_binarize)."
+        )
     objective = objective._replace(weights=data.outline.weights)
     if data.classes is not None or objective.operator in ("micro", "samples", "overall"):
         counted, values = shared_curve(data, objective)

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._counting._by_threshold import Sweep
 from .._typing import Array, Bools, Cells, Floats
-from ._threshold_curve import Objective, label_sweeps, shared_curve
+from ._class_thresholds import class_thresholds
+from ._threshold_curve import Objective, label_sweeps, shared_curve, two_class_shortfall
 from ._threshold_input import ThresholdInput
 
 _ROUNDING = 1e-12  # values this close, relative to their size, are tied
@@ -20,15 +21,32 @@ class Optimum(NamedTuple):
     # Whether predicting all positive, and all negative, does as well: shape (2,), or
     # (n_labels, 2) where each label is judged on its own.
     constant: Bools
+    is_feasible: bool = True
+    is_exact: bool = True
 
 
-def search(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
-    """Find the best cuts by the method that the data, operator and measure allow."""
+def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
+    """Find the best thresholds by the method that the data, operator and measure allow.
+
+    It raises no warning. If no thresholds meet the constraints, it returns the nearest ones.
+    """
+    objective = objective._replace(weights=data.outline.weights)
+    if data.multiclass is not None:
+        thresholds, is_feasible = class_thresholds(data, objective, verbose)
+        return Optimum(thresholds, np.zeros(2, dtype=bool), is_feasible, is_exact=False)
+    if objective.constraints:
+        if data.classes is None:
+            raise ValueError("Constraints need single-label data.")
+        counted, values = shared_curve(data, objective, verbose)
+        missed = two_class_shortfall(data, counted, objective)
+        nearest = missed == missed.min()
+        found = _best_of(counted.take(nearest), values[nearest], objective)
+        return found._replace(is_feasible=not missed.min())
     if data.classes is None and objective.operator in ("macro", "weighted"):
         # A label's weight in the mean does not depend on its cut, so each is best on its own.
         sweeps = label_sweeps(data, verbose)
         each = [_best_of(counted, objective.each(counted.cells), objective) for counted in sweeps]
-        return Optimum(*map(np.array, zip(*each, strict=True)))
+        return Optimum(*(np.array([found[at] for found in each]) for at in (0, 1)))
     if data.classes is None and objective.operator == "micro":
         ratio = _as_ratio(objective)
         if ratio is not None:
@@ -36,7 +54,7 @@ def search(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
             if best is not None:
                 return best
             # The best ratio breaks a constraint. The labels then share one threshold.
-            threshold, constant = _best_of(*shared_curve(data, objective, verbose), objective)
+            threshold, constant, *_ = _best_of(*shared_curve(data, objective, verbose), objective)
             return Optimum(np.full(data.n_columns, threshold), constant)
     return _best_of(*shared_curve(data, objective, verbose), objective)
 

@@ -1,23 +1,24 @@
 """Scores of single-label data: one column for two classes, or a column for each class."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from .._typing import Labels, Task
+from .._typing import Codes, Floats, Labels, Task
 from ..exceptions import listing
 from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
 from ._containers import Argument, as_numbers, dense
-from ._data import SingleLabel
+from ._data import SingleLabel, sample_slices
 from ._frames import Coded
-from ._labels import as_labels, concatenate, positions, split_classes
+from ._labels import as_labels, concatenate, positions, split_classes, union
 from ._samples import Samples
-from ._schema import positive_class, thresholded_class
-from ._score_data import ScoreData
-from ._scores import apply_threshold, read_threshold, value_range
+from ._schema import Schema, positive_class, thresholded_class
+from ._score_data import ClassProbabilities, ScoreData
+from ._scores import apply_threshold, read_threshold, value_range, within_unit_interval
 
 
 @dataclass(slots=True)
@@ -61,11 +62,8 @@ class ClassScores(ScoreData):
     def decide(self, threshold: Any = None) -> SingleLabel:
         if len(self.classes) > 2:
             if threshold is not None:
-                raise ValueError(
-                    f"threshold does not apply to the scores of {len(self.classes)} classes, "
-                    "where the highest score wins. Leave it out, or pass y_true as a 0/1 matrix "
-                    "to give each class a one-vs-rest threshold."
-                )
+                thresholds = self._read_class_thresholds(threshold)
+                return self.predicting(highest_ratio(self.scores, thresholds))
             return self.predicting(np.asarray(self.scores.argmax(axis=1)).ravel())
         if threshold is None and self.scores.ndim == 2:
             # A tie goes to the positive class, as it does at a threshold of 0.5 on its column.
@@ -83,22 +81,86 @@ class ClassScores(ScoreData):
         return y[:, None], self._positive_scores[:, None], None
 
     def check_thresholds_apply(self) -> None:
-        seen = sorted_classes(self.y)
         if len(self.classes) > 2:
-            raise ValueError(
-                f"{self.name} has {len(self.classes)} columns for single-label data, but a "
-                "threshold decides between two classes. For one-vs-rest thresholds, pass y_true "
-                "as a 0/1 matrix (sklearn.preprocessing.label_binarize)."
-            )
+            return self._check_probabilities()
+        seen = sorted_classes(self.y)
         if len(unscored := seen[positions(self.classes, seen) < 0]):
             raise ValueError(
                 f"y_true has the class {listing(unscored)}, but the columns of {self.name} are "
                 f"{listing(self.classes)}. Pass labels= with the class of each column."
             )
 
+    def class_probabilities(self) -> ClassProbabilities | None:
+        if len(self.classes) <= 2:
+            return None
+        seen = sorted_classes(self.y)
+        names = union(seen, self.classes)
+        schema = Schema.of_classes(names, self.labels, self.pos_label, self.task)
+        true = positions(schema.classes, self.y.names)[self.y.codes]
+        columns = positions(schema.classes, self.classes)
+        order = positions(self.classes, self._order_of_thresholds)
+        return ClassProbabilities(schema, true, self.scores, columns, order)
+
+    @property
+    def _order_of_thresholds(self) -> Labels:
+        """An array of thresholds follows ``labels`` if that lists every column."""
+        if self.labels is not None and len(self.labels) == len(self.classes):
+            return self.labels
+        return self.classes
+
+    def _read_class_thresholds(self, given: Any) -> Floats:
+        """Return a threshold for each column."""
+        n_classes = len(self.classes)
+        if not isinstance(given, Mapping) and np.ndim(given) == 0:
+            raise ValueError(
+                f"One threshold does not apply to the scores of {n_classes} classes, where the "
+                "highest score wins. Leave it out, or pass one threshold for each class to "
+                "predict the class with the largest probability / threshold."
+            )
+        order = self._order_of_thresholds
+        thresholds = read_threshold(given, order)
+        assert thresholds is not None
+        if thresholds.min() <= 0 or np.isinf(thresholds).all():
+            raise ValueError(
+                f"threshold holds {thresholds.min():g}, but each class's probability is divided "
+                "by its threshold. Pass numbers above 0; a lower one favours its class."
+            )
+        self._check_probabilities()
+        return thresholds[positions(order, self.classes)]
+
+    def _check_probabilities(self) -> None:
+        stored = self.scores.data if sparse.issparse(self.scores) else self.scores
+        low, high = value_range(stored, self.name)
+        if not within_unit_interval(low, high, stored.dtype):
+            raise ValueError(
+                f"Thresholds for {len(self.classes)} classes need probabilities, but {self.name} "
+                f"holds {low if low < 0 else high:g}. Pass the output of predict_proba, or convert "
+                "logits with scipy.special.softmax(scores, axis=1)."
+            )
+
     @property
     def _positive_scores(self) -> Any:
         return self.scores if self.scores.ndim == 1 else self.scores[:, 1]
+
+
+def highest_ratio(probabilities: Any, thresholds: Floats) -> Codes:
+    """Return the first column with the largest probability / threshold, for each sample."""
+    columns = np.zeros(probabilities.shape[0], dtype=np.intp)
+    if not sparse.issparse(probabilities):
+        for at in sample_slices(*probabilities.shape):
+            (probabilities[at] / thresholds).argmax(axis=1, out=columns[at])
+        return columns
+    lengths = np.diff(probabilities.indptr)
+    starts, ratios = (
+        probabilities.indptr[:-1],
+        probabilities.data / thresholds[probabilities.indices],
+    )
+    if (stored := lengths > 0).any():
+        highest = np.maximum.reduceat(ratios, starts[stored])
+        is_highest = ratios == highest.repeat(lengths[stored])
+        candidates = np.where(is_highest, probabilities.indices, len(thresholds))
+        columns[stored] = np.minimum.reduceat(candidates, starts[stored]) * (highest > 0)
+    return columns
 
 
 def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -> Labels:

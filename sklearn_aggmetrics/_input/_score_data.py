@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Bools, Floats
+from .._typing import Array, Bools, Codes, Floats
 from ._containers import dense
 from ._data import Data, sample_slices
 from ._samples import Samples
+from ._schema import Schema
 
 
 class ScoreColumn(NamedTuple):
@@ -20,6 +21,16 @@ class ScoreColumn(NamedTuple):
     y: Bools
     scores: Array
     weights: Floats | None
+
+
+class ClassProbabilities(NamedTuple):
+    """The probabilities of three or more classes, which a threshold for each class divides."""
+
+    schema: Schema  # of every class that is true or can be predicted
+    true: Codes  # each sample's class, as a position among the schema's classes
+    values: Any  # an array or a CSR matrix
+    columns: Codes  # each column's class, as such a position
+    order: Codes  # the column that each entry of an array of thresholds applies to
 
 
 @dataclass(slots=True)
@@ -38,11 +49,15 @@ class ScoreData(ABC):
         """Return the truth, the scores and the mask or None, with a column for each threshold."""
 
     def check_thresholds_apply(self) -> None:  # noqa: B027
-        """Refuse data on which a threshold for each column of ``indicators`` can't decide."""
+        """Refuse scores on which thresholds can't decide."""
 
     @property
     def thresholded_classes(self) -> list[Any] | None:
         """The negative and the positive class, if one threshold decides between two."""
+        return None
+
+    def class_probabilities(self) -> ClassProbabilities | None:
+        """Return the probabilities of multiclass data, or None for other data."""
         return None
 
     def columns(self) -> Iterator[ScoreColumn]:

@@ -1,0 +1,174 @@
+"""``at_least`` and ``at_most``: limits on measures that a choice of thresholds must respect."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counting import CountTable, Parts
+from .._measures import Measure, resolve
+from .._measures._averaging import AVERAGES, Undefined, operator_for, parts_for, score_table
+from .._typing import Bools, Floats
+from ..exceptions import UnknownMeasureError, in_words
+from ._confidence_bounds import confidence_bound
+
+_ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
+
+# As in a scorer: a label must not meet a limit because its undefined value was left out.
+UNDEFINED: Undefined = "smooth_warn"
+
+
+class Constraint(NamedTuple):
+    """A limit on one measure."""
+
+    measure: Measure
+    operator: str | None  # "auto" follows the tuned measure, and None means each label
+    side: int  # 1 for at_least, -1 for at_most
+    limit: float
+
+    def operator_on(self, table: CountTable, tuned: str) -> str | None:
+        """Return the operator that applies, given that of the measure that is tuned."""
+        if self.operator != "auto":
+            return self.operator
+        if table.task == "multilabel" and tuned in ("macro", "weighted", "overall"):
+            return None
+        if tuned == "overall":
+            return "binary" if len(table.classes) <= 2 else "macro"
+        return tuned
+
+    def shortfall(self, values: Floats) -> Floats:
+        """Return by how much the values miss the limit: 0 if they meet it, inf if undefined."""
+        missed = np.where(np.isfinite(values), self.side * (self.limit - values), np.inf)
+        return np.where(missed > _ROUNDING * (abs(self.limit) or 1e-3), missed, 0.0)
+
+    def name(self, operator: str | None) -> str:
+        prefix = f"{operator} " if operator in AVERAGES else ""
+        return prefix + self.measure.name
+
+    def describe(self, operator: str | None) -> str:
+        sign = ">=" if self.side > 0 else "<="
+        return f"{self.name(operator)} {sign} {self.limit:g}" + " for each label" * (not operator)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """All the limits of one search. It is false if there are none."""
+
+    items: tuple[Constraint, ...] = ()
+    confidence_level: float | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+    def parts(self, operator: str) -> Parts:
+        """Return the parts of a count table that ``met`` needs."""
+        parts: list[Any] = []
+        for item in self.items:
+            if item.operator != "auto":
+                parts += parts_for(item.measure, item.operator)
+            elif operator == "samples":
+                parts.append("samples")
+        return tuple(dict.fromkeys(parts))
+
+    def met(self, table: CountTable, operator: str) -> Bools:
+        """Tell for each entry of the batch whether all the constraints hold."""
+        return np.asarray(self.shortfall(table, operator) == 0)
+
+    def shortfall(self, table: CountTable, operator: str) -> Floats:
+        """Return for each entry of the batch the total by which the limits are missed."""
+        total = np.zeros(table.cells.shape[1:-1])
+        for item in self.items:
+            own = item.operator_on(table, operator)
+            missed = item.shortfall(self.values(item, table, own))
+            if own is None:  # a label with nothing observed is as good as absent
+                missed = np.where(table.cells.any(axis=0), missed, 0.0).sum(axis=-1)
+            total = total + missed
+        return total
+
+    def values(self, item: Constraint, table: CountTable, operator: str | None) -> Floats:
+        """Return what is compared with the limit: the measure, or its confidence bound."""
+        values = score_table(table, item.measure, operator, UNDEFINED).value
+        if self.confidence_level is None:
+            return values
+        level = self.confidence_level
+        bound = confidence_bound(table, item.measure, operator, UNDEFINED, item.side, level)
+        return np.asarray(item.side * np.minimum(item.side * values, item.side * bound))
+
+    def describe(self, table: CountTable, operator: str) -> str:
+        """Write the constraints out, for a message."""
+        text = in_words(item.describe(item.operator_on(table, operator)) for item in self.items)
+        level = self.confidence_level
+        return text if level is None else f"{text} at confidence_level={level:g}"
+
+    def describe_values(self, table: CountTable, operator: str) -> str:
+        """Write what a table with no batch axis reaches, for a message."""
+        found = []
+        for item in self.items:
+            own = item.operator_on(table, operator)
+            values, where = self.values(item, table, own), ""
+            if own is None:
+                at = np.where(table.cells.any(axis=0), -item.side * values, -np.inf).argmax()
+                values, where = values[at], f" for the label {table.labels.tolist()[at]!r}"
+            text = _number(float(values), item.limit)
+            if self.confidence_level is not None:
+                text += " (lower bound)" if item.side > 0 else " (upper bound)"
+            found.append(f"{item.name(own)} {text}{where}")
+        return in_words(found)
+
+
+def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) -> Constraints:
+    """Validate the user's limits. A key is a measure, or a pair of a measure and an operator."""
+    items = []
+    for name, given, side in (("at_least", at_least, 1), ("at_most", at_most, -1)):
+        if given is not None and not isinstance(given, Mapping):
+            raise TypeError(
+                f"{name} must be a dict from measures to limits, such as {{'precision': 0.8}}, "
+                f"not {reprlib.repr(given)}."
+            )
+        for key, limit in (given or {}).items():
+            measure, operator = _read_key(key)
+            if isinstance(limit, bool) or not isinstance(limit, Real) or not math.isfinite(limit):
+                raise ValueError(
+                    f"{name} gives {measure.name} the limit {reprlib.repr(limit)}. "
+                    "Pass a finite number."
+                )
+            items.append(Constraint(measure, operator, side, float(limit)))
+    if confidence_level is None:
+        return Constraints(tuple(items))
+    if not isinstance(confidence_level, Real) or not 0.5 <= float(confidence_level) < 1:
+        raise ValueError(
+            "confidence_level must be at least 0.5 and below 1, such as 0.95, not "
+            f"{reprlib.repr(confidence_level)}."
+        )
+    if not items:
+        raise ValueError(
+            "confidence_level applies to constraints, but there are none. Pass at_least or "
+            "at_most, or leave it out. For an interval of the score, use confidence_interval."
+        )
+    return Constraints(tuple(items), float(confidence_level))
+
+
+def _read_key(key: Any) -> tuple[Measure, str | None]:
+    if isinstance(key, tuple) and len(key) == 2:
+        measure = resolve(key[0])
+        return measure, operator_for(measure, key[1])
+    try:
+        measure = resolve(key)
+    except UnknownMeasureError:
+        stem, _, suffix = key.rpartition("_")
+        if suffix not in AVERAGES or stem.startswith("neg_"):
+            raise
+        return _read_key((stem, suffix))
+    return measure, "overall" if measure.input == "matrix" else "auto"
+
+
+def _number(value: float, limit: float) -> str:
+    """Write a value with enough digits to tell it from the limit that it misses."""
+    if not math.isfinite(value):
+        return "undefined"
+    texts = (f"{value:.{digits}g}" for digits in range(4, 18))
+    return next(text for text in texts if float(text) != limit or value == limit)
