@@ -5,23 +5,24 @@ folders calls those, and does not test which kind it has.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array, Bools, Codes, Floats, Labels, Task
 from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument, dense
 from ._frames import Coded
+from ._hashing import hashed, scrambled
 from ._labels import concatenate, split_classes
 from ._samples import Samples
 from ._schema import Schema
 from ._tnorms import TNorm
 
 _BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
-_FEW_LABELS = 30  # up to here a sample's labels fit in one integer, and samples may well repeat
 
 
 class Block(NamedTuple):
@@ -61,9 +62,9 @@ class Data(ABC):
     def blocks(self) -> Iterator[Block]:
         """Yield the samples as indicator matrices."""
 
-    def signatures(self) -> list[Codes] | None:
-        """Return columns of codes in which equal samples agree; None if few can be equal."""
-        return None
+    @abstractmethod
+    def signatures(self) -> list[Array]:
+        """Return a code or a hash of each sample's truth, and one of its prediction."""
 
 
 @dataclass(slots=True)
@@ -105,7 +106,7 @@ class SingleLabel(Data):
             y, p = has_label(self.y[at, None], columns), has_label(self.p[at, None], columns)
             yield Block(y, p, None, self.samples.weights_of(at))
 
-    def signatures(self) -> list[Codes]:
+    def signatures(self) -> list[Array]:
         return [self.y, self.p]
 
 
@@ -150,12 +151,33 @@ class Indicators(Data):
             observed = None if self.observed is None else dense(self.observed[at])
             yield Block(dense(self.y[at]), dense(self.p[at]), observed, self.samples.weights_of(at))
 
-    def signatures(self) -> list[Codes] | None:
-        if self.is_soft or len(self.labels) > _FEW_LABELS:
-            return None
-        bits = 2 ** np.arange(len(self.labels))
-        parts = [[side @ bits for side in block[:3] if side is not None] for block in self.blocks()]
+    def signatures(self) -> list[Array]:
+        of_ones, of_mask = (hashed(part, np.arange(len(self.labels))) for part in range(2))
+        matrices: Iterable[Any] = self.blocks()
+        if sparse.issparse(self.y) and sparse.issparse(self.p):
+            matrices = [(self.y, self.p, self.observed)]
+        parts = []
+        for y, p, observed, *_ in matrices:
+            mask = of_mask.sum() if observed is None else _hash_rows(observed, of_mask)
+            parts.append([_hash_rows(side, of_ones) + mask for side in (y, p)])
         return list(np.hstack(parts))
+
+
+def _hash_rows(matrix: Any, of_columns: Array) -> Array:
+    """Hash each row of an array or a CSR matrix, alike for both."""
+    if sparse.issparse(matrix):
+        values = _hash_values(matrix.data) * of_columns[matrix.indices]
+        sums = np.append(np.zeros(1, dtype=np.uint64), values.cumsum())
+        return np.diff(sums[matrix.indptr])
+    return np.asarray(np.einsum("ij,j->i", _hash_values(matrix), of_columns))
+
+
+def _hash_values(values: Array) -> Array:
+    """Map 0 to 0 and 1 to 1, of any type, and soft labels to unrelated numbers."""
+    if values.dtype.kind != "f":
+        return values.astype(np.uint64)
+    bits = (values.astype(np.float64) + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
+    return np.where(values == 1, np.uint64(1), scrambled(bits))
 
 
 @dataclass(slots=True)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._counting import CountTable, SampleCells
+from .._counting import CountTable, SampleCells, count
 from .._counting._batched import added, scaled
 from .._counting._by_group import GroupCounts
 from .._input import Ordinal, Samples, Schema, SingleLabel
 from .._input._labels import NO_LABELS
-from .._typing import Bools, Codes, Floats
-from ._bootstrap import HUGE, Resampled
+from .._typing import Bools, Cells, Codes, Floats
+from ._bootstrap import HUGE, Model, Resampled
 
 _NEGLIGIBLE = 0.025  # an effect of one sample below this share of the interval is left out
 _RAREST = 3
@@ -50,7 +50,7 @@ def added_sample_limits(
         return values.clip(-HUGE, HUGE).reshape(len(values), -1)
 
     whole = view(model.resampled(model.population.sizes[None] * 1.0))
-    candidates = scaled(_candidates(whole, result), whole.weights.typical)
+    candidates = _candidates(whole, result, _sample_weights(model, result.operator))
     effects = score(scaled(added(whole, candidates), size / (size + 1))) - score(whole)
     if by_label:  # a fallback value has no uncertainty that one sample could show
         effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
@@ -81,13 +81,31 @@ def added_sample_limits(
 _ONE_LABEL = Schema("multilabel", np.zeros(1, dtype=np.int64), NO_LABELS)
 
 
-def _candidates(whole: CountTable, result: Resampled) -> CountTable:
+def _sample_weights(model: Model, operator: str | None) -> Cells:
+    """Return the weight of an added sample in each cell of each label: shape (4, 1, n_labels).
+
+    Under ``prevalence`` it is the mean weight of the label's positives or of its negatives.
+    Otherwise one missed positive might weigh as much as all the others together.
+    """
+    table, copies = model.table, model.population.unweighted
+    weights = np.full(table.cells.shape, table.weights.typical)
+    if copies is not None:
+        plain = count(replace(model.counts.data, samples=Samples(len(copies), copies, None)))
+        totals, sizes = (c + c[[2, 3, 0, 1]] for c in (table.cells, plain.cells))
+        np.divide(totals, sizes, out=weights, where=sizes > 0)
+    if operator == "binary":
+        labels = table.labels.tolist()  # of data with one class, the positive one may be absent
+        weights = weights[:, [labels.index(table.schema.positive) if len(labels) > 1 else 0]]
+    return weights[:, None]
+
+
+def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> CountTable:
     """Return a batch of tables of one sample each, among which the extreme ones will be."""
     n_labels, blank = whole.cells.shape[-1], replace(whole, samples=None, confusion=None)
     if result.operator in ("binary", None):  # each label may take its own cell
-        return replace(blank, cells=np.repeat(np.eye(4)[:, :, None], n_labels, axis=2))
+        return replace(blank, cells=np.eye(4)[:, :, None] * weights)
     if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
-        return _pairs_of_classes(whole, result)
+        return _pairs_of_classes(whole, result, weights)
     if whole.samples is not None and result.operator in ("samples", "overall"):
         tp, fp, fn, tn = whole.samples.cells[
             :, np.argsort(-whole.samples.weights[0])[:_MOST_SAMPLES]
@@ -96,15 +114,16 @@ def _candidates(whole: CountTable, result: Resampled) -> CountTable:
             [[tp + fn, 0 * fp, 0 * fn, fp + tn], [0 * tp, fp + tn, tp + fn, 0 * tn]]
         )
         cells = np.zeros((4, vectors.shape[1], n_labels))
-        return replace(blank, cells=cells, samples=SampleCells(vectors, np.eye(vectors.shape[1])))
+        each = np.eye(vectors.shape[1]) * whole.weights.typical
+        return replace(blank, cells=cells, samples=SampleCells(vectors, each))
     # A sample that is wrong in every label at once would widen ordinary intervals.
     labels = _shortlist(whole)
     cells = np.zeros((4, 4, len(labels), n_labels))
     cells[:, :, np.arange(len(labels)), labels] = np.eye(4)[:, :, None]
-    return replace(blank, cells=cells.reshape(4, -1, n_labels))
+    return replace(blank, cells=cells.reshape(4, -1, n_labels) * weights)
 
 
-def _pairs_of_classes(whole: CountTable, result: Resampled) -> CountTable:
+def _pairs_of_classes(whole: CountTable, result: Resampled, weights: Cells) -> CountTable:
     classes, schema = np.arange(len(whole.classes)), whole.schema
     if len(classes) > _MOST_CLASSES:
         classes = np.union1d(_shortlist(whole), classes[[0, -1]])
@@ -115,7 +134,12 @@ def _pairs_of_classes(whole: CountTable, result: Resampled) -> CountTable:
     kind = Ordinal if whole.task == "ordinal" else SingleLabel
     data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)
     each = sparse.csr_array(np.eye(len(y)))
-    return GroupCounts(data, result.model.table, each).table(each, result.model.parts)
+    table = GroupCounts(data, result.model.table, each).table(each, result.model.parts)
+    if schema.is_one_vs_rest:
+        of_class = np.append(weights[0, 0], np.full(len(whole.others), whole.weights.typical))
+    else:  # label j says "above class j"
+        of_class = np.append(weights[3, 0, 0], weights[0, 0])
+    return scaled(table, of_class[y])
 
 
 def _shortlist(whole: CountTable) -> Codes:

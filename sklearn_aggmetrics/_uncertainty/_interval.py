@@ -1,4 +1,4 @@
-"""``confidence_interval``: how far a score may be from the one that endless data would give."""
+"""``confidence_interval``: how far a score may be from its value on the whole population."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._resampleable import resampleable
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, operator_for
 from .._typing import Floats
@@ -28,6 +30,7 @@ class ConfidenceInterval:
     low, high : float, or a Series indexed by label
         The ends of the interval.
     confidence_level : float
+        The level that was asked for, such as 0.95.
     """
 
     estimate: Any
@@ -45,7 +48,7 @@ class ConfidenceInterval:
 
 
 def confidence_interval(
-    im: IndicatorMatrix,
+    im: IndicatorMatrix | Counts,
     measure: MeasureLike,
     operator: str | None = "binary",
     *,
@@ -58,25 +61,31 @@ def confidence_interval(
 ) -> ConfidenceInterval:
     """Put a bootstrap interval around a score.
 
-    Rows are drawn with replacement, each with its weight and its mask. The interval tells how
-    the score would vary with other test data, not with other training data.
+    Samples are drawn with replacement, each with its weight and its mask. Of elementwise data,
+    whole images or sentences are drawn. The interval tells how the score would vary with other
+    test data, not with other training data.
 
     Parameters
     ----------
-    im : IndicatorMatrix
+    im : IndicatorMatrix or Counts
+        The predictions. Counts must be of independent, unweighted, single-label samples. Whole
+        numbers given to ``Counts.from_cells`` or ``Counts.from_confusion_matrix`` count as such.
     measure : str, Measure or callable
+        The measure's name, the measure, or a formula of tp, fp, fn and tn.
     operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
         As in :func:`score`. None gives each label an interval of its own.
     confidence_level : float, default=0.95
+        The share of test sets whose interval should hold the true score.
     n_resamples : int, default=2000
-    groups : array-like of shape (n_rows,), default=None
-        Rows with the same value, such as those of one patient, are drawn together.
-        It has a value for every row that ``im`` was given, masked or not.
+        The number of bootstrap resamples.
+    groups : array-like of shape (n_samples,), default=None
+        Samples with the same value, such as those of one patient, are drawn together.
+        It has a value for every sample that ``im`` was given, masked or not.
     undefined : str or float, default="warn"
         As in :func:`score`, for the estimate and in every resample. A class that a resample
         misses stays a label, and its value follows this rule.
     random_state : int, Generator or RandomState, default=None
-        Pass an int for the same interval every time.
+        Pass an int for the same interval every time, whatever the order of the samples.
     verbose : int, default=0
         If not 0, print progress.
 
@@ -88,12 +97,12 @@ def confidence_interval(
     Warns
     -----
     MeasureWarning
-        If the interval can't be trusted: there are few rows or groups, the score is nearly
-        perfect, or it hangs on rare labels.
+        If the interval can't be trusted: there are few samples or groups, the score is nearly
+        perfect, or it depends on rare labels.
 
     See Also
     --------
-    compare : Test the lead of one model over another.
+    compare : Test the difference between models.
 
     Examples
     --------
@@ -104,18 +113,20 @@ def confidence_interval(
     >>> interval = agg.confidence_interval(im, "recall", random_state=0)
     >>> interval.estimate, round(interval.low, 1), round(interval.high, 1)
     (0.8, 0.7, 0.9)
+
+    The four counts give the same interval:
+
+    >>> counts = agg.Counts.from_cells(tp=80, fp=30, fn=20, tn=270)
+    >>> agg.confidence_interval(counts, "recall", random_state=0) == interval
+    True
     """
-    if not isinstance(im, IndicatorMatrix):
-        raise TypeError(
-            f"im is of type {type(im).__name__}, but a bootstrap needs the rows. "
-            "Pass IndicatorMatrix(y_true, y_pred)."
-        )
+    matrix = resampleable(im, "the first argument", groups)
     measure = resolve(measure)
     operator = operator_for(measure, operator)
     check_settings(confidence_level, n_resamples, verbose)
-    population = find_population([im._data], groups)
+    population = find_population([matrix._data], groups)
     estimate = im.compute(measure, operator, undefined=undefined)
-    model = Model(im, population, [(measure, operator)], undefined)
+    model = Model(matrix, population, [(measure, operator)], undefined)
     rng, alpha = read_random_state(random_state), 1 - float(confidence_level)
     [[result]] = bootstrap([model], [(measure, operator)], n_resamples, rng, verbose)
     reliability = Reliability(population, n_resamples, alpha, undefined)

@@ -1,7 +1,8 @@
 """What a bootstrap draws, and how often: samples or groups, knowing nothing of measures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -15,10 +16,10 @@ from .._counting._by_group import GroupCounts
 from .._input import Data, Samples
 from .._input._containers import read
 from .._input._frames import Coded
+from .._input._hashing import hash_sums, hashed
 from .._input._samples import check_length
-from .._typing import Codes, Floats
-
-_MULTINOMIAL_COST = 8  # of one category, in draws of a single sample
+from .._typing import Array, Codes, Floats
+from ._draws import sampler
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,10 @@ class Population:
     examples: Codes | None  # the position of each distinct sample; None if all are distinct
     weights: Any  # CSR: the weight that one copy of each member gives to each distinct sample
     sizes: Codes  # the number of copies of each member
+    # Under ``prevalence``: how many copies the data has of each distinct sample and, if every
+    # member has one true class, the first member of each class followed by the number of members.
+    unweighted: Floats | None = None
+    strata: Codes | None = None
 
     @property
     def size(self) -> int:
@@ -40,7 +45,7 @@ class Population:
     @property
     def effective_size(self) -> float:
         """The number of equally heavy members whose mean would be as precise as ours."""
-        totals = np.asarray(self.weights.sum(axis=1)).ravel()
+        totals = self._totals()
         shares = totals / totals.max()
         return float((self.sizes @ shares) ** 2 / (self.sizes @ shares**2))
 
@@ -50,61 +55,71 @@ class Population:
         return GroupCounts(distinct, whole, self.weights)
 
     def draw(self, n_resamples: int, at_once: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Yield batches of resamples, each a row that says how often every member is drawn."""
-        size, n_distinct = self.size, len(self.sizes)
-        is_repetitive = n_distinct * _MULTINOMIAL_COST <= size
-        member_of = None if is_repetitive else np.repeat(np.arange(n_distinct), self.sizes)
+        """Yield batches of resamples, each a row that says how often every member is drawn.
+
+        A stated prevalence is not an estimate, so each class then keeps its size and its weight.
+        """
+        if self.strata is None:
+            parts, totals = [(slice(None), sampler(self.sizes, rng))], None
+        else:
+            # With a generator for each class, the size of a batch does not change the draws.
+            parts = [
+                (slice(a, b), sampler(self.sizes[a:b], np.random.default_rng(rng.integers(2**63))))
+                for a, b in pairwise(self.strata)
+            ]
+            totals = self._totals()
         for start in range(0, n_resamples, at_once):
-            counts = np.empty((min(at_once, n_resamples - start), n_distinct))
-            if member_of is None:
-                counts[:] = rng.multinomial(size, self.sizes / size, len(counts))
-            else:
-                for resample in counts:
-                    drawn = rng.integers(size, size=size)
-                    members = drawn if n_distinct == size else member_of[drawn]
-                    resample[:] = np.bincount(members, minlength=n_distinct)
+            counts = np.empty((min(at_once, n_resamples - start), len(self.sizes)))
+            for at, fill in parts:
+                fill(counts[:, at])
+                if totals is not None and np.ptp(totals[at]):
+                    factors = (self.sizes[at] @ totals[at]) / (counts[:, at] @ totals[at])
+                    counts[:, at] *= factors[:, None]
             yield counts
+
+    def _totals(self) -> Floats:
+        return np.asarray(self.weights.sum(axis=1)).ravel()
 
 
 def find_population(models: Sequence[Data], groups: Any) -> Population:
     """Find what is drawn from the snapshots of one or more models on the same samples.
 
-    Members are numbered in order of appearance, so that a seed draws the same samples however
-    the labels and the groups are spelled, and in whatever order the models come.
+    Members are numbered by what they hold. So a seed draws the same members whatever the order
+    of the samples and of the models, and whether a sample is repeated or has a ``sample_count``.
     """
     samples = models[0].samples
-    which, examples = _find_equal_samples(models)
-    n_distinct = samples.count if examples is None else len(examples)
+    each = samples.weights_of_one_copy
+    units = samples.owners if groups is None else _read_groups(groups, samples)
+    counted = slice(None) if each is None or each.all() else each > 0  # weight 0 is as if absent
+    weights, repeats, units = (
+        a if a is None else a[counted] for a in (each, samples.repeats, units)
+    )
+    signatures = [[column[counted] for column in data.signatures()] for data in models]
+    kinds, first = _distinct_samples(signatures, repeats)
+    examples = first if isinstance(counted, slice) else np.flatnonzero(counted)[first]
 
-    each, repeats, owners = samples.weights_of_one_copy, samples.repeats, samples.owners
-    weights = np.ones(samples.count) if each is None else each
-    counted = slice(None) if weights.all() else weights > 0  # weight 0 is as good as absent
-    which, weights = which[counted], weights[counted]
-    repeats = None if repeats is None else repeats[counted]
-    if groups is None and owners is not None:
-        member = _number_jointly([owners[counted]])
-        sizes = (
-            np.ones(member.max() + 1, np.intp) if repeats is None else repeats[_examples(member)]
-        )
-        entries: Any = weights, (member, which)
-    elif groups is None:
-        by_weight = [] if each is None else [pd.factorize(weights)[0]]
-        member = _number_jointly([which, *by_weight])
-        sizes, first = np.bincount(member, repeats).astype(np.intp), _examples(member)
-        entries = weights[first], (np.arange(len(sizes)), which[first])
+    # An item is a distinct sample with a weight. Their ranks don't depend on the weights' scale.
+    levels, items, keys = np.ones(1), kinds, np.arange(len(first))
+    if weights is not None:
+        levels, ranks = np.unique(weights, return_inverse=True)
+        keys, items = np.unique(kinds * len(levels) + ranks, return_inverse=True)
+    entries = levels[keys % len(levels)], keys // len(levels), np.arange(len(keys) + 1)
+    matrix = sparse.csr_array(entries, shape=(len(keys), len(first)))
+    if units is None:
+        sizes = np.bincount(items, repeats).astype(np.intp)
     else:
-        member = _number_jointly([_read_groups(groups, samples)[counted]])
-        sizes = np.ones(member.max() + 1, dtype=np.intp)
-        entries = weights if repeats is None else weights * repeats, (member, which)
-    noun = "rows" if groups is None else "groups"
-    if sizes.sum() < 2:
-        remedy = "" if groups is None else ", or leave out groups to resample the samples"
-        raise ValueError(
-            f"A bootstrap needs two {noun} or more, but only one is observed and has weight. "
-            f"Pass more data{remedy}."
-        )
-    matrix = sparse.csr_array(entries, shape=(len(sizes), n_distinct))
-    return Population(noun, examples, matrix, sizes)
+        sizes, contents = _distinct_units(units, items, repeats, repeats_units=groups is None)
+        matrix = sparse.csr_array(contents @ matrix)
+    population = Population("samples" if groups is None else "groups", examples, matrix, sizes)
+    _check_size(population, samples)
+    if samples.prevalence is None:
+        return population
+    population = replace(population, unweighted=np.bincount(kinds, repeats).astype(np.float64))
+    if units is not None:
+        return population
+    classes = pd.factorize(samples.prevalence.classes[examples][keys // len(levels)])[0]
+    order, strata = np.argsort(classes, kind="stable"), np.append(0, np.bincount(classes).cumsum())
+    return replace(population, weights=matrix[order], sizes=sizes[order], strata=strata)
 
 
 def read_random_state(random_state: Any) -> np.random.Generator:
@@ -122,53 +137,106 @@ def read_random_state(random_state: Any) -> np.random.Generator:
     )
 
 
-def _find_equal_samples(models: Sequence[Data]) -> tuple[Codes, Codes | None]:
-    """Return which distinct sample each sample is, and the examples that those numbers index."""
-    signatures = [data.signatures() for data in models]
-    if signatures[0] is None:
-        return np.arange(models[0].samples.count), None
-    which = _number_jointly([codes for columns in signatures for codes in columns or ()])
-    return which, _examples(which)
+def _check_size(population: Population, samples: Samples) -> None:
+    if population.size >= 2:
+        return
+    remedy = ""
+    if population.noun == "groups":
+        remedy = ", or leave out groups to resample the samples"
+    elif samples.is_elementwise:
+        remedy = ": with elementwise=True, whole images or sentences are drawn"
+    raise ValueError(
+        f"A bootstrap needs two {population.noun} or more, but only one is observed and has "
+        f"weight. Pass more data{remedy}."
+    )
+
+
+def _distinct_samples(
+    signatures: Sequence[Sequence[Array]], repeats: Codes | None
+) -> tuple[Codes, Codes]:
+    """Return which distinct sample each sample is, and the position of an example of each.
+
+    They are ordered by how common they and their classes are, which does not depend on how the
+    labels are spelled. Only where that ties does the order of the labels decide.
+    """
+    kinds = _number_jointly([column for pair in signatures for column in pair])
+    first, sizes = _examples(kinds), np.bincount(kinds, repeats)
+    by_size, by_label = hashed(sizes), hashed(sizes)
+    for pair in signatures:
+        true, predicted = (column[first] for column in pair)
+        codes = (pd.factorize(side)[0] for side in (true, predicted))
+        own = hashed(sizes, true == predicted, *(np.bincount(c, sizes)[c] for c in codes))
+        model = own.sum(keepdims=True)  # tells the models apart without their order
+        by_size += hashed(model, own)
+        by_label += hashed(model, true, predicted)
+    order = np.lexsort((by_label, by_size))
+    return np.argsort(order)[kinds], first[order]
+
+
+def _distinct_units(
+    units: Codes, items: Codes, repeats: Codes | None, *, repeats_units: bool
+) -> tuple[Codes, Any]:
+    """Return the copies of each distinct group or image, and how many of each item it holds.
+
+    A ``sample_count`` repeats a whole image, but a sample is repeated within its group.
+    """
+    pairs = _number_jointly([units, items])
+    first = _examples(pairs)
+    owners, held = pd.factorize(units[first])[0], items[first]
+    copies = np.bincount(pairs, None if repeats_units else repeats)
+    hashes = hash_sums(hashed(held), copies, owners)
+    _, examples, members = np.unique(hashes, return_index=True, return_inverse=True)
+    times = repeats[first][_examples(owners)] if repeats_units and repeats is not None else None
+    contents = sparse.csr_array((copies.astype(np.float64), (owners, held)))
+    return np.bincount(members, times).astype(np.intp), contents[examples]
 
 
 def _read_groups(given: Any, samples: Samples) -> Codes:
-    """Code the group of each observed row."""
+    """Code the group of each observed entry."""
     groups = read(given, "groups")
     check_length(groups, samples.n_given)
     if groups.is_matrix:
         raise ValueError(
-            f"groups has shape {groups.shape}. Pass one value for each row; to combine "
+            f"groups has shape {groups.shape}. Pass one value for each sample; to combine "
             "columns, use frame.groupby(columns).ngroup()."
         )
-    values = samples.spread(groups.values)
+    values = groups.values
     try:
-        codes: Codes = values.codes if isinstance(values, Coded) else pd.factorize(values)[0]
+        if isinstance(values, Coded):
+            codes: Codes = samples.spread(values.codes)
+        else:
+            codes = pd.factorize(samples.spread(values))[0]
     except TypeError as error:
         raise ValueError(
-            "groups holds a collection in place of a name. Pass one number or string for each row."
+            "groups holds a collection in place of a name. Pass one number or string for each "
+            "sample."
         ) from error
     if codes.min() < 0:
         raise ValueError(
-            "groups has a missing value (NaN, None or NA). Give such rows a group, of their "
-            "own if they are independent, or leave them out with the IndicatorMatrix's mask=."
+            "groups has a missing value (NaN, None or NA). Give such samples a group, of their "
+            "own if they are independent, or leave them out with mask= where you pass y_true."
         )
     return codes
 
 
-def _number_jointly(columns: Sequence[Codes]) -> Codes:
-    """Number the distinct combinations of some codes, in order of appearance."""
+def _number_jointly(columns: Sequence[Array]) -> Codes:
+    """Number the distinct combinations of some codes or hashes, in order of appearance."""
     keys, span = np.zeros(len(columns[0]), dtype=np.int64), 1
     for codes in columns:
+        if int(codes.max()) >= 2**31:
+            codes = pd.factorize(codes)[0]
         size = int(codes.max()) + 1
         if span * size >= 2**63:
             keys, seen = pd.factorize(keys)
             span = len(seen)
-        keys, span = keys * size + codes.astype(np.int64), span * size
+        keys *= size
+        np.add(keys, codes, out=keys, dtype=np.int64, casting="unsafe")
+        span *= size
     return pd.factorize(keys, size_hint=256)[0]
 
 
-def _examples(kind: Codes) -> Codes:
-    """Return a position at which each kind occurs."""
-    examples = np.empty(kind.max() + 1, dtype=np.intp)
-    examples[kind] = np.arange(len(kind))
+def _examples(codes: Codes) -> Codes:
+    """Return a position at which each code occurs."""
+    examples = np.empty(codes.max() + 1, dtype=np.intp)
+    examples[codes] = np.arange(len(codes))
     return examples

@@ -224,10 +224,10 @@ def test_verbose_prints_progress(classes, capsys):
     [
         (binary(30, 0, 0, 30), {}, r"f1 \(binary\), the resamples hardly vary"),
         (binary(3000, 1, 1, 3000), {}, "hardly vary"),
-        (binary(4, 4, 4, 4), {}, "only 16 rows"),
+        (binary(4, 4, 4, 4), {}, "only 16 samples"),
         (binary(40, 40, 40, 40), {"groups": np.arange(160) % 7}, "only 7 groups"),
         (binary(40, 40, 40, 40), {"groups": np.arange(160).clip(100)}, "60 groups weigh so une"),
-        (binary(4, 9, 4, 400), {}, r"fewer than 10 rows \(1\)"),
+        (binary(4, 9, 4, 400), {}, r"fewer than 10 samples \(1\)"),
         (binary(40, 40, 40, 40), {"n_resamples": 20}, "Raise n_resamples"),
     ],
 )
@@ -241,13 +241,13 @@ def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 def test_few_negatives_are_doubted_as_few_positives_are(form):
     few = binary(400, 4, 100, 5)
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(1\)"):
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(1\)"):
         interval(few, "specificity")
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(0\)"):
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(0\)"):
         interval(few, "recall", "macro")
     interval(few, "recall")  # which does not rest on them
     Y, P = (form(np.column_stack([np.arange(509) % 2, side[:, 1]])) for side in (few.Y, few.P))
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 rows \(1\)"):
+    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(1\)"):
         interval(agg.IndicatorMatrix(Y, P), "balanced_accuracy", "macro")
 
 
@@ -307,6 +307,6 @@ def test_bad_arguments_are_refused(classes, options, message):
         interval(agg.IndicatorMatrix(*classes), "f1", **{"operator": "macro", **options})
 
 
-def test_counts_are_refused_as_they_have_no_rows(classes):
-    with pytest.raises(TypeError, match="needs the rows"):
-        interval(agg.IndicatorMatrix(*classes).counts, "f1", "macro")
+def test_only_a_matrix_or_counts_are_taken(classes):
+    with pytest.raises(TypeError, match="Pass IndicatorMatrix"):
+        interval(classes[0], "f1", "macro")

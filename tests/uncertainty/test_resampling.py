@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._counting import add_parts, count
 from sklearn_aggmetrics._uncertainty import _bootstrap
 from sklearn_aggmetrics._uncertainty._resample import find_population
 
@@ -22,12 +25,31 @@ def resampled(im, items, groups=None, *, n_resamples=12, undefined="warn"):
     return np.array([result.values for [result] in results])
 
 
-def drawn_rows(groups, n_resamples=12):
-    """Draw the groups 0, 1, ... as the package does from the same seed; yield their rows."""
-    rng, n_groups = np.random.default_rng(7), groups.max() + 1
+def drawn_rows(im, groups, n_resamples=12):
+    """Yield the samples of the groups that the package draws from the same seed."""
+    population = find_population([im._data], groups)
+    counts, numbers = population.counts_of(im._data, im._table()), np.arange(len(population.sizes))
+    own = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    # Members are numbered by what they hold, so their counts tell which groups they are.
+    tables = [count(im._data.take(at)) for at in own]
+    for at, table in zip(own, tables, strict=True):
+        add_parts(im._data.take(at), table, ("samples",))
+    members = [
+        fingerprint(counts.table(1.0 * (numbers == at)[None], ("samples",))) for at in numbers
+    ]
+    members = [members[at] for at in np.append(numbers, np.repeat(numbers, population.sizes - 1))]
+    distances = cdist(members, [fingerprint(table) for table in tables])
+    rows, order = linear_sum_assignment(distances)
+    assert len(members) == len(own)
+    assert_allclose(distances[rows, order], 0, atol=1e-9)
+    rng = np.random.default_rng(7)
     for _ in range(n_resamples):
-        drawn = rng.integers(n_groups, size=n_groups)
-        yield np.concatenate([np.flatnonzero(groups == group) for group in drawn])
+        yield np.concatenate([own[order[at]] for at in rng.integers(len(own), size=len(own))])
+
+
+def fingerprint(table):
+    cells, weights = table.samples
+    return np.append(table.cells, np.einsum("in,jn,n->ij", cells, cells, weights.ravel()))
 
 
 def make(kind, weighted, n_rows=N_ROWS):
@@ -78,7 +100,7 @@ def test_resampled_scores_are_the_scores_of_resampled_rows(kind, weighted, undef
     groups = np.arange(N_ROWS) % 9
     items = [(name, operator) for name in MEASURES for operator in reference.OPERATORS]
     expected = []
-    for rows in drawn_rows(groups):
+    for rows in drawn_rows(im, groups):
         data = Y[rows].tolist(), P[rows].tolist()
         options = {"weights": weights[rows].tolist(), "mask": mask[rows].tolist()}
         expected.append(
@@ -92,11 +114,11 @@ def test_degrees_are_resampled_by_row(tnorm):
     Y, P = np.random.default_rng(0).random((2, N_ROWS, 3)) ** [1, 3, 9]
     groups = np.arange(N_ROWS) % 9
     items = [("mcc", operator) for operator in reference.OPERATORS]
+    im = agg.IndicatorMatrix(Y, P, tnorm=tnorm)
     expected = [
         [agg.score(Y[rows], P[rows], *item, tnorm=tnorm, undefined=0) for item in items]
-        for rows in drawn_rows(groups)
+        for rows in drawn_rows(im, groups)
     ]
-    im = agg.IndicatorMatrix(Y, P, tnorm=tnorm)
     assert_allclose(resampled(im, items, groups).T, expected, atol=1e-9)
 
 
@@ -106,11 +128,11 @@ def test_a_row_with_empty_cells_counts_only_if_it_is_observed():
     mask, groups = np.ones((N_ROWS, 2), dtype=bool), np.arange(N_ROWS) % 9
     mask[-5:, 0] = False
     options = {"tnorm": "lukasiewicz", "labels": [0]}
+    im = agg.IndicatorMatrix(Y, P, mask=mask, **options)
     expected = [
         agg.score(Y[at], P[at], "label_accuracy", "samples", mask=mask[at], undefined=0, **options)
-        for at in drawn_rows(groups)
+        for at in drawn_rows(im, groups)
     ]
-    im = agg.IndicatorMatrix(Y, P, mask=mask, **options)
     assert_allclose(resampled(im, [("label_accuracy", "samples")], groups)[0], expected)
 
 
@@ -139,7 +161,7 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_rows):
     assert_allclose(resampled(im, items), whole)
 
 
-@pytest.mark.parametrize("n_labels", [3, 30, 31])
+@pytest.mark.parametrize("n_labels", [3, 70])
 def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
     rng = np.random.default_rng(0)
     Y, A, B, hidden = rng.random((4, 3000, n_labels)) < 0.1 / n_labels
@@ -151,7 +173,7 @@ def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
     _, sizes = np.unique(
         np.hstack([Y | hidden, A | hidden, B | hidden, hidden]), axis=0, return_counts=True
     )
-    assert sorted(units.sizes) == (sorted(sizes) if n_labels <= 30 else [1] * 3000)
+    assert sorted(units.sizes) == sorted(sizes)
     for im in models:
         assert_allclose(
             units.counts_of(im._data, im._table()).table(units.sizes[None] * 1.0).cells[:, 0],

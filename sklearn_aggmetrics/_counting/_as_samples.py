@@ -1,0 +1,60 @@
+"""A count table as data again: one entry for each pair of a true and a predicted class."""
+
+import numpy as np
+
+from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel
+from .._typing import Floats
+from ._confusion import known_confusion, occupied
+from ._table import CountTable
+
+_USE_MATRIX = "Pass IndicatorMatrix(y_true, y_pred, ...) in their place."
+# For each value of ``CountTable.dependence``: why a bootstrap can't use the counts, and the remedy.
+_REASONS = {
+    "weighted": "are sums of weights, and four samples of weight 100 are not 400 samples. Pass "
+    "IndicatorMatrix(y_true, y_pred, sample_weight=...). If the weights are numbers of identical "
+    "samples, count with sample_count= instead.",
+    "reweighted": "are weighted to another prevalence, so they don't tell how many samples each "
+    "class has. Pass IndicatorMatrix(y_true, y_pred, prevalence=...).",
+    "multilabel": "are multilabel, and don't tell which errors fall on the same samples. "
+    + _USE_MATRIX,
+    "soft": f"are of soft labels, and don't tell how the samples vary. {_USE_MATRIX}",
+    "elementwise": "are elementwise, and the entries of one image or sentence are not independent. "
+    "Pass IndicatorMatrix(y_true, y_pred, elementwise=True), which draws whole samples.",
+    "overlapping folds": "are pooled from overlapping folds, so they hold some samples more than "
+    "once. Use a splitter that tests each sample once, such as KFold.",
+    "version 1": "were saved in format version 1, which does not record whether they are weighted. "
+    "Count the predictions again or, if they are of independent, unweighted samples, give the "
+    "numbers to Counts.from_cells or Counts.from_confusion_matrix.",
+}
+_UNKNOWN_ERRORS = (
+    "have only the cells of each label, which don't tell which classes were confused. Use "
+    "Counts.from_confusion_matrix, or give one label's four numbers to Counts.from_cells."
+)
+
+
+def samples_of_table(table: CountTable, name: str) -> Data:
+    """Return a snapshot whose entries are repeated to give these counts, or raise."""
+    dependence = table.dependence or ("weighted" if (table.cells % 1).any() else None)
+    if dependence is not None:
+        other = f"are not known to be of independent samples ({dependence:.40}). {_USE_MATRIX}"
+        raise _refusal(name, _REASONS.get(dependence, other))
+    if (entries := known_confusion(table)) is not None:
+        y, p, repeats = occupied(entries)
+        if table.task == "ordinal":
+            return Ordinal.of(_repeated(repeats), y, p, table.classes)
+        named = table.classes, table.labels, table.pos_label, table.task
+        return SingleLabel(_repeated(repeats), y, p, *named)
+    if len(table.labels) > 1:
+        raise _refusal(name, _UNKNOWN_ERRORS)
+    # With one label, each sample falls in one of its four cells.
+    cell = np.flatnonzero(table.cells[:, 0])
+    sides = [(cell % 2 == 0)[:, None], (cell < 2)[:, None], None]
+    return DenseMultilabel.of(_repeated(table.cells[cell, 0]), sides, table.schema)
+
+
+def _repeated(counts: Floats) -> Samples:
+    return Samples(len(counts), counts, None, counts.astype(np.int64))
+
+
+def _refusal(name: str, reason: str) -> ValueError:
+    return ValueError(f"A bootstrap can't resample {name}: these counts {reason}")
