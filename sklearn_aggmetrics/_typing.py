@@ -13,8 +13,8 @@ Codes: TypeAlias = NDArray[np.integer[Any]]
 # Distinct label names, as int64, bool or Python objects.
 Labels: TypeAlias = NDArray[Any]
 
-# Shape (4, ..., n_units), unpacked as ``tp, fp, fn, tn = cells``. A unit is a label or a
-# row. Thresholds, resamples and folds go in the middle, so one evaluation serves them all.
+# Shape (4, *batch, n), unpacked as ``tp, fp, fn, tn = cells``. The last axis is labels or samples.
+# Segments, thresholds and resamples go in the middle, so one evaluation serves them all.
 Cells: TypeAlias = NDArray[np.float64]
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "ordinal"]

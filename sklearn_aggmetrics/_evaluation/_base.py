@@ -1,4 +1,4 @@
-"""``compute`` and ``report``, for whatever can supply a tally."""
+"""``compute`` and ``report``, for whatever can supply a count table."""
 
 import math
 from abc import ABC, abstractmethod
@@ -42,7 +42,7 @@ class Evaluation(ABC):
 
     @property
     def labels(self) -> Labels:
-        """The labels that are scored. For ordinal data, each grade but the highest."""
+        """The labels that are scored. For ordinal data, each class but the highest."""
         return self._table().labels.copy()
 
     def compute(
@@ -57,10 +57,13 @@ class Evaluation(ABC):
         Parameters
         ----------
         measure : str, Measure or callable
+            A measure's name, a measure, or a formula of tp, fp, fn and tn.
         operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
-            As in :func:`score`.
+            How to average over the labels. "binary" scores the positive one of two classes, and
+            None gives a value for each label. A measure of the whole matrix takes no operator.
         undefined : str or float, default="warn"
-            As in :func:`score`.
+            The :ref:`rule <undefined>` for values where the formula is undefined: "warn",
+            "fallback", "smooth", "exclude", "propagate", or a number to use.
 
         Returns
         -------
@@ -83,12 +86,13 @@ class Evaluation(ABC):
         Parameters
         ----------
         measures : list of str, Measure, callable or (measure, operator), default=None
-            All registered measures by default.
+            By default, every registered formula of tp, fp, fn and tn.
         operators : list of str, default=None
             By default micro, macro, weighted and, where it can be served, samples. They come
             after binary if there are two classes and ``pos_label`` was given.
         undefined : str or float, default="warn"
-            As in :func:`score`. The whole table warns at most once.
+            The :ref:`rule <undefined>` for values where the formula is undefined. The whole
+            table warns at most once.
 
         Returns
         -------
@@ -122,7 +126,7 @@ class Evaluation(ABC):
 
 
 def table_of(evaluation: Any, name: str = "im") -> CountTable:
-    """Return the tally of an ``IndicatorMatrix`` or of ``Counts``."""
+    """Return the count table of an ``IndicatorMatrix`` or of ``Counts``."""
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             f"{name} is of type {type(evaluation).__name__}. Pass IndicatorMatrix(y_true, y_pred), "

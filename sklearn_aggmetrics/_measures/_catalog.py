@@ -1,4 +1,4 @@
-"""The built-in measures.
+"""The 21 core measures.
 
 A measure's scoring strings, its row in the manual and its common tests follow from its entry
 here. Its fallback is the value of a model with no skill: leaving undefined values out would

@@ -85,7 +85,7 @@ def make_measure(
     properties = declare(inferred, declared)
     _warn_of_mistaken_parameter(formula, name)
     for contradiction in contradictions(inferred, declared, formula):  # type: ignore[arg-type]
-        warn(f"{name!r} is registered with {contradiction}", MeasureWarning)
+        warn(f"{name!r} is declared with {contradiction}", MeasureWarning)
     if fallback is None and isinstance(fn, Measure):
         fallback = fn.fallback
     return Measure(name, formula, properties, (), None if fallback is None else float(fallback))

@@ -26,7 +26,7 @@ from ._unequal_costs import warn_if_costs_cancel
 
 _PICKLE_FORMAT = 2
 
-_SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of rows at which a floor must be the same
+_SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of samples at which a floor must be the same
 
 # Called with each custom measure that is unpickled. The scoring layer publishes it from here.
 on_load: list[Callable[["Measure"], None]] = []
@@ -211,7 +211,7 @@ class Measure:
 
         None if the measure is not decomposable, its denominator depends on the predictions, or
         it does not reward correct predictions. A total such as ``5 * fn + fp`` is not
-        decomposable: divide it by the number of rows.
+        decomposable: divide it by the number of samples.
         """
         if self.linear is None or self.properties.constraint or not self.sign:
             return None
@@ -224,15 +224,15 @@ class Measure:
         return min(max(0.0, (tn - fp) / (tp - fn + tn - fp)), 1.0)
 
     def erm_consistent(self) -> bool | None:
-        """Tell whether the best cut is ½, as for the error rate; None if there is no fixed cut."""
+        """Tell whether the best threshold is ½, as for the error rate; None if it is not fixed."""
         threshold = self.bayes_threshold()
         return None if threshold is None else math.isclose(threshold, 0.5)
 
     def attainable_floor(self, n_classes: int, *, n_rows: float | None = None) -> float:
-        """Return the micro value of a model that gets every row of ``n_classes`` wrong.
+        """Return the micro value of a model that is always wrong, with ``n_classes`` classes.
 
         It is the value at the cells ``n_rows * (0, 1, 1, n_classes - 2)``. Only a formula whose
-        value there depends on the number of rows, such as a smoothed one, needs ``n_rows``.
+        value there depends on the number of samples, such as a smoothed one, needs ``n_rows``.
         """
         if not isinstance(n_classes, Integral) or n_classes < 2:
             raise ValueError(f"n_classes must be a whole number of 2 or more, not {n_classes!r}.")
@@ -246,7 +246,7 @@ class Measure:
         values = self.fn(0, sizes, sizes, (n_classes - 2) * sizes)
         if not np.allclose(values, values[0], rtol=1e-6, atol=1e-6, equal_nan=True):
             raise ValueError(
-                f"The floor of {self.name} depends on the number of rows. Pass n_rows=."
+                f"The floor of {self.name} depends on the number of samples. Pass n_rows=."
             )
         return float(values[0])
 

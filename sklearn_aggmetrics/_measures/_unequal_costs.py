@@ -19,7 +19,7 @@ def cost_ratio(measure: Scorable) -> float | None:
     """Return what an fn costs in units of an fp, if that is one number other than 1.
 
     An error is either one more count, as in an F-measure, or takes the place of a right
-    decision, as in a cost over all rows.
+    decision, as in a cost over all samples.
     """
     if measure.fn.input == "matrix":
         return None
