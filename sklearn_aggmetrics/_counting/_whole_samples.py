@@ -11,18 +11,18 @@ from ._confusion import confusion_of_data
 from ._count import add_parts
 from ._table import Confusion, CountTable
 
-_ROUNDED_SUM = 0.02  # how far from 1 a row of probabilities may be after rounding
+_ROUNDED_SUM = 0.02  # how far from 1 a sample's probabilities may add up, after rounding
 
 
 def expected_confusion(data: Data, classes: Labels, purpose: str) -> Confusion:
-    """Return the occupied entries of a snapshot's confusion matrix, as places in ``classes``."""
+    """Return the occupied entries of a snapshot's confusion matrix, as indices of ``classes``."""
     if isinstance(data, SingleLabel):
         return confusion_of_data(data, classes, keep_weightless=True)
     if not isinstance(data, Soft) or data.schema.task == "multilabel":
         raise ValueError(
-            f"{purpose} needs one class a row, but the data is multilabel. For one-hot rows or "
-            "class probabilities, pass task='multiclass'. To charge for the errors on each "
-            "label, register a formula of fp and fn."
+            f"{purpose} needs one class for each sample, but the data is multilabel. For one-hot "
+            "labels or class probabilities, pass task='multiclass'. To charge for the errors on "
+            "each label, use a formula of fp and fn."
         )
     table = np.zeros((len(classes), len(classes)))
     for y, p, _, weights in _distributions(data, purpose):
@@ -52,22 +52,22 @@ def share_of_right_samples(data: Data, table: CountTable, purpose: str) -> float
 
 
 def _independent(data: Soft, purpose: str) -> Iterator[Block]:
-    """Yield degrees that can be read as the probabilities of independent draws."""
+    """Yield soft labels that can be read as the probabilities of independent draws."""
     for block in data.blocks():
         y, p = block.y, block.p
         if data.tnorm is not np.multiply and not np.allclose(data.tnorm(y, p), y * p):
             raise ValueError(
-                f"{purpose} of degrees is an expected value, and only the product treats them "
-                "as probabilities. Pass tnorm='product'."
+                f"{purpose} of soft labels is an expected value, and only the product treats "
+                "them as probabilities. Pass tnorm='product'."
             )
         yield block
 
 
 def _distributions(data: Soft, purpose: str) -> Iterator[Block]:
-    """Yield rows that are, on both sides, distributions over all the classes."""
+    """Yield samples that are, on both sides, distributions over all the classes."""
     if len(data.schema.others):
         raise ValueError(
-            f"{purpose} needs the degrees of every class, but labels leaves out "
+            f"{purpose} needs the probability of every class, but labels leaves out "
             f"{listing(data.schema.others)}. Pass all the classes as labels=."
         )
     for block in _independent(data, purpose):
@@ -75,8 +75,8 @@ def _distributions(data: Soft, purpose: str) -> Iterator[Block]:
             sums = side.sum(axis=1)
             if (odd := sums[np.abs(sums - 1) > _ROUNDED_SUM]).size:
                 raise ValueError(
-                    f"{purpose} needs one class a row, but the observed degrees in a row of "
-                    f"{name} add up to {odd[0]:g}. Divide each row by its sum, and mask whole "
-                    "rows only."
+                    f"{purpose} needs one class for each sample, but the observed soft labels of "
+                    f"a sample of {name} add up to {odd[0]:g}. Divide each row by its sum, and "
+                    "mask whole samples only."
                 )
         yield block

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-import pandas as pd
-
 from .._counting import CountTable
 from .._input._cost_matrix import read_cost_matrix
-from .._input._labels import read_labels
 from ._builtin import matrix_properties
 from ._matrix_formula import MatrixFormula, entries_of
 from ._measure import Measure, Origin
@@ -18,7 +15,8 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     Parameters
     ----------
     cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
-        Rows are true classes and columns predicted ones. A DataFrame is aligned by label.
+        Rows are true classes and columns are predictions. A DataFrame is aligned by label, and
+        may have columns for actions that are not classes, such as "review".
     labels : array-like, default=None
         The class of each row and column of an array. By default they are the classes of the
         data, which must then all occur.
@@ -28,17 +26,19 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     measure : Measure
         A measure of the whole confusion matrix named "mean_cost", for which lower is better.
 
+    Notes
+    -----
+    Labels are of one type. If the classes are numbers and the predictions include named actions,
+    convert both ``y_true`` and ``y_pred`` with ``.astype(str)``; the cost matrix stays as it is.
+    :func:`mean_cost` and scorers need no such conversion.
+
     Examples
     --------
     >>> from sklearn_aggmetrics import cost_measure, score
     >>> score([0, 0, 1, 1], [0, 1, 0, 1], cost_measure([[0, 1], [5, 0]]))
     1.5
     """
-    costs = read_cost_matrix(cost_matrix)
-    if labels is not None:
-        classes = read_labels(labels)
-        costs = costs.named(classes, "labels has")
-        costs.check_covers(classes)
+    costs = read_cost_matrix(cost_matrix, labels)
 
     def mean_cost(table: CountTable) -> Any:
         """Mean cost of the predictions."""
@@ -46,10 +46,10 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
         each = costs.for_schema(table.schema).of_pairs(table.classes, true, predicted)
         return weights @ each / weights.sum(axis=-1)
 
-    stored: Any = costs.values
-    if costs.rows is not None and costs.columns is not None:
-        stored = pd.DataFrame(costs.values, costs.rows.tolist(), costs.columns.tolist())
+    stored = costs.values if costs.rows is None else costs.to_frame()
     formula = MatrixFormula(mean_cost, vectorized=True)
     vars(mean_cost)["built_in_formula"] = formula
+    if costs.has_other_actions:
+        vars(mean_cost)["with_actions"] = costs.with_actions
     origin = Origin(recipe=(cost_measure, (stored,)))
     return Measure("mean_cost", formula, matrix_properties(False), _origin=origin)

@@ -1,19 +1,25 @@
 """Scorers, scoring strings and the registration of measures."""
 
 from .._compat import send_with_parallel_jobs
+from .._decisions._min_cost import MinCostClassifier
+from .._evaluation._mean_cost import mean_cost
 from .._measures._measure import on_load
-from ._costs import make_cost_scorer, mean_cost
+from ._boosting import lightgbm_metric, xgboost_metric
+from ._costs import make_cost_scorer
 from ._register import register_measure, unregister_measure
 from ._scorers import make_scorer
 from ._strings import publish_at_import, publish_if_free
 from ._workers import RegistryInJob
 
 __all__ = [
+    "MinCostClassifier",
+    "lightgbm_metric",
     "make_cost_scorer",
     "make_scorer",
     "mean_cost",
     "register_measure",
     "unregister_measure",
+    "xgboost_metric",
 ]
 
 publish_at_import()

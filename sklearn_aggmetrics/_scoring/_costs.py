@@ -1,44 +1,14 @@
-"""The mean cost under a cost matrix, as a function and as a scorer."""
+"""``make_cost_scorer``: the mean cost under a cost matrix, as a scorer."""
 
 from typing import Any, Self
 
-import pandas as pd
 import sklearn.metrics
 
-from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._mean_cost import mean_cost
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
 from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._input._labels import read_labels, union
-
-
-def mean_cost(
-    y_true: Any, y_pred: Any, cost_matrix: Any, *, labels: Any = None, sample_weight: Any = None
-) -> float:
-    """Return the mean cost of predictions, given the cost of each confusion.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like
-        One class a row, as for :class:`IndicatorMatrix`.
-    cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
-        As for :meth:`IndicatorMatrix.cost`: rows are true classes, columns predicted ones.
-    labels : array-like, default=None
-        The class of each row and column of an array. By default, those that occur, sorted.
-    sample_weight : array-like of shape (n_rows,), default=None
-
-    Returns
-    -------
-    cost : float
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics import mean_cost
-    >>> mean_cost([0, 0, 1, 1], [0, 1, 0, 1], [[0, 1], [5, 0]])
-    1.5
-    """
-    matrix = IndicatorMatrix(y_true, y_pred, labels=labels, sample_weight=sample_weight)
-    return matrix.cost(cost_matrix)
 
 
 def make_cost_scorer(cost_matrix: Any, *, labels: Any = None) -> Any:
@@ -47,11 +17,12 @@ def make_cost_scorer(cost_matrix: Any, *, labels: Any = None) -> Any:
     Parameters
     ----------
     cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
-        Rows are true classes and columns predicted ones. A DataFrame is aligned by label.
+        Rows are true classes and columns are predictions. A DataFrame is aligned by label, and
+        may have columns for actions that are not classes, such as "review".
     labels : array-like, default=None
         The class of each row and column of an array. By default, the classes that the
-        estimator was fitted on and those of the rows being scored, sorted, so a fold may lack
-        a class.
+        estimator was fitted on and those of the samples being scored, sorted, so a fold may
+        lack a class.
 
     Returns
     -------
@@ -66,15 +37,11 @@ def make_cost_scorer(cost_matrix: Any, *, labels: Any = None) -> Any:
     >>> make_cost_scorer([[0, 1], [5, 0]])(DummyClassifier().fit(X, y), X, y)
     -1.25
     """
-    costs = read_cost_matrix(cost_matrix)
-    if labels is not None:
-        classes = read_labels(labels)
-        costs = costs.named(classes, "labels has")
-        costs.check_covers(classes)
-    if costs.rows is None or costs.columns is None:
+    costs = read_cost_matrix(cost_matrix, labels)
+    if costs.rows is None:
         return _ScorerOfFittedClasses(costs.values.tolist())
     # The classes travel in the table: LogisticRegressionCV passes a labels= of its own.
-    return _scorer(pd.DataFrame(costs.values, costs.rows.tolist(), costs.columns.tolist()))
+    return _scorer(costs.to_frame())
 
 
 def _scorer(cost_matrix: Any, **options: Any) -> Any:
@@ -86,8 +53,8 @@ def _scorer(cost_matrix: Any, **options: Any) -> Any:
 class _ScorerOfFittedClasses:
     """A scorer for an array of costs, which asks the estimator for the classes a fold lacks.
 
-    scikit-learn's own scorer never shows the estimator to its function. All but the call is
-    left to one, so that metadata routing and threshold tuning find what they look for.
+    scikit-learn's own scorer never shows the estimator to its function. Everything but the call
+    is delegated to such a scorer, so that metadata routing and threshold tuning work.
     """
 
     def __init__(self, costs: list[list[float]]) -> None:

@@ -1,13 +1,18 @@
 """``make_scorer``."""
 
+from functools import partial
 from typing import Any
 
 import sklearn.metrics
 
-from .._input._labels import read_labels, read_pos_label
-from .._measures import MeasureLike, get_measure, rule_for_choosing
-from .._measures._averaging import Undefined, operator_for, warn_if_averaged
+from .._measures import MeasureLike
+from .._measures._averaging import Undefined
 from .._measures._unequal_costs import cost_ratio
+from .._typing import Task
+from ._decision_score import DecisionScore
+from ._rule_scorer import RuleScorer
+
+_RESPONSE_METHODS = ("auto", "predict_proba", "decision_function")
 
 
 def make_scorer(
@@ -17,50 +22,115 @@ def make_scorer(
     undefined: Undefined = "warn",
     labels: Any = None,
     pos_label: Any = None,
+    threshold: Any = None,
+    at_least: Any = None,
+    at_most: Any = None,
+    top_k: int | None = None,
+    prevalence: Any = None,
+    task: Task | None = None,
+    response_method: str = "auto",
 ) -> Any:
-    """Make a scikit-learn scorer of a measure, negated if lower is better.
+    """Make a scikit-learn scorer of a measure; a search's ``predict`` ignores its threshold.
+
+    ``threshold`` and ``top_k`` change only how models are scored. The ``predict`` of a fitted
+    ``GridSearchCV`` still uses 0.5, or the most probable class. Apply the threshold yourself, as
+    in the example, or use :class:`MeasureSearchCV`, which applies the threshold that it tunes.
 
     Parameters
     ----------
     measure : str, Measure or callable
+        The measure. The scorer negates it if lower is better.
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+        How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     undefined : str or float, default="warn"
-        As in :func:`score`, except that the default never leaves out a value that depends on
-        the predictions: a measure with no fallback is smoothed, with a warning.
+        The rule for undefined values; see :func:`score`. The default never leaves out a value
+        that depends on the predictions: a measure with no fallback value is smoothed, with a
+        warning.
     labels : array-like, default=None
+        The labels to score, in order. By default, those that are true or predicted in the fold.
     pos_label : label, default=None
-        Both as for :func:`score`.
+        The positive one of two classes. By default it is 1.
+    threshold : float, array-like, dict or "best", default=None
+        Score the decisions at this threshold, in place of ``predict``. A score at or above it is
+        positive. Multilabel data may have one for each label. Multiclass data needs one for each
+        class, in the order of ``labels`` or else of the model's classes; the class with the
+        largest probability / threshold is predicted. "best" takes :func:`best_threshold` on the
+        samples being scored, so the value is optimistic.
+    at_least, at_most : dict, default=None
+        Limits on any measures, such as ``{"precision": 0.8}``. They use ``operator`` too, except
+        that on multilabel data under "macro" and "weighted" each label must meet them. A key may
+        be a pair with its own operator. A model that does not meet them scores ``-inf``. They
+        need ``threshold`` or ``top_k``.
+    top_k : int, default=None
+        Predict the k labels with the highest scores for each sample, in place of ``predict``.
+    prevalence : float or dict, default=None
+        Reweight the samples being scored to this share of the positive class, or to a dict from
+        each class to its share. Every fold must have those classes.
+    task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+        Inferred from the data by default. One-hot truth needs "multiclass". With "ordinal" and no
+        ``labels``, the scale has the classes of the fitted model and of the fold.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        The scores that ``threshold`` and ``top_k`` apply to. "auto" takes ``predict_proba`` if
+        the estimator has it.
 
     Returns
     -------
     scorer : callable
         For the ``scoring`` parameter of scikit-learn's searches and cross-validation.
 
+    See Also
+    --------
+    MeasureSearchCV : Chooses a model and its threshold, and predicts with both.
+    make_cost_scorer : A scorer of a cost matrix.
+
     Examples
     --------
-    >>> from sklearn.dummy import DummyClassifier
-    >>> from sklearn_aggmetrics import make_scorer
-    >>> X, y = [[0], [1], [2]], ["ham", "spam", "spam"]
-    >>> make_scorer("fpr", pos_label="spam")(DummyClassifier().fit(X, y), X, y)
-    -1.0
+    Choose the model with the best recall at 80% precision:
+
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import GridSearchCV, cross_val_predict
+    >>> from sklearn_aggmetrics import best_threshold, make_scorer
+    >>> X, y = make_classification(300, class_sep=2, random_state=0)
+    >>> scorer = make_scorer("recall", threshold="best", at_least={"precision": 0.8})
+    >>> search = GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}, scoring=scorer).fit(X, y)
+
+    ``search.predict`` would use 0.5, so find the threshold on out-of-fold scores and apply it:
+
+    >>> scores = cross_val_predict(search.best_estimator_, X, y, method="predict_proba")
+    >>> best = best_threshold(y, scores, "recall", at_least={"precision": 0.8})
+    >>> y_pred = search.predict_proba(X)[:, 1] >= best.threshold
     """
-    measure = get_measure(measure)
-    # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
-    options: dict[str, Any] = {"operator": operator_for(measure, operator)}
-    if operator is None:
+    if not isinstance(response_method, str) or response_method not in _RESPONSE_METHODS:
         raise ValueError(
-            "A scorer returns one number, so operator=None does not apply. Choose 'binary', "
-            "'micro', 'macro', 'weighted' or 'samples'."
+            f"Unknown response_method {response_method!r}. Choose 'auto', 'predict_proba' or "
+            "'decision_function'."
         )
-    if (rule := rule_for_choosing(measure, undefined)) != "warn":
-        options["undefined"] = rule
-    if operator != "binary" and cost_ratio(measure):
+    score = DecisionScore(
+        measure,
+        operator,
+        undefined=undefined,
+        labels=labels,
+        pos_label=pos_label,
+        threshold=threshold,
+        at_least=at_least,
+        at_most=at_most,
+        top_k=top_k,
+        prevalence=prevalence,
+        task=task,
+    )
+    if response_method != "auto" and not score.needs_scores:
+        raise ValueError(
+            "response_method chooses the scores that threshold or top_k applies to, but neither "
+            "is given. Pass one of them, or leave response_method out to score predict."
+        )
+    measure, options = score.measure, {"operator": score.operator, **score.options}
+    if score.data.keys() - {"labels", "pos_label"} or score.prices_actions:
+        remake = partial(make_scorer, measure, response_method=response_method, **options)
+        return RuleScorer(score, response_method, remake)
+    # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
+    if score.operator != "binary" and cost_ratio(measure):
         options["check_costs"] = True
-    if labels is not None:
-        options["labels"] = read_labels(labels).tolist()
-    if pos_label is not None:
-        options["pos_label"] = read_pos_label(pos_label)
-        warn_if_averaged(pos_label, options["operator"])
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options
     )

@@ -153,7 +153,7 @@ def test_refused_costs(costs, options, message):
 
 
 def test_multilabel_data_has_no_cost_matrix():
-    with pytest.raises(ValueError, match="one class a row"):
+    with pytest.raises(ValueError, match="one class for each sample"):
         IM(np.eye(2), np.eye(2)).cost(np.eye(2))
 
 

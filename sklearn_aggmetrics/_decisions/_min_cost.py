@@ -1,0 +1,259 @@
+"""``MinCostClassifier``: the decision of least expected cost."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
+
+from .._evaluation._mean_cost import mean_cost
+from .._input._containers import n_columns
+from .._input._cost_matrix import CostMatrix, check_one_order, read_cost_matrix
+from .._input._frames import category_order
+from .._input._labels import NO_LABELS, positions, read_labels, union
+from .._typing import Array, Floats, Labels
+
+_ROUNDING = 8 * np.finfo(np.float64).eps
+
+
+class MinCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Predict the class, or another action, whose expected cost is least.
+
+    The expected cost of an action is its column of the cost matrix, weighted by the predicted
+    probabilities of the classes. Nothing is tuned, so the decisions are only as good as the
+    probabilities: calibrate them if needed, and don't distort them with ``class_weight``.
+
+    Parameters
+    ----------
+    estimator : classifier
+        It must have ``predict_proba``. Wrap one that is already fitted in
+        :class:`~sklearn.frozen.FrozenEstimator`.
+    cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame, default=None
+        Rows are true classes and columns are predictions. A DataFrame is aligned by label, and
+        may have columns for actions that are not classes, such as "review". With None every
+        error costs 1, so the most probable class is predicted.
+    labels : array-like, default=None
+        The class of each row and column of an array. By default, the sorted classes of the
+        fitted estimator. Pass it if the training data may lack a class.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted clone of ``estimator``.
+    classes_ : ndarray of shape (n_classes,)
+        The classes of ``estimator_``.
+    actions_ : ndarray of shape (n_actions,)
+        What ``predict`` chooses from: the classes that have a column, then the other columns.
+        Of equally costly actions, the first is chosen.
+    cost_matrix_ : DataFrame
+        The costs, with a row for each true class and a column for each of ``actions_``.
+
+    See Also
+    --------
+    mean_cost : The mean cost of predictions, further actions included.
+    make_cost_scorer : The same as a scorer.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn_aggmetrics import MinCostClassifier
+    >>> costs = pd.DataFrame([[0, 5, 1], [5, 0, 1]], index=[0, 1], columns=[0, 1, "review"])
+    >>> model = MinCostClassifier(LogisticRegression(), costs)
+    >>> model.fit([[0], [1], [4], [5]], [0, 0, 1, 1]).predict([[0], [2.5], [5]]).tolist()
+    [0, 'review', 1]
+    """
+
+    def __init__(self, estimator: Any, cost_matrix: Any = None, *, labels: Any = None) -> None:
+        self.estimator = estimator
+        self.cost_matrix = cost_matrix
+        self.labels = labels
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit the classifier, and match the cost matrix to its classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training samples.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        **params
+            Passed to the classifier's ``fit``. With metadata routing, it must request them.
+
+        Returns
+        -------
+        self
+        """
+        if (isinstance(y, list) or hasattr(y, "shape")) and n_columns(y) > 1:
+            raise ValueError(
+                f"y has {n_columns(y)} columns, but a cost matrix needs one class for each sample. "
+                "Pass a column of classes. For multilabel data, wrap this classifier in "
+                "sklearn.multioutput.MultiOutputClassifier."
+            )
+        given = self.cost_matrix
+        costs = None if given is None else read_cost_matrix(given, self.labels)
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", **params).estimator.fit
+        model = clone(self.estimator)
+        model.fit(X, y, **params)
+        classes = _classes_of(model)
+        if costs is None:
+            costs = CostMatrix(1 - np.eye(len(classes)), classes, classes)
+        elif costs.rows is None:
+            in_order = union(classes, NO_LABELS)
+            check_one_order(in_order, category_order(y))
+            costs = costs.named(in_order, "the classifier has")
+        assert costs.columns is not None
+        costs.rows_of(classes)  # refuses a class that has no row
+
+        # Classes come first, so that a tie does not depend on the order of a table's columns.
+        places = positions(classes, costs.columns)
+        order = np.argsort(np.where(places < 0, len(classes), places), kind="stable")
+        self.estimator_, self.classes_ = model, np.asarray(model.classes_)
+        self.actions_ = costs.columns[order] if places.min() < 0 else self.classes_[places[order]]
+        self.cost_matrix_ = costs.to_frame().iloc[:, order]
+        return self
+
+    def predict(self, X: Any, **params: Any) -> Array:
+        """Choose the action of least expected cost for each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        **params
+            Passed to the classifier's ``predict_proba``.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            Values of ``actions_``. Numeric classes beside named actions have the dtype object.
+        """
+        probabilities, costs = self._probabilities_and_costs(X, params)
+        expected = probabilities @ costs
+        # Without this allowance, the order of the terms of a sum would decide a tie.
+        rounding = _ROUNDING * (probabilities @ np.abs(costs))
+        is_least = expected - rounding <= (expected + rounding).min(axis=1, keepdims=True)
+        return np.asarray(self.actions_[is_least.argmax(axis=1)])
+
+    def expected_costs(self, X: Any, **params: Any) -> Floats:
+        """Return the expected cost of each action for each sample.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        **params
+            Passed to the classifier's ``predict_proba``.
+
+        Returns
+        -------
+        costs : ndarray of shape (n_samples, n_actions)
+            The columns are in the order of ``actions_``.
+        """
+        probabilities, costs = self._probabilities_and_costs(X, params)
+        return probabilities @ costs
+
+    def predict_proba(self, X: Any, **params: Any) -> Any:
+        """Return the classifier's probabilities, which the costs don't change.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        **params
+            Passed to the classifier's ``predict_proba``.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
+        return self._probabilities(X, "predict_proba", params)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return minus the mean cost, or the accuracy if ``cost_matrix`` is None.
+
+        A search with no ``scoring`` therefore chooses the cheapest model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        y : array-like of shape (n_samples,)
+            Their true classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each sample.
+
+        Returns
+        -------
+        score : float
+        """
+        if self.cost_matrix is None:
+            return float(super().score(X, y, sample_weight))
+        return -mean_cost(y, self.predict(X), self.cost_matrix_, sample_weight=sample_weight)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features seen in ``fit``."""
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the features seen in ``fit``."""
+        return np.asarray(self.estimator_.feature_names_in_)
+
+    def get_metadata_routing(self) -> Any:
+        """Say where the parameters of the methods go.
+
+        Returns
+        -------
+        routing : MetadataRouter
+        """
+        mapping = (
+            MethodMapping()
+            .add(caller="fit", callee="fit")
+            .add(caller="predict", callee="predict_proba")
+            .add(caller="predict_proba", callee="predict_proba")
+        )
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = replace(inner.input_tags)
+        tags.non_deterministic = inner.non_deterministic
+        if inner.classifier_tags is not None:
+            tags.classifier_tags = replace(inner.classifier_tags, multi_label=False)
+        return tags
+
+    def _probabilities(self, X: Any, caller: str, params: dict[str, Any]) -> Any:
+        check_is_fitted(self)
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, caller, **params).estimator.predict_proba
+        return self.estimator_.predict_proba(X, **params)
+
+    def _probabilities_and_costs(self, X: Any, params: dict[str, Any]) -> tuple[Floats, Floats]:
+        probabilities = np.asarray(self._probabilities(X, "predict", params), dtype=np.float64)
+        if not np.isfinite(probabilities).all():
+            raise ValueError(
+                f"{type(self.estimator_).__name__}.predict_proba gives NaN or infinity, so the "
+                "expected costs are unknown. Check the features, and that the fit converged."
+            )
+        rows = positions(read_labels(self.cost_matrix_.index), read_labels(self.classes_))
+        return probabilities, self.cost_matrix_.to_numpy()[rows]
+
+
+def _classes_of(model: Any) -> Labels:
+    """Return the classes of a fitted model that gives one probability for each."""
+    if not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"{type(model).__name__} has no predict_proba, and expected costs need probabilities. "
+            "Wrap it in sklearn.calibration.CalibratedClassifierCV."
+        )
+    return read_labels(model.classes_, "classes_")

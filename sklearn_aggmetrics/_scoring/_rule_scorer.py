@@ -1,0 +1,136 @@
+"""A scikit-learn scorer that applies a decision rule to an estimator's scores.
+
+A scorer from ``sklearn.metrics.make_scorer`` never shows the estimator to its function, which
+then can't tell the class of each column in a fold that lacks one. A plain callable loses weights,
+metadata routing and the shared predictions of a multi-metric search. So this is a subclass.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sklearn.metrics
+
+from .._decisions._classifier_scores import choose_method
+from .._input._containers import dense, n_columns
+from .._input._frames import category_order
+from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
+from .._typing import Array
+from ._decision_score import DecisionScore, true_classes
+
+_SklearnScorer: Any = type(sklearn.metrics.make_scorer(sklearn.metrics.accuracy_score))
+
+
+class _ScoreFunction:
+    """What scikit-learn takes out of a scorer to score predictions of its own making."""
+
+    def __init__(self, score: DecisionScore, remake: Callable[[], Any]) -> None:
+        self.score, self.remake, self.__name__ = score, remake, score.measure.name
+
+    def __call__(
+        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, **metadata: Any
+    ) -> float:
+        if self.score.needs_scores:
+            raise ValueError(
+                "This scorer has its own threshold or top_k, so it can't judge the thresholds of "
+                "another tuner. Leave those out of make_scorer, or tune with "
+                "PerLabelThresholdClassifierCV, which takes at_least and at_most."
+            )
+        return self.score.value(y_true, y_pred, sample_weight=sample_weight, **metadata)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.remake(), "_score_func")  # a pickle names no private class
+
+
+class RuleScorer(_SklearnScorer):
+    """``remake`` is the call of a public function that gives this scorer again."""
+
+    def __init__(self, score: DecisionScore, method: str, remake: Callable[[], Any]) -> None:
+        self._decision_score, self._method, self._remake = score, method, remake
+        methods = ("predict_proba", "decision_function") if method == "auto" else method
+        named = {"pos_label": score.data["pos_label"]} if "pos_label" in score.data else {}
+        super().__init__(
+            _ScoreFunction(score, remake),
+            score.measure.sign,
+            named,
+            methods if score.needs_scores else "predict",
+        )
+
+    def _score(
+        self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **metadata: Any
+    ) -> float:
+        score = self._decision_score
+        task, is_matrix = score.data.get("task"), n_columns(y_true) > 1
+        # Against one-hot truth, predict may give a sample no class, or several.
+        if not score.needs_scores and not (is_matrix and task in ("binary", "multiclass")):
+            if task == "ordinal" and "labels" not in score.data:
+                metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
+            value = score.value(y_true, method_caller(estimator, "predict", X), **metadata)
+            return score.measure.sign * value
+        method = choose_method(estimator, self._method)
+        scores = _shared_response(method_caller, estimator, method, X)
+        if is_matrix:
+            value = score.value(y_true, scores, **metadata)
+        else:
+            if scores.ndim == 1:  # the decision function of two classes
+                scores = np.column_stack([-scores, scores])
+            classes = read_labels(estimator.classes_, "classes_")
+            _check_one_column_for_each(estimator, method, scores, len(classes))
+            value = score.value_of_class_scores(y_true, scores, classes, **metadata)
+        return score.measure.sign * value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        requests = {name: v for name, v in vars(self).items() if name == "_metadata_request"}
+        return self._remake, (), requests
+
+    def __repr__(self) -> str:
+        method = {} if self._method == "auto" else {"response_method": self._method}
+        return self._decision_score.describe("make_scorer", **method)
+
+
+def _shared_response(method_caller: Any, estimator: Any, method: str, X: Any) -> Array:
+    """Call the method once for all such scorers of a multi-metric search.
+
+    scikit-learn's own entry in the cache is not used. Of two classes it holds one column, that of
+    whichever scorer came first, and nothing says which class that is.
+    """
+    caches = (given for given in getattr(method_caller, "args", ()) if isinstance(given, dict))
+    cache, key = next(caches, {}), f"sklearn_aggmetrics.{method}"
+    if key not in cache:
+        response = getattr(estimator, method)(X)
+        if isinstance(response, list) and np.ndim(response[0]) == 2:
+            # A label that was always 0, or always 1, in training has only that column.
+            pairs = zip(response, estimator.classes_, strict=True)
+            response = np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+        cache[key] = np.asarray(dense(response))
+    return np.asarray(cache[key])
+
+
+def _check_one_column_for_each(estimator: Any, method: str, scores: Array, n_classes: int) -> None:
+    # With three classes there are three pairs too, so the shape would not tell.
+    shapes = [v for k, v in _parameters(estimator).items() if k.endswith("decision_function_shape")]
+    is_pairwise = method == "decision_function" and n_classes > 2 and "ovo" in shapes
+    if is_pairwise or scores.shape[1] != n_classes:
+        raise ValueError(
+            f"{type(estimator).__name__}.{method} does not give one score for each of its "
+            f"{n_classes} classes. For an SVM, set decision_function_shape='ovr'."
+        )
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    return dict(estimator.get_params()) if hasattr(estimator, "get_params") else {}
+
+
+def _ordinal_classes(estimator: Any, y_true: Any) -> Any:
+    """Return one scale for all the models of a fold; None if the classes have no order.
+
+    If the scale held only the classes that occur, predicting a class that the fold lacks would
+    add a label to the mean, and could improve the score.
+    """
+    if not hasattr(estimator, "classes_"):
+        return None
+    classes = union(read_labels(estimator.classes_, "classes_"), true_classes(y_true))
+    if (categories := category_order(y_true)) is None:
+        return classes if kind_of_label(classes[0]) == "numbers" else None
+    order = as_labels(categories, "The categories")
+    return order[positions(classes, order) >= 0]
