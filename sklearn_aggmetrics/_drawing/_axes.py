@@ -6,7 +6,7 @@ from .._optional import require
 
 
 def check_matplotlib() -> None:
-    """Say that matplotlib is missing before any long work is done."""
+    """Raise an error if matplotlib is missing, before any long computation starts."""
     require("matplotlib", "plot")
 
 
@@ -17,7 +17,7 @@ def get_axes(ax: Any) -> Any:
 
 
 def with_defaults(given: dict[str, Any], artist: str, **defaults: Any) -> dict[str, Any]:
-    """Let the user's style win, under any of matplotlib's spellings: ``lw`` or ``linewidth``."""
+    """Override defaults with the user's style, in any spelling, such as ``lw`` or ``linewidth``."""
     module, _, name = artist.rpartition(".")
     kind = getattr(require(f"matplotlib.{module}", "plot"), name)
     return defaults | dict(require("matplotlib.cbook", "plot").normalize_kwargs(given, kind))

@@ -1,1 +1,1 @@
-"""Displays, in scikit-learn's manner. matplotlib is imported when one is drawn."""
+"""Displays that work like scikit-learn's. matplotlib is imported when one is drawn."""

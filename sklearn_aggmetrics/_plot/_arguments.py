@@ -1,4 +1,4 @@
-"""What the displays do alike with a classifier and a measure."""
+"""Checking a classifier and naming a measure, for both displays."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from .._measures import Measure
 def check_classifier(estimator: Any) -> None:
     if not hasattr(estimator, "predict") or not is_classifier(estimator):
         raise ValueError(
-            f"{type(estimator).__name__} is not a classifier. Pass a fitted one, or give labels "
-            "and predictions to from_predictions."
+            f"{type(estimator).__name__} is not a classifier. Pass a fitted classifier, or pass "
+            "the true labels and the predictions to from_predictions."
         )
 
 

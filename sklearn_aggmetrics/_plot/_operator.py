@@ -19,44 +19,53 @@ from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._table_value import table_value, warn_undefined
-from .._optional import require
 from ._arguments import caption, check_classifier
-from ._point_names import name_points
+from ._operator_axes import finish_axes, label_order
+from ._shared_axes import add_layer, layers_on, model_name
 
 _OPERATORS = ("micro", "macro", "weighted")
-_STYLES = {"micro": ("C1", "-"), "macro": ("C2", "--"), "weighted": ("C3", ":")}
+_DASHES = {"micro": "-", "macro": "--", "weighted": ":"}
+_MARKERS = "o^sDv"  # so that models differ in black and white too
 _POINT_AREA, _LARGEST_AREA = 36, 400  # in points squared
-_WIDE_RANGE = 30  # supports that differ by this factor get a logarithmic axis
 
 
 class OperatorDisplay:
-    """Each label's value against its support, with micro, macro and weighted marked.
+    """Plot each label's value against its support, with a line for each average.
 
-    Macro is the mean height of the points, and weighted leans towards those on the right.
-    Labels that coincide make a larger point.
-    Make one with :meth:`from_estimator`, :meth:`from_predictions` or :meth:`from_counts`.
+    The macro average is the mean height of the points. The weighted average is closer to the
+    points on the right, which have more samples. If all labels have about the same support,
+    they are drawn side by side, sorted by value.
+
+    Create it with :meth:`from_estimator`, :meth:`from_predictions` or :meth:`from_counts`.
+    To compare models, draw them on the same ``ax`` and give each a ``name``.
 
     Parameters
     ----------
     values : Series
-        The value of each label.
+        The measure's value for each label.
     support : Series
-        The tp + fn of each label.
+        The number of positive samples (tp + fn) of each label.
     averages : Series
-        The value under each operator.
+        The measure's value under each operator.
     is_undefined : Series of bool, default=None
-        The labels whose value is a stand-in. They are drawn hollow.
+        The labels whose value is undefined. Their fallback values are drawn as hollow points.
     measure_name : str, default=None
+        The label of the y-axis.
+    name : str, default=None
+        The model's name in the legend.
 
     Attributes
     ----------
     scatter_ : matplotlib PathCollection
-        The labels that have a value of their own.
+        The points of the labels whose value is defined. Labels that coincide make a larger point.
     lines_ : dict of matplotlib Line2D
-        By operator.
+        The line of each operator.
     annotations_ : list of matplotlib Annotation
+        The names beside the points.
     ax_ : matplotlib Axes
+        The axes that hold the plot.
     figure_ : matplotlib Figure
+        The figure that holds the axes.
 
     Examples
     --------
@@ -68,6 +77,8 @@ class OperatorDisplay:
     {'micro': 0.875, 'macro': 0.75, 'weighted': 0.875}
     """
 
+    name: str | None = None  # older pickles have none
+
     def __init__(
         self,
         *,
@@ -76,61 +87,104 @@ class OperatorDisplay:
         averages: "pd.Series[float]",
         is_undefined: "pd.Series[bool] | None" = None,
         measure_name: str | None = None,
+        name: str | None = None,
     ) -> None:
         self.values = values
         self.support = support
         self.averages = averages
         self.is_undefined = is_undefined
         self.measure_name = measure_name
+        self.name = name
 
-    def plot(self, ax: Any = None, *, annotate: bool | None = None, **kwargs: Any) -> Self:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        annotate: bool | None = None,
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> Self:
         """Draw the display.
 
         Parameters
         ----------
         ax : matplotlib Axes, default=None
-            A new figure by default.
+            The axes to draw on. By default a new figure is created.
         annotate : bool, default=None
-            Whether to name the points. By default up to 12 are named, as room allows: those
-            that stand out by their value or their support come first.
+            True names every point, and False none. By default the lowest and the highest point
+            are named, and then others that stand out, up to 12 if there is room.
+        name : str, default=None
+            The model's name in the legend. By default it is the display's own ``name``.
         **kwargs
             Passed to matplotlib's ``scatter``.
 
         Returns
         -------
         display : OperatorDisplay
+            This object, with the artists as attributes.
         """
         ax = get_axes(ax)
-        x, y = np.asarray(self.support, dtype=float), np.asarray(self.values, dtype=float)
-        shown = ~np.isnan(y)
+        name = self.name if name is None else name
+        earlier = layers_on(ax, "operator")
+        support, y = np.asarray(self.support, dtype=float), np.asarray(self.values, dtype=float)
+        shown = np.isfinite(y)
         hollow = shown & (False if self.is_undefined is None else np.asarray(self.is_undefined))
-        # Rare labels often coincide, and it is their number that moves macro.
-        _, pile, heights = np.unique(x + 1j * y, return_inverse=True, return_counts=True)
-        sizes = np.minimum(_POINT_AREA * heights[pile], _LARGEST_AREA)
-        own = shown & ~hollow
-        style = with_defaults(kwargs, "collections.PathCollection", s=sizes[own], zorder=3)
+        order, x = label_order(self.values[shown], support[shown], earlier), support
+        if order is not None:
+            places = {label: at for at, label in enumerate(order)}
+            x = np.array([places.get(label, np.nan) for label in self.values.index], dtype=float)
+        # Rare labels often coincide, and their number is what moves the macro average.
+        _, which, n_labels = np.unique(x + 1j * y, return_inverse=True, return_counts=True)
+        area = _POINT_AREA if order is None or len(order) < 30 else _POINT_AREA / 3
+        sizes = np.minimum(area * n_labels[which], _LARGEST_AREA)
+
+        defined, color = shown & ~hollow, f"C{len(earlier)}"
+        marker = _MARKERS[len(earlier) % len(_MARKERS)]
+        style = with_defaults(
+            kwargs, "collections.PathCollection", s=sizes[defined], marker=marker, zorder=3
+        )
         if not {"c", "color", "facecolor"} & set(style):
-            style = {"facecolor": "C0", "edgecolor": "white", "linewidth": 0.5, **style}
-        self.scatter_ = ax.scatter(x[own], y[own], **style)
-        self.lines_ = {}
-        for operator, value in self.averages.items():
-            color, dashes = _STYLES.get(str(operator), ("C4", "-."))
-            label = f"{operator} {number(value)}"
-            self.lines_[operator] = ax.axhline(value, color=color, linestyle=dashes, label=label)
+            style = {"facecolor": color, "edgecolor": "white", "linewidth": 0.5, **style}
+        if name is not None:
+            style["label"] = model_name(name, len(earlier))
+        self.scatter_ = ax.scatter(x[defined], y[defined], **style)
+        if len(chosen := self.scatter_.get_facecolor()) == 1 and chosen[0, 3]:
+            color = chosen[0]
         if hollow.any():
-            label = f"undefined: stand-in ({hollow.sum()})"
-            ring = {"facecolor": "none", "edgecolor": "0.3", "zorder": 4}
-            ax.scatter(x[hollow], y[hollow], sizes[hollow], label=label, **ring)
-        if not shown.all():
-            ax.plot([], [], " ", label=f"undefined: not drawn ({(~shown).sum()})")
-        _scale_support(ax, x[shown])
-        ax.margins(0.08)
-        ax.set(xlabel="Support of the label (tp + fn)", ylabel=plain(self.measure_name or "Value"))
-        ax.legend(fontsize="small")
-        self.annotations_ = []
-        if (annotate is None or annotate) and shown.any():
-            points = pd.DataFrame({"x": x, "y": y, "size": sizes, "name": list(self.values.index)})
-            self.annotations_ = name_points(ax, points[shown], bool(annotate))
+            ring = {"facecolor": "none", "edgecolor": color, "marker": style["marker"], "zorder": 4}
+            ax.scatter(x[hollow], y[hollow], sizes[hollow], **ring)
+        prefix = "" if name is None else f"{style['label']}: "
+        self.lines_ = {
+            operator: ax.axhline(
+                value,
+                color=color,
+                linestyle=_DASHES.get(str(operator), "-."),
+                linewidth=1.2,
+                label=f"{prefix}{operator} {number(value)}",
+            )
+            for operator, value in self.averages.items()
+        }
+        ax.set_ylabel(plain(self.measure_name or "Value"))
+
+        self.annotations_: list[Any] = []
+        labels = pd.Series(self.values.index.tolist(), dtype=object)
+        points = pd.DataFrame({"x": x, "y": y, "size": sizes, "support": support, "label": labels})
+        add_layer(
+            self.scatter_,
+            "operator",
+            name=style.get("label") if name is None else name,
+            color=color,
+            order=order,
+            points=points[shown],
+            averages=self.averages.to_dict(),
+            n_hollow=int(hollow.sum()),
+            n_left_out=int((~shown).sum()),
+            annotate=annotate,
+            scatter=self.scatter_,
+            lines=self.lines_,
+            annotations=self.annotations_,
+        )
+        finish_axes(ax, layers_on(ax, "operator"))
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -142,26 +196,35 @@ class OperatorDisplay:
         *,
         operators: Iterable[str] = _OPERATORS,
         undefined: Undefined = "warn",
+        name: str | None = None,
         ax: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw predictions that are already counted.
+        """Plot predictions that are already counted.
 
         Parameters
         ----------
         counts : Counts or IndicatorMatrix
+            The counted predictions.
         measure : str, Measure or callable, default="f1"
+            The measure to compute for each label, one-vs-rest.
         operators : list of str, default=("micro", "macro", "weighted")
-            The averages to mark.
+            The averages to draw as lines. "samples" and "binary" are accepted too.
         undefined : str or float, default="warn"
-            As in :func:`score`.
+            What to do where the measure is undefined. "warn" uses its fallback value and warns,
+            "exclude" leaves the label out, and a number is used as the value. :func:`score`
+            lists the other rules.
+        name : str, default=None
+            The model's name in the legend.
         ax : matplotlib Axes, default=None
+            The axes to draw on. By default a new figure is created.
         **kwargs
-            Passed to :meth:`plot`.
+            Passed to :meth:`plot`: ``annotate``, and the style of the points.
 
         Returns
         -------
         display : OperatorDisplay
+            The computed values, and the artists.
         """
         check_matplotlib()
         if not isinstance(counts, Evaluation):
@@ -175,8 +238,8 @@ class OperatorDisplay:
         notes: list[str] = []
         values = table_value(table, measure, None, undefined, notes)
         averages = {
-            name: counts._value(measure, operator, undefined, notes)
-            for name, operator in read_operators(operators).items()
+            spelled: counts._value(measure, operator, undefined, notes)
+            for spelled, operator in read_operators(operators).items()
         }
         warn_undefined(notes)
         return cls(
@@ -185,6 +248,7 @@ class OperatorDisplay:
             averages=pd.Series(averages, name=measure.name),
             is_undefined=table_value(table, measure, None, "propagate").isna(),
             measure_name=caption(measure),
+            name=name,
         ).plot(ax, **kwargs)
 
     @classmethod
@@ -225,40 +289,33 @@ class OperatorDisplay:
     def from_estimator(
         cls, estimator: Any, X: Any, y: Any, measure: MeasureLike = "f1", **kwargs: Any
     ) -> Self:
-        """Draw the predictions of a fitted classifier.
+        """Plot the predictions of a fitted classifier.
 
         Parameters
         ----------
         estimator : classifier
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            A fitted classifier, or a pipeline that ends in one. Its ``predict`` is called.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their true labels.
         measure : str, Measure or callable, default="f1"
+            The measure to compute for each label, one-vs-rest.
         **kwargs
-            Passed to :meth:`from_predictions`, except ``threshold``: ``predict`` is drawn.
+            Passed to :meth:`from_predictions`. ``threshold``, ``top_k`` and ``class_axis`` are
+            refused, because they apply to scores.
 
         Returns
         -------
         display : OperatorDisplay
+            The computed values, and the artists.
         """
         check_matplotlib()
         check_classifier(estimator)
-        if kwargs.get("threshold") is not None:
-            raise ValueError(
-                "threshold cuts scores, but from_estimator draws what predict gives. Pass the "
-                "scores, such as estimator.predict_proba(X), to from_predictions."
-            )
+        for keyword in ("threshold", "top_k", "class_axis"):
+            if kwargs.get(keyword) is not None:
+                raise ValueError(
+                    f"{keyword} applies to scores, but from_estimator draws what predict gives. "
+                    "Pass the scores, such as estimator.predict_proba(X), to from_predictions."
+                )
         return cls.from_predictions(y, estimator.predict(X), measure, **kwargs)
-
-
-def _scale_support(ax: Any, support: Any) -> None:
-    positive = support[support > 0]
-    if len(positive) and positive.max() > _WIDE_RANGE * positive.min():
-        if support.all():
-            ax.set_xscale("log")
-        else:  # linear near 0, so that a label with no support has a place
-            decade = 10 ** np.floor(np.log10(positive.min()))
-            ax.set_xscale("symlog", linthresh=decade, linscale=0.4)
-        ax.xaxis.set_major_formatter("{x:g}")
-    elif (support == support.round()).all():
-        ticker = require("matplotlib.ticker", "plot")
-        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))

@@ -1,4 +1,4 @@
-"""Names beside the points of a scatter plot, where there is room for them."""
+"""Names beside the points of a scatter plot, placed so that they cover nothing."""
 
 from typing import Any
 
@@ -6,45 +6,97 @@ import numpy as np
 import pandas as pd
 
 from .._drawing._axes import plain
+from .._typing import Array, Floats
+from ._shared_axes import font_size
 
-_MOST_NAMES = 12  # more would hide the points
+MOST_NAMES = 12  # more would hide the points
+_LONGEST_NAME = 28  # characters
+_SIDES = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
+# In points. A name that is not right beside its point is joined to it by a line.
+_DISTANCES = (0, 9, 18, 30, 45, 65, 90)
 
 
-def _pile_name(labels: list[str], in_full: bool) -> str:
-    return ", ".join(labels) if in_full or len(labels) == 1 else f"{len(labels)} labels"
+def shorten(label: Any) -> str:
+    """Drop the middle of a long name, since labels often share a start or an end."""
+    name, half = str(label), _LONGEST_NAME // 2
+    return plain(name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}")
 
 
-def name_points(ax: Any, points: pd.DataFrame, name_all: bool) -> list[Any]:
-    """Name the points that stand out, on whichever side the name covers no other."""
-    in_full = name_all or len(points) <= _MOST_NAMES
-    piles = points.assign(name=points["name"].map(plain)).groupby(["x", "y", "size"], sort=False)
-    points = piles["name"].agg(lambda pile: _pile_name(list(pile), in_full)).reset_index()
-    x, y, sizes, names = (points[column].to_numpy() for column in ("x", "y", "size", "name"))
-    rankings = np.argsort([-x, -y, -sizes, y], axis=1, kind="stable")
-    order = pd.unique(rankings.T.ravel())
-    # Names can only be measured once the layout is known.
-    ax.figure.canvas.figure.draw_without_rendering()
-    frame, spots = ax.get_window_extent(), ax.transData.transform(np.column_stack([x, y]))
-    taken, notes = [ax.get_legend().get_window_extent()], []
-    for at in order if name_all else order[: 5 * _MOST_NAMES]:
-        note = ax.annotate(
-            names[at], (x[at], y[at]), (0, 0), textcoords="offset points", fontsize="small"
-        )
+def join_names(labels: list[Any], in_full: bool) -> str:
+    """Write one name for the labels that share a point."""
+    if in_full:
+        return ", ".join(map(plain, labels))
+    names = ", ".join(map(shorten, labels[:4]))
+    if len(labels) == 1 or (len(labels) <= 4 and len(names) <= _LONGEST_NAME):
+        return names
+    return f"{shorten(labels[0])} and {len(labels) - 1} more"
+
+
+def name_points(
+    ax: Any, names: pd.DataFrame, points: pd.DataFrame, heights: list[float]
+) -> list[Any]:
+    """Write names in the order given, and return an annotation or None for each.
+
+    ``points`` has the columns x, y and size, and ``names`` also has text and required. A name
+    that is not required is left out if there is no room near its point. The names avoid the
+    legend, each other and the points, and if possible the horizontal lines at ``heights``.
+    The figure must have been laid out.
+    """
+    pixels = ax.figure.dpi / 72
+    frame = ax.get_window_extent().extents
+    centres = ax.transData.transform(points[["x", "y"]].to_numpy())
+    radii = (np.sqrt(points["size"].to_numpy()) / 2 + 2) * pixels
+    lines = np.array([[-np.inf, y, np.inf, y] for y in _in_pixels(ax, heights)]).reshape(-1, 4)
+    taken = [ax.get_legend().get_window_extent().extents]
+    notes: list[Any] = []
+    for x, y, size, text, required in names[["x", "y", "size", "text", "required"]].to_numpy():
+        if not required and len(taken) > MOST_NAMES:
+            notes.append(None)
+            continue
+        style = {"textcoords": "offset points", "fontsize": font_size(ax), "zorder": 5}
+        trial = ax.annotate(text, (x, y), (0, 0), **style)
+        extent = trial.get_window_extent().size
+        trial.remove()
+
+        distances = np.repeat(_DISTANCES if required else _DISTANCES[:2], len(_SIDES))
+        sides = np.resize(_SIDES, (len(distances), 2))
+        radius = np.sqrt(size) / 2 + 2.5
+        offsets = sides * ((radius + distances) / np.hypot(*sides.T))[:, None]
+        centre = ax.transData.transform((x, y))
+        corners = centre + offsets * pixels + (sides - 1) / 2 * extent
+        boxes = np.hstack([corners, corners + extent])
+        outside = (boxes[:, :2] < frame[:2]).any(axis=1) | (boxes[:, 2:] > frame[2:]).any(axis=1)
+        with_line = np.hstack([np.minimum(boxes[:, :2], centre), np.maximum(boxes[:, 2:], centre)])
+        padded = boxes + np.array([-3, -1, 3, 1]) * pixels
+        gaps = centres - centres.clip(boxes[:, None, :2], boxes[:, None, 2:])
+        faults = 100 * _overlaps(padded, np.array(taken)) + 20 * outside
+        faults += np.minimum((np.linalg.norm(gaps, axis=2) < radii).sum(axis=1), 9)
+        faults += (distances > 0) * _overlaps(with_line, np.array(taken))
+        best = (1000 * faults + distances + 5 * _overlaps(boxes, lines)).argmin()
+        if faults[best] and not required:
+            notes.append(None)
+            continue
+
+        right, up = sides[best]
+        style["ha"] = ("right", "center", "left")[right + 1]
+        style["va"] = ("top", "center", "bottom")[up + 1]
+        style["bbox"] = {"facecolor": ax.get_facecolor(), "alpha": 0.7, "linewidth": 0, "pad": 0}
+        if distances[best]:
+            line = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+            style["arrowprops"] = {**line, "relpos": ((1 - right) / 2, (1 - up) / 2)}
+        note = ax.annotate(text, (x, y), tuple(offsets[best]), **style)
         note.set_in_layout(False)
-        gap = 1 + np.sqrt(sizes[at] / 8)  # just outside the point, on the diagonal
-        for right, up in [(1, 1), (-1, 1), (1, -1), (-1, -1)]:
-            note.set(position=(gap * right, gap * up), ha="left" if right > 0 else "right")
-            note.set(va="bottom" if up > 0 else "top")
-            box = note.get_window_extent()
-            is_free = not box.count_overlaps(taken) and not box.padded(1).count_contains(spots)
-            is_free = is_free and frame.count_contains(box.corners()) == 4
-            if is_free:
-                break
-        if is_free or name_all:
-            taken.append(box)
-            notes.append(note)
-        else:
-            note.remove()
-        if len(notes) == _MOST_NAMES and not name_all:
-            break
+        notes.append(note)
+        # An annotation's extent includes its line, which later names should not cross.
+        taken.append(note.get_window_extent().extents)
     return notes
+
+
+def _in_pixels(ax: Any, heights: list[float]) -> list[float]:
+    return [ax.get_yaxis_transform().transform((0, height))[1] for height in heights]
+
+
+def _overlaps(boxes: Floats, others: Floats) -> Array:
+    """Count the others that each box overlaps. A box is (left, bottom, right, top)."""
+    meet = (boxes[:, None, :2] <= others[:, 2:]) & (boxes[:, None, 2:] >= others[:, :2])
+    return np.asarray(meet.all(axis=2).sum(axis=1))

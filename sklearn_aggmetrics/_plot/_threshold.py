@@ -1,4 +1,4 @@
-"""``ThresholdDisplay``: a measure against the cut of the scores."""
+"""``ThresholdDisplay``: a measure as a function of the decision threshold."""
 
 from typing import Any, Self
 
@@ -26,41 +26,52 @@ from .._input._containers import read
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from ._arguments import caption, check_classifier
+from ._point_names import shorten
+from ._shared_axes import add_layer, draw_legend, layers_on, legend_text, model_name
 
-_MOST_COLORS = 8  # more labels than this can't be told apart, and are drawn alike
+_MOST_COLORS = 8  # more labels than this can't be told apart, so they are all drawn in grey
 
 
 class ThresholdDisplay:
-    """A measure against the cut of the scores, with the best cut marked.
+    """Plot a measure against the decision threshold, and mark the best threshold.
 
-    The bold curve is the measure when all labels share the cut. Where :func:`best_threshold`
-    gives each label its own, a dashed line shows what those reach.
-    Make one with :meth:`from_estimator` or :meth:`from_predictions`.
+    The bold curve is the measure when all labels use the same threshold. If
+    :func:`best_threshold` gives each label its own threshold, a dashed line shows the score that
+    those thresholds reach together.
+
+    Create it with :meth:`from_estimator` or :meth:`from_predictions`. To compare models, draw
+    them on the same ``ax`` and give each a ``name``.
 
     Parameters
     ----------
-    thresholds : ndarray of shape (n_cuts,)
-        Rising cuts. Of many distinct scores, about a thousand are drawn.
-    values : ndarray of shape (n_cuts,)
-        The measure at each.
+    thresholds : ndarray of shape (n_thresholds,)
+        The thresholds to draw, in increasing order. If there are many distinct scores, about a
+        thousand are drawn.
+    values : ndarray of shape (n_thresholds,)
+        The measure's value at each threshold.
     best_threshold : float, or a Series indexed by label
+        The result of :func:`best_threshold`, which searches all thresholds, drawn or not.
     best_score : float
-        Both as :func:`best_threshold` finds them, among all cuts.
-    label_values : DataFrame of shape (n_cuts, n_labels), default=None
+        The measure's value at ``best_threshold``.
+    label_values : DataFrame of shape (n_thresholds, n_labels), default=None
         Each label's own values, for multilabel data under "macro" and "weighted".
     measure_name : str, default=None
+        The label of the y-axis.
     name : str, default=None
-        Names the curve in the legend.
+        The model's name in the legend.
 
     Attributes
     ----------
     line_ : matplotlib Line2D
         The bold curve.
     label_lines_ : list of matplotlib Line2D
+        The thin curve of each label.
     best_ : matplotlib PathCollection
-        The best cuts.
+        The marks at the best thresholds.
     ax_ : matplotlib Axes
+        The axes that hold the plot.
     figure_ : matplotlib Figure
+        The figure that holds the axes.
 
     Examples
     --------
@@ -97,81 +108,108 @@ class ThresholdDisplay:
         Parameters
         ----------
         ax : matplotlib Axes, default=None
-            A new figure by default.
+            The axes to draw on. By default a new figure is created.
         name : str, default=None
-            Names the curve in the legend, in place of the display's own name. All marks of a
-            named display have one colour, so that several can share the axes.
+            The model's name in the legend. By default it is the display's own ``name``. A named
+            model has one colour and one entry in the legend, so that several can share the axes.
         **kwargs
             Passed to matplotlib's ``plot``, for the bold curve.
 
         Returns
         -------
         display : ThresholdDisplay
+            This object, with the artists as attributes.
         """
         ax = get_axes(ax)
         name = self.name if name is None else name
-        prefix = "" if name is None else f"{plain(name)}: "
+        earlier = layers_on(ax, "threshold")
+        is_alone = name is None and not earlier
         is_shared, score = not np.ndim(self.best_threshold), number(self.best_score)
-        # The value at a cut holds down to the next score below it.
+        # The value at a threshold holds down to the next score below it.
         style: dict[str, Any] = {"drawstyle": "steps-pre", "linewidth": 2, "zorder": 3}
+        summary = f"best {score}"
         if is_shared:
-            style["label"] = f"{prefix}best {score} at {self._threshold_text(self.best_threshold)}"
+            summary += f" at {self._threshold_text(self.best_threshold)}"
+        if not is_alone:
+            style["label"] = f"{model_name(name, len(earlier))}: {summary}"
         else:
-            style["label"] = f"{prefix}one cut for all labels"
-        if self.label_values is not None and name is None:
-            style["color"] = "black"
+            style["label"] = summary if is_shared else "shared threshold"
+            if self.label_values is not None:
+                style["color"] = "black"
         style = with_defaults(kwargs, "lines.Line2D", **style)
         (self.line_,) = ax.plot(self.thresholds, self.values, **style)
+
         color = self.line_.get_color()
         self.label_lines_: list[Any] = []
+        has_colors = is_alone and np.size(self.best_threshold) <= _MOST_COLORS
         if is_shared:
             self.best_ = ax.scatter(self.best_threshold, self.best_score, 60, color=color, zorder=4)
         else:
-            label = f"{prefix}a cut for each label: {score}"
+            label = f"per-label thresholds: {score}" if is_alone else None
             ax.axhline(self.best_score, color=color, linestyle="--", linewidth=1.2, label=label)
             if self.label_values is None:
                 heights = np.full(len(self.best_threshold), self.best_score)
-                ticks = {"marker": "|", "color": color, "label": f"{prefix}those cuts"}
-                self.best_ = ax.scatter(self.best_threshold, heights, 90, **ticks)
+                self.best_ = ax.scatter(self.best_threshold, heights, 90, marker="|", color=color)
             else:
-                self._draw_labels(ax, self.label_values, prefix, None if name is None else color)
+                self._draw_labels(ax, self.label_values, has_colors, None if is_alone else color)
         ax.set(
-            xlabel="Cut (a score at or above it is positive)",
-            ylabel=plain(self.measure_name or "Value"),
+            xlabel="Threshold (positive at or above)", ylabel=plain(self.measure_name or "Value")
         )
-        ax.legend(fontsize="small", loc="best")
+
+        marks = np.asarray(self.best_.get_offsets())
+        add_layer(
+            self.best_,
+            "threshold",
+            points=np.vstack([self._outline(), marks]),
+            heights=[] if is_shared or not np.isfinite(self.best_score) else [self.best_score],
+        )
+        layers = layers_on(ax, "threshold")
+        points = np.vstack([layer["points"] for layer in layers])
+        dashed = [height for layer in layers for height in layer["heights"]]
+        key = {}
+        if dashed and not is_alone:
+            title = "solid: shared threshold\ndashed: per-label thresholds"
+            key = {"title": title, "alignment": "left"}
+        draw_legend(ax, points, dashed, **key)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
+    def _outline(self) -> Any:
+        """Return points along the bold curve, its long steps included, for text to avoid."""
+        thresholds, values = np.asarray(self.thresholds), np.asarray(self.values)
+        finite = thresholds[np.isfinite(thresholds)]
+        x = np.linspace(finite[0], finite[-1], 200) if len(finite) else finite
+        return np.column_stack([x, values[thresholds.searchsorted(x)]])
+
     def _threshold_text(self, threshold: float) -> str:
-        """Write a cut with enough digits to stay on its step of the curve: 0.9999 is not 1.000."""
+        """Write a threshold with enough digits to stay on its step: 0.9999 is not 1.000."""
         steps = np.asarray(self.thresholds)
         steps = steps[steps != threshold]
         for text in (number(threshold), *(f"{threshold:.{digits}g}" for digits in range(4, 18))):
-            # A cut below all the others is itself the lowest score, which must still reach it.
+            # The lowest threshold is the lowest score itself, so it must not be rounded up.
             is_low_enough = float(text) <= threshold or (steps < threshold).any()
             if is_low_enough and np.array_equal(steps < float(text), steps < threshold):
                 break
         return text
 
-    def _draw_labels(self, ax: Any, table: pd.DataFrame, prefix: str, color: Any) -> None:
-        is_few = color is None and table.shape[1] <= _MOST_COLORS
-        faint, bright = ("0.5", "C0") if color is None else (color, color)
+    def _draw_labels(self, ax: Any, table: pd.DataFrame, has_colors: bool, color: Any) -> None:
+        """Draw each label's curve, with a dot at its best threshold."""
         thresholds = np.asarray(self.best_threshold)
         for at, label in enumerate(table.columns):
-            style: dict[str, Any] = {"color": faint, "alpha": 0.3, "linewidth": 0.6}
-            if is_few:
-                text = f"label {plain(label)}: best at {self._threshold_text(thresholds[at])}"
+            style = {"color": "0.5" if color is None else color, "alpha": 0.25, "linewidth": 0.6}
+            if has_colors:
+                text = f"{legend_text(shorten(label))} at {self._threshold_text(thresholds[at])}"
                 style = {"color": f"C{at}", "linewidth": 1, "label": text}
             curve = table.iloc[:, at].to_numpy()
             self.label_lines_ += ax.plot(self.thresholds, curve, drawstyle="steps-pre", **style)
-        rows = np.searchsorted(self.thresholds, thresholds).clip(max=len(table) - 1)
-        peaks = table.to_numpy()[rows, np.arange(len(thresholds))]
-        text = f"{prefix}best cut of each of {len(thresholds)} labels"
-        dots: dict[str, Any] = {"color": bright, "label": text}
-        if is_few:
-            dots = {"color": [line.get_color() for line in self.label_lines_]}
-        self.best_ = ax.scatter(thresholds, peaks, 40 if is_few else 16, zorder=4, **dots)
+        steps = np.searchsorted(self.thresholds, thresholds).clip(max=len(table) - 1)
+        peaks = table.to_numpy()[steps, np.arange(len(thresholds))]
+        dots: dict[str, Any] = {"s": 12, "color": color}
+        if has_colors:
+            dots = {"s": 36, "color": [line.get_color() for line in self.label_lines_]}
+        elif color is None:
+            dots |= {"color": "C0", "label": f"best of each of {len(thresholds)} labels"}
+        self.best_ = ax.scatter(thresholds, peaks, zorder=4, **dots)
 
     @classmethod
     def from_predictions(
