@@ -1,4 +1,4 @@
-"""Work out what kind of measure a formula is."""
+"""Infer the properties of a formula of tp, fp, fn and tn."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,14 +16,15 @@ Evidence.__module__ = Properties.__module__ = __name__
 def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
     """Infer the properties of a formula, without registering it.
 
-    Each is proved, shown by a witness, or else judged from counts sampled at every scale.
+    Each property is proved, or shown by a witness (a counterexample). If neither succeeds, it is
+    judged from counts sampled at every scale.
 
     Parameters
     ----------
     fn : callable
         A function of the four counts ``tp, fp, fn, tn``.
     seed : int, default=0
-        Seeds the counts that the formula is tried on.
+        The random seed for the counts that the formula is tried on.
 
     Returns
     -------
@@ -44,18 +45,18 @@ def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
 
 
 def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, Any]]:
-    """Compare the properties that measures are registered with to those inferred afresh.
+    """Infer the properties of registered measures again, and compare them with the stored ones.
 
     Parameters
     ----------
     names : list of str, default=None
-        The measures to check; all registered ones by default.
+        The measures to check. By default, those of :func:`list_measures`.
 
     Returns
     -------
     report : dict
-        For each name, ``"agrees"`` and, for each property and for ``linear``,
-        ``"<property>_declared"`` and ``"<property>_inferred"``.
+        A dict for each measure. ``"agrees"`` tells whether all properties match. Each property,
+        and ``linear``, also has the keys ``"<property>_declared"`` and ``"<property>_inferred"``.
 
     Examples
     --------

@@ -15,13 +15,13 @@ jobs:
   linux:
     name: Lint, types, oldest and newest libraries, manual
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: | # the last is python3
-            3.13
+          python-version: | # the last one becomes python3
+            3.14
             3.11
       - run: bash .ci/run
 
@@ -34,26 +34,26 @@ jobs:
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest -q -n 2
 
   nightly:
-    # The scoring strings rest on scikit-learn's private names; this shows a move before a release.
+    # The scoring strings use scikit-learn's private names. This job sees them change early.
     name: Tests on tonight's build of scikit-learn's main branch
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - run: python -m pip install -e ".[test]"
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           repository: scikit-learn/scikit-learn
           path: .scikit-learn

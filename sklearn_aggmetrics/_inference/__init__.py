@@ -1,4 +1,4 @@
-"""A formula's properties. Nothing here knows of data."""
+"""Infer the properties of a formula. Nothing here depends on data."""
 
 from ._declared import contradictions, declare, read_declarations, same_property
 from ._function import Function
@@ -18,7 +18,7 @@ __all__ = [
 
 
 def infer(formula: Function, seed: int) -> Properties:
-    """Work out a formula's properties."""
+    """Infer a formula's properties."""
     from ._infer import infer_formula  # which loads SymPy
 
     return infer_formula(formula, seed)

@@ -1,6 +1,6 @@
-"""Graphs as SymPy's rational functions, for one pattern of zero and non-zero counts.
+"""Expression graphs as SymPy's rational functions, for one pattern of zero and non-zero counts.
 
-A root, a logarithm or any other function of something is an *atom*: a further variable.
+A root, a logarithm or any other function of an expression is an *atom*: an extra variable.
 An identity that holds for every value of the atoms holds for the formula.
 """
 
@@ -22,7 +22,7 @@ _MOST_ATOMS = 8
 _MOST_TERMS = 400
 _MOST_DEGREE = 24  # in any one variable
 _MOST_DIGITS = 200_000  # of the integers through which SymPy finds a common factor
-_MOST_WORK = 60_000  # about so many products of two terms, over a whole inference
+_MOST_WORK = 60_000  # roughly, products of two terms over a whole inference
 
 FIELD, *_VARIABLES = field(f"tp,fp,fn,tn,guard,atom:{_MOST_ATOMS}", ZZ)
 _GUARD, _FIRST_ATOM = 4, 5
@@ -30,7 +30,7 @@ _LOGARITHMS = {"log2": 2, "log10": 10}
 
 
 class TooHard(Exception):
-    """An expression is too large, or holds something of which too little is known."""
+    """An expression is too large, or contains a function that the algebra can't handle."""
 
 
 class Budget:
@@ -62,7 +62,8 @@ class _Atom(NamedTuple):
 class Algebra:
     """Exact values, signs and derivatives where each non-zero count is at least 1.
 
-    With ``limit``, guards tend to zero; without it they are taken as written.
+    A guard is an epsilon added to avoid dividing by zero. With ``limit``, guards tend to zero.
+    Without it they keep their values.
     """
 
     def __init__(self, pattern: Pattern, budget: Budget, *, limit: bool) -> None:
@@ -116,7 +117,7 @@ class Algebra:
             return signs
         if sum(math.prod(k + 1 for k in term[:4]) for term in polynomial) > 20 * _MOST_TERMS:
             return ANY_SIGN
-        # Counted from 1, the counts are non-negative: terms of one sign settle the matter.
+        # Each count minus 1 is non-negative, so terms of one sign decide the sign of the sum.
         for x in polynomial.ring.gens[:4]:
             if polynomial.degree(x) > 0:
                 polynomial = polynomial.compose(x, x + 1)
@@ -237,7 +238,7 @@ class Algebra:
         return _VARIABLES[_FIRST_ATOM + self._atoms.index(atom)]
 
     def _reduced(self, ratio: Ratio) -> Ratio:
-        """Put x for the square of the root of x."""
+        """Replace sqrt(x) ** 2 with x."""
         for at in reversed(atoms_of(ratio)):
             op, args = self._atoms[at - _FIRST_ATOM]
             if op == "sqrt" and max(ratio.numer.degree(at), ratio.denom.degree(at)) > 1:
@@ -288,12 +289,12 @@ def _exact_root(polynomial: Polynomial) -> Polynomial | None:
     if polynomial.LC <= 0 or any(power % 2 for power in polynomial.LM):
         return None
     half = tuple(power // 2 for power in polynomial.LM)
-    root = lead = FIELD.ring({half: math.isqrt(polynomial.LC)})
+    root = leading = FIELD.ring({half: math.isqrt(polynomial.LC)})
     for _ in range(min(len(polynomial), 50)):
         rest = polynomial - root * root
         if not rest:
             return root
-        term, remainder = divmod(rest.leading_term(), 2 * lead)
+        term, remainder = divmod(rest.leading_term(), 2 * leading)
         if remainder:
             break
         root = root + term

@@ -36,7 +36,7 @@ def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
 def declare(
     inferred: Properties, declared: dict[str, Any], need_direction: bool = True
 ) -> Properties:
-    """Put checked declarations in place of what was inferred."""
+    """Replace inferred properties with validated declarations."""
     evidence = dict(inferred.evidence)
     for name, value in declared.items():
         found = evidence[_property(name)]
@@ -47,25 +47,26 @@ def declare(
     if properties.greater_is_better is None and need_direction:
         raise ValueError(
             "This formula has no direction, so a scorer can't tell better from worse. "
-            f"{evidence['greater_is_better'].note} Pass greater_is_better=True or False."
+            f"{evidence['greater_is_better'].note} Pass greater_is_better=True or False to "
+            "make_measure or register_measure."
         )
     return properties
 
 
 def contradictions(inferred: Properties, declared: dict[str, Any], formula: Function) -> list[str]:
-    """Describe each declaration that counts put into the formula show to be false."""
+    """Describe each declaration for which there is a counterexample."""
     found = []
     for name, value in declared.items():
         evidence, actual = inferred.evidence[_property(name)], getattr(inferred, name)
         if same_property(value, actual):
             continue
         if name == "greater_is_better":
-            # Where there is no direction the user is asked for one, and any answer stands.
+            # Where there is no direction the user is asked for one, and any answer is accepted.
             shown = evidence.note if actual is not None else ""
         elif evidence.basis == "witness":
             shown = evidence.note
             if not all(str(point) in shown for point in evidence.witness):
-                shown += f" They are {', '.join(map(str, evidence.witness))}."
+                shown += f" The counts are {', '.join(map(str, evidence.witness))}."
         else:
             shown = _misfit(formula, value) if name == "linear" and value is not None else ""
         if shown:
@@ -78,7 +79,7 @@ def _property(keyword: str) -> str:
 
 
 def same_property(declared: Any, inferred: Any) -> bool:
-    """Compare two values of a property; coefficients are the same if their ratio is."""
+    """Compare two values of a property. Coefficients are equal if they give the same ratio."""
     if not (isinstance(declared, tuple) and isinstance(inferred, tuple)):
         return bool(declared == inferred)
     # a·v / b·v and c·v / d·v are one function if (a·v)(d·v) and (c·v)(b·v) are.

@@ -1,4 +1,4 @@
-"""Find the ratio of two weighted sums that a formula equals, or counts that rule all out."""
+"""Find the ratio of two weighted sums that a formula equals, or counts that no such ratio fits."""
 
 import itertools
 import math
@@ -35,12 +35,12 @@ def best_ratio(search: Search, traced: list[Coefficients]) -> Coefficients:
 
 def _fitted(search: Search) -> Iterator[Coefficients]:
     points, values = search.points, search.values
-    # Large counts dwarf a guard against zero, and counts that are alike keep rounding small.
+    # Large counts make an epsilon negligible, and counts of similar size keep rounding small.
     awkward = (points.min(axis=1) < 100) * 1 + (points.max(axis=1) > 30 * points.min(axis=1))
     chosen = np.argsort(awkward + 2 * (points.min(axis=1) == 0), kind="stable")[:_N_FITTED]
     points, values = points[chosen], values[chosen]
     if np.ptp(values) <= 1e-12 * search.probe.typical:
-        # A constant has any denominator, and the one to take is zero where it is not constant.
+        # A constant fits any denominator. The right one is 0 where the value differs.
         level = meant(float(values[0]))
         for ones in itertools.product((1, 0), repeat=4):
             if any(ones):
@@ -95,29 +95,29 @@ def departures(search: Search, coefficients: Coefficients) -> list[tuple[Reading
 
 
 def complete_witness(
-    search: Search, lead: list[Reading], others: list[Reading], rng: Generator
+    search: Search, first: list[Reading], others: list[Reading], rng: Generator
 ) -> list[Reading]:
-    """Add readings to ``lead`` until no ratio fits them all; empty if that does not succeed."""
+    """Add readings to ``first`` until no ratio fits them all; empty if that does not succeed."""
     ordinary = search.points[np.argsort(search.points.min(axis=1) == 0, kind="stable")]
     for attempt in range(_ATTEMPTS):
         rows = rng.permutation(ordinary[: 120 * 2 ** (attempt // 2)])[: 7 + min(attempt, 3)]
         extra = [others[at] for at in rng.permutation(len(others))[: attempt // 3 * 2]]
-        readings = [*lead, *extra, *map(search.probe.read, rows)]
+        readings = [*first, *extra, *map(search.probe.read, rows)]
         chosen = list({r.point: r for r in readings if r is not None and r.precise}.values())
-        if chosen[: len(lead)] == lead and _no_ratio_fits(chosen, search.probe.typical):
+        if chosen[: len(first)] == first and _no_ratio_fits(chosen, search.probe.typical):
             return chosen
     return []
 
 
 def _no_ratio_fits(readings: list[Reading], typical: float) -> bool:
-    """Tell whether only a = b = 0 fits, whichever points are excused because b·v = 0."""
+    """Tell whether only a = b = 0 fits, whichever points are exempt because b·v = 0."""
     if len(readings) < 8:
         return False
     points = np.array([reading.point for reading in readings], dtype=np.float64)
-    excused = np.array(list(_flats([reading.point for reading in readings])))[:, :, None]
+    exempt = np.array(list(_flats([reading.point for reading in readings])))[:, :, None]
     on_plane = np.roll(_equations(points, np.zeros(len(points))), 4, axis=1)
     for values in ([r.value for r in readings], [r.given for r in readings]):
-        systems = np.where(excused, on_plane, _equations(points, np.array(values) / typical))
+        systems = np.where(exempt, on_plane, _equations(points, np.array(values) / typical))
         if not np.linalg.svd(systems, compute_uv=False)[:, -1].min() > _NOT_SINGULAR:
             return False
     return True
@@ -146,14 +146,14 @@ def _flats(points: list[CountVector]) -> set[tuple[bool, ...]]:
 def tidy(coefficients: Coefficients) -> Linear:
     """Scale so that the denominator has small whole coefficients, or else 1 as its least."""
     bottom = [x for x in coefficients[1] if x]
-    unit = Fraction(
+    divisor = Fraction(
         math.gcd(*[x.numerator for x in bottom]), math.lcm(*[x.denominator for x in bottom])
     )
-    if max(map(abs, bottom)) > 1000 * unit:
-        unit = min(map(abs, bottom))
+    if max(map(abs, bottom)) > 1000 * divisor:
+        divisor = min(map(abs, bottom))
     if (sum(bottom) or bottom[0]) < 0:
-        unit = -unit
-    top, below = ([x / unit for x in side] for side in coefficients)
+        divisor = -divisor
+    top, below = ([x / divisor for x in side] for side in coefficients)
     return tuple(map(_number, top)), tuple(map(_number, below))
 
 

@@ -1,4 +1,4 @@
-"""A copy of a formula that calls stand-ins where the original calls ``math`` or ``float``.
+"""A copy of a formula in which ``math``, ``float`` and the like accept tracers.
 
 The copy has its own globals, closure and containers. No module is patched, and what the copy
 stores does not reach the original.
@@ -6,6 +6,7 @@ stores does not reach the original.
 
 import builtins
 import copy
+import dis
 import functools
 import sys
 from abc import ABCMeta
@@ -38,7 +39,7 @@ class FormulaCopy:
         self.function = self.copy(function)
 
     def copy(self, value: Any) -> Any:
-        """Return a value's counterpart; the value itself where there is none."""
+        """Return a value's copy or traced version, or else the value itself."""
         if id(value) in TRACED_FUNCTIONS:
             return TRACED_FUNCTIONS[id(value)]
         if type(value) in (int, float) or isinstance(value, np.integer | np.floating):
@@ -47,12 +48,12 @@ class FormulaCopy:
             return value
         if id(value) not in self._copies and len(self._copies) < _MOST_OBJECTS:
             self._remember(value, value)
-            with suppress(Exception):  # the original serves too, though it may prove less
+            with suppress(Exception):  # the original works too, though less may be proved
                 self._remember(value, self._build(value))
         return self._copies.get(id(value), (value, value))[1]
 
-    def _remember(self, value: Any, counterpart: Any) -> None:
-        self._copies[id(value)] = value, counterpart
+    def _remember(self, value: Any, copied: Any) -> None:
+        self._copies[id(value)] = value, copied
 
     def _build(self, value: Any) -> Any:
         kind = type(value)
@@ -123,6 +124,10 @@ class FormulaCopy:
                 names += self._names(constant)
             else:
                 self.copy(constant)
+        # From Python 3.14, the integers 0 to 255 are in the instructions and not in co_consts.
+        for instruction in dis.get_instructions(code):
+            if instruction.opname == "LOAD_SMALL_INT":
+                self.copy(instruction.argval)
         return names
 
     def _instance(self, value: Any) -> Any:
@@ -150,7 +155,7 @@ class FormulaCopy:
 
 
 class _Module:
-    """A view of a module that hands out counterparts."""
+    """A view of a module that returns copies or traced versions of its attributes."""
 
     def __init__(self, module: ModuleType, copied: FormulaCopy) -> None:
         self.__module, self.__copied = module, copied

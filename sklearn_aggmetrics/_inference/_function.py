@@ -15,7 +15,7 @@ from ..exceptions import listing
 
 _Parameter = inspect.Parameter
 
-# Taken by position, (true_pos, true_neg, false_pos, false_neg) would be another formula.
+# Binding (true_pos, true_neg, false_pos, false_neg) by position would swap the counts.
 _SPELLINGS = (
     "tp|truepos(itive)?|hit",
     "fp|falsepos(itive)?|falsealarm",
@@ -25,7 +25,7 @@ _SPELLINGS = (
 
 
 class NotANumberError(TypeError):
-    """A formula returned something else."""
+    """A formula returned something that is not a number."""
 
 
 class Function:
@@ -80,15 +80,15 @@ class Function:
             return read(self.apply(counts, function), counts)
         except ZeroDivisionError:
             pass
-        except (ArithmeticError, ValueError):  # ValueError is math's word for "out of domain"
+        except (ArithmeticError, ValueError):  # math raises ValueError outside a domain
             return math.nan
-        # Honour a guard such as np.where(d > 0, tp / d, 0), which computes both arms.
+        # Honour a guard such as np.where(d > 0, tp / d, 0), which computes both branches.
         used: list[Deferred] = []
         try:
             result = self.apply([Deferred(count, used) for count in counts], function)
-            value = read(result.settled() if isinstance(result, Deferred) else result, counts)
+            value = read(result.checked() if isinstance(result, Deferred) else result, counts)
             return math.nan if used else value
-        except Exception:  # whatever the stand-ins can't do, the division stands
+        except Exception:  # if Deferred can't do an operation, the value stays undefined
             return math.nan
 
 
@@ -96,8 +96,8 @@ class Deferred(NDArrayOperatorsMixin):
     """A number that remembers a division by zero, and raises only when it is used.
 
     A plain NaN would not do: ``min(1, nan)`` is 1, and ``nan > 0`` picks a branch. ``value``
-    is what NumPy computes, since a guard may tell an infinity from a NaN. One that raises
-    joins ``used``: its error may meet an ``except`` that was meant for another division.
+    is what NumPy computes, since a guard may tell an infinity from a NaN. A number that raises
+    is added to ``used``, since an ``except`` meant for another division may catch its error.
     """
 
     def __init__(self, value: Any, used: list["Deferred"], failed: bool = False) -> None:
@@ -119,23 +119,23 @@ class Deferred(NDArrayOperatorsMixin):
         result = function(*_unwrap(args), **options)
         return Deferred(result, self.used, not guards and _has_failed(needed))
 
-    def settled(self) -> Any:
+    def checked(self) -> Any:
         if self.failed:
             self.used.append(self)
             raise ZeroDivisionError
         return self.value
 
     def __float__(self) -> float:
-        return float(self.settled())
+        return float(self.checked())
 
     def __int__(self) -> int:
-        return int(self.settled())
+        return int(self.checked())
 
     def __floor__(self) -> Any:
-        return math.floor(self.settled())
+        return math.floor(self.checked())
 
     def __ceil__(self) -> Any:
-        return math.ceil(self.settled())
+        return math.ceil(self.checked())
 
     def __round__(self, digits: int | None = None) -> "Deferred":
         if not np.isfinite(self.value):
@@ -149,7 +149,7 @@ class Deferred(NDArrayOperatorsMixin):
         return self
 
     def __bool__(self) -> bool:
-        return bool(self.settled())
+        return bool(self.checked())
 
 
 def _unwrap(value: Any) -> Any:
@@ -169,7 +169,7 @@ def as_float(result: Any, counts: list[float]) -> float:
         return result
     if isinstance(result, np.ndarray) and result.size == 1:
         result = math.nan if np.ma.is_masked(result) else result.item()
-    if isinstance(result, complex):  # Python's answer to the root of a negative number
+    if isinstance(result, complex):  # what Python returns for the root of a negative number
         return math.nan
     if not isinstance(result, Number | np.bool_):
         raise NotANumberError(

@@ -1,4 +1,4 @@
-"""Settle each property: by a witness if one is found, else by proof, else by the samples."""
+"""Decide each property: by a witness (a counterexample), else by proof, else by sampling."""
 
 import threading
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ from ._points import (
 )
 from ._probe import Probe, Reading
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
-from ._witnesses import Pair, Search, changes_of_tn, parting, skews
+from ._witnesses import Pair, Search, changes_of_tn, first_other_branch, skews
 
-# A fitted ratio is only so exact; without a witness, a smaller departure from it says nothing.
+# A fitted ratio is not exact, so without a witness a smaller difference from it is ignored.
 _PLAIN_DEPARTURE = 1e-6
 
 # The precise arithmetic changes its precision as it works, and calls are timed.
@@ -86,8 +86,8 @@ class _Inference:
             )
             raise self.probe.error
         raise ValueError(
-            "The formula is undefined everywhere: on every count tried it divides by zero, "
-            "raises an error or is not finite. Check it on small counts, such as (3, 1, 2, 4)."
+            "The formula is undefined everywhere: on all the counts tried it divides by zero, "
+            "raises an error or is not finite. To see why, call it on tp=3, fp=1, fn=2, tn=4."
         )
 
     def linear(self) -> tuple[Linear | None, Evidence]:
@@ -96,12 +96,12 @@ class _Inference:
         found = departures(search, ratio)
         if found:
             readings = [reading for reading, _ in found]
-            for lead, story in self._stories(search, readings):
-                if witness := complete_witness(search, lead, readings, self.rng):
-                    note = f"{story}No ratio of two weighted sums of the counts fits"
+            for first_readings, explanation in self._explanations(search, readings):
+                if witness := complete_witness(search, first_readings, readings, self.rng):
+                    note = f"{explanation}No ratio of two weighted sums of the counts fits"
                     points = tuple(reading.point for reading in witness)
                     where = f"all {len(points)} counts of the witness"
-                    where = where if story else f"its values at {', '.join(map(str, points))}"
+                    where = where if explanation else f"its values at {', '.join(map(str, points))}"
                     return None, Evidence("witness", points, f"{note} {where}.")
             for reading, expected in found:
                 if abs(reading.value - expected) > _PLAIN_DEPARTURE * self.probe.typical:
@@ -111,8 +111,10 @@ class _Inference:
         claim = f"It equals {_ratio_text(tidy(ratio))}"
         return tidy(ratio), self._holds(claim, proved, search, trees)
 
-    def _stories(self, search: Search, off: list[Reading]) -> Iterator[tuple[list[Reading], str]]:
-        """Yield readings to open a witness with, and what they show."""
+    def _explanations(
+        self, search: Search, off: list[Reading]
+    ) -> Iterator[tuple[list[Reading], str]]:
+        """Yield the first readings of a witness, with a sentence on what they show."""
         if pair := search.first([lambda points: 2 * points]):
             before, after = _numbers(pair)
             yield (
@@ -125,7 +127,7 @@ class _Inference:
         reading = off[0]
         for row in search.points[:30]:
             other = self.probe.read(row)
-            if other and other not in off and parting(other, reading):
+            if other and other not in off and first_other_branch(other, reading):
                 yield (
                     [reading, other],
                     f"{_branch(other, reading)}It is {_at(reading)}, but {_at(other)}. ",
@@ -137,7 +139,7 @@ class _Inference:
         search, trees = Search(self.probe, self.points, self.values), list(self.trees.values())
         if pair := search.first(skews(self.rng)):
             return False, self._shown("With the same rates in each class, it", pair, trees)
-        claim = "Scaling the positives or the negatives leaves it as it is"
+        claim = "Scaling the positives or the negatives does not change it"
         return True, self._holds(claim, _proofs.is_skew_invariant(trees), search, trees)
 
     def tn_dependent_at_zero(self) -> tuple[bool | None, Evidence]:
@@ -154,7 +156,7 @@ class _Inference:
         if not any(map(self.probe.read, search.points[:: len(search.points) // 20 + 1])):
             claim = "It is undefined where tp is 0"
             return None, self._holds(claim, _proofs.is_undefined(tree), search, [tree])
-        claim = "Where tp is 0, tn does not move it"
+        claim = "Where tp is 0, tn does not change it"
         return False, self._holds(claim, _proofs.ignores_tn(tree), search, [tree])
 
     def greater_is_better(self) -> tuple[bool | None, Evidence]:
@@ -173,7 +175,7 @@ class _Inference:
             claim = f"Correcting {_errors(pair)} {_movement(pair)}, and never {never} it"
             return bool(rise), self._holds(claim, proved, search, [tree])
         proved = all(_proofs.never_moves_against(tree, sign) for sign in (1, -1))
-        return None, self._holds("Correcting an error does not move it", proved, search, [tree])
+        return None, self._holds("Correcting an error does not change it", proved, search, [tree])
 
     def constraint(self) -> str | None:
         """Describe where the formula is undefined although no count is 0."""
@@ -205,7 +207,9 @@ class _Inference:
 
     def _holds(self, claim: str, proved: bool, search: Search, trees: list[Tree]) -> Evidence:
         if guard := max(tree.guard for tree in trees):
-            claim += f" (the added {guard:g} is taken for a guard against zero, and so as 0)"
+            claim += (
+                f" (the added {guard:g} only guards against division by zero, so it is ignored)"
+            )
         if search.unexplained:
             return self._sampled(f"{claim}, except where rounding or a guard changes it", trees)
         if proved:
@@ -220,7 +224,7 @@ class _Inference:
 
 
 def _numbers(pair: Pair) -> tuple[str, str]:
-    """Write two values with as many digits as tell them apart."""
+    """Write two values with enough digits to tell them apart."""
     for digits in range(4, 18):
         before, after = (f"{reading.given + 0.0:.{digits}g}" for reading in pair)
         if before != after:
@@ -244,7 +248,7 @@ def _movement(pair: Pair) -> str:
 
 
 def _branch(first: Reading, second: Reading) -> str:
-    condition = parting(first, second)
+    condition = first_other_branch(first, second)
     if condition is None:
         return ""
     readable = len(str(condition)) <= 120 and "..." not in str(condition)

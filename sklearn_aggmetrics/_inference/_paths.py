@@ -1,4 +1,4 @@
-"""Every way through a formula, for each pattern of zero and non-zero counts."""
+"""Every path through a formula's branches, for each pattern of zero and non-zero counts."""
 
 import itertools
 from collections import deque
@@ -16,7 +16,7 @@ from ._function import Function
 from ._watch import Watch
 
 _MOST_PATHS = 64  # for each pattern
-_FEW_PATHS = 4  # once one pattern has more: the rest can then only guide the search
+_FEW_PATHS = 4  # once one pattern has too many, the others only guide the search
 _MOST_FORKS = 100  # on one path
 _MOST_STEPS = 50_000  # over all paths
 
@@ -32,7 +32,7 @@ class Path:
 
 
 class Tree:
-    """The paths for one pattern. With a ``doubt``, they are no ground for a proof."""
+    """The paths for one pattern. If ``obstacle`` gives a reason, no proof may use them."""
 
     def __init__(self, pattern: Pattern, budget: Budget) -> None:
         self.pattern = pattern
@@ -57,7 +57,7 @@ class Tree:
         return found
 
     def replay(self, points: Floats, values: Floats, typical: float) -> dict[Any, float]:
-        """Doubt the paths unless they give the real values; return those that differ."""
+        """Set ``obstacle`` unless the paths give the real values, and return those that differ."""
         chosen = self.covers(points) & ~np.isnan(values)
         floats, expected = FloatValues(points[chosen]), values[chosen]
         found = np.full(len(expected), np.nan)
@@ -69,7 +69,7 @@ class Tree:
                 found[taken] = floats[path.result][taken]
         wrong = ~np.isclose(found, expected, rtol=1e-9, atol=1e-9 * typical) & followed
         if wrong.any():
-            self.obstacle = self.obstacle or "gives other values when it is followed"
+            self.obstacle = self.obstacle or "gives other values when it is traced"
         return dict(zip(map(tuple, floats.points[wrong].tolist()), found[wrong], strict=True))
 
     def evident_signs(self, node: Node) -> Signs:
@@ -101,13 +101,13 @@ class Tree:
         return ANY_SIGN
 
     def form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
-        """Write a node's sign as that of ``side * (quantity - threshold)``; add what it may be."""
+        """Write a node's sign as that of ``side * (quantity - threshold)``, and list its signs."""
         if node not in self._forms:
             self._forms[node] = self._form(node)
         return self._forms[node]
 
     def plane(self, node: Node) -> tuple[list[int], int] | None:
-        """Return whole (w, t) if a node is zero just where w·v = t."""
+        """Return whole (w, t) if a node is zero exactly where w·v = t."""
         quantity, threshold, *_ = self.form(node)
         if not isinstance(quantity, PolyElement) or threshold.denominator != 1:
             return None

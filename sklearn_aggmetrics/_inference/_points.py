@@ -32,7 +32,7 @@ _DIRECTIONS = np.array(
 
 
 def at_all_scales(rng: Generator) -> Floats:
-    """Return small counts, and counts up to 1e12: alike, lopsided, and with zeros."""
+    """Return small counts, and counts up to 1e12: similar in size, very unequal, and with zeros."""
     scale = np.geomspace(4, LARGEST_SAMPLED, _N_SCALES)[:, None]
     alike = scale * rng.uniform(0.02, 1, (_N_SCALES, 4))
     lopsided = scale ** np.minimum(rng.uniform(0, 1.3, (_N_SCALES, 4)), rng.uniform(0.95, 1))
@@ -92,7 +92,7 @@ def around_conditions(trees: Iterable[Tree], known: Floats, rng: Generator) -> F
             if not taken.any():
                 continue
             sides = np.sign(floats[difference][taken])
-            # Only where no count is zero does it matter to stand right beside a condition.
+            # Points right beside a condition's boundary are needed only where no count is zero.
             if tree.pattern == ALL_POSITIVE or not np.isin((-1, 0, 1), sides).all():
                 searches += 1
                 crossings = _beside(points[taken], tree, before, difference, rng)

@@ -14,13 +14,13 @@ from ._watch import Watch
 
 _MOST_STEPS = 60_000  # over all points
 
-_MP = mpmath.MPContext()  # our own, since the precision of mpmath.mp is everyone's
+_MP = mpmath.MPContext()  # our own, since the precision of mpmath.mp is global
 _MP.dps = 100
 _NOISE = _MP.mpf(10) ** -85
 
 
 class Precise(NamedTuple):
-    value: Any  # with the guards gone; None where the formula is then undefined
+    value: Any  # with the guards set to 0; None where the formula is then undefined
     conditions: list[Condition]  # those that hold there, as the formula met them
 
 
@@ -111,5 +111,5 @@ class PreciseFormula:
             near, nearer = (_Values(point, scale)[result] for scale in (1e-45, 1e-55))
         except Untraceable:
             return None
-        settles = abs(near - nearer) <= 1e-15 * max(1, abs(near))
-        return Precise(nearer if settles else None, conditions)
+        converges = abs(near - nearer) <= 1e-15 * max(1, abs(near))
+        return Precise(nearer if converges else None, conditions)

@@ -16,8 +16,8 @@ _SLOW_CALL = 2e-4  # seconds
 _SLOWER = 3  # times the cost that was last found slow, or else that on small counts
 _SECONDS_A_BATCH = 0.1
 
-# Differences below this share of the values are rounding: of the formula's constants, if
-# they were found precisely, and otherwise of anything, a guard against zero included.
+# Relative differences below these are ignored. The first applies to precise values, in which only
+# the formula's constants are rounded. The second also covers float arithmetic and epsilons.
 RESOLUTION = 1e-13
 _RESOLUTION_IN_FLOATS = 1e-6
 
@@ -89,7 +89,7 @@ class Probe:
             raise ValueError(
                 f"The formula gives two answers, {float(first[at])!r} and {float(second[at])!r}, "
                 f"for (tp, fp, fn, tn) = {whole(points[at])}. A measure must depend on the counts "
-                "alone: take out what is random, or is kept from one call to the next."
+                "alone. Remove any randomness, and any state that is kept between calls."
             )
         return second
 

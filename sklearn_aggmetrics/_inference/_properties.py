@@ -22,12 +22,14 @@ class Evidence:
     Attributes
     ----------
     basis : {"proved", "witness", "sampled", "declared"}
-        "proved" holds for all whole counts, "witness" is shown by the counts below, "sampled"
-        is what the counts tried suggest, and "declared" was stated by the measure's author.
+        "proved" means that the property holds for all whole-number counts. "witness" means that
+        the counts in ``witness`` demonstrate it. "sampled" means that it held on the counts that
+        were tried. "declared" means that the measure's author stated it.
     witness : tuple of (tp, fp, fn, tn)
-        For "witness", whole-number counts that show it; otherwise empty. They are two counts
-        with different values; for a direction, a pair that rises and then a pair that falls;
-        for decomposability, eight or more that no ratio of two weighted sums fits.
+        A counterexample, or empty unless the basis is "witness". Usually it is two sets of counts
+        with different values. For the direction it is four: a pair on which the value rises, then
+        a pair on which it falls. For decomposability it is eight or more sets of counts that no
+        ratio of two weighted sums fits.
     note : str
         The reason, in words.
     """
@@ -46,16 +48,18 @@ class Properties:
     linear : tuple or None
         The coefficients (a, b) over v = (tp, fp, fn, tn) if the formula is a·v / b·v.
     skew_invariant : bool or None
-        Whether scaling the positives, or the negatives, leaves the value as it is. For a function
-        of the whole confusion matrix, this and all but the direction are None.
+        Whether the value stays the same when all positives, or all negatives, are multiplied by
+        a factor. For a function of the whole confusion matrix, only the direction is inferred,
+        and the other properties are None.
     tn_dependent_at_zero : bool or None
-        Whether tn moves the value where tp is 0; None if it is undefined there.
+        Whether tn changes the value when tp is 0. None if the formula is undefined there.
     greater_is_better : bool or None
-        Whether correcting an error raises the value or lowers it; None if both, or neither.
+        True if correcting an error raises the value, and False if it lowers it. None if it can
+        do both, or does neither.
     evidence : mapping of str to Evidence
-        For "decomposable" and the three names above.
+        How each of "decomposable" and the three properties above is known.
     constraint : str or None
-        The condition under which the formula gives no value although no count is 0, in words.
+        The condition, in words, under which the formula is undefined although no count is 0.
     """
 
     linear: Linear | None
@@ -74,7 +78,13 @@ class Properties:
         return None if self.skew_invariant is None else self.linear is not None
 
     def summary(self) -> str:
-        """Describe each property, how it is known, and why."""
+        """Describe each property, how it is known, and why.
+
+        Returns
+        -------
+        summary : str
+            A short paragraph for each property.
+        """
         lines = []
         for name, value, basis, note in self._rows():
             lines.append(f"{name:<22}{value:<7}{basis}")

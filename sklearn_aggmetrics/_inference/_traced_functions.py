@@ -19,7 +19,7 @@ _Function = Callable[..., Any]
 
 
 class TracedFunction:
-    """Passes for ``real``: when called, as a dtype, and in ``isinstance``."""
+    """Behaves like ``real``: when called, as a dtype, and in ``isinstance``."""
 
     def __init__(self, real: Any, traced: _Function) -> None:
         self.real, self.traced = real, traced
@@ -44,17 +44,17 @@ class TracedFunction:
 
 
 class _OnFloats(TracedFunction):
-    """Stands in for a function that first makes Python floats of its arguments."""
+    """Replaces a function that first makes Python floats of its arguments."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        settled = list(map(_settled, args))
-        if any(type(x) is Traced for x in settled):
-            return self.traced(*map(as_python, settled), **options)
-        return self.real(*settled, **options)
+        checked = list(map(_checked, args))
+        if any(type(x) is Traced for x in checked):
+            return self.traced(*map(as_python, checked), **options)
+        return self.real(*checked, **options)
 
 
-def _settled(x: Any) -> Any:
-    return x.settled() if type(x) is Deferred else x
+def _checked(x: Any) -> Any:
+    return x.checked() if type(x) is Deferred else x
 
 
 def _holds_deferred(args: tuple[Any, ...]) -> bool:
@@ -237,6 +237,6 @@ _ON_FLOATS: dict[Any, _Function] = {
 TRACED_FUNCTIONS: dict[int, Any] = {
     **{id(real): TracedFunction(real, traced) for real, traced in NUMPY.items()},
     **{id(real): _OnFloats(real, traced) for real, traced in _ON_FLOATS.items()},
-    id(math.fsum): lambda terms: sum((as_python(_settled(x)) for x in terms), 0.0),
+    id(math.fsum): lambda terms: sum((as_python(_checked(x)) for x in terms), 0.0),
     id(isinstance): _isinstance,
 }

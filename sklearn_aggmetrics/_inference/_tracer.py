@@ -1,7 +1,7 @@
-"""A stand-in for a float that records what a formula does with it.
+"""The tracer: an object that acts as a float, and records what a formula does with it.
 
-It follows only what it can follow faithfully. Anything else marks the run as doubtful, and
-the mark stays even if the formula swallows the exception that is raised with it.
+An operation that it can't record exactly sets the run's ``obstacle``, which rules out a proof.
+The obstacle stays even if the formula catches the exception that is raised with it.
 """
 
 import math
@@ -28,20 +28,20 @@ from ._function import Deferred
 MOST_STEPS = 2000
 _MOST_DEPTH = 150  # graphs are walked by recursion
 
-# Code that asks for an operand's type, and does the same arithmetic whatever the answer.
 # What each NumPy function does with tracers. _traced_functions fills it in.
 NUMPY: dict[Any, Callable[..., Any]] = {}
 
+# Code that asks for an operand's type, and does the same arithmetic whatever the answer.
 _INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
 _INDIFFERENT_IN_NUMPY = ("._methods", ".fromnumeric", ".mixins")
 
 
 class Untraceable(BaseException):
-    """Ends a run. It is no Exception, so that ``except Exception`` lets it pass."""
+    """Ends a run. It is not an Exception, so that ``except Exception`` does not catch it."""
 
 
 class Run:
-    """One call of a formula on tracers. ``decide`` settles each condition that it meets."""
+    """One call of a formula on tracers. ``decide`` gives the outcome of each condition."""
 
     def __init__(self, nodes: dict[Any, Node], decide: Callable[[Condition], bool]) -> None:
         self.nodes, self.decide = nodes, decide
@@ -72,7 +72,7 @@ class Run:
         return self.decide(Condition(self.node("-", self.lift(left), self.lift(right)), signs))
 
     def sign(self, operand: Any) -> float:
-        """Return a float with the operand's sign; a plain number stands for itself."""
+        """Return a float with the operand's sign. A plain number is returned unchanged."""
         if type(operand) is not Traced:
             return float(operand)
         if self.compare(operand, ZERO, 0):
@@ -105,7 +105,7 @@ def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
     operands = tuple(x[()] if isinstance(x, np.ndarray) else x for x in operands)
     plain = [x for x in operands if type(x) is not Traced]
     if not all(isinstance(x, int | float | np.integer | np.floating | np.bool_) for x in plain):
-        run.give_up("mixes the counts with something that is no float")
+        run.give_up("mixes the counts with something that is not a float")
     if any(isinstance(x, np.float32 | np.float16) for x in plain):
         run.give_up("computes in low precision")
 
@@ -241,9 +241,9 @@ class Traced:
     __ge__ = _binary(">=", operator.ge)[0]
     __gt__ = _binary(">", operator.gt)[0]
 
-    __float__ = _refuse("hands a value to code that needs a plain float", float)
+    __float__ = _refuse("passes a value to code that needs a plain float", float)
     __int__ = __index__ = _refuse("uses a value as an index or the length of a loop", int)
-    __hash__ = _refuse("looks a value up", hash)
+    __hash__ = _refuse("uses a value as a key", hash)
     __repr__ = __str__ = __format__ = _refuse("turns a value into text", format)
     __reduce_ex__ = _refuse("copies or saves a value", lambda nan, protocol: (float, (nan,)))
 
@@ -310,7 +310,7 @@ class Traced:
             if name == "item" and self._numpy:
                 return lambda: as_python(self)
             self._run.mark(f"reads .{name} of a value")
-        raise AttributeError(name)  # compiled code that probes for a name can take no other
+        raise AttributeError(name)  # compiled code that probes for a name expects this error
 
 
 def _caller_is_indifferent() -> bool:

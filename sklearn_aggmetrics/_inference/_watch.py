@@ -1,4 +1,4 @@
-"""Call the copy of a formula on tracers, and notice what the tracers themselves can't."""
+"""Call the copy of a formula on tracers, and detect what the tracers themselves can't see."""
 
 import dis
 import math
@@ -22,9 +22,9 @@ _EXPECTED = (ZeroDivisionError, StopIteration, GeneratorExit, Untraceable)
 
 
 class Watch:
-    """One run of a formula, whose result means nothing if ``run`` ends in doubt.
+    """One run of a formula, whose result is not valid if ``run.obstacle`` is set.
 
-    An error that only a tracer causes may be caught by the formula, which then takes a way
+    An error that only a tracer causes may be caught by the formula, which then takes a path
     that it never takes on floats. Python's trace hook, set for this thread and this call
     alone, sees every such error.
     """
@@ -33,7 +33,7 @@ class Watch:
         self.run = Run(nodes, self._unwatched)
         self._decide = decide
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
-        self._heard = False
+        self._hook_was_called = False
 
     def follow(self, formula: Function, copied: Any) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
@@ -52,7 +52,7 @@ class Watch:
         finally:
             sys.settrace(self._outer)
             run.over = True
-            if not self._heard:  # Python calls no hook while it is inside another
+            if not self._hook_was_called:  # Python calls no hook while it is inside another
                 run.mark("is tried from a debugger's prompt")
 
     def _unwatched(self, condition: Condition) -> bool:
@@ -65,7 +65,7 @@ class Watch:
             sys.settrace(self._on_call)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self._heard = True
+        self._hook_was_called = True
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(_NOT_WATCHED):
             return None
@@ -83,7 +83,7 @@ class Watch:
 
     def _note_error(self, kind: type, error: BaseException, traceback: Any) -> None:
         if not _is_expected(kind, traceback):
-            self.run.mark(f"raises {kind.__name__} when it is followed")
+            self.run.mark(f"raises {kind.__name__} when it is traced")
 
 
 def _read(result: Any, counts: Any) -> Any:

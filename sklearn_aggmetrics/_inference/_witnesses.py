@@ -15,10 +15,10 @@ from ._proofs import CORRECTIONS
 
 _BATCHES = (slice(120), slice(120, None))  # most searches end in the first
 _MOST_SUSPECTS = 30  # of each size, in each batch
-_MODEST = 1000  # counts at which rounding is no excuse
+_MODEST = 1000  # up to this total, rounding can't explain a large difference
 _PLAIN_BREAK = 1e-4
 
-# From points to those with which they are compared.
+# Maps points to the points that they are compared with.
 Move: TypeAlias = Callable[[Floats], Floats]
 
 
@@ -31,7 +31,7 @@ class Pair(NamedTuple):
         return self.before.precise and self.after.precise
 
 
-def parting(first: Reading, second: Reading) -> Condition | None:
+def first_other_branch(first: Reading, second: Reading) -> Condition | None:
     """Return the first condition that holds at ``second`` and not at ``first``."""
     for one, other in zip(first.conditions, second.conditions, strict=False):
         if one != other:
@@ -103,7 +103,7 @@ class Search:
 
     def _corrections(self, moves: list[Move], sign: int) -> Iterator[Pair]:
         yield from self.pairs(moves[:4], sign)
-        # A narrow band is entered as well as left.
+        # A correction can enter a narrow band of counts as well as leave it.
         for pair in self.pairs(moves[4:], -sign):
             yield Pair(pair.after, pair.before)
 

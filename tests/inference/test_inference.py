@@ -25,7 +25,7 @@ from .. import random_programs
 from ..certificates import NAMES, check_witnesses, no_ratio_fits
 from ..formulas import CASES, LOOPING, kinked_recall, recall
 
-SETTLED = ("proved", "witness")
+CERTAIN = ("proved", "witness")
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +56,7 @@ def test_formulas_as_users_write_them(case, clock):
             assert basis == "sampled" or getattr(properties, name) is False, name
         elif letter != ".":
             assert str(getattr(properties, name))[0] == letter.upper(), name
-            assert letter.islower() or basis in SETTLED, name
+            assert letter.islower() or basis in CERTAIN, name
 
 
 def test_a_slow_branch_does_not_hide_what_lies_beyond_it(clock):
@@ -65,6 +65,20 @@ def test_a_slow_branch_does_not_hide_what_lies_beyond_it(clock):
         return tp / (tp + fn) / (2 if tp + fn == 73_519 else 1)
 
     assert bases(infer(formula))[:2] == ["witness", "witness"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda tp, fp, fn, tn: tp / (tp + fn) / (2 if round(tn) == 213 else 1),
+        lambda tp, fp, fn, tn: tp / (tp + fn) / (2 if float(str(tn)) == 213 else 1),
+        lambda tp, fp, fn, tn: tp / (tp + fn) / (lambda x: 2 if float(str(x)) == 187 else 1)(tn),
+    ],
+)
+def test_a_branch_at_a_small_integer_is_found(formula):
+    """From Python 3.14, such a constant is stored in the bytecode and not in co_consts."""
+    properties = infer(formula)
+    assert (properties.decomposable, properties.skew_invariant) == (False, False)
 
 
 def test_a_slow_formula_is_tried_on_fewer_counts(clock):
@@ -84,7 +98,7 @@ def test_published_and_tricky_formulas(shared_file):
         properties = infer(case.fn)
         for name in NAMES:
             assert getattr(properties, name) == getattr(case, name), (case.name, name)
-        assert set(bases(properties)[:2]) <= set(SETTLED), case.name
+        assert set(bases(properties)[:2]) <= set(CERTAIN), case.name
 
 
 @pytest.mark.parametrize("name", agg.list_measures())
@@ -93,7 +107,7 @@ def test_what_is_declared_of_a_builtin_is_proved_or_shown(name):
     properties = infer(measure)
     assert [getattr(properties, key) for key in NAMES] == [getattr(measure, key) for key in NAMES]
     assert properties.linear == measure.linear
-    assert set(bases(properties)) <= set(SETTLED)
+    assert set(bases(properties)) <= set(CERTAIN)
 
 
 def dot(weights, counts):
