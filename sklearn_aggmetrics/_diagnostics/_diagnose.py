@@ -26,21 +26,22 @@ _CHECKS = (
 
 
 def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = False) -> list[Finding]:
-    """Find the ways in which the scores of an evaluation may mislead.
+    """Check whether the scores that you plan to report could mislead a reader.
 
     Parameters
     ----------
     im : IndicatorMatrix or Counts
-    measures : list of str, Measure or (measure, operator), default=None
-        What you mean to report; all registered measures by default. A measure that comes
-        without an operator is checked under every one.
+        The counted predictions of a model.
+    measures : list of str, Measure, callable or (measure, operator), default=None
+        The measures that you plan to report. By default, those of :func:`list_measures`.
+        A measure that is not paired with an operator is checked under every operator.
     emit_warnings : bool, default=False
-        Also raise each finding as a :class:`MeasureWarning` that starts with its code.
+        If True, also emit each finding as a :class:`MeasureWarning` that starts with its code.
 
     Returns
     -------
     findings : list of Finding
-        At most one of each kind, the most serious first.
+        At most one finding for each code, the most serious first.
 
     Examples
     --------
@@ -48,7 +49,7 @@ def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = Fals
     >>> im = IndicatorMatrix(range(1000), [*range(100), *range(101, 1000), 100])
     >>> diagnose(im, ["label_accuracy"])
     warning [inflated_floor] With 1000 classes, a model that is never right has a micro
-        label_accuracy of 0.998; this one has 0.9982. Report the floor too, or prefer f1 or mcc.
+        label_accuracy of 0.998, and this model has 0.9982. Report both numbers, or use f1 or mcc.
     >>> diagnose(im, [("f1", "macro")])
     []
     """

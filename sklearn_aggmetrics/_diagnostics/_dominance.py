@@ -14,19 +14,21 @@ def pareto_dominance(
 ) -> Literal["A_dominates_B", "B_dominates_A", "equivalent", "incomparable"]:
     """Tell whether one model is no worse than another on every label, and better on some.
 
-    A dominates B if on every label its tp is no lower and its fp no higher, somewhere
-    strictly. Over the same labels, no monotone measure then prefers B under micro, macro or
-    weighted, where it is defined. Soft cells are compared in fn and tn too.
+    A dominates B if, on every label, A has at least as many true positives and at most as many
+    false positives, and the two models differ somewhere. No monotone measure then prefers B under
+    micro, macro or weighted, as long as it is defined and both models are scored on the same
+    labels. With soft labels, fn and tn are compared too.
 
     Parameters
     ----------
     im_a, im_b : IndicatorMatrix or Counts
-        Two models on the same truth. That is checked row by row; of ``Counts``, which keep no
-        rows, only the size of each label can be.
+        The predictions of two models for the same true labels. The true labels are compared
+        sample by sample. ``Counts`` keep no samples, so only each label's support is compared.
 
     Returns
     -------
     verdict : {"A_dominates_B", "B_dominates_A", "equivalent", "incomparable"}
+        "equivalent" means equal counts, and "incomparable" that each model is better somewhere.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""What a diagnosis looks at, and what it returns."""
+"""The input of the checks of ``diagnose``, and the findings that they return."""
 
 import textwrap
 from collections.abc import Iterable
@@ -24,10 +24,12 @@ class Finding:
     code : str
         The kind of finding, such as "inflated_floor".
     severity : {"error", "warning", "note"}
+        How serious it is.
     message : str
         What was found, and what to do.
     detail : dict
-        The numbers. Under "measures", if it concerns any, are those of each measure.
+        The numbers behind the message. If the finding concerns measures, ``detail["measures"]``
+        holds the numbers of each.
     """
 
     code: str
@@ -51,19 +53,19 @@ class Findings(list[Finding]):
 
 
 class Case:
-    """An evaluation, and the measures that are to be reported of it."""
+    """Counted predictions, and the measures that the user plans to report."""
 
     def __init__(
         self, im: Evaluation, table: CountTable, items: list[Item], *, is_named: bool
     ) -> None:
         self.im, self.table, self.all_items = im, table, items
-        # Most findings are about formulas of the cells that have a direction.
+        # Most findings are about formulas of tp, fp, fn and tn that have a direction.
         self.items = [item for item in items if item.operator != "overall" and item.measure.sign]
-        self.is_named = is_named  # False if the measures are simply all that are registered
+        self.is_named = is_named  # False if the user left the choice of measures to us
         self.is_single_label = len(table.labels) > 1 and is_single_label(table)
 
     def measures(self, *operators: str) -> dict[str, Measure]:
-        """Return the measures that may be reported under any of these operators, or under any."""
+        """Return the measures to report under any of these operators; by default, all."""
         return {
             item.name: item.measure
             for item in self.items
@@ -72,11 +74,11 @@ class Case:
 
 
 def rounding(*values: Any) -> float:
-    """Return how far such values may be apart through rounding, or a guard against zero."""
+    """Return the difference that rounding, or an epsilon in a formula, can cause in such values."""
     return 1e-6 * float(np.abs(values).max()) + 1e-12
 
 
 def likewise(names: Iterable[str], shown: str) -> str:
     """Name the other measures that a finding concerns, as a sentence to append."""
     others = [name for name in names if name != shown]
-    return f" Likewise {in_words(others)}." if others else ""
+    return f" This also applies to {in_words(others)}." if others else ""

@@ -1,4 +1,4 @@
-"""Findings that rest on a formula and the kind of data, whatever the model."""
+"""Findings that depend on the formula and the kind of data, and not on the model."""
 
 from typing import Any
 
@@ -11,13 +11,13 @@ from ._findings import Case, Finding, likewise
 
 
 def inflated_floor(case: Case) -> Finding | None:
-    """A floor looks good if it is half-way or more from the worst value to the best."""
+    """Find measures on which a model that is never right scores at least half-way to the best."""
     table, m = case.table, len(case.table.classes)
     if table.task != "multiclass" or m < 3 or not (case.is_single_label or len(table.others)):
         return None
     tp, fp, fn, tn = table.cells.sum(axis=1)
     positives, negatives = tp + fn, fp + tn
-    alarms = negatives / (m - 1)  # of a model that is never right, and errs evenly
+    alarms = negatives / (m - 1)  # of a model that is never right, with evenly spread errors
     found, heights = {}, {}
     for name, measure in case.measures().items():
         floor = measure.fn(0, alarms, positives, negatives - alarms)
@@ -30,11 +30,12 @@ def inflated_floor(case: Case) -> Finding | None:
         return None
     name = max(heights, key=lambda name: round(heights[name], 9))
     digits = max(4, len(str(m)) + 1)
-    evenly = "" if case.is_single_label else ", and errs evenly,"
+    evenly = "" if case.is_single_label else ", with evenly spread errors,"
     message = (
         f"With {m} classes, a model that is never right{evenly} has a micro {name} of "
-        f"{found[name]['floor']:.{digits}g}; this one has {found[name]['micro']:.{digits}g}."
-        f"{likewise(found, name)} Report the floor too, or prefer f1 or mcc."
+        f"{found[name]['floor']:.{digits}g}, and this model has "
+        f"{found[name]['micro']:.{digits}g}.{likewise(found, name)} Report both numbers, or use "
+        "f1 or mcc."
     )
     return Finding("inflated_floor", "warning", message, {"measures": found, "n_classes": m})
 
@@ -56,14 +57,19 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
     if not found:
         return None
     name, first = next(iter(found.items()))
-    remedy = "operator='binary'" if len(support) == 2 else "a cost matrix, with make_cost_scorer"
+    remedy = "Write the costs as a matrix, for cost_measure or make_cost_scorer."
+    if len(support) == 2:
+        needed = "" if case.table.schema.has_positive_class else ", and name the class in pos_label"
+        remedy = f"Pass operator='binary'{needed}."
     also = ""
     if name in case.measures("weighted") and not is_balanced:
-        also = " Under weighted it is a miss of the largest class that costs most."
+        costlier = "false negative" if first["ratio"] > 1 else "false positive"
+        also = f" Under weighted, the higher cost goes to a {costlier} of the largest class."
     message = (
-        f"In {name} a miss costs {first['ratio']:g} times a false alarm, but with one class a row "
-        f"each error is both. Under {in_words(first['operators'])} the ratio can't change which "
-        f"model wins.{also}{likewise(found, name)} Use {remedy}."
+        f"In {name} a false negative costs {first['ratio']:g} times as much as a false positive, "
+        "but on single-label data every error is one of each. So under "
+        f"{in_words(first['operators'])} these costs can't change which model wins."
+        f"{also}{likewise(found, name)} {remedy}"
     )
     return Finding("cost_ratio_ignored", "warning", message, {"measures": found})
 
@@ -84,10 +90,10 @@ def micro_collapse(case: Case) -> Finding | None:
     if not found:
         return None
     accuracy = float(tp / total)
-    verb = {1: "is", 2: "are both"}.get(len(found), "are all")
+    verb = {1: "equals", 2: "both equal"}.get(len(found), "all equal")
     message = (
-        f"With one class a row, micro {in_words(found)} {verb} just the accuracy, "
-        f"{accuracy:.4g}. Report it once, by that name."
+        f"On single-label data, micro {in_words(found)} {verb} the accuracy, "
+        f"{accuracy:.4g}. Report that number once, as the accuracy."
     )
     return Finding("micro_collapse", "note", message, {"measures": found, "accuracy": accuracy})
 
@@ -102,11 +108,11 @@ def degenerate_optimum(case: Case) -> Finding | None:
         return None
     name, first = next(iter(found.items()))
     message = (
-        f"A label's {name} is at its best for a model that "
-        f"{'always' if first['constant'] == 'positive' else 'never'} predicts it."
-        f"{likewise(found, name)} Don't tune by such a measure alone."
+        f"A model gets the best possible {name} on a label if it "
+        f"{'always' if first['constant'] == 'positive' else 'never'} predicts that label."
+        f"{likewise(found, name)} Tune by a measure that counts both kinds of error, such as mcc."
     )
-    # Any measure that this constant model does not satisfy is a counterweight.
+    # It is only a note if another of the measures would expose that constant model.
     alone = all(_best_constant(case, m) == first["constant"] for m in case.measures().values())
     detail = {"measures": found}
     return Finding("degenerate_optimum", "warning" if alone else "note", message, detail)
@@ -114,7 +120,7 @@ def degenerate_optimum(case: Case) -> Finding | None:
 
 def not_erm_consistent(case: Case) -> Finding | None:
     if case.table.task not in ("binary", "multilabel") or case.table.tnorm is not None:
-        return None  # nothing is cut at a threshold
+        return None  # no threshold is applied
     found = {
         name: {"bayes_threshold": threshold}
         for name, measure in _thresholded_per_label(case).items()
@@ -126,15 +132,15 @@ def not_erm_consistent(case: Case) -> Finding | None:
         return None
     name, first = next(iter(found.items()))
     message = (
-        f"The best cut of a probability for {name} is {first['bayes_threshold']:.4g}, not the 0.5 "
-        f"that predict uses.{likewise(found, name)} Pass threshold=, or find a cut with "
-        "best_threshold."
+        f"On calibrated probabilities, the best threshold for {name} is "
+        f"{first['bayes_threshold']:.4g}, but predict uses 0.5.{likewise(found, name)} Score the "
+        "probabilities with threshold= set to that value, or tune it with best_threshold."
     )
     return Finding("not_erm_consistent", "note", message, {"measures": found})
 
 
 def _thresholded_per_label(case: Case) -> dict[str, Measure]:
-    """With one class a row, a model can't say yes, or no, to all the labels in a mean."""
+    """Leave out averages of single-label data, where a model can't predict all labels, or none."""
     if not case.is_single_label:
         return case.measures()
     return case.measures("binary") if len(case.table.labels) == 2 else {}

@@ -17,12 +17,14 @@ class MicroMacroGap:
     Attributes
     ----------
     measure : str
+        The measure's name.
     micro, macro : float
+        Its value under each operator.
     gap : float
         ``micro - macro``.
     predicted_gap : float or None
-        The gap as the per-label values and their denominators give it. None unless the
-        measure is decomposable.
+        The gap, computed from the per-label values and their denominators. It is None unless the
+        measure is decomposable, that is, a ratio of two weighted sums of tp, fp, fn and tn.
     """
 
     measure: str
@@ -38,18 +40,24 @@ def micro_macro_gap(
     """Return the gap between a measure's micro and macro values, and what explains it.
 
     For a decomposable measure the gap is cov(denominator, value) / mean(denominator), over
-    the labels in the macro mean. So micro is the higher where the large labels score higher.
+    the labels in the macro average. So micro exceeds macro when the labels with large
+    denominators score higher than the others.
 
     Parameters
     ----------
     im : IndicatorMatrix or Counts
+        The counted predictions of a model.
     measure : str, Measure or callable
+        The measure to compute for each label, one-vs-rest.
     undefined : str or float, default="warn"
-        As in :func:`score`.
+        What to do where the measure is undefined. "warn" uses its fallback value and warns,
+        "exclude" leaves the label out, and a number is used as the value. :func:`score` lists
+        the other rules.
 
     Returns
     -------
     gap : MicroMacroGap
+        With the attributes ``micro``, ``macro``, ``gap`` and ``predicted_gap``.
 
     Examples
     --------
@@ -72,6 +80,6 @@ def predicted_gap(table: CountTable, measure: Measure, undefined: Undefined) -> 
     if not counted.any() or not sizes.sum() or (undefined == "propagate" and missing.any()):
         return np.nan
     # A label with no denominator, as under tp / fp, can still add to the pooled numerator.
-    unweighed = measure.numerator(list(table.cells))[sizes == 0].sum()
+    unweighted = measure.numerator(list(table.cells))[sizes == 0].sum()
     deviations = values[counted] - values[counted].mean()
-    return float((sizes[counted] @ deviations + unweighed) / sizes.sum())
+    return float((sizes[counted] @ deviations + unweighted) / sizes.sum())

@@ -1,4 +1,4 @@
-"""Suites of measures: which are redundant, and which few say the most."""
+"""Suites of measures: which are redundant, and which few give the most information."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ import pandas as pd
 from .._evaluation._arguments import Item, read_items, read_one_number_operator
 from .._evaluation._base import Evaluation, table_of
 from .._typing import Floats
-from ..exceptions import UndefinedMetricWarning, listing, warn
+from ..exceptions import UndefinedMetricWarning, in_words, listing, warn
 from ._jacobian import Directions, Jacobian, differentiate
 
 _Pair: TypeAlias = tuple[str, str]
@@ -20,27 +20,31 @@ _Method: TypeAlias = Literal["exhaustive", "greedy"]
 
 _MOST_SUBSETS = 50_000
 _SUBSETS_AT_ONCE = 2_000
-_TIE = 1e-9  # volumes this close are equal but for rounding
+_TIE = 1e-9  # volumes this close differ only by rounding
 
 
 @dataclass(frozen=True)
 class Suite:
-    """Some measures, and how much they say between them about one result.
+    """A set of measures, and how many of them give independent information about one result.
+
+    A measure is redundant if, for small changes of the predictions, its change follows from the
+    changes of the other measures.
 
     Attributes
     ----------
     items : tuple of (measure, operator)
+        The measures, by name.
     rank : int
         How many of them are independent near this result.
     volume : float
-        1 if they move in unrelated directions, 0 if any is redundant.
+        From 0 to 1. It is 1 if the measures change in unrelated ways, and 0 if one is redundant.
     degrees_of_freedom : int
-        Those of the result; the rank can be no higher.
+        How many rates are needed to describe the result. The rank can't be higher.
     redundant : dict
-        Each item that adds nothing to those before it, with the items that it follows from:
-        none, if it does not move at all.
+        Maps each redundant item to the earlier items that it follows from. An item that is
+        constant near this result maps to an empty tuple.
     method : {"exhaustive", "greedy"} or None
-        How :func:`select_suite` searched. Only "exhaustive" is sure to find the best.
+        How :func:`select_suite` searched. Only "exhaustive" is sure to find the best suite.
     """
 
     items: tuple[_Pair, ...]
@@ -50,19 +54,47 @@ class Suite:
     redundant: dict[_Pair, tuple[_Pair, ...]]
     method: _Method | None = None
 
+    def __repr__(self) -> str:
+        size = f"{len(self.items)} measure{'s' * (len(self.items) != 1)}"
+        search = f", {self.method} search" if self.method else ""
+        lines = [
+            f"Suite of {size}: {self.rank} independent (at most {self.degrees_of_freedom}), "
+            f"volume {self.volume:.3g}{search}"
+        ]
+        names = [_item_name(item) for item in self.items]
+        width = max(map(len, names), default=0)
+        for at, (item, name) in enumerate(zip(self.items, names, strict=True)):
+            sources = self.redundant.get(item)
+            # An item that is listed twice follows from itself, but only the second time.
+            if sources is None or (item in sources and item not in self.items[:at]):
+                status = "independent"
+            elif sources:
+                status = f"follows from {in_words(map(_item_name, sources))}"
+            else:
+                status = "constant near this result"
+            lines.append(f"  {name:<{width}}  {status}")
+        return "\n".join(lines)
+
+
+def _item_name(item: _Pair) -> str:
+    return "{} ({})".format(*item)
+
 
 def suite_jacobian(im: Evaluation, measures: Any, operator: str = "macro") -> pd.DataFrame:
-    """Return the slope of each measure along each canonical coordinate of a result.
+    """Return the derivative of each measure with respect to each rate that describes a result.
 
-    Slopes are one-sided where a cell is 0. A label at which a measure has no slope is taken
-    as constant, with an ``UndefinedMetricWarning``.
+    The rates are the canonical coordinates, such as recall and specificity for two classes.
+    Derivatives are one-sided where a count is 0. If a measure has no derivative at some label,
+    that label's value is treated as constant, with an ``UndefinedMetricWarning``.
 
     Parameters
     ----------
     im : IndicatorMatrix or Counts
-    measures : list of str, Measure or (measure, operator)
+        The counted predictions of a model.
+    measures : list of str, Measure, callable or (measure, operator)
+        The measures to examine, each a formula of tp, fp, fn and tn.
     operator : {"binary", "micro", "macro", "weighted"}, default="macro"
-        For the measures that come without one.
+        The operator for measures that are not paired with one. On two classes, pass "binary".
 
     Returns
     -------
@@ -88,21 +120,26 @@ def suite_rank(im: Evaluation, measures: Any, operator: str = "macro") -> Suite:
     Parameters
     ----------
     im : IndicatorMatrix or Counts
-    measures : list of str, Measure or (measure, operator)
+        The counted predictions of a model.
+    measures : list of str, Measure, callable or (measure, operator)
+        The measures to examine, each a formula of tp, fp, fn and tn.
     operator : {"binary", "micro", "macro", "weighted"}, default="macro"
-        All as for :func:`suite_jacobian`.
+        The operator for measures that are not paired with one. On two classes, pass "binary".
 
     Returns
     -------
     suite : Suite
+        The measures, with their ``rank``, their ``volume`` and those that are ``redundant``.
 
     Examples
     --------
     >>> from sklearn_aggmetrics import IndicatorMatrix, suite_rank
     >>> im = IndicatorMatrix([0, 0, 0, 1, 1], [0, 0, 1, 1, 0])
-    >>> suite = suite_rank(im, ["recall", "specificity", "fnr"], "binary")
-    >>> suite.rank, suite.redundant
-    (2, {('fnr', 'binary'): (('recall', 'binary'),)})
+    >>> suite_rank(im, ["recall", "specificity", "fnr"], "binary")
+    Suite of 3 measures: 2 independent (at most 2), volume 0
+      recall (binary)       independent
+      specificity (binary)  independent
+      fnr (binary)          follows from recall (binary)
     """
     pairs, jacobian = _differentiate(im, read_items(measures), operator)
     return _suite(pairs, jacobian.directions(), jacobian.rates.count)
@@ -111,38 +148,41 @@ def suite_rank(im: Evaluation, measures: Any, operator: str = "macro") -> Suite:
 def select_suite(
     im: Evaluation, candidates: Any = None, size: int | None = None, operator: str = "macro"
 ) -> Suite:
-    """Choose the few measures that say the most about a result: those of the largest volume.
+    """Choose the few measures that give the most information about a result.
 
-    The search is exhaustive up to 50,000 subsets, and greedy beyond. Of equally good
-    candidates it takes the earlier.
+    They are the subset with the largest volume, that is, the least overlap. The search is
+    exhaustive up to 50,000 subsets, and greedy beyond that. Ties go to the earlier candidate.
 
     Parameters
     ----------
     im : IndicatorMatrix or Counts
-    candidates : list of str, Measure or (measure, operator), default=None
-        All registered measures by default.
+        The counted predictions of a model.
+    candidates : list of str, Measure, callable or (measure, operator), default=None
+        The measures to choose from. By default, those of :func:`list_measures`.
     size : int, default=None
-        How many to choose. By default as many as are independent.
+        How many measures to choose. By default, as many as are independent.
     operator : {"binary", "micro", "macro", "weighted"}, default="macro"
-        For the candidates that come without one.
+        The operator for measures that are not paired with one. On two classes, pass "binary".
 
     Returns
     -------
     suite : Suite
+        The measures, with their ``rank``, their ``volume`` and those that are ``redundant``.
 
     Examples
     --------
     >>> from sklearn_aggmetrics import IndicatorMatrix, select_suite
     >>> im = IndicatorMatrix([0, 0, 0, 1, 1], [0, 0, 1, 1, 0])
-    >>> suite = select_suite(im, operator="binary")
-    >>> suite.items, suite.method
-    ((('recall', 'binary'), ('specificity', 'binary')), 'exhaustive')
+    >>> select_suite(im, operator="binary")
+    Suite of 2 measures: 2 independent (at most 2), volume 1, exhaustive search
+      recall (binary)       independent
+      specificity (binary)  independent
     """
     if size is not None and (not isinstance(size, Integral) or isinstance(size, bool) or size < 1):
         raise ValueError(f"size must be a whole number of 1 or more, or None, not {size!r}.")
     pairs, jacobian = _differentiate(im, read_items(candidates, "candidates"), operator)
     directions = jacobian.directions()
-    # Of candidates that move as one, such as recall and fnr, only the first need be tried.
+    # If candidates always change together, such as recall and fnr, only the first is tried.
     distinct: list[int] = []
     for at, row in enumerate(directions.rows):
         apart = np.linalg.norm(directions.rows[distinct, None] - [row, -row], axis=-1)
@@ -150,7 +190,10 @@ def select_suite(
             distinct.append(at)
     rank = directions.take(distinct).rank()
     if not rank:
-        raise ValueError("No candidate moves with this result. Add others, such as 'recall'.")
+        raise ValueError(
+            "Every candidate is constant near this result, so none gives any information. "
+            "Add other candidates, such as 'recall'."
+        )
     if size is not None and size > rank:
         raise ValueError(
             f"size={size}, but no more than {rank} of the {len(pairs)} candidates can be "
@@ -161,7 +204,7 @@ def select_suite(
         is_small = math.comb(len(distinct), wanted) <= _MOST_SUBSETS
         subset = (_best_subset if is_small else _greedy_subset)(directions.take(distinct), wanted)
         chosen = [distinct[at] for at in subset]
-        # Many rows can together reach a direction that is below the tolerance in any few.
+        # All candidates together can have a higher numerical rank than any small subset.
         if size or directions.take(chosen).rank() == rank:
             break
         rank -= 1
@@ -177,7 +220,7 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
     if any(operator == "samples" for _, operator in pairs):
         raise ValueError(
             "A suite is not defined under operator='samples', whose value depends on how the "
-            "errors fall on rows. Choose 'binary', 'micro', 'macro' or 'weighted'."
+            "errors are spread over the samples. Choose 'binary', 'micro', 'macro' or 'weighted'."
         )
     if whole := [name for name, operator in pairs if operator == "overall"]:
         raise ValueError(
@@ -189,10 +232,10 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
     if (held := jacobian.held).any():
         names = list(dict.fromkeys(pairs[at][0] for at in np.flatnonzero(held.any(axis=1))))
         warn(
-            f"There is no slope for {listing(names)} at some of the labels "
-            f"{listing(table.labels[held.any(axis=0)])}: a formula is undefined there, or has a "
-            "corner or an infinite slope, and is taken as constant. To avoid that, leave those "
-            "measures out, or those labels with labels=.",
+            f"There is no derivative of {listing(names)} at some of the labels "
+            f"{listing(table.labels[held.any(axis=0)])}: the formula is undefined or not smooth "
+            "there. Those values are treated as constant, which can change the rank. Leave out "
+            "those measures, or count the predictions with labels= set to the other labels.",
             UndefinedMetricWarning,
         )
     return pairs, jacobian

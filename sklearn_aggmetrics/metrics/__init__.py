@@ -1,8 +1,8 @@
 """A drop-in for ``sklearn.metrics``.
 
-The 16 functions that rest on counts run on this package's counting, and behave as those of the
-installed scikit-learn. Its other names are re-exported. Each measure that it lacks, custom ones
-included, has a function ``<name>_score``.
+The 16 functions that are based on confusion counts use this package's faster counting, and behave
+like those of the installed scikit-learn. Its other names are re-exported. Each measure that
+scikit-learn lacks, including custom ones, has a function ``<name>_score``.
 """
 
 import sys as _sys

@@ -1,4 +1,4 @@
-"""Shares of the rows, or of the entries, that are right or wrong."""
+"""The share of the samples, or of a matrix's entries, that are right or wrong."""
 
 from typing import Any
 
@@ -14,9 +14,14 @@ from ._supported_input import SupportedData, count_supported, read_supported
 def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
-    """Compute the share of the rows that are wholly right.
+    """Compute the share of the samples whose labels are all correct.
 
-    Takes and returns what ``sklearn.metrics.accuracy_score`` does.
+    A drop-in replacement for ``sklearn.metrics.accuracy_score``.
+
+    Returns
+    -------
+    score : float
+        The share of correct samples, or their number.
 
     Examples
     --------
@@ -33,9 +38,14 @@ def accuracy_score(
 def zero_one_loss(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
-    """Compute the share of the rows that are not wholly right.
+    """Compute the share of the samples that have at least one wrong label.
 
-    Takes and returns what ``sklearn.metrics.zero_one_loss`` does.
+    A drop-in replacement for ``sklearn.metrics.zero_one_loss``.
+
+    Returns
+    -------
+    loss : float
+        The share of wrong samples, or their number.
 
     Examples
     --------
@@ -54,9 +64,14 @@ def zero_one_loss(
 
 @drop_in
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Compute the share of the rows, or of a matrix's entries, that are wrong.
+    """Compute the share of the samples, or of multilabel entries, that are wrong.
 
-    Takes and returns what ``sklearn.metrics.hamming_loss`` does.
+    A drop-in replacement for ``sklearn.metrics.hamming_loss``.
+
+    Returns
+    -------
+    loss : float
+        The share of wrong predictions.
 
     Examples
     --------
@@ -74,7 +89,7 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
 
 
 def _right_and_wrong(data: SupportedData) -> tuple[float, float]:
-    """Weigh the rows that have no error, and the others."""
+    """Return the total weight of the samples with no error, and that of the others."""
     table = count_supported(data)
     if isinstance(data, SingleLabel):
         right, wrong = table.cells[:2].sum(axis=1).tolist()

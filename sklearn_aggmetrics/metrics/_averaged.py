@@ -24,7 +24,12 @@ def precision_score(
 ) -> Any:
     """Compute the share of the predicted positives that are positive.
 
-    Takes and returns what ``sklearn.metrics.precision_score`` does.
+    A drop-in replacement for ``sklearn.metrics.precision_score``.
+
+    Returns
+    -------
+    score : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
 
     Examples
     --------
@@ -52,7 +57,12 @@ def recall_score(
 ) -> Any:
     """Compute the share of the positives that are predicted positive.
 
-    Takes and returns what ``sklearn.metrics.recall_score`` does.
+    A drop-in replacement for ``sklearn.metrics.recall_score``.
+
+    Returns
+    -------
+    score : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
 
     Examples
     --------
@@ -80,7 +90,12 @@ def f1_score(
 ) -> Any:
     """Compute the harmonic mean of precision and recall.
 
-    Takes and returns what ``sklearn.metrics.f1_score`` does.
+    A drop-in replacement for ``sklearn.metrics.f1_score``.
+
+    Returns
+    -------
+    score : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
 
     Examples
     --------
@@ -109,7 +124,12 @@ def fbeta_score(
 ) -> Any:
     """Compute the F-measure in which recall matters ``beta`` times as much as precision.
 
-    Takes and returns what ``sklearn.metrics.fbeta_score`` does.
+    A drop-in replacement for ``sklearn.metrics.fbeta_score``.
+
+    Returns
+    -------
+    score : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
 
     Examples
     --------
@@ -139,7 +159,12 @@ def jaccard_score(
 ) -> Any:
     """Compute the intersection over union of the true and the predicted positives.
 
-    Takes and returns what ``sklearn.metrics.jaccard_score`` does.
+    A drop-in replacement for ``sklearn.metrics.jaccard_score``.
+
+    Returns
+    -------
+    score : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
 
     Examples
     --------
@@ -171,7 +196,14 @@ def precision_recall_fscore_support(
 ) -> tuple[Any, Any, Any, Any]:
     """Compute precision, recall, an F-measure and the support.
 
-    Takes and returns what ``sklearn.metrics.precision_recall_fscore_support`` does.
+    A drop-in replacement for ``sklearn.metrics.precision_recall_fscore_support``.
+
+    Returns
+    -------
+    precision, recall, fscore : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
+    support : ndarray of shape (n_labels,) or None
+        The number of positive samples of each label, or None under an average.
 
     Examples
     --------

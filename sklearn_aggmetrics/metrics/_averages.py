@@ -63,7 +63,7 @@ class Averaged:
             self.cells = table.cells.sum(axis=1, keepdims=True)
         elif average == "samples":
             require(not isinstance(data, SingleLabel))
-            self.cells, self.sample_weights = _rows(data, table)
+            self.cells, self.sample_weights = _sample_cells(data, table)
         elif average == "binary":
             try:
                 self.cells = table.positive_cells()
@@ -82,11 +82,11 @@ class Averaged:
         return (self.cells[0] + self.cells[2]).astype(dtype)
 
     def warn(self, *ratios: Ratio) -> None:
-        """Warn as scikit-learn does of each ratio that is undefined for some unit."""
+        """Warn as scikit-learn does of each ratio that is undefined for some label or sample."""
         if self.zero_division != "warn":
             return
         by_sample, weights = self.average == "samples", self.data.samples.weights
-        # scikit-learn weighs a row's cells, so that a row of weight 0 has none.
+        # scikit-learn weights a sample's cells, so they are all 0 if its weight is 0.
         has_empty_sample = by_sample and weights is not None and not weights.all()
         n_averaged = self.cells.shape[1]
         if not has_empty_sample and np.count_nonzero(self.cells[0]) == n_averaged:
@@ -106,7 +106,7 @@ def read_averaged(
     sample_weight: Any,
     zero_division: Any,
 ) -> Averaged:
-    """Check the arguments that these functions share, and count. Nothing is handed over after."""
+    """Check the arguments that these functions share, and count. HandOver is not raised later."""
     require_choice(average, OPERATORS)
     require_zero_division(zero_division)
     require(isinstance(pos_label, _PLAIN_LABEL))
@@ -142,11 +142,11 @@ def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> Any
 
 
 def every_sample(data: SupportedData) -> Cells:
-    """Return the cells of each row of multilabel data."""
+    """Return the cells of each sample of multilabel data."""
     return np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1, dtype=np.float64)
 
 
-def _rows(data: SupportedData, table: CountTable) -> tuple[Cells, Floats]:
+def _sample_cells(data: SupportedData, table: CountTable) -> tuple[Cells, Floats]:
     if data.samples.count > _FEW_SAMPLES:
         return count_samples(data, table)
     weights = data.samples.weights

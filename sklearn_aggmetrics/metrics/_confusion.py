@@ -1,4 +1,4 @@
-"""Confusion matrices, and the measures that scikit-learn defines on a whole one."""
+"""Confusion matrices, and the measures that scikit-learn defines on the whole matrix."""
 
 import math
 from typing import Any, NamedTuple
@@ -25,9 +25,14 @@ def confusion_matrix(
     sample_weight: Any = None,
     normalize: str | None = None,
 ) -> Array:
-    """Count the rows of each true class (down) and predicted class (across).
+    """Count the samples for each pair of a true class and a predicted class.
 
-    Takes and returns what ``sklearn.metrics.confusion_matrix`` does.
+    A drop-in replacement for ``sklearn.metrics.confusion_matrix``.
+
+    Returns
+    -------
+    matrix : ndarray of shape (n_classes, n_classes)
+        True classes are rows, and predicted classes are columns.
 
     Examples
     --------
@@ -55,9 +60,14 @@ def multilabel_confusion_matrix(
     labels: Any = None,
     samplewise: bool = False,
 ) -> Array:
-    """Count [[tn, fp], [fn, tp]] for each label, or for each row.
+    """Count [[tn, fp], [fn, tp]] for each label, or for each sample.
 
-    Takes and returns what ``sklearn.metrics.multilabel_confusion_matrix`` does.
+    A drop-in replacement for ``sklearn.metrics.multilabel_confusion_matrix``.
+
+    Returns
+    -------
+    matrices : ndarray of shape (n_labels, 2, 2) or (n_samples, 2, 2)
+        The one-vs-rest confusion matrices.
 
     Examples
     --------
@@ -85,7 +95,12 @@ def balanced_accuracy_score(
 ) -> float:
     """Compute the mean recall of the classes that occur in ``y_true``.
 
-    Takes and returns what ``sklearn.metrics.balanced_accuracy_score`` does.
+    A drop-in replacement for ``sklearn.metrics.balanced_accuracy_score``.
+
+    Returns
+    -------
+    score : float
+        The mean recall.
 
     Examples
     --------
@@ -111,7 +126,12 @@ def balanced_accuracy_score(
 def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """Compute the correlation between the true and the predicted classes.
 
-    Takes and returns what ``sklearn.metrics.matthews_corrcoef`` does.
+    A drop-in replacement for ``sklearn.metrics.matthews_corrcoef``.
+
+    Returns
+    -------
+    correlation : float
+        From -1 to 1, where 0 is chance.
 
     Examples
     --------
@@ -124,7 +144,7 @@ def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) ->
         return THEIRS["matthews_corrcoef"]([0], [0])
     # Scaling by a power of two is exact, and keeps a product of four sums from overflowing.
     tp, fp, fn, tn = np.ldexp(cells, -math.frexp(cells.max())[1])
-    # The covariances are sums over the classes, each against the rest.
+    # The covariances are sums over the one-vs-rest counts of the classes.
     variances = ((tp + fn) @ (fp + tn)) * ((tp + fp) @ (fn + tn))
     if not variances:
         return 0.0
@@ -139,11 +159,16 @@ def cohen_kappa_score(
     labels: Any = None,
     weights: str | None = None,
     sample_weight: Any = None,
-    **of_this_release: Any,
+    **release_options: Any,
 ) -> float:
     """Compute the agreement of two labellings beyond chance.
 
-    Takes and returns what ``sklearn.metrics.cohen_kappa_score`` does.
+    A drop-in replacement for ``sklearn.metrics.cohen_kappa_score``.
+
+    Returns
+    -------
+    kappa : float
+        1 is full agreement, and 0 is chance.
 
     Examples
     --------
@@ -152,11 +177,11 @@ def cohen_kappa_score(
     0.5
     """
     require_choice(weights, ("linear", "quadratic"))
-    require(of_this_release.keys() <= {"replace_undefined_by"})
+    require(release_options.keys() <= {"replace_undefined_by"})
     confusion = _confusion(y1, y2, labels, sample_weight)
     size = confusion.n_labels
     first, second, counts = confusion.scored()
-    if counts.any() and not of_this_release:
+    if counts.any() and not release_options:
         # The cost of an entry depends only on its diagonal, so no table is needed.
         apart = np.abs(np.arange(1 - size, size))
         cost = apart > 0 if weights is None else apart if weights == "linear" else apart**2
@@ -165,7 +190,7 @@ def cohen_kappa_score(
             observed = cost[first - second + size - 1] @ counts / counts.sum()
             return float_type("cohen_kappa_score")(1 - observed / expected)
     chosen = np.arange(size)
-    return confusion.ask("cohen_kappa_score", labels=chosen, weights=weights, **of_this_release)
+    return confusion.ask("cohen_kappa_score", labels=chosen, weights=weights, **release_options)
 
 
 @drop_in
@@ -175,11 +200,16 @@ def class_likelihood_ratios(
     *,
     labels: Any = None,
     sample_weight: Any = None,
-    **of_this_release: Any,
+    **release_options: Any,
 ) -> tuple[float, float]:
     """Compute the positive and the negative likelihood ratio of binary predictions.
 
-    Takes and returns what ``sklearn.metrics.class_likelihood_ratios`` does.
+    A drop-in replacement for ``sklearn.metrics.class_likelihood_ratios``.
+
+    Returns
+    -------
+    positive, negative : float
+        The ratios LR+ and LR-.
 
     Examples
     --------
@@ -188,9 +218,9 @@ def class_likelihood_ratios(
     2.0 0.0
     """
     name = "class_likelihood_ratios"
-    require(of_this_release.keys() <= {"replace_undefined_by", "raise_warning"})
+    require(release_options.keys() <= {"replace_undefined_by", "raise_warning"})
     confusion = _confusion(y_true, y_pred, labels, sample_weight)
-    if confusion.n_labels == confusion.n_classes == 2 and not of_this_release:
+    if confusion.n_labels == confusion.n_classes == 2 and not release_options:
         (tn, fp), (fn, tp) = confusion.table(np.dtype(np.float64))
         positives, negatives = tp + fn, tn + fp
         if positives and fp and tn:
@@ -199,7 +229,7 @@ def class_likelihood_ratios(
                 as_float(tp * negatives / (fp * positives)),
                 as_float(fn * negatives / (tn * positives)),
             )
-    return confusion.ask(name, labels=np.arange(confusion.n_labels), **of_this_release)
+    return confusion.ask(name, labels=np.arange(confusion.n_labels), **release_options)
 
 
 class _Confusion(NamedTuple):
@@ -222,7 +252,7 @@ class _Confusion(NamedTuple):
         return table
 
     def ask(self, name: str, **options: Any) -> Any:
-        """Call scikit-learn's function on one weighted row for each entry."""
+        """Call scikit-learn's function on one weighted sample for each entry."""
         true, predicted, weights = self.pairs
         require_few_classes(len(true), self.n_classes)
         return THEIRS[name](true, predicted, sample_weight=weights, **options)

@@ -1,8 +1,8 @@
-"""How a call is shared between our function and the one that it replaces.
+"""Deciding whether our function or scikit-learn's answers a call.
 
-Ordinary input is counted here. A call that is invalid or exotic goes to scikit-learn whole.
-Its answers to degenerate data vary by release, so they come from calling it on a stand-in:
-a few rows with the same pattern as the data.
+Ordinary input is counted here. A call that is invalid or unusual is passed on to scikit-learn.
+Its results for degenerate data vary by release, so we get them by calling it on a small example:
+a few samples with the same pattern as the data.
 """
 
 import functools
@@ -14,6 +14,8 @@ import numpy as np
 import sklearn.metrics
 from sklearn import get_config
 
+from ._docstrings import with_parameters
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -24,11 +26,11 @@ THEIRS: dict[str, Callable[..., Any]] = {}
 
 
 class HandOver(Exception):
-    """The call is invalid or exotic. Raised before any warning, so that none is repeated."""
+    """The call is invalid or unusual. Raised before any warning, so that none is repeated."""
 
 
 def drop_in(ours: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Make a function stand for the one of its name in the installed scikit-learn."""
+    """Make a function replace the one with the same name in the installed scikit-learn."""
     name = ours.__name__
     signature = inspect.signature(THEIRS.setdefault(name, getattr(sklearn.metrics, name)))
     call = functools.partial(ours, **_other_defaults(inspect.signature(ours), signature))
@@ -49,11 +51,12 @@ def drop_in(ours: Callable[_P, _R]) -> Callable[_P, _R]:
 
     function.__signature__ = signature  # type: ignore[attr-defined]
     function.__module__ = PUBLIC_MODULE
+    function.__doc__ = with_parameters(ours.__doc__ or "", name, signature)
     return function
 
 
 def _other_defaults(ours: inspect.Signature, theirs: inspect.Signature) -> dict[str, Any]:
-    """Return the defaults that the installed release has changed, which then prevail."""
+    """Return the defaults that the installed release has changed, which override ours."""
     written = {name: repr(p.default) for name, p in ours.parameters.items()}  # a default may be NaN
     shared = (p for p in theirs.parameters.values() if p.name in written)
     return {p.name: p.default for p in shared if repr(p.default) != written[p.name]}

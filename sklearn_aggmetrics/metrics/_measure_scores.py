@@ -22,28 +22,34 @@ from ._supported_input import read_supported
 
 _DOCSTRING = """{summary}
 
-    {direction} is better. Each class or label is scored against the rest.
+    {direction}{scope}
 
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix
-        A label for each row, or a 0/1 matrix, as for ``sklearn.metrics.recall_score``.
+        The true and the predicted label of each sample. Multilabel data is a 0/1 matrix.
     labels : array-like, default=None
-        The labels to score, in order; column numbers for a matrix. By default, all that occur.
-        Ignored if ``average="binary"``.
+        The labels to score, in order. For a matrix they are column numbers. By default, all that
+        occur. Ignored if ``average="binary"``.
     pos_label : label, default=None
         The class to score if ``average="binary"``. None means 1 (or True).
     average : {{"binary", "micro", "macro", "weighted", "samples"}} or None, default="binary"
-        As ``operator`` of :func:`~sklearn_aggmetrics.score`.
-    sample_weight : array-like of shape (n_rows,), default=None
+        "binary" scores ``pos_label`` alone, and "micro" pools the counts of all labels. "macro"
+        is the mean of the labels' values, and "weighted" weights that mean by support. "samples"
+        is the mean over the samples. None gives a value for each label.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each sample.
     zero_division : "warn" or float, default="warn"
-        The value where the formula is undefined; NaN leaves it out of the average.
+        The value to use where the formula is undefined. NaN leaves it out of the average.
         "warn" {fallback}, and warns.
 
     Returns
     -------
-    value : float, or an array with one for each label if ``average`` is None
+    value : float or ndarray of shape (n_labels,)
+        The average, or each label's value if ``average`` is None.
     """
+
+_WHOLE_MATRIX = "It is a measure of the whole confusion matrix, so leave ``average`` unset."
 
 _EXAMPLE = """
     Examples
@@ -145,7 +151,7 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
         notes: list[str] = []
         value = table_value(table, resolve(measure), average, undefined, notes)
         if notes:
-            remedy = "Pass zero_division= a number to use, or NaN to leave such values out."
+            remedy = "Set zero_division= to the value to use, or to NaN to leave such values out."
             warn(f"{notes[0]} {remedy}", UndefinedMetricWarning)
         return np.array(value) if average is None else value
 
@@ -154,7 +160,8 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
     summary = measure.fn.function.__doc__ if measure.builtin else None
     function.__doc__ = _DOCSTRING.format(
         summary=summary or f"Compute the measure {measure.name!r}.",
-        direction="Higher" if measure.greater_is_better else "Lower",
+        direction={1: "Higher is better. ", -1: "Lower is better. ", 0: ""}[measure.sign],
+        scope=_WHOLE_MATRIX if measure.input == "matrix" else "Each label is scored one-vs-rest.",
         fallback="leaves it out" if measure.fallback is None else f"uses {measure.fallback:g}",
     )
     return function
@@ -165,7 +172,7 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
         return read_supported(y_true, y_pred, sample_weight, labels, pos_label)
     except HandOver:
         pass
-    # Targets that scikit-learn refuses, such as scores, get its error. The core judges the rest.
+    # Targets that scikit-learn refuses, such as scores, get its error. read_data checks the rest.
     THEIRS["accuracy_score"](y_true, y_pred)
     y, p = (
         given.set_axis(range(given.shape[1]), axis=1) if isinstance(given, pd.DataFrame) else given
@@ -173,7 +180,7 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
     )
     true = read(y, "y_true")
     if true.is_matrix and labels is not None:
-        # The core would take other labels as new names for the columns, in their given order.
+        # read_data would take other labels as new names for the columns, in their given order.
         chosen = read_labels(labels)
         if len(unknown := chosen[positions(np.arange(true.shape[1]), chosen) < 0]):
             raise ValueError(
@@ -196,7 +203,7 @@ def _read_zero_division(given: Any) -> Undefined:
 
 
 def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
-    """Return ``labels`` and ``pos_label``, of which an average heeds only one."""
+    """Return ``labels`` and ``pos_label``, with the one that ``average`` ignores set to None."""
     if not (average is None or (isinstance(average, str) and average in OPERATORS)):
         raise ValueError(
             f"Unknown average {average!r}.{did_you_mean(average, OPERATORS)} Choose 'binary', "

@@ -34,7 +34,12 @@ def classification_report(
 ) -> Any:
     """Tabulate the precision, recall, F1 and support of each label, and their averages.
 
-    Takes and returns what ``sklearn.metrics.classification_report`` does.
+    A drop-in replacement for ``sklearn.metrics.classification_report``.
+
+    Returns
+    -------
+    report : str or dict
+        The table as text, or as a dict if ``output_dict`` is True.
 
     Examples
     --------
@@ -79,7 +84,7 @@ def classification_report(
 
 
 def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) -> Any:
-    """The core spells 1.0 and True as 1; the report keeps scikit-learn's spelling."""
+    """Return the labels as scikit-learn prints them; read_data turns 1.0 and True into 1."""
     if labels is not None:
         return label_array(labels)
     if table.task == "multilabel" or isinstance(table.labels[0], str):

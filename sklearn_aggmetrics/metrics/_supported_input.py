@@ -1,6 +1,6 @@
-"""Which input the core and scikit-learn read alike. Any other raises ``HandOver``.
+"""Input that we and scikit-learn read in the same way. Other input raises ``HandOver``.
 
-The core accepts more than scikit-learn (scores, bytes, numbers held as objects), refuses some
+``read_data`` accepts more than scikit-learn (scores, bytes, numbers held as objects), refuses some
 of what it allows (negative weights, repeated labels), and matches tables by column name.
 """
 
@@ -29,7 +29,7 @@ _LAST_EXACT_COUNT = 2**53
 def read_supported(
     y_true: Any, y_pred: Any, sample_weight: Any, labels: Any = None, pos_label: Any = None
 ) -> SupportedData:
-    """Validate and encode the arguments, of which the core checks the greater part."""
+    """Validate and encode the arguments, most of which read_data checks."""
     try:
         y, p = _target(y_true), _target(y_pred)
         require(len(y.shape) == len(p.shape))
@@ -65,7 +65,7 @@ def count_supported(data: SupportedData) -> CountTable:
 
 
 def require_few_classes(n_samples: int, n_classes: int) -> None:
-    """Leave data that looks like a regression target to a release that warns of it."""
+    """Hand over data that looks like a regression target, if scikit-learn warns about such data."""
     if 2 * n_classes > n_samples > 20:
         require(not warns_of_many_classes())
 
@@ -127,10 +127,10 @@ def _sparse_target(given: Any) -> Any:
 
 
 def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:
-    if isinstance(p, np.ndarray) and p.dtype.kind == "f":  # the core would cut scores
+    if isinstance(p, np.ndarray) and p.dtype.kind == "f":  # read_data would threshold scores
         for samples in sample_slices(*p.shape):
             require(np.count_nonzero(p[samples] != 0) == np.count_nonzero(p[samples] == 1))
-    if labels is not None:  # the core would take others as names for the columns
+    if labels is not None:  # read_data would take others as names for the columns
         require(labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < y.shape[1])
 
 

@@ -1,7 +1,7 @@
 """scikit-learn's own warnings, whose text varies by release and is matched by users' filters.
 
-Each is drawn from scikit-learn once, on a few rows, and then repeated from the same place in its
-source. Calling it every time would cost a small fold as much as not using the drop-in.
+Each is captured from scikit-learn once, on a few samples, and then repeated from the same line of
+its source. Calling scikit-learn every time would cancel the drop-in's speedup on small folds.
 """
 
 import functools
@@ -14,25 +14,25 @@ import numpy as np
 from .._warning_filters import warnings_of_this_thread
 from ._dispatch import THEIRS
 
-_Heard = tuple[str, type[Warning], str, int, str]
-_HEARD: dict[tuple[Any, ...], _Heard] = {}
+_Captured = tuple[str, type[Warning], str, int, str]
+_CAPTURED: dict[tuple[Any, ...], _Captured] = {}
 
 
 def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
     """Raise the one warning that a function of scikit-learn has for these tuples."""
     key = (name, y_true, y_pred, *options.items())
-    if key not in _HEARD:
+    if key not in _CAPTURED:
         y, p = np.array(y_true), np.array(y_pred)
-        heard = _listen(name, y, p, options)
-        if not heard:  # another thread replaced the filters, or this release differs
+        captured = _capture(name, y, p, options)
+        if not captured:  # another thread replaced the filters, or this release differs
             THEIRS[name](y, p, **options)
             return
-        _HEARD[key] = heard
-    warnings.warn_explicit(*_HEARD[key])
+        _CAPTURED[key] = captured
+    warnings.warn_explicit(*_CAPTURED[key])
 
 
 def warn_undefined(name: str, average: str | None, *, several: bool) -> None:
-    """Warn that the function's value is undefined. The wording tells one unit from several."""
+    """Warn that the function's value is undefined. The text differs for one value and several."""
     if average == "binary":
         warn_as(name, (0,), (0,))
     elif average == "samples":
@@ -49,12 +49,12 @@ def warn_pos_label_ignored(pos_label: Any, average: str | None) -> None:
 
 @functools.cache
 def warns_of_many_classes() -> bool:
-    """Tell whether this release warns in its metrics if most rows have a class of their own."""
+    """Tell whether this release warns in its metrics if most samples have a class of their own."""
     classes = np.arange(30) % 25
-    return bool(_listen("accuracy_score", classes, classes, {}))
+    return bool(_capture("accuracy_score", classes, classes, {}))
 
 
-def _listen(name: str, y_true: Any, y_pred: Any, options: dict[str, Any]) -> _Heard | None:
+def _capture(name: str, y_true: Any, y_pred: Any, options: dict[str, Any]) -> _Captured | None:
     """Return the first warning of a call, as the arguments of ``warnings.warn_explicit``."""
 
     def raised(line: int) -> Warning | None:

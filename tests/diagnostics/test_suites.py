@@ -177,7 +177,7 @@ def test_a_measure_that_does_not_move_is_redundant(im):
     )
     suite = agg.suite_rank(im, [("bias", "micro"), "recall"])
     assert (suite.rank, suite.volume, suite.redundant) == (1, 0, {("bias", "micro"): ()})
-    with pytest.raises(ValueError, match="No candidate moves"):
+    with pytest.raises(ValueError, match="Every candidate is constant"):
         agg.select_suite(im, ("bias", "micro"))
 
 
@@ -207,7 +207,7 @@ def test_a_branch_nearby_does_not_bend_the_slope():
 def test_a_label_with_no_slope_is_held_constant_with_a_warning(formula, cells):
     measure = agg.register_measure("rough", formula, fallback=0, greater_is_better=True)
     with pytest.warns(
-        UndefinedMetricWarning, match="no slope for 'rough' at some of the labels 1:"
+        UndefinedMetricWarning, match="no derivative of 'rough' at some of the labels 1:"
     ):
         row = agg.suite_jacobian(of_cells((5, 9, 14, 200), cells), [measure, "recall"]).iloc[0]
     assert row["recall", 1] == 0
