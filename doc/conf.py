@@ -19,7 +19,7 @@ default_role = "literal"
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
-    # What scikit-learn's base classes give is documented there, with links that only work there.
+    # scikit-learn documents what its base classes provide, with links that only work there.
     "inherited-members": "tuple,BaseException,BaseEstimator,ClassifierMixin",
     "exclude-members": "set_fit_request,set_score_request",
 }

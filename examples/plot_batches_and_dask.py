@@ -3,8 +3,8 @@ How do I score data that doesn't fit in memory?
 ===============================================
 
 Count each batch and add the counts. Here a stream has 20 classes, of which most are rare. The mean
-of the batches' macro F1 settles on a wrong value. The sum of their counts gives the value of one
-pass over all the rows.
+of the batches' macro F1 converges to a wrong value. The sum of their counts gives the same value as
+scoring all the samples at once.
 """
 
 import dask.array as da
@@ -19,8 +19,8 @@ y, guess = rng.choice(20, size=(2, 30_000), p=shares / shares.sum())
 p = np.where(rng.random(len(y)) < 0.8, y, guess)
 
 total, running, per_batch = 0, [], []
-for rows in np.split(np.arange(len(y)), 300):
-    counts = agg.Counts.from_predictions(y[rows], p[rows])
+for batch in np.split(np.arange(len(y)), 300):
+    counts = agg.Counts.from_predictions(y[batch], p[batch])
     total += counts
     running.append(total.compute("f1", "macro"))
     per_batch.append(counts.compute("f1", "macro"))
@@ -29,14 +29,14 @@ n_batches = np.arange(1, 301)
 fig, ax = plt.subplots(layout="constrained")
 ax.plot(n_batches, running, label="sum of the counts")
 ax.plot(n_batches, np.cumsum(per_batch) / n_batches, label="mean of the batches' values")
-ax.axhline(agg.score(y, p, "f1", "macro"), color="black", linestyle=":", label="one pass")
-ax.set(xlabel="Batches of 100 rows", ylabel="Macro F1", title="Counts add up; scores don't")
+ax.axhline(agg.score(y, p, "f1", "macro"), color="black", linestyle=":", label="all samples at once")
+ax.set(xlabel="Batches of 100 samples", ylabel="Macro F1", title="Counts add up; scores don't")
 ax.legend()
 plt.show()
 
 # %%
 # Dask arrays and frames need no loop. They are counted on the active scheduler, which may be a
-# cluster, and the two sides may be chunked differently.
+# cluster, and the true and predicted labels may be chunked differently.
 
 lazy = agg.Counts.from_predictions(da.from_array(y, chunks=4000), da.from_array(p, chunks=7000))
 print(lazy == total)

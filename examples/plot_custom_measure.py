@@ -44,9 +44,10 @@ ax.set_xticks(weights[::2], [f"{weight:g}" for weight in weights[::2]])
 ax.set_title("Each measure picks its own model (★)")
 ax.legend()
 plt.show()
+# sphinx_gallery_start_ignore
+agg.unregister_measure("cost_accuracy")
+# sphinx_gallery_end_ignore
 
 # %%
-# Accuracy picks a model that treats both errors about alike. Ours picks one that weighs the
-# positives near five times as much, as the costs ask.
-
-agg.unregister_measure("cost_accuracy")
+# Accuracy picks a model that weights both classes about equally. Our measure picks one that gives
+# the positives about five times the weight, which matches the costs.

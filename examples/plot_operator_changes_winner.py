@@ -1,10 +1,10 @@
 """
-The operator changes the winner: is the lead real?
-==================================================
+The average changes the winner: is the difference real?
+=======================================================
 
-Two models are scored on the same imbalanced test set. One of them weighs the rare classes up.
-Which is better depends on how the classes are averaged, and :func:`~sklearn_aggmetrics.compare`
-tells which of the leads are more than chance.
+Two models are scored on the same imbalanced test set. One of them gives the rare classes more
+weight. Which is better depends on how the classes are averaged.
+:func:`~sklearn_aggmetrics.compare` tells which of the differences are statistically significant.
 """
 
 import matplotlib.pyplot as plt
@@ -36,13 +36,14 @@ comparison = agg.compare(
 print(comparison)
 
 # %%
-# Each point is a lead, on the side of the model that has it.
+# Each point is a difference in score, drawn on the side of the better model.
 
 comparison.plot()
 plt.show()
 
 # %%
-# The flip of recall is real: the plain model gets more rows right, the reweighted one does better
-# on the average class, and both leads are significant. The plain model's leads in macro F1 and
-# macro MCC could be chance. Its weighted leads in both would pass on their own, since their
-# intervals miss 0, but not as two of nine tests.
+# For recall, the change of winner is real. The plain model gets more samples right, the reweighted
+# one does better on the average class, and both differences are significant. The differences in
+# macro F1 and macro MCC could be chance. Those in weighted F1 and weighted MCC would each be
+# significant on their own, since their intervals exclude 0, but not after the adjustment for
+# making nine tests.

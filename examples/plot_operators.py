@@ -2,8 +2,8 @@
 Why do micro, macro and weighted differ?
 ========================================
 
-One model has three F1 scores. Each is a summary of the same labels, and a plot of their values
-against their support shows what each one listens to.
+One model has three F1 scores. All three summarize the same one-vs-rest counts. A plot of each
+class's value against its support shows which classes each average depends on most.
 """
 
 import matplotlib.pyplot as plt
@@ -33,9 +33,9 @@ plt.show()
 
 # %%
 # Macro is the mean height of the points, so the rare classes, which the model tends to miss,
-# pull macro-F1 down. Weighted leans towards the points on the right. Micro-F1 weighs a class by
-# how often it is true or predicted, which here is much the same.
+# pull macro F1 down. Weighted is closer to the points on the right. Micro F1 weights a class by
+# how often it is true or predicted, which here is almost the same as its support.
 #
-# Specificity turns this round. A rare class is seldom predicted, so it scores almost 1. Micro
-# weighs a class by its negatives, of which all have plenty, and so stays near macro. Weighted
-# is drawn down by the common classes, which take most of the false alarms.
+# For specificity the pattern is reversed. A rare class is seldom predicted, so it scores almost 1.
+# Micro weights a class by its negatives. Every class has many, so micro stays close to macro.
+# Weighted is pulled down by the common classes, which get most of the false positives.

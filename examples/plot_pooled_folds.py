@@ -3,8 +3,8 @@ Should I average my folds, or pool them?
 ========================================
 
 With few positives, a small fold often has none, and its F1 is then 0 or undefined. The mean over
-folds drifts with their number, though the models hardly change. Adding the folds' counts first
-gives one F1 over all the rows.
+folds changes with the number of folds, although the models hardly change. Adding the folds' counts
+first gives one F1 over all the samples.
 """
 
 import matplotlib.pyplot as plt
@@ -32,7 +32,7 @@ ax.plot(n_folds, as_zero, "^--", label="mean of folds, undefined as 0")
 ax.set(xscale="log", xlabel="Number of folds (200 is leave-one-out)", ylabel="F1", ylim=(0, 1))
 ax.set_xticks(n_folds, n_folds)
 ax.minorticks_off()
-ax.set_title(f"The same 200 rows, {y.sum()} of them positive")
+ax.set_title(f"The same 200 samples, {y.sum()} of them positive")
 ax.legend()
 plt.show()
 

@@ -3,7 +3,7 @@ How do I score against annotators who disagree?
 ===============================================
 
 A majority vote hides how close each vote was. With ``tnorm=`` the vote shares are the truth. Here
-we simulate ten annotators who often take cats and lynxes for each other.
+we simulate ten annotators who often confuse cats and lynxes.
 """
 
 import matplotlib.pyplot as plt
@@ -41,6 +41,8 @@ ax.get_legend().remove()
 plt.show()
 
 # %%
-# Everyone agrees on trucks, so all four scores do too. On cats and lynxes the majority flatters the
-# model. Under the product the cells are those to expect between one random annotator and one draw
-# from the model; it alone has no defect, so a class's support does not depend on the model.
+# All annotators agree on trucks, so the four scores agree too. On cats and lynxes, the majority
+# vote makes the model look better than the other scores do. The product t-norm gives the expected
+# counts between one random annotator and one label drawn from the model's probabilities. It is the
+# only one of the three with a marginal defect of 0, which means that a class's support does not
+# depend on the model.

@@ -22,8 +22,8 @@ print(f"accuracy {im.accuracy()}, label accuracy {im.compute('label_accuracy', '
 print(agg.diagnose(im, ["label_accuracy"]))
 
 # %%
-# A measure's ``attainable_floor`` is that value for any number of classes. The dots are the scores
-# of actual models that are never right.
+# A measure's ``attainable_floor`` gives the micro score of such a model, for any number of classes.
+# The dots are the scores of actual models that are never right.
 
 sizes, tried = np.unique(np.geomspace(2, 1000, 80).astype(int)), [2, 3, 10, 30, 100, 1000]
 fig, ax = plt.subplots(layout="constrained")
@@ -39,4 +39,5 @@ ax.legend()
 plt.show()
 
 # %%
-# F1 stays at 0 and MCC never rises above it. Prefer them, or report the floor beside the score.
+# F1 stays at 0, and MCC never rises above 0. Use one of them, or report the score of a model that
+# is never right beside your own.

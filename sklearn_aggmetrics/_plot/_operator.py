@@ -19,6 +19,7 @@ from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._table_value import table_value, warn_undefined
+from .._typing import Task
 from ._arguments import caption, check_classifier
 from ._operator_axes import finish_axes, label_order
 from ._shared_axes import add_layer, layers_on, model_name
@@ -263,26 +264,80 @@ class OperatorDisplay:
         sample_weight: Any = None,
         mask: Any = None,
         threshold: Any = None,
+        task: Task | None = None,
+        tnorm: Any = None,
+        ignore_index: Any = None,
+        elementwise: bool = False,
+        class_axis: int | None = None,
+        sample_count: Any = None,
+        top_k: int | None = None,
+        prevalence: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw true and predicted labels.
+        """Plot true and predicted labels.
 
         Parameters
         ----------
-        y_true, y_pred : array-like
+        y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The true label of each sample, or a 0/1 matrix for multilabel data.
+        y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The predicted labels, or scores.
         measure : str, Measure or callable, default="f1"
-        labels, pos_label, sample_weight, mask, threshold : default=None
-            All as for :func:`score`.
+            The measure to compute for each label, one-vs-rest.
+        labels : array-like, default=None
+            The labels to draw. By default, all that occur on either side. It also names the
+            columns of scores.
+        pos_label : label, default=None
+            The positive one of two classes. None means 1 (or True).
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each sample.
+        mask : array-like of bool, default=None
+            True for each sample, or each entry of ``y_true``, that is to be counted.
+        threshold : float or array-like of shape (n_labels,), default=None
+            A score at or above it is positive. The default for probabilities is 0.5.
+        task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+            The kind of data. By default it is inferred.
+        tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
+            Treat both sides as soft labels in [0, 1], and count them with this t-norm.
+        ignore_index : label or list of labels, default=None
+            Values of ``y_true`` that mark padding. Those entries are not counted.
+        elementwise : bool, default=False
+            If True, every entry of ``y_true`` is one prediction, such as a pixel or a token.
+        class_axis : int, default=None
+            With ``elementwise``, the axis of ``y_pred`` that holds the scores of the classes.
+        sample_count : array-like of shape (n_samples,), default=None
+            How many identical samples each row stands for.
+        top_k : int, default=None
+            Predict the ``top_k`` labels with the highest scores for each sample.
+        prevalence : float or mapping, default=None
+            Reweight the samples to this share of positives, or to a share for each class.
         **kwargs
-            Passed to :meth:`from_counts`: ``operators``, ``undefined``, ``ax`` and styles.
+            Passed to :meth:`from_counts`: ``operators``, ``undefined``, ``name``, ``ax``,
+            ``annotate`` and the style of the points.
 
         Returns
         -------
         display : OperatorDisplay
+            The computed values, and the artists.
         """
         check_matplotlib()
-        rows = {"sample_weight": sample_weight, "mask": mask, "threshold": threshold}
-        matrix = IndicatorMatrix(y_true, y_pred, labels=labels, pos_label=pos_label, **rows)
+        matrix = IndicatorMatrix(
+            y_true,
+            y_pred,
+            task,
+            labels=labels,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            mask=mask,
+            threshold=threshold,
+            tnorm=tnorm,
+            ignore_index=ignore_index,
+            elementwise=elementwise,
+            class_axis=class_axis,
+            sample_count=sample_count,
+            top_k=top_k,
+            prevalence=prevalence,
+        )
         return cls.from_counts(matrix, measure, **kwargs)
 
     @classmethod

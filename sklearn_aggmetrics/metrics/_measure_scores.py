@@ -118,6 +118,8 @@ def registered_scores() -> dict[str, Measure]:
         for name in (measure.name, *measure.aliases):
             found[f"{_registry.key(name)}_score"] = measure
             found.setdefault(_function_name(name), measure)
+    for name, measure in _registry.extended().items():
+        found.setdefault(_function_name(name), measure)
     return found
 
 

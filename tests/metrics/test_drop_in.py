@@ -74,7 +74,7 @@ def test_functions_pickle_by_their_public_name(name):
 
 @pytest.mark.parametrize("rule", [{"message": "Precision is ill"}, {"module": r"sklearn\.metrics"}])
 def test_filters_written_for_scikit_learn_still_hold(rule, monkeypatch):
-    monkeypatch.setattr(_warnings, "_HEARD", {})
+    monkeypatch.setattr(_warnings, "_CAPTURED", {})
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for _ in range(2):  # the first call draws the warning, and the second repeats it
@@ -84,12 +84,12 @@ def test_filters_written_for_scikit_learn_still_hold(rule, monkeypatch):
         assert metrics.precision_score([0, 1], [0, 0]) == 0
 
 
-def test_a_warning_that_was_not_heard_is_still_raised(monkeypatch):
-    monkeypatch.setattr(_warnings, "_HEARD", {})
-    monkeypatch.setattr(_warnings, "_listen", lambda *_: [])
+def test_a_warning_that_was_not_captured_is_still_raised(monkeypatch):
+    monkeypatch.setattr(_warnings, "_CAPTURED", {})
+    monkeypatch.setattr(_warnings, "_capture", lambda *_: [])
     with pytest.warns(UndefinedMetricWarning, match="Recall is ill-defined"):
         metrics.recall_score([0, 0], [0, 1])
-    assert not _warnings._HEARD
+    assert not _warnings._CAPTURED
 
 
 @pytest.mark.parametrize("function", ADDED)
@@ -194,6 +194,21 @@ def test_a_custom_measure_has_a_function_while_it_is_registered():
 def test_a_custom_measure_never_hides_a_function_of_scikit_learn():
     agg.register_measure("silhouette", lambda tp, fp, fn, tn: tp / (tp + fn))
     assert metrics.silhouette_score is sklearn.metrics.silhouette_score
+
+
+def test_the_extended_catalog_has_functions_that_yield_to_the_user():
+    kappa = pickle.loads(pickle.dumps(metrics.quadratic_kappa_score))
+    assert kappa(Y, P) == pytest.approx(sklearn.metrics.cohen_kappa_score(Y, P, weights="quadratic"))
+    assert metrics.lift_score([0, 0, 0, 1], [0, 0, 1, 1]) == 2
+    agg.register_measure("lift", lambda tp, fp, fn, tn: tp / (tp + fn))
+    assert metrics.lift_score([0, 0, 0, 1], [0, 0, 1, 1]) == 1
+
+
+@pytest.mark.parametrize("name", _dispatch.THEIRS)
+def test_every_parameter_is_described(name):
+    function = getattr(metrics, name)
+    for parameter in inspect.signature(function).parameters:
+        assert f"\n{parameter} : " in function.__doc__
 
 
 def test_a_typo_gets_a_hint():
