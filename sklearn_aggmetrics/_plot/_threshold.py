@@ -1,11 +1,13 @@
 """``ThresholdDisplay``: a measure as a function of the decision threshold."""
 
+import textwrap
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from .._counting import warn_of_mistakes
 from .._decisions._best_threshold import read_objective, tune
 from .._decisions._classifier_scores import (
     choose_method,
@@ -13,6 +15,8 @@ from .._decisions._classifier_scores import (
     label_scores,
     positive_position,
 )
+from .._decisions._constraints import read_constraints
+from .._decisions._threshold_curve import Objective, label_sweeps, two_class_shortfall
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
 from .._drawing._axes import (
@@ -25,6 +29,7 @@ from .._drawing._axes import (
 from .._input._containers import read
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
+from .._typing import Bools, Floats, Task
 from ._arguments import caption, check_classifier
 from ._point_names import shorten
 from ._shared_axes import add_layer, draw_legend, layers_on, legend_text, model_name
@@ -59,6 +64,10 @@ class ThresholdDisplay:
         The label of the y-axis.
     name : str, default=None
         The model's name in the legend.
+    constraints : str, default=None
+        The limits that ``best_threshold`` meets, in words, for the legend.
+    is_feasible : ndarray of bool, of shape (n_thresholds,), default=None
+        Whether each threshold meets those limits. The curve is faint where it does not.
 
     Attributes
     ----------
@@ -83,6 +92,10 @@ class ThresholdDisplay:
     (0.1875, 0.8)
     """
 
+    # Older pickles have neither.
+    constraints: str | None = None
+    is_feasible: Any = None
+
     def __init__(
         self,
         *,
@@ -93,6 +106,8 @@ class ThresholdDisplay:
         label_values: pd.DataFrame | None = None,
         measure_name: str | None = None,
         name: str | None = None,
+        constraints: str | None = None,
+        is_feasible: Any = None,
     ) -> None:
         self.thresholds = thresholds
         self.values = values
@@ -101,6 +116,8 @@ class ThresholdDisplay:
         self.label_values = label_values
         self.measure_name = measure_name
         self.name = name
+        self.constraints = constraints
+        self.is_feasible = is_feasible
 
     def plot(self, ax: Any = None, *, name: str | None = None, **kwargs: Any) -> Self:
         """Draw the display.
@@ -137,9 +154,12 @@ class ThresholdDisplay:
             if self.label_values is not None:
                 style["color"] = "black"
         style = with_defaults(kwargs, "lines.Line2D", **style)
-        (self.line_,) = ax.plot(self.thresholds, self.values, **style)
-
+        (self.line_,) = ax.plot(*self._bold_curve(), **style)
         color = self.line_.get_color()
+        if self.is_feasible is not None:
+            faint = {"drawstyle": "steps-pre", "color": color, "alpha": 0.3, "linewidth": 1.2}
+            ax.plot(self.thresholds, self.values, **faint)
+
         self.label_lines_: list[Any] = []
         has_colors = is_alone and np.size(self.best_threshold) <= _MOST_COLORS
         if is_shared:
@@ -160,19 +180,35 @@ class ThresholdDisplay:
         add_layer(
             self.best_,
             "threshold",
+            key=self._constraints_key(),
             points=np.vstack([self._outline(), marks]),
             heights=[] if is_shared or not np.isfinite(self.best_score) else [self.best_score],
         )
         layers = layers_on(ax, "threshold")
         points = np.vstack([layer["points"] for layer in layers])
         dashed = [height for layer in layers for height in layer["heights"]]
-        key = {}
+        key = list(dict.fromkeys(layer["key"] for layer in layers if layer["key"]))
         if dashed and not is_alone:
-            title = "solid: shared threshold\ndashed: per-label thresholds"
-            key = {"title": title, "alignment": "left"}
-        draw_legend(ax, points, dashed, **key)
+            key += ["solid: shared threshold", "dashed: per-label thresholds"]
+        draw_legend(ax, points, dashed, title="\n".join(key) or None, alignment="left")
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _bold_curve(self) -> tuple[Any, Any]:
+        """Return the steps of the curve that meet the constraints."""
+        if self.is_feasible is None:
+            return self.thresholds, self.values
+        # Each step gets both its ends, so that it is drawn even if its neighbours are not.
+        ends = np.repeat(self.thresholds, 2)
+        return np.append(ends[0], ends[:-1]), np.where(
+            self.is_feasible, self.values, np.nan
+        ).repeat(2)
+
+    def _constraints_key(self) -> str | None:
+        if self.constraints is None:
+            return None
+        meaning = "best with" if self.is_feasible is None else "bold:"
+        return textwrap.fill(f"{meaning} {plain(self.constraints)}", 40)
 
     def _outline(self) -> Any:
         """Return points along the bold curve, its long steps included, for text to avoid."""
@@ -226,32 +262,98 @@ class ThresholdDisplay:
         undefined: Undefined = "warn",
         name: str | None = None,
         ax: Any = None,
+        at_least: Any = None,
+        at_most: Any = None,
+        confidence_level: float | None = None,
+        task: Task | None = None,
+        ignore_index: Any = None,
+        elementwise: bool = False,
+        class_axis: int | None = None,
+        sample_count: Any = None,
+        prevalence: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw true labels and their scores.
+        """Plot true labels and their scores.
 
         Parameters
         ----------
-        y_true, y_score : array-like
+        y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Two classes, or a 0/1 matrix for multilabel data. Multiclass data is refused, because
+            its classes' thresholds don't act separately.
+        y_score : array-like of shape (n_samples,) or (n_samples, n_labels)
+            What ``predict_proba`` or ``decision_function`` returns.
         measure : str, Measure or callable, default="f1"
+            The measure to draw. It is minimised if lower is better.
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
-        pos_label, sample_weight, labels, mask : default=None
+            How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
+        pos_label : label, default=None
+            The positive one of two classes. None means 1 (or True).
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each sample.
+        labels : array-like, default=None
+            The labels to score, or the class of each column of ``y_score``.
+        mask : array-like of bool, default=None
+            True for each sample, or each entry of ``y_true``, that is to be counted.
         undefined : str or float, default="warn"
-            All as for :func:`best_threshold`.
+            What to do where the measure is undefined. By default it takes its fallback value, or
+            is smoothed if it has none. :func:`score` lists the other rules.
         name : str, default=None
+            The model's name in the legend.
         ax : matplotlib Axes, default=None
+            The axes to draw on. By default a new figure is created.
+        at_least, at_most : dict, default=None
+            Limits on other measures that the best threshold must meet, such as
+            ``{"precision": 0.8}``. For two classes, the curve is faint where they are not met.
+        confidence_level : float, default=None
+            If given, each limit must hold at its one-sided confidence bound.
+        task : {"binary", "multilabel"}, default=None
+            The kind of data. By default it is inferred.
+        ignore_index : label or list of labels, default=None
+            Values of ``y_true`` that mark padding. Those entries are not counted.
+        elementwise : bool, default=False
+            If True, every entry of ``y_true`` is one prediction, such as a pixel or a token.
+        class_axis : int, default=None
+            With ``elementwise``, the axis of ``y_score`` that holds the scores of the two classes.
+        sample_count : array-like of shape (n_samples,), default=None
+            How many identical samples each row stands for.
+        prevalence : float or mapping, default=None
+            Reweight the samples to this share of positives, or to a share for each class.
         **kwargs
-            All as for :meth:`plot`.
+            Passed to matplotlib's ``plot``, for the bold curve.
 
         Returns
         -------
         display : ThresholdDisplay
+            The computed values, and the artists.
         """
         check_matplotlib()
-        objective = read_objective(measure, operator, undefined)
-        rows = {"sample_weight": sample_weight, "mask": mask}
-        data = ThresholdInput.read(y_true, y_score, labels=labels, pos_label=pos_label, **rows)
+        for keyword in ("threshold", "top_k"):
+            if kwargs.pop(keyword, None) is not None:
+                raise ValueError(
+                    f"{keyword} fixes the predictions, but ThresholdDisplay draws every threshold. "
+                    "Leave it out, or use OperatorDisplay."
+                )
+        limits = read_constraints(at_least, at_most, confidence_level)
+        objective = read_objective(measure, operator, undefined, constraints=limits)
+        keywords = {
+            "task": task,
+            "labels": labels,
+            "pos_label": pos_label,
+            "sample_weight": sample_weight,
+            "mask": mask,
+            "ignore_index": ignore_index,
+            "elementwise": elementwise,
+            "class_axis": class_axis,
+            "sample_count": sample_count,
+            "prevalence": prevalence,
+        }
+        data = ThresholdInput.read(y_true, y_score, **keywords)
+        if data.multiclass is not None:
+            raise _multiclass_error(data.n_columns)
         best = tune(data, objective)
+        warn_of_mistakes(
+            data.outline, y_true, y_score, keywords | {"threshold": 1}, predicted=False
+        )
         thresholds, values, label_values = profile(data, objective, best.threshold)
         prefix = "" if objective.operator in ("binary", "overall") else f"{objective.operator} "
         return cls(
@@ -262,6 +364,8 @@ class ThresholdDisplay:
             label_values=label_values,
             measure_name=prefix + caption(objective.measure),
             name=name,
+            constraints=limits.describe(data.outline, objective.operator) if limits else None,
+            is_feasible=_feasible(data, objective, thresholds),
         ).plot(ax, **kwargs)
 
     @classmethod
@@ -277,25 +381,32 @@ class ThresholdDisplay:
         pos_label: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw the scores of a fitted classifier.
+        """Plot the scores of a fitted classifier.
 
         Parameters
         ----------
         estimator : classifier
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            A fitted binary or multilabel classifier, or a pipeline that ends in one.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to score.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their true labels.
         measure : str, Measure or callable, default="f1"
+            The measure to draw. It is minimised if lower is better.
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+            How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
         response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
-            The scores to cut. "auto" takes the first of the two that the classifier has.
+            The method that gives the scores. "auto" prefers ``predict_proba``.
         pos_label : label, default=None
-            As for :class:`PerLabelThresholdClassifierCV`.
+            The class whose score is compared with the threshold. None means 1 (or True) under
+            "binary", and the greater class under an average.
         **kwargs
             Passed to :meth:`from_predictions`.
 
         Returns
         -------
         display : ThresholdDisplay
+            The computed values, and the artists.
         """
         check_matplotlib()
         check_classifier(estimator)
@@ -305,6 +416,26 @@ class ThresholdDisplay:
             scores = label_scores(estimator, X, method, truth.shape[1])
         else:
             classes = np.asarray(estimator.classes_)
+            if len(classes) > 2:
+                raise _multiclass_error(len(classes))
             pos_label = classes[positive_position(classes, pos_label, operator)]
             scores = class_scores(estimator, X, method, pos_label)
         return cls.from_predictions(y, scores, measure, operator, pos_label=pos_label, **kwargs)
+
+
+def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) -> Bools | None:
+    """Tell which thresholds of two-class data meet the constraints, if there are any."""
+    if not objective.constraints or data.classes is None:
+        return None
+    (sweep,) = label_sweeps(data)
+    steps = sweep.above.astype(np.float64).searchsorted(thresholds)
+    return np.asarray(two_class_shortfall(data, sweep, objective)[steps] == 0)
+
+
+def _multiclass_error(n_classes: int) -> ValueError:
+    return ValueError(
+        f"The data is multiclass, with {n_classes} classes, so there is no single threshold to "
+        "draw. To tune the classes' thresholds, use best_threshold. For one-vs-rest curves, call "
+        "from_predictions with label_binarize(y_true, classes=estimator.classes_), the "
+        "probabilities, operator='macro' and task='multilabel'."
+    )

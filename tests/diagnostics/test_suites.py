@@ -226,6 +226,18 @@ def test_selection_equals_brute_force(im, size):
     assert pickle.loads(pickle.dumps(suite)) == suite
 
 
+def test_the_repr_says_what_each_measure_adds():
+    suite = agg.suite_rank(BINARY, ["recall", "recall", "fnr", "prevalence"], "binary")
+    head, *lines = repr(suite).splitlines()
+    assert head.startswith("Suite of 4 measures: 1 independent (at most 2)")
+    assert [line.split(")", 1)[1].strip() for line in lines] == [
+        "independent",
+        "follows from recall (binary)",
+        "follows from recall (binary)",
+        "constant near this result",
+    ]
+
+
 def test_a_large_search_is_greedy_and_beats_chance():
     im = of_cells(*np.random.default_rng(0).integers(1, 99, (8, 4)))
     candidates = list(itertools.product(NAMES, OPERATORS))

@@ -198,7 +198,9 @@ def test_a_custom_measure_never_hides_a_function_of_scikit_learn():
 
 def test_the_extended_catalog_has_functions_that_yield_to_the_user():
     kappa = pickle.loads(pickle.dumps(metrics.quadratic_kappa_score))
-    assert kappa(Y, P) == pytest.approx(sklearn.metrics.cohen_kappa_score(Y, P, weights="quadratic"))
+    assert kappa(Y, P) == pytest.approx(
+        sklearn.metrics.cohen_kappa_score(Y, P, weights="quadratic")
+    )
     assert metrics.lift_score([0, 0, 0, 1], [0, 0, 1, 1]) == 2
     agg.register_measure("lift", lambda tp, fp, fn, tn: tp / (tp + fn))
     assert metrics.lift_score([0, 0, 0, 1], [0, 0, 1, 1]) == 1

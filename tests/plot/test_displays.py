@@ -1,7 +1,9 @@
 """What the displays draw, against scikit-learn's numbers."""
 
 import itertools
+import pickle
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,8 @@ from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError, UndefinedMetricWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score
+from sklearn.preprocessing import label_binarize
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import OperatorDisplay, ThresholdDisplay
@@ -29,9 +32,9 @@ def _close_figures():
     plt.close("all")
 
 
-def scored(n_labels, n_rows=400):
+def scored(n_labels, n_samples=400):
     rng = np.random.default_rng(0)
-    scores = rng.random((n_rows, n_labels)) ** np.geomspace(1, 200, n_labels)
+    scores = rng.random((n_samples, n_labels)) ** np.geomspace(1, 200, n_labels)
     return (rng.random(scores.shape) < scores).astype(int), scores
 
 
@@ -66,7 +69,7 @@ def test_operator_display_shows_what_is_undefined_and_what_coincides():
     with pytest.warns(UndefinedMetricWarning) as caught:
         display = OperatorDisplay.from_predictions(y, p, "precision")
     assert len(caught) == 1
-    assert "undefined: stand-in (2)" in legend(display)
+    assert "undefined: fallback value (2)" in legend(display)
     assert "elm, oak" in [note.get_text() for note in display.annotations_]
     display = OperatorDisplay.from_predictions(y, p, "fdr", undefined="exclude", annotate=False)
     assert "undefined: not drawn (2)" in legend(display)
@@ -75,6 +78,135 @@ def test_operator_display_shows_what_is_undefined_and_what_coincides():
     nothing = np.zeros((2, 2), dtype=int)
     display = OperatorDisplay.from_predictions(nothing, nothing, undefined="exclude")
     assert "undefined: not drawn (2)" in legend(display)
+
+
+def column():
+    return plt.subplots(figsize=(3.4, 2.6), layout="constrained")[1]
+
+
+def guesses(y, share_right, seed=0):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(len(y)) < share_right, y, rng.permutation(y))
+
+
+@pytest.mark.parametrize("measure", ["f1", "fnr"])
+@pytest.mark.parametrize(
+    "sizes", [np.arange(9, 0, -1) ** 3 + 20, [40] * 30], ids=["skewed", "even"]
+)
+def test_at_column_width_the_worst_label_is_named_and_nothing_overlaps(sizes, measure):
+    y = np.repeat([f"long class name {at:02}" for at in range(len(sizes))], sizes)
+    display = OperatorDisplay.from_predictions(y, guesses(y, 0.6), measure, ax=column())
+    display.figure_.canvas.draw()
+    worst = display.values.min() if measure == "f1" else display.values.max()
+    texts = " ".join(note.get_text() for note in display.annotations_)
+    assert any(label in texts for label in display.values.index[display.values == worst])
+    boxes = [matplotlib.text.Text.get_window_extent(note) for note in display.annotations_]
+    boxes.append(display.ax_.get_legend().get_window_extent())
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert not boxes[-1].count_contains(
+        display.ax_.transData.transform(display.scatter_.get_offsets())
+    )
+
+
+def test_balanced_classes_stand_side_by_side_in_the_same_place_for_every_model():
+    y, ax = np.repeat(list("abcde"), 40), column()
+    for seed in range(2):
+        p = guesses(y, 0.6, seed)
+        display = OperatorDisplay.from_predictions(y, p, ax=ax)
+        ticks = [tick.get_text() for tick in ax.get_xticklabels()]
+        drawn = {ticks[int(x)]: value for x, value in display.scatter_.get_offsets()}
+        assert drawn == pytest.approx(dict(zip("abcde", f1(y, p, None), strict=True)))
+
+
+@pytest.mark.parametrize("names", [(None, None), ("_old", "$new$")])
+def test_two_models_in_an_operator_display_have_their_own_colours(names):
+    y, ax, colors = np.repeat(range(4), [80, 40, 20, 10]), column(), []
+    ax.axhline(0.5, label="target")
+    for name, share in zip(names, (0.5, 0.8), strict=True):
+        display = OperatorDisplay.from_predictions(y, guesses(y, share), name=name, ax=ax)
+        marks = [
+            *display.scatter_.get_facecolor(),
+            *(x.get_color() for x in display.lines_.values()),
+        ]
+        colors.append(set(map(matplotlib.colors.to_hex, marks)))
+    assert len(colors[0]) == len(colors[1]) == 1
+    assert colors[0] != colors[1]
+    macros = ", ".join(f"{f1(y, guesses(y, share), 'macro'):.3f}" for share in (0.5, 0.8))
+    assert legend(display)[3::2] == [f"macro {macros}", "target"]
+    assert b"sklearn_aggmetrics._" not in pickle.dumps(display)
+    ax.clear()
+    assert len(legend(display.plot(ax))) == 3 + (names[1] is not None)
+
+
+def test_limits_that_the_user_set_are_kept():
+    y, ax = np.repeat(range(9), 30), column()
+    ax.set_ylim(0.5, 0.9)
+    for share in (0.5, 0.6, 0.7):
+        OperatorDisplay.from_predictions(y, guesses(y, share), ax=ax)
+    assert ax.get_ylim() == (0.5, 0.9)
+
+
+TOKENS = np.array([[0, 1, -100], [1, 1, 0], [0, 0, 1]])
+TOKEN_SCORES = np.array([[0.2, 0.4, 0.9], [0.8, 0.7, 0.6], [0.1, 0.3, 0.55]])
+PADDED = {"elementwise": True, "ignore_index": -100}
+
+
+@pytest.mark.parametrize(
+    ("y", "scores", "options"),
+    [
+        (TOKENS, TOKEN_SCORES, PADDED),
+        (TOKENS, np.dstack([1 - TOKEN_SCORES, TOKEN_SCORES]), {**PADDED, "class_axis": -1}),
+        (TOKENS[1:].ravel(), TOKEN_SCORES[1:].ravel(), {"sample_count": [1, 2, 9, 4, 5, 1]}),
+        (TOKENS[1:].ravel(), TOKEN_SCORES[1:].ravel(), {"prevalence": 0.1}),
+    ],
+)
+def test_displays_take_the_data_keywords(y, scores, options):
+    display = OperatorDisplay.from_predictions(y, scores, **options)
+    pd.testing.assert_series_equal(display.values, agg.score(y, scores, "f1", None, **options))
+    display = ThresholdDisplay.from_predictions(y, scores, **options)
+    best = agg.best_threshold(y, scores, "f1", **options)
+    assert (display.best_threshold, display.best_score) == (best.threshold, best.score)
+    assert display.values.max() == pytest.approx(best.score)
+
+
+def test_top_k_is_drawn_by_label_but_has_no_threshold():
+    y, scores = [0, 1, 2], [[0.5, 0.3, 0.2]] * 3
+    assert OperatorDisplay.from_predictions(y, scores, "recall", top_k=2).values.tolist() == [
+        1,
+        1,
+        0,
+    ]
+    with pytest.raises(ValueError, match="top_k fixes the predictions"):
+        ThresholdDisplay.from_predictions(y, scores, top_k=2)
+
+
+def test_the_curve_is_bold_where_the_constraints_hold():
+    y, scores = (side[:, 0] for side in scored(1, 30))
+    display = ThresholdDisplay.from_predictions(y, scores, "recall", at_least={"precision": 0.8})
+    precisions = [precision_score(y, scores >= t, zero_division=0) for t in display.thresholds]
+    np.testing.assert_array_equal(display.is_feasible, np.array(precisions) >= 0.8)
+    assert np.nanmax(display.line_.get_ydata()) == display.best_score < display.values.max()
+    assert "precision >= 0.8" in display.ax_.get_legend().get_title().get_text()
+    y, scores = scored(3)
+    limit = {"at_most": {"fpr": 0.01}}
+    display = ThresholdDisplay.from_predictions(y, scores, "f1", "macro", **limit)
+    assert display.best_score == agg.best_threshold(y, scores, "f1", "macro", **limit).score
+
+
+def test_multiclass_scores_are_refused_with_advice_that_works():
+    X, y = make_classification(90, n_informative=4, n_classes=3, random_state=0)
+    model = LogisticRegression().fit(X, y)
+    with pytest.raises(ValueError, match="multiclass, with 3 classes"):
+        ThresholdDisplay.from_estimator(model, X, y)
+    with pytest.raises(ValueError, match="multiclass, with 3 classes"):
+        ThresholdDisplay.from_predictions(y, model.predict_proba(X), "f1", "macro")
+    assert not plt.get_fignums()
+    one_hot = label_binarize(y, classes=model.classes_)
+    with warnings.catch_warnings(action="error", category=agg.MeasureWarning):
+        display = ThresholdDisplay.from_predictions(
+            one_hot, model.predict_proba(X), operator="macro", task="multilabel"
+        )
+    assert len(display.label_lines_) == 3
 
 
 def test_a_label_with_no_support_is_in_view():
@@ -101,14 +233,14 @@ def test_operator_display_from_counts_and_estimators():
 
 @pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
 @pytest.mark.parametrize(("n_labels", "dtype"), [(3, np.float32), (53, np.float64)])
-def test_threshold_display_draws_the_measure_at_each_cut(n_labels, dtype, operator):
+def test_threshold_display_draws_the_measure_at_each_threshold(n_labels, dtype, operator):
     y, scores = scored(n_labels, 100)
     scores = scores.astype(dtype)
     display = ThresholdDisplay.from_predictions(y, scores, "f1", operator, undefined=0)
-    cuts, values = display.line_.get_data()
-    assert len(cuts) < 1100
-    for at in np.linspace(0, len(cuts) - 1, 6).astype(int):
-        assert values[at] == pytest.approx(f1(y, scores >= cuts[at], operator), abs=1e-12)
+    thresholds, values = display.line_.get_data()
+    assert len(thresholds) < 1100
+    for at in np.linspace(0, len(thresholds) - 1, 6).astype(int):
+        assert values[at] == pytest.approx(f1(y, scores >= thresholds[at], operator), abs=1e-12)
     best = agg.best_threshold(y, scores, "f1", operator, undefined=0)
     marked = display.best_.get_offsets()
     np.testing.assert_array_equal(marked[:, 0], np.ravel(best.threshold))
@@ -130,15 +262,15 @@ def test_named_models_on_the_same_axes_differ_in_colour(n_labels):
         colors.append(set(map(matplotlib.colors.to_hex, [*marks, *display.best_.get_facecolor()])))
     assert len(colors[0]) == len(colors[1]) == 1
     assert colors[0] != colors[1]
-    assert [text[0] for text in legend(display)] == list("aaabbb")
+    assert [text[0] for text in legend(display)] == list("ab")
 
 
 @pytest.mark.parametrize("y", [[0, 0, 1, 1], [1, 1, 1, 0]])
 @pytest.mark.parametrize("scores", [[0.1236, 0.99991, 0.99993, 1], [2001, 2002, 2003, 2004]])
-def test_the_cut_in_the_legend_reaches_the_score_beside_it(y, scores):
+def test_the_threshold_in_the_legend_reaches_the_score_beside_it(y, scores):
     display = ThresholdDisplay.from_predictions(y, scores)
-    cut = float(legend(display)[0].split()[-1])
-    assert f1_score(y, np.array(scores) >= cut) == pytest.approx(display.best_score)
+    threshold = float(legend(display)[0].split()[-1])
+    assert f1_score(y, np.array(scores) >= threshold) == pytest.approx(display.best_score)
 
 
 def test_a_thinned_curve_keeps_its_peak():
