@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import reprlib
 import sys
 import warnings
 from collections.abc import Iterable
@@ -20,6 +21,12 @@ __all__ = [
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _NAMES_SHOWN = 4
+_LONGEST_VALUE = 80  # characters of one value in a message
+_LONGEST_WARNING = 4000
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel = 2
+_BRIEF.maxstring = _BRIEF.maxlong = _BRIEF.maxother = _LONGEST_VALUE
 
 
 class MeasureWarning(UserWarning):
@@ -47,25 +54,38 @@ def warn(message: str, category: type[Warning]) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(shortened(message, _LONGEST_WARNING), category, stacklevel=level)
+
+
+def shortened(text: str, limit: int = _LONGEST_VALUE) -> str:
+    """Leave out the middle of a long text. Similar names often differ only at one end."""
+    kept = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:kept]}...{text[-kept:]}"
+
+
+def brief(value: Any) -> str:
+    """Write a value that the user gave, for a message: its repr, but never a long one."""
+    if isinstance(value, int) and value.bit_length() > 4000:  # Python may refuse to write it
+        return f"an integer of {value.bit_length()} bits"
+    return shortened(_BRIEF.repr(value))
 
 
 def listing(values: Any, limit: int = 6) -> str:
     """Write the first few of a sequence of values, for a message."""
     first = [v.item() if isinstance(v, np.generic) else v for v in values[:limit]]
     rest = f", and {len(values) - limit} more" if len(values) > limit else ""
-    return ", ".join(map(repr, first)) + rest
+    return ", ".join(map(brief, first)) + rest
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """Suggest the choices nearest to a mistyped word, as a sentence to append."""
-    close = difflib.get_close_matches(str(word).lower(), list(choices), n=3)
-    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+    close = difflib.get_close_matches(shortened(str(word)).lower(), list(choices), n=3)
+    return f" Did you mean {' or '.join(map(brief, close))}?" if close else ""
 
 
 def in_words(names: Iterable[str]) -> str:
     """Join names with commas and "and", leaving out all but the first few of a long list."""
-    words = list(names)
+    words = [shortened(name) for name in names]
     if len(words) > _NAMES_SHOWN + 1:
         words[_NAMES_SHOWN:] = [f"{len(words) - _NAMES_SHOWN} more"]
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)

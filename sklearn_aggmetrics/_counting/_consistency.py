@@ -58,9 +58,9 @@ def _check_sums(table: CountTable) -> None:
     widths = cells.sum(axis=0)
     fit = widths <= len(totals) if table.task == "multilabel" else widths == len(totals)
     if not fit.all() or (cells != np.rint(cells)).any():
-        raise ValueError(f"'rows' holds cells that no row of {len(totals)} labels has")
+        raise ValueError(f"'rows' holds cells that no sample of {len(totals)} labels has")
     if table.task == "ordinal" and np.minimum(cells[1], cells[2]).any():
-        raise ValueError("'rows' holds cells that no pair of grades has")
+        raise ValueError("'rows' holds cells that no pair of ordinal classes has")
     if np.abs(cells @ weights - table.cells.sum(axis=1)).max() > slack:
         raise ValueError("'rows' and 'cells' add up to different totals")
 

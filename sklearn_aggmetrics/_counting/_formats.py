@@ -1,4 +1,4 @@
-"""A tally as plain, versioned data: what JSON and pickles hold. doc/counts.rst has the format."""
+"""A count table as the versioned data that JSON and pickles hold. doc/counts.rst has the format."""
 
 import json
 from typing import Any, get_args
@@ -8,8 +8,10 @@ import numpy as np
 from .._input import SampleWeights, Schema
 from .._input._labels import NO_LABELS, read_labels
 from .._typing import CELL_NAMES, Array, Floats, Labels, Task
+from ..exceptions import brief
 from ._confusion import joined
 from ._consistency import check_table
+from ._json_limits import check_length, check_nesting
 from ._table import Confusion, CountTable, SampleCells
 
 _FORMAT = "sklearn-aggmetrics.counts"
@@ -20,7 +22,7 @@ _JSON_LABELS = (str, int, bool)
 
 
 def to_state(table: CountTable) -> dict[str, Any]:
-    """Describe a tally with dictionaries, lists, numbers and its labels."""
+    """Describe a count table with dictionaries, lists, numbers and its labels."""
     samples = None
     if table.samples is not None:
         samples = {
@@ -52,7 +54,7 @@ def to_state(table: CountTable) -> dict[str, Any]:
 
 
 def from_state(state: Any) -> CountTable:
-    """Rebuild a tally, checking all that the numbers depend on."""
+    """Rebuild a count table, checking all that the numbers depend on."""
     if not isinstance(state, dict) or state.get("format") != _FORMAT:
         raise ValueError(
             f'This is not saved Counts: it lacks "format": "{_FORMAT}". Pass what to_json '
@@ -61,8 +63,8 @@ def from_state(state: Any) -> CountTable:
     version = state.get("version")
     if type(version) is int and version > _VERSION:
         raise ValueError(
-            f"These counts were saved in format version {version}, and this release reads up "
-            f"to {_VERSION}. Upgrade sklearn-aggmetrics."
+            f"These counts were saved in format version {brief(version)}, and this release "
+            f"reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
         )
     try:
         return _read_table(state)
@@ -76,10 +78,12 @@ def to_json(table: CountTable) -> str:
     for label in (*table.classes.tolist(), *order, table.pos_label):
         if not isinstance(label, (*_JSON_LABELS, _NULL)):
             raise TypeError(
-                f"JSON can't keep the label {label!r}, a {type(label).__name__}. Count with "
+                f"JSON can't keep the label {brief(label)}, a {type(label).__name__}. Count with "
                 "strings, integers or booleans as labels, or pickle the counts."
             )
-    return json.dumps(to_state(table), allow_nan=False)
+    text = json.dumps(to_state(table), allow_nan=False)
+    check_length(text)  # or it could not be read again
+    return text
 
 
 def from_json(text: str | bytes) -> CountTable:
@@ -89,18 +93,22 @@ def from_json(text: str | bytes) -> CountTable:
             f"from_json takes JSON text, not a {type(text).__name__}. For a file, pass "
             "Path(name).read_text()."
         )
+    check_length(text)
     try:
+        if not isinstance(text, str):
+            text = text.decode(json.detect_encoding(text), "surrogatepass")
+        check_nesting(text)
         state = json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ValueError(
-            f"The text is not valid JSON: {error}. Pass the whole text that to_json returned; "
-            "for a file, Path(name).read_text()."
+            f"The text is not valid JSON of counts: {error}. Pass the whole text that to_json "
+            "returned; for a file, Path(name).read_text()."
         ) from error
     table = from_state(state)
     named = [*state["labels"], *state["other_classes"]]
     for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
         if not isinstance(label, _JSON_LABELS):
-            raise _damaged(f"{label!r} is no label")
+            raise _damaged(f"{brief(label)} is no label")
     return table
 
 
@@ -123,9 +131,9 @@ def _write_numbers(values: Floats) -> list[float]:
 
 def _read_table(state: dict[str, Any]) -> CountTable:
     if _field(state, "version", int) < 1:
-        raise ValueError(f"there is no version {state['version']}")
+        raise ValueError(f"there is no version {brief(state['version'])}")
     if _field(state, "task", str) not in get_args(Task):
-        raise ValueError(f"there is no task {state['task']!r}")
+        raise ValueError(f"there is no task {brief(state['task'])}")
     labels, others = _read_labels(state, "labels"), _read_labels(state, "other_classes")
     samples = None
     if (stored := _field(state, "rows", dict, _NULL)) is not None:
@@ -190,5 +198,5 @@ def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
         raise ValueError(f"{name!r} has {len(given)} entries in place of {size}")
     for value in given:
         if type(value) not in (int, float) or not 0 <= value < np.inf:
-            raise ValueError(f"{name!r} holds {value!r}, which is no count")
+            raise ValueError(f"{name!r} holds {brief(value)}, which is no count")
     return np.array(given, dtype=np.float64)

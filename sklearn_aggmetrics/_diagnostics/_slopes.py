@@ -1,7 +1,7 @@
 """The slope of a formula as a count moves from one cell to another.
 
 A formula is a black box, its cells may be 0 or differ by many orders of magnitude, and a rank
-needs some ten good digits. No one step gives that, so differences are taken over a ladder of
+needs some ten good digits. No one step gives that, so differences are taken over a series of
 steps and extrapolated. Of the estimates that agree with all those from smaller steps, the one
 with the least error is kept.
 """
@@ -12,15 +12,15 @@ from .._measures._formula import Formula
 from .._typing import Cells, Floats
 
 _EXTRAPOLATIONS = 4
-_RUNGS_BELOW = 16  # halvings of the step beyond the smallest cell
-_MOST_RUNGS = 64
+_STEPS_BELOW = 16  # halvings of the step beyond the smallest cell
+_MOST_STEPS = 64
 _ROUNDING = 32 * np.finfo(np.float64).eps  # of a value, as extrapolation magnifies it
-_SETTLED = 1e-5  # the relative error beyond which the differences are held to have no limit
+_CONVERGED = 1e-5  # the relative error beyond which the differences are held to have no limit
 _SHARES = np.array([7, 3, 5, 11]) / 26  # ordinary cells, to tell the size of a formula's values
 
 
 def slope(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
-    """Return each unit's slope, and a bound on its error.
+    """Return each label's slope, and a bound on its error.
 
     The slope is one-sided where one of the two cells is 0, and 0 where both are. It is NaN where
     the formula is undefined, jumps, has a corner or is infinitely steep.
@@ -28,7 +28,7 @@ def slope(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Flo
     forward, forward_error = _one_sided(formula, cells, source, target)
     backward, backward_error = _one_sided(formula, cells, target, source)
     best = np.where(forward_error <= backward_error, forward, -backward)
-    slack = _SETTLED * np.abs(best) + 10 * (forward_error + backward_error)
+    slack = _CONVERGED * np.abs(best) + 10 * (forward_error + backward_error)
     best = np.where(np.abs(forward + backward) <= slack, best, np.nan)
     return best, np.where(np.abs(best) > 0, np.minimum(forward_error, backward_error), 0.0)
 
@@ -47,9 +47,9 @@ def _one_sided(formula: Formula, cells: Cells, source: int, target: int) -> tupl
 def _limit(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
     room = np.floor(np.log2(cells[source]))
     span = (room - np.log2(np.where(cells > 0, cells, np.inf).min(axis=0))).max()
-    rungs = min(int(span) + _RUNGS_BELOW, _MOST_RUNGS)
-    steps = 2.0 ** (room - np.arange(rungs, 0, -1)[:, None])  # powers of 2 add without rounding
-    moved = np.repeat(cells[:, None], rungs, axis=1)
+    n_steps = min(int(span) + _STEPS_BELOW, _MOST_STEPS)
+    steps = 2.0 ** (room - np.arange(n_steps, 0, -1)[:, None])  # powers of 2 add without rounding
+    moved = np.repeat(cells[:, None], n_steps, axis=1)
     moved[source] -= steps
     moved[target] += steps
     here = formula.on_cells(cells)
@@ -66,5 +66,5 @@ def _limit(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Fl
     errors[(low > high) | np.isnan(errors)] = np.inf
     at = errors.argmin(axis=0), np.arange(cells.shape[1])
     best, error = estimates[at], errors[at]
-    is_settled = error <= _SETTLED * np.abs(best) + 10 * rounding[at]
-    return np.where(is_settled, np.where(np.abs(best) <= error, 0.0, best), np.nan), error
+    has_converged = error <= _CONVERGED * np.abs(best) + 10 * rounding[at]
+    return np.where(has_converged, np.where(np.abs(best) <= error, 0.0, best), np.nan), error

@@ -10,7 +10,7 @@ import numpy as np
 from .._counting import CountTable, Parts
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
-from ..exceptions import MeasureWarning, did_you_mean, warn
+from ..exceptions import MeasureWarning, brief, did_you_mean, warn
 from ._smoothing import smooth, smooth_matrix
 
 Undefined: TypeAlias = (
@@ -40,8 +40,8 @@ class Scorable(Protocol):
 
 
 class Aggregate(NamedTuple):
-    value: Floats  # the leading axes of the cells; under operator None, their units too
-    undefined: Bools  # the units that count and at which the formula is undefined
+    value: Floats  # the leading axes of the cells; under operator None, their labels too
+    undefined: Bools  # the labels or samples that count, and at which the formula is undefined
 
 
 def read_operator(operator: Any) -> str | None:
@@ -51,7 +51,7 @@ def read_operator(operator: Any) -> str | None:
     if isinstance(operator, str) and operator in (*OPERATORS, "exemplar", "overall"):
         return "samples" if operator == "exemplar" else operator
     raise ValueError(
-        f"Unknown operator {operator!r}.{did_you_mean(operator, OPERATORS)} Choose 'binary', "
+        f"Unknown operator {brief(operator)}.{did_you_mean(operator, OPERATORS)} Choose 'binary', "
         "'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
     )
 
@@ -80,9 +80,9 @@ def warn_if_averaged(pos_label: Any, operator: str | None) -> None:
     """Warn whoever tunes for one class by a mean over both, which can cancel unequal costs."""
     if pos_label is not None and operator not in ("binary", "overall"):
         warn(
-            f"operator={operator!r} averages over the classes, and gives pos_label={pos_label!r} "
-            "no special part. To score that class, pass operator='binary'; to average, leave "
-            "pos_label out.",
+            f"operator={operator!r} averages over the classes, and gives "
+            f"pos_label={brief(pos_label)} no special part. To score that class, pass "
+            "operator='binary'; to average, leave pos_label out.",
             MeasureWarning,
         )
 
@@ -100,7 +100,7 @@ def check_undefined(undefined: Any) -> None:
                 "the mean, as scikit-learn's zero_division=nan does, or 'propagate' to get NaN."
             )
     raise ValueError(
-        f"Unknown rule undefined={undefined!r}.{did_you_mean(undefined, _RULES)} Choose "
+        f"Unknown rule undefined={brief(undefined)}.{did_you_mean(undefined, _RULES)} Choose "
         "'warn', 'fallback', 'smooth', 'exclude' or 'propagate', or a finite number to use in "
         "place of undefined values."
     )
@@ -116,14 +116,14 @@ def aggregate(
 ) -> Aggregate:
     """Apply a measure to cells and average over their last axis, without warning.
 
-    The units are the labels; under "binary" the positive class alone; under "samples" the
-    rows, which ``row_weights`` weighs.
+    That axis holds the labels. Under "binary" it holds the positive class alone, and under
+    "samples" the samples, which ``sample_weights`` weighs.
     """
     if operator == "micro":
         cells = cells.sum(axis=-1, keepdims=True)
     # The cells of one sample count its labels, whatever the sample weighs.
-    unit = UNIT_WEIGHTS if operator == "samples" else weights_summary
-    each = values_of(cells, measure, undefined, unit)
+    weights = UNIT_WEIGHTS if operator == "samples" else weights_summary
+    each = values_of(cells, measure, undefined, weights)
     return average(each, cells, operator, undefined, sample_weights)
 
 
@@ -151,7 +151,7 @@ def average(
     if operator in ("binary", "micro"):
         return Aggregate(values[..., 0], missing)
 
-    # A label with nothing observed, like a row of weight 0, is as good as absent.
+    # A label with nothing observed, like a sample of weight 0, is as good as absent.
     present: Bools = np.logical_or.reduce(cells) if sample_weights is None else sample_weights > 0
     if operator is None:
         return Aggregate(np.where(present, values, np.nan), missing & present)
@@ -190,7 +190,7 @@ def replacements(
 
 
 def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
-    """Return the cells that an operator averages over, and the weights of rows."""
+    """Return the cells that an operator averages over, and the weights of the samples."""
     if operator == "samples":
         assert table.samples is not None
         return table.samples

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._counting import CountTable
 from .._typing import Bools, Cells
-from ..exceptions import UndefinedMetricWarning, listing, warn
+from ..exceptions import UndefinedMetricWarning, brief, listing, warn
 from ._averaging import (
     Scorable,
     Undefined,
@@ -77,7 +77,7 @@ def _describe_undefined(
     elif operator == "micro":
         where = f"the pooled cells of the labels {listing(table.labels)}"
     elif operator == "binary":
-        where = f"the positive label {table.schema.positive!r}"
+        where = f"the positive label {brief(table.schema.positive)}"
     else:
         labels = table.labels[missing]
         where = f"the label{'s' * (len(labels) > 1)} {listing(labels)}"

@@ -90,7 +90,7 @@ def changed(**fields):
         (changed(cells={"tp": [1, 10**400, 1]}), "damaged"),
         (changed(cells={"tp": [1, 2, 1]}), "different totals"),
         (changed(rows={"weight": [4, 1]}), "different totals"),
-        (changed(rows={"tn": [9, 9]}), "no row of 3 labels"),
+        (changed(rows={"tn": [9, 9]}), "no sample of 3 labels"),
     ],
     ids=lambda value: str(value)[:20],
 )
