@@ -11,7 +11,7 @@ from .._input._labels import positions
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._table import NEARLY_ALL, Confusion, CountTable
 
-_CHUNK = 2**16  # rows; their temporary arrays stay in the processor's cache
+_CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 _FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
 _TABLE_CLASSES = 128  # up to here a confusion table is small enough to be the quickest
 _LARGEST_OWN_CODE = 2**18  # integer labels beyond this are hashed rather than used as codes
@@ -19,7 +19,7 @@ _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def count_single_label(data: SingleLabel) -> CountTable:
-    """Count each class against the rest."""
+    """Count each class, one-vs-rest."""
     counted = _count_codes(data)
     if counted is None:
         return count_single_label(data.named())
@@ -37,14 +37,14 @@ def count_single_label(data: SingleLabel) -> CountTable:
 
 
 def samples_from_totals(table: CountTable) -> tuple[Array, Floats]:
-    """Where every class is scored, a row is right or wrong, and the label cells tell how many."""
+    """Where every class is scored, a sample is right or wrong, and the cells tell how many."""
     m = len(table.labels)
-    kinds = np.array([[1, 0, 0, max(m - 1, 0)], [0, 1, 1, max(m - 2, 0)]]).T
-    return kinds, table.cells[:2].sum(axis=1)
+    right_and_wrong = np.array([[1, 0, 0, max(m - 1, 0)], [0, 1, 1, max(m - 2, 0)]]).T
+    return right_and_wrong, table.cells[:2].sum(axis=1)
 
 
 def single_label_samples(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the cells of each row of a snapshot."""
+    """Yield the cells of each sample of a snapshot."""
     assert data.labels is not None
     m = len(data.labels)
     for samples in chunks(data.samples.count, _CHUNK):
@@ -81,7 +81,7 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
     n_samples = data.samples.count
     size = 2 if data.names is None else max(len(data.names), 2)
     may_be_binary = size == 2 and n_samples > _FEW_SAMPLES and data.samples.weights is None
-    if may_be_binary and (binary := _count_zeros_and_ones(data.y, data.p)) is not None:
+    if may_be_binary and (binary := _count_zeros_and_ones(data)) is not None:
         return binary, np.logical_or.reduce(binary)
     step = max(_CHUNK, size)
     cells = np.zeros((4, size))
@@ -98,7 +98,7 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
                 cells[:, :size], size = smaller, needed
         _add_chunk(cells, y, p, weights)
         if weights is not None and not weights.all():
-            # As in scikit-learn, a class counts as present even where its rows weigh nothing.
+            # As in scikit-learn, a class counts as present even where its samples weigh nothing.
             weightless += [pd.unique(y[weights == 0]), pd.unique(p[weights == 0])]
     seen: Bools = np.logical_or.reduce(cells)
     for codes in weightless:
@@ -113,16 +113,16 @@ def _highest(codes: Codes) -> int:
     return 2**64 if is_negative else top
 
 
-def _count_zeros_and_ones(y: Codes, p: Codes) -> Cells | None:
+def _count_zeros_and_ones(data: SingleLabel) -> Cells | None:
     """Return tp, fp and fn of the codes 0 and 1; None as soon as another turns up."""
-    y, p = y.view(_UNSIGNED[y.itemsize]), p.view(_UNSIGNED[p.itemsize])
+    y, p = (codes.view(_UNSIGNED[codes.itemsize]) for codes in (data.y, data.p))
     both = true = predicted = 0
     for samples in chunks(len(y), 2 * _CHUNK):  # the temporary arrays are only bytes
         ones = []
         for codes in (y[samples], p[samples]):  # one side at a time, while it is in the cache
-            if np.maximum.reduce(codes) > 1:
+            if data.names is None and np.maximum.reduce(codes) > 1:
                 return None
-            ones.append(codes == 1)
+            ones.append(codes.view(bool) if codes.itemsize == 1 else codes == 1)
         both += int(np.count_nonzero(ones[0] & ones[1]))
         true += int(np.count_nonzero(ones[0]))
         predicted += int(np.count_nonzero(ones[1]))
@@ -132,7 +132,7 @@ def _count_zeros_and_ones(y: Codes, p: Codes) -> Cells | None:
 
 
 def _pair_keys(y: Codes, p: Codes, size: int) -> Codes:
-    """Return each row's place in a flat confusion table."""
+    """Return each sample's place in a flat confusion table."""
     keys: Codes = np.multiply(y, size, dtype=np.int64, casting="unsafe")
     return np.add(keys, p, out=keys, dtype=np.int64, casting="unsafe")
 

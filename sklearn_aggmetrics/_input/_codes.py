@@ -20,10 +20,10 @@ from ._labels import (
 )
 
 _CHUNK = 2**14
-_HASHED_AT_ONCE = 2**17  # rows; hashing takes some 20 bytes for each
+_HASHED_AT_ONCE = 2**17  # samples; hashing takes some 20 bytes for each
 _NARROW_SPAN = 2**12  # integers this close together are shifted, which is quicker than hashing
 _TEXT_FACTOR = 0x9E3779B1  # odd, so that no power of it is 0
-_FEW_LABELS = 64  # the hash table starts small and grows, rather than starting at one slot a row
+_FEW_LABELS = 64  # the hash table starts small and grows, rather than starting at one slot a sample
 
 
 def to_codes(argument: Argument) -> Coded:
@@ -32,6 +32,8 @@ def to_codes(argument: Argument) -> Coded:
     if not values.shape[0]:
         return Coded(np.empty(0, dtype=np.uint8), NO_LABELS)
     if not isinstance(values, Coded):
+        if values.dtype.kind == "b":  # there is nothing to check
+            return factorize(values)
         try:
             values = factorize(values)
         except TypeError as error:

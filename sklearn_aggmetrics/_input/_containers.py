@@ -1,6 +1,8 @@
 """Whatever container the user holds, as a NumPy array, a CSR matrix or coded labels."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,12 @@ from scipy import sparse
 
 from .._compat import is_dask
 from .._typing import Array, Bools, Codes
+from ..exceptions import brief
 from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
 
 _LAST_EXACT_FLOAT = 2.0**53
+_PYTHON_NUMBERS: dict[type, Any] = {bool: np.bool_, int: np.int64, float: np.float64}
+MOST_LABELS = 10**8  # columns of a sparse matrix; counting takes some 60 bytes for each
 
 
 @dataclass(slots=True)
@@ -96,20 +101,20 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
         values = np.where(dense(observed), values.astype(object), 0)
     if values.dtype.kind == "O":
         values = np.where(pd.isna(values), np.nan, values)
-        if not any(issubclass(kind, str | bytes) for kind in set(map(type, values.flat))):
+        if not _has_text(set(map(type, values.flat))):
             try:
                 return values.astype(np.float64)
             except (TypeError, ValueError):
                 pass
     example = next((v for v in values.flat if not isinstance(v, int | float)), None)
     raise ValueError(
-        f"{argument.name} must hold numbers here, but holds {str(example)!r} "
+        f"{argument.name} must hold numbers here, but holds {brief(str(example))} "
         f"({type(example).__name__}). Convert it first, for example with pandas.to_numeric."
     )
 
 
 def first_numbers(given: Any, n_samples: int = 100) -> Array | None:
-    """Return the first complete rows of a matrix of numbers, without reading the rest."""
+    """Return the first complete samples of a matrix of numbers, without reading the rest."""
     if is_dask(given) or (width := n_columns(given)) < 2:
         return None
     if isinstance(given, list | tuple) and np.ndim(given[0]) > 1:
@@ -136,7 +141,10 @@ def dense(values: Any) -> Array:
 
 def _values(given: Any, name: str) -> Any:
     # Containers are told by their type. An attribute may be a column, or an entry of an index.
+    if isinstance(given, list | tuple):
+        return _list_values(given, name)
     if sparse.issparse(given):
+        _check_width(given, name)
         return given.toarray() if given.ndim == 1 or given.shape[1] == 1 else _canonical_csr(given)
     if isinstance(given, pd.DataFrame) and given.shape[1] > 1:
         if all(map(_is_sparse_with_zeros, given.dtypes)):
@@ -169,20 +177,53 @@ def _side_by_side(columns: list[Any], name: str) -> Array:
     return np.array(arrays, dtype=dtype).T
 
 
+def _list_values(given: list[Any] | tuple[Any, ...], name: str) -> Array:
+    """Read a list. Strings stay objects: NumPy would pad each to the length of the longest, and
+    would turn the numbers and the NaN among them into text."""
+    kinds = {str} if given and isinstance(given[0], str) else set(map(type, given))
+    if _has_text(kinds):
+        return np.fromiter(given, dtype=object, count=len(given))
+    if kinds and kinds <= {list, tuple} and _has_text(set(map(type, chain.from_iterable(given)))):
+        if len(set(map(len, given))) > 1:
+            raise _unequal_lengths_error(name)
+        return np.array(given, dtype=object)
+    values = None
+    if len(kinds) == 1 and (dtype := _PYTHON_NUMBERS.get(kinds.pop())):
+        with suppress(OverflowError):  # with the type known, NumPy needs one pass and not two
+            values = np.fromiter(given, dtype=dtype, count=len(given))
+    values = _numpy_values(given, name) if values is None else values
+    kind = values.dtype.kind
+    # Beside floats, NumPy rounds huge integers.
+    if kind in "US" or (kind == "f" and (np.abs(values) >= _LAST_EXACT_FLOAT).any()):
+        return np.asarray(given, dtype=object)
+    return values
+
+
+def _has_text(kinds: set[type]) -> bool:
+    return any(issubclass(kind, str | bytes) for kind in kinds)
+
+
 def _numpy_values(given: Any, name: str) -> Array:
     try:
         values = np.asarray(given)
     except ValueError as error:
-        raise ValueError(
-            f"The rows of {name} differ in length. Turn lists of labels into a 0/1 matrix "
-            "with sklearn.preprocessing.MultiLabelBinarizer."
-        ) from error
-    if isinstance(given, list | tuple):
-        # Among strings NumPy spells NaN and numbers as text, and it rounds huge integers.
-        kind = values.dtype.kind
-        if kind in "US" or (kind == "f" and (np.abs(values) >= _LAST_EXACT_FLOAT).any()):
-            return np.asarray(given, dtype=object)
+        raise _unequal_lengths_error(name) from error
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def _unequal_lengths_error(name: str) -> ValueError:
+    return ValueError(
+        f"The rows of {name} differ in length. Turn lists of labels into a 0/1 matrix "
+        "with sklearn.preprocessing.MultiLabelBinarizer."
+    )
+
+
+def _check_width(matrix: Any, name: str) -> None:
+    if matrix.ndim == 2 and matrix.shape[1] > MOST_LABELS:
+        raise ValueError(
+            f"{name} has {matrix.shape[1]:,} columns, and the limit is {MOST_LABELS:,} labels. "
+            "Keep only the columns of the labels that are in use."
+        )
 
 
 def _canonical_csr(given: Any) -> Any:

@@ -16,6 +16,8 @@ from narwhals.dependencies import is_polars_series
 from .._compat import is_dask
 from .._typing import Array, Bools, Codes
 
+_STRINGS_SAMPLED = 2**12  # of a polars column, to learn its labels without a pass over all of it
+
 
 @dataclass(slots=True)
 class Coded:
@@ -29,7 +31,7 @@ class Coded:
         return self.codes.shape
 
     def __getitem__(self, samples: Bools) -> "Coded":
-        # Names that only the dropped rows had must not be checked as labels.
+        # Names that only the dropped samples had must not be checked as labels.
         kept = pd.Categorical.from_codes(self.codes[samples], pd.RangeIndex(len(self.names)))
         kept = kept.remove_unused_categories()
         return Coded(kept.codes, self.names[kept.categories])
@@ -133,19 +135,51 @@ def _pandas_values(given: Any) -> Array | Coded:
 
 def _polars_values(column: Any) -> Array | Coded:
     polars = sys.modules["polars"]
-    if column.dtype in (polars.String, polars.Categorical):
-        names = column.unique().drop_nulls().cast(polars.String)
-        column = column.cast(polars.Enum(names))
+    if column.dtype == polars.String:
+        return _polars_strings(column)
     if isinstance(column.dtype, polars.Enum):
-        codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-        return Coded(codes, column.dtype.categories.to_numpy())
+        return Coded(_polars_codes(column), column.dtype.categories.to_numpy())
+    if column.dtype == polars.Categorical:
+        # Its codes may be shared with other columns, whose categories are not our labels.
+        used = column.unique().drop_nulls()
+        codes = used.to_physical().to_numpy()
+        renumbered = np.full(int(codes.max(initial=0)) + 2, -1, np.min_scalar_type(-len(used) - 1))
+        renumbered[codes] = np.arange(len(used))
+        return Coded(renumbered[_polars_codes(column)], used.cast(polars.String).to_numpy())
     if column.null_count() and not column.dtype.is_float():
         return np.fromiter(column.to_list(), dtype=object, count=len(column))
+    if column.dtype == polars.Boolean and sys.modules.get("pyarrow") is not None:
+        return _arrow_names(column.to_arrow())  # polars is ten times slower to unpack its bits
     return np.asarray(column.to_numpy())
+
+
+def _polars_strings(column: Any) -> Coded:
+    """Code the strings by the labels of a sample of them, and then those that the sample lacks."""
+    polars = sys.modules["polars"]
+    names = column.gather_every(len(column) // _STRINGS_SAMPLED + 1).unique().drop_nulls()
+    coded = column.cast(polars.Enum(names), strict=False)
+    codes = _polars_codes(coded)
+    if coded.null_count() > column.null_count():
+        missed = coded.is_null() & column.is_not_null()
+        rest = column.filter(missed)
+        rare = rest.unique()
+        codes = codes.copy()
+        codes[missed.arg_true().to_numpy()] = _polars_codes(rest.cast(polars.Enum(rare))) + len(
+            names
+        )
+        names = polars.concat([names, rare])
+    return Coded(codes, names.to_numpy())
+
+
+def _polars_codes(column: Any) -> Codes:
+    codes = column.to_physical().cast(sys.modules["polars"].Int32)
+    return np.asarray((codes.fill_null(-1) if codes.null_count() else codes).to_numpy())
 
 
 def _arrow_values(column: Any) -> Array | Coded:
     types = sys.modules["pyarrow"].types
+    if str(column.type) == "string_view":  # as polars exports strings
+        column = _from_views(column)
     if types.is_string(column.type) or types.is_large_string(column.type):
         column = column.dictionary_encode()
     column = _one_array(column)
@@ -157,7 +191,19 @@ def _arrow_values(column: Any) -> Array | Coded:
     return _arrow_names(column)
 
 
+def _from_views(column: Any) -> Any:
+    try:
+        return column.cast("large_string")
+    except NotImplementedError:  # in older releases
+        return sys.modules["pyarrow"].array(column.to_pylist(), "large_string")
+
+
 def _arrow_names(array: Any) -> Array:
+    if str(array.type) == "bool" and len(array) and not array.null_count:
+        # Arrow's own conversion takes several times as long.
+        start, bits = array.offset, np.frombuffer(array.buffers()[1], dtype=np.uint8)
+        bits = bits[start // 8 : (start + len(array) + 7) // 8]
+        return np.unpackbits(bits, bitorder="little")[start % 8 :][: len(array)].view(bool)
     if array.null_count and not sys.modules["pyarrow"].types.is_floating(array.type):
         return np.fromiter(array.to_pylist(), dtype=object, count=len(array))
     return np.asarray(array.to_numpy(zero_copy_only=False))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_polars_series
 
 from .._typing import Array, Codes, Labels
-from ..exceptions import listing
+from ..exceptions import brief, listing
 
 NO_LABELS: Labels = np.empty(0, dtype=np.int64)
 
@@ -37,12 +38,12 @@ def as_labels(values: Array, name: str) -> Labels:
 def read_labels(given: Any, name: str = "labels") -> Labels:
     """Read a list of distinct labels that the user gave."""
     if isinstance(given, str | bytes | Set) or not isinstance(given, Iterable):
-        raise TypeError(f"{name} must be a list of labels in their order, not {given!r}.")
-    values = (
-        np.array(given) if hasattr(type(given), "__array__") else np.fromiter(given, dtype=object)
-    )
+        raise TypeError(f"{name} must be a list of labels in their order, not {brief(given)}.")
+    # NumPy would pad the strings of a polars column to the length of the longest.
+    is_array = hasattr(type(given), "__array__") and not is_polars_series(given)
+    values = np.array(given) if is_array else np.fromiter(given, dtype=object)
     if values.ndim != 1 or not len(values):
-        raise ValueError(f"{name} must be a flat list of one label or more, not {given!r}.")
+        raise ValueError(f"{name} must be a flat list of one label or more, not {brief(given)}.")
     labels = as_labels(values, name)
     repeated = labels[positions(labels, labels) != np.arange(len(labels))]
     if len(repeated):
@@ -105,7 +106,9 @@ def read_pos_label(given: Any) -> Any:
     if given is None:
         return None
     if np.ndim(given):
-        raise TypeError(f"pos_label must be one label, not {given!r}. For several, use labels=.")
+        raise TypeError(
+            f"pos_label must be one label, not {brief(given)}. For several, use labels=."
+        )
     return _as_label(given.item() if hasattr(type(given), "__array__") else given, "pos_label")
 
 
@@ -130,8 +133,8 @@ def _as_label(value: Any, name: str) -> Any:
     number: Any = value
     if isinstance(number, complex) or not math.isfinite(number) or number != int(number):
         raise ValueError(
-            f"{name} holds continuous values such as {value!r}, which are no labels. Pass "
-            "the true classes first and the predictions second; for degrees of membership "
+            f"{name} holds continuous values such as {brief(value)}, but class labels were "
+            "expected. Pass the true classes first and the predictions second. For soft labels "
             "in [0, 1], pass tnorm='product'."
         )
     return int(number)

@@ -1,4 +1,4 @@
-"""Soft input: both sides as degrees of membership, for a t-norm."""
+"""Soft input: both sides as soft labels, for a t-norm."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._typing import Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._class_scores import negative_and_positive
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
@@ -33,7 +33,7 @@ def encode_soft(
     pos_label: Any,
     tnorm: Any,
 ) -> Soft:
-    """Give both sides a column of degrees for each label."""
+    """Give both sides a column of soft labels for each label."""
     conjunction = read_tnorm(tnorm)
     if task == "multilabel" or (true.is_matrix and predicted.is_matrix):
         given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
@@ -69,7 +69,7 @@ def _soft_labels(side: Argument, observed: Any = None) -> Any:
     low, high = value_range(seen, side.name)
     if not within_unit_interval(low, high, seen.dtype):
         raise ValueError(
-            f"With tnorm, {side.name} must hold degrees in [0, 1], but it holds "
+            f"With tnorm, {side.name} must hold soft labels in [0, 1], but it holds "
             f"{low if low < 0 else high:g}. Divide votes by their total, and turn logits "
             "into probabilities."
         )
@@ -79,17 +79,17 @@ def _soft_labels(side: Argument, observed: Any = None) -> Any:
 def _against_labels(
     hard: Argument, soft: Argument, labels: Labels | None
 ) -> tuple[Any, Any, Labels]:
-    """Pair a column of classes with a matrix of degrees."""
+    """Pair a column of classes with a matrix of soft labels."""
     if has_fractions(hard):
         raise ValueError(
-            f"{hard.name} is one column of degrees but {soft.name} has {soft.shape[1]}. "
+            f"{hard.name} is one column of soft labels but {soft.name} has {soft.shape[1]}. "
             "Give both a column for each class, or both the positive class's column alone."
         )
     coded = to_codes(hard)
     seen = sorted_classes(coded)
     classes = concatenate(*split_classes(seen, class_columns(soft, seen, labels)))
     soft_labels = _soft_labels(soft)
-    if len(classes) > soft.shape[1]:  # a class with no column has degree 0
+    if len(classes) > soft.shape[1]:  # a class with no column has probability 0
         soft_labels = sparse.csr_array(soft_labels.astype(np.float64))
         soft_labels.resize((soft.shape[0], len(classes)))
     return _one_hot(coded, classes), soft_labels, classes
@@ -98,12 +98,12 @@ def _against_labels(
 def _from_columns(
     true: Argument, predicted: Argument, labels: Labels | None, pos_label: Any
 ) -> tuple[Any, Any, Labels]:
-    """Make matrices of two columns, each of classes or of the positive class's degrees."""
+    """Make matrices of two columns, each of classes or of the positive class's probabilities."""
     y = None if has_fractions(true) else to_codes(true)
     p = None if has_fractions(predicted) else to_codes(predicted)
     if y is None and pos_label == 0:
         raise ValueError(
-            "y_true holds degrees of class 1, so pos_label=0 is ambiguous. Pass 1 - y_true "
+            "y_true holds probabilities of class 1, so pos_label=0 is ambiguous. Pass 1 - y_true "
             "and 1 - y_pred to score the other class."
         )
     seen = NO_LABELS if y is None else sorted_classes(y)
@@ -117,7 +117,7 @@ def _from_columns(
             p = None
     if y is not None and p is not None:
         _check_unambiguous(predicted, sorted_classes(p), known, pos_label)
-        # A lone class gets its complement, as it would beside degrees that are not whole.
+        # A lone class gets its complement, as it would beside probabilities that are not whole.
         if len(known) > 1 or labels is not None:
             return _one_hot(y, known), _one_hot(p, known), known
     classes = negative_and_positive(seen, labels, pos_label)
@@ -131,7 +131,7 @@ def _from_columns(
 
 
 def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
-    """Tell predicted classes from degrees that happen to be whole, as a tree's may be."""
+    """Tell predicted classes from probabilities that happen to be whole, as a tree's may be."""
     if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
         return True
     # Where the truth shows one class only, the predictions may name the other.
@@ -140,7 +140,7 @@ def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
 
 
 def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_label: Any) -> None:
-    """Refuse floats that mean one thing as classes and the opposite as degrees."""
+    """Refuse floats that mean one thing as classes and the opposite as probabilities."""
     values = set(guessed.tolist())
     if len(known) > 2 or pos_label is None or not values <= {0, 1}:
         return
@@ -148,8 +148,8 @@ def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_
     if disagree and pd.api.types.infer_dtype(predicted.as_matrix().values[:, 0]) == "floating":
         raise ValueError(
             f"y_pred holds only the floats {listing(sorted(map(float, values)))}, which could be "
-            f"classes or degrees of pos_label={pos_label!r}. Pass integers for classes, or a "
-            "column of degrees for each class."
+            f"classes or probabilities of pos_label={brief(pos_label)}. Pass integers for "
+            "classes, or a column of probabilities for each class."
         )
 
 

@@ -1,4 +1,4 @@
-"""T-norms: the "and" of two degrees of membership."""
+"""T-norms: the "and" of two soft labels."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._typing import Floats
-from ..exceptions import did_you_mean
+from ..exceptions import brief, did_you_mean, shortened
 
 TNorm: TypeAlias = Callable[[Floats, Floats], Floats]
 
@@ -30,14 +30,14 @@ _NAMED: dict[str, TNorm] = {
 
 
 def read_tnorm(given: Any) -> TNorm:
-    """Return a t-norm that works on arrays, from a name or from a function of two degrees."""
+    """Return a t-norm that works on arrays, from a name or from a function of two soft labels."""
     if callable(given):
         return _checked(given)
     name = str(given).lower().translate(str.maketrans("öł", "ol"))
     if name not in _NAMED:
         raise ValueError(
-            f"Unknown tnorm {given!r}.{did_you_mean(given, _NAMED)} Choose 'product', 'godel' "
-            "or 'lukasiewicz', or pass a function of two degrees."
+            f"Unknown tnorm {brief(given)}.{did_you_mean(given, _NAMED)} Choose 'product', 'godel' "
+            "or 'lukasiewicz', or pass a function of two soft labels."
         )
     return _NAMED[name]
 
@@ -54,9 +54,9 @@ def written_tnorm(tnorm: TNorm) -> Any:
 
 
 def marginal_defect(tnorm: Any) -> float:
-    """Return how far a t-norm's cells can be from adding up to the degrees that they split.
+    """Return how far a t-norm's cells can be from adding up to the soft labels they split.
 
-    An entry's tp and fn should add up to its true degree: T(y, p) + T(y, 1 - p) = y. Where
+    An entry's tp and fn should add up to its true soft label: T(y, p) + T(y, 1 - p) = y. Where
     they don't, a label's support depends on the predictions.
 
     Parameters
@@ -66,7 +66,7 @@ def marginal_defect(tnorm: Any) -> float:
     Returns
     -------
     defect : float
-        The largest error over degrees in steps of 1/256. It is 0 only for the product.
+        The largest error over soft labels in steps of 1/256. It is 0 only for the product.
 
     Examples
     --------
@@ -86,8 +86,8 @@ def _one_by_one(function: Callable[..., Any], a: Floats, b: Floats) -> Floats:
 
 
 def _checked(function: Callable[..., Any]) -> TNorm:
-    degrees = np.linspace(0, 1, 9)
-    a, b = np.meshgrid(degrees, degrees)
+    grid = np.linspace(0, 1, 9)
+    a, b = np.meshgrid(grid, grid)
     # A function that works in place, as in ``a *= b``, must never be handed arrays.
     a.flags.writeable = b.flags.writeable = False
     one_by_one = partial(_one_by_one, function)
@@ -96,17 +96,18 @@ def _checked(function: Callable[..., Any]) -> TNorm:
             table = one_by_one(a, b)
     except (ArithmeticError, TypeError, ValueError) as error:
         raise ValueError(
-            f"tnorm must give a number for any two degrees in [0, 1], but raised {error!r}."
+            "tnorm must give a number for any two soft labels in [0, 1], but raised "
+            f"{shortened(repr(error), 200)}."
         ) from error
     laws = {
-        "be defined for all degrees, 0 and 0 included": np.isfinite(table).all(),
-        "give T(a, 1) = a and T(a, 0) = 0": np.allclose(table[[-1, 0]], [degrees, 0 * degrees]),
+        "be defined for all soft labels, 0 and 0 included": np.isfinite(table).all(),
+        "give T(a, 1) = a and T(a, 0) = 0": np.allclose(table[[-1, 0]], [grid, 0 * grid]),
         "give T(a, b) = T(b, a)": np.allclose(table, table.T),
-        "never fall when a degree rises": (np.diff(table) > -1e-12).all(),
+        "never fall when a soft label rises": (np.diff(table) > -1e-12).all(),
     }
     for law, holds in laws.items():
         if not holds:
-            raise ValueError(f"tnorm is no t-norm: it must {law}. Mend it, or use 'product'.")
+            raise ValueError(f"tnorm is no t-norm: it must {law}. Fix it, or use 'product'.")
     with suppress(ArithmeticError, TypeError, ValueError), np.errstate(all="ignore"):
         at_once = function(a, b)
         if np.shape(at_once) == table.shape and np.allclose(at_once, table, rtol=1e-12):
