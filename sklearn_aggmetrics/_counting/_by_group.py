@@ -16,7 +16,8 @@ from .._input._labels import positions
 from .._typing import Bools, Cells, Codes, Floats, Labels
 from ._count import cells_by_sample
 from ._dense import entry_cells
-from ._soft import soft_entry_cells
+from ._ordinal import cells_of_nodes, node_indicators
+from ._soft import is_sparse, soft_entry_cells, stored_cells
 from ._table import Confusion, CountTable, Parts, SampleCells, distinct
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
@@ -58,6 +59,8 @@ class GroupCounts:
         There are ``sizes`` copies of each. Negatives that are most of the weight are taken to be
         in every group.
         """
+        if isinstance(self.data, Ordinal):
+            return self._ordinal_support(sizes)
         inverted, by_group = self._labels
         m = len(inverted)
         tp, fp, fn, tn = (by_group[:, at * m : (at + 1) * m] for at in range(4))
@@ -67,19 +70,41 @@ class GroupCounts:
     def projected(self, numbers: Floats, classes: Labels) -> Floats:
         """Sum each group's cells times (4, n_classes) numbers, which tells equal groups apart.
 
-        Only a group's positives and errors count, so that two models
-        can be compared whose classes differ.
+        Only a group's positives and errors count, so that two models can be compared whose
+        classes differ.
         """
-        _, by_group = self._labels
         own = numbers[:, positions(classes, self.whole.labels)] * np.array([[1], [1], [1], [0]])
-        sums = by_group @ own.ravel()
+        if isinstance(self.data, Ordinal):
+            y, p = self.data.y, self.data.p
+            tp, fp, fn, _ = np.pad(own.cumsum(axis=1), ((0, 0), (1, 0)))
+            low = np.minimum(y, p)
+            sums = self.members @ (tp[low] + (fp[p] - fp[low]) + (fn[y] - fn[low]))
+        else:
+            sums = self._labels[1] @ own.ravel()
         if self.whole.tnorm is None and len(self.whole.others):  # errors among classes left out
             true, predicted, entries = self._confusion
             at = positions(classes, self.whole.classes)
             sums = sums + entries @ (numbers[3, at[true]] * numbers[0, at[predicted]])
         return np.asarray(sums)
 
+    def _ordinal_support(self, sizes: Codes) -> Floats:
+        """A group has a positive of each label below its highest class, and a negative of each
+        from its lowest class on."""
+        m, (groups, samples) = len(self.whole.labels), self.members.nonzero()
+        highest, lowest = np.zeros(len(sizes), dtype=np.intp), np.full(len(sizes), m)
+        classes = self.data.y[samples].astype(np.intp)
+        np.maximum.at(highest, groups, classes)
+        np.minimum.at(lowest, groups, classes)
+        positives = np.bincount(highest, sizes, m + 1)[:0:-1].cumsum()[::-1]
+        negatives = np.bincount(lowest, sizes, m + 1)[:m].cumsum()
+        return np.array([positives, np.where(self._mostly_negative(), sizes.sum(), negatives)])
+
+    def _mostly_negative(self) -> Bools:
+        return np.asarray(self.whole.cells[3] > self.whole.weights.total / 2)
+
     def _cells(self, copies: Any) -> Cells:
+        if isinstance(self.data, Ordinal):
+            return cells_of_nodes(_product(copies, self._nodes), len(self.whole.labels))
         inverted, by_group = self._labels
         sums = _product(copies, by_group).reshape(copies.shape[0], 4, -1)
         cells = np.ascontiguousarray(sums.swapaxes(0, 1))
@@ -90,17 +115,24 @@ class GroupCounts:
         return cells
 
     @cached_property
+    def _nodes(self) -> Any:
+        assert isinstance(self.data, Ordinal)
+        return _for_products(self.members @ node_indicators(self.data))
+
+    @cached_property
     def _labels(self) -> tuple[Bools, Any]:
         """Most entries of data with many labels are true negatives. Where a label's are the
         greater part, the matrix holds ``1 - tn`` in their place, which keeps it sparse."""
-        data, cells = self.data, self.whole.cells
-        if isinstance(data, SingleLabel) and not isinstance(data, Ordinal):
-            data = _one_hot(data)
-        inverted: Bools = cells[3] > self.whole.weights.total / 2
+        data = _one_hot(self.data) if isinstance(self.data, SingleLabel) else self.data
+        inverted = self._mostly_negative()
         if isinstance(data, SparseMultilabel):
             if data.observed is not None:
                 inverted[:] = False  # the mask stores every true negative anyway
             entries = _sparse_entries(data, inverted)
+        elif isinstance(data, Soft) and is_sparse(data):
+            if data.observed is not None:
+                inverted[:] = False
+            entries = _stored_entries(data, inverted)
         else:
             entries = _block_entries(data, inverted)
         return inverted, _for_products(self.members @ entries)
@@ -156,15 +188,25 @@ def _sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
         last = data.observed > touched
     else:
         # tn is 1 - touched, and few labels can be touched by half of the weight.
-        whole_columns = sparse.csr_array(np.ones((y.shape[0], 1), dtype=bool)) @ (
-            sparse.csr_array(~inverted[None, :])
-        )
-        last = touched != whole_columns
+        last = touched != _whole_columns(y.shape[0], ~inverted)
     return sparse.hstack([y.multiply(p), p > y, y > p, last], format="csr")
 
 
+def _stored_entries(data: Soft, inverted: Bools) -> Any:
+    """Return the same for sparse soft labels."""
+    stored, (tp, fp, fn, tn), unstored = stored_cells(data)
+    if unstored is None:
+        unstored = _whole_columns(stored.shape[0], ~inverted) > stored
+        tn.data = np.where(inverted[tn.indices], 1 - tn.data, tn.data)
+    return sparse.hstack([tp, fp, fn, tn + unstored], format="csr")
+
+
+def _whole_columns(n_samples: int, columns: Bools) -> Any:
+    return sparse.csr_array(np.ones((n_samples, 1), dtype=bool)) @ sparse.csr_array(columns[None])
+
+
 def _block_entries(data: Data, inverted: Bools) -> Any:
-    """Return the same for data that comes as dense blocks of rows."""
+    """Return the same for data that comes as dense blocks of samples."""
     parts = []
     for block in data.blocks():
         if isinstance(data, Soft):

@@ -12,13 +12,15 @@ import pandas as pd
 
 from .._input._schema import thresholded_class
 from .._typing import Bools, Floats
+from ._dense_limit import check_dense_size
 from ._table import Confusion, CountTable
 
+MOST_CLASSES = 10_000  # in a list of the rates of the confusion matrix: 100 million of them
 _SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don't quite add up
 
 
 def is_single_label(table: CountTable) -> bool:
-    """Tell whether each row has one of the scored labels, and is predicted one of them."""
+    """Tell whether each sample has one of the scored labels, and is predicted one of them."""
     if not _scores_every_class(table):
         return False
     tp, fp, fn, _ = table.cells.sum(axis=1)
@@ -73,21 +75,28 @@ class ConfusionRates:
         self.count = len(self._true) * (len(sizes) - 1)
 
     def index(self) -> pd.MultiIndex:
+        self._check_size()
         levels = [pd.Index(self._classes.tolist())] * 2
         rows, predicted = self._off_diagonal().nonzero()
         codes: Any = [self._true[rows], predicted]
         return pd.MultiIndex(levels, codes, names=["true", "predicted"])
 
     def values(self, pairs: Confusion) -> Floats:
-        table = np.zeros((len(self._sizes),) * 2)
-        table[pairs.true, pairs.predicted] = pairs.weights
-        table = table[self._true]
+        self._check_size()
+        table = np.zeros((len(self._true), len(self._sizes)))
+        rows = np.full(len(self._sizes), -1)
+        rows[self._true] = np.arange(len(self._true))
+        kept = rows[pairs.true] >= 0
+        table[rows[pairs.true[kept]], pairs.predicted[kept]] = pairs.weights[kept]
         return (table / table.sum(axis=1, keepdims=True))[self._off_diagonal()]
 
     def jacobian(self, hit: Floats, alarm: Floats) -> Floats:
+        self._check_size()
+        remedy = "Pass fewer measures, or use suite_rank, which does not build it."
+        check_dense_size((len(hit), self.count), "The Jacobian", remedy)
         true = self._true[:, None]
         if self._is_ordinal:
-            # Predicting too high raises an alarm at each cut on the way; too low, loses a hit.
+            # Predicting too high raises an alarm at each label on the way; too low, loses a hit.
             hits, alarms = (np.pad(s.cumsum(axis=1), ((0, 0), (1, 0))) for s in (hit, alarm))
             too_high = np.arange(len(self._sizes)) > true
             moves = np.where(
@@ -105,7 +114,9 @@ class ConfusionRates:
         over k and the rest, the rests of all j add up to one weighted sum over k.
         """
         if self._is_ordinal:
-            return self.jacobian(hit, alarm)
+            squares = self._sizes**2
+            too_low = _compact_runs(hit[:, ::-1], squares[::-1])
+            return np.hstack([_compact_runs(alarm, squares), too_low])
         m, squares, blocks = len(self._sizes), self._sizes**2, []
         # A class far larger than all the others together would get a negative weight.
         while squares.max() * m > squares.sum() * (m - 1):
@@ -120,6 +131,29 @@ class ConfusionRates:
 
     def _off_diagonal(self) -> Bools:
         return self._true[:, None] != np.arange(len(self._sizes))
+
+    def _check_size(self) -> None:
+        if self.count > MOST_CLASSES**2:
+            raise ValueError(
+                f"The confusion matrix of {len(self._sizes):,} classes has {self.count:,} free "
+                f"rates, and the limit is {MOST_CLASSES**2:,}, as for {MOST_CLASSES:,} classes. "
+                "Merge some classes. suite_rank, select_suite and diagnose have no such limit."
+            )
+
+
+def _compact_runs(slopes: Floats, squares: Floats) -> Floats:
+    """Stand for the columns size[j] * slopes[:, j:k].sum(axis=1), for all j < k, with one for
+    each k. ``squares`` are the squared sizes.
+
+    Split each sum into its weighted mean over j and the rest. By Welford's update of a variance,
+    the rests are themselves multiples of the means of the smaller k.
+    """
+    up_to = squares.cumsum()
+    below, n_above = up_to[:-1], np.arange(len(squares) - 1)[::-1]
+    with np.errstate(invalid="ignore"):  # no class below k need be true
+        means = (slopes * below).cumsum(axis=1) / below
+        weights = below * (1 + n_above * squares[1:] / up_to[1:])
+    return np.where(below > 0, np.sqrt(weights) * means, 0.0)
 
 
 def coordinates(table: CountTable) -> LabelRates | ConfusionRates:

@@ -1,4 +1,4 @@
-"""Cells of dense 0/1 data, a block of rows at a time."""
+"""Cells of dense 0/1 data, a block of samples at a time."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,6 +7,7 @@ import numpy as np
 
 from .._input import Block, DenseMultilabel, Ordinal
 from .._typing import Array, Bools, Cells, Floats
+from ._ordinal import count_ordinal, ordinal_samples
 
 _BYTE = 255  # the most ones that a uint8 can add up
 
@@ -20,6 +21,8 @@ def entry_cells(block: Block) -> list[Bools]:
 
 def count_dense(data: DenseMultilabel | Ordinal) -> Cells:
     """Count each column."""
+    if isinstance(data, Ordinal):
+        return count_ordinal(data)
     cells = np.zeros((4, len(data.labels)))
     if data.samples.weights is not None:
         # Each cell is summed on its own: a difference of weighted sums is not exactly 0.
@@ -42,7 +45,10 @@ def count_dense(data: DenseMultilabel | Ordinal) -> Cells:
 
 
 def dense_samples(data: DenseMultilabel | Ordinal) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the cells of each row."""
+    """Yield the cells of each sample."""
+    if isinstance(data, Ordinal):
+        yield from ordinal_samples(data)
+        return
     for y, p, seen, weights in data.blocks():
         observed = y.shape[1] if seen is None else _row_sums(seen)
         yield from_margins(_row_sums(y & p), _row_sums(p), _row_sums(y), observed), weights

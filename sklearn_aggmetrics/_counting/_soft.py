@@ -1,27 +1,65 @@
-"""Cells of degrees of membership, through a t-norm."""
+"""Cells of soft labels, through a t-norm. Sparse matrices are counted by their stored entries."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._input import Block, Soft
+from .._input._codes import chunks
 from .._input._tnorms import TNorm
 from .._typing import Array, Cells, Floats
+from ._sparse import weight_of_zeros
+from ._table import NEARLY_ALL
+
+
+class StoredCells(NamedTuple):
+    """The entries of sparse data where either side is not 0. Any other is a whole tn."""
+
+    stored: Any  # a boolean CSR matrix
+    cells: list[Any]  # four CSR matrices with those entries: tp, fp, fn and tn
+    unstored: Any  # under a mask, the other observed entries as a boolean CSR matrix; else None
 
 
 def soft_entry_cells(block: Block, tnorm: TNorm) -> Cells:
-    """Return the degree to which each entry is a tp, an fp, an fn and a tn."""
+    """Return the share of each entry that is a tp, an fp, an fn and a tn."""
     y, p = block.y, block.p
     not_y, not_p = 1 - y, 1 - p
     with np.errstate(all="ignore"):  # the unused arm of a np.where may divide by zero
         cells = np.array([tnorm(y, p), tnorm(not_y, p), tnorm(y, not_p), tnorm(not_y, not_p)])
     if not np.isfinite(cells).all():
-        raise ValueError("tnorm is not finite for some of these degrees. Guard its divisions.")
+        raise ValueError("tnorm is not finite for some of these soft labels. Guard its divisions.")
     return cells if block.observed is None else cells * block.observed
+
+
+def is_sparse(data: Soft) -> bool:
+    return bool(sparse.issparse(data.y) and sparse.issparse(data.p))
+
+
+def stored_cells(data: Soft) -> StoredCells:
+    """Apply the t-norm to the stored entries of sparse data."""
+    # As the two parts of a complex number, the sides are paired in one merge.
+    both = sparse.csr_array(data.y.astype(np.complex128) + data.p.astype(np.complex128) * 1j)
+    both.sort_indices()
+    cells = np.empty((4, both.nnz))
+    for at in chunks(both.nnz):
+        pairs = both.data[: both.nnz][at]
+        # Rounding can leave a probability just outside [0, 1].
+        block = Block(pairs.real.clip(0, 1), pairs.imag.clip(0, 1), None, None)
+        cells[:, at] = soft_entry_cells(block, data.tnorm)
+    stored, *matrices = (
+        sparse.csr_array((values, both.indices[: both.nnz], both.indptr), both.shape)
+        for values in (np.ones(both.nnz, dtype=bool), *cells)
+    )
+    unstored = None if data.observed is None else sparse.csr_array(data.observed) > stored
+    return StoredCells(stored, matrices, unstored)
 
 
 def count_soft(data: Soft) -> Cells:
     """Sum each column."""
+    if is_sparse(data):
+        return _count_stored(data)
     cells = np.zeros((4, len(data.labels)))
     for block in data.blocks():
         entries = soft_entry_cells(block, data.tnorm)
@@ -30,10 +68,44 @@ def count_soft(data: Soft) -> Cells:
 
 
 def soft_samples(data: Soft) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the cells of each row."""
+    """Yield the cells of each sample."""
+    if is_sparse(data):
+        yield _stored_samples(data)
+        return
     for block in data.blocks():
         weights = block.weights
         if block.observed is not None:
-            # Choosing some of the labels can leave a row with nothing observed.
-            weights = np.where(block.observed.any(axis=1), 1.0 if weights is None else weights, 0.0)
+            weights = _if_observed(weights, block.observed.any(axis=1))
         yield soft_entry_cells(block, data.tnorm).sum(axis=2), weights
+
+
+def _count_stored(data: Soft) -> Cells:
+    stored, matrices, unstored = stored_cells(data)
+    weights = np.ones(data.samples.count) if data.samples.weights is None else data.samples.weights
+    cells = np.array([weights @ matrix for matrix in matrices])
+    if unstored is not None:
+        cells[3] += weights @ unstored
+        return cells
+    touched = weights @ stored
+    rest = weights.sum() - touched
+    if len(heavy := np.flatnonzero(touched > NEARLY_ALL * weights.sum())):
+        rest[heavy] = weight_of_zeros(stored[:, heavy], weights)
+    cells[3] += rest
+    return cells
+
+
+def _stored_samples(data: Soft) -> tuple[Array, Floats | None]:
+    stored, matrices, unstored = stored_cells(data)
+    ones, n_stored = np.ones(len(data.labels)), np.diff(stored.indptr)
+    cells = np.array([matrix @ ones for matrix in matrices])
+    if unstored is None:
+        cells[3] += len(ones) - n_stored
+        return cells, data.samples.weights
+    n_unstored = unstored @ ones
+    cells[3] += n_unstored
+    return cells, _if_observed(data.samples.weights, n_stored + n_unstored > 0)
+
+
+def _if_observed(weights: Floats | None, is_observed: Array) -> Floats:
+    """Give weight 0 to the samples that the choice of labels has left with nothing observed."""
+    return np.where(is_observed, 1.0 if weights is None else weights, 0.0)

@@ -31,13 +31,17 @@ def count_sparse(data: SparseMultilabel) -> Cells:
     touched = tp + fp + fn
     tn = weights.sum() - touched
     if len(heavy := np.flatnonzero(touched > NEARLY_ALL * weights.sum())):
-        either = y[:, heavy] + p[:, heavy]
-        tn[heavy] = sum(weights[at] @ ~either[at].toarray() for at in sample_slices(*either.shape))
+        tn[heavy] = weight_of_zeros(y[:, heavy] + p[:, heavy], weights)
     return np.array([tp, fp, fn, tn], dtype=np.float64)
 
 
+def weight_of_zeros(ones: Any, weights: Floats) -> Any:
+    """Sum the weights of the zeros in each column of a boolean CSR matrix with few columns."""
+    return sum(weights[at] @ ~ones[at].toarray() for at in sample_slices(*ones.shape))
+
+
 def sparse_samples(data: SparseMultilabel) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the cells of each row."""
+    """Yield the cells of each sample."""
     both, predicted, true = (np.diff(m.indptr) for m in (data.y.multiply(data.p), data.p, data.y))
     observed = len(data.labels) if data.observed is None else np.diff(data.observed.indptr)
     cells = from_margins(both, predicted, true, observed)
