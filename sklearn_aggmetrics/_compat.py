@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 import sklearn
 from sklearn.metrics import get_scorer_names
 
-from .exceptions import ScoringStringWarning, warn
+from .exceptions import MeasureWarning, ScoringStringWarning, warn
 
 SKLEARN_STRINGS = frozenset(get_scorer_names())
 
@@ -28,6 +28,7 @@ _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 _OURS: dict[str, Any] = {}
 # Every scorer that it has given, by identity, for as long as one is in use.
 _GIVEN: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_HOOKED: list[type] = []  # the wrapper of parallel jobs, once it carries the custom measures
 
 
 def foreign_strings() -> set[str]:
@@ -65,7 +66,7 @@ def set_scoring_strings(wanted: dict[str, Any]) -> None:
 
 
 def send_with_parallel_jobs(make_payload: Callable[[], object]) -> None:
-    """Pickle ``make_parcel()`` with each job that scikit-learn sends to another process.
+    """Pickle ``make_payload()`` with each job that scikit-learn sends to another process.
 
     A nested search looks its string up again in the worker, which may never have imported
     this package. Estimators are left alone, so their pickles don't come to depend on it.
@@ -78,9 +79,55 @@ def send_with_parallel_jobs(make_payload: Callable[[], object]) -> None:
         return
 
     def get_state(self: object) -> dict[str, Any]:
-        return {**vars(self), "_sklearn_aggmetrics": make_payload()}
+        state = {**vars(self), "_sklearn_aggmetrics": make_payload()}
+        if isinstance(filters := state.get("warning_filters"), list):
+            state["warning_filters"] = [_portable_filter(entry) for entry in filters]
+        return state
 
     wrapper.__getstate__ = get_state  # type: ignore[method-assign,assignment]
+    _HOOKED.append(wrapper)
+
+
+def sends_with_parallel_jobs() -> bool:
+    return bool(_HOOKED)
+
+
+# A pickle can name a function, but has no way to go on if its module is missing. So a job holds
+# these lines as text, and names nothing but Python's built-in functions.
+_LOAD_IF_INSTALLED = """
+try:
+    found = getattr(__import__(module, fromlist=[name]), name)
+except ImportError:
+    result = type(name, (Warning,), {}) if arguments is None else None
+else:
+    result = found if arguments is None else found(*arguments)
+"""
+
+
+def if_installed(target: Any, arguments: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
+    """Return a value for ``__reduce__`` that also loads in a process without this package.
+
+    It loads as ``target(*arguments)``, or else as None. With no arguments, ``target`` is a class
+    of warnings: it loads as that class, or else as one that nothing raises.
+    """
+    scope = {"module": target.__module__, "name": target.__name__, "arguments": arguments}
+    return eval, ("exec(source, globals()) or result", {"source": _LOAD_IF_INSTALLED, **scope})
+
+
+class _OurWarning:
+    def __init__(self, category: type) -> None:
+        self.category = category
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return if_installed(self.category)
+
+
+def _portable_filter(entry: Any) -> Any:
+    """scikit-learn sends the user's warning filters with each job, and they may name ours."""
+    if not isinstance(entry, tuple):
+        return entry
+    ours = (MeasureWarning, ScoringStringWarning)
+    return tuple(_OurWarning(part) if any(part is c for c in ours) else part for part in entry)
 
 
 @functools.cache

@@ -10,7 +10,9 @@ from .._measures import Measure, _registry, get_measure, make_measure
 from .._measures._known_formulas import equal_builtin
 from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning, with_function
+from ..exceptions import brief
 from ._strings import find_conflict, lock, publish
+from ._workers import warn_if_large
 
 
 def register_measure(
@@ -29,6 +31,9 @@ def register_measure(
     The strings are ``<name>`` for binary data, and ``<name>_micro``, ``_macro``, ``_weighted``
     and ``_samples``. Where lower is better they start with ``neg_``. A registration that
     fails changes nothing.
+
+    A registered formula is sent with every parallel scikit-learn job. If it holds more than
+    0.25 MB of data, a :class:`ScoringStringWarning` says so.
 
     Parameters
     ----------
@@ -86,6 +91,7 @@ def register_measure(
         aliases=tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
         _origin=Origin(is_registered=True, equals=equal_builtin(made)),
     )
+    warn_if_large(measure)  # first, since a filter may turn the warning into an error
     with lock:
         replaced = _replaceable(name)  # another thread may have got there since
         if replaced and not overwrite and not _is_repetition(replaced, measure):
@@ -115,9 +121,9 @@ def unregister_measure(name: str) -> None:
 
 def _read_name(name: Any) -> str:
     if not isinstance(name, str):
-        raise TypeError(f"A name must be a string, not {name!r}: register_measure(name, fn).")
+        raise TypeError(f"A name must be a string, not {brief(name)}: register_measure(name, fn).")
     if not re.search(r"\w", name):
-        raise ValueError(f"{name!r} is no name for a measure. Use letters, digits and '_'.")
+        raise ValueError(f"{brief(name)} is no name for a measure. Use letters, digits and '_'.")
     return name.strip()
 
 
@@ -128,7 +134,7 @@ def _replaceable(name: str) -> Measure | None:
     if owner.builtin or owner.name != name:
         kind = "built-in measure" if owner.builtin else "measure"
         raise ValueError(
-            f"{name!r} already names the {kind} {owner.name!r}, and can't be replaced. "
+            f"{brief(name)} already names the {kind} {brief(owner.name)}, and can't be replaced. "
             "Choose another name."
         )
     return owner
@@ -140,7 +146,7 @@ def _has_name(measure: Measure) -> bool:
 
 def _taken_error(name: str) -> ValueError:
     return ValueError(
-        f"{name!r} is already registered, with another formula or other settings. Pass "
+        f"{brief(name)} is already registered, with another formula or other settings. Pass "
         "overwrite=True to replace it."
     )
 

@@ -10,7 +10,7 @@ from .._compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring
 from .._measures import Measure, _registry
 from .._measures._averaging import OPERATORS
 from .._measures._measure import same_meaning, scoring_stem
-from ..exceptions import ScoringStringWarning, warn
+from ..exceptions import ScoringStringWarning, brief, warn
 from ._scorers import make_scorer
 
 # Threads of one worker may unpickle measures at the same time.
@@ -52,7 +52,7 @@ def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | No
         if (owner := _registry.find(name)) not in (None, replaced):
             assert owner is not None
             kind = "built-in measure" if owner.builtin else "measure"
-            return f"{name!r} already names the {kind} {owner.name!r}"
+            return f"{brief(name)} already names the {kind} {brief(owner.name)}"
     strings = strings_of(measure).keys()
     if taken := SKLEARN_STRINGS & {*strings, measure.name, *measure.aliases}:
         return f"{min(taken)!r} is one of scikit-learn's scoring strings"
@@ -60,7 +60,7 @@ def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | No
         return f"{min(added)!r} is a scoring string that another package has added"
     for other in _registry.registered():
         if other is not replaced and (shared := strings & strings_of(other).keys()):
-            return f"{min(shared)!r} is a scoring string of the measure {other.name!r}"
+            return f"{brief(min(shared))} is a scoring string of the measure {brief(other.name)}"
     return None
 
 
@@ -123,9 +123,9 @@ def publish_if_free(measure: Measure) -> None:
     # A worker loads what each job needs, and that may well be another definition.
     if owner and not same_meaning(owner, measure) and multiprocessing.parent_process() is None:
         warn(
-            f"The measure {measure.name!r} that was just loaded differs from the one registered "
-            "under that name. The loaded scorer keeps its own formula, but its scoring string, "
-            "which a refit looks up, means the registered one. To restore the saved meaning, "
-            f"call unregister_measure({owner.name!r}) and load again.",
+            f"The measure {brief(measure.name)} that was just loaded differs from the one "
+            "registered under that name. The loaded scorer keeps its own formula, but its scoring "
+            "string, which a refit looks up, means the registered one. To restore the saved "
+            f"meaning, call unregister_measure({brief(owner.name)}) and load again.",
             ScoringStringWarning,
         )
