@@ -98,7 +98,7 @@ _LOAD_IF_INSTALLED = """
 try:
     found = getattr(__import__(module, fromlist=[name]), name)
 except ImportError:
-    result = type(name, (Warning,), {}) if arguments is None else None
+    result = type(name, (Warning,), {"__module__": "__main__"}) if arguments is None else None
 else:
     result = found if arguments is None else found(*arguments)
 """

@@ -106,6 +106,6 @@ def _stored_samples(data: Soft) -> tuple[Array, Floats | None]:
     return cells, _if_observed(data.samples.weights, n_stored + n_unstored > 0)
 
 
-def _if_observed(weights: Floats | None, is_observed: Array) -> Floats:
+def _if_observed(weights: Floats | None, is_observed: Any) -> Floats:
     """Give weight 0 to the samples that the choice of labels has left with nothing observed."""
     return np.where(is_observed, 1.0 if weights is None else weights, 0.0)

@@ -180,7 +180,7 @@ def _side_by_side(columns: list[Any], name: str) -> Array:
 def _list_values(given: list[Any] | tuple[Any, ...], name: str) -> Array:
     """Read a list. Strings stay objects: NumPy would pad each to the length of the longest, and
     would turn the numbers and the NaN among them into text."""
-    kinds = {str} if given and isinstance(given[0], str) else set(map(type, given))
+    kinds: set[type] = {str} if given and isinstance(given[0], str) else set(map(type, given))
     if _has_text(kinds):
         return np.fromiter(given, dtype=object, count=len(given))
     if kinds and kinds <= {list, tuple} and _has_text(set(map(type, chain.from_iterable(given)))):

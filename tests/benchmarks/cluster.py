@@ -1,9 +1,9 @@
-"""Score up to a billion rows of 100 classes on two worker processes, and a Parquet file.
+"""Score up to a billion samples of 100 classes on two worker processes, and a Parquet file.
 
-    python -m tests.benchmarks.cluster [--rows 1e9]
+    python -m tests.benchmarks.cluster [--samples 1e9]
 
 The peer is the confusion matrix in plain Dask, which also checks each value. Times include
-making the rows, or reading them. On a busy machine, judge growth by the CPU time for each row.
+making the samples, or reading them. On a busy machine, judge growth by the CPU time for each sample.
 """
 
 import argparse
@@ -24,14 +24,14 @@ from .timing import machine
 
 CLASSES = 100
 CHUNK = 2_500_000
-COLUMNS = ["s", "CPU s", "CPU ns/row", "peer s", "peer CPU s", "worker MB", "client MB"]
+COLUMNS = ["s", "CPU s", "ns/sample", "peer s", "peer CPU s", "worker MB", "client MB"]
 
 
-def generate(n_rows):
+def generate(n_samples):
     """Return lazy true and predicted classes, of which about 80% agree."""
     rng = da.random.default_rng(0)
-    y = rng.integers(0, CLASSES, size=n_rows, chunks=CHUNK)
-    guess = rng.integers(0, 5 * CLASSES, size=n_rows, chunks=CHUNK)
+    y = rng.integers(0, CLASSES, size=n_samples, chunks=CHUNK)
+    guess = rng.integers(0, 5 * CLASSES, size=n_samples, chunks=CHUNK)
     return y, da.where(guess < CLASSES, guess, y)
 
 
@@ -66,27 +66,27 @@ def timed(client, call):
     return value, *(clocks() - start)
 
 
-def measure(client, source, n_rows, y, p, peer):
+def measure(client, source, n_samples, y, p, peer):
     value, seconds, cpu = timed(client, lambda: agg.score(y, p, "f1", "macro"))
     expected, peer_seconds, peer_cpu = timed(client, peer)
     np.testing.assert_allclose(value, expected, rtol=1e-12)
     worker = max(client.run(peak_resident_megabytes).values())
-    figures = [seconds, cpu, cpu / n_rows * 1e9, peer_seconds, peer_cpu]
+    figures = [seconds, cpu, cpu / n_samples * 1e9, peer_seconds, peer_cpu]
     figures += [worker, peak_resident_megabytes()]
-    print(f"{source:10}{n_rows:14,}", *(f"{figure:10.1f}" for figure in figures), flush=True)
+    print(f"{source:10}{n_samples:14,}", *(f"{figure:10.1f}" for figure in figures), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=float, default=1e9, help="the largest size")
-    most = int(parser.parse_args().rows)
+    parser.add_argument("--samples", "--rows", type=float, default=1e9, help="the largest size")
+    most = int(parser.parse_args().samples)
     print(f"{machine()}, dask {version('dask')}; memory is the peak so far")
-    print(f"{'source':10}{'rows':>14}", *(f"{column:>10}" for column in COLUMNS))
+    print(f"{'source':10}{'samples':>14}", *(f"{column:>10}" for column in COLUMNS))
     with two_workers(memory_limit="1GB") as client, tempfile.TemporaryDirectory() as folder:
         agg.score(*generate(8 * CHUNK), "f1", "macro")  # the workers import what they need
-        for n_rows in (most // 10, most // 4, most // 2, most):
-            y, p = generate(n_rows)
-            measure(client, "generated", n_rows, y, p, lambda y=y, p=p: by_bincount(y, p))
+        for n_samples in (most // 10, most // 4, most // 2, most):
+            y, p = generate(n_samples)
+            measure(client, "generated", n_samples, y, p, lambda y=y, p=p: by_bincount(y, p))
         columns = da.stack(generate(most // 10), axis=1).rechunk({1: 2})
         dd.from_dask_array(columns, columns=["y", "p"]).to_parquet(folder, write_index=False)
         frame = dd.read_parquet(folder)

@@ -11,12 +11,12 @@ import sklearn_aggmetrics as agg
 from .timing import best_times, machine
 
 
-def predictions(n_rows, n_classes):
+def predictions(n_samples, n_classes):
     """Classes of unequal sizes, of which four in five are predicted right."""
     rng = np.random.default_rng(0)
     priors = 1 / np.sqrt(np.arange(1, n_classes + 1))
-    y, guess = rng.choice(n_classes, (2, n_rows), p=priors / priors.sum())
-    return y, np.where(rng.random(n_rows) < 0.8, y, guess)
+    y, guess = rng.choice(n_classes, (2, n_samples), p=priors / priors.sum())
+    return y, np.where(rng.random(n_samples) < 0.8, y, guess)
 
 
 def show(title, calls, y, p):
@@ -40,7 +40,7 @@ def main():
         ),
         "with strings as labels": lambda: agg.diagnose(agg.IndicatorMatrix(words[y], words[p])),
     }
-    show("1,000,000 rows, 1000 classes", calls, y, p)
+    show("1,000,000 samples, 1000 classes", calls, y, p)
 
     few = predictions(100_000, 100)
     im = agg.IndicatorMatrix(*few)
@@ -57,7 +57,7 @@ def main():
     for candidates, size in ((names, 6), (pairs, 3), (pairs, 8)):
         call = partial(agg.select_suite, im, candidates, size)
         calls[f"select_suite, {size} of {len(candidates)} ({call().method})"] = call
-    show("100,000 rows, 100 classes", calls, *few)
+    show("100,000 samples, 100 classes", calls, *few)
 
 
 if __name__ == "__main__":

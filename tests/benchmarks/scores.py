@@ -3,6 +3,7 @@
     python -m tests.benchmarks.scores                  # every row; takes minutes, and gigabytes
     python -m tests.benchmarks.scores binary dense     # the rows whose key starts so
     python -m tests.benchmarks.scores --no-peers --no-growth
+    python -m tests.benchmarks.scores --quick --release ../old    # every row, in three minutes
 
 All contenders of a row take turns on the same data, and must return the same value. The exit
 status is 1 if a target is missed. A peer has no line where it lacks the measure, refuses the
@@ -10,9 +11,9 @@ input, or would need too much memory.
 """
 
 import argparse
-import importlib
 import math
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,53 +25,54 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics import metrics
 
-from .timing import best_times, machine, peak_megabytes
+from . import other_input
+from .timing import best_times, installed, machine, other_checkout, peak_megabytes
 
 RIGHT = 0.8  # the share of the predictions that copy the truth
 GROWTH = 10
-PEERS = ("aggmetrics", "fast-stats")
+PEERS = ("aggmetrics", "fast-stats", "rapidstats", "polars")
+NOISE = 1.15  # how many times the time of another checkout still counts as the same
 SCALAR_LIMIT = 2  # how many times a built-in's time a custom formula may take
 
 # aggmetrics holds single-label data as dense matrices too, at tens of bytes an entry.
 MOST_DENSE_ENTRIES = 2 * 10**7
 
 
-def classes(n_rows, n_classes, spell=np.asarray):
+def classes(n_samples, n_classes, spell=np.asarray):
     rng = np.random.default_rng(0)
-    y, guess = rng.integers(n_classes, size=(2, n_rows))
-    return spell(y), spell(np.where(rng.random(n_rows) < RIGHT, y, guess))
+    y, guess = rng.integers(n_classes, size=(2, n_samples))
+    return spell(y), spell(np.where(rng.random(n_samples) < RIGHT, y, guess))
 
 
-def words(n_rows, n_classes, hold):
+def words(n_samples, n_classes, hold):
     names = np.array([f"class_{number:02}" for number in range(n_classes)])
-    return classes(n_rows, n_classes, lambda codes: hold(names[codes]))
+    return classes(n_samples, n_classes, lambda codes: hold(names[codes]))
 
 
 def as_objects(text):
-    return text.astype(object)  # a string of its own for each row, which is the harder case
+    return text.astype(object)  # a string of its own for each sample, which is the harder case
 
 
 def as_categories(text):
     return pd.Series(text, dtype="category")
 
 
-def dense(n_rows, n_labels):
+def dense(n_samples, n_labels):
     rng = np.random.default_rng(0)
-    y, guess, copies = (rng.random((n_rows, n_labels)) < share for share in (0.2, 0.2, RIGHT))
+    y, guess, copies = (rng.random((n_samples, n_labels)) < share for share in (0.2, 0.2, RIGHT))
     return y.astype(np.int64), np.where(copies, y, guess).astype(np.int64)
 
 
-def five_a_row(n_rows, n_labels):
+def five_a_sample(n_samples, n_labels):
     band = n_labels // 5
-    starts = np.arange(0, 5 * n_rows + 1, 5, dtype=np.int32)
+    starts = np.arange(0, 5 * n_samples + 1, 5, dtype=np.int32)
 
     def matrix(places):
         columns = (places.reshape(-1, 5) + band * np.arange(5)).ravel().astype(np.int32)
-        return sparse.csr_matrix((np.ones_like(places), columns, starts), (n_rows, n_labels))
+        return sparse.csr_matrix((np.ones_like(places), columns, starts), (n_samples, n_labels))
 
-    return classes(5 * n_rows, band, matrix)
+    return classes(5 * n_samples, band, matrix)
 
 
 @dataclass
@@ -78,7 +80,7 @@ class Workload:
     key: str
     title: str
     make: Callable
-    shape: tuple[int, int]  # rows, and classes or labels
+    shape: tuple[int, int]  # samples, and classes or labels
     speed: float  # the target: times faster than scikit-learn
     megabytes: float | None  # the target; None for no more than scikit-learn
     average: str = "macro"
@@ -92,12 +94,12 @@ TEXT, OBJECTS, CATEGORIES = (
 )
 LONG, WORDS, MATRIX = (5_000_000, 100), (1_000_000, 20), (200_000, 100)
 WORKLOADS = [
-    Workload("small", "200 rows, 3 classes", classes, (200, 3), 25, None, loops=300),
+    Workload("small", "200 samples, 3 classes", classes, (200, 3), 25, None, loops=300),
     Workload("binary", "Binary, 10M int64", classes, (10_000_000, 2), 50, 5, "binary"),
-    Workload("classes", "5M rows, 100 classes", classes, LONG, 35, 5),
+    Workload("classes", "5M samples, 100 classes", classes, LONG, 35, 5),
     Workload("classes-weights", "The same, weights", classes, LONG, 20, 5, weighted=True),
     Workload("classes-mcc", "The same, MCC", classes, LONG, 15, 5, function="matthews_corrcoef"),
-    Workload("many", "5M rows, 10,000 classes", classes, (5_000_000, 10_000), 30, 10),
+    Workload("many", "5M samples, 10,000 classes", classes, (5_000_000, 10_000), 30, 10),
     Workload("strings-u", "1M strings, NumPy U", TEXT, WORDS, 8, 20),
     Workload("strings-object", "1M strings, object", OBJECTS, WORDS, 30, 20),
     Workload("strings-categorical", "1M strings, categorical", CATEGORIES, WORDS, 300, 20),
@@ -106,7 +108,7 @@ WORKLOADS = [
     Workload(
         "dense-report", "21 x 4 report, against one F1", dense, MATRIX, 15, 20, function="report"
     ),
-    Workload("sparse", "Sparse 500,000 x 100,000", five_a_row, (500_000, 100_000), 5, None),
+    Workload("sparse", "Sparse 500,000 x 100,000", five_a_sample, (500_000, 100_000), 5, None),
 ]
 
 
@@ -125,8 +127,9 @@ def f1_with_if(tp, fp, fn, tn):
     return 2 * tp / (2 * tp + fp + fn)
 
 
-def our_calls(workload, y, p, weights):
+def our_calls(workload, y, p, weights, agg=agg):
     """Return the ways to the workload's number: those held to the targets, and the others."""
+    metrics = agg.metrics
     average, options = workload.average, {} if weights is None else {"sample_weight": weights}
     if workload.function == "matthews_corrcoef":  # over all classes: only the drop-in has it
         ours = {"drop-in": partial(metrics.matthews_corrcoef, y, p)}
@@ -166,14 +169,13 @@ def peer_calls(workload, y, p):
             peer.binary_f1_score if average == "binary" else partial(peer.f1_score, average=average)
         )
         calls["fast-stats"] = partial(f1, y, p)
+    if (peer := installed("rapidstats.metrics")) and average == "binary":
+        calls["rapidstats"] = lambda: peer.confusion_matrix(y, p).fbeta
+    if (polars := installed("polars")) and y.ndim == 1:
+        calls["polars"] = partial(
+            other_input.f1_by_group, polars.DataFrame({"y": y, "p": p}), average
+        )
     return calls
-
-
-def installed(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        return None
 
 
 def read_once(*arguments):
@@ -197,7 +199,7 @@ def repeated(values):
     return (sparse.vstack if sparse.issparse(values) else np.concatenate)([values] * GROWTH)
 
 
-def measure(calls, loops, repeats):
+def measure(calls, loops, settings):
     """Return the least seconds of one call of each, and the value that each gives."""
     values = {}
 
@@ -205,7 +207,7 @@ def measure(calls, loops, repeats):
         for _ in range(loops):
             values[name] = calls[name]()
 
-    seconds = best_times({name: partial(run, name) for name in calls}, repeats)
+    seconds = settings.timer({name: partial(run, name) for name in calls})
     return {name: total / loops for name, total in seconds.items()}, values
 
 
@@ -218,8 +220,12 @@ def run_workload(workload, settings):
     if workload.average == "samples":
         custom = agg.register_measure("f1_with_if", f1_with_if, overwrite=True)
         calls["custom if"] = partial(agg.score, y, p, custom, "samples")
+    if settings.release:
+        before = our_calls(workload, y, p, weights, settings.release)
+        before = {name: call for part in before for name, call in part.items() if name in ours}
+        calls |= {f"{name}, other": call for name, call in before.items()}
     calls["read once"] = partial(read_once, y, p, weights)
-    seconds, values = measure(calls, workload.loops, settings.repeats)
+    seconds, values = measure(calls, workload.loops, settings)
     for name in calls.keys() - {"read once"}:
         np.testing.assert_allclose(values[name], values["scikit-learn"], rtol=1e-9, err_msg=name)
 
@@ -229,46 +235,60 @@ def run_workload(workload, settings):
     limit = workload.megabytes or megabytes["scikit-learn"]
     print(f"\n{workload.title} [{workload.key}]: target {workload.speed}x, {limit:.3g} MB")
     missed = []
-    for name, time in seconds.items():
-        ratio, faults = seconds["scikit-learn"] / time, []
+    for name, own in seconds.items():
+        ratio, faults = seconds["scikit-learn"] / own, []
         if name in ours:
             faults += ["too slow"] * (ratio < workload.speed)
             faults += ["too large"] * (megabytes[name] > limit)
+            before = seconds.get(f"{name}, other", math.inf)
+            faults += ["slower than in the other checkout"] * (own > NOISE * before)
         elif name in PEERS:
-            faults += ["ahead of us"] * (time < seconds[first])
+            faults += ["ahead of us"] * (own < seconds[first])
         elif name == "custom if":
-            faults += ["too slow"] * (time > SCALAR_LIMIT * seconds["score"])
+            faults += ["too slow"] * (own > SCALAR_LIMIT * seconds["score"])
         memory = f"{megabytes[name]:8.2f} MB" if name in megabytes else " " * 11
-        print(
-            f"  {name:13}{time * 1e3:11.3f} ms{ratio:9.1f}x{memory}  {', '.join(faults)}".rstrip()
-        )
+        print(f"  {name:16}{own * 1e3:11.3f} ms{ratio:9.1f}x{memory}  {', '.join(faults)}".rstrip())
         missed += [f"{workload.key}: {name} is {fault}" for fault in faults]
 
     if settings.growth:
         larger = our_calls(workload, *map(repeated, (y, p, weights)))[0][first]
-        both, _ = measure({1: ours[first], GROWTH: larger}, workload.loops, settings.repeats)
-        time, memory = both[GROWTH] / both[1], peak_megabytes(larger)
-        print(f"  At {GROWTH} times the rows: {time:.1f} times the time, and {memory:.2f} MB")
+        both, _ = measure({1: ours[first], GROWTH: larger}, workload.loops, settings)
+        growth, memory = both[GROWTH] / both[1], peak_megabytes(larger)
+        print(f"  At {GROWTH} times the samples: {growth:.1f} times the time, and {memory:.2f} MB")
     return missed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    keys = ", ".join(workload.key for workload in WORKLOADS)
+    rows = {workload.key: partial(run_workload, workload) for workload in WORKLOADS}
+    rows |= other_input.ROWS
+    keys = ", ".join(rows)
     parser.add_argument("rows", nargs="*", help=f"run the rows whose key starts so: {keys}")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, help="3 by default, and 7 with --quick")
     parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--growth", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--quick", action="store_true", help="time slow calls once; no growth")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    parser.add_argument(
+        "--release", type=other_checkout, metavar="PATH", help="also time this other checkout"
+    )
     settings = parser.parse_args()
+    settings.growth &= not settings.quick
+    settings.timer = partial(
+        best_times,
+        repeats=settings.repeats or (7 if settings.quick else 3),
+        enough=0.75 if settings.quick else math.inf,
+        clock=time.process_time if settings.cpu else time.perf_counter,
+    )
     for start in settings.rows:
-        if not any(workload.key.startswith(start) for workload in WORKLOADS):
+        if not any(key.startswith(start) for key in rows):
             parser.error(f"No row starts with {start!r}. Choose among {keys}.")
     print(machine())
     print("F1, macro unless stated. Columns: time, times faster than scikit-learn, extra memory.")
     missed = []
-    for workload in WORKLOADS:
-        if workload.key.startswith(tuple(settings.rows) or ""):
-            missed += run_workload(workload, settings)
+    for key, run in rows.items():
+        if key.startswith(tuple(settings.rows) or ""):
+            missed += run(settings)
             sys.stdout.flush()
     print("", *(missed or ["Every target holds."]), sep="\n")
     return bool(missed)

@@ -1,9 +1,11 @@
-"""The paths that only long input takes, against counts made one row at a time."""
+"""The paths that only long input takes, against counts made one sample at a time."""
 
 from collections import Counter
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -11,7 +13,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import metrics
 from sklearn_aggmetrics._input import _codes, _data
 
-N_ROWS = 140_000  # more than the longest run that is read at once
+N_SAMPLES = 140_000  # more than the longest run that is read at once
 
 
 def assert_counts_agree(y, p):
@@ -26,8 +28,8 @@ def assert_counts_agree(y, p):
 
 @pytest.mark.parametrize("last", [1, 2, -1, 256, 2**32])
 @pytest.mark.parametrize("side", [0, 1])
-def test_a_third_class_in_the_last_row_of_binary_data(last, side):
-    both = np.random.default_rng(0).integers(2, size=(2, N_ROWS))
+def test_a_third_class_in_the_last_sample_of_binary_data(last, side):
+    both = np.random.default_rng(0).integers(2, size=(2, N_SAMPLES))
     both[side, -1] = last
     assert_counts_agree(*both)
 
@@ -45,7 +47,7 @@ def test_a_third_class_in_the_last_row_of_binary_data(last, side):
     ids=str,
 )
 def test_classes_that_turn_up_in_different_runs(names):
-    codes = np.random.default_rng(0).integers(2, size=(2, N_ROWS))
+    codes = np.random.default_rng(0).integers(2, size=(2, N_SAMPLES))
     codes[:, -5000:] = 2 - codes[:, -5000:]
     assert_counts_agree(*names[codes])
 
@@ -54,8 +56,8 @@ def test_classes_that_turn_up_in_different_runs(names):
     ("usual", "last", "message"),
     [("a", None, "missing"), (1.0, np.nan, "missing"), (-1.0, 1e-20, "continuous")],
 )
-def test_a_fault_in_the_last_row_is_refused(usual, last, message):
-    y = np.array([usual] * N_ROWS + [last])
+def test_a_fault_in_the_last_sample_is_refused(usual, last, message):
+    y = np.array([usual] * N_SAMPLES + [last])
     with pytest.raises(ValueError, match=message):
         agg.score(y, np.full_like(y, usual), "f1", "macro")
 
@@ -89,8 +91,36 @@ def test_more_blocks_than_a_byte_can_count(hold, masked, monkeypatch):
 @pytest.mark.parametrize("n_classes", [3, 300])
 def test_confusion_of_long_weighted_data(n_classes):
     rng = np.random.default_rng(0)
-    y, p = rng.integers(n_classes, size=(2, N_ROWS))
-    weights = rng.integers(3, size=N_ROWS) * (y > 0)
+    y, p = rng.integers(n_classes, size=(2, N_SAMPLES))
+    weights = rng.integers(3, size=N_SAMPLES) * (y > 0)
     table = np.zeros((n_classes, n_classes), dtype=int)
     np.add.at(table, (y, p), weights)
     np.testing.assert_array_equal(metrics.confusion_matrix(y, p, sample_weight=weights), table)
+
+
+@pytest.mark.parametrize("n_rare", [0, 1, 300])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        list,
+        pl.Series,
+        lambda words: pl.Series(words, dtype=pl.Categorical),
+        lambda words: pa.array(words, pa.string_view()),
+    ],
+)
+def test_strings_that_a_sample_of_the_column_lacks(hold, n_rare):
+    y = ["oak", "ash", None] * 4000
+    y[1 : 1 + 3 * n_rare : 3] = [f"rare {number}" for number in range(n_rare)]
+    p, mask = y[3:] + y[:3], np.array([word is not None for word in y])
+    expected = agg.score(*(np.array(side)[mask].astype(str) for side in (y, p)), "f1", None)
+    assert agg.score(hold(y), hold(p), "f1", None, mask=mask).equals(expected)
+    with pytest.raises(ValueError, match="missing"):
+        agg.score(hold(y), hold(p), "f1", None)
+
+
+@pytest.mark.parametrize("start", [0, 3, 8, 13])
+@pytest.mark.parametrize("hold", [np.asarray, pa.array, pl.Series, np.ndarray.tolist])
+def test_a_slice_of_long_booleans(hold, start):
+    y, p = np.random.default_rng(0).random((2, N_SAMPLES)) < 0.3
+    found = agg.score(hold(y)[start:-2], hold(p)[start:-2], "recall")
+    assert found == p[start:-2][y[start:-2]].mean()

@@ -1,4 +1,4 @@
-"""Degrees of membership, against entry-by-entry sums and against hard labels."""
+"""Soft labels, against entry-by-entry sums and against hard labels."""
 
 import itertools
 import math
@@ -38,8 +38,8 @@ def cells(im):
 
 
 @st.composite
-def degrees(draw):
-    """Return degrees in exact tenths, which floats can't hold, with weights and a mask."""
+def soft_labels(draw):
+    """Return soft labels in exact tenths, which floats can't hold, with weights and a mask."""
     shape = draw(st.integers(1, 6)), draw(st.integers(2, 4))
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
     y, p = rng.choice([0, 1, 3, 4, 7, 9, 10], (2, *shape)).astype(object) * Fraction(1, 10)
@@ -50,7 +50,7 @@ def degrees(draw):
 
 
 @pytest.mark.parametrize("tnorm", TNORMS)
-@given(degrees(), st.sampled_from(list(reference.MEASURES)), st.booleans(), st.booleans())
+@given(soft_labels(), st.sampled_from(list(reference.MEASURES)), st.booleans(), st.booleans())
 def test_every_operator_equals_exact_sums(tnorm, data, name, is_sparse, drops_a_label):
     y, p, weights, mask = data
     hold = sparse.csr_array if is_sparse else np.asarray
@@ -58,17 +58,19 @@ def test_every_operator_equals_exact_sums(tnorm, data, name, is_sparse, drops_a_
     columns = list(range(y.shape[1] - drops_a_label))
     im = IM(*sides, tnorm=tnorm, sample_weight=weights, mask=mask, labels=columns)
     w = [1] * len(y) if weights is None else [Fraction(weight) for weight in weights]
-    rows = range(len(y))
+    samples = range(len(y))
     by_label = [
-        summed([(y[i, j], p[i, j], w[i]) for i in rows if mask[i, j]], tnorm) for j in columns
+        summed([(y[i, j], p[i, j], w[i]) for i in samples if mask[i, j]], tnorm) for j in columns
     ]
-    by_row = [summed([(y[i, j], p[i, j], 1) for j in columns if mask[i, j]], tnorm) for i in rows]
+    by_sample = [
+        summed([(y[i, j], p[i, j], 1) for j in columns if mask[i, j]], tnorm) for i in samples
+    ]
     has_support = any(v[0] + v[2] for v in by_label)
     units = {
         "micro": [(np.sum(by_label, axis=0), 1)],
         "macro": [(v, 1) for v in by_label],
         "weighted": [(v, v[0] + v[2] if has_support else 1) for v in by_label],
-        "samples": list(zip(by_row, w, strict=True)),
+        "samples": list(zip(by_sample, w, strict=True)),
     }
 
     def value(v):
@@ -95,7 +97,7 @@ def test_hard_classes_give_the_hard_cells(data, tnorm):
     assert soft.accuracy() == pytest.approx(hard.accuracy())
 
 
-@given(degrees())
+@given(soft_labels())
 def test_the_product_keeps_the_marginals(data):
     y, p = (side.astype(float) for side in data[:2])
     tp, fp, fn, tn = cells(IM(y, p, tnorm="product")).to_numpy().T
@@ -159,13 +161,13 @@ def test_a_function_gives_the_cells_of_its_name(function, name):
         ([0.2, 0.9, 0.4], [0.0, 1.0, 1.0], {"pos_label": "s", "labels": ["h", "s"]}),
     ],
 )
-def test_one_column_is_the_degree_of_the_positive_class(tnorm, y, p, options):
+def test_one_column_is_the_probability_of_the_positive_class(tnorm, y, p, options):
     assert agg.score(y, p, "f1", tnorm=tnorm, **options) == pytest.approx(2 * 1.3 / 3.5)
 
 
 @pytest.mark.parametrize("dtype", [int, float, bool, "Int64", "Float64", object])
 @pytest.mark.parametrize(("y", "positive"), [([0, 1, 1], 1), (list("hss"), "s"), ([1, 2, 2], 2)])
-def test_whole_degrees_read_alike_in_any_type(dtype, y, positive):
+def test_whole_probabilities_read_alike_in_any_type(dtype, y, positive):
     p = pd.Series([0, 1, 0]).astype(dtype)
     assert agg.score(y, p, "recall", tnorm="product", pos_label=positive) == 0.5
 
@@ -176,13 +178,13 @@ def test_predictions_may_name_the_class_that_the_truth_lacks(positive, other):
     assert agg.score(y, p, "recall", tnorm="product", pos_label=positive) == 0.25
 
 
-def test_a_batch_of_whole_degrees_adds_to_others():
+def test_a_batch_of_whole_probabilities_adds_to_others():
     batches = ([0, 0], [0.0, 0.0]), ([0, 1], [0.25, 0.5])
     total = sum(agg.Counts.from_predictions(*batch, tnorm="product") for batch in batches)
     assert total.to_frame().loc[1].tolist() == [0.5, 0.25, 0.5, 2.75]
 
 
-def test_classes_against_degrees_equal_their_one_hot_rows():
+def test_classes_against_probabilities_equal_their_one_hot_rows():
     names, column = ["oak", "ash", "elm"], ["oak", "ash", "elm", "oak"]
     ones = reference.one_hot(column, names)
     options = {"tnorm": "godel", "labels": names}

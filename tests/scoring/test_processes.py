@@ -139,3 +139,39 @@ def restore():
 """
     output = run_python(DATA + before + WITHOUT_STRINGS, SKLEARN_AGGMETRICS_STRINGS="0")
     assert output.split() == ["0", "False", "True"]
+
+
+JOB = """
+import pickle, warnings
+from sklearn.metrics import get_scorer
+from sklearn.utils.parallel import delayed
+import sklearn_aggmetrics as agg
+import threading
+
+lock = threading.Lock()
+agg.register_measure("lift", lambda tp, fp, fn, tn: tp if lock else 0)  # it can't be pickled
+job = delayed(get_scorer)(None)[0]
+job.config = {"assume_finite": False}
+job.warning_filters = [("ignore", None, agg.MeasureWarning, None, 0)]
+with open("job.pickle", "wb") as file:
+    pickle.dump(job, file)
+"""
+WORKER = """
+import pickle
+with open("job.pickle", "rb") as file:
+    job = pickle.load(file)
+for string in ("accuracy", "mcc", "lift"):
+    try:
+        print(callable(job(string)))
+    except ValueError as error:
+        print("not a valid scoring value" not in str(error))
+print(job.warning_filters[0][2].__module__ == "sklearn_aggmetrics.exceptions")
+"""
+
+
+def test_a_worker_needs_this_package_only_for_its_strings(run_python):
+    run_python(JOB)
+    without = "import sys; sys.modules['sklearn_aggmetrics'] = None\n"
+    assert run_python(without + WORKER).split() == ["True", "False", "False", "False"]
+    # The user's lift has not arrived, and the built-in one must not take its place.
+    assert run_python(WORKER).split() == ["True", "True", "False", "True"]

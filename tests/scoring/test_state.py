@@ -4,8 +4,10 @@ import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from sklearn.metrics import _scorer, get_scorer, get_scorer_names
+from sklearn.utils.parallel import delayed
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import _compat, metrics
@@ -111,3 +113,20 @@ def test_the_strings_of_another_package_are_left_alone(monkeypatch):
     assert _scorer._SCORERS.pop("own_micro") is theirs
     assert _scorer._SCORERS["gain_macro"] is theirs
     assert "own_macro" not in get_scorer_names()
+
+
+def test_a_formula_that_would_slow_every_job_warns_with_its_size():
+    table = np.ones(10**6)
+
+    def heavy(tp, fp, fn, tn):
+        return tp * table[0] - fp
+
+    def job_size():
+        return len(pickle.dumps(delayed(abs)(1)))
+
+    with pytest.raises(agg.ScoringStringWarning, match=r"8\.0 MB.*make_scorer\(make_measure"):
+        agg.register_measure("heavy", heavy)  # the tests turn this warning into an error
+    assert "heavy" not in agg.list_measures()
+    before, scorer = job_size(), agg.make_scorer(agg.make_measure(heavy))
+    pickle.loads(pickle.dumps(scorer))
+    assert job_size() == before
