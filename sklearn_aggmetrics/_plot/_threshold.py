@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._counting import warn_of_mistakes
+from .._decisions import _threshold_curve
 from .._decisions._best_threshold import read_objective, tune
 from .._decisions._classifier_scores import (
     choose_method,
@@ -16,7 +17,7 @@ from .._decisions._classifier_scores import (
     positive_position,
 )
 from .._decisions._constraints import read_constraints
-from .._decisions._threshold_curve import Objective, label_sweeps, two_class_shortfall
+from .._decisions._threshold_curve import Objective
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
 from .._drawing._axes import (
@@ -427,9 +428,9 @@ def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) ->
     """Tell which thresholds of two-class data meet the constraints, if there are any."""
     if not objective.constraints or data.classes is None:
         return None
-    (sweep,) = label_sweeps(data)
+    (sweep,) = _threshold_curve.label_sweeps(data)
     steps = sweep.above.astype(np.float64).searchsorted(thresholds)
-    return np.asarray(two_class_shortfall(data, sweep, objective)[steps] == 0)
+    return np.asarray(_threshold_curve.two_class_shortfall(data, sweep, objective)[steps] == 0)
 
 
 def _multiclass_error(n_classes: int) -> ValueError:

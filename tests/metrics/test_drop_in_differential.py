@@ -65,7 +65,7 @@ def pick(rng, choices):
 def draw_call(name, rng):
     """Draw small data, in which classes are often absent or undefined, and valid options."""
     takes = inspect.signature(getattr(sklearn.metrics, name)).parameters
-    n_rows = pick(rng, [1, 2, 3, 6, 12, 40])
+    n_samples = pick(rng, [1, 2, 3, 6, 12, 40])
     average = pick(rng, [None, "binary", "micro", "macro", "weighted", "samples"])
     average = average if "average" in takes else None
     options = {"average": average} if "average" in takes else {}
@@ -74,15 +74,15 @@ def draw_call(name, rng):
     if average == "samples" or (may_be_matrix and rng.random() < 0.4):
         known = np.arange(rng.integers(2, 5))
         dtype = pick(rng, [np.int64, np.int8, np.uint8, bool, np.float64])
-        ones = rng.random((2, n_rows, len(known))) < pick(rng, [0.05, 0.4, 0.95])
+        ones = rng.random((2, n_samples, len(known))) < pick(rng, [0.05, 0.4, 0.95])
         y, p = (pick(rng, MATRICES)(side.astype(dtype)) for side in ones)
         if "samplewise" in takes:
             options["samplewise"] = pick(rng, [True, False])
     else:
         n_classes = 2 if average == "binary" or name.startswith("class_l") else rng.integers(1, 5)
         spell = pick(rng, SPELLINGS)
-        classes = rng.integers(n_classes, size=(2, n_rows))
-        classes[1] = np.where(rng.random(n_rows) < pick(rng, [0, 0.5, 1]), *classes)
+        classes = rng.integers(n_classes, size=(2, n_samples))
+        classes[1] = np.where(rng.random(n_samples) < pick(rng, [0, 0.5, 1]), *classes)
         y, p = (pick(rng, COLUMNS)(spell(side)) for side in classes)
         known = np.unique(spell(np.arange(2 if name.startswith("class_l") else n_classes + 1)))
         if average == "binary":
@@ -90,7 +90,7 @@ def draw_call(name, rng):
     if average != "binary" and "pos_label" in takes:
         options["pos_label"] = pick(rng, [1, 1, 1, None, 2, "oak"])
     chosen = rng.permutation(known)[: rng.integers(1, len(known) + 1)]
-    whole = rng.integers(0, 4, n_rows) + (np.arange(n_rows) == 0)
+    whole = rng.integers(0, 4, n_samples) + (np.arange(n_samples) == 0)
     # Weights in quarters add up exactly, so that even the text of a report must be equal.
     choices = {
         "labels": [None, None, chosen, chosen.tolist()],
@@ -106,7 +106,7 @@ def draw_call(name, rng):
         "target_names": [None, None, None, [f"the class called {label}" for label in chosen]],
     }
     if name != "classification_report":
-        choices["sample_weight"] += [rng.random(n_rows), (whole / 4).astype(np.float32)]
+        choices["sample_weight"] += [rng.random(n_samples), (whole / 4).astype(np.float32)]
     options |= {key: pick(rng, values) for key, values in choices.items() if key in takes}
     if options.get("normalize") is False and np.asarray(options["sample_weight"]).dtype == bool:
         options["sample_weight"] = whole  # scikit-learn's sum of booleans stops at 1: see below
@@ -220,7 +220,7 @@ ODD = {
     "big-endian": (np.array(Y, dtype=">i4"), np.array(P, dtype=">i4"), {}),
     "masked": (np.ma.array(Y, mask=[0, 0, 1, 0]), P, {}),
     "empty": ([], [], {}),
-    "nearly a class a row": (np.arange(30) % 25, np.arange(30) % 24, {}),
+    "nearly a class for each sample": (np.arange(30) % 25, np.arange(30) % 24, {}),
     "three dimensions": (np.ones((2, 2, 2), int), np.ones((2, 2, 2), int), {}),
     "no columns": (np.ones((2, 0), int), np.ones((2, 0), int), {}),
     "empty objects": (np.array([], object), np.array([], object), {}),
@@ -324,9 +324,9 @@ def test_array_api_dispatch_goes_to_scikit_learn(handed_over, monkeypatch):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("name", NAMES)
 def test_scikit_learn_never_sees_large_data_with_undefined_classes(name, weighted, monkeypatch):
-    rng, n_rows = np.random.default_rng(0), 70_000
+    rng, n_samples = np.random.default_rng(0), 70_000
     takes = inspect.signature(getattr(sklearn.metrics, name)).parameters
-    y, p = rng.integers(0, 3, n_rows), rng.integers(1, 4, n_rows)
+    y, p = rng.integers(0, 3, n_samples), rng.integers(1, 4, n_samples)
     if name == "class_likelihood_ratios":
         y, p = y % 2, 0 * p
     calls = [((y, p), {"average": "weighted"} if "average" in takes else {})]
