@@ -1,4 +1,4 @@
-"""The leads of a comparison, drawn as points with their intervals."""
+"""The differences of a comparison, drawn as points with their intervals."""
 
 from typing import Any
 
@@ -9,28 +9,51 @@ from .._optional import require
 from ._axes import plain
 
 _ROW_INCHES = 0.19
+_MOST_INCHES = 200  # matplotlib refuses much taller figures
 _MARKERS = "osD^v"  # so that the models differ without colour too
 
 
 def draw_differences(
-    verdicts: pd.DataFrame, models: list[Any], flips: list[str], confidence_level: float, ax: Any
+    verdicts: pd.DataFrame,
+    models: list[Any],
+    reference: Any,
+    flips: list[str],
+    confidence_level: float,
+    ax: Any,
 ) -> Any:
     """Draw a line for each row of the verdicts, top down, and return the axes."""
     if ax is None:
-        size = 7.5, max(2.8, 1.6 + _ROW_INCHES * len(verdicts))
+        size = 7.5, min(max(2.8, 1.6 + _ROW_INCHES * len(verdicts)), _MOST_INCHES)
         _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
+    index = verdicts.index
+    if reference is not None:  # the models of one score belong side by side
+        verdicts = verdicts.iloc[np.arange(len(index)).reshape(len(models) - 1, -1).T.ravel()]
+        index = verdicts.index.droplevel("model")
     difference, low, high = (
         verdicts[column].to_numpy() for column in ("difference", "low", "high")
     )
     significant = verdicts["p_adjusted"].to_numpy() < 1 - confidence_level
     best = np.array([-1 if name is None else models.index(name) for name in verdicts["best"]])
-    side = np.where((best == 1) & (len(models) == 2), -1, 1)
+    side = np.where((best == 1) & (len(models) == 2) & (reference is None), -1, 1)
 
-    keys = []
-    for at, name in enumerate(models):
-        style = f"C{at}", _MARKERS[at % len(_MARKERS)]
-        keys.append((plain(name), (best == at) & (difference > 0), *style))
-    keys.append(("tie", difference == 0, "0.45", "o"))
+    rows_of, endings = [], [""] * len(index)
+    if reference is not None:
+        names = list(verdicts.index.get_level_values("model"))
+        for name in models:
+            chosen = np.array([own == name for own in names]) & ~np.isnan(difference)
+            rows_of.append((f"{plain(name)} \N{MINUS SIGN} {plain(reference)}", chosen))
+        if len(models) > 2:
+            endings = [f",  {plain(name)}" for name in names]
+    else:
+        for at, name in enumerate(models):
+            rows_of.append((f"{plain(name)} is better", (best == at) & (difference > 0)))
+        if len(models) > 2:
+            endings = [
+                "" if first is None else f"  ({plain(first)} vs. {plain(second)})"
+                for first, second in zip(verdicts["best"], verdicts["runner_up"], strict=True)
+            ]
+    keys = [(*own, f"C{at}", _MARKERS[at % len(_MARKERS)]) for at, own in enumerate(rows_of)]
+    keys.append(("tie", (difference == 0) & (reference is None), "0.45", "o"))
     legend = {}
     for label, chosen, color, marker in keys:
         if not chosen.any():
@@ -48,28 +71,32 @@ def draw_differences(
         legend.keys(),
         loc="lower right",
         bbox_to_anchor=(1, 1),
-        ncols=min(len(legend), 4),
+        ncols=min(len(legend), 3),
         frameon=False,
         fontsize="small",
         handletextpad=0.2,
     )
 
-    _label_rows(ax, verdicts.index, flips)
-    caption = "Lead of the best model over its strongest rival"
-    if len(models) == 2:
-        caption = f"Lead of {plain(models[1])} (left of 0) or {plain(models[0])} (right of 0)"
+    _label_rows(ax, index, endings, flips)
+    caption = "Difference between the best model and its strongest rival"
+    if reference is not None:
+        first = plain(models[1 - models.index(reference)]) if len(models) == 2 else "each model"
+        caption = f"Score of {first} minus score of {plain(reference)}"
+    elif len(models) == 2:
+        caption = f"In favour of {plain(models[1])} (left of 0) or {plain(models[0])} (right of 0)"
     ax.set_xlabel(f"{caption}\nwith {100 * confidence_level:g}% intervals, not adjusted")
     return ax
 
 
-def _label_rows(ax: Any, index: "pd.Index[Any]", flips: list[str]) -> None:
-    """Name each measure once, on a band that holds its operators."""
+def _label_rows(ax: Any, index: "pd.Index[Any]", endings: list[str], flips: list[str]) -> None:
+    """Name each measure once, on a band that holds its operators and labels."""
     measures = index.get_level_values(0)
     first = np.append(True, measures[1:] != measures[:-1])
-    labels = [
-        f"{plain(measure)}{' (flips)' * (measure in flips)}:  {operator}" if is_first else operator
-        for (measure, operator), is_first in zip(index, first, strict=True)
-    ]
+    labels = []
+    for (measure, operator, *label), is_first, ending in zip(index, first, endings, strict=True):
+        heading = f"{plain(measure)}{' (flips)' * (measure in flips)}:  " if is_first else ""
+        name = f"label {plain(label[0])}" if operator == "per_label" else operator
+        labels.append(heading + name + ending)
     ax.set_yticks(range(len(index)), labels, fontsize="small")
     edges = np.append(np.flatnonzero(first), len(index)) - 0.5
     for top, bottom in zip(edges[1::2], edges[2::2], strict=False):

@@ -8,6 +8,8 @@ from .._measures import Measure, get_measure, list_measures, resolve
 from .._measures._averaging import OPERATORS, operator_for, read_operator
 from .._measures._make_measure import UNNAMED
 
+PER_LABEL = "per_label"  # how a table spells the operator None
+
 
 class Item(NamedTuple):
     """A measure that was asked for, and the operator that came with it."""
@@ -17,14 +19,17 @@ class Item(NamedTuple):
     operator: str | None  # None if none came with it
 
 
-def read_items(given: Any, name: str = "measures") -> list[Item]:
-    """Read one or several measures, each alone or paired with an operator. None means all."""
+def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -> list[Item]:
+    """Read one or several measures, each alone or paired with an operator. None means all.
+
+    With ``per_label``, a pair may have the operator None, which becomes ``PER_LABEL``.
+    """
     if given is None:
         # A measure of the whole matrix does not apply to all data, so it must be asked for.
         given = [name for name in list_measures() if get_measure(name).input == "cells"]
     elif isinstance(given, str) or callable(given) or _is_pair(given):
         given = [given]
-    pairs = [_split(item) for item in given]
+    pairs = [_split(item, per_label) for item in given]
     if not pairs:
         raise ValueError(f"{name} is empty. Name one or more, or pass None for all.")
     items: list[Item] = []
@@ -40,7 +45,7 @@ def read_items(given: Any, name: str = "measures") -> list[Item]:
                 raise ValueError(f"Two different measures are named {stem!r}. Rename one of them.")
             label = f"{stem}_{number}"
         if operator is not None or measure.input == "matrix":
-            operator = operator_for(measure, operator or "binary")
+            operator = _operator_for(measure, operator or "binary")
         items.append(Item(label, measure, operator))
     return items
 
@@ -53,22 +58,26 @@ class TableRow(NamedTuple):
     operator: str
 
 
-def read_table_rows(measures: Any, operators: Any) -> list[TableRow]:
+def read_table_rows(measures: Any, operators: Any, *, per_label: bool = False) -> list[TableRow]:
     """Pair each measure with every operator, unless it comes with its own or has none."""
-    items, averages = read_items(measures), read_operators(operators)
+    items = read_items(measures, per_label=per_label)
+    averages = read_operators(operators, per_label=per_label)
     rows = {}
     for name, measure, own in items:
         for spelled, operator in averages.items() if own is None else [(own, own)]:
             rows[name, spelled] = TableRow(
-                (name, spelled), measure, str(operator_for(measure, operator))
+                (name, spelled), measure, _operator_for(measure, operator)
             )
     return list(rows.values())
 
 
-def read_operators(operators: Iterable[str] | str) -> dict[str, str]:
+def read_operators(operators: Iterable[Any] | str, *, per_label: bool = False) -> dict[str, str]:
     """Return the operators of a table, by the names that they were asked for."""
     found = {}
     for given in [operators] if isinstance(operators, str) else operators:
+        if per_label and given is None:
+            found[PER_LABEL] = PER_LABEL
+            continue
         if (operator := read_operator(given)) is None:
             raise ValueError(
                 "A table holds one number for each operator, so None is not one of them. "
@@ -90,11 +99,17 @@ def read_one_number_operator(given: Any) -> str:
 
 
 def _is_pair(given: Any) -> bool:
-    operators = (*OPERATORS, "exemplar", "overall")
+    operators = (*OPERATORS, "exemplar", "overall", None)
     return isinstance(given, tuple) and len(given) == 2 and given[1] in operators
 
 
-def _split(given: Any) -> tuple[Any, str | None]:
+def _operator_for(measure: Measure, operator: str) -> str:
+    return operator_for(measure, None if operator == PER_LABEL else operator) or PER_LABEL
+
+
+def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
     if isinstance(given, tuple | list) and len(given) == 2:
+        if per_label and given[1] is None:
+            return given[0], PER_LABEL
         return given[0], read_one_number_operator(given[1])
     return given, None

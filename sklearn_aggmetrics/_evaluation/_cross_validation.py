@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from sklearn.model_selection import cross_validate
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv, cross_validate
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._typing import Task
 from ._counts import Counts
+from ._folds import Folds, RecordingSplitter
 
 
 def cross_val_counts(
@@ -23,7 +25,7 @@ def cross_val_counts(
     task: Task | None = None,
     labels: Any = None,
     pos_label: Any = None,
-) -> list[Counts]:
+) -> Folds:
     """Fit on each training set, and count the predictions on each test set.
 
     Pooled, per-fold and per-class values of any measure then come from one set of fits. A fit
@@ -33,26 +35,34 @@ def cross_val_counts(
     ----------
     estimator : estimator
         Anything with ``fit`` and ``predict``. It is cloned for each fold.
-    X : array-like of shape (n_rows, n_features)
-    y : array-like of shape (n_rows,) or (n_rows, n_labels)
+    X : array-like of shape (n_samples, n_features)
+        The features.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true labels.
     cv : int, splitter or iterable of splits, default=None
-    groups : array-like of shape (n_rows,), default=None
+        How to split the data. None means 5 folds, which are stratified for a classifier.
+    groups : array-like of shape (n_samples,), default=None
+        The group of each sample, for a splitter such as ``GroupKFold``.
     n_jobs : int, default=None
-        All as for ``sklearn.model_selection.cross_validate``.
+        The number of folds to fit in parallel. -1 means all processors.
     params : dict, default=None
-        As for ``cross_validate``. Without metadata routing they go to ``fit`` alone, and the
-        counts are unweighted. With it, ``sample_weight`` weighs the counts, and goes to ``fit``
-        too if the estimator requests it; ``groups`` then belongs here as well.
+        Without metadata routing they go to ``fit`` alone, and the counts are unweighted. With
+        it, ``sample_weight`` weighs the counts, and goes to ``fit`` too if the estimator
+        requests it; ``groups`` then belongs here as well.
     task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
+        The kind of data. By default it follows from ``y``.
     labels : array-like, default=None
+        The labels to score, in order. By default a fold has the classes that occur in it, as it
+        does under a scorer.
     pos_label : label, default=None
-        All as for :class:`IndicatorMatrix`. Without ``labels``, a fold has the classes that
-        occur in it, as it does under a scorer.
+        The positive one of two classes. None means 1 (or True).
 
     Returns
     -------
     folds : list of Counts
-        In the order of the splits. ``sum(folds)`` pools them.
+        In the order of the splits. ``sum(folds)`` pools them. The list also has the attributes
+        ``train_sizes`` and ``test_sizes``, so :func:`compare` takes one for each model. If
+        test sets overlap, as repeated folds do, their sum has no confidence interval.
 
     Examples
     --------
@@ -68,18 +78,24 @@ def cross_val_counts(
     """
     if y is None:
         raise ValueError("y is None, but counting needs the true labels. Pass them as y.")
+    splitter = RecordingSplitter(check_cv(cv, y, classifier=is_classifier(estimator)))
     results = cross_validate(
         estimator,
         X,
         y,
         groups=groups,
         scoring=_FoldCounter({"task": task, "labels": labels, "pos_label": pos_label}),
-        cv=cv,
+        cv=splitter,
         n_jobs=n_jobs,
         params=params,
         error_score="raise",
     )
-    return [score.counts for score in results["test_score"]]
+    return Folds._of((score.counts for score in results["test_score"]), splitter.splits)
+
+
+# A pickle names a class by its module and name. These are public, so the private module may move.
+cross_val_counts.Folds = Folds  # type: ignore[attr-defined]
+Folds.__module__, Folds.__qualname__ = "sklearn_aggmetrics", "cross_val_counts.Folds"
 
 
 @dataclass(eq=False)

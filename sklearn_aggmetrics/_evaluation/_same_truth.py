@@ -1,6 +1,7 @@
 """Whether several models were scored on the same thing, so that they can be compared."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +29,15 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
     for name, model in models.items():
         if need_samples and not isinstance(model, IndicatorMatrix):
             raise TypeError(
-                f"{name!r} is of type {type(model).__name__}, but comparing models needs their "
-                "rows. Pass IndicatorMatrix(y_true, y_pred) for each."
+                f"{name!r} is of type {type(model).__name__}, but a paired comparison needs the "
+                "samples. Pass IndicatorMatrix(y_true, y_pred) for each model. For Counts of "
+                "different test sets, pass paired=False."
             )
     tables = [model._table() for model in models.values()]
     predicted = {label for t in tables for label in t.labels[t.cells[1] > 0].tolist()}
-    names = list(models)
+    names, examples = list(models), _first_with_each_schema(models)
     for at, name in enumerate(names):
-        for other in names[:at]:
+        for other in (names[k] for k in examples if k < at):
             a, b = models[other], models[name]
             # Equal truth carries over from the first model, but compatible labels do not.
             fault = _truth_fault(a, b) if other == names[0] else None
@@ -47,6 +49,16 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
                 fault = _sizes_fault(a._table(), b._table())
             if fault:
                 raise ValueError(f"{other!r} and {name!r} can't be compared: they {fault}")
+
+
+def check_same_task(models: Mapping[str, Evaluation]) -> None:
+    """Raise unless a score means the same for all, although their samples may differ."""
+    names, tables = list(models), [model._table() for model in models.values()]
+    examples = _first_with_each_schema(models)
+    for at, table in enumerate(tables):
+        for k in (k for k in examples if k < at):
+            if fault := _task_fault(tables[k], table):
+                raise ValueError(f"{names[k]!r} and {names[at]!r} can't be compared: they {fault}")
 
 
 def shared_schema(a: Schema, b: Schema) -> Schema:
@@ -61,28 +73,62 @@ def same_counts(a: Cells, b: Cells) -> Bools:
     return np.abs(a - b) <= (0 if is_whole else _ROUNDING) * np.maximum(a, b)
 
 
+def _first_with_each_schema(models: Mapping[str, Evaluation]) -> list[int]:
+    """Return the models to check the later ones against, so that not all pairs are needed."""
+    first: dict[Any, int] = {}
+    for at, model in enumerate(models.values()):
+        table = model._table()
+        key = type(model), tuple(table.labels.tolist()), tuple(table.others.tolist())
+        first.setdefault(key, at)
+    return list(first.values())
+
+
+def _task_fault(a: CountTable, b: CountTable) -> str | None:
+    if fault := _kind_fault(a, b) or _classes_fault(a, b) or _positive_fault(a, b):
+        return fault
+    if a.tnorm != b.tnorm:
+        return f"have the t-norms {a.tnorm!r} and {b.tnorm!r}. Pass the same tnorm= for both."
+    return _labels_fault(a, b, None) or _labels_fault(b, a, None)
+
+
 def _kind(table: CountTable) -> str:
     # One prediction of a further class turns a binary task into a multiclass one.
     kind = "single-label" if table.schema.is_one_vs_rest else table.task
     return f"soft {kind}" if table.tnorm else kind
 
 
+def _kind_fault(a: CountTable, b: CountTable) -> str | None:
+    if _kind(a) != _kind(b):
+        return (
+            f"are different kinds of task, {_kind(a)} and {_kind(b)}. "
+            "Give both the same kind of y_true, and the same task= and tnorm=."
+        )
+    return None
+
+
+def _classes_fault(a: CountTable, b: CountTable) -> str | None:
+    check_comparable(a.labels, "One model", b.labels, "the other")
+    if a.task == "ordinal" and a.classes.tolist() != b.classes.tolist():
+        return "have different scales of ordinal classes. Pass them all as labels= for both."
+    return None
+
+
+def _positive_fault(a: CountTable, b: CountTable) -> str | None:
+    if intended_positive(a.pos_label) != intended_positive(b.pos_label) and a.task != "multilabel":
+        return (
+            f"have pos_label={a.pos_label!r} and {b.pos_label!r}. "
+            "Pass the same pos_label= for both."
+        )
+    return None
+
+
 def _truth_fault(a: Evaluation, b: Evaluation) -> str | None:
     first, second = a._table(), b._table()
-    if _kind(first) != _kind(second):
-        return (
-            f"are different kinds of task, {_kind(first)} and {_kind(second)}. "
-            "Give both the same y_true, task= and tnorm=."
-        )
+    if fault := _kind_fault(first, second):
+        return fault
     if not (isinstance(a, IndicatorMatrix) and isinstance(b, IndicatorMatrix)):
-        check_comparable(first.labels, "One model", second.labels, "the other")
-        if first.task == "ordinal" and first.classes.tolist() != second.classes.tolist():
-            return "have different scales of grades. Pass the whole scale as labels= for both."
-        return None
-    given = first.pos_label, second.pos_label
-    if intended_positive(given[0]) != intended_positive(given[1]) and a.task != "multilabel":
-        return f"have pos_label={given[0]!r} and {given[1]!r}. Pass the same pos_label= for both."
-    return truth_difference(a._data, b._data)
+        return _classes_fault(first, second)
+    return _positive_fault(first, second) or truth_difference(a._data, b._data)
 
 
 def _labels_fault(own: CountTable, other: CountTable, predicted: set[object] | None) -> str | None:

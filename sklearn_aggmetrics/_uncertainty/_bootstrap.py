@@ -1,9 +1,11 @@
 """Scores of paired resamples, for any number of models, measures and operators."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,7 +19,9 @@ from .._progress import MOST_LINES, check_verbose, progress
 from .._typing import Floats
 from ._resample import Population
 
-_BATCH_ENTRIES = 2**20  # of the largest array of a batch of resamples
+BATCH_ENTRIES = 2**20  # of the largest array of a batch of resamples
+MOST_RESAMPLES = 10**6
+MOST_SCORES = 2 * 10**8  # resamples times the scores that are kept of each: 1.6 GB
 
 # Stands for an infinite score, as a broken constraint has, in differences and quantiles.
 HUGE = 1e150
@@ -43,26 +47,31 @@ class Model:
         # A formula that takes scalars would otherwise be called on every sample in each batch.
         self._on_samples: dict[Measure, tuple[Floats, Aggregate]] = {}
 
-    @property
+    @cached_property
+    def position_of(self) -> dict[Any, int]:
+        return {label: at for at, label in enumerate(self.table.labels.tolist())}
+
+    @cached_property
     def batch_size(self) -> int:
         """The number of resamples to score at once."""
         widest = max(len(self.population.sizes), self.counts.width(self.parts))
-        return max(1, _BATCH_ENTRIES // widest)
+        return max(1, BATCH_ENTRIES // widest)
 
     def resampled(self, copies: Any) -> CountTable:
-        return self.without_unpredicted(self.counts.table(copies, self.parts))
+        return self.counts.table(copies, self.parts)
 
-    def without_unpredicted(self, table: CountTable) -> CountTable:
-        """Drop a class that only some models have from the resamples that don't predict it.
-
-        If it stayed, one such prediction would make a difference in every resample.
-        """
-        if self.unshared:
-            at = [k for k, label in enumerate(table.labels.tolist()) if label in self.unshared]
-            table.cells[..., at] *= table.cells[1][..., at] > 0
-        return table
+    def without_absent(self, unshared: Sequence[Any]) -> "Model":
+        """Return a model that averages over these classes only where they occur."""
+        model = copy.copy(self)
+        model.unshared = set(unshared)
+        return model
 
     def score(self, table: CountTable, measure: Measure, operator: str | None) -> Aggregate:
+        if self.unshared and operator in ("micro", "macro", "weighted"):
+            # A class that only some models have is a label only in the resamples where it occurs.
+            # If it stayed, one such prediction would make a difference in every resample.
+            is_shared = np.array([label not in self.unshared for label in table.labels.tolist()])
+            table = replace(table, cells=table.cells * (is_shared | table.cells[:3].any(axis=0)))
         if operator != "samples" or table.samples is None:
             return score_table(table, measure, operator, self.undefined)
         cells, weights = table.samples
@@ -84,7 +93,7 @@ class Resampled:
 
 
 def unshared_classes(matrices: Sequence[IndicatorMatrix]) -> list[Any]:
-    """Return the classes that only some models have: predicted by those, and never true."""
+    """Return the classes that only some models have."""
     counts = Counter(label for im in matrices for label in im.labels.tolist())
     return [label for label, n in counts.items() if n < len(matrices)]
 
@@ -97,6 +106,7 @@ def bootstrap(
     verbose: int = 0,
 ) -> list[list[Resampled]]:
     """Score every model on the same resamples; return a list for each (measure, operator)."""
+    check_size(models, pairs, n_resamples)
     results = [
         [
             Resampled(m, measure, op, np.empty((n_resamples, *m.table.labels.shape * (op is None))))
@@ -133,4 +143,20 @@ def check_settings(confidence_level: Any, n_resamples: Any, verbose: Any) -> Non
         raise ValueError(
             f"n_resamples must be a whole number of 2 or more, such as 2000, not {n_resamples!r}."
         )
+    if int(n_resamples) > MOST_RESAMPLES:
+        raise ValueError(
+            f"n_resamples is above the limit of {MOST_RESAMPLES:,}. Pass fewer: 2000 are enough "
+            "for a 95% interval, and 100,000 for a 99.9% interval."
+        )
     check_verbose(verbose)
+
+
+def check_size(models: Sequence[Model], pairs: Sequence[Pair], n_resamples: int) -> None:
+    """Refuse before the resampled scores are allocated."""
+    n_scores = sum(1 if op else len(model.table.labels) for _, op in pairs for model in models)
+    if n_scores * int(n_resamples) > MOST_SCORES:
+        raise ValueError(
+            f"{n_resamples:,} resamples of {n_scores:,} scores are above the limit of "
+            f"{MOST_SCORES:,} resampled scores. Pass n_resamples={MOST_SCORES // n_scores} or "
+            "fewer, or ask for fewer labels, measures or models at once."
+        )

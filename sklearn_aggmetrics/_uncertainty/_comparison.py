@@ -10,6 +10,12 @@ import pandas as pd
 
 from .._drawing._differences import draw_differences
 
+_MOST_ROWS = 200  # that are shown; the default table fits
+_METHODS = {
+    "unpaired": "The test sets are taken to be independent.",
+    "folds": "Scores are means over the folds, tested by the corrected resampled t-test.",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -18,23 +24,34 @@ class Comparison:
     Attributes
     ----------
     scores : DataFrame
-        A row for each (measure, operator), and a column for each model.
+        A row for each (measure, operator), and a column for each model. A comparison label by
+        label has the operator "per_label", and adds the level "label", which is "" elsewhere.
     verdicts : DataFrame
-        The same rows, with these columns:
+        The same rows. With a reference, they are repeated for each other model, under a first
+        level "model". The columns are:
 
         - ``best`` and ``runner_up``: of tied models, the one given first is ahead. Both are
-          None where some model's score is NaN.
-        - ``difference``: the lead of the best, which is never negative, and 0 for a tie.
-        - ``low`` and ``high``: the interval of its lead over its strongest rival.
-        - ``p_value``: two-sided. It is below ``1 - confidence_level`` just when ``low > 0``.
+          None where some model's score is NaN. With a reference, they are the row's two models.
+        - ``difference``: how much better the best model is, which is never negative. With a
+          reference, it is the model's score minus that of the reference.
+        - ``low`` and ``high``: the interval of the difference. Of three or more models, it is
+          that of the difference from the strongest rival.
+        - ``p_value``: two-sided. It is below ``1 - confidence_level`` just when the interval
+          excludes 0.
         - ``p_adjusted``: after Holm's adjustment over all rows. Go by this one unless the
           row was chosen before the results were seen.
     flips : list of str
         The measures for which no model is best, or tied for best, under every operator.
-        The leads need not be significant.
+        The differences need not be significant, and single labels don't count.
     confidence_level : float
+        The level of the intervals.
     notes : tuple of str
         Reasons to doubt a winner, such as that the positive class has another.
+    reference : str or None
+        The model that the others were tested against.
+    method : {"paired", "unpaired", "folds"}
+        Whether the models were compared on the same samples, on separate test sets, or on the
+        folds of a cross-validation.
     """
 
     scores: pd.DataFrame
@@ -42,12 +59,15 @@ class Comparison:
     flips: list[str]
     confidence_level: float
     notes: tuple[str, ...] = ()
+    reference: Any = None
+    method: str = "paired"
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Draw each lead with its interval. This needs matplotlib.
+        """Draw each difference with its interval. This needs matplotlib.
 
-        Of two models, the first one's leads point right and the second one's left. A marker
-        is filled where the lead is significant after Holm's adjustment.
+        Of two models, a difference in favour of the first points right. With a reference, a
+        higher score than that of the reference points right. A marker is filled where the
+        difference is significant after Holm's adjustment.
 
         Parameters
         ----------
@@ -58,22 +78,28 @@ class Comparison:
         -------
         ax : matplotlib Axes
         """
-        models = list(self.scores.columns)
-        return draw_differences(self.verdicts, models, self.flips, self.confidence_level, ax)
+        models, level = list(self.scores.columns), self.confidence_level
+        return draw_differences(self.verdicts, models, self.reference, self.flips, level, ax)
 
     def __repr__(self) -> str:
-        lines = (line.rstrip() for line in self._table().to_string().splitlines())
+        text = self._table().to_string(max_rows=_MOST_ROWS)
+        lines = (line.rstrip() for line in text.splitlines())
         return "\n".join([*lines, *(fill(note, 88) for note in self._notes())])
 
     def _repr_html_(self) -> str:
         notes = "<br>".join(map(escape, self._notes()))
-        return f"{self._table().to_html()}\n<p>{notes}</p>"
+        return f"{self._table().to_html(max_rows=_MOST_ROWS)}\n<p>{notes}</p>"
 
     def _table(self) -> pd.DataFrame:
-        """Write the scores and the verdicts side by side, every row of them."""
+        """Write the scores and the verdicts side by side."""
         alpha, level = 1 - self.confidence_level, f"{100 * self.confidence_level:g}%"
+        values, names = self.scores.to_numpy(), list(self.scores.columns)
+        if self.reference is not None:
+            base = names.index(self.reference)
+            values = np.vstack([values[:, [k, base]] for k in range(len(names)) if k != base])
+            names = ["score", self.reference]
         rows = []
-        for scores, row in zip(self.scores.to_numpy(), self.verdicts.itertuples(), strict=True):
+        for scores, row in zip(values, self.verdicts.itertuples(), strict=True):
             best, _, difference, low, high, p_value, p_adjusted = row[1:8]
             rows.append(
                 [
@@ -85,12 +111,14 @@ class Comparison:
                     _probability(p_adjusted) + (" *" if p_adjusted < alpha else "  "),
                 ]
             )
-        names = [*map(str, self.scores.columns), "best", "lead", f"{level} interval", "p", "Holm  "]
-        return pd.DataFrame(rows, self.scores.index, names)
+        columns = [*map(str, names), "best", "difference", f"{level} interval", "p", "Holm  "]
+        return pd.DataFrame(rows, self.verdicts.index, columns)
 
     def _notes(self) -> list[str]:
         level = f"{100 * (1 - self.confidence_level):.6g}%"
         notes = [f"* Significant at {level} after Holm's adjustment."]
+        if self.method in _METHODS:
+            notes.append(_METHODS[self.method])
         if self.flips:
             notes.append(f"The best model depends on the operator for: {', '.join(self.flips)}.")
         return [*notes, *self.notes]

@@ -1,6 +1,7 @@
-"""Resampled scores as the ends of an interval, and resampled leads as a test."""
+"""Resampled scores as the ends of an interval, and resampled differences as a test."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ _ROUNDING = 1e-12  # scores that differ by less than this share of their size ar
 
 
 class Difference(NamedTuple):
-    """One model's lead over another."""
+    """How much better one model scores than another, with its interval and p-value."""
 
     difference: float
     low: float
@@ -36,7 +37,7 @@ def rounding(at: Floats | float, among: Floats) -> Floats:
 def score_limits(
     estimate: float, values: Floats, alpha: float, size: float, *, has_step: bool = False
 ) -> tuple[float, float]:
-    """Return a percentile interval, widened for few units and moved against the bias."""
+    """Return a percentile interval, widened for few samples and moved against the bias."""
     values = values[~np.isnan(values)]
     if math.isnan(estimate) or not len(values):
         return math.nan, math.nan
@@ -54,33 +55,61 @@ def score_limits(
 
 
 def difference_limits(
-    difference: float, differences: Floats, alpha: float, size: float
+    difference: float,
+    differences: Floats,
+    alpha: float,
+    size: float,
+    error_below: float | None = None,
+    error_above: float | None = None,
 ) -> Difference:
-    """Test a lead of 0 or more. The p-value is below alpha just when the interval is above 0.
+    """Test a difference of 0 or more. The p-value is below alpha just when ``low`` is above 0.
 
-    The more cautious of two methods speaks. Student's t on the standard error reaches the small
+    Report the larger of two p-values. Student's t on the standard error reaches the small
     p-values that Holm's adjustment needs, which counting resamples can't. Counting notices a
-    lead that hangs on a row or two, which t does not.
+    difference that depends on a sample or two, which t does not. The standard errors are those
+    of the resamples, unless they are given.
     """
     freedom, widening = _small_sample(size)
     error = widening * float(differences.std(ddof=1))
-    if error <= rounding(difference, differences):
-        error = difference / math.sqrt(freedom + 1)  # all units agree: a sign test's error
-    margin = -error * float(stdtrit(freedom, alpha / 2))
-    by_t = 2 * float(stdtr(freedom, -difference / error)) if difference else 1.0
+    below, above = (error if given is None else given for given in (error_below, error_above))
+    if max(below, above) <= rounding(difference, differences):
+        below = above = difference / math.sqrt(freedom + 1)  # all agree: a sign test's error
+    by_t = student_limits(difference, below, above, alpha, freedom)
 
     ordered = np.sort(differences)
-    by_count = (
-        2 * np.arange(len(differences) + 1) / (len(differences) + 1)
-    )  # if so many show no lead
+    # The p-value for each possible number of resamples that don't favour the better model.
+    by_count = 2 * np.arange(len(differences) + 1) / (len(differences) + 1)
     end = int(np.searchsorted(by_count, alpha)) - 1
-    p_value = max(by_t, by_count[np.count_nonzero(differences <= 0)])
     return Difference(
         difference,
-        min(difference - margin, float(ordered[end])),
-        max(difference + margin, float(ordered[-1 - end])),
-        float(np.clip(p_value, np.finfo(np.float64).tiny, 1)),
+        min(by_t.low, float(ordered[end])),
+        max(by_t.high, float(ordered[-1 - end])),
+        min(max(by_t.p_value, float(by_count[np.count_nonzero(differences <= 0)])), 1.0),
     )
+
+
+def student_limits(
+    difference: float, error_below: float, error_above: float, alpha: float, freedom: float
+) -> Difference:
+    """Test a difference of 0 or more by Student's t, given its standard error on each side."""
+    quantile = -float(stdtrit(freedom, alpha / 2))
+    statistic = difference / error_below if error_below else math.inf
+    p_value = 2 * float(stdtr(freedom, -statistic)) if difference else 1.0
+    return Difference(
+        difference,
+        difference - quantile * error_below,
+        difference + quantile * error_above,
+        max(p_value, float(np.finfo(np.float64).tiny)),
+    )
+
+
+def unpaired_error(errors: Sequence[float], sizes: Sequence[float]) -> tuple[float, float]:
+    """Return the standard error of a difference of independent scores, and Welch's sample size."""
+    freedoms, widenings = np.transpose([_small_sample(size) for size in sizes])
+    error = math.hypot(*(widenings * errors))
+    if not error:
+        return 0.0, min(sizes)
+    return error, 1 + 1 / float(np.sum((widenings * errors / error) ** 4 / freedoms))
 
 
 def holm(p_values: Floats) -> Floats:

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._evaluation._arguments import TableRow
+from .._counting._batched import scaled
+from .._evaluation._arguments import PER_LABEL, TableRow
 from .._evaluation._base import Evaluation
 from .._measures import Measure, rule_for_choosing
-from .._measures._averaging import Undefined
+from .._measures._averaging import Undefined, parts_for, score_table
 from .._measures._unequal_costs import describe_cancelled_costs
 from .._typing import Bools, Floats
 from ..exceptions import in_words
+from ._fold_test import FoldMeans
 
 Models = Mapping[str, Evaluation]
 Scored = list[tuple[TableRow, Floats]]  # each row of the table, with the score of each model
@@ -19,21 +21,70 @@ Scored = list[tuple[TableRow, Floats]]  # each row of the table, with the score 
 def notes_on_winners(
     models: Models,
     rows: Sequence[TableRow],
-    scores: Floats,
+    scores: Sequence[Floats],
     undefined: Undefined,
     default_measures: bool,
     default_operators: bool,
 ) -> tuple[str, ...]:
     """Return a sentence or two for each reason."""
-    scored = list(zip(rows, scores, strict=True))
+    scored = [pair for pair in zip(rows, scores, strict=True) if pair[0].operator != PER_LABEL]
     notes = [_smoothing_note(models, scored) if undefined == "warn" else None]
-    has_binary = {row.key[0] for row in rows if row.operator in ("binary", "overall")}
+    has_binary = {row.key[0] for row in rows if row.operator in ("binary", "overall", PER_LABEL)}
     averaged = [(row, values) for row, values in scored if row.key[0] not in has_binary]
     # Unless they are asked for, f2 and f0.5 would raise this warning in every table.
     named = [row for row, _ in averaged if not (default_measures and row.measure.builtin)]
     positive = _positive_class_note(models, averaged, undefined) if default_operators else None
     notes.append(positive or _cancelled_costs_note(models, named))
     return tuple(note for note in notes if note)
+
+
+def note_on_totals(models: Models, rows: Sequence[TableRow]) -> tuple[str, ...]:
+    """Say if test sets of different sizes are compared by a score that grows with the size."""
+    sizes = [model._table().weights.total for model in models.values()]
+    if np.allclose(sizes, sizes[0], rtol=1e-9, atol=0):
+        return ()
+    found, model = [], next(iter(models.values()))
+    for (name, _), measure, spelled in rows:
+        operator = None if spelled == PER_LABEL else spelled
+        table = model._table(parts_for(measure, operator))
+        once, twice = (
+            score_table(own, measure, operator, "exclude").value
+            for own in (table, scaled(table, 2.0))
+        )
+        # The tolerance passes a formula with a small constant in its denominator.
+        if operator != "samples" and not np.allclose(once, twice, 0.01, 1e-9, equal_nan=True):
+            found.append(name)
+    if not found:
+        return ()
+    return (
+        f"The test sets differ in size, and that alone changes {in_words(dict.fromkeys(found))}. "
+        "Divide a total by tp + fp + fn + tn, to compare its mean for each sample.",
+    )
+
+
+def note_on_pooling(
+    models: Mapping[str, FoldMeans],
+    rows: Sequence[TableRow],
+    scores: Sequence[Floats],
+    undefined: Undefined,
+) -> tuple[str, ...]:
+    """Say if scores are undefined in some folds, and the pooled folds have another winner."""
+    found, pooled = [], {name: model.pooled for name, model in models.items()}
+    for ((name, spelled), measure, operator), means in zip(rows, scores, strict=True):
+        if operator == PER_LABEL:
+            continue
+        own = _scores(pooled, measure, operator, undefined)
+        if _has_other_winner(measure, means, own) and any(
+            model.by_fold(measure, operator, "warn")[1] for model in models.values()
+        ):
+            best = list(models)[np.nanargmax(measure.sign * own)]
+            found.append(f"{best!r} wins {name} ({spelled})")
+    if not found:
+        return ()
+    return (
+        "Values are undefined in some folds, which distorts the mean over the folds. On the "
+        f"pooled folds, {in_words(found)}. Use larger, stratified folds.",
+    )
 
 
 def _positive_class_note(models: Models, scored: Scored, undefined: Undefined) -> str | None:

@@ -1,135 +1,289 @@
-"""A paired permutation test, which knows how little a few disagreements can show.
+"""Permutation tests, which know how little a few samples can show.
 
 If two models are equally good, swapping their predictions for any sample or group gives data that
 is just as likely. Five disagreements can be swapped in 32 ways, so no p-value is below 2 / 32.
+For separate test sets, the samples of both are dealt out again. For a share such as recall, that
+is Fisher's exact test.
 """
 
-import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special, stats
+from scipy import special, stats
 
-from .._counting._batched import added, laid_out, scaled
-from .._evaluation._same_truth import shared_schema
+from .._counting import CountTable
+from .._counting._batched import added, scaled
 from .._typing import Codes, Floats
-from ._bootstrap import HUGE, Model, Pair
-from ._limits import rounding
+from ._bootstrap import HUGE, Pair
+from ._limits import Difference, rounding
+from ._members import Members
 
-_MOST_ENUMERATED = 2**12  # ways to swap
+_MOST_ENUMERATED = 2**12  # permutations
 _FEWEST_DRAWN = 500
 _MOST_PATTERNS = 1000  # whose effects are tried one by one
-_MANY = 400  # from so many disagreements of like effect on, the bootstrap needs no help
+_MOST_DEALT = 10**9  # samples; NumPy's limit
+# From so many disagreements of like effect on, or so many samples in the smaller of two test
+# sets, the bootstrap needs no help.
+_MANY_DISAGREEMENTS = 400
+_MANY_SAMPLES = 40
 
 
 class Permuted(NamedTuple):
-    """The two-sided p-value, and the size of a difference that swaps pass only rarely."""
+    """The two-sided p-value, and the size of a difference that permutations pass only rarely."""
 
     p_value: float
     critical: float
 
 
+NOT_NEEDED = Permuted(0.0, 0.0)
+
+
+def with_permutations(found: Difference, permuted: Permuted, alpha: float) -> Difference:
+    """Report the larger p-value. The interval includes 0 just when that is not below alpha."""
+    p_value, low = max(found.p_value, permuted.p_value), found.low
+    if math.isclose(p_value, alpha, rel_tol=1e-9):
+        p_value = max(alpha, float(f"{alpha:.12g}"))  # 1 - 0.95 is a little above 0.05
+    if p_value >= alpha:
+        low = min(low, found.difference - permuted.critical, 0)
+    return found._replace(low=low, p_value=p_value)
+
+
 def permutation_tests(
-    a: Model, b: Model, pairs: Sequence[Pair], alpha: float, n_resamples: int, seed: int
+    permutations: "Swaps | Deals", pairs: Sequence[Pair], alpha: float, n_resamples: int, seed: int
 ) -> list[Permuted]:
     """Test the difference between two models under each (measure, operator)."""
-    swaps, sizes = _Swaps(a, b), a.population.sizes
-    results = [Permuted(0.0, 0.0)] * len(pairs)
+    results, at_once = [NOT_NEEDED] * len(pairs), permutations.batch_size
     together, members_of = defaultdict(list), {}
-    for at, members in enumerate(swaps.relevant_members(pairs)):
+    for at, members in enumerate(permutations.relevant_members(pairs)):
         if members is not None:
             together[members.tobytes()].append(at)
             members_of[members.tobytes()] = members
     for key, rows in together.items():
         members, own = members_of[key], [pairs[at] for at in rows]
-        observed = np.abs(swaps.differences(own, members, np.zeros((1, len(members)))))
-        copies = sizes[members]
-        is_exact = np.log2(copies + 1.0).sum() <= math.log2(_MOST_ENUMERATED)
-        if is_exact:
-            ways = np.array(list(itertools.product(*(range(n + 1) for n in copies.tolist()))))
-            chances = stats.binom.pmf(ways, copies, 0.5).prod(axis=1)
-            batches = iter(np.array_split(ways, math.ceil(len(ways) / swaps.batch_size)))
+        observed = permutations.differences(own, members, permutations.observed(members)[None])
+        batches: Iterable[Any]
+        if exact := permutations.enumerated(members):
+            batches = np.array_split(exact[0], math.ceil(len(exact[0]) / at_once))
         else:
-            batches = _drawn(copies, max(n_resamples, _FEWEST_DRAWN), swaps.batch_size, seed)
-        values = np.abs(np.hstack([swaps.differences(own, members, batch) for batch in batches]))
-        for at, seen, permuted in zip(rows, observed[:, 0], values, strict=True):
-            permuted[np.isnan(permuted)] = HUGE  # a swap with no score is no evidence
-            if is_exact:
-                found = _counted(seen, permuted, chances, alpha)
+            rng, n_draws = np.random.default_rng(seed), max(n_resamples, _FEWEST_DRAWN)
+            sizes = (min(at_once, n_draws - start) for start in range(0, n_draws, at_once))
+            batches = permutations.drawn(members, sizes, rng)
+        values = np.hstack([permutations.differences(own, members, batch) for batch in batches])
+        for at, seen, permuted in zip(rows, np.abs(observed[:, 0]), np.abs(values), strict=True):
+            permuted[np.isnan(permuted)] = HUGE  # a permutation with no score is no evidence
+            if exact:
+                found = _counted(seen, permuted, exact[1], alpha)
             else:
                 found = _estimated(seen, permuted, alpha)
-            least = min(2.0 ** (1 - int(copies.sum())), 1.0)
-            results[at] = found._replace(p_value=max(found.p_value, least))
+            results[at] = found._replace(p_value=max(found.p_value, permutations.least(members)))
     return results
 
 
-class _Swaps:
-    """The scores of two models that have exchanged some predictions."""
+class Swaps:
+    """Two models exchange their predictions for some copies of each member."""
 
-    def __init__(self, a: Model, b: Model) -> None:
-        self._models, self._sizes = (a, b), a.population.sizes
-        self._schema = shared_schema(a.table.schema, b.table.schema)
-        self._wholes = [self._table(model, self._sizes[None] * 1.0) for model in self._models]
+    def __init__(self, a: Members, b: Members) -> None:
+        self._models, self._sizes = (a, b), a.sizes
+        self._wholes = [model.count(self._sizes[None] * 1.0) for model in self._models]
         self.batch_size = min(a.batch_size, b.batch_size)
-
-    def _table(self, model: Model, copies: Any) -> Any:
-        return laid_out(model.counts.table(copies, model.parts), self._schema)
 
     def differences(self, pairs: Sequence[Pair], members: Codes, swapped: Any) -> Floats:
         """Return (n_pairs, n_batch) differences, given how many of each member are swapped."""
-        swapped = sparse.csr_array(swapped, dtype=np.float64)
-        entries = swapped.data, members[swapped.indices], swapped.indptr
-        copies = sparse.csr_array(entries, shape=(swapped.shape[0], len(self._sizes)))
-        copies = copies.toarray() if copies.nnz * 16 > np.prod(copies.shape) else copies
-        moved = [self._table(model, copies) for model in self._models]
-        scores = []
-        for model, whole, given, taken in zip(
-            self._models, self._wholes, moved, moved[::-1], strict=True
-        ):
-            table = model.without_unpredicted(added(whole, taken, scaled(given, -1.0)))
-            scores.append(np.clip([model.score(table, *pair).value for pair in pairs], -HUGE, HUGE))
-        differences: Floats = scores[0] - scores[1]
-        for row, own in zip(differences, scores[0], strict=True):
-            row[np.abs(row) <= rounding(own, own)] = 0
-        return differences
+        moved = [model.table(members, swapped) for model in self._models]
+        first, second = (
+            model.scores(added(whole, taken, scaled(given, -1.0)), pairs)
+            for model, whole, given, taken in zip(
+                self._models, self._wholes, moved, moved[::-1], strict=True
+            )
+        )
+        return _subtracted(first, second)
 
     def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Codes | None]:
         """Yield the members whose swap moves each difference; None if there are very many."""
-        members, pattern, weights = self._disagreements()
-        examples = np.unique(pattern, return_index=True)[1]
-        if not 0 < len(examples) <= _MOST_PATTERNS:
-            yield from [members] * len(pairs)
-            return
-        singly = np.eye(len(examples) + 1, len(examples))  # the last row swaps nothing
-        batches = np.array_split(singly, math.ceil(len(singly) / self.batch_size))
-        values = np.hstack([self.differences(pairs, members[examples], batch) for batch in batches])
-        for row in values:
-            effects = np.nan_to_num(np.abs(row[:-1] - row[-1]), nan=HUGE)
-            effects[effects <= 1e-9 * effects.max() + 1e-13 * abs(row[-1])] = 0
-            shares = (effects / (effects.max() or 1) / weights[examples])[pattern] * weights
-            squares, fourths = (self._sizes[members] @ shares**power for power in (2, 4))
-            yield None if squares**2 > _MANY * fourths else members[shares > 0]
+        a, b = self._models
+        members = np.flatnonzero(np.abs(a.keys - b.keys) > 1e-11 * np.abs(a.keys))
+        if not len(members):
+            # Groups with equal cells can still differ in which samples or classes they get wrong.
+            members = np.arange(len(self._sizes))
+        keys = (a.keys + math.pi * b.keys)[members]
 
-    def _disagreements(self) -> tuple[Codes, Codes, Floats]:
-        """Find the members on which the models differ, which differ alike, and their weights."""
-        # A member's counts are told by their product with fixed, unrelated numbers.
-        numbers = np.random.default_rng(0).uniform(1, 2, (4, len(self._schema.classes)))
-        a, b = (model.counts.projected(numbers, self._schema.classes) for model in self._models)
-        weights = self._models[0].counts.totals
-        members = np.flatnonzero(np.abs(a - b) > 1e-11 * np.abs(a))
-        keys = np.round((a + math.pi * b)[members] / weights[members], 9)
-        pattern = np.unique(keys, return_inverse=True)[1]
-        return members, pattern, weights[members]
+        def swap(examples: Codes, copies: Floats) -> Floats:
+            return self.differences(pairs, members[examples], copies)
+
+        for effects in _effects(swap, len(pairs), keys, a.totals[members], self.batch_size):
+            if effects is None:
+                yield members
+            else:
+                is_many = _effective_number(effects, self._sizes[members]) > _MANY_DISAGREEMENTS
+                yield None if is_many else members[effects > 0]
+
+    def observed(self, members: Codes) -> Any:
+        return np.zeros(len(members))
+
+    def enumerated(self, members: Codes) -> tuple[Codes, Floats] | None:
+        """Return every permutation with its probability, unless there are too many."""
+        copies = self._sizes[members]
+        if (ways := _all_counts(copies)) is None:
+            return None
+        return ways, stats.binom.pmf(ways, copies, 0.5).prod(axis=1)
+
+    def drawn(
+        self, members: Codes, batches: Iterable[int], rng: np.random.Generator
+    ) -> Iterator[Any]:
+        copies = self._sizes[members]
+        for size in batches:
+            shape = size, len(copies)
+            yield rng.binomial(copies, 0.5, shape) if copies.max() > 1 else rng.random(shape) < 0.5
+
+    def least(self, members: Codes) -> float:
+        """Return the smallest p-value that so many samples allow."""
+        return min(2.0 ** (1 - int(self._sizes[members].sum())), 1.0)
 
 
-def _drawn(copies: Codes, n_draws: int, at_once: int, seed: int) -> Iterator[Any]:
-    rng = np.random.default_rng(seed)
-    for start in range(0, n_draws, at_once):
-        shape = min(at_once, n_draws - start), len(copies)
-        yield rng.binomial(copies, 0.5, shape) if copies.max() > 1 else rng.random(shape) < 0.5
+class Deals:
+    """The members of two test sets are pooled, and dealt out again in the same numbers."""
+
+    def __init__(self, a: Members, b: Members, pairs: Sequence[Pair]) -> None:
+        self._models = a, b
+        self.batch_size = max(1, min(a.batch_size, b.batch_size) // 2)
+        # The scale of the weights of a test set means nothing.
+        self._scale = a.model.table.weights.typical / b.model.table.weights.typical
+        totals = np.append(a.totals, self._scale * b.totals)
+        keys = np.append(a.keys, self._scale * b.keys) + math.pi * totals
+        # Taking equal members as one leaves few enough permutations to enumerate. Under a mask or
+        # in groups, members with equal keys may differ after all, which the scores then show.
+        self._merge(np.arange(len(keys)))
+        seen = self._observed_differences(pairs)
+        self._merge(np.unique(np.round(np.log(keys), 11), return_inverse=True)[1])
+        merged = self._observed_differences(pairs)
+        if not np.allclose(merged, seen, rtol=1e-9, atol=0, equal_nan=True):
+            self._merge(np.arange(len(keys)))
+        self._keys, self._totals = keys[self._examples], totals[self._examples]
+
+    def differences(self, pairs: Sequence[Pair], members: Codes, dealt: Any) -> Floats:
+        """Return (n_pairs, n_batch) differences, given how many of each go to the first set."""
+        fixed = np.setdiff1d(np.arange(len(self._sizes)), members, assume_unique=True)
+        first = added(self._table(members, dealt), self._table(fixed, self._first[None, fixed]))
+        second = added(self._pooled, scaled(first, -1.0))
+        a, b = self._models
+        return _subtracted(a.scores(first, pairs), b.scores(scaled(second, 1 / self._scale), pairs))
+
+    def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Codes | None]:
+        """Yield the members that each score depends on; None if both sets have very many."""
+
+        def add(examples: Codes, copies: Floats) -> Floats:
+            return self._models[0].scores(added(self._pooled, self._table(examples, copies)), pairs)
+
+        for effects in _effects(add, len(pairs), self._keys, self._totals, self.batch_size):
+            effects = self._totals / self._totals.max() if effects is None else effects
+            members = np.flatnonzero(effects)
+            total = self._sizes[members].sum()
+            share = self._first[members].sum() / total
+            number = min(share, 1 - share) * _effective_number(effects, self._sizes)
+            yield None if number > _MANY_SAMPLES or total >= _MOST_DEALT else members
+
+    def observed(self, members: Codes) -> Any:
+        return self._first[members]
+
+    def enumerated(self, members: Codes) -> tuple[Codes, Floats] | None:
+        """Return every permutation with its probability, unless there are too many."""
+        copies, n_first = self._sizes[members], int(self._first[members].sum())
+        n_fewer = min(n_first, int(copies.sum()) - n_first)
+        largest = int(copies.argmax())  # it takes what the others leave
+        if (ways := _all_counts(np.delete(copies, largest).clip(max=n_fewer))) is None:
+            return None
+        ways = np.insert(ways, largest, n_fewer - ways.sum(axis=1), axis=1)
+        ways = ways[(ways[:, largest] >= 0) & (ways[:, largest] <= copies[largest])]
+        chances = special.softmax(_log_choose(copies, ways).sum(axis=1))
+        return (ways if n_fewer == n_first else copies - ways), chances
+
+    def drawn(
+        self, members: Codes, batches: Iterable[int], rng: np.random.Generator
+    ) -> Iterator[Any]:
+        copies, n_first = self._sizes[members], int(self._first[members].sum())
+        method: Any = "count" if copies.sum() < 8 * len(copies) else "marginals"
+        for size in batches:
+            yield rng.multivariate_hypergeometric(copies, n_first, size, method)
+
+    def least(self, members: Codes) -> float:
+        """Return the smallest p-value that so many samples allow."""
+        total, n_first = self._sizes[members].sum(), self._first[members].sum()
+        return min((1 + (total == 2 * n_first)) * math.exp(-_log_choose(total, n_first)), 1.0)
+
+    def _merge(self, which: Codes) -> None:
+        a, b = self._models
+        self._examples = np.unique(which, return_index=True)[1]
+        self._sizes, self._first = np.zeros((2, len(self._examples)), dtype=np.int64)
+        np.add.at(self._sizes, which, np.append(a.sizes, b.sizes))
+        np.add.at(self._first, which[: len(a.sizes)], a.sizes)
+        self._pooled = self._table(np.arange(len(self._sizes)), self._sizes[None])
+
+    def _observed_differences(self, pairs: Sequence[Pair]) -> Floats:
+        return self.differences(pairs, np.arange(len(self._sizes)), self._first[None])
+
+    def _table(self, members: Codes, copies: Any) -> CountTable:
+        (a, b), at = self._models, self._examples[members]
+        of_a = at < len(a.sizes)
+        from_b = b.table(at[~of_a] - len(a.sizes), copies[:, ~of_a] * self._scale)
+        table = added(a.table(at[of_a], copies[:, of_a]), from_b)
+        table.dependence = table.dependence or from_b.dependence  # so that sums of weights snap
+        return table
+
+
+def _subtracted(first: Floats, second: Floats) -> Floats:
+    differences = first - second
+    for row, own in zip(differences, first, strict=True):
+        row[np.abs(row) <= rounding(own, own)] = 0
+    return differences
+
+
+def _effects(
+    evaluate: Callable[[Codes, Floats], Floats],
+    n_pairs: int,
+    keys: Floats,
+    weights: Floats,
+    at_once: int,
+) -> Iterator[Floats | None]:
+    """Yield how much one copy of each member moves each value; None if that is not known.
+
+    Members that differ only in weight have one pattern, which is tried once.
+    """
+    patterns = np.round(keys / weights, 9)
+    _, examples, pattern = np.unique(patterns, return_index=True, return_inverse=True)
+    if len(examples) > _MOST_PATTERNS:
+        yield from [None] * n_pairs
+        return
+    singly = np.eye(len(examples) + 1, len(examples))  # the last row moves nothing
+    batches = np.array_split(singly, math.ceil(len(singly) / at_once))
+    for row in np.hstack([evaluate(examples, batch) for batch in batches]):
+        effects = np.nan_to_num(np.abs(row[:-1] - row[-1]), nan=HUGE)
+        effects[effects <= 1e-9 * effects.max() + 1e-13 * abs(row[-1])] = 0
+        if not effects.any():  # a formula with a step is moved only by many samples together
+            effects = weights[examples]
+        effects = (effects / effects.max() / weights[examples])[pattern] * weights
+        yield effects / effects.max()
+
+
+def _effective_number(effects: Floats, sizes: Codes) -> float:
+    """Return the number of equal effects whose sum would be as nearly normal."""
+    return float((sizes @ effects**2) ** 2 / (sizes @ effects**4))
+
+
+def _all_counts(most: Codes) -> Codes | None:
+    """Return every row of whole numbers from 0 up to these, unless there are too many."""
+    if np.log2(most + 1.0).sum() > math.log2(_MOST_ENUMERATED):
+        return None
+    ways = np.zeros((math.prod((most + 1).tolist()), len(most)), dtype=np.intp)
+    if most.any():
+        ways[:, most > 0] = np.indices(most[most > 0] + 1).reshape(-1, len(ways)).T
+    return ways
+
+
+def _log_choose(n: Any, k: Any) -> Any:
+    return special.gammaln(n + 1.0) - special.gammaln(k + 1.0) - special.gammaln(n - k + 1.0)
 
 
 def _counted(seen: float, values: Floats, chances: Floats, alpha: float) -> Permuted:
@@ -140,7 +294,7 @@ def _counted(seen: float, values: Floats, chances: Floats, alpha: float) -> Perm
 
 
 def _estimated(seen: float, values: Floats, alpha: float) -> Permuted:
-    values = np.append(values, seen)  # the data is one of the ways to swap
+    values = np.append(values, seen)  # the data is one of the permutations
     counted = _counted(seen, values, np.full(len(values), 1 / len(values)), alpha)
     if counted.p_value * len(values) > 1.5:
         return counted

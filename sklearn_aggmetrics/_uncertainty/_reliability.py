@@ -49,20 +49,24 @@ class Reliability:
             count = drawn.size
             found = f"There are only {count} {drawn.noun}"
             if effective < count:
-                found = f"The {count} {drawn.noun} weigh so unequally as to count for {effective}"
+                found = (
+                    f"The {count} {drawn.noun} weigh so unequally that they count as {effective}"
+                )
             self._general.append(f"{found}; a bootstrap needs about {_FEW} or more.")
         if (n_resamples + 1) * self._tail < 1:
             self._general.append(
                 f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
             )
 
-    def check_unshared_classes(self, unshared: list[object]) -> None:
+    def check_unshared_classes(self, unshared: list[object], *, paired: bool = True) -> None:
         """Note classes that count in the averages of some models only."""
         if unshared:
+            found = f"Only some test sets have {listing(unshared)}"
+            if paired:
+                found = f"Only some models predict {listing(unshared)}, which no sample has"
             self._general.append(
-                f"Only some models predict {listing(unshared)}, which no row has, so they are "
-                "averaged over more labels than the rest, and that alone can make a lead. "
-                "Pass the same labels= for all."
+                f"{found}, so the averages are over different labels, and that alone can make a "
+                "difference. Pass the classes that all have as labels= for each."
             )
 
     def check_spread(self, name: str, values: Floats) -> None:
@@ -82,7 +86,7 @@ class Reliability:
         table, operator = result.model.table, result.operator
         cells, score = table.cells, result.model.score(table, result.measure, operator)
         lost = np.isnan(result.values).mean(axis=0) * ~np.isnan(score.value)
-        if operator != "samples":  # whether a row is undefined does not depend on the resample
+        if operator != "samples":  # whether a sample is undefined does not depend on the resample
             newly = result.undefined * ~score.undefined
             if operator == "weighted" and (support := cells[0] + cells[2]).any():
                 newly = np.average(newly, weights=support)
@@ -93,7 +97,7 @@ class Reliability:
             self._check_rare(name, result, spread)
 
     def warn(self) -> None:
-        """Raise one warning, if there is any doubt."""
+        """Raise one warning, if there is any reason for one."""
         noun, rare = self._noun, listing(list(dict.fromkeys(self._rare_labels)))
         effect = "leaves no interval" if self._undefined == "propagate" else "shapes the interval"
         reasons = {
@@ -102,8 +106,8 @@ class Reliability:
             f"{noun} happen to lack, and is only rough. Collect more data.": self._flat,
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
             f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
-            f"much hangs on labels that are true, or false, in fewer than {_RARE} {noun} ({rare}). "
-            "Collect more of them, or leave them out with labels=.": self._hanging,
+            f"the score depends on labels that are positive, or negative, in fewer than {_RARE} "
+            f"{noun} ({rare}). Collect more of them, or leave them out with labels=.": self._hanging,
         }
         lines = list(self._general)
         for reason, affected in reasons.items():

@@ -283,10 +283,16 @@ def test_what_cannot_be_compared_is_refused(models, flipping):
         compare({"shy": flipping["shy"]})
     with pytest.raises(TypeError, match="Name each model"):
         compare(list(models.values()))
-    with pytest.raises(TypeError, match="needs their rows"):
+    with pytest.raises(TypeError, match="needs the samples"):
         compare({**models, "predictions": y})
-    with pytest.raises(ValueError, match="None is not one of them"):
-        compare(models, operators=[None])
+    with pytest.raises(ValueError, match="whole confusion matrix"):
+        compare(models, [("accuracy", None)])
+    with pytest.raises(ValueError, match="Choose one of 'poor', 'good', 'fair'"):
+        compare(models, reference="best")
+    with pytest.raises(TypeError, match="True or False"):
+        compare(models, paired="no")
+    with pytest.raises(TypeError, match="paired=False"):
+        compare(models, groups={"poor": y})
     with pytest.raises(ValueError, match="3 classes"):
         compare(models, operators=["binary"])
 

@@ -1,0 +1,77 @@
+"""The counts of the folds of a cross-validation, with a record of how the data was split."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from ._counts import Counts
+
+
+class Split(NamedTuple):
+    """What is kept of one split. The indices of leave-one-out would take quadratic memory."""
+
+    train_size: int
+    test_size: int
+    digest: str  # equal for splits with the same training and test samples
+    overlaps: bool  # whether a test sample has been tested before
+
+
+class RecordingSplitter:
+    """A splitter that records the splits of another as they are made."""
+
+    def __init__(self, cv: Any) -> None:
+        self.cv = cv
+        self.splits: list[Split] = []
+
+    def split(self, X: Any, y: Any, **params: Any) -> Iterator[tuple[Any, Any]]:
+        samples = np.arange(y.shape[0] if hasattr(y, "shape") else len(y), dtype="<i8")
+        tested = np.zeros(len(samples), dtype=bool)
+        for train, test in self.cv.split(X, y, **params):
+            trained_on, tested_on = (np.sort(samples[side]) for side in (train, test))
+            digest = hashlib.sha256(np.concatenate([trained_on, [-1], tested_on]).tobytes())
+            overlaps = bool(tested[tested_on].any() or not np.diff(tested_on).all())
+            tested[tested_on] = True
+            self.splits.append(
+                Split(len(trained_on), len(tested_on), digest.hexdigest()[:32], overlaps)
+            )
+            yield train, test
+
+    def get_n_splits(self, *args: Any, **params: Any) -> Any:
+        return self.cv.get_n_splits(*args, **params)
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.cv)
+
+
+class Folds(list[Counts]):
+    """A list of ``Counts``, one for each fold, that also records the splits.
+
+    Attributes
+    ----------
+    train_sizes, test_sizes : tuple of int
+        The numbers of training and test samples of each split.
+    """
+
+    train_sizes: tuple[int, ...] = ()
+    test_sizes: tuple[int, ...] = ()
+    _digests: tuple[str, ...] = ()
+    _as_returned: tuple[Counts, ...] = ()  # a list can be changed, and the record then misleads
+
+    @classmethod
+    def _of(cls, counts: Iterable[Counts], splits: list[Split]) -> "Folds":
+        # Any sum that counts a sample twice includes a fold that is marked here.
+        folds = cls(
+            Counts._of(replace(own._table(), dependence="overlapping folds"))
+            if split.overlaps
+            else own
+            for own, split in zip(counts, splits, strict=True)
+        )
+        folds.train_sizes = tuple(split.train_size for split in splits)
+        folds.test_sizes = tuple(split.test_size for split in splits)
+        folds._digests = tuple(split.digest for split in splits)
+        folds._as_returned = tuple(folds)
+        return folds

@@ -1,0 +1,116 @@
+"""A model as a permutation test sees it: distinct samples or groups, each with its counts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._counting import CountTable
+from .._counting._batched import laid_out
+from .._evaluation._same_truth import shared_schema
+from .._input import Schema
+from .._typing import Codes, Floats
+from ._bootstrap import BATCH_ENTRIES, HUGE, Model, Pair
+
+_ONE_LABEL = Schema.of_labels(np.array(["the label"], dtype=object))
+_ROUNDING = 1e-12  # share of a member's weight below which a difference of sums is 0
+
+
+@dataclass(frozen=True, slots=True)
+class Members:
+    """The members of a population, as one model predicts them."""
+
+    model: Model
+    sizes: Codes  # the number of copies of each member
+    totals: Floats  # the weight of one copy
+    keys: Floats  # equal for members with equal counts, also those of the other model
+    count: Callable[[Any], CountTable]  # of (n_batch, n_members) copies
+    batch_size: int
+
+    def table(self, members: Codes, copies: Any) -> CountTable:
+        """Count a batch in which only these members occur."""
+        copies = sparse.csr_array(copies, dtype=np.float64)
+        entries = copies.data, members[copies.indices], copies.indptr
+        every = sparse.csr_array(entries, shape=(copies.shape[0], len(self.sizes)))
+        return self.count(every.toarray() if every.nnz * 16 > np.prod(every.shape) else every)
+
+    def scores(self, table: CountTable, pairs: Sequence[Pair]) -> Floats:
+        """Return an array of shape (n_pairs, n_batch)."""
+        return np.clip([self.model.score(table, *pair).value for pair in pairs], -HUGE, HUGE)
+
+
+def members_of(a: Model, b: Model) -> list[Members]:
+    """Describe two models, with the classes of both."""
+    schema = shared_schema(a.table.schema, b.table.schema)
+    numbers = _unrelated_numbers(4, len(schema.classes))
+
+    def describe(model: Model) -> Members:
+        counts = model.counts
+        return Members(
+            model,
+            model.population.sizes,
+            counts.totals,
+            counts.projected(numbers, schema.classes),
+            lambda copies: laid_out(counts.table(copies, model.parts), schema),
+            model.batch_size,
+        )
+
+    return [describe(a), describe(b)]
+
+
+class LabelCells:
+    """The cells that each member adds to one label.
+
+    A test of one label needs no other, so testing them all takes time linear in their number.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def of(self, label: Any) -> Floats:
+        """Return an array of shape (n_members, 4)."""
+        inverted, by_member = self._by_member
+        at, totals = self.model.position_of[label], self.model.counts.totals
+        cells: Floats = by_member[:, at + len(inverted) * np.arange(4)].toarray().astype(float)
+        if inverted[at]:
+            rest = totals - cells[:, 3]
+            cells[:, 3] = np.where(rest > _ROUNDING * totals, rest, 0)
+        return cells
+
+    @cached_property
+    def _by_member(self) -> tuple[Any, Any]:
+        inverted, by_member = self.model.counts._labels
+        return inverted, sparse.csc_array(by_member)
+
+
+def members_of_label(models: Sequence[LabelCells], label: Any) -> list[Members]:
+    """Describe one label of models of one population. "micro" then gives the label's value."""
+    cells = [own.of(label) for own in models]
+    numbers = _unrelated_numbers(len(models), 4)
+    which, _ = pd.factorize(sum(own @ row for own, row in zip(cells, numbers, strict=True)))
+    sizes = np.zeros(which.max() + 1, dtype=np.int64)
+    np.add.at(sizes, which, models[0].model.population.sizes)
+    examples = np.empty(len(sizes), dtype=np.intp)
+    examples[which] = np.arange(len(which))
+
+    def describe(model: Model, own: Floats) -> Members:
+        blank = replace(model.table, schema=_ONE_LABEL, samples=None, confusion=None)
+        return Members(
+            model,
+            sizes,
+            model.counts.totals[examples],
+            own @ numbers[0],
+            lambda copies: replace(blank, cells=(copies @ own).T[..., None]),
+            max(1, BATCH_ENTRIES // len(sizes)),
+        )
+
+    return [describe(of.model, own[examples]) for of, own in zip(models, cells, strict=True)]
+
+
+def _unrelated_numbers(*shape: int) -> Floats:
+    """Return fixed numbers, whose product with a member's counts tells it from others."""
+    return np.random.default_rng(0).uniform(1, 2, shape)
