@@ -4,8 +4,11 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._measures import resolve
 
 _POPULATION = 200_000
 
@@ -13,45 +16,47 @@ _POPULATION = 200_000
 class Population(NamedTuple):
     """The truth and the predictions of three models.
 
-    Every row comes twice, with ``model`` and ``twin`` swapped, so these two have equal scores
+    Every sample comes twice, with ``model`` and ``equal`` swapped, so these two have equal scores
     under any measure. ``rival`` errs in another way, and has other scores.
     """
 
     y: np.ndarray
     model: np.ndarray
-    twin: np.ndarray
+    equal: np.ndarray
     rival: np.ndarray
-    starts: np.ndarray  # the first row of each unit, which is a group or a row, and the end
+    starts: np.ndarray  # the first sample of each group, and the end; a group may be one sample
     weights: np.ndarray | None
 
-    def matrix(self, name, rows=slice(None)):
+    def matrix(self, name, samples=slice(None)):
         labels = np.arange(self.y.max() + 1) if self.y.ndim == 1 else None
-        weights = None if self.weights is None else self.weights[rows]
-        predicted = getattr(self, name)[rows]
-        return agg.IndicatorMatrix(self.y[rows], predicted, labels=labels, sample_weight=weights)
+        weights = None if self.weights is None else self.weights[samples]
+        predicted = getattr(self, name)[samples]
+        return agg.IndicatorMatrix(self.y[samples], predicted, labels=labels, sample_weight=weights)
 
-    def sample(self, n_units, rng):
-        """Return the rows of a test set, and the unit of each."""
-        units = rng.integers(len(self.starts) - 1, size=n_units)
-        sizes = self.starts[units + 1] - self.starts[units]
-        first = np.repeat(self.starts[units] - (sizes.cumsum() - sizes), sizes)
-        return first + np.arange(sizes.sum()), np.repeat(np.arange(n_units), sizes)
+    def sample(self, size, rng):
+        """Return the samples of a test set, and the group of each."""
+        drawn = rng.integers(len(self.starts) - 1, size=size)
+        sizes = self.starts[drawn + 1] - self.starts[drawn]
+        first = np.repeat(self.starts[drawn] - (sizes.cumsum() - sizes), sizes)
+        return first + np.arange(sizes.sum()), np.repeat(np.arange(size), sizes)
 
 
 def population(shares, *, multilabel=False, grouped=False, weighted=False, skill=0.7):
     """Make a population with these shares of classes or labels.
 
-    A model knows a row's answer with about the chance ``skill``, and guesses otherwise. Hard rows
-    are hard for all models. A group has 2 to 20 rows, and suits each model more or less.
+    A model knows a sample's answer with about the chance ``skill``, and guesses otherwise. Hard samples
+    are hard for all models. A group has 2 to 20 samples, and suits each model more or less.
     """
     rng, shares = np.random.default_rng(0), np.array(shares)
     sizes = rng.integers(2, 21, _POPULATION // 11) if grouped else np.ones(_POPULATION, dtype=int)
-    n_rows = sizes.sum()
+    n_samples = sizes.sum()
 
     def guess(shares):
         if multilabel:
-            return rng.random((n_rows, len(shares))) < shares * rng.uniform(0.5, 1.5, (n_rows, 1))
-        return rng.choice(len(shares), n_rows, p=shares / shares.sum())
+            return rng.random((n_samples, len(shares))) < shares * rng.uniform(
+                0.5, 1.5, (n_samples, 1)
+            )
+        return rng.choice(len(shares), n_samples, p=shares / shares.sum())
 
     def predict(skill, shares):
         fit = np.repeat(rng.uniform(0.5, 1.5, len(sizes)), sizes)
@@ -62,7 +67,7 @@ def population(shares, *, multilabel=False, grouped=False, weighted=False, skill
 
     y, hardness = guess(shares), np.repeat(rng.uniform(0, 2, len(sizes)), sizes)
     a, b, rival = predict(skill, shares), predict(skill, shares), predict(skill, np.sqrt(shares))
-    weights = np.tile(rng.lognormal(0, 0.5, n_rows), 2) if weighted else None
+    weights = np.tile(rng.lognormal(0, 0.5, n_samples), 2) if weighted else None
     columns = (np.concatenate(pair) for pair in [(y, y), (a, b), (b, a), (rival, rival)])
     return Population(*columns, np.append(0, np.tile(sizes, 2).cumsum()), weights)
 
@@ -73,26 +78,28 @@ class Rates(NamedTuple):
     covered: np.ndarray  # the interval holds the true score
     warned: np.ndarray  # confidence_interval warns
     missed_silently: np.ndarray  # it neither holds the true score nor warns
-    lead_covered: np.ndarray  # the interval holds the true lead over the rival
-    rejected: np.ndarray  # the lead over the twin has a p-value below 1 - confidence_level
+    difference_covered: np.ndarray  # the interval holds the true difference from the rival
+    rejected: (
+        np.ndarray
+    )  # the difference from the equal model has a p-value below 1 - confidence_level
 
 
-def simulate(people, n_units, measures, operators, *, n_trials, groups=False, **options):
-    """Draw test sets of ``n_units`` rows or groups, and see how the intervals and tests fare."""
+def simulate(source, size, measures, operators, *, n_trials, groups=False, **options):
+    """Draw test sets of ``size`` samples or groups, and see how the intervals and tests fare."""
     items = [(measure, operator) for measure in measures for operator in operators]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         true, true_rival = (
-            people.matrix(name).report(measures, operators).to_numpy().ravel()
+            source.matrix(name).report(measures, operators).to_numpy().ravel()
             for name in ("model", "rival")
         )
-    signs = np.array([1 if agg.get_measure(m).greater_is_better else -1 for m, _ in items])
+    signs = np.array([resolve(measure).sign for measure, _ in items])
     alpha = 1 - options.get("confidence_level", 0.95)
     rng, trials = np.random.default_rng(1), []
     for _ in range(n_trials):
-        rows, unit = people.sample(n_units, rng)
-        model, twin, rival = (people.matrix(name, rows) for name in ("model", "twin", "rival"))
-        options.update(groups=unit if groups else None, random_state=rng)
+        samples, group = source.sample(size, rng)
+        model, equal, rival = (source.matrix(name, samples) for name in ("model", "equal", "rival"))
+        options.update(groups=group if groups else None, random_state=rng)
         covered, warned = [], []
         with warnings.catch_warnings(record=True) as log:
             warnings.simplefilter("always")
@@ -103,10 +110,80 @@ def simulate(people, n_units, measures, operators, *, n_trials, groups=False, **
                 warned.append(any(w.category is agg.MeasureWarning for w in log))
             null, other = (
                 agg.compare({"model": model, "other": im}, measures, operators, **options).verdicts
-                for im in (twin, rival)
+                for im in (equal, rival)
             )
-        lead = signs * (true - true_rival) * np.where(other["best"] == "model", 1, -1)
-        lead_covered = (other["low"] <= lead) & (lead <= other["high"])
+        difference = signs * (true - true_rival) * np.where(other["best"] == "model", 1, -1)
+        difference_covered = (other["low"] <= difference) & (difference <= other["high"])
         silent = ~np.logical_or(covered, warned)
-        trials.append([covered, warned, silent, lead_covered, null["p_value"] < alpha])
+        trials.append([covered, warned, silent, difference_covered, null["p_value"] < alpha])
     return Rates(*np.mean(trials, axis=0))
+
+
+def unpaired_rejections(sources, sizes, measures, *, n_trials, groups=False, **options):
+    """Return how often each measure tells apart test sets from two equally good sources."""
+    alpha = 1 - options.get("confidence_level", 0.95)
+    rng, rejected = np.random.default_rng(2), []
+    for _ in range(n_trials):
+        models, groups_of = {}, {}
+        for name, source, size in zip("ab", sources, sizes, strict=True):
+            samples, groups_of[name] = source.sample(size, rng)
+            models[name] = source.matrix("model", samples)
+        options.update(groups=groups_of if groups else None, random_state=rng)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            verdicts = agg.compare(models, measures, paired=False, **options).verdicts
+        rejected.append(verdicts["p_value"] < alpha)
+    return np.mean(rejected, axis=0)
+
+
+def with_rates(prevalence, recall=0.75, specificity=0.875, size=1600):
+    """Make a binary population with exactly these rates, for one model."""
+    negatives = (1 - prevalence) * np.array([specificity, 1 - specificity])
+    counts = np.rint(size * np.append(negatives, prevalence * np.array([1 - recall, recall])))
+    y, p = (np.repeat(side, counts.astype(int)) for side in ([0, 0, 1, 1], [0, 1, 0, 1]))
+    return Population(y, p, p, p, np.arange(len(y) + 1), None)
+
+
+class NearestMean(ClassifierMixin, BaseEstimator):
+    """A classifier that is quick to fit, and reads one half of the features."""
+
+    def __init__(self, half=0):
+        self.half = half
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        self.means_ = np.array([X[y == label, self.half :: 2].mean(0) for label in self.classes_])
+        return self
+
+    def predict(self, X):
+        distances = ((X[:, None, self.half :: 2] - self.means_) ** 2).sum(axis=2)
+        return self.classes_[distances.argmin(axis=1)]
+
+
+def fold_rejections(cv, size, measures, *, n_trials):
+    """Return how often folds tell apart two learners whose features are equally informative."""
+    rng, rejected = np.random.default_rng(3), []
+    for _ in range(n_trials):
+        y = (rng.random(size) < 0.3).astype(int)
+        X = rng.normal(0.5 * y[:, None], size=(size, 12))
+        splits = list(cv.split(X, y))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            folds = {k: agg.cross_val_counts(NearestMean(k), X, y, cv=splits) for k in (0, 1)}
+            rejected.append(agg.compare(folds, measures).verdicts["p_value"] < 0.05)
+    return np.mean(rejected, axis=0)
+
+
+def enumerated_coverage(measure, size, rates):
+    """Return the exact coverage of recall or precision on ``size`` samples, at each true rate."""
+    right, ends = np.arange(size + 1), []
+    for tp in right:
+        fp, fn = (20, size - tp) if measure == "recall" else (size - tp, 20)
+        cells = [tp, fp, fn, 200]
+        im = agg.IndicatorMatrix(np.repeat([1, 0, 1, 0], cells), np.repeat([1, 1, 0, 0], cells))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            interval = agg.confidence_interval(im, measure, random_state=int(tp))
+        ends.append((interval.low, interval.high))
+    (low, high), rates = np.transpose(ends), np.asarray(rates)[:, None]
+    return (stats.binom.pmf(right, size, rates) * ((low <= rates) & (rates <= high))).sum(axis=1)

@@ -10,6 +10,7 @@ from .._evaluation._arguments import PER_LABEL, TableRow, read_table_rows
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._resampleable import resampleable
 from .._evaluation._same_truth import check_same_task, check_same_truth
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._measure import check_direction
@@ -122,14 +123,16 @@ def compare(
         isinstance(model, list | tuple) and model and isinstance(model[0], Counts)
         for model in models.values()
     )
-    read: Mapping[str, Any]
+    read: dict[str, Any] = dict(models)
     if has_folds:
         _check_fold_arguments(paired, groups)
         read = read_folds(models)
     elif paired:
-        check_same_truth(read := models)
+        check_same_truth(read)
     else:
-        read = _read_test_sets(models, groups)
+        groups = _groups_of_each(groups, list(models))
+        read = {name: resampleable(own, repr(name), groups[name]) for name, own in models.items()}
+        check_same_task(read)
     defaults = max((model._default_operators for model in read.values()), key=len)
     rows = read_table_rows(measures, defaults if operators is None else operators, per_label=True)
     check_undefined(undefined)
@@ -199,15 +202,15 @@ def _check_fold_arguments(paired: bool, groups: Any) -> None:
         )
 
 
-def _read_test_sets(models: Mapping[str, Any], groups: Any) -> dict[str, IndicatorMatrix]:
-    for name, model in models.items():
-        if not isinstance(model, IndicatorMatrix):
-            raise TypeError(
-                f"{name!r} is of type {type(model).__name__}. Pass IndicatorMatrix(y_true, y_pred) "
-                "or Counts for each test set."
-            )
-    check_same_task(models)
-    return dict(models)
+def _groups_of_each(groups: Any, names: Sequence[str]) -> Mapping[str, Any]:
+    if groups is None:
+        return dict.fromkeys(names)
+    if not isinstance(groups, Mapping) or set(groups) != set(names):
+        raise ValueError(
+            "With paired=False each test set has its own groups. Pass groups as a dict with the "
+            f"keys {listing(names)}, and the value None for a test set of independent samples."
+        )
+    return groups
 
 
 def _scores(

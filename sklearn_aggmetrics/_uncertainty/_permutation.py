@@ -278,7 +278,7 @@ def _all_counts(most: Codes) -> Codes | None:
         return None
     ways = np.zeros((math.prod((most + 1).tolist()), len(most)), dtype=np.intp)
     if most.any():
-        ways[:, most > 0] = np.indices(most[most > 0] + 1).reshape(-1, len(ways)).T
+        ways[:, most > 0] = np.indices((most[most > 0] + 1).tolist()).reshape(-1, len(ways)).T
     return ways
 
 

@@ -107,7 +107,7 @@ class Reliability:
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
             f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
             f"the score depends on labels that are positive, or negative, in fewer than {_RARE} "
-            f"{noun} ({rare}). Collect more of them, or leave them out with labels=.": self._hanging,
+            f"{noun} ({rare}). Collect more, or leave them out with labels=.": self._hanging,
         }
         lines = list(self._general)
         for reason, affected in reasons.items():

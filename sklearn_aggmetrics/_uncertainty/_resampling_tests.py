@@ -13,7 +13,6 @@ from scipy.special import ndtri
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures._averaging import Undefined
 from .._typing import Floats
-from ..exceptions import listing
 from ._bootstrap import HUGE, Model, Pair, Resampled, bootstrap, check_size, unshared_classes
 from ._contrasts import Contrast, Target, against_all, paired_differences
 from ._interval import score_interval
@@ -194,10 +193,9 @@ class UnpairedTest(_ResamplingTest):
         groups: Any,
         settings: Settings,
     ) -> None:
-        given, groups = list(matrices.values()), _groups_of_each(groups, list(matrices))
         models = [
-            Model(im, find_population([im._data], own), pairs, settings.undefined)
-            for im, own in zip(given, groups, strict=True)
+            Model(im, find_population([im._data], groups[name]), pairs, settings.undefined)
+            for name, im in matrices.items()
         ]
         check_size(models, pairs, settings.n_resamples)
         each = [
@@ -208,7 +206,7 @@ class UnpairedTest(_ResamplingTest):
         super().__init__(models, resampled, names, settings)
         self._sizes = [model.population.effective_size for model in models]
         self._errors: dict[tuple[int, int], Floats] = {}
-        self._unshared = unshared_classes(given)
+        self._unshared = unshared_classes(list(matrices.values()))
         if _has_average(pairs):
             self._reliability.check_unshared_classes(self._unshared, paired=False)
 
@@ -259,14 +257,3 @@ class UnpairedTest(_ResamplingTest):
 
 def _has_average(pairs: Sequence[Pair]) -> bool:
     return any(operator not in ("binary", "overall", None) for _, operator in pairs)
-
-
-def _groups_of_each(groups: Any, names: Sequence[str]) -> list[Any]:
-    if groups is None:
-        return [None] * len(names)
-    if not isinstance(groups, Mapping) or set(groups) != set(names):
-        raise ValueError(
-            "With paired=False each test set has its own groups. Pass groups as a dict with the "
-            f"keys {listing(names)}, and the value None for a test set of independent samples."
-        )
-    return [groups[name] for name in names]

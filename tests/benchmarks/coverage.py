@@ -1,11 +1,27 @@
-"""How often intervals hold the truth, and how often the test rejects a true null.
+"""How often intervals hold the truth, and how often the tests reject a true null.
 
-Run as ``python -m tests.benchmarks.coverage``, followed by the names of some settings or by none.
+Run as ``python -m tests.benchmarks.coverage``, followed by the names of some tables or by none.
 """
 
 import sys
 
-from ..simulation import population, simulate
+import numpy as np
+from sklearn.model_selection import (
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+
+import sklearn_aggmetrics as agg
+
+from ..simulation import (
+    enumerated_coverage,
+    fold_rejections,
+    population,
+    simulate,
+    unpaired_rejections,
+    with_rates,
+)
 
 N_RESAMPLES = 500
 BINARY, MACRO = ["binary"], ["macro"]
@@ -15,7 +31,7 @@ LABELS = [0.5, 0.4, 0.3, 0.2, 0.1, 0.05]
 LONG_TAIL = [1 / rank for rank in range(1, 51)]
 GROUPED = {"grouped": True}
 
-# name: shares of the classes, kind of population, rows or groups in a test set, operators
+# name: shares of the classes, kind of population, samples or groups in a test set, operators
 ORDINARY = {
     "binary": (TWO, {}, 500, BINARY),
     "weights": (TWO, {"weighted": True}, 500, BINARY),
@@ -37,32 +53,100 @@ HARD = {
     "10 errors": ([0.5, 0.5], {"skill": 0.9}, 200, BINARY),
     "2 errors": ([0.5, 0.5], {"skill": 0.98}, 200, BINARY),
 }
-COLUMNS = ["score covered", "warned", "missed silently", "lead covered", "null rejected"]
+TINY_CLASSES = {"50 in 250": (LONG_TAIL, {}, 250, MACRO)}
+COLUMNS = ["score covered", "warned", "missed silently", "difference covered", "null rejected"]
 
 
-def print_table(settings, measures, n_trials):
+def print_row(name, cells):
+    print(f"{name:<28}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
+
+
+def percent(rates):
+    return [f"{100 * rate:.1f}" for rate in rates]
+
+
+def coverage_table(settings, measures, n_trials):
     print(f"% of {n_trials} test sets: least and most over {', '.join(measures)} and the operators")
-    print(" " * 16 + "".join(f"{column:>16}" for column in COLUMNS))
-    for name, (shares, kind, n_units, operators) in settings.items():
+    print_row("", COLUMNS)
+    for name, (shares, kind, size, operators) in settings.items():
         rates = simulate(
             population(shares, **kind),
-            n_units,
+            size,
             measures,
             operators,
             n_trials=n_trials,
             groups=kind is GROUPED and name != "groups ignored",
             n_resamples=N_RESAMPLES,
         )
-        spans = (f"{100 * rate.min():.1f} to {100 * rate.max():.1f}" for rate in rates)
-        print(f"{name:<16}" + "".join(f"{span:>16}" for span in spans), flush=True)
+        print_row(name, (" to ".join(percent([rate.min(), rate.max()])) for rate in rates))
+
+
+def matrix_table(n_trials=1000):
+    distance = np.subtract.outer(range(5), range(5))
+    cost = agg.cost_measure(np.where(distance > 0, 3 * distance, -distance))
+    names = ["accuracy", "matthews_corrcoef", "quadratic_kappa", "macro_mae"]
+    options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    rates = simulate(population(CLASSES), 1000, [*names, cost], ["overall"], **options)
+    print(f"% of {n_trials} test sets of 1000 samples")
+    print_row("", COLUMNS)
+    for name, row in zip([*names, "a cost"], np.transpose(rates), strict=True):
+        print_row(name, percent(row))
+
+
+def enumeration_table():
+    print("Exact coverage in %: the least and the mean over true rates from 0.5 to 0.995")
+    rates = np.linspace(0.5, 0.995, 100)
+    for measure in ("recall", "precision"):
+        covered = np.array([enumerated_coverage(measure, size, rates) for size in range(10, 31)])
+        print_row(f"{measure}, 10 to 30 samples", percent([covered.min(), covered.mean()]))
+
+
+def unpaired_table(n_trials=1000):
+    binary = [("f1", "binary"), ("recall", "binary"), "accuracy"]
+    macro = [("f1", "macro"), ("recall", "macro"), "accuracy"]
+    settings = {
+        "binary, 500 and 500": ([population(TWO)] * 2, (500, 500), binary),
+        "binary, 200 and 2000": ([population(TWO)] * 2, (200, 2000), binary),
+        "multiclass, 1000 and 600": ([population(CLASSES)] * 2, (1000, 600), macro),
+        "20% and 40% positive": ([with_rates(0.2), with_rates(0.4)], (500, 500), binary[1:2]),
+        "50 and 80 groups": ([population(TWO, grouped=True)] * 2, (50, 80), binary),
+        "20 positives each": ([population([0.9, 0.1])] * 2, (200, 200), binary),
+    }
+    print(f"% of {n_trials} true nulls rejected, unpaired: f1, recall and accuracy, or recall")
+    for name, setting in settings.items():
+        options = {"n_trials": n_trials, "groups": "groups" in name, "n_resamples": N_RESAMPLES}
+        print_row(name, percent(unpaired_rejections(*setting, **options)))
+
+
+def folds_table(n_trials=500):
+    splitters = {
+        "5 folds": StratifiedKFold(5),
+        "10 folds": StratifiedKFold(10),
+        "5 folds, 3 times": RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0),
+        "15 random splits": StratifiedShuffleSplit(15, test_size=0.1, random_state=0),
+    }
+    print(f"% of {n_trials} true nulls rejected, on folds of 300 samples: f1 and accuracy")
+    for name, cv in splitters.items():
+        rejected = fold_rejections(cv, 300, [("f1", "binary"), "accuracy"], n_trials=n_trials)
+        print_row(name, percent(rejected))
+
+
+TABLES = {
+    "ordinary": lambda: coverage_table(ORDINARY, ["f1", "mcc"], 1000),
+    "hard": lambda: coverage_table(HARD, ["f1", "recall"], 500),
+    "tiny": lambda: coverage_table(TINY_CLASSES, ["f1", "recall"], 300),
+    "enumeration": enumeration_table,
+    "matrix": matrix_table,
+    "unpaired": unpaired_table,
+    "folds": folds_table,
+}
 
 
 def main(names):
-    if unknown := set(names) - {*ORDINARY, *HARD}:
-        sys.exit(f"Unknown settings {sorted(unknown)}. Choose from {[*ORDINARY, *HARD]}.")
-    for settings, *rest in [(ORDINARY, ["f1", "mcc"], 2000), (HARD, ["f1", "recall"], 500)]:
-        if chosen := {name: settings[name] for name in settings if name in names or not names}:
-            print_table(chosen, *rest)
+    if unknown := set(names) - set(TABLES):
+        sys.exit(f"Unknown tables {sorted(unknown)}. Choose from {list(TABLES)}.")
+    for name in names or TABLES:
+        TABLES[name]()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,362 @@
+"""``compare`` against a reference, label by label, on separate test sets and on folds."""
+
+import copy
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+from scipy import stats
+from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import cohen_kappa_score, make_scorer
+from sklearn.model_selection import KFold, RepeatedStratifiedKFold, ShuffleSplit, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import Counts, IndicatorMatrix, MeasureWarning
+from sklearn_aggmetrics._uncertainty._limits import holm
+
+NUMBERS = ["difference", "low", "high", "p_value"]
+unreliable = pytest.mark.filterwarnings("ignore:The interval is unreliable")
+
+
+def compare(*args, **options):
+    result = agg.compare(*args, **{"random_state": 0, **options})
+    tested = result.verdicts.dropna(subset="p_value")
+    excludes_0 = (tested["low"] > 0) | (tested["high"] < 0)
+    assert excludes_0.equals(tested["p_value"] < 1 - result.confidence_level)
+    assert tested["difference"].between(tested["low"], tested["high"]).all()
+    return result
+
+
+def noisy(y, skill, rng):
+    return np.where(rng.random(y.shape) < skill, y, rng.permutation(y))
+
+
+@pytest.fixture
+def predictions():
+    rng = np.random.default_rng(0)
+    y = rng.choice(["ash", "elm", "oak"], 600, p=[0.5, 0.3, 0.2])
+    return y, {name: noisy(y, s, rng) for name, s in {"new": 0.8, "old": 0.6, "poor": 0.3}.items()}
+
+
+@pytest.fixture
+def models(predictions):
+    y, predicted = predictions
+    return {name: IndicatorMatrix(y, p) for name, p in predicted.items()}
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_difference_is_the_score_minus_that_of_the_reference(models, paired):
+    result = compare(models, ["f1", "fpr"], ["macro", None], reference="old", paired=paired)
+    verdicts = result.verdicts
+    assert verdicts.index.names == ["model", "measure", "operator", "label"]
+    for name, best in [("new", "new"), ("poor", "old")]:
+        expected = result.scores[name] - result.scores["old"]
+        assert verdicts.loc[name, "difference"].to_dict() == approx(expected.to_dict())
+        assert set(verdicts.loc[name, "best"]) == {best}
+    assert verdicts["p_adjusted"].tolist() == holm(verdicts["p_value"].to_numpy()).tolist()
+    assert len(verdicts) == 16 == sum(" [" in line for line in repr(result).splitlines())
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+    assert b"sklearn_aggmetrics._" not in pickle.dumps(result)
+
+
+def test_a_reference_changes_only_the_sign_of_two_models(models):
+    del models["poor"]
+    plain = compare(models, "f1", "macro").verdicts.iloc[0]
+    against = compare(models, "f1", "macro", reference="new").verdicts.loc["old", "f1", "macro"]
+    assert against[NUMBERS].tolist() == [*-plain[["difference", "high", "low"]], plain["p_value"]]
+
+
+@unreliable
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_label_is_tested_as_it_is_alone(multilabel):
+    rng = np.random.default_rng(1)
+    y = rng.random((90, 3)) < 0.4 if multilabel else rng.integers(3, size=90)
+    data = {"mask": rng.random(y.shape) < 0.9}
+    predicted = {"a": noisy(y, 0.9, rng), "b": noisy(y, 0.6, rng)}
+    models = {name: IndicatorMatrix(y, p, **data) for name, p in predicted.items()}
+    options = {"measures": ["recall", "specificity"], "n_resamples": 5000}
+    result = compare(models, operators=[None], **options)
+    assert result.scores.loc["recall", "per_label"]["a"].tolist() == approx(
+        models["a"].compute("recall", None).tolist()
+    )
+    for label in range(3):
+        one = {n: IndicatorMatrix(y, p, labels=[label], **data) for n, p in predicted.items()}
+        alone = compare(one, operators="micro", **options).verdicts
+        found = result.verdicts.xs(label, level="label")
+        assert found["p_value"].tolist() == approx(alone["p_value"].tolist(), rel=0.1, abs=1e-3)
+        assert found[NUMBERS[:3]].to_numpy() == approx(alone[NUMBERS[:3]].to_numpy(), abs=0.02)
+
+
+@unreliable
+def test_a_label_that_one_model_lacks_gets_no_verdict(predictions):
+    y, predicted = predictions
+    models = {"a": IndicatorMatrix(y, predicted["new"]), "b": IndicatorMatrix(y, ["fir", *y[1:]])}
+    verdicts = compare(models, [("f1", None)]).verdicts.loc["f1", "per_label"]
+    assert verdicts["best"].to_dict() == {"ash": "b", "elm": "b", "oak": "b", "fir": None}
+
+
+@unreliable
+def test_a_stray_class_that_sorts_first_does_not_spoil_a_whole_matrix_measure():
+    y, rng = np.arange(600) % 3, np.random.default_rng(0)
+    a, b = noisy(y, 0.4, rng), noisy(y, 0.9, rng)
+    first, last = (
+        compare(
+            {"a": IndicatorMatrix(y, [stray, *a[1:]]), "b": IndicatorMatrix(y, b)},
+            "matthews_corrcoef",
+        )
+        for stray in (-7, 7)
+    )
+    assert first.verdicts[NUMBERS].to_numpy() == approx(last.verdicts[NUMBERS].to_numpy(), abs=0.01)
+    assert first.verdicts["p_value"].item() < 0.001
+
+
+@unreliable
+def test_a_clear_difference_in_a_formula_with_a_step_is_significant():
+    def passes(tp, fp, fn, tn):
+        return 1.0 if tp >= 0.7 * (tp + fn) else 0.0
+
+    y = np.repeat([1, 0], [400, 100])
+    models = {tp: IndicatorMatrix(y, np.arange(500) < tp) for tp in (380, 80)}
+    step = agg.make_measure(passes, greater_is_better=True)
+    assert compare(models, step, "binary").verdicts["p_value"].item() < 0.01
+
+
+@unreliable
+def test_paired_counted_samples_equal_the_repeated_ones():
+    y, a, b = np.array([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]])
+    counts = [40, 9, 1, 10, 200]
+    counted = {k: IndicatorMatrix(y, p, sample_count=counts) for k, p in enumerate([a, b])}
+    repeated = {
+        k: IndicatorMatrix(y.repeat(counts), p.repeat(counts)) for k, p in enumerate([a, b])
+    }
+    found, expected = (compare(m, "recall", ["binary", None]).verdicts for m in (counted, repeated))
+    pd.testing.assert_frame_equal(found, expected)
+    assert found["p_value"].iloc[0] == approx(stats.binomtest(9, 10).pvalue)
+
+
+@unreliable
+def test_paired_images_are_swapped_whole():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=(5, 20, 20))
+    models = {s: IndicatorMatrix(y, noisy(y, s, rng), elementwise=True) for s in (0.9, 0.3)}
+    verdicts = compare(models, ["jaccard", "accuracy"], ["macro", None]).verdicts
+    assert verdicts["p_value"].tolist() == approx([2 / 2**5] * 5)
+
+
+def test_the_plot_names_both_models_of_each_row(models):
+    result = compare(models, "f1", ["macro", None], reference="old")
+    ax = result.plot()
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == [
+        f"{name} \N{MINUS SIGN} old" for name in ("new", "poor")
+    ]
+    assert ax.get_yticklabels()[3].get_text() == "label ash,  poor"
+    poor = result.verdicts.loc["poor", "difference"]
+    assert ax.collections[3].get_offsets().tolist() == np.c_[poor, [1, 3, 5, 7]].tolist()
+    assert "(new vs. old)" in compare(models, "f1", "macro").plot().get_yticklabels()[0].get_text()
+    plt.close("all")
+
+
+def shares(measure, right, size):
+    """Counts in which so many of the samples that a measure rests on are right."""
+    fp, fn = (30, size - right) if measure == "recall" else (size - right, 30)
+    return Counts.from_cells(tp=right, fp=fp, fn=fn, tn=300)
+
+
+@unreliable
+@pytest.mark.parametrize("measure", ["recall", "precision"])
+@pytest.mark.parametrize(
+    ("a", "b", "size"), [(1, 0, 1), (3, 0, 3), (8, 0, 8), (10, 1, 10), (20, 15, 20), (27, 18, 30)]
+)
+def test_no_unpaired_p_value_is_below_that_of_fishers_test(measure, a, b, size):
+    exact = stats.fisher_exact([[a, size - a], [b, size - b]]).pvalue
+    weeks = {"a": shares(measure, a, size), "b": shares(measure, b, size)}
+    row = compare(weeks, measure, "binary", paired=False).verdicts.iloc[0]
+    assert exact * (1 - 1e-9) <= row["p_value"] <= 2 * exact + 0.03
+
+
+def test_large_test_sets_get_the_test_of_two_proportions():
+    weeks = {"a": shares("recall", 1600, 2000), "b": shares("recall", 6160, 8000)}
+    row = compare(weeks, "recall", "binary", paired=False, n_resamples=20_000).verdicts.iloc[0]
+    error = np.sqrt(0.8 * 0.2 / 2000 + 0.77 * 0.23 / 8000)
+    assert stats.norm.isf(row["p_value"] / 2) == approx(0.03 / error, abs=0.1)
+    assert [row["low"], row["high"]] == approx(0.03 + np.array([-1.96, 1.96]) * error, abs=1e-3)
+
+
+@unreliable
+def test_two_perfect_scores_of_few_samples_may_still_differ():
+    weeks = {"a": shares("recall", 20, 20), "b": shares("recall", 20, 20)}
+    row = compare(weeks, "recall", "binary", paired=False).verdicts.iloc[0]
+    assert [row["low"], row["high"]] == approx([-0.16, 0.16], abs=0.03)  # Newcombe's interval
+
+
+@unreliable
+def test_a_fallback_value_is_no_evidence_of_a_difference():
+    weeks = {"a": shares("recall", 90, 100), "b": shares("recall", 0, 0)}
+    row = compare(weeks, "recall", "binary", paired=False, undefined=0).verdicts.iloc[0]
+    assert np.isnan(row["p_value"])
+
+
+def test_unpaired_counts_equal_their_samples(models):
+    options = {"measures": ["f1", "accuracy"], "operators": ["macro", None], "paired": False}
+    counts = {name: im.counts for name, im in models.items()}
+    found, expected = (compare(given, **options).verdicts for given in (counts, models))
+    pd.testing.assert_frame_equal(found, expected)
+
+
+@unreliable
+def test_the_scale_of_the_weights_of_a_test_set_does_not_matter():
+    y, p = np.ones(12, dtype=int), np.arange(12) < 3
+    found = [
+        compare(
+            {"a": IndicatorMatrix(y, y), "b": IndicatorMatrix(y, p, sample_weight=[weight] * 12)},
+            [("recall", "binary")],
+            paired=False,
+        ).verdicts[NUMBERS]
+        for weight in (1, 0.37)
+    ]
+    pd.testing.assert_frame_equal(*found)
+
+
+@unreliable
+def test_unpaired_groups_are_drawn_whole():
+    y = np.arange(400) % 2
+    weeks = {k: IndicatorMatrix(y, y ^ (np.arange(400) < k)) for k in (40, 120)}
+    groups = dict.fromkeys(weeks, np.arange(400) // 40)
+    assert compare(weeks, "accuracy", paired=False).verdicts["p_value"].item() < 0.001
+    assert compare(weeks, "accuracy", paired=False, groups=groups).verdicts["p_value"].item() > 0.2
+    with pytest.raises(ValueError, match="a dict with the keys 40, 120"):
+        compare(weeks, "accuracy", paired=False, groups=groups[40])
+
+
+def test_a_total_on_test_sets_of_different_sizes_is_warned_of():
+    weeks = {"a": Counts.from_cells(50, 20, 30, 900), "b": Counts.from_cells(100, 40, 60, 1800)}
+    profit = agg.make_measure(lambda tp, fp: 95 * tp - 5 * fp, name="profit")
+    with pytest.warns(MeasureWarning, match="that alone changes profit"):
+        compare(weeks, [profit, "f1"], "binary", paired=False)
+
+
+def test_a_class_that_one_test_set_lacks_is_warned_of(predictions):
+    y, predicted = predictions
+    kept = (y != "oak") & (predicted["new"] != "oak")
+    weeks = {k: IndicatorMatrix(y[at], predicted["new"][at]) for k, at in enumerate([y == y, kept])}
+    with pytest.warns(MeasureWarning, match="Only some test sets have 'oak'"):
+        compare(weeks, "f1", "macro", paired=False)
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (Counts.from_predictions([0, 1], [0, 1], sample_weight=[100, 100]), "sums of weights"),
+        (IndicatorMatrix([0, 1], [0, 1], pos_label=0), "same pos_label"),
+        (IndicatorMatrix([[0, 1]], [[0, 1]]), "kinds of task"),
+        (IndicatorMatrix([0, 1], [0, 1], labels=[1]), "different labels"),
+    ],
+)
+def test_test_sets_that_cannot_be_compared_are_refused(other, message):
+    with pytest.raises(ValueError, match=message):
+        compare({"a": shares("recall", 5, 9), "b": other}, paired=False)
+
+
+X, Y = load_iris(return_X_y=True)
+X = X[:, :2]
+LEARNERS = {"bayes": GaussianNB(), "tree": DecisionTreeClassifier(random_state=0)}
+
+
+def folds_of(cv, y=Y, **data):
+    return {name: agg.cross_val_counts(m, X, y, cv=cv, **data) for name, m in LEARNERS.items()}
+
+
+@pytest.mark.parametrize(
+    ("cv", "ratio"),
+    [
+        (RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0), 1 / 4),
+        (ShuffleSplit(6, test_size=40, train_size=60, random_state=0), 40 / 60),
+    ],
+)
+def test_folds_get_the_corrected_resampled_t_test(cv, ratio):
+    measures = [("f1", "macro"), "quadratic_kappa"]
+    scorings = ["f1_macro", make_scorer(cohen_kappa_score, weights="quadratic")]
+    result = compare(folds_of(cv), measures, reference="bayes")
+    for at, scoring in enumerate(scorings):
+        bayes, tree = (cross_val_score(m, X, Y, cv=cv, scoring=scoring) for m in LEARNERS.values())
+        gaps = tree - bayes
+        t = stats.t(len(gaps) - 1, gaps.mean(), gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + ratio))
+        expected = [gaps.mean(), *t.interval(0.95), 2 * min(t.cdf(0), t.sf(0))]
+        assert result.verdicts[NUMBERS].iloc[at].tolist() == approx(expected)
+        assert result.scores.iloc[at].tolist() == approx([bayes.mean(), tree.mean()])
+
+
+@pytest.mark.parametrize("task", [None, "ordinal"])
+def test_folds_that_lack_classes_serve_whole_matrix_measures_and_labels(task):
+    costs, folds = [[0, 1, 4], [1, 0, 1], [9, 1, 0]], folds_of(KFold(10), task=task)
+    measures = [agg.cost_measure(costs), "accuracy", ("label_accuracy", None)]
+    scores = compare(folds, measures).scores
+    for name, own in folds.items():  # in folds of equal size, these means are the pooled values
+        pooled = sum(own)
+        expected = [*map(pooled.compute, measures[:2]), *pooled.compute(*measures[2])]
+        assert scores[name].tolist() == approx(expected)
+
+
+def test_the_same_difference_in_every_fold_is_not_certain():
+    y = np.arange(150) % 3 == 0
+    constant = {k: DummyClassifier(strategy="constant", constant=k) for k in (0, 1)}
+    folds = {k: agg.cross_val_counts(model, X, y * 1) for k, model in constant.items()}
+    with pytest.warns(MeasureWarning, match="same in every fold"):
+        assert compare(folds, "accuracy").verdicts["p_value"].item() >= 2 / 2**5
+
+
+def test_folds_keep_their_splits_in_copies():
+    folds = folds_of(3)
+    assert isinstance(folds["tree"], list)
+    assert (folds["tree"].train_sizes, folds["tree"].test_sizes) == ((100,) * 3, (50,) * 3)
+    assert b"sklearn_aggmetrics._" not in pickle.dumps(folds)
+    copies = [pickle.loads(pickle.dumps(folds, protocol)) for protocol in (2, 5)]
+    for other in [*copies, copy.deepcopy(folds), {k: copy.copy(v) for k, v in folds.items()}]:
+        assert repr(compare(other, "f1", "macro")) == repr(compare(folds, "f1", "macro"))
+
+
+def test_folds_that_cannot_be_compared_are_refused():
+    folds = folds_of(KFold(3, shuffle=True, random_state=0))
+    cv = KFold(3, shuffle=True, random_state=0)
+    changed = copy.copy(folds["tree"])
+    changed.reverse()
+    for other, error, message in [
+        (folds_of(KFold(3, shuffle=True, random_state=1))["tree"], ValueError, "different splits"),
+        (folds_of(cv, np.roll(Y, 9))["tree"], ValueError, "different truths"),
+        (changed, ValueError, "were changed"),
+        (folds["tree"][:2], TypeError, "no record of its splits"),
+        (IndicatorMatrix(Y, Y), TypeError, "no record of its splits"),
+    ]:
+        with pytest.raises(error, match=message):
+            compare({**folds, "other": other})
+    with pytest.raises(ValueError, match="paired=False does not apply"):
+        compare(folds, paired=False)
+    with pytest.raises(ValueError, match="groups does not apply"):
+        compare(folds, groups=Y)
+    with pytest.raises(ValueError, match="two splits or more"):
+        compare(folds_of(ShuffleSplit(1, random_state=0)))
+
+
+def test_a_sum_of_overlapping_folds_has_no_interval():
+    folds = folds_of(RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0))["bayes"]
+    with pytest.raises(ValueError, match="overlapping folds"):
+        agg.confidence_interval(sum(folds), "accuracy")
+    once = agg.confidence_interval(sum(folds[:3]), "accuracy", random_state=0)
+    assert once.high - once.low == approx(2 * 1.96 * np.sqrt(0.78 * 0.22 / 150), rel=0.15)
+
+
+def test_too_many_resamples_are_refused_before_any_is_drawn(models):
+    with pytest.raises(ValueError, match="limit of 1,000,000"):
+        compare(models, n_resamples=10**12)
+    many = IndicatorMatrix(np.arange(2000) % 1000, np.arange(2000) // 2)
+    with pytest.raises(ValueError, match="Pass n_resamples=200000 or fewer"):
+        agg.confidence_interval(many, "f1", None, n_resamples=10**6)
+    for paired in (True, False):
+        with pytest.raises(ValueError, match="Pass n_resamples=100000 or fewer"):
+            compare({"a": many, "b": many}, "f1", [None], paired=paired, n_resamples=150_000)
