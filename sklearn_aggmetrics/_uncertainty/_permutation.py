@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import sparse, special, stats
 
 from .._counting import CountTable
 from .._counting._batched import added, scaled
@@ -23,7 +23,7 @@ from ._members import Members
 
 _MOST_ENUMERATED = 2**12  # permutations
 _FEWEST_DRAWN = 500
-_MOST_PATTERNS = 1000  # whose effects are tried one by one
+_MOST_PATTERNS = 4000  # whose effects are tried one by one
 _MOST_DEALT = 10**9  # samples; NumPy's limit
 # From so many disagreements of like effect on, or so many samples in the smaller of two test
 # sets, the bootstrap needs no help.
@@ -39,6 +39,13 @@ class Permuted(NamedTuple):
 
 
 NOT_NEEDED = Permuted(0.0, 0.0)
+
+
+class Relevant(NamedTuple):
+    """The members that a score depends on, and the smallest p-value that they allow."""
+
+    members: Codes | None  # None if there are so many that no permutations are needed
+    least: float = 0.0
 
 
 def with_permutations(found: Difference, permuted: Permuted, alpha: float) -> Difference:
@@ -57,7 +64,8 @@ def permutation_tests(
     """Test the difference between two models under each (measure, operator)."""
     results, at_once = [NOT_NEEDED] * len(pairs), permutations.batch_size
     together, members_of = defaultdict(list), {}
-    for at, members in enumerate(permutations.relevant_members(pairs)):
+    for at, (members, least) in enumerate(permutations.relevant_members(pairs)):
+        results[at] = Permuted(least, 0.0)
         if members is not None:
             together[members.tobytes()].append(at)
             members_of[members.tobytes()] = members
@@ -78,7 +86,7 @@ def permutation_tests(
                 found = _counted(seen, permuted, exact[1], alpha)
             else:
                 found = _estimated(seen, permuted, alpha)
-            results[at] = found._replace(p_value=max(found.p_value, permutations.least(members)))
+            results[at] = found._replace(p_value=max(found.p_value, results[at].p_value))
     return results
 
 
@@ -101,8 +109,8 @@ class Swaps:
         )
         return _subtracted(first, second)
 
-    def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Codes | None]:
-        """Yield the members whose swap moves each difference; None if there are very many."""
+    def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Relevant]:
+        """Yield the members whose swap moves each difference."""
         a, b = self._models
         members = np.flatnonzero(np.abs(a.keys - b.keys) > 1e-11 * np.abs(a.keys))
         if not len(members):
@@ -110,15 +118,21 @@ class Swaps:
             members = np.arange(len(self._sizes))
         keys = (a.keys + math.pi * b.keys)[members]
 
-        def swap(examples: Codes, copies: Floats) -> Floats:
+        def swap(examples: Codes, copies: Any) -> Floats:
             return self.differences(pairs, members[examples], copies)
 
         for effects in _effects(swap, len(pairs), keys, a.totals[members], self.batch_size):
+            sizes = self._sizes[members]
             if effects is None:
-                yield members
+                yield Relevant(members, 2.0 ** (1 - int(sizes.sum())))
+            elif _effective_number(effects, sizes) > _MANY_DISAGREEMENTS:
+                yield Relevant(None)
             else:
-                is_many = _effective_number(effects, self._sizes[members]) > _MANY_DISAGREEMENTS
-                yield None if is_many else members[effects > 0]
+                # Disagreements of equal effect make a sign test, which draws only approximate.
+                is_alike = np.allclose(np.abs(effects[effects != 0]), 1, rtol=1e-6, atol=0)
+                fewer = min(sizes @ (effects > 0), sizes @ (effects < 0)) if is_alike else 0
+                least = 2 * float(stats.binom.cdf(fewer, sizes @ (effects != 0), 0.5))
+                yield Relevant(members[effects != 0], min(least, 1.0))
 
     def observed(self, members: Codes) -> Any:
         return np.zeros(len(members))
@@ -137,10 +151,6 @@ class Swaps:
         for size in batches:
             shape = size, len(copies)
             yield rng.binomial(copies, 0.5, shape) if copies.max() > 1 else rng.random(shape) < 0.5
-
-    def least(self, members: Codes) -> float:
-        """Return the smallest p-value that so many samples allow."""
-        return min(2.0 ** (1 - int(self._sizes[members].sum())), 1.0)
 
 
 class Deals:
@@ -171,19 +181,20 @@ class Deals:
         a, b = self._models
         return _subtracted(a.scores(first, pairs), b.scores(scaled(second, 1 / self._scale), pairs))
 
-    def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Codes | None]:
-        """Yield the members that each score depends on; None if both sets have very many."""
+    def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Relevant]:
+        """Yield the members that each score depends on."""
 
-        def add(examples: Codes, copies: Floats) -> Floats:
+        def add(examples: Codes, copies: Any) -> Floats:
             return self._models[0].scores(added(self._pooled, self._table(examples, copies)), pairs)
 
         for effects in _effects(add, len(pairs), self._keys, self._totals, self.batch_size):
             effects = self._totals / self._totals.max() if effects is None else effects
             members = np.flatnonzero(effects)
-            total = self._sizes[members].sum()
-            share = self._first[members].sum() / total
-            number = min(share, 1 - share) * _effective_number(effects, self._sizes)
-            yield None if number > _MANY_SAMPLES or total >= _MOST_DEALT else members
+            total, n_first = self._sizes[members].sum(), self._first[members].sum()
+            share = min(n_first, total - n_first) / total
+            is_many = share * _effective_number(effects, self._sizes) > _MANY_SAMPLES
+            least = (1 + (total == 2 * n_first)) * math.exp(-_log_choose(total, n_first))
+            yield Relevant(None if is_many or total >= _MOST_DEALT else members, min(least, 1.0))
 
     def observed(self, members: Codes) -> Any:
         return self._first[members]
@@ -208,11 +219,6 @@ class Deals:
         for size in batches:
             yield rng.multivariate_hypergeometric(copies, n_first, size, method)
 
-    def least(self, members: Codes) -> float:
-        """Return the smallest p-value that so many samples allow."""
-        total, n_first = self._sizes[members].sum(), self._first[members].sum()
-        return min((1 + (total == 2 * n_first)) * math.exp(-_log_choose(total, n_first)), 1.0)
-
     def _merge(self, which: Codes) -> None:
         a, b = self._models
         self._examples = np.unique(which, return_index=True)[1]
@@ -226,8 +232,8 @@ class Deals:
 
     def _table(self, members: Codes, copies: Any) -> CountTable:
         (a, b), at = self._models, self._examples[members]
-        of_a = at < len(a.sizes)
-        from_b = b.table(at[~of_a] - len(a.sizes), copies[:, ~of_a] * self._scale)
+        of_a, of_b = np.flatnonzero(at < len(a.sizes)), np.flatnonzero(at >= len(a.sizes))
+        from_b = b.table(at[of_b] - len(a.sizes), copies[:, of_b] * self._scale)
         table = added(a.table(at[of_a], copies[:, of_a]), from_b)
         table.dependence = table.dependence or from_b.dependence  # so that sums of weights snap
         return table
@@ -241,7 +247,7 @@ def _subtracted(first: Floats, second: Floats) -> Floats:
 
 
 def _effects(
-    evaluate: Callable[[Codes, Floats], Floats],
+    evaluate: Callable[[Codes, Any], Floats],
     n_pairs: int,
     keys: Floats,
     weights: Floats,
@@ -256,15 +262,15 @@ def _effects(
     if len(examples) > _MOST_PATTERNS:
         yield from [None] * n_pairs
         return
-    singly = np.eye(len(examples) + 1, len(examples))  # the last row moves nothing
-    batches = np.array_split(singly, math.ceil(len(singly) / at_once))
+    singly = sparse.csr_array(sparse.eye(len(examples) + 1, len(examples)))  # last: no change
+    batches = (singly[start : start + at_once] for start in range(0, singly.shape[0], at_once))
     for row in np.hstack([evaluate(examples, batch) for batch in batches]):
-        effects = np.nan_to_num(np.abs(row[:-1] - row[-1]), nan=HUGE)
-        effects[effects <= 1e-9 * effects.max() + 1e-13 * abs(row[-1])] = 0
+        effects = np.nan_to_num(row[:-1] - row[-1], nan=HUGE)
+        effects[np.abs(effects) <= 1e-9 * np.abs(effects).max() + 1e-13 * abs(row[-1])] = 0
         if not effects.any():  # a formula with a step is moved only by many samples together
             effects = weights[examples]
-        effects = (effects / effects.max() / weights[examples])[pattern] * weights
-        yield effects / effects.max()
+        effects = (effects / np.abs(effects).max() / weights[examples])[pattern] * weights
+        yield effects / np.abs(effects).max()
 
 
 def _effective_number(effects: Floats, sizes: Codes) -> float:

@@ -34,7 +34,7 @@ def compare(*args, **options):
 
 
 def noisy(y, skill, rng):
-    return np.where(rng.random(y.shape) < skill, y, rng.permutation(y))
+    return np.where(rng.random(y.shape) < skill, y, rng.permuted(y))
 
 
 @pytest.fixture
@@ -292,9 +292,9 @@ def test_folds_get_the_corrected_resampled_t_test(cv, ratio):
         assert result.scores.iloc[at].tolist() == approx([bayes.mean(), tree.mean()])
 
 
-@pytest.mark.parametrize("task", [None, "ordinal"])
-def test_folds_that_lack_classes_serve_whole_matrix_measures_and_labels(task):
-    costs, folds = [[0, 1, 4], [1, 0, 1], [9, 1, 0]], folds_of(KFold(10), task=task)
+@pytest.mark.parametrize("data", [{}, {"task": "ordinal", "labels": [0, 1, 2]}])
+def test_folds_that_lack_classes_serve_whole_matrix_measures_and_labels(data):
+    costs, folds = [[0, 1, 4], [1, 0, 1], [9, 1, 0]], folds_of(KFold(10), **data)
     measures = [agg.cost_measure(costs), "accuracy", ("label_accuracy", None)]
     scores = compare(folds, measures).scores
     for name, own in folds.items():  # in folds of equal size, these means are the pooled values
