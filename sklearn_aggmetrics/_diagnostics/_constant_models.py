@@ -1,11 +1,36 @@
-"""The cells of models that predict the same for every sample."""
+"""The best value that a constant prediction reaches, for each count table of a batch.
+
+A constant predicts one class for every sample or, on multilabel data, one set of labels. Where
+there are few, all are scored. Otherwise the form of the operator leaves a short list that holds
+the best one.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._counting import CountTable
-from .._typing import Bools, Cells
+from .._counting._from_entries import Entries, table_of_entries
+from .._measures import Measure
+from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
+from .._measures._matrix_formula import class_cells
+from .._typing import Bools, Cells, Codes, Floats
+from ..exceptions import listing
 
-_MOST_TRIED = 20
+_FEW_LABELS = 4  # up to here every constant is scored
+MOST_ENUMERATED = 14  # labels whose sets are all scored, where nothing quicker is exact
+_AT_ONCE = 2**20  # numbers in an array of candidates
+_HUGE = 1e150  # stands for an infinite value in a difference
+_MOST_STEPS = 30  # of an iteration that takes a handful, unless rounding makes it go round
+
+
+class Constant(NamedTuple):
+    """The best constant for each table of a batch."""
+
+    value: Floats  # NaN where no constant has a value
+    chosen: Bools  # shape (n_tables, n_labels): the labels that it predicts
 
 
 def perfect_cells(cells: Cells) -> Cells:
@@ -14,25 +39,250 @@ def perfect_cells(cells: Cells) -> Cells:
     return np.array([tp + fn, 0 * fp, 0 * fn, fp + tn])
 
 
-def constant_predictions(table: CountTable) -> dict[str, Cells]:
-    """Return the cells of the likeliest constant models, by what each predicts."""
+def constant_cells(cells: Cells, chosen: Bools) -> Cells:
+    """Return the cells of a model that always predicts the chosen labels, on the same truth."""
+    positives, negatives = cells[0] + cells[2], cells[1] + cells[3]
+    return np.array([size * on for on in (chosen, ~chosen) for size in (positives, negatives)])
+
+
+def all_label_sets(n_labels: int, size: int | None = None) -> Bools:
+    sets: Bools = (np.arange(2**n_labels)[::-1, None] >> np.arange(n_labels)) % 2 == 1
+    return sets if size is None else sets[sets.sum(axis=1) == min(size, n_labels)]
+
+
+def best_for_each_label(table: CountTable, measure: Measure, undefined: Undefined) -> Floats:
+    """Return each label's better value, of predicting it always and never."""
+    gains = [
+        measure.sign * aggregate(cells, measure, None, undefined, None, table.weights).value
+        for cells in _always_and_never(table.cells)
+    ]
+    return np.asarray(measure.sign * np.fmax(*gains))
+
+
+def best_constant(
+    table: CountTable,
+    measure: Measure,
+    operator: str,
+    undefined: Undefined,
+    top_k: int | None = None,
+) -> Constant | None:
+    """Find the best constants of a table with one batch axis; None if it does not determine them.
+
+    The table must have the parts that the measure needs. Of soft cells, only those of the
+    product tell the truth. With ``top_k``, a constant has that many labels.
+    """
     if table.tnorm not in (None, "product"):
-        return {}  # the cells don't tell the truth
-    positives, _, _, negatives = perfect_cells(table.cells)
-    names, m = table.classes.tolist(), len(table.labels)
-    by_size, at = np.argsort(-positives, kind="stable"), np.arange(m)
-    tried = np.unique(np.linspace(0, m - 1, _MOST_TRIED).astype(int))
-    chosen: dict[str, Bools]
-    if table.task == "ordinal":
-        chosen = {f"{names[k]!r} every time": at < k for k in (*tried, m)}
-    elif table.task == "multilabel":
-        chosen = {"every label": at >= 0, "no label": at < 0}
-        for k in tried[:-1]:
-            common = f"the {k + 1} most common labels" if k else "the most common label"
-            chosen[common] = np.isin(at, by_size[: k + 1])
+        return None
+    if operator in ("samples", "overall"):
+        if table.task == "multilabel" or table.tnorm is not None:
+            return None
+        if not table.has_every_class and table.confusion is None:
+            return None
+        return _best_of(_scored_classes(table, measure, operator, undefined), measure)
+    if top_k is None or table.task != "multilabel":
+        candidates = _shortlist(table, measure, operator, undefined)
     else:
-        chosen = {f"{names[k]!r} every time": at == k for k in by_size[tried]}
-    return {
-        name: np.array([positives * on, negatives * on, positives * ~on, negatives * ~on])
-        for name, on in chosen.items()
-    }
+        candidates = _best_of_size(table, measure, operator, undefined, top_k)
+    if candidates is None:
+        return None
+    return _best_of(_scored_labels(table, candidates, measure, operator, undefined), measure)
+
+
+def perfect_value(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> Floats:
+    """Return the value of a model that is always right, where ``best_constant`` has a result."""
+    perfect = replace(table, cells=perfect_cells(table.cells))
+    if operator in ("samples", "overall"):
+        entries = _truth(table)
+        perfect = table_of_entries(
+            table, entries, len(table.cells[0]), parts_for(measure, operator)
+        )
+    return score_table(perfect, measure, operator, undefined).value
+
+
+def describe_constant(table: CountTable, chosen: Bools) -> str:
+    """Say what a constant predicts, given its labels."""
+    if table.task == "multilabel":
+        if chosen.all() or not chosen.any():
+            return "every label" if chosen.any() else "no label"
+        return f"the label{'s' * int(chosen.sum() > 1)} {listing(table.labels[chosen], 3)}"
+    if table.task != "ordinal" and not chosen.any():
+        return "a class that is not scored"
+    at = chosen.sum() if table.task == "ordinal" else chosen.argmax()
+    return f"{table.classes.tolist()[at]!r} every time"
+
+
+def _best_of(scored: Iterable[Constant], measure: Measure) -> Constant:
+    """Choose among runs of candidates, whose arrays have an axis for them after the batch axis."""
+    best = None
+    for values, chosen in scored:
+        rows, at = np.arange(len(values)), _best_position(measure.sign * values)
+        chosen = np.broadcast_to(chosen, (*values.shape, chosen.shape[-1]))
+        new = Constant(values[rows, at], chosen[rows, at])
+        if best is not None:
+            stays = (measure.sign * best.value >= measure.sign * new.value) | np.isnan(new.value)
+            new.value[stays], new.chosen[stays] = best.value[stays], best.chosen[stays]
+        best = new
+    assert best is not None
+    return best
+
+
+def _best_position(gains: Floats) -> Codes:
+    """Return the position of the greatest gain along the last axis. Any number beats NaN."""
+    return np.asarray((gains == np.fmax.reduce(gains, axis=-1, keepdims=True)).argmax(axis=-1))
+
+
+def _always_and_never(cells: Cells) -> tuple[Cells, Cells]:
+    return constant_cells(cells, np.array(True)), constant_cells(cells, np.array(False))
+
+
+def _labels_of_class(table: CountTable, classes: Codes) -> Bools:
+    has_label = np.greater if table.task == "ordinal" else np.equal
+    return np.asarray(has_label(classes[..., None], np.arange(len(table.labels))))
+
+
+def _scored_labels(
+    table: CountTable, candidates: Bools, measure: Measure, operator: str, undefined: Undefined
+) -> Iterator[Constant]:
+    step = max(1, _AT_ONCE // table.cells.size)
+    for start in range(0, candidates.shape[1], step):
+        chosen = candidates[:, start : start + step]
+        constants = replace(table, cells=constant_cells(table.cells[:, :, None], chosen))
+        yield Constant(score_table(constants, measure, operator, undefined).value, chosen)
+
+
+def _scored_classes(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> Iterator[Constant]:
+    """Score the confusion matrix of each constant class."""
+    truth, parts, size = _truth(table), parts_for(measure, operator), len(table.cells[0])
+    candidates: Iterable[Codes] = (np.full(size, at) for at in range(len(table.classes)))
+    if table.has_every_class and "confusion" not in parts:
+        # Such a measure treats all classes alike, so only the size of the class matters.
+        support = table.cells[0] + table.cells[2]
+        candidates = support.argmax(axis=1), support.argmin(axis=1)
+    for classes in candidates:
+        entries = truth._replace(predicted=classes[truth.matrix])
+        constant = table_of_entries(table, entries, size, parts)
+        values = score_table(constant, measure, operator, undefined).value
+        yield Constant(values[:, None], _labels_of_class(table, classes[:, None]))
+
+
+def _truth(table: CountTable) -> Entries:
+    """Return the entries of a model that is always right."""
+    tp, _, fn, _ = class_cells(table)
+    matrix, true = (tp + fn).nonzero()
+    return Entries(matrix, true, true, (tp + fn)[matrix, true])
+
+
+def _shortlist(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> Bools | None:
+    """Return the labels of some constants, of shape (1 or n_tables, n_constants, n_labels)."""
+    n_labels = len(table.labels)
+    if table.task == "multilabel":
+        return _shortlist_of_sets(table, measure, operator, undefined)
+    n_classes = n_labels + bool(len(table.others))
+    if n_labels <= _FEW_LABELS:
+        return _labels_of_class(table, np.arange(n_classes)[None])
+    on, off = _summands(table, measure, operator, undefined)
+    if table.task == "ordinal":
+        sums = _sums_before(on) + _sums_from(off)
+    else:
+        # Not the total minus one label, which would fail where that label's value is infinite.
+        others = _sums_before(off)[..., :-1] + _sums_from(off)[..., 1:]
+        sums = np.concatenate([on + others, off.sum(axis=-1, keepdims=True)], axis=-1)
+    best = _best_position(_gains(sums[..., :n_classes], table, measure, operator, undefined))
+    return _labels_of_class(table, best[:, None])
+
+
+def _shortlist_of_sets(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> Bools | None:
+    n_labels = len(table.labels)
+    if n_labels <= _FEW_LABELS:
+        return all_label_sets(n_labels)[None]
+    on, off = _summands(table, measure, operator, undefined)
+    if operator == "micro":
+        # Of the sets of one size, the most common labels have the most tp and the fewest fp.
+        # Under a mask the labels differ in size, and that order is still best for a ratio of sums.
+        sizes = table.cells.sum(axis=0)
+        if measure.linear is None and not np.allclose(sizes, sizes[:, :1], rtol=1e-9, atol=0):
+            return all_label_sets(n_labels)[None] if n_labels <= MOST_ENUMERATED else None
+        first = np.ones(sizes.shape, dtype=bool)
+        merit = on[0] / np.where(sizes > 0, sizes, 1)
+    else:
+        # Each label takes its better value. If its other value is left out of the mean, it may
+        # be better to leave the label out, which the labels with the lowest values do first.
+        first = (on[1] > 0) & ((off[1] == 0) | (on[0] >= off[0]))
+        on, off = np.where(first, on, off), np.where(first, off, on)
+        merit = np.where(off[1] > 0, np.inf, on[0] / np.where(on[1] > 0, on[1], 1))
+    order = np.argsort(-merit, axis=-1, kind="stable")
+    on, off = (np.take_along_axis(side, order[None], axis=-1) for side in (on, off))
+    gains = _gains(_sums_before(on) + _sums_from(off), table, measure, operator, undefined)
+    is_leading = order.argsort(axis=-1) < _best_position(gains)[:, None]
+    return np.asarray(is_leading == first)[:, None]
+
+
+def _best_of_size(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined, size: int
+) -> Bools | None:
+    """Return sets of one size. Dinkelbach's iteration finds the one with the greatest mean."""
+    n_labels, totals = len(table.labels), table.cells.sum(axis=0)
+    if operator == "micro" and not np.allclose(totals, totals[:, :1], rtol=1e-9, atol=0):
+        return all_label_sets(n_labels, size)[None] if n_labels <= MOST_ENUMERATED else None
+
+    def leading(merit: Floats) -> Bools:
+        return np.asarray(np.argsort(-merit, axis=-1, kind="stable").argsort(axis=-1) < size)
+
+    on, off = (side.clip(-_HUGE, _HUGE) for side in _summands(table, measure, operator, undefined))
+    tried = [leading(on[0] - off[0])]
+    while operator != "micro" and len(tried) < _MOST_STEPS:
+        gain, weight = np.where(tried[-1], on, off).sum(axis=-1, keepdims=True)
+        mean = gain / np.where(weight > 0, weight, 1)
+        if np.array_equal(chosen := leading(on[0] - off[0] - mean * (on[1] - off[1])), tried[-1]):
+            break
+        tried.append(chosen)
+    return np.stack(tried, axis=1)
+
+
+def _summands(
+    table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> list[Floats]:
+    """Return what each label adds to the sums of an operator, if it is predicted and if not.
+
+    Under "micro" those are its cells. Under a mean they are its weighted gain, and its weight.
+    """
+    sides = _always_and_never(table.cells)
+    if operator == "micro":
+        return list(sides)
+    weights, support = table.cells.any(axis=0) * 1.0, table.cells[0] + table.cells[2]
+    if operator == "weighted":
+        weights = np.where(support.any(axis=-1, keepdims=True), support, weights)
+    summands = []
+    for cells in sides:
+        gains = measure.sign * values_of(cells, measure, undefined, table.weights).value
+        if undefined == "propagate":
+            gains[np.isnan(gains)] = -np.inf
+        counts = (weights > 0) & ~np.isnan(gains)
+        summands.append(np.array([np.where(counts, gains, 0.0) * weights, counts * weights]))
+    return summands
+
+
+def _gains(
+    sums: Floats, table: CountTable, measure: Measure, operator: str, undefined: Undefined
+) -> Floats:
+    if operator == "micro":
+        return measure.sign * values_of(sums, measure, undefined, table.weights).value
+    with np.errstate(invalid="ignore"):
+        return np.asarray(sums[0] / sums[1])
+
+
+def _sums_before(values: Floats) -> Floats:
+    """Return the sums of the first 0, 1, ..., n entries along the last axis."""
+    return np.concatenate([np.zeros_like(values[..., :1]), values.cumsum(axis=-1)], axis=-1)
+
+
+def _sums_from(values: Floats) -> Floats:
+    return _sums_before(values[..., ::-1])[..., ::-1]

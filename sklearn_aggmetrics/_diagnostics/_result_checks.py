@@ -1,17 +1,19 @@
 """Findings that rest on the numbers of this result."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._counting._batched import scaled
 from .._counting._confusion import known_confusion
 from .._counting._mistakes import alike_spellings
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
 from .._measures._table_value import NO_TRUE_LABEL, ignores_predictions_without_labels
 from ..exceptions import in_words, listing
-from ._constant_models import constant_predictions, perfect_cells
+from ._constant_models import best_constant, describe_constant, perfect_value
 from ._findings import Case, Finding, likewise, rounding
 from ._jacobian import differentiate
 from ._micro_macro_gap import predicted_gap
@@ -94,30 +96,18 @@ def undefined_entries(case: Case) -> Finding | None:
 def constant_model(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
     every = ["binary"] * case.table.schema.has_positive_class + ["micro", "macro", "weighted"]
-    constants = constant_predictions(case.table)
-    for name, measure, own in case.items:
+    for name, measure, own in case.all_items:
         for operator in [own] if own else every:
-            if operator == "samples" or not constants:
-                continue
-            cells = np.stack([perfect_cells(case.table.cells), *constants.values()], axis=1)
-            cells = case.table.positive_cells(cells) if operator == "binary" else cells
-            rule: Undefined = "smooth" if measure.fallback is None else "fallback"
-            values = aggregate(cells, measure, operator, rule, None, case.table.weights).value
-            perfect, *gains = measure.sign * values
-            value, best = _value(case, measure, operator, rule), np.fmax.reduce(gains)
-            slack = 1e-12 * abs(best)
-            # A measure that a constant model satisfies in full is left to degenerate_optimum.
-            if measure.sign * value - slack <= best < perfect - slack:
-                constant = list(constants)[gains.index(best)]
-                baseline = float(measure.sign * best)
-                found[name][operator] = {"value": value, "baseline": baseline, "constant": constant}
+            if entry := measure.sign and _constant_as_good(case, measure, operator):
+                found[name][operator] = entry
     if not found:
         return None
     name = next(iter(found))
     operator, entry = next(iter(found[name].items()))
+    article = "an" if operator == "overall" else "a"
     message = (
-        f"A constant model scores this well: predicting {entry['constant']} has a {operator} "
-        f"{name} of {entry['baseline']:.4g}, and this model has {entry['value']:.4g}."
+        f"A constant model scores this well: predicting {entry['constant']} has {article} "
+        f"{operator} {name} of {entry['baseline']:.4g}, and this model has {entry['value']:.4g}."
         f"{likewise(found, name)} Report that baseline beside the score."
     )
     return Finding("constant_model", "warning", message, {"measures": dict(found)})
@@ -224,6 +214,25 @@ def redundant_suite(case: Case) -> Finding | None:
 
 def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
     return float(case.im._value(measure, operator, rule, []))
+
+
+def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
+    """Describe the best constant model, if it scores as well as this one."""
+    if operator == "samples":
+        return {}
+    table = case.im._table(("confusion",) if operator == "overall" else ())
+    rule: Undefined = "smooth" if measure.fallback is None else "fallback"
+    batch = scaled(replace(table, samples=None), np.ones(1))
+    if (constant := best_constant(batch, measure, operator, rule)) is None:
+        return {}
+    value, baseline = _value(case, measure, operator, rule), float(constant.value[0])
+    best, perfect = measure.sign * baseline, perfect_value(batch, measure, operator, rule)[0]
+    slack = 1e-12 * abs(best)
+    # A measure that a constant model satisfies in full is left to degenerate_optimum.
+    if not measure.sign * value - slack <= best < measure.sign * perfect - slack:
+        return {}
+    predicted = describe_constant(table, constant.chosen[0])
+    return {"value": value, "baseline": baseline, "constant": predicted}
 
 
 def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, Any]:

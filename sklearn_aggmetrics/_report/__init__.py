@@ -1,3 +1,6 @@
 """``evaluate``: one call for a table of results."""
 
-__all__: list[str] = []
+from ._evaluate import evaluate
+from ._result import Report
+
+__all__ = ["Report", "evaluate"]

@@ -1,0 +1,338 @@
+"""The counts of each segment of the samples, stored sparsely and scored in blocks of segments."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._input import Data, DenseMultilabel, Ordinal, SampleWeights, Schema, SingleLabel, Soft
+from .._input._data import Indicators, SparseMultilabel
+from .._input._labels import NO_LABELS, positions
+from .._input._samples import Samples
+from .._input._segments import renumber
+from .._typing import Cells, Codes, Floats
+from ._by_group import _block_entries, _sparse_entries
+from ._count import cells_by_sample
+from ._from_entries import Entries, needs_confusion, summed, table_of_entries
+from ._table import CountTable, Parts, SampleCells, distinct
+
+_BLOCK = 2**20  # numbers in the largest array of a block of segments
+_ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
+
+
+class Block(NamedTuple):
+    """The counts of some segments."""
+
+    segments: Codes
+    table: CountTable  # its batch axis is the segments
+    labels: Codes  # (1 or n_segments, n_labels): the position of each among the whole's labels
+
+
+@dataclass
+class SegmentCounts(ABC):
+    """What each segment adds to ``whole``, the table of all the data."""
+
+    whole: CountTable
+    sizes: Codes  # the number of samples in each segment
+    # Of shape (3, n_segments), the fields of SampleWeights; None if every sample weighs 1.
+    weights: Floats | None
+
+    @property
+    def has_own_labels(self) -> bool:
+        """Whether the labels of a segment are the classes that occur in it."""
+        return False
+
+    def n_labels(self) -> Codes:
+        """Return the number of labels of each segment."""
+        return np.full(len(self.sizes), len(self.whole.labels))
+
+    def blocks(self, parts: Parts, *, own_labels: bool, own_weights: bool) -> Iterator[Block]:
+        """Yield the tables of the segments, with the labels of the whole or with their own.
+
+        A table has one summary of its weights. So with ``own_weights``, each weighted segment
+        is a block of its own.
+        """
+        if not own_weights or self.weights is None:
+            yield from self._blocks(parts, own_labels and self.has_own_labels, _BLOCK)
+            return
+        for block in self._blocks(parts, own_labels and self.has_own_labels, 0):
+            n_samples, total, lightest = self.weights[:, block.segments[0]].tolist()
+            block.table.weights = SampleWeights(int(n_samples), total, lightest)
+            yield block
+
+    @abstractmethod
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]: ...
+
+    @abstractmethod
+    def truth(self) -> Self:
+        """Return counts from which those of any constant prediction follow."""
+
+
+@dataclass
+class ClassCounts(SegmentCounts):
+    """Single-label data, as the occupied entries of each segment's confusion matrix."""
+
+    entries: Entries  # sorted by segment, with positions among the classes of the whole
+    are_labels_given: bool
+
+    @property
+    def has_own_labels(self) -> bool:
+        return not self.are_labels_given
+
+    def n_labels(self) -> Codes:
+        if self.are_labels_given:
+            return super().n_labels()
+        return self._own_classes()[0] - (self.whole.task == "ordinal")
+
+    def truth(self) -> Self:
+        return self.predicting(self.entries.true)
+
+    def predicting(self, classes: Codes) -> Self:
+        """Return the counts with another predicted class for each entry."""
+        entries = self.entries._replace(predicted=classes)
+        return replace(self, entries=summed(entries, len(self.sizes), len(self.whole.classes)))
+
+    def first_absent_class(self) -> Codes:
+        """Return for each segment a class that is never true in it, or else the last class."""
+        matrix, true, _, _ = self.truth().entries
+        rank = np.arange(len(matrix)) - np.searchsorted(matrix, matrix)
+        absent = np.bincount(matrix[rank == true], minlength=len(self.sizes))
+        return np.minimum(absent, len(self.whole.classes) - 1)
+
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
+        if own_labels:
+            yield from self._own_blocks(parts, limit)
+            return
+        labels = np.arange(len(self.whole.labels))[None]
+        for run, table in _tables(self.whole, self.entries, len(self.sizes), parts, limit):
+            yield Block(np.arange(run.start, run.stop), table, labels)
+
+    def _own_blocks(self, parts: Parts, limit: int) -> Iterator[Block]:
+        """Put segments with equally many classes together, so that no table has empty columns."""
+        widths, classes, entries = self._own_classes()
+        starts, by_width = widths.cumsum() - widths, np.argsort(widths, kind="stable")
+        matrix = by_width.argsort()[entries.matrix]
+        entries = entries._replace(matrix=matrix).take(np.argsort(matrix, kind="stable"))
+        distinct_widths, firsts = np.unique(widths[by_width], return_index=True)
+        lasts = [*firsts[1:], len(widths)]
+        for width, first, last in zip(distinct_widths, firsts, lasts, strict=True):
+            like = replace(self.whole, schema=self._numbered_schema(width))
+            if not len(like.labels):  # one ordinal class
+                continue
+            own = _run_of(entries, first, last)
+            for run, table in _tables(like, own, last - first, parts, limit):
+                segments = by_width[first:last][run]
+                columns = starts[segments, None] + np.arange(len(like.labels))
+                yield Block(segments, table, classes[columns])
+
+    def _own_classes(self) -> tuple[Codes, Codes, Entries]:
+        """Return how many classes each segment has, those classes, and entries that index them."""
+        matrix, true, predicted, weights = self.entries
+        n_classes, order = len(self.whole.classes), self.whole.schema.order
+        ranks = np.arange(n_classes)
+        if order is not None and self.whole.task != "ordinal":
+            ranks = positions(order, self.whole.classes).argsort(kind="stable").argsort()
+        pairs = np.concatenate([matrix * n_classes + ranks[side] for side in (true, predicted)])
+        which, used = renumber(pairs, len(self.sizes) * n_classes)
+        widths = np.bincount(used // n_classes, minlength=len(self.sizes))
+        true, predicted = which.reshape(2, -1) - (widths.cumsum() - widths)[matrix]
+        return widths, ranks.argsort()[used % n_classes], Entries(matrix, true, predicted, weights)
+
+    def _numbered_schema(self, n_classes: int) -> Schema:
+        classes, order = np.arange(n_classes), self.whole.schema.order
+        if self.whole.task == "ordinal":
+            return Schema.of_order(classes)
+        is_in_conflict = order is not None and not len(order)
+        return Schema(self.whole.task, classes, NO_LABELS, None, order if is_in_conflict else None)
+
+
+@dataclass
+class LabelCounts(SegmentCounts):
+    """Multilabel or soft data, as sparse matrices with a row for each segment."""
+
+    # tp, fp, fn and tn side by side. ``shared_tn`` is to be added to every label's tn, so that a
+    # label that does not occur in a segment takes no memory.
+    cells: Any
+    shared_tn: Floats
+    vectors: Cells | None  # the distinct cells of the samples
+    by_vector: Any  # the weight of the samples that have each
+    product_cells: Any = None  # under another t-norm, whose cells don't tell the truth
+
+    def truth(self) -> Self:
+        if self.product_cells is None:
+            return self
+        return replace(self, whole=replace(self.whole, tnorm="product"), cells=self.product_cells)
+
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
+        n_labels, has_samples = len(self.whole.labels), "samples" in parts
+        bounds = self.by_vector.indptr if has_samples else self.cells.indptr
+        most = self.by_vector.shape[1] if has_samples else 0
+        for run in _runs(0, len(self.sizes), bounds, 4 * n_labels, most, limit):
+            cells = self.cells[run].toarray().reshape(-1, 4, n_labels).swapaxes(0, 1).copy()
+            shared = self.shared_tn[run, None]
+            cells[3] += shared
+            cells[3][cells[3] < _ROUNDING * shared] = 0  # or an undefined value would be a number
+            table = replace(self.whole, cells=cells, samples=None, confusion=None)
+            if has_samples and self.vectors is not None:
+                weights = self.by_vector[run]
+                used = np.unique(weights.indices)
+                table.samples = SampleCells(self.vectors[:, used], weights[:, used].toarray())
+            yield Block(np.arange(run.start, run.stop), table, np.arange(n_labels)[None])
+
+
+def count_segments(
+    data: Data,
+    whole: CountTable,
+    codes: Codes,
+    n_segments: int,
+    parts: Parts,
+    *,
+    are_labels_given: bool,
+    with_truth: bool = False,
+) -> SegmentCounts:
+    """Count data by the segment of each observed entry. ``whole`` is the table of the same data."""
+    samples = data.samples.reweighted(codes)
+    sizes, weights = _sizes(samples, codes, n_segments), _summaries(samples, codes, n_segments)
+    if isinstance(data, SingleLabel):
+        data = data.named()
+        assert data.names is not None
+        given = Entries(codes, data.y, data.p, samples.weights)  # type: ignore[arg-type]
+        matrix, true, predicted, totals = summed(given, n_segments, len(data.names))
+        at = positions(whole.classes, data.names)
+        entries = Entries(matrix, at[true], at[predicted], totals)
+        return ClassCounts(whole, sizes, weights, entries, are_labels_given)
+
+    assert isinstance(data, Indicators)
+    each = np.ones(samples.count) if samples.weights is None else samples.weights
+    members = sparse.csr_array((each, (codes, np.arange(len(codes)))), (n_segments, len(codes)))
+    is_shared = data.observed is None and not data.is_soft
+    shared_tn = members @ np.full(len(codes), float(is_shared))
+    cells = _label_cells(data, members, is_shared)
+    counts = LabelCounts(whole, sizes, weights, cells, shared_tn, None, None)
+    if "samples" in parts:
+        counts.vectors, counts.by_vector = _sample_cells(data, members)
+    if with_truth and isinstance(data, Soft) and whole.tnorm != "product":
+        counts.product_cells = _label_cells(replace(data, tnorm=np.multiply), members, False)
+    return counts
+
+
+def split_data(
+    data: Data, codes: Codes, n_segments: int, *, are_labels_given: bool
+) -> Iterator[tuple[Codes, Data]]:
+    """Yield the positions of each segment's entries, and a snapshot of it with its own labels."""
+    data = data.snapshot()
+    ends = np.bincount(codes, minlength=n_segments).cumsum()
+    # ``take`` would unpack all the bits again for each segment.
+    matrices = data.matrices() if isinstance(data, DenseMultilabel) else []
+    for at in np.split(np.argsort(codes, kind="stable"), ends[:-1]):
+        if isinstance(data, DenseMultilabel):
+            taken = [None if matrix is None else matrix[at] for matrix in matrices]
+            yield at, data.of(data.samples.take(at), taken, data.schema)
+        else:
+            yield at, data.take(at) if are_labels_given else _with_own_labels(data.take(at))
+
+
+def split_counts(counts: SegmentCounts) -> Iterator[Data] | None:
+    """Rebuild each segment's samples in a fixed order; None unless the counts determine them."""
+    if not isinstance(counts, ClassCounts) or counts.whole.dependence is not None:
+        return None
+    whole, entries = counts.whole, counts.entries.take(counts.entries.weights > 0)
+    if len(entries.weights) < len(counts.entries.weights):
+        return None  # samples of weight 0 add their classes, and nothing else
+    entries = summed(entries, len(counts.sizes), len(whole.classes))
+    _, y, p, weights = entries
+    samples = Samples(len(y), weights, None, repeats=weights.astype(np.int64))
+    data: Data = SingleLabel(
+        samples, y, p, whole.classes, whole.labels, whole.pos_label, whole.task
+    )
+    if whole.task == "ordinal":
+        data = Ordinal.of(samples, y, p, whole.classes)
+    given = counts.are_labels_given
+    return (
+        d for _, d in split_data(data, entries.matrix, len(counts.sizes), are_labels_given=given)
+    )
+
+
+def _with_own_labels(data: Data) -> Data:
+    if isinstance(data, Ordinal):
+        used, codes = np.unique(np.concatenate([data.y, data.p]), return_inverse=True)
+        y, p = codes.reshape(2, -1)
+        return Ordinal.of(data.samples, y, p, data.names[used]) if len(used) > 1 else data
+    return replace(data, labels=None).snapshot() if isinstance(data, SingleLabel) else data
+
+
+def _sizes(samples: Samples, codes: Codes, n_segments: int) -> Codes:
+    repeats, owners = samples.repeats, samples.owners
+    if owners is not None:  # the entries of one sample lie together
+        is_first = np.diff(owners, prepend=-1) != 0
+        codes, repeats = codes[is_first], None if repeats is None else repeats[is_first]
+    return np.bincount(codes, repeats, n_segments).astype(np.int64)
+
+
+def _summaries(samples: Samples, codes: Codes, n_segments: int) -> Floats | None:
+    each, repeats = samples.weights_of_one_copy, samples.repeats
+    if each is None:
+        return None
+    lightest = np.full(n_segments, np.inf)
+    np.minimum.at(lightest, codes, np.where(each > 0, each, np.inf))
+    copies = (each > 0) * (1 if repeats is None else repeats)
+    sums = (np.bincount(codes, values, n_segments) for values in (copies, samples.weights))
+    return np.array([*sums, lightest])
+
+
+def _label_cells(data: Indicators, members: Any, is_shared: bool) -> Any:
+    inverted = np.full(len(data.labels), is_shared)
+    if isinstance(data, SparseMultilabel):
+        cells = sparse.csr_array(members @ _sparse_entries(data, inverted))
+    else:
+        cells = sparse.csr_array(members @ _block_entries(data, inverted))
+    if is_shared:
+        cells.data[cells.indices >= 3 * len(inverted)] *= -1
+    return cells
+
+
+def _sample_cells(data: Indicators, members: Any) -> tuple[Cells, Any]:
+    by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
+    vectors, which = distinct(by_sample)
+    is_observed = by_sample.any(axis=0)  # choosing some labels can leave a sample with none
+    if data.is_soft:  # under some t-norms the cells of an observed sample are empty too
+        observed = np.ones((len(which), 1)) if data.observed is None else data.observed
+        is_observed = np.asarray(observed.sum(axis=1)).ravel() > 0
+    ones = is_observed, which, np.arange(len(which) + 1)
+    indicators = sparse.csr_array(ones, shape=(len(which), vectors.shape[1]))
+    return vectors.astype(np.float64), sparse.csr_array(members @ indicators)
+
+
+def _tables(
+    like: CountTable, entries: Entries, size: int, parts: Parts, limit: int
+) -> Iterator[tuple[slice, CountTable]]:
+    has_entries = needs_confusion(like, parts) or ("samples" in parts and like.task == "ordinal")
+    most = len(like.classes) ** 2 if has_entries else 0
+    bounds = np.searchsorted(entries.matrix, np.arange(size + 1))
+    for run in _runs(0, size, bounds, 4 * len(like.classes), most, limit):
+        own = _run_of(entries, run.start, run.stop)
+        yield run, table_of_entries(like, own, run.stop - run.start, parts)
+
+
+def _run_of(entries: Entries, start: int, stop: int) -> Entries:
+    """Return the entries of consecutive matrices, which are then numbered from 0."""
+    own = entries.take(slice(*np.searchsorted(entries.matrix, [start, stop])))
+    return own._replace(matrix=own.matrix - start)
+
+
+def _runs(
+    start: int, stop: int, bounds: Codes, width: int, most: int, limit: int
+) -> Iterator[slice]:
+    """Halve a run of segments until its arrays are small.
+
+    Each segment takes ``width`` numbers, and one for each of the run's entries up to ``most``.
+    """
+    size = int(stop - start)
+    if size <= 1 or size * max(width, min(int(bounds[stop] - bounds[start]), most)) <= limit:
+        yield slice(start, stop)
+    else:
+        yield from _runs(start, start + size // 2, bounds, width, most, limit)
+        yield from _runs(start + size // 2, stop, bounds, width, most, limit)

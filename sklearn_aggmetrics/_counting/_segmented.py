@@ -1,0 +1,224 @@
+"""The user's arguments, counted by segment: in memory, or partition by partition on Dask."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._compat import is_dask
+from .._input import Data, read_data
+from .._input._labels import positions, read_labels
+from .._input._prevalence import class_shares
+from .._input._samples import Prevalence, Samples
+from .._input._segments import as_series, find_segments, renumber
+from .._typing import Codes, Labels
+from ._batch import count_batch, count_noted, note_order
+from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
+from ._confusion import sum_by
+from ._dask import _decide_from_all, _one_of_two
+from ._dask_graph import map_reduce
+from ._dask_partitions import SAMPLE_KEYWORDS, has_dask, lazy_batches
+from ._from_entries import Entries, summed
+from ._merge import merge
+from ._table import CountTable, Parts, distinct
+
+
+class Segmented(NamedTuple):
+    """The segments that have an observed sample."""
+
+    keys: pd.DataFrame
+    counts: SegmentCounts
+    data: Data | None = None  # None for Dask input, whose samples stay where they are
+    codes: Codes | None = None  # the segment of each observed entry of the data
+
+
+def count_segmented(
+    y_true: Any,
+    y_pred: Any,
+    by: dict[Any, Any],
+    keywords: dict[str, Any],
+    parts: Parts,
+    with_truth: bool,
+) -> Segmented:
+    """Validate the arguments, and count them by the columns ``by``."""
+    if has_dask(y_true, y_pred, keywords) or any(map(is_dask, by.values())):
+        return _count_dask(y_true, y_pred, by, keywords, parts, with_truth)
+    data = read_data(y_true, y_pred, **keywords)
+    whole = count_noted(data, y_true, y_pred, keywords)
+    whole.check_observed()
+    return _count(data, whole, by, keywords, parts, with_truth)
+
+
+def _count(
+    data: Data,
+    whole: CountTable,
+    by: dict[Any, Any],
+    keywords: dict[str, Any],
+    parts: Parts,
+    with_truth: bool,
+) -> Segmented:
+    samples = data.samples
+    codes, keys = find_segments(by, samples.n_given)
+    codes = samples.spread(codes)
+    if samples.kept is not None or samples.is_elementwise:
+        codes, used = renumber(codes, len(keys))
+        keys = keys.take(used).reset_index(drop=True)
+    given = keywords.get("labels") is not None
+    counts = count_segments(
+        data, whole, codes, len(keys), parts, are_labels_given=given, with_truth=with_truth
+    )
+    return Segmented(keys, counts, data, codes)
+
+
+def _count_dask(
+    y_true: Any,
+    y_pred: Any,
+    by: dict[Any, Any],
+    keywords: dict[str, Any],
+    parts: Parts,
+    with_truth: bool,
+) -> Segmented:
+    if "samples" in parts and keywords.get("tnorm") is not None:
+        raise ValueError(
+            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
+            "samples of the Dask data. Choose another operator, or .compute() the data first."
+        )
+    names = {name: f"by[{name!r}]" for name in by}
+    arguments = {"y_true": y_true, "y_pred": y_pred} | {names[name]: by[name] for name in by}
+    arguments |= {key: keywords[key] for key in SAMPLE_KEYWORDS if keywords.get(key) is not None}
+    options = {key: value for key, value in keywords.items() if key not in SAMPLE_KEYWORDS}
+    # A partition can't be reweighted on its own, so that is done to the sums.
+    prevalence = options.pop("prevalence", None)
+    if (labels := options.get("labels")) is not None:
+        options["labels"] = labels = read_labels(labels)
+    batches = lazy_batches(arguments)
+    decided = _decide_from_all(batches, y_true, y_pred, options)
+    count = partial(_count_partition, names, options | decided, parts, with_truth)
+    total = map_reduce(batches, count, _added)
+    whole = CountTable.blank() if total is None else total.counts.whole
+    whole.check_observed()
+    assert total is not None
+    if "labels" in decided and whole.task != "multilabel":  # we gave those labels, not the user
+        note_order(whole, y_true, y_pred, options)
+        if labels is not None and whole.task != "ordinal":
+            whole = _one_of_two(whole, labels)
+    counts = _joined([total.counts], [np.arange(len(total.keys))], whole, len(total.keys))
+    if isinstance(counts, ClassCounts):
+        counts.are_labels_given = labels is not None
+    return Segmented(total.keys, counts if prevalence is None else _reweighted(counts, prevalence))
+
+
+def _count_partition(
+    names: dict[Any, str],
+    options: dict[str, Any],
+    parts: Parts,
+    with_truth: bool,
+    batch: dict[str, Any],
+) -> Segmented | None:
+    keywords = options | {name: batch[name] for name in SAMPLE_KEYWORDS if name in batch}
+    y_true, y_pred = batch["y_true"], batch["y_pred"]
+    try:
+        data = read_data(y_true, y_pred, **keywords)
+    except ValueError:
+        count_batch(y_true, y_pred, keywords, ())  # raises again, unless there is no sample
+        return None
+    if not data.samples.count:
+        return None
+    by = {name: as_series(batch[key]) for name, key in names.items()}
+    whole = count_noted(data, y_true, y_pred, keywords)
+    return Segmented(*_count(data, whole, by, keywords, parts, with_truth)[:2])
+
+
+def _added(a: Segmented | None, b: Segmented | None) -> Segmented | None:
+    if a is None or b is None:
+        return b if a is None else a
+    whole = merge(a.counts.whole, b.counts.whole)
+    columns = {name: _end_to_end(a.keys[name], b.keys[name]) for name in a.keys.columns}
+    codes, keys = find_segments(columns, len(a.keys) + len(b.keys))
+    places: list[Codes] = np.split(codes.astype(np.intp), [len(a.keys)])
+    return Segmented(keys, _joined([a.counts, b.counts], places, whole, len(keys)))
+
+
+def _end_to_end(first: "pd.Series[Any]", second: "pd.Series[Any]") -> "pd.Series[Any]":
+    if first.dtype != second.dtype:  # such as the categories of two partitions
+        first, second = first.astype(object), second.astype(object)
+    return pd.concat([first, second], ignore_index=True)
+
+
+def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int) -> SegmentCounts:
+    """Add up counts with the labels of ``whole``, given the new position of each segment."""
+    at = np.concatenate(places)
+    sizes = np.bincount(at, np.concatenate([part.sizes for part in parts]), size).astype(np.int64)
+    weights = None
+    if parts[0].weights is not None:
+        n_samples, totals, lightest = np.hstack([part.weights for part in parts])
+        sums = np.bincount(at, n_samples, size), np.bincount(at, totals, size)
+        weights = np.array([*sums, np.full(size, np.inf)])
+        np.minimum.at(weights[2], at, lightest)
+    if isinstance(parts[0], ClassCounts):
+        moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
+        entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
+        return ClassCounts(whole, sizes, weights, summed(entries, size, len(whole.classes)), False)
+
+    members = sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (size, len(at)))
+
+    def added(name: str) -> Any:
+        laid_out = [_laid_out(getattr(part, name), part.whole, whole) for part in parts]
+        return sparse.csr_array(members @ sparse.vstack(laid_out, format="csr"))
+
+    shared_tn = members @ np.concatenate([part.shared_tn for part in parts])
+    counts = LabelCounts(whole, sizes, weights, added("cells"), shared_tn, None, None)
+    if parts[0].product_cells is not None:
+        counts.product_cells = added("product_cells")
+    if parts[0].vectors is not None:
+        counts.vectors, which = distinct(np.hstack([part.vectors for part in parts]))
+        ones = sparse.csr_array((np.ones(len(which)), which, np.arange(len(which) + 1)))
+        by_vector = sparse.block_diag([part.by_vector for part in parts], format="csr")
+        counts.by_vector = sparse.csr_array(members @ by_vector @ ones)
+    return counts
+
+
+def _moved(counts: ClassCounts, places: Codes, classes: Labels) -> Entries:
+    matrix, true, predicted, weights = counts.entries
+    at = positions(classes, counts.whole.classes)
+    return Entries(places[matrix], at[true], at[predicted], weights)
+
+
+def _laid_out(cells: Any, own: CountTable, whole: CountTable) -> Any:
+    at = positions(own.labels, whole.labels)
+    if at.min() < 0:
+        raise ValueError(
+            "With tnorm, the partitions must all have the same classes. Pass them as labels=."
+        )
+    return cells[:, (np.arange(4)[:, None] * len(own.labels) + at).ravel()]
+
+
+def _reweighted(counts: SegmentCounts, prevalence: Any) -> SegmentCounts:
+    if not isinstance(counts, ClassCounts):
+        raise ValueError(
+            "On Dask input, prevalence needs one true and one predicted class for each sample. "
+            "Reweight with sample_weight=, or .compute() the data first."
+        )
+    matrix, true, _, weights = counts.entries
+    whole, n_segments = counts.whole, len(counts.sizes)
+    totals = sum_by(weights, true, len(whole.classes))
+    shares = class_shares(prevalence, whole.classes, totals, whole.pos_label)
+    samples = Samples(len(true), weights, None, prevalence=Prevalence(true, shares, weights))
+    reweighted = samples.reweighted(matrix).weights
+    assert reweighted is not None
+    # Each sample of a class is taken to weigh the same, which only undefined="smooth" can tell.
+    each = np.divide(reweighted, weights, out=np.full(len(true), np.inf), where=reweighted > 0)
+    lightest = np.full(n_segments, np.inf)
+    np.minimum.at(lightest, matrix, each)
+    n_samples, total = counts.sizes, np.bincount(matrix, reweighted, n_segments)
+    if counts.weights is not None:
+        n_samples, lightest = counts.weights[0], lightest * counts.weights[2]
+    return replace(
+        counts,
+        whole=replace(whole, dependence="reweighted"),
+        weights=np.array([n_samples, total, lightest]),
+        entries=counts.entries._replace(weights=reweighted),
+    )

@@ -1,0 +1,130 @@
+"""The values of a report with their intervals: lines over time, or sorted dots."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._optional import require
+from .._typing import Array, Codes
+from ._axes import plain
+
+_MOST_DOTS = 40  # lines of a dot plot
+_MOST_LINES = 20
+_MOST_MARKED = 60  # dates of a line that has markers
+_MARKERS = "osD^vP"  # so that the measures differ without colour too
+_STYLES = ("-", "--", "-.")
+
+
+class Points(NamedTuple):
+    """What is drawn, with an entry for each value."""
+
+    numbers: pd.DataFrame  # the column value, and perhaps low, high and baseline
+    measures: Array  # their names
+    segments: Codes  # numbered from 0, by their keys other than the date
+    describe: Callable[[Codes], list[str]]  # names the segments of the values at some positions
+    dates: Array | None
+
+
+def draw_report(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
+    """Draw the points, and return the axes. ``caption`` names the axis of the segments."""
+    numbers = points.numbers.replace([np.inf, -np.inf], np.nan)
+    draw = _draw_dots if points.dates is None else _draw_lines
+    ax, legend, value_axis = draw(points._replace(numbers=numbers), plain(caption), ax)
+    measures = pd.unique(points.measures)
+    text = plain(measures[0]) if len(measures) == 1 else "Value"
+    if confidence_level is not None:
+        text += f", with {100 * confidence_level:g}% intervals"
+    value_axis.set_label_text(text)
+    value_axis.grid(alpha=0.3)
+    if np.fmax.reduce(np.abs(numbers.to_numpy()), axis=None) >= 1e4:
+        value_axis.set_major_formatter("{x:,.10g}")
+    if "baseline" in numbers:
+        style = {"linestyle": ":"} if points.dates is not None else {"marker": "|", "ls": ""}
+        line = require("matplotlib.lines", "plot").Line2D([], [], color="0.3", **style)
+        legend.append((line, "best constant"))
+    if legend:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        ax.legend(*zip(*legend, strict=True), **place, frameon=False, fontsize="small")
+    return ax
+
+
+def _new_axes(width: float, height: float) -> Any:
+    pyplot = require("matplotlib.pyplot", "plot")
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], Any]:
+    numbers, segments = points.numbers, points.segments
+    series, measures = pd.factorize(points.measures)
+    if is_by_measure := not caption:  # with no keys, each measure has a line of its own
+        segments, series, order = series, series * 0, np.arange(len(measures))
+    else:
+        first = np.full(segments.max() + 1, np.nan)
+        first[segments[series == 0]] = numbers["value"].to_numpy()[series == 0]
+        order = np.argsort(-first, kind="stable")
+        if len(order) > _MOST_DOTS:
+            caption += f" (the {_MOST_DOTS} most extreme of {len(order):,})"
+            order = order[: max(np.count_nonzero(~np.isnan(first)), _MOST_DOTS)]
+            order = np.append(order[: _MOST_DOTS // 2], order[-_MOST_DOTS // 2 :])
+    heights = np.full(segments.max() + 1, np.nan)
+    heights[order] = np.arange(len(order))
+    n_series, legend = series.max() + 1, []
+    if ax is None:
+        ax = _new_axes(7, min(1.4 + len(order) * (0.16 + 0.09 * n_series), 14))
+    for at in range(n_series):
+        rows = np.flatnonzero((series == at) & ~np.isnan(heights[segments]))
+        rows = rows[np.argsort(heights[segments[rows]])]
+        own, color = numbers.take(rows), f"C{at}"
+        y = heights[segments[rows]] + 0.7 * (at - (n_series - 1) / 2) / n_series
+        (dots,) = ax.plot(own["value"], y, _MARKERS[at % len(_MARKERS)], color=color, zorder=3)
+        if "low" in own:
+            ax.hlines(y, own["low"], own["high"], color=color, linewidth=1.5)
+        if "baseline" in own:
+            ax.plot(own["baseline"], y, "|", color=color, markersize=9, markeredgewidth=1.5)
+        if n_series > 1:
+            legend.append((dots, plain(measures[at])))
+    examples = np.unique(segments, return_index=True)[1][order]
+    names = measures if is_by_measure else [name or "all" for name in points.describe(examples)]
+    ax.set_yticks(range(len(order)), [plain(name) for name in names])
+    ax.set(ylim=(len(order) - 0.5, -0.5), ylabel=caption)
+    return ax, legend, ax.xaxis
+
+
+def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], Any]:
+    assert points.dates is not None
+    ax = _new_axes(8, 4) if ax is None else ax
+    series, measures = pd.factorize(points.measures)
+    lines, keys = pd.factorize(points.segments * len(measures) + series, sort=True)
+    is_dated, legend = ~np.isnat(points.dates), []
+    for at in range(min(len(keys), _MOST_LINES)):
+        rows = np.flatnonzero((lines == at) & is_dated)
+        if not len(rows):
+            continue
+        rows = rows[np.argsort(points.dates[rows], kind="stable")]
+        own, x = points.numbers.take(rows), points.dates[rows]
+        segment, measure = divmod(keys[at], len(measures))
+        has_segments = points.segments.max() > 0
+        color = f"C{segment if has_segments else measure}"
+        style = _STYLES[measure % len(_STYLES)] if has_segments else "-"
+        # Without a marker, a value between two undefined ones would not show.
+        is_marked = len(rows) <= _MOST_MARKED or own["value"].hasnans
+        marker = _MARKERS[measure % len(_MARKERS)] if is_marked else ""
+        (line,) = ax.plot(x, own["value"], color=color, ls=style, marker=marker, markersize=3)
+        if "low" in own:
+            ax.fill_between(x, own["low"], own["high"], color=color, alpha=0.18, linewidth=0)
+            known = np.pad(own["low"].notna().to_numpy(), 1)
+            if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a band needs two dates
+                ax.vlines(x[alone], own["low"][alone], own["high"][alone], color=color, alpha=0.4)
+        if "baseline" in own:
+            ax.plot(x, own["baseline"], ":", color=color, linewidth=1)
+        name = [measures[measure] * (len(measures) > 1), *points.describe(rows[:1])]
+        if any(name):
+            legend.append((line, plain(", ".join(filter(None, name)))))
+    left_out = [f"the first {_MOST_LINES} of {len(keys):,} lines"] * (len(keys) > _MOST_LINES)
+    left_out += ["without the missing dates"] * (not is_dated.all())
+    ax.set_xlabel(f"{caption} ({'; '.join(left_out)})" if left_out else caption)
+    formatter = require("matplotlib.dates", "plot").ConciseDateFormatter
+    ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
+    return ax, legend, ax.yaxis

@@ -1,0 +1,259 @@
+"""``evaluate``: one call for a table of results."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counting._by_segment import split_data
+from .._counting._segmented import Segmented, count_segmented
+from .._evaluation._arguments import Item
+from .._input._segments import key_columns
+from .._measures._averaging import Undefined, check_undefined
+from .._measures._unequal_costs import describe_cancelled_costs
+from .._progress import check_verbose, progress
+from .._uncertainty._bootstrap import check_settings
+from .._uncertainty._resample import read_random_state
+from ..exceptions import MeasureWarning, UndefinedMetricWarning, warn
+from . import _notes
+from ._intervals import add_intervals
+from ._label_sets import best_label_set
+from ._measure_list import parts_of, read_measures, with_operators
+from ._result import Report
+from ._values import Layout, Result, compute_baseline, compute_values
+
+MOST_VALUES = 20_000_000  # the rows of a report, which take about 100 bytes each
+
+
+def evaluate(
+    y_true: Any,
+    y_pred: Any,
+    measures: Any = None,
+    *,
+    by: Any = None,
+    per_label: bool = False,
+    baseline: bool = False,
+    confidence_level: float | None = None,
+    groups: Any = None,
+    n_resamples: int = 2000,
+    undefined: Undefined = "warn",
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
+    verbose: int = 0,
+    **data: Any,
+) -> Report:
+    """Make a table of results: by segment, by label, with intervals and a baseline.
+
+    Each value is that of :func:`score` on the segment's samples, with the task and the positive
+    class of all the data. So an average is over the classes that occur in the segment, unless
+    ``labels`` lists them.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
+        arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
+    measures : list of str, Measure, callable or (measure, operator), default=None
+        A name may end in its operator, as "f1_macro" does. Without one, the operator is
+        "binary" where there are two classes and the positive one is known, and else "macro".
+        The default is precision, recall, F1 and one or two more that suit the task.
+    by : array-like of shape (n_samples,) or (n_samples, n_keys), DataFrame or dict, default=None
+        The keys of each sample's segment, such as its day and its region, paired with the
+        samples by position. An unnamed column is called "segment". A missing key is a segment
+        of its own. There may be up to 2,000,000 segments.
+    per_label : bool, default=False
+        Give each label's value in place of the averages.
+    baseline : bool, default=False
+        Add the best value that a constant prediction reaches in the segment: one class, or one
+        set of labels (``top_k`` of them, if that is given), for every sample. It is NaN for a
+        measure with no direction.
+    confidence_level : float, default=None
+        Add intervals at this level, such as 0.95, by the method of :func:`confidence_interval`.
+        Each is for its own value: they are not adjusted for the number of segments.
+    groups : array-like of shape (n_samples,), default=None
+        For the intervals. Samples with the same value, such as one patient's, are drawn together.
+    n_resamples : int, default=2000
+        The number of resamples of each segment.
+    undefined : str or float, default="warn"
+        What to do where a formula is undefined, with the choices of :func:`score`. Under "warn"
+        and "fallback", a single undefined value (binary, micro or one label's) is NaN, since
+        recall with no positives is unknown and not 0.
+    random_state : int, Generator or RandomState, default=None
+        Pass an int for the same intervals every time.
+    verbose : int, default=0
+        If not 0, print progress.
+    **data
+        ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``sample_count``, ``mask``,
+        ``ignore_index``, ``elementwise``, ``class_axis``, ``threshold``, ``top_k``, ``tnorm``
+        and ``prevalence``, as for :class:`IndicatorMatrix`. ``prevalence`` reweights each
+        segment; one that lacks a class has the value NaN.
+
+    Returns
+    -------
+    report : Report
+        It prints as a table, and has ``to_frame``, ``to_dict`` and ``plot``.
+
+    Warns
+    -----
+    UndefinedMetricWarning or MeasureWarning
+        At most once, naming the segments concerned. It is a ``MeasureWarning`` if it has more
+        to say than that values are undefined, such as that an interval is unreliable.
+
+    See Also
+    --------
+    compare : Test the difference between two models.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import evaluate
+    >>> y_true, y_pred = [1, 1, 0, 1, 0, 0], [1, 0, 0, 1, 1, 0]
+    >>> region = ["north"] * 3 + ["south"] * 3
+    >>> evaluate(y_true, y_pred, ["recall", "f1"], by={"region": region})
+    region  n  recall     f1
+    north   3   0.500  0.667
+    south   3   1.000  0.667
+    """
+    if "operator" in data or "average" in data:
+        raise TypeError(
+            "evaluate takes the operator with each measure. Pass 'f1_macro', or ('f1', 'macro'); "
+            "for each label's value, pass per_label=True."
+        )
+    asked, columns = read_measures(measures), key_columns(by)
+    _check_options(per_label, baseline, confidence_level, groups, n_resamples, verbose)
+    _check_key_names(columns, per_label, baseline, confidence_level is not None)
+    check_undefined(undefined)
+    # Without intervals, NumPy's global state must stay as it is.
+    rng = None if confidence_level is None else read_random_state(random_state)
+    parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
+    segmented = count_segmented(y_true, y_pred, columns, data, parts, baseline)
+    keys, counts, whole = segmented.keys, segmented.counts, segmented.counts.whole
+
+    items = with_operators(asked, whole.schema, per_label)
+    layout = _layout(segmented, items)
+    results = compute_values(counts, items, layout, undefined, verbose)
+    notes = [_notes.describe_mistake(whole, y_true, y_pred, columns, data)]
+    averaged = (item for item in items if item.operator == "macro")
+    unasked = [item.measure for item in averaged if item._replace(operator=None) in asked]
+    notes += [describe_cancelled_costs(whole, measure, "macro") for measure in unasked[:8]]
+    if confidence_level is not None and rng is not None:
+        reasons = add_intervals(
+            segmented,
+            results,
+            layout,
+            alpha=1 - float(confidence_level),
+            groups=groups,
+            n_resamples=n_resamples,
+            undefined=undefined,
+            rng=rng,
+            verbose=verbose,
+        )
+        notes.append(_notes.describe_unreliable(reasons, keys))
+    if baseline:
+        steps = progress(results, len(results), "measures", verbose, "baseline")
+        top_k = data.get("top_k")
+        unknown = [r for r in steps if not _add_baseline(segmented, r, layout, undefined, top_k)]
+        notes.append(_notes.describe_unknown_baselines(unknown))
+
+    lines = [note for note in notes if note]
+    category = MeasureWarning if lines else UndefinedMetricWarning
+    if lines := lines + _notes.describe_undefined(results, layout, whole, keys, undefined):
+        warn("\n".join(lines), category)
+    level = None if confidence_level is None else float(confidence_level)
+    return Report(_tidy(segmented, results, layout, per_label), tuple(keys), bool(per_label), level)
+
+
+def _check_options(
+    per_label: Any, baseline: Any, level: Any, groups: Any, n_resamples: Any, verbose: Any
+) -> None:
+    for name, value in (("per_label", per_label), ("baseline", baseline)):
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not a {type(value).__name__}.")
+    check_verbose(verbose)
+    if level is not None:
+        check_settings(level, n_resamples, verbose)
+    elif groups is not None:
+        raise ValueError(
+            "groups says which samples an interval draws together, but no interval was asked "
+            "for. Pass confidence_level=0.95 too, or by= for a value in each group."
+        )
+
+
+def _check_key_names(keys: Any, per_label: bool, baseline: bool, has_intervals: bool) -> None:
+    taken = ["measure", "operator", "value", "n"] + ["baseline"] * bool(baseline)
+    taken += ["label", "support"] * bool(per_label) + ["low", "high"] * has_intervals
+    for name in taken:
+        if name in keys:
+            raise ValueError(
+                f"by has a column named {name!r}, and so has the report. Give it another name, "
+                f"as with by={{'{name}_key': column}}."
+            )
+
+
+def _layout(segmented: Segmented, items: list[Item]) -> Layout:
+    size, n_by_label = len(segmented.keys), sum(item.operator is None for item in items)
+    n_labels = segmented.counts.n_labels() if n_by_label else np.zeros(size, dtype=np.intp)
+    n_values = int(n_labels.sum()) * n_by_label + size * (len(items) - n_by_label)
+    if n_values > MOST_VALUES:
+        raise ValueError(
+            f"The report would have {n_values:,} values, and the limit is {MOST_VALUES:,}. Ask "
+            "for fewer segments, labels or measures, or evaluate the data in parts."
+        )
+    return Layout.of(n_labels)
+
+
+def _add_baseline(
+    segmented: Segmented, result: Result, layout: Layout, undefined: Undefined, top_k: int | None
+) -> bool:
+    """Give a result its baselines, and tell whether they are known."""
+    _, counts, data, codes = segmented
+    values: Any = compute_baseline(counts, result, layout, undefined, top_k)
+    by_sample = result.item.operator in ("samples", "overall")
+    if values is None and by_sample and data is not None and codes is not None:
+        pieces = split_data(data, codes, len(counts.sizes), are_labels_given=True)
+        values = [
+            best_label_set(piece, counts.whole, result.item, undefined, top_k)
+            for _, piece in pieces
+        ]
+        values = None if None in values else np.array(values)
+    result.extra["baseline"] = np.full(len(result.value), np.nan) if values is None else values
+    return values is not None
+
+
+def _tidy(
+    segmented: Segmented, results: list[Result], layout: Layout, per_label: bool
+) -> pd.DataFrame:
+    """Put the results in one table, in order of segment, then label, then measure."""
+    counts, size = segmented.counts, len(segmented.keys)
+    # A line is a label of a segment, or after those the segment as a whole.
+    labelled = np.arange(len(layout.labels)) + layout.segments
+    overall = layout.starts[1:] + np.arange(size)
+    lines = np.concatenate([labelled if r.item.operator is None else overall for r in results])
+    order = np.argsort(lines, kind="stable")
+    lines = lines[order]
+    segments = np.repeat(np.arange(size), np.diff(layout.starts) + 1)[lines]
+    which = np.repeat(np.arange(len(results)), [len(result.value) for result in results])[order]
+
+    def of_labels(values: Any, otherwise: Any) -> Any:
+        column = np.full(len(labelled) + size, otherwise)
+        column[labelled] = values
+        return column[lines]
+
+    columns: dict[str, Any] = {}
+    if per_label:
+        labels, at = counts.whole.labels, of_labels(layout.labels, -1)
+        if at.min(initial=0) < 0:
+            columns["label"] = np.array([*labels.tolist(), None], dtype=object)[at]
+        else:
+            columns["label"] = pd.Index(labels).take(at)
+    columns["measure"] = pd.Index([result.item.name for result in results]).take(which)
+    operators = [result.item.operator for result in results]
+    columns["operator"] = pd.Index(operators, dtype=object if per_label else None).take(which)
+    columns["value"] = np.concatenate([result.value for result in results])[order]
+    columns["n"] = counts.sizes[segments]
+    if per_label:
+        columns["support"] = of_labels(layout.support, np.nan)
+    for name in results[0].extra:
+        columns[name] = np.concatenate([result.extra[name] for result in results])[order]
+    frame = segmented.keys.take(segments).reset_index(drop=True)
+    for name, column in columns.items():
+        frame[name] = pd.Series(column, dtype=column.dtype, copy=False)
+    return frame

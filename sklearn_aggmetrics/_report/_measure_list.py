@@ -1,0 +1,65 @@
+"""The measures of a report, and the operator of each."""
+
+from typing import Any
+
+from .._counting import Parts
+from .._evaluation._arguments import Item, read_items
+from .._input import Schema
+from .._measures import get_measure
+from .._measures._averaging import OPERATORS, parts_for
+from ..exceptions import UnknownMeasureError
+
+_BASIC = ["precision", "recall", "f1"]
+_DEFAULTS = {
+    "binary": [*_BASIC, "specificity", "mcc"],
+    "multiclass": [*_BASIC, "f1_weighted"],
+    "multilabel": [*_BASIC, "f1_micro"],
+    "ordinal": _BASIC,
+}
+
+
+def read_measures(given: Any) -> list[Item]:
+    """Read measures, of which a name may end in its operator. The default waits for the data."""
+    if given is None:
+        return []
+    is_pair = isinstance(given, tuple) and len(given) == 2 and _is_operator(given[1])
+    if isinstance(given, str) or callable(given) or is_pair:
+        given = [given]
+    if not (given := list(given)):
+        raise ValueError("measures is empty. Name one or more, or pass None for the default ones.")
+    return read_items([_split(item) if isinstance(item, str) else item for item in given])
+
+
+def parts_of(items: list[Item]) -> Parts:
+    return tuple({part for _, measure, operator in items for part in parts_for(measure, operator)})
+
+
+def with_operators(items: list[Item], schema: Schema, per_label: bool) -> list[Item]:
+    """Give each measure its operator, which is None for a value of each label."""
+    # A pos_label that is no class must raise the error of "binary", and not lead to an average.
+    is_named = schema.task == "binary" and schema.pos_label is not None
+    default = "binary" if schema.has_positive_class or is_named else "macro"
+    if not items:
+        is_averaged = schema.is_one_vs_rest and default == "macro"
+        items = read_measures(_DEFAULTS["multiclass" if is_averaged else schema.task])
+    chosen = [
+        Item(name, measure, None if per_label and own != "overall" else own or default)
+        for name, measure, own in items
+    ]
+    return list(dict.fromkeys(chosen))
+
+
+def _is_operator(word: Any) -> bool:
+    return isinstance(word, str) and word in (*OPERATORS, "exemplar", "overall")
+
+
+def _split(name: str) -> str | tuple[str, str]:
+    """Split "f1_macro" into a pair, unless a measure has that whole name."""
+    stem, _, suffix = name.rpartition("_")
+    if not stem or not _is_operator(suffix.lower()):
+        return name
+    try:
+        get_measure(name)
+    except UnknownMeasureError:
+        return stem, suffix.lower()
+    return name

@@ -1,0 +1,119 @@
+"""The one warning of a report, which names the segments concerned."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counting import CountTable, warn_of_mistakes
+from .._counting._mistakes import _is_reordered
+from .._measures._averaging import Undefined
+from .._typing import Codes
+from .._warning_filters import warnings_of_this_thread
+from ..exceptions import MeasureWarning, in_words, listing
+from ._text import key_texts
+from ._values import Layout, Result
+
+_SEGMENTS_SHOWN = 3
+_MEASURES_SHOWN = 5
+
+
+def message_of(check: Callable[[], None]) -> str | None:
+    """Return the warning that a check would raise."""
+    try:
+        with warnings_of_this_thread("error"):
+            check()
+    except MeasureWarning as warning:
+        return str(warning)
+    return None
+
+
+def describe_mistake(
+    whole: CountTable, y_true: Any, y_pred: Any, by: dict[Any, Any], data: dict[str, Any]
+) -> str | None:
+    """Describe input that is probably a mistake. ``by`` holds the columns as they were given."""
+    if message := message_of(lambda: warn_of_mistakes(whole, y_true, y_pred, data)):
+        return message
+    indexed = [side for side in (y_true, y_pred) if isinstance(side, pd.Series | pd.DataFrame)]
+    for column in by.values() if indexed else ():
+        if isinstance(column, pd.Series) and _is_reordered(indexed[0].index, column.index):
+            return (
+                "The indexes of the labels and of by hold the same values in another order, but "
+                "samples are paired by position. To pair them by index, align them, as with "
+                "by.loc[y_true.index]. If the positions are right, pass by.to_numpy()."
+            )
+    return None
+
+
+def describe_undefined(
+    results: list[Result],
+    layout: Layout,
+    whole: CountTable,
+    keys: pd.DataFrame,
+    undefined: Undefined,
+) -> list[str]:
+    """Say which values are undefined, where, and what becomes of them."""
+    if undefined not in ("warn", "smooth_warn"):
+        return []
+    lines = []
+    for result in results:
+        name, measure, operator = result.item
+        is_nan = np.isnan(result.value)
+        if not len(rows := np.flatnonzero(result.is_undefined | is_nan)):
+            continue
+        what = {"macro": "some labels", "weighted": "some labels", "samples": "some samples"}
+        found, segments = f" for {what[operator]}" if operator in what else "", rows
+        if operator is None:
+            labels = whole.labels[np.unique(layout.labels[rows])]
+            found = f" for the label{'s' * (len(labels) > 1)} {listing(labels, 3)}"
+            segments = np.unique(layout.segments[rows])
+        if is_nan[rows].all():
+            effect = "is NaN there"
+        elif measure.fallback is not None:
+            effect = f"counts as {measure.fallback:g} there"
+        elif undefined == "warn":
+            effect = "is left out of the mean there, which can favour a model"
+        else:
+            effect = "takes a smoothed value there"
+        title = name if operator in ("binary", "overall", None) else f"{name} ({operator})"
+        lines.append(f"{title} is undefined{found}{in_segments(keys, segments)}, and {effect}.")
+    if len(lines) > _MEASURES_SHOWN:
+        lines[_MEASURES_SHOWN:] = [f"There are {len(lines) - _MEASURES_SHOWN} more such measures."]
+    rule = "fallback" if undefined == "warn" else "smooth"
+    remedy = f"Pass undefined={rule!r} to accept this, or a number to use for undefined values."
+    return [*lines, remedy] if lines else []
+
+
+def describe_unreliable(reasons: dict[int, str], keys: pd.DataFrame) -> str | None:
+    """Name the segments whose intervals are unreliable, and give the reason for the first."""
+    if not reasons or not len(keys.columns):
+        return reasons.get(0)
+    segments = np.array(list(reasons))
+    reason = reasons[segments[0]].removeprefix("The interval is unreliable.").strip()
+    first = " In the first: " if len(segments) > 1 else " "
+    return f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reason}"
+
+
+def describe_unknown_baselines(results: list[Result]) -> str | None:
+    if not results:
+        return None
+    names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
+    return (
+        f"The baseline of {names} is NaN: the best constant can't be found exactly here. It can "
+        "for hard labels in memory, with at most 14 labels, and for macro and weighted averages."
+    )
+
+
+def in_segments(keys: pd.DataFrame, segments: Codes) -> str:
+    """Name the first few of some segments, as words to append."""
+    if not len(keys.columns):
+        return ""
+    shown = keys.take(segments[:_SEGMENTS_SHOWN])
+    columns = [[f"{name}={text}"[:80] for text in key_texts(shown[name])] for name in keys.columns]
+    names = [", ".join(parts[:4]) for parts in zip(*columns, strict=True)]
+    if len(segments) == 1:
+        return f" in the segment {names[0]}"
+    if len(segments) > len(names):
+        names.append(f"and {len(segments) - len(names)} more")
+    return f" in {len(segments)} segments ({'; '.join(names)})"

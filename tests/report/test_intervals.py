@@ -1,0 +1,73 @@
+"""The intervals of a report, from samples in memory and from counts made elsewhere."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sklearn_aggmetrics as agg
+
+from .test_values import of_segment, random_case
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+
+OPTIONS = {"confidence_level": 0.9, "n_resamples": 200, "random_state": 0, "undefined": "fallback"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed", "is_grouped"),
+    [
+        *(("strings", 1, False), ("binary", 2, True), ("entries", 3, False), ("sparse", 0, True)),
+        *(("soft", 1, False), ("tokens", 0, False), ("prevalence", 0, False), ("listed", 1, True)),
+        ("ordinal", 1, False),
+        ("multiclass", 2, False),
+    ],
+)
+def test_the_first_segment_has_the_interval_of_its_samples(kind, seed, is_grouped):
+    y, p, data, by = random_case(kind, seed, n=120)
+    groups = np.arange(120) // 3 if is_grouped else None
+    frame = agg.evaluate(y, p, "f1_macro", by=by, groups=groups, **OPTIONS, **data).to_frame()
+    *labels, own = of_segment(y, p, data, by == 0)
+    own_groups = groups[by == 0] if is_grouped else None
+    im = agg.IndicatorMatrix(*labels, **own)
+    expected = agg.confidence_interval(im, "f1", "macro", groups=own_groups, **OPTIONS)
+    assert frame.loc[0, ["low", "high"]].tolist() == pytest.approx([expected.low, expected.high])
+
+
+def test_each_label_of_each_segment_has_about_the_exact_interval():
+    from scipy.stats import binomtest
+
+    y = np.repeat(["c", "a", "b", "c"], [20, 40, 30, 60])
+    p = np.repeat(["c", "a", "c", "b", "c", "b"], [20, 30, 10, 30, 40, 20])
+    options = OPTIONS | {"n_resamples": 4000, "by": np.arange(150) >= 60, "per_label": True}
+    frame = agg.evaluate(y, p, "recall", **options).to_frame()
+    assert frame["label"].tolist() == ["a", "c", "b", "c"]
+    for row in frame.itertuples():
+        exact = binomtest(round(row.value * row.support), int(row.support)).proportion_ci(0.9)
+        assert (row.low, row.high) == pytest.approx(tuple(exact), abs=0.03)
+
+
+def test_a_segment_of_one_sample_has_no_interval():
+    with pytest.warns(agg.MeasureWarning, match="segment=a. There is only one sample"):
+        report = agg.evaluate(
+            [1] * 401, [1, 0] * 200 + [1], "recall", by=["a"] + ["b"] * 400, **OPTIONS
+        )
+    assert report.to_frame()["low"].isna().tolist() == [True, False]
+
+
+def test_counts_from_sql_give_the_values_and_intervals_of_the_samples():
+    duckdb = pytest.importorskip("duckdb")
+    rng = np.random.default_rng(0)
+    y, p, day = rng.integers(3, size=(3, 2000))
+    log = pd.DataFrame({"day": pd.to_datetime(day, unit="D"), "y": y, "p": np.maximum(y, p)})
+    with duckdb.connect() as connection:
+        connection.register("log", log)
+        query = "SELECT day, y, p, count(*) AS n FROM log GROUP BY day, y, p"
+        counted = connection.sql(query).df()
+    measures, options = ["f1_macro", "qwk"], OPTIONS | {"baseline": True}
+    raw = agg.evaluate(log.y, log.p, measures, by=log.day, **options)
+    sql = agg.evaluate(
+        counted.y, counted.p, measures, by=counted.day, sample_count=counted.n, **options
+    )
+    assert len(counted) == 18
+    assert sql.to_dict() == raw.to_dict()
+    assert sql.to_frame()["n"].equals(raw.to_frame()["n"])

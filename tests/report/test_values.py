@@ -1,0 +1,177 @@
+"""Every value of a report is that of ``score`` on the segment's samples."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._counting import _by_segment
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+
+AVERAGES = ["micro", "macro", "weighted", "samples"]
+BY_SAMPLE = ("sample_weight", "mask", "sample_count")
+
+
+@pytest.fixture(scope="module")
+def formulas():
+    def worst_recall(matrix):
+        recalls = matrix.diagonal() / matrix.sum(axis=1)
+        return np.fmin.reduce(recalls) - matrix[0, -1] / matrix.size / 99
+
+    return {
+        "ppv": agg.make_measure(lambda tp, fp, fn, tn: tp / (tp + fp), name="own_ppv"),
+        "matrix": agg.make_measure(worst_recall, input="matrix", greater_is_better=True),
+    }
+
+
+def random_case(kind, seed, n=24, n_labels=4):
+    """Return y_true, y_pred, the keywords, and the segment of each sample."""
+    rng = np.random.default_rng(seed)
+    data = {}
+    y, p = rng.integers(n_labels, size=(2, n))
+    if kind == "binary":
+        y, p = (rng.random((2, n)) < 0.3).astype(int)
+    elif kind == "scores":
+        y, p, data = y % 2, rng.random(n), {"threshold": 0.6}
+    elif kind == "strings":
+        y, p = np.array(list("dbacefg"))[[y, p]]
+    elif kind == "listed":
+        data = {"labels": [2, 0, 9]}
+    elif kind in ("ordinal", "scale"):
+        y, p, data = y**2, p**2, {"task": "ordinal"}
+        if kind == "scale":
+            data["labels"] = [k**2 for k in range(n_labels + 1)]
+    elif kind in ("multilabel", "sparse", "entries"):
+        y, p = (rng.random((2, n, n_labels)) < rng.random(n_labels)).astype(int)
+        if kind == "sparse":
+            y, p = sparse.csr_array(y), sparse.csr_array(p)
+    elif kind == "soft":
+        y, p = rng.random((2, n, n_labels)).round(1)
+        data = {"tnorm": ["product", "godel", "lukasiewicz"][seed % 3], "task": "multilabel"}
+    elif kind == "top_k":
+        p, data = rng.random((n, n_labels)), {"top_k": 2, "labels": list(range(n_labels))}
+    elif kind == "tokens":
+        y, p = rng.integers(n_labels, size=(2, n, 3))
+        y[rng.random(y.shape) < 0.3] = -100
+        data = {"elementwise": True, "ignore_index": -100}
+    elif kind == "prevalence":
+        y, p, data = y % 2, p % 2, {"prevalence": 0.1}
+    if seed % 2:
+        data["sample_weight"] = rng.choice([0, 0.1, 0.7, 3], n)
+    if seed % 4 > 1:
+        data["sample_count"] = rng.integers(4, size=n)
+    if kind == "entries":
+        data["mask"] = rng.random(y.shape) < 0.7
+    elif seed % 3 == 0 and kind != "tokens":
+        data["mask"] = rng.random(n) < 0.8
+    return y, p, data, rng.choice(4, n, p=[0.5, 0.3, 0.15, 0.05])
+
+
+def of_segment(y, p, data, chosen):
+    at = np.flatnonzero(chosen)
+    return y[at], p[at], {k: v[at] if k in BY_SAMPLE else v for k, v in data.items()}
+
+
+def score_or_nan(*arguments, **keywords):
+    try:
+        return agg.score(*arguments, **keywords)
+    except ValueError as error:
+        causes = ("nothing to score", "needs two", "reweighted to another")
+        if not any(cause in str(error) for cause in causes):
+            raise
+        return np.nan
+
+
+KINDS = [
+    *("binary", "scores", "multiclass", "strings", "listed", "ordinal", "scale", "multilabel"),
+    *("sparse", "entries", "soft", "top_k", "tokens", "prevalence"),
+]
+
+
+def measures_for(kind, formulas):
+    names = ["f1", "specificity", "mcc", "dor", formulas["ppv"]]
+    pairs = list(itertools.product(names, AVERAGES))
+    if kind in ("binary", "scores", "prevalence"):
+        pairs += [(name, "binary") for name in names]
+    if kind in ("multilabel", "sparse", "entries", "top_k"):
+        return [*pairs, ("subset_accuracy", "overall")]
+    whole = [] if kind == "soft" else ["accuracy", "matthews_corrcoef", "subset_accuracy"]
+    if kind not in ("soft", "listed"):
+        whole += [formulas["matrix"]] + ["quadratic_kappa", "macro_mae"] * (kind != "strings")
+    return pairs + [(measure, "overall") for measure in whole]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_value_is_the_score_of_its_segment(kind, seed, formulas, monkeypatch):
+    monkeypatch.setattr(_by_segment, "_BLOCK", [2**20, 40][seed % 2])
+    y, p, data, by = random_case(kind, seed)
+    rule = ["fallback", "smooth", "propagate", 0.25][(seed + len(kind)) % 4]
+    pairs = measures_for(kind, formulas)
+    frame = agg.evaluate(y, p, pairs, by=by, undefined=rule, **data).to_frame()
+    for segment, rows in frame.groupby("segment"):
+        *labels, own = of_segment(y, p, data, by == segment)
+        expected = [
+            score_or_nan(*labels, measure, operator, undefined=single, **own)
+            for measure, operator in pairs
+            for single in [
+                "exclude" if (rule, operator in ("binary", "micro")) == ("fallback", True) else rule
+            ]
+        ]
+        if kind == "ordinal" and np.isnan(expected).all():  # score refuses a scale of one class
+            rows, expected = rows[rows["operator"] != "overall"], np.nan
+        np.testing.assert_allclose(rows["value"], expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_label_has_the_score_of_its_segment(kind):
+    y, p, data, by = random_case(kind, 5)
+    report = agg.evaluate(
+        y, p, ["npv", "recall"], by=by, per_label=True, undefined="fallback", **data
+    )
+    for (segment, name), rows in report.to_frame().groupby(["segment", "measure"]):
+        *labels, own = of_segment(y, p, data, by == segment)
+        expected = score_or_nan(*labels, name, None, undefined="exclude", **own)
+        if isinstance(expected, pd.Series):
+            assert rows["label"].tolist() == expected.index.tolist()
+        np.testing.assert_allclose(rows["value"], expected, atol=1e-12)
+
+
+def constants(kind, y, p, n_labels):
+    if kind == "top_k":
+        pairs = itertools.combinations(np.eye(n_labels), 2)
+        return [np.tile(first + second, (len(y), 1)) for first, second in pairs]
+    if kind in ("multilabel", "entries"):
+        return [np.tile(row, (len(y), 1)) for row in itertools.product([0, 1], repeat=n_labels)]
+    return [np.full(len(y), label) for label in np.union1d(y, p)]
+
+
+@pytest.mark.parametrize(("seed", "n_labels"), [(0, 3), (1, 6), (4, 5)])
+@pytest.mark.parametrize(
+    "kind", ["binary", "multiclass", "listed", "ordinal", "scale", "multilabel", "entries", "top_k"]
+)
+def test_the_baseline_is_the_best_of_all_constants(kind, seed, n_labels, formulas):
+    if kind in ("multilabel", "entries"):
+        n_labels = min(n_labels, 5)
+    y, p, data, by = random_case(kind, seed, 40, n_labels)
+    by, rule = by.clip(max=1), "smooth" if seed == 4 else "fallback"
+    pairs = measures_for(kind, formulas) + [(m, op) for m in ("fdr", "jaccard") for op in AVERAGES]
+    report = agg.evaluate(y, p, pairs, by=by, baseline=True, undefined=rule, **data)
+    guesses = constants(kind, y, p, n_labels)
+    if kind == "scale":
+        guesses = [np.full(len(y), label) for label in data["labels"]]
+    elif kind == "listed":
+        guesses.append(np.full(len(y), 9))
+    signs = np.array([agg.get_measure(measure).sign for measure, _ in pairs])
+    for segment, rows in report.to_frame().groupby("segment"):
+        values = []
+        for guess in guesses:
+            *labels, own = of_segment(y, guess, data, by == segment)
+            im = agg.IndicatorMatrix(*labels, **own)
+            values.append([im.compute(*pair, undefined=rule) for pair in pairs])
+        best = signs * np.fmax.reduce(signs * values)
+        np.testing.assert_allclose(rows["baseline"], best, rtol=1e-7, atol=1e-7)
