@@ -1,4 +1,4 @@
-"""Grades, cost matrices and accuracies, against scikit-learn and row-by-row sums."""
+"""Ordinal classes, cost matrices and accuracies, against scikit-learn and sums over samples."""
 
 import pickle
 
@@ -31,13 +31,13 @@ COSTS = pd.DataFrame([[0, 1, 4], [2, 0, 1], [7, 3, 0]], SCALE, SCALE)
 
 @given(strategies.single_label(), st.sampled_from(list(reference.MEASURES)), strategies.rules)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
-def test_grades_are_scored_as_cuts(data, name, rule):
+def test_ordinal_classes_are_scored_as_cumulative_labels(data, name, rule):
     y, p, weights = data
-    cuts = sorted({*y, *p})[:-1]
-    assume(cuts)
-    Y, P = ([[int(grade > cut) for cut in cuts] for grade in side] for side in (y, p))
+    steps = sorted({*y, *p})[:-1]
+    assume(steps)
+    Y, P = ([[int(value > step) for step in steps] for value in side] for side in (y, p))
     im = IM(y, p, "ordinal", sample_weight=weights)
-    assert (im.labels.tolist(), im.Y.tolist(), im.P.tolist()) == (cuts, Y, P)
+    assert (im.labels.tolist(), im.Y.tolist(), im.P.tolist()) == (steps, Y, P)
     for operator in reference.OPERATORS:
         expected = reference.score(Y, P, name, operator, weights=weights, undefined=rule)
         assert im.compute(name, operator, undefined=rule) == pytest.approx(expected, nan_ok=True)
@@ -56,7 +56,7 @@ def ordered(values, categories=SCALE):
         (ordered([3, 2, 1, 1], [3, 2, 1]), [2, 2, 3, 1], {}),
         (TRUE, PREDICTED, {"labels": SCALE}),
         (ordered(TRUE), PREDICTED, {}),
-        (TRUE, pd.DataFrame({"grade": ordered(PREDICTED)}), {}),
+        (TRUE, pd.DataFrame({"severity": ordered(PREDICTED)}), {}),
         (ordered(TRUE, ["none", *SCALE]), ordered(PREDICTED), {}),
         (ordered(TRUE, SCALE[::-1]), PREDICTED, {"labels": SCALE}),
         (pl.Series(TRUE, dtype=pl.Enum(SCALE)), PREDICTED, {}),
@@ -64,14 +64,14 @@ def ordered(values, categories=SCALE):
         (pd.cut([1, 9, 20, 30], [0, 5, 10, 50]), pd.cut([6, 7, 2, 11], [0, 5, 10, 50]), {}),
     ],
 )
-def test_any_spelling_of_grades_gives_the_same_result(y, p, options):
+def test_any_spelling_of_ordinal_classes_gives_the_same_result(y, p, options):
     im = IM(y, p, "ordinal", **options)
     assert im.counts.to_frame().to_numpy().tolist() == [[2, 1, 1, 0], [1, 0, 1, 2]]
     assert im.cost(COSTS.to_numpy()) == 2
     assert im.accuracy() == im.subset_accuracy() == 0.5
 
 
-def test_the_order_comes_from_the_side_that_has_every_grade():
+def test_the_order_comes_from_the_side_that_has_every_class():
     p = ordered(["mid", "mid", "low", "low"], ["a", "b", "low", "mid"])
     assert IM(ordered(TRUE), p, "ordinal").labels.tolist() == ["low", "mid"]
 
@@ -90,7 +90,7 @@ def test_the_order_comes_from_the_side_that_has_every_grade():
         ([1, 2], [1, 2], {"tnorm": "product"}, "takes grades"),
     ],
 )
-def test_refused_grades(y, p, options, message):
+def test_refused_ordinal_input(y, p, options, message):
     with pytest.raises(ValueError, match=message):
         IM(y, p, "ordinal", **options)
 
