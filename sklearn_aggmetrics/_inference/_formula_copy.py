@@ -124,7 +124,7 @@ class FormulaCopy:
                 names += self._names(constant)
             else:
                 self.copy(constant)
-        # From Python 3.14, the integers 0 to 255 are in the instructions and not in co_consts.
+        # From Python 3.14, the integers 0 to 255 are in the instructions, and seldom in co_consts.
         for instruction in dis.get_instructions(code):
             if instruction.opname == "LOAD_SMALL_INT":
                 self.copy(instruction.argval)

@@ -70,13 +70,13 @@ def test_a_slow_branch_does_not_hide_what_lies_beyond_it(clock):
 @pytest.mark.parametrize(
     "formula",
     [
-        lambda tp, fp, fn, tn: tp / (tp + fn) / (2 if round(tn) == 213 else 1),
-        lambda tp, fp, fn, tn: tp / (tp + fn) / (2 if float(str(tn)) == 213 else 1),
-        lambda tp, fp, fn, tn: tp / (tp + fn) / (lambda x: 2 if float(str(x)) == 187 else 1)(tn),
+        lambda tp, fp, fn, tn: tp / max(tp + fn, 1) / (2 if round(tn) == 213 else 1),
+        lambda tp, fp, fn, tn: tp / max(tp + fn, 1) / (2 if float(str(tn)) == 213 else 1),
+        lambda tp, fp, fn, tn: tp / (tp + fn) / (lambda x: 1 + (float(str(x)) == 187))(tn),
     ],
 )
 def test_a_branch_at_a_small_integer_is_found(formula):
-    """From Python 3.14, such a constant is stored in the bytecode and not in co_consts."""
+    """From Python 3.14, co_consts has no small integers, other than the first constant."""
     properties = infer(formula)
     assert (properties.decomposable, properties.skew_invariant) == (False, False)
 

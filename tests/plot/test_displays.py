@@ -1,5 +1,6 @@
 """What the displays draw, against scikit-learn's numbers."""
 
+import gc
 import itertools
 import pickle
 import sys
@@ -133,6 +134,7 @@ def test_two_models_in_an_operator_display_have_their_own_colours(names):
     assert colors[0] != colors[1]
     macros = ", ".join(f"{f1(y, guesses(y, share), 'macro'):.3f}" for share in (0.5, 0.8))
     assert legend(display)[3::2] == [f"macro {macros}", "target"]
+    gc.collect()  # matplotlib 3.8 fails if a replaced legend is collected during pickling
     assert b"sklearn_aggmetrics._" not in pickle.dumps(display)
     ax.clear()
     assert len(legend(display.plot(ax))) == 3 + (names[1] is not None)
