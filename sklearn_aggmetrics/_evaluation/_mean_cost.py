@@ -35,6 +35,6 @@ def mean_cost(
     >>> mean_cost([0, 0, 1, 1], [0, 1, 0, 1], [[0, 1], [5, 0]])
     1.5
     """
-    y_true, y_pred, keywords = read_cost_matrix(cost_matrix).with_actions(y_true, y_pred)
-    keywords = {"labels": labels, "sample_weight": sample_weight, **keywords}
+    keywords = {"labels": labels, "sample_weight": sample_weight}
+    y_true, y_pred, keywords = read_cost_matrix(cost_matrix).with_actions(y_true, y_pred, keywords)
     return IndicatorMatrix(y_true, y_pred, **keywords).cost(cost_matrix)

@@ -4,6 +4,7 @@ A table may have columns for actions that are not classes, such as "review". Lab
 one type, so where such actions stand beside numeric classes, both are counted as text.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._codes import factorize
 from ._containers import as_numbers, dense, read
 from ._frames import Coded
 from ._labels import as_labels, check_comparable, positions, read_labels
-from ._schema import Schema
+from ._schema import Schema, intended_positive
 
 
 class CostMatrix(NamedTuple):
@@ -74,28 +75,30 @@ class CostMatrix(NamedTuple):
         rows = costs._find("rows", classes, true)
         return costs.values[rows, costs._find("columns", classes, predicted)]
 
-    def with_actions(self, y_true: Any, y_pred: Any) -> tuple[Any, Any, dict[str, Any]]:
+    def with_actions(
+        self, y_true: Any, y_pred: Any, keywords: dict[str, Any]
+    ) -> tuple[Any, Any, dict[str, Any]]:
         """Prepare predictions that may hold other actions than the classes, for ``read_data``.
 
         Returns the truth, the predictions, and the keywords to read them with.
         """
-        if not self.has_other_actions:
-            return y_true, y_pred, {}
+        if not self.has_other_actions or keywords.get("elementwise"):
+            return y_true, y_pred, keywords
         true, predicted = _coded_column(y_true, "y_true"), _coded_column(y_pred, "y_pred")
         if true is None or predicted is None:
-            return y_true, y_pred, {}
+            return y_true, y_pred, keywords
         assert self.rows is not None
         assert self.columns is not None
         actions = set(self.columns.tolist()) - set(self.rows.tolist())
         if actions.isdisjoint(predicted.names.tolist()):
-            return y_true, y_pred, {}
+            return y_true, y_pred, keywords
         names = list(dict.fromkeys([*self.rows.tolist(), *self.columns.tolist()]))
         # Listing the labels says that predictions which are never true are no mistake.
         if not self._mixes_types:
-            return y_true, y_pred, {"labels": names}
+            return y_true, y_pred, {**keywords, "labels": names}
         texts = {name: str(name) for name in names}
-        labels = list(texts.values())
-        return _spelled(y_true, true, texts), _spelled(y_pred, predicted, texts), {"labels": labels}
+        keywords = {**_spelled_keywords(keywords, texts), "labels": list(texts.values())}
+        return _spelled(y_true, true, texts), _spelled(y_pred, predicted, texts), keywords
 
     @property
     def _mixes_types(self) -> bool:
@@ -212,3 +215,20 @@ def _spelled(given: Any, column: Coded, texts: dict[Any, str]) -> Any:
     codes, distinct = pd.factorize(names)
     values = pd.Categorical.from_codes(np.append(codes, -1)[column.codes], pd.Index(distinct))
     return pd.Series(values, given.index) if isinstance(given, pd.Series) else values
+
+
+def _spelled_keywords(keywords: dict[str, Any], texts: dict[Any, str]) -> dict[str, Any]:
+    """Spell as text the classes that the keywords of ``read_data`` refer to."""
+
+    def spell(label: Any) -> str:
+        return texts.get(label, str(label))
+
+    spelled, prevalence = dict(keywords), keywords.get("prevalence")
+    is_mapping = isinstance(prevalence, Mapping | pd.Series)
+    if is_mapping:
+        spelled["prevalence"] = {spell(c): share for c, share in keywords["prevalence"].items()}
+    if keywords.get("pos_label") is not None or not (prevalence is None or is_mapping):
+        spelled["pos_label"] = spell(intended_positive(keywords.get("pos_label")))
+    if keywords.get("ignore_index") is not None:
+        spelled["ignore_index"] = [spell(c) for c in np.ravel(keywords["ignore_index"]).tolist()]
+    return spelled

@@ -125,8 +125,7 @@ class DecisionScore:
             except NoFeasibleThresholdError:
                 return worst
         if self.prices_actions:
-            y_true, y_pred, keywords = measure.fn.function.with_actions(y_true, y_pred)
-            data |= keywords
+            y_true, y_pred, data = measure.fn.function.with_actions(y_true, y_pred, data)
         parts = (*parts_for(measure, operator), *self.constraints.parts(operator))
         table = count_input(y_true, y_pred, data, parts)
         table.check_observed()

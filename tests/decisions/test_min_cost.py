@@ -189,6 +189,17 @@ def test_every_column_may_be_an_action():
     assert agg.mean_cost([1, 0] * 20, predicted, costs) == 27.5
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"prevalence": 0.1}, {"prevalence": 0.9, "pos_label": 0}, {"prevalence": {0: 0.9, 1: 0.1}}],
+)
+def test_actions_are_priced_at_another_prevalence(options):
+    costs = pd.DataFrame([[0, 5, 1], [20, 0, 2]], [0, 1], [0, 1, "review"])
+    model = agg.MinCostClassifier(Given(), costs).fit(None, [0, 1])
+    scorer = agg.make_scorer(agg.cost_measure(costs), **options)
+    assert scorer(model, [[0.7, 0.3], [1, 0]], [0, 1]) == pytest.approx(-(0.9 * 1 + 0.1 * 20))
+
+
 def test_costs_from_a_file_keep_their_numeric_classes():
     costs = pd.read_csv(io.StringIO(table([0, 1, 2]).to_csv()), index_col=0)
     model = agg.MinCostClassifier(GaussianNB(), costs).fit(X, CODES)

@@ -227,7 +227,7 @@ def test_weights_are_routed_also_after_pickling():
     predicted = GaussianNB().fit(X, y).predict_proba(X)[:, 1] >= 0.3
     with sklearn.config_context(enable_metadata_routing=True):
         scorer = agg.make_scorer("f1", threshold=0.3)
-        with pytest.raises((ValueError, TypeError), match="not explicitly set|not routed"):
+        with pytest.raises((ValueError, TypeError), match=r"not explicitly set|not routed"):
             cross_validate(Given(), X, y, scoring=scorer, params={"sample_weight": WEIGHTS})
         saved = pickle.dumps(scorer.set_score_request(sample_weight="amount"))
         assert b"sklearn_aggmetrics._" not in saved
