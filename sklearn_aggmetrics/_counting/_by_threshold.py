@@ -1,4 +1,4 @@
-"""The cells at every cut that makes a difference, from one sort of the scores."""
+"""The cells at every threshold that makes a difference, from one sort of the scores."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input._labels import as_labels, positions
+from .._input._score_data import Entries
 from .._input._scores import DEFAULT_THRESHOLD
 from .._typing import Array, Bools, Cells, Floats
+from ._ragged import Ragged
 from ._table import Confusion, CountTable, SampleCells
 
 
@@ -21,22 +23,32 @@ class Levels(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """Every way to cut some scores, from the lowest cut to the highest.
+    """Every threshold that makes a difference, rising, for one label after another.
 
-    All cuts in (below, above] predict the same. A bound is NaN where no score lies on its side.
+    All thresholds in (below, above] predict the same. A bound is NaN where no score lies on its
+    side.
     """
 
     below: Array
     above: Array
-    cells: Array  # shape (4, n_cuts); may be integers, which a formula must not be given
+    cells: Array  # shape (4, n_thresholds); may be integers, which a formula must not be given
+    labels: Ragged  # the thresholds of each label
 
-    def take(self, kept: Bools | slice) -> "Sweep":
-        return Sweep(self.below[kept], self.above[kept], self.cells[:, kept])
+    def take(self, kept: Bools) -> "Sweep":
+        return Sweep(
+            self.below[kept], self.above[kept], self.cells[:, kept], self.labels.take(kept)
+        )
+
+    def with_negatives(self, cells: Cells) -> "Sweep":
+        """Add the fn and tn, of shape (2, n_labels), of entries that are never predicted."""
+        counts = self.cells.astype(np.float64)
+        counts[2:] += self.labels.spread(cells)
+        return self._replace(cells=counts)
 
     def thresholds(self, at: int | Array | slice = slice(None)) -> Floats:
-        """Place cuts midway between their bounds, or next to the only finite one.
+        """Place thresholds midway between their bounds, or next to the only finite one.
 
-        The arithmetic is done in the scores' own type, as is the comparison with a cut.
+        The arithmetic is done in the scores' own type, as is the comparison with a threshold.
         """
         below, above = np.atleast_1d(self.below[at]), np.atleast_1d(self.above[at])
         with np.errstate(all="ignore"):
@@ -64,15 +76,45 @@ def levels(y: Bools, scores: Array, weights: Floats | None) -> Levels:
     return _join_ties(both.take(order), is_positive, ~is_positive)
 
 
-def pool(columns: Sequence[Levels]) -> Levels:
-    """Group the entries of several columns as one."""
-    parts = [np.concatenate(part) for part in zip(*columns, strict=True)]
-    order = parts[0].argsort()
-    return _join_ties(*(part.take(order) for part in parts))
+def join(sweeps: Sequence[Sweep]) -> Sweep:
+    """Put the labels of several sweeps into one."""
+    below, above, cells, labels = zip(*sweeps, strict=True)
+    lengths = np.concatenate([part.lengths for part in labels])
+    return Sweep(np.concatenate(below), np.concatenate(above), np.hstack(cells), Ragged(lengths))
+
+
+def sweep_each(entries: Entries, floor: float | None) -> Sweep:
+    """Count the cells of each label at each of its thresholds above ``floor``."""
+    y, scores, weights, lengths = entries
+    if len(lengths) == 1:
+        return sweep(levels(y, scores, weights), floor)
+    label = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths))).repeat(lengths)
+    order = scores.argsort()
+    order = order[label[order].argsort(kind="stable")]
+    y, scores = y[order], scores[order]
+    is_new = np.ones(len(y), dtype=bool)
+    is_new[1:] = (scores[1:] != scores[:-1]) | (label[1:] != label[:-1])
+    # Each label has one more threshold than it has distinct scores.
+    labels = Ragged(np.bincount(label[is_new], minlength=len(lengths)) + 1)
+    at, size = is_new.cumsum() - 1 + label, int(labels.lengths.sum())
+    below, above = np.full((2, size), np.nan, dtype=scores.dtype)
+    above[at] = below[at + 1] = scores
+    each = np.ones(len(y)) if weights is None else weights[order]
+    cells, backwards = np.empty((4, size)), Ragged(labels.lengths[::-1])
+    for side, own in enumerate((each * y, each * ~y)):
+        sums = np.bincount(at, own, size).astype(np.float64)
+        cells[side] = backwards.cumsum(sums[::-1])[::-1]
+        cells[2 + side] = labels.cumsum(np.roll(sums, 1))
+    kept = below != np.inf  # no threshold lies above inf
+    if floor is not None:
+        kept &= ~(above <= floor)
+        below[~(below > floor)] = floor
+    counted = Sweep(below, above, cells, labels)
+    return counted if kept.all() else counted.take(kept)
 
 
 def sweep(grouped: Levels, floor: float | None) -> Sweep:
-    """Count the cells at each cut above ``floor``."""
+    """Count the cells of one label at each threshold above ``floor``."""
     scores, cells = grouped.scores, _accumulate(grouped.positives, grouped.negatives)
     nothing = np.array([np.nan], dtype=scores.dtype)
     bounds = np.concatenate([nothing, scores, nothing])
@@ -80,8 +122,9 @@ def sweep(grouped: Levels, floor: float | None) -> Sweep:
     if floor is not None:
         first = int(scores.searchsorted(floor, side="right"))
         bounds[first] = floor
-    stop = len(scores) + 1 - bool(len(scores) and scores[-1] == np.inf)  # no cut lies above inf
-    return Sweep(bounds[:-1], bounds[1:], cells).take(slice(first, stop))
+    stop = len(scores) + 1 - bool(len(scores) and scores[-1] == np.inf)  # none lies above inf
+    whole = Ragged(np.array([stop - first]))
+    return Sweep(bounds[first:stop], bounds[first + 1 : stop + 1], cells[:, first:stop], whole)
 
 
 def _accumulate(positives: Array, negatives: Array) -> Array:

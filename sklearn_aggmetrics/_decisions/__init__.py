@@ -1,3 +1,6 @@
 """Thresholds and other rules that turn scores into decisions."""
 
-__all__: list[str] = []
+from ._min_cost import MinCostClassifier
+from ._threshold_table import threshold_table
+
+__all__ = ["MinCostClassifier", "threshold_table"]

@@ -13,10 +13,11 @@ from .._measures._unequal_costs import warn_if_costs_cancel
 from .._progress import check_verbose
 from .._typing import Task
 from ..exceptions import MeasureWarning, NoFeasibleThresholdError, listing, warn
+from ._choice import Optimum
 from ._constraints import Constraints, read_constraints
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
-from ._threshold_search import Optimum, search
+from ._threshold_search import search
 
 _THRESHOLDS_SHOWN = 6
 
@@ -255,7 +256,10 @@ def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Opti
         "little. Choose a measure that a constant can't satisfy, such as 'mcc',"
     )
     if objective.constraints:
-        cause = "The constraints are too loose to rule that out, or too tight to allow more. Revise them,"
+        cause = (
+            "Either the constraints don't rule that out, or they allow little else. Revise "
+            "at_least and at_most,"
+        )
     return (
         f"No threshold gives a better {objective.measure.name} than a constant model does "
         f"({'; '.join(ways)}). {cause} and check that positives have the higher scores."

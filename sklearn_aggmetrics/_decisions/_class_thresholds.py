@@ -41,7 +41,7 @@ def class_thresholds(
 ) -> tuple[Floats, bool]:
     """Return thresholds that add up to 1, and whether they meet the constraints."""
     problem = _Problem.of(data, objective)
-    family = problem.family()
+    family = _family(data)
     thresholds, missed = problem.best_of(family)
     if len(thresholds) <= MOST_FREE_CLASSES:
         problem = replace(problem, probabilities=dense(problem.probabilities))
@@ -50,6 +50,28 @@ def class_thresholds(
             thresholds, missed = problem.best_of(np.array([thresholds, problem.freed(thresholds)]))
     assert data.multiclass is not None
     return thresholds[data.multiclass.order], not missed
+
+
+def _family(data: ThresholdInput) -> Floats:
+    """Return the thresholds ``prior ** power``, with a row for each power."""
+    assert data.multiclass is not None
+    schema, true, _, columns, _ = data.multiclass
+    samples = data.scores.samples
+
+    def log_prior(weights: Floats | None) -> Floats:
+        totals = np.bincount(true, weights, len(schema.classes))
+        # Rounding keeps the last digits of a weighted sum from deciding between tied classes.
+        return np.log(np.where(totals > 0, totals / totals.sum(), np.nan))[columns].round(10)
+
+    prior = log_prior(samples.weights)
+    logs = _POWERS[:, None] * prior
+    if samples.prevalence is not None:
+        # The probabilities suit the classes' shares in the data, so Bayes' rule corrects them.
+        shift = log_prior(samples.with_weights(samples.prevalence.given_weights).weights) - prior
+        logs = np.vstack([logs, logs + shift])
+    # Nothing speaks for favouring a class that has no sample.
+    highest = np.nan_to_num(np.fmax.reduce(logs, axis=1, keepdims=True))
+    return _normalised(np.exp(np.where(np.isnan(logs), highest, logs)))
 
 
 @dataclass(slots=True)
@@ -75,7 +97,7 @@ class _Problem:
             true,
             probabilities,
             np.ones(len(true)) if samples.weights is None else samples.weights,
-            np.ones(len(true), dtype=np.intp),
+            np.ones(len(true), dtype=np.intp) if samples.repeats is None else samples.repeats,
             columns,
             replace(data.outline, schema=schema),
             optional & (not data.has_labels),
@@ -90,17 +112,6 @@ class _Problem:
     @property
     def n_classes(self) -> int:
         return len(self.like.labels) + len(self.like.others)
-
-    def family(self) -> Floats:
-        """Return the thresholds ``prior ** power``, with a row for each power."""
-        prior = np.bincount(self.true, self.weights, self.n_classes)[self.columns]
-        # Rounding keeps the last digits of a weighted sum from deciding between tied classes.
-        logs = _POWERS[:, None] * np.log(np.where(prior > 0, prior / self.weights.sum(), 1)).round(
-            10
-        )
-        if prior.any():  # nothing speaks for favouring a class that has no sample
-            logs[:, prior == 0] = logs[:, prior > 0].max(axis=1, keepdims=True)
-        return _normalised(np.exp(logs))
 
     def judge(self, entries: Confusion) -> tuple[Floats, Floats]:
         """Return the gain and the shortfall from the constraints, for each entry of a batch."""
@@ -137,7 +148,7 @@ class _Problem:
         ranks = _TopTwo(self.probabilities, thresholds)
         for n_passes in range(1, _PASSES_TO_FEASIBLE + 1):
             before = thresholds.copy()
-            for column in range(len(thresholds)):
+            for column in self.columns.argsort():  # in an order that no container changes
                 gains, missed = self.judge(self._at_each_factor(column, ranks))
                 at = _BY_SIZE[_first_best(gains[_BY_SIZE], missed[_BY_SIZE])]
                 if at != _BY_SIZE[0]:

@@ -27,21 +27,23 @@ def choose_method(estimator: Any, response_method: Any) -> str:
             return method
     raise ValueError(
         f"{type(estimator).__name__} has no {' and no '.join(wanted)}, so there are no scores "
-        "to cut. Choose a classifier that has one. OneVsRestClassifier passes decision_function "
-        "on, which MultiOutputClassifier does not."
+        "for a threshold. Choose a classifier that has one. OneVsRestClassifier passes "
+        "decision_function on, which MultiOutputClassifier does not."
     )
 
 
 def positive_position(classes: Array, pos_label: Any, operator: str) -> int:
-    """Say which of a model's two classes has its score cut."""
+    """Say which of a model's two classes has the threshold on its score."""
     if len(classes) > 2:
         raise ValueError(
-            f"Only binary classification is supported, and multilabel data, but there are "
-            f"{len(classes)} classes ({listing(classes)}). To cut each class against the rest, "
-            "fit on y as a 0/1 matrix (sklearn.preprocessing.label_binarize)."
+            f"Only binary classification is supported with a single threshold, but there are "
+            f"{len(classes)} classes ({listing(classes)}). For a threshold for each class, use "
+            "best_threshold or PerLabelThresholdClassifierCV with operator='macro'. For "
+            "one-vs-rest thresholds, fit on y as a 0/1 matrix "
+            "(sklearn.preprocessing.label_binarize)."
         )
     if len(classes) < 2:
-        raise ValueError(f"y has one class ({listing(classes)}), and a cut needs two.")
+        raise ValueError(f"y has one class ({listing(classes)}), and a threshold needs two.")
     names, named = as_labels(classes, "y"), read_pos_label(pos_label)
     if operator == "binary":
         return int(names.tolist().index(positive_class(names, named)))
@@ -77,3 +79,23 @@ def class_scores(model: Any, X: Any, method: str, positive: Any) -> Floats:
     if scores.shape[1:] == (2,):
         return scores[:, [at]]
     return scores.reshape(-1, 1) * (1 if at else -1)
+
+
+def class_probabilities(model: Any, X: Any, classes: Array, *, may_lack: bool = False) -> Floats:
+    """Return a multiclass model's probabilities, with a column for each of ``classes``.
+
+    A model that ``may_lack`` a class, because its training fold did, gives it probability 0.
+    """
+    known = np.asarray(model.classes_).tolist()
+    place = {name: at for at, name in enumerate(classes.tolist())}
+    if not set(known) <= place.keys() or (len(known) < len(place) and not may_lack):
+        raise ValueError(
+            f"The classifier was fitted on the classes {listing(known)}, but y has "
+            f"{listing(classes)}. Pass a y with the classes that it knows, or fit it anew."
+        )
+    given = np.asarray(model.predict_proba(X), dtype=np.float64)
+    if np.isnan(given).any():
+        raise ValueError("The classifier's predict_proba gives NaN, so no class can be chosen.")
+    probabilities = np.zeros((len(given), len(classes)))
+    probabilities[:, [place[name] for name in known]] = given
+    return probabilities

@@ -28,11 +28,8 @@ def confidence_bound(
     The result has the shape of the batch, and a last axis of labels if ``operator`` is None.
     """
     weight = _weight_of_a_sample(table)
-    if measure.builtin and measure.name in ("accuracy", "subset_accuracy"):
-        if table.task == "multilabel":
-            share = score_table(table, measure, operator, undefined).value
-            n_samples = table.weights.n_samples
-            return _clopper_pearson(share * n_samples, (1 - share) * n_samples, side, level)
+    is_accuracy = measure.builtin and measure.name in ("accuracy", "subset_accuracy")
+    if is_accuracy and table.task != "multilabel":
         right, _, wrong, _ = class_cells(table).sum(axis=-1) / weight
         return _clopper_pearson(right, wrong, side, level)
     has_one_label = len(table.labels) == 1 and operator not in ("overall", "samples")
@@ -67,6 +64,12 @@ def confidence_bound(
 def _weight_of_a_sample(table: CountTable) -> float:
     """Refuse unequal weights, with which the cells don't tell how much evidence there is."""
     weights = table.weights
+    if table.dependence == "elementwise":
+        raise ValueError(
+            "confidence_level needs independent samples, but with elementwise=True the entries of "
+            "one sample may be alike. Leave out confidence_level, or, if the entries are "
+            "independent, pass them as flat arrays."
+        )
     if weights.typical > weights.lightest * (1 + _ROUNDING):
         raise ValueError(
             "confidence_level needs samples of equal weight, but sample_weight or prevalence "

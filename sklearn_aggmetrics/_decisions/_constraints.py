@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._measures import Measure, resolve
+from .._measures import Measure, get_measure, resolve
 from .._measures._averaging import AVERAGES, Undefined, operator_for, parts_for, score_table
 from .._typing import Bools, Floats
 from ..exceptions import UnknownMeasureError, in_words
@@ -54,12 +54,13 @@ class Constraint(NamedTuple):
         return f"{self.name(operator)} {sign} {self.limit:g}" + " for each label" * (not operator)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constraints:
     """All the limits of one search. It is false if there are none."""
 
     items: tuple[Constraint, ...] = ()
     confidence_level: float | None = None
+    exempt: Bools | None = None  # the labels that need not meet a limit on each label
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -84,8 +85,8 @@ class Constraints:
         for item in self.items:
             own = item.operator_on(table, operator)
             missed = item.shortfall(self.values(item, table, own))
-            if own is None:  # a label with nothing observed is as good as absent
-                missed = np.where(table.cells.any(axis=0), missed, 0.0).sum(axis=-1)
+            if own is None:
+                missed = np.where(self._applies(table), missed, 0.0).sum(axis=-1)
             total = total + missed
         return total
 
@@ -111,13 +112,18 @@ class Constraints:
             own = item.operator_on(table, operator)
             values, where = self.values(item, table, own), ""
             if own is None:
-                at = np.where(table.cells.any(axis=0), -item.side * values, -np.inf).argmax()
+                at = np.where(self._applies(table), -item.side * values, -np.inf).argmax()
                 values, where = values[at], f" for the label {table.labels.tolist()[at]!r}"
             text = _number(float(values), item.limit)
             if self.confidence_level is not None:
                 text += " (lower bound)" if item.side > 0 else " (upper bound)"
             found.append(f"{item.name(own)} {text}{where}")
         return in_words(found)
+
+    def _applies(self, table: CountTable) -> Bools:
+        """Mark the labels that must meet a limit. A label with nothing observed need not."""
+        observed = np.asarray(table.cells.any(axis=0))
+        return observed if self.exempt is None else observed & ~self.exempt
 
 
 def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) -> Constraints:
@@ -152,17 +158,24 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
     return Constraints(tuple(items), float(confidence_level))
 
 
+def split_average(given: Any) -> Any:
+    """Turn a name such as "f1_macro" into a pair, unless a measure has that very name."""
+    if not isinstance(given, str):
+        return given
+    stem, _, suffix = given.rpartition("_")
+    if suffix in AVERAGES:
+        try:
+            get_measure(given)
+        except UnknownMeasureError:
+            return stem, suffix
+    return given
+
+
 def _read_key(key: Any) -> tuple[Measure, str | None]:
-    if isinstance(key, tuple) and len(key) == 2:
+    if isinstance(key := split_average(key), tuple) and len(key) == 2:
         measure = resolve(key[0])
         return measure, operator_for(measure, key[1])
-    try:
-        measure = resolve(key)
-    except UnknownMeasureError:
-        stem, _, suffix = key.rpartition("_")
-        if suffix not in AVERAGES or stem.startswith("neg_"):
-            raise
-        return _read_key((stem, suffix))
+    measure = resolve(key)
     return measure, "overall" if measure.input == "matrix" else "auto"
 
 

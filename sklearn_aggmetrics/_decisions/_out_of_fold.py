@@ -1,4 +1,4 @@
-"""Scores of rows by models that were fitted without them."""
+"""Scores of samples by models that were fitted without them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,9 +24,9 @@ def score_fold(
     params: dict[str, Any],
     scores_of: Callable[[Any, Any], Floats],
 ) -> tuple[Floats, Bools]:
-    """Return the scores of the held-out rows, and the labels that had both classes to learn."""
+    """Return the scores of the held-out samples, and the labels that had both classes to learn."""
     train, test = split
-    if isinstance(estimator, FrozenEstimator):  # the training rows have no say in its scores
+    if isinstance(estimator, FrozenEstimator):  # the training samples have no say in its scores
         return scores_of(estimator, take(X, test)), np.ones(truth.shape[1], dtype=bool)
     always, never = truth[train].all(axis=0), ~truth[train].any(axis=0)
     learnt = np.asarray(~(always | never))
@@ -40,7 +40,7 @@ def score_fold(
     try:
         model = clone(estimator).fit(X_train, y_train, **params)
     except ValueError:
-        if learnt.all():
+        if learnt.all() or len(shape_of(y)) == 1:
             raise
         # MultiOutputClassifier refuses a label with one class, and leaving its column out would
         # upset whatever is set by position. One made-up entry lets the others be fitted, and
@@ -57,7 +57,7 @@ def _take_columns(kernel: Any, columns: Codes) -> Any:
 
 
 def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
-    """Split a parameter of ``fit`` if it has an entry for each row, as scikit-learn does."""
+    """Split a parameter of ``fit`` if it has an entry for each sample, as scikit-learn does."""
     is_array = isinstance(value, list | tuple) or hasattr(type(value), "shape") or is_arrow(value)
     return take(value, samples) if is_array and shape_of(value)[:1] == (n_samples,) else value
 

@@ -1,4 +1,4 @@
-"""The ``y`` that a classifier with tuned cuts is fitted on."""
+"""The ``y`` that a classifier with tuned thresholds is fitted on."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def read_target(y: Any) -> Any:
 
 
 def read_truth(y: Any, pos_label: Any, operator: str) -> tuple[Bools, Array, Any]:
-    """Return the truth as a matrix, the classes, and the positive one of two."""
+    """Return the truth as a matrix, the classes, and the positive one of two, or else None."""
     if len(y.shape) == 2:
         values = dense(as_numbers(read(y, "y")))
         if len(wrong := values[(values != 0) & (values != 1)]):
@@ -42,5 +42,7 @@ def read_truth(y: Any, pos_label: Any, operator: str) -> tuple[Bools, Array, Any
             )
         return values != 0, np.arange(values.shape[1]), None
     classes = np.unique(y)
+    if len(classes) > 2 and operator != "binary":
+        return y[:, None] == classes, classes, None
     at = positive_position(classes, pos_label, operator)
     return (y == classes[at])[:, None], classes, classes[at]

@@ -1,4 +1,4 @@
-"""``PerLabelThresholdClassifierCV``: a classifier with a tuned cut for each label."""
+"""``PerLabelThresholdClassifierCV``: a classifier with a tuned threshold for each label."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -16,14 +17,22 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._input._containers import read
+from .._input._frames import category_order
 from .._input._samples import read_samples
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined, warn_if_averaged
 from .._progress import check_verbose, progress
 from .._typing import Array, Bools, Floats
-from ..exceptions import MeasureWarning, warn
+from ..exceptions import MeasureWarning, listing, warn
 from ._best_threshold import find_thresholds, read_objective
-from ._classifier_scores import DEFAULT_THRESHOLDS, choose_method, class_scores, label_scores
+from ._classifier_scores import (
+    DEFAULT_THRESHOLDS,
+    choose_method,
+    class_probabilities,
+    class_scores,
+    label_scores,
+)
+from ._constraints import read_constraints
 from ._out_of_fold import score_fold
 from ._target import read_target, read_truth
 from ._threshold_curve import Objective
@@ -31,51 +40,72 @@ from ._threshold_input import ThresholdInput
 
 
 class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A binary or multilabel classifier whose cuts are tuned on out-of-fold scores.
+    """A classifier whose thresholds are tuned on out-of-fold scores.
 
-    The cuts are those that :func:`best_threshold` finds for the pooled scores of all folds.
-    The classifier is then fitted on all the rows.
+    The thresholds are those that :func:`best_threshold` finds for the pooled scores of all folds.
+    The classifier is then fitted on all the samples. The data may be binary, multilabel or
+    multiclass, where the class with the largest probability / threshold is predicted.
 
     Parameters
     ----------
     estimator : classifier
-        It needs ``predict_proba`` or ``decision_function``.
+        It needs ``predict_proba`` or, unless the data is multiclass, ``decision_function``.
     measure : str, Measure or callable, default="f1"
+        What the thresholds are tuned for. It is minimised if lower is better.
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="macro"
         On two-class data "macro" is the mean over both classes; "binary" judges the positive
-        class alone.
+        class alone. Leave it out for a measure of the whole confusion matrix.
     cv : int, splitter or iterable of splits, default=None
-        As in scikit-learn: 5 folds by default, stratified for two-class data, not shuffled.
+        As in scikit-learn: 5 folds by default, stratified unless the data is multilabel, and not
+        shuffled.
     n_jobs : int, default=None
         How many folds to fit at once.
     pos_label : label, default=None
-        The class of two whose score is cut. By default it is the second of ``classes_``; under
-        "binary" it is 1, and strings need it named.
+        The one of two classes whose score the threshold applies to. By default it is the second
+        of ``classes_``; under "binary" it is 1, and strings need it named.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
-        The scores to cut. "auto" takes the first of the two that the classifier has.
+        The scores to use. "auto" takes the first of the two that the classifier has.
     undefined : str or float, default="warn"
-        As in :func:`best_threshold`.
+        The rule for undefined values; see :func:`score`. By default a measure with no fallback
+        value is smoothed, as in a scorer.
     verbose : int, default=0
         If not 0, print progress.
+    at_least, at_most : dict, default=None
+        Limits that the out-of-fold predictions must meet, such as ``{"precision": 0.8}``. They use
+        ``operator`` too, except that on multilabel data under "macro" and "weighted" each label
+        must meet them. A key may be a pair with its own operator, such as
+        ``("precision", "micro")``, or ``("recall", None)`` for each label. If they can't be met,
+        ``fit`` raises ``NoFeasibleThresholdError``.
+    confidence_level : float, default=None
+        If given, such as 0.95, each constraint must hold at its one-sided confidence bound. It
+        needs samples of equal weight, each of which is held out at most once.
+    prevalence : float or dict, default=None
+        The class distribution to tune for, if it differs from that of ``y``: the share of
+        ``pos_label_``, or a dict from each class to its share. It does not affect the fit of the
+        classifier.
 
     Attributes
     ----------
-    thresholds_ : ndarray of shape (n_labels,), or (1,) for two-class data
-        A score of ``estimator_`` at or above its label's cut is positive.
+    thresholds_ : ndarray of shape (n_labels,) or (n_classes,), or (1,) for two-class data
+        A score of ``estimator_`` at or above its label's threshold is positive. For multiclass
+        data they divide the probabilities, in the order of ``classes_``.
     tuned_ : ndarray of bool, of the same shape
-        False for a label that lacks positives or negatives in the training rows of some fold,
-        or among all the held-out rows. It keeps the default cut: 0.5, or 0 for a decision
-        function.
+        False for a label that lacks positives or negatives in the training samples of some fold,
+        or among all the held-out samples. It keeps the default threshold: 0.5, or 0 for a
+        decision function. Multiclass thresholds are all tuned together.
     best_score_ : float
-        The measure on the out-of-fold scores at these cuts. It is optimistic, since the cuts
-        were chosen on them, and it is not negated where lower is better.
+        The measure on the out-of-fold scores at these thresholds. It is optimistic, since the
+        thresholds were chosen on them, and it is not negated where lower is better.
     estimator_ : classifier
-        Fitted on all the rows.
+        Fitted on all the samples.
     measure_ : Measure
+        The measure that was tuned.
     response_method_ : str
-    pos_label_ : label, or None for multilabel data
+        The method of ``estimator_`` that gives the scores.
+    pos_label_ : label, or None for multiclass and multilabel data
+        The class whose score the threshold applies to.
     classes_ : ndarray
-        The two classes, or the numbers of the columns of multilabel data.
+        The classes, or the numbers of the columns of multilabel data.
     n_features_in_ : int
     feature_names_in_ : ndarray
         Both as in ``estimator_``, if it has them.
@@ -83,7 +113,7 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
     Notes
     -----
     There is no ``predict_proba``: scikit-learn takes ``predict`` to agree with it at 0.5, which
-    tuned cuts don't. The probabilities are ``estimator_.predict_proba(X)``.
+    tuned thresholds don't. The probabilities are ``estimator_.predict_proba(X)``.
 
     Examples
     --------
@@ -101,6 +131,13 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
     # With metadata routing, the tuning takes the weights unless it is told not to.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
 
+    # Older pickles lack these.
+    at_least: Any = None
+    at_most: Any = None
+    confidence_level: float | None = None
+    prevalence: Any = None
+    _is_multiclass = False
+
     def __init__(
         self,
         estimator: Any,
@@ -113,6 +150,10 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         response_method: str = "auto",
         undefined: Undefined = "warn",
         verbose: int = 0,
+        at_least: Any = None,
+        at_most: Any = None,
+        confidence_level: float | None = None,
+        prevalence: Any = None,
     ) -> None:
         self.estimator = estimator
         self.measure = measure
@@ -123,15 +164,20 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         self.response_method = response_method
         self.undefined = undefined
         self.verbose = verbose
+        self.at_least = at_least
+        self.at_most = at_most
+        self.confidence_level = confidence_level
+        self.prevalence = prevalence
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Tune the cuts, and fit the classifier.
+        """Tune the thresholds, and fit the classifier.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,) or (n_rows, n_labels)
-            Two classes, or a 0/1 matrix.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training samples.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Class labels, or a 0/1 matrix.
         **params
             ``groups`` goes to the splitter and the rest to the classifier; ``sample_weight``
             weighs the tuning too. With metadata routing, each goes where it is requested.
@@ -140,54 +186,85 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         -------
         self
         """
-        objective = read_objective(self.measure, self.operator, self.undefined, default="macro")
+        constraints = read_constraints(self.at_least, self.at_most, self.confidence_level)
+        objective = read_objective(
+            self.measure, self.operator, self.undefined, "macro", constraints
+        )
         check_verbose(self.verbose)
+        order = category_order(y)
         X, y = indexable(X, read_target(y))
         truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
+        is_multiclass = positive is None and len(y.shape) == 1
         warn_if_averaged(self.pos_label, objective.operator)
+        if positive is not None:
+            _warn_if_limits_are_averaged(objective)
+        elif self.prevalence is not None and not is_multiclass:
+            raise ValueError(
+                "prevalence needs one class for each sample, but y is multilabel. Leave it out, "
+                "and reweight the samples with sample_weight."
+            )
         fit_params, split_params, weights = self._route(params)
         weights = read_samples(len(truth), weights, None)[0].weights
-        splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **split_params))
-        if not splits:
-            raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
-        splits = [tuple(np.arange(len(truth))[samples] for samples in split) for split in splits]
+        splits = self._split(X, y, split_params)
+        held_out = np.concatenate([test for _, test in splits])
 
         model = clone(self.estimator).fit(X, y, **fit_params)
         method = choose_method(model, self.response_method)
         scores_of = _score_reader(method, positive, truth.shape[1])
+        if is_multiclass:
+            _check_gives_probabilities(model, method, classes)
+            may_lack = not isinstance(self.estimator, FrozenEstimator)
+            scores_of = partial(class_probabilities, classes=classes, may_lack=may_lack)
         folds = Parallel(n_jobs=self.n_jobs, return_as="generator")(
             delayed(score_fold)(self.estimator, X, y, truth, split, fit_params, scores_of)
             for split in splits
         )
-        scores, learnt = zip(*progress(folds, len(splits), "folds", self.verbose), strict=True)
-        held_out = np.concatenate([test for _, test in splits])
-        truth, weights = truth[held_out], None if weights is None else weights[held_out]
-        counted = truth if weights is None else truth[weights > 0]
-        tuned = np.all(learnt, axis=0) & counted.any(axis=0) & ~counted.all(axis=0)
-        names = read(y, "y").columns if positive is None else None
-        pair = None if positive is None else classes[np.argsort(classes == positive)]
-        self.thresholds_, self.best_score_ = self._tune(
-            truth, np.concatenate(scores), weights, tuned, method, names, pair, objective
-        )
+        parts, learnt = zip(*progress(folds, len(splits), "folds", self.verbose), strict=True)
+        scores, truth = np.concatenate(parts), truth[held_out]
+        weights = None if weights is None else weights[held_out]
+        keywords = {"sample_weight": weights, "prevalence": self.prevalence}
+        if is_multiclass:
+            tuned = np.ones(len(classes), dtype=bool)
+            data = _read_multiclass(y[held_out], scores, classes, order, keywords)
+            thresholds = find_thresholds(data, objective, self.verbose)
+        else:
+            counted = truth if weights is None else truth[weights > 0]
+            tuned = np.all(learnt, axis=0) & counted.any(axis=0) & ~counted.all(axis=0)
+            if positive is None:
+                names = read(y, "y").columns
+                target = truth if names is None else pd.DataFrame(truth, columns=names)
+            else:  # costs and prevalence know the classes by their names
+                target, keywords["pos_label"] = y[held_out], positive
+            data = ThresholdInput.read(target, _fix_untuned(scores, tuned, method), **keywords)
+            thresholds = self._tune_labels(data, tuned, method, objective)
+        self.thresholds_, self.best_score_ = thresholds, objective.at(data, thresholds)
         self.tuned_, self.estimator_, self.response_method_ = tuned, model, method
-        self.classes_, self.pos_label_ = classes, positive
+        self.classes_, self.pos_label_, self._is_multiclass = classes, positive, is_multiclass
         # Kept by value, so that the pickle of a fitted model brings its measure along.
         self.measure_ = objective.measure
         self._dtype = y.dtype if sparse.issparse(y) else np.asarray(y).dtype
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return each score less its cut: above 0 where ``predict`` gives 1, or the second class.
+        """Return each score minus its threshold, or each probability / threshold if multiclass.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to score.
 
         Returns
         -------
-        margins : ndarray of shape (n_rows, n_labels), or (n_rows,) for two-class data
+        margins : ndarray of shape (n_samples, n_labels), or (n_samples,) for two-class data
+            Above 0 where ``predict`` gives 1, or the second of two classes. For multiclass data,
+            largest for the class that ``predict`` gives.
         """
         check_is_fitted(self)
+        if self._is_multiclass:
+            ratios: Floats = (
+                class_probabilities(self.estimator_, X, self.classes_) / self.thresholds_
+            )
+            return ratios
         method = self.response_method_
         scores = _score_reader(method, self.pos_label_, len(self.tuned_))(self.estimator_, X)
         margins = _margins(scores, self.thresholds_, self.tuned_, method)
@@ -196,20 +273,23 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         return margins[:, 0] if self.pos_label_ == self.classes_[1] else -margins[:, 0]
 
     def predict(self, X: Any) -> Array:
-        """Predict at the tuned cuts.
+        """Predict at the tuned thresholds.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
 
         Returns
         -------
-        y_pred : ndarray of shape (n_rows,) or (n_rows, n_labels)
+        y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        above = self.decision_function(X) > 0
+        margins = self.decision_function(X)
+        if self._is_multiclass:
+            return np.asarray(self.classes_[margins.argmax(axis=1)])
         if self.pos_label_ is None:
-            return above.astype(np.int64 if self._dtype.kind == "O" else self._dtype)
-        return np.asarray(self.classes_[above.astype(np.intp)])
+            return (margins > 0).astype(np.int64 if self._dtype.kind == "O" else self._dtype)
+        return np.asarray(self.classes_[(margins > 0).astype(np.intp)])
 
     @property
     def n_features_in_(self) -> int:
@@ -239,8 +319,13 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags = replace(inner.input_tags)
         tags.non_deterministic = inner.non_deterministic
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = (
+            self.operator != "binary"
+            and self.response_method != "decision_function"
+            and hasattr(self.estimator, "predict_proba")
+        )
         if inner.classifier_tags is not None:
+            tags.classifier_tags.multi_class &= inner.classifier_tags.multi_class
             tags.classifier_tags.multi_label = inner.classifier_tags.multi_label
             tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
         return tags
@@ -257,39 +342,93 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         weights = params.get("sample_weight") if asked else None
         return dict(routed.estimator.fit), dict(routed.splitter.split), weights
 
-    def _tune(
-        self,
-        truth: Bools,
-        scores: Floats,
-        weights: Floats | None,
-        tuned: Bools,
-        method: str,
-        names: Array | None,
-        classes: Array | None,
-        objective: Objective,
-    ) -> tuple[Floats, float]:
-        """Return the cuts, and the score that they reach."""
-        thresholds = np.full(len(tuned), DEFAULT_THRESHOLDS[method])
-        # No cut moves an infinite score, so the other labels are tuned around these predictions.
-        fixed = np.where(_margins(scores, thresholds, tuned, method) > 0, np.inf, -np.inf)
-        table = truth if names is None else pd.DataFrame(truth, columns=names)
-        scores = np.where(tuned, scores, fixed)
-        if classes is not None and objective.operator == "overall":
-            # A measure of the whole matrix, such as a cost, knows the classes by their names.
-            keywords = {"pos_label": classes[1], "sample_weight": weights}
-            data = ThresholdInput.read(classes[truth[:, 0] * 1], scores, **keywords)
-        else:
-            data = ThresholdInput.read(table, scores, sample_weight=weights)
-        if tuned.any():
-            found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
-            thresholds = np.where(tuned, found, thresholds)
-        else:
+    def _split(self, X: Any, y: Any, params: dict[str, Any]) -> list[Any]:
+        """Return the positions of the training and the held-out samples of each fold."""
+        given, every = (
+            check_cv(self.cv, y, classifier=True).split(X, y, **params),
+            np.arange(y.shape[0]),
+        )
+        splits = [(every[train], every[test]) for train, test in given]
+        if not splits:
+            raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
+        repeats = np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1
+        if repeats and self.confidence_level is not None:
+            raise ValueError(
+                "cv holds some samples out more than once, so confidence_level would count them "
+                "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
+            )
+        return splits
+
+    def _tune_labels(
+        self, data: ThresholdInput, tuned: Bools, method: str, objective: Objective
+    ) -> Floats:
+        """Return the thresholds of binary or multilabel data."""
+        default, constraints = DEFAULT_THRESHOLDS[method], objective.constraints
+        if not tuned.any():
+            cause = (
+                "every label lacks a class in the training samples of some fold, or among the "
+                "held-out samples. Shuffle the folds, or gather more samples."
+            )
+            if constraints:
+                raise ValueError(f"No threshold can be tuned to meet the constraints: {cause}")
+            warn(f"No threshold is tuned, and the default is kept: {cause}", MeasureWarning)
+            return np.full(len(tuned), default)
+        operators = [
+            item.operator_on(data.outline, objective.operator) for item in constraints.items
+        ]
+        if None in operators and not tuned.all():
+            objective = objective._replace(constraints=replace(constraints, exempt=~tuned))
             warn(
-                "No cut is tuned: every label lacks a class in the training rows of some fold, "
-                "or among the held-out rows. Shuffle the folds, or gather more rows.",
+                f"The labels {listing(data.outline.labels[~tuned])} lack a class in some fold, so "
+                "they keep the default threshold and may not meet the constraints. Shuffle the "
+                "folds, gather more samples, or leave those labels out of y.",
                 MeasureWarning,
             )
-        return thresholds, objective.at(data, thresholds)
+        found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
+        return np.where(tuned, found, default)
+
+
+def _warn_if_limits_are_averaged(objective: Objective) -> None:
+    """Warn because the default operator is "macro", while a limit usually means one class."""
+    names = [item.measure.name for item in objective.constraints.items if item.operator == "auto"]
+    if names and objective.operator == "macro":
+        warn(
+            f"With operator='macro', the limit on {names[0]} applies to the mean of both classes, "
+            "so the positive class may miss it. Pass operator='binary' to judge that class, or "
+            f"name the operator in the key: ({names[0]!r}, 'binary') or ({names[0]!r}, 'macro').",
+            MeasureWarning,
+        )
+
+
+def _check_gives_probabilities(model: Any, method: str, classes: Array) -> None:
+    if method != "predict_proba":
+        remedy = "Wrap it in CalibratedClassifierCV"
+        if hasattr(model, "predict_proba"):
+            remedy = "Leave out response_method"
+        raise ValueError(
+            f"Only binary classification is supported with the decision_function of "
+            f"{type(model).__name__}, since thresholds for {len(classes)} classes "
+            f"({listing(classes)}) need probabilities. {remedy}."
+        )
+
+
+def _read_multiclass(
+    y: Array, probabilities: Floats, classes: Array, order: Any, keywords: dict[str, Any]
+) -> ThresholdInput:
+    """Name the columns by a header, since ``labels=`` would also give the classes an order."""
+    is_numbered = classes.tolist() == list(range(len(classes)))  # such a header names nothing
+    header = classes.astype(np.intp).astype(str) if is_numbered else classes
+    # A fold that had one class to learn from gives infinite scores.
+    scores = pd.DataFrame(np.nan_to_num(probabilities, posinf=1, neginf=0), columns=header)
+    target = y if order is None else pd.Categorical(y, order, ordered=True)
+    return ThresholdInput.read(target, scores, **keywords)
+
+
+def _fix_untuned(scores: Floats, tuned: Bools, method: str) -> Floats:
+    """Make the untuned labels' scores infinite, so that the others are tuned around them."""
+    default = np.full(len(tuned), DEFAULT_THRESHOLDS[method])
+    fixed = np.where(_margins(scores, default, tuned, method) > 0, np.inf, -np.inf)
+    return np.where(tuned, scores, fixed)
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":
@@ -299,9 +438,9 @@ def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]
 
 
 def _margins(scores: Floats, thresholds: Floats, tuned: Bools, method: str) -> Floats:
-    """Return the scores less their cuts, above 0 where positive and below it elsewhere."""
+    """Return the scores minus their thresholds, above 0 where positive and below it elsewhere."""
     if np.isnan(scores).any():
-        raise ValueError(f"The classifier's {method} gives NaN, which no cut can place.")
+        raise ValueError(f"The classifier's {method} gives NaN, which no threshold can place.")
     # OneVsRestClassifier gives a decision of exactly 0 to a label that it never saw.
     reaches = tuned | (method == "predict_proba")
     at_threshold = np.where(reaches, 1, -1) * np.finfo(np.float64).tiny

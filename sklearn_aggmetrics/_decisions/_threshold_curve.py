@@ -1,13 +1,15 @@
-"""A measure's value at each cut of a sweep."""
+"""A measure's value, and the shortfall from the constraints, at each threshold of a sweep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting import Parts, distinct
-from .._counting._by_threshold import Sweep, levels, pool, sweep, two_class_table
-from .._input import UNIT_WEIGHTS, SampleWeights
+from .._counting import CountTable, Parts, distinct
+from .._counting._by_threshold import Sweep, two_class_table
+from .._input import UNIT_WEIGHTS, SampleWeights, Schema
 from .._input._data import sample_slices
 from .._measures import Measure, get_measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table
@@ -15,14 +17,15 @@ from .._measures._formula import Formula
 from .._measures._table_value import table_value
 from .._progress import progress
 from .._typing import Array, Floats
-from ._constraints import Constraints
+from ._constraints import UNDEFINED, Constraints
+from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
 
 _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
 
 
 class Objective(NamedTuple):
-    """What a cut is judged by."""
+    """What a threshold is judged by."""
 
     measure: Measure
     operator: str
@@ -61,115 +64,140 @@ _ALL_RIGHT = Measure(
 )
 
 
-def label_sweeps(data: ThresholdInput, verbose: int = 0) -> Iterator[Sweep]:
-    """Sweep each column on its own."""
-    columns = progress(data.scores.columns(), data.n_columns, "labels", verbose)
-    return (sweep(levels(*column), data.floor) for column in columns)
+label_sweeps = ThresholdInput.label_sweeps
 
 
-def shared_curve(
-    data: ThresholdInput, objective: Objective, verbose: int = 0
-) -> tuple[Sweep, Floats]:
-    """Evaluate every cut of two-class data, or every shared cut under micro or samples."""
+def shared_values(
+    data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int = 0
+) -> Floats:
+    """Evaluate the measure at each threshold of ``data.shared_sweep()``."""
+    measure, operator, undefined, *_ = objective
+    if operator == "binary" or (operator == "micro" and data.classes is None):
+        return objective.each(counted.cells, verbose)
     if data.classes is not None:
-        (counted,) = label_sweeps(data)
-        return counted, _two_class_values(data, counted, objective, verbose)
-    counted = sweep(pool([levels(*column) for column in data.scores.columns()]), data.floor)
-    if objective.operator == "overall":
+
+        def value_of(table: CountTable) -> Floats:
+            return score_table(table, measure, operator, undefined).value
+
+        return _on_two_classes(data, counted, value_of, objective.parts, verbose)
+    if operator == "overall":
         objective.at(data, 1.0, [])  # only subset_accuracy applies to multilabel data
         objective = objective._replace(measure=_ALL_RIGHT, operator="samples")
     if objective.operator == "samples":
-        return counted, _sample_means(data, counted, objective, verbose)
-    return counted, objective.each(counted.cells, verbose)
+        changes = _changes_of_samples(data, objective, verbose)
+    else:
+        changes = _changes_of_labels(data, objective.each, by_support=operator == "weighted")
+    return running_mean(changes, counted.above, -measure.sign * np.inf, undefined == "propagate")
 
 
-def _two_class_values(
-    data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int
-) -> Floats:
-    operator = objective.operator
-    if operator == "binary":
-        return objective.each(counted.cells, verbose)
-    assert data.classes is not None
-    values = np.empty(counted.cells.shape[1])
-    for run in _runs(len(values), verbose):
-        positive = counted.cells[:, run].astype(np.float64)
-        table = two_class_table(positive, data.classes, data.outline, data.has_labels)
-        values[run] = score_table(table, objective.measure, operator, objective.undefined).value
-    if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
-        # A class that is neither true nor predicted is no label, which changes the two ends.
-        for at in (0, -1):
-            values[at] = objective.at(data, counted.thresholds(at)[0], [])
-    return values
+def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
+    """Return by how much each threshold of ``data.shared_sweep()`` misses the constraints."""
+    constraints, tuned = objective.constraints, objective.operator
+    if data.classes is not None:
+        return two_class_shortfall(data, counted, objective)
+    missed = np.zeros(len(counted.above))
+    for item in constraints.items:
+        operator, alone = item.operator_on(data.outline, tuned), replace(constraints, items=(item,))
+        if operator is None:
+            of_cells = partial(shortfall_of_each, data, constraints=alone, operator=tuned)
+            changes = _changes_of_labels(data, of_cells, exempt=constraints.exempt)
+            missed += running_mean(changes, counted.above, np.inf, True) * data.n_columns
+        elif data.n_columns == 1 and operator in ("micro", "macro", "weighted"):
+            missed += shortfall_of_each(data, counted.cells, alone, tuned)  # it may be a bound
+        else:
+            own = Objective(item.measure, operator, UNDEFINED, objective.weights)
+            missed += item.shortfall(shared_values(data, counted, own))
+    return missed
 
 
 def two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
     """Return by how much each threshold of two-class data misses the constraints."""
-    assert data.classes is not None
-    constraints, operator = objective.constraints, objective.operator
-    missed = np.empty(counted.cells.shape[1])
-    for run in _runs(len(missed), 0):
-        positive = counted.cells[:, run].astype(np.float64)
-        table = two_class_table(positive, data.classes, data.outline, data.has_labels)
-        missed[run] = constraints.shortfall(table, operator)
-    if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
-        for at in (0, -1):
-            table = data.table(counted.thresholds(at)[0], objective.parts)
-            missed[at] = constraints.shortfall(table, operator)
-    return missed
+    of_table = partial(objective.constraints.shortfall, operator=objective.operator)
+    return _on_two_classes(data, counted, of_table, objective.parts, 0)
 
 
-def _sample_means(
-    data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int
+def shortfall_of_each(
+    data: ThresholdInput, cells: Array, constraints: Constraints, operator: str
 ) -> Floats:
-    """Follow the mean over the rows as the cut falls.
-
-    Each score that the cut passes changes the value of one row, so the sums that make the mean
-    are kept running, rather than taken anew at each cut.
-    """
-    n_blocks = len(sample_slices(data.scores.samples.count, data.n_columns))
-    blocks = progress(data.scores.blocks(), n_blocks, "blocks of rows", verbose)
-    parts = zip(*(_sample_changes(*block, objective) for block in blocks), strict=True)
-    initial, sample_weights, scores, old, new, weights = map(np.concatenate, parts)
-    order = scores.argsort()[::-1]
-    old, new, weights = old[order], new[order], weights[order]
-    # NaN sorts last, so no score is passed at the cut that has none above it.
-    n_passed = len(scores) - scores[order[::-1]].searchsorted(counted.above)
-    changes = np.concatenate([initial, np.column_stack([old, new]).ravel()])
-    signed = np.concatenate([sample_weights, np.column_stack([-weights, weights]).ravel()])
-    at = len(initial) - 1 + 2 * n_passed
-    missing, is_worst = np.isnan(changes), np.isinf(changes)
-    total = _running_sum(np.where(missing | is_worst, 0.0, changes * signed))[at]
-    if is_worst.any():
-        total[np.cumsum(is_worst * np.sign(signed))[at] > 0] = -objective.sign * np.inf
-    if not missing.any():
-        return np.asarray(total / sample_weights.sum())
-    n_missing = np.cumsum(missing * np.sign(signed))[at]
-    is_defined = n_missing < (1 if objective.undefined == "propagate" else len(initial))
-    weight = _running_sum(np.where(missing, 0.0, signed))[at]
-    return np.divide(total, weight, out=np.full(len(at), np.nan), where=is_defined)
+    """Judge each column of (4, n) cells as if it were the only label of multilabel data."""
+    like = replace(data.outline, schema=Schema.of_labels(data.outline.labels[:1]))
+    runs = (cells[:, run, None].astype(np.float64) for run in _runs(cells.shape[1], 0))
+    shortfall = replace(constraints, exempt=None).shortfall
+    return np.concatenate([shortfall(replace(like, cells=run), operator) for run in runs])
 
 
-def _sample_changes(
+def _on_two_classes(
+    data: ThresholdInput,
+    counted: Sweep,
+    function: Callable[[CountTable], Floats],
+    parts: Parts,
+    verbose: int,
+) -> Floats:
+    """Apply a function to the count table of each threshold."""
+    assert data.classes is not None
+    values = np.empty(counted.cells.shape[1])
+    for run in _runs(len(values), verbose):
+        positive = counted.cells[:, run].astype(np.float64)
+        values[run] = function(
+            two_class_table(positive, data.classes, data.outline, data.has_labels)
+        )
+    if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
+        # A class that is neither true nor predicted is no label, which changes the two ends.
+        for at in (0, -1):
+            values[at] = function(data.table(counted.thresholds(at)[0], parts))
+    return values
+
+
+def _changes_of_labels(
+    data: ThresholdInput,
+    value_of: Callable[[Array], Floats],
+    by_support: bool = False,
+    exempt: Array | None = None,
+) -> Iterator[Changes]:
+    # With no support at all, the weighted mean is the plain one.
+    by_support, done = by_support and bool(data.outline.cells[[0, 2]].any()), 0
+    for counted in label_sweeps(data):
+        cells, values = counted.cells[:, counted.labels.firsts], value_of(counted.cells)
+        if exempt is not None:
+            values = np.where(
+                counted.labels.spread(exempt[done : done + cells.shape[1]]), 0, values
+            )
+            done += cells.shape[1]
+        weights = cells[0] + cells[2] if by_support else cells.any(axis=0)
+        yield Changes.of(counted, values, weights.astype(np.float64))
+
+
+def _changes_of_samples(
+    data: ThresholdInput, objective: Objective, verbose: int
+) -> Iterator[Changes]:
+    # The cells of one sample count its labels, whatever the sample weighs.
+    objective, samples = objective._replace(weights=UNIT_WEIGHTS), data.scores.samples
+    if not data.scores.is_sparse:
+        n_blocks = len(sample_slices(samples.count, data.n_columns))
+        for block in progress(data.scores.blocks(), n_blocks, "blocks of samples", verbose):
+            yield _changes_of_block(*block, objective)
+        return
+    done = 0
+    for counted in data.sample_sweeps():
+        at = slice(done, done := done + len(counted.labels))
+        weights = counted.cells[:, counted.labels.firsts].any(axis=0).astype(np.float64)
+        weights *= 1 if samples.weights is None else samples.weights[at]
+        yield Changes.of(counted, objective.each(counted.cells), weights)
+
+
+def _changes_of_block(
     y: Array, scores: Array, seen: Array, weights: Floats, objective: Objective
-) -> tuple[Array, ...]:
-    """Return each row's value with nothing predicted, and the change at each of its scores."""
+) -> Changes:
+    """Return each sample's value with nothing predicted, and the change at each of its scores."""
     order = np.where(seen, scores, -np.inf).argsort(axis=1)[:, ::-1]
     y, scores, seen = (np.take_along_axis(part, order, axis=1) for part in (y, scores, seen))
     tp, fp = (np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (y & seen, ~y & seen))
     cells = np.array([tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp])
     vectors, which = distinct(cells.reshape(4, -1))
-    values = objective._replace(weights=UNIT_WEIGHTS).each(vectors)[which].reshape(tp.shape)
+    values = objective.each(vectors)[which].reshape(tp.shape)
     each_entry = np.broadcast_to(weights[:, None], y.shape)
     entries = (part[seen] for part in (scores, values[:, :-1], values[:, 1:], each_entry))
-    return values[:, 0], weights, *entries
-
-
-def _running_sum(terms: Floats) -> Floats:
-    """Add up with the rounding errors put back, so that a term taken out leaves no trace."""
-    sums = np.cumsum(terms)
-    before = np.append(0.0, sums[:-1])
-    added = sums - before
-    return sums + np.cumsum((before - (sums - added)) + (terms - added))
+    return Changes(values[:, 0], weights, *entries)
 
 
 def _runs(n_thresholds: int, verbose: int) -> Iterator[slice]:
@@ -177,4 +205,4 @@ def _runs(n_thresholds: int, verbose: int) -> Iterator[slice]:
         slice(at, at + _THRESHOLDS_AT_ONCE)
         for at in range(0, max(n_thresholds, 1), _THRESHOLDS_AT_ONCE)
     ]
-    return progress(runs, len(runs), "blocks of cuts", verbose)
+    return progress(runs, len(runs), "blocks of thresholds", verbose)

@@ -1,14 +1,17 @@
 """Scores that a threshold is sought for, with what every search needs to know of them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from scipy import sparse
+import numpy as np
 
-from .._counting import CountTable, Parts, add_parts, count, note_order
-from .._input import Samples, ScoreData, read_scores
-from .._input._score_data import ClassProbabilities
-from .._typing import Floats
+from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_order
+from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
+from .._input import Data, Samples, ScoreData, read_scores
+from .._input._score_data import ClassProbabilities, Entries
+from .._progress import progress
+from .._typing import Array, Floats
 
 
 @dataclass(slots=True)
@@ -23,6 +26,12 @@ class ThresholdInput:
 
     @classmethod
     def read(cls, y_true: Any, y_score: Any, **keywords: Any) -> Self:
+        for name in ("threshold", "top_k", "tnorm"):
+            if keywords.pop(name, None) is not None:
+                raise ValueError(
+                    f"{name} is a rule of its own for the scores, so it does not apply where "
+                    f"every threshold is tried. Leave it out, or call score(..., {name}=...)."
+                )
         scores = read_scores(y_true, y_score, **keywords)
         scores.check_thresholds_apply()
         multiclass = scores.class_probabilities()
@@ -30,12 +39,12 @@ class ThresholdInput:
         outline.check_observed()
         note_order(outline, y_true, y_score, keywords)
         # Entries that a sparse matrix does not store score 0, and are never made positive.
-        floor = 0.0 if not multiclass and sparse.issparse(scores.indicators()[1]) else None
+        floor = 0.0 if scores.is_sparse else None
         return cls(scores, outline, floor, keywords.get("labels") is not None, multiclass)
 
     def reweighted(self, weights: Floats) -> Self:
         """Return the same scores with other weights of the observed samples, as in a resample."""
-        samples = Samples(len(weights), weights, self.scores.samples.kept)
+        samples = Samples(len(weights), weights, None)
         outline = replace(self.outline, weights=samples.summary)
         return replace(self, scores=replace(self.scores, samples=samples), outline=outline)
 
@@ -65,3 +74,56 @@ class ThresholdInput:
         table.schema = replace(table.schema, order=self.outline.schema.order)
         add_parts(data, table, parts)
         return table
+
+    def refuse_multiclass(self) -> None:
+        """Refuse data that has no single threshold to vary."""
+        if self.multiclass is not None:
+            raise ValueError(
+                f"y_score has {self.n_columns} columns for single-label data, so there is no "
+                "single threshold to vary. For a threshold for each class, use best_threshold. "
+                "For one-vs-rest thresholds, pass y_true as a 0/1 matrix "
+                "(sklearn.preprocessing.label_binarize)."
+            )
+
+    def label_sweeps(self, verbose: int = 0) -> Iterator[Sweep]:
+        """Sweep each label on its own, a few labels at a time."""
+        rest = count(self._lowest()).cells if self.scores.is_sparse else None
+        sweeps = self._sweeps(self.scores.columns(), rest)
+        return progress(sweeps, self.n_columns, "labels", verbose, size=lambda s: len(s.labels))
+
+    def sample_sweeps(self) -> Iterator[Sweep]:
+        """Sweep the labels of each sample of sparse scores, a few samples at a time."""
+        rest = np.hstack([cells for cells, _ in cells_by_sample(self._lowest())])
+        return self._sweeps(self.scores.stored(by_sample=True), rest)
+
+    def shared_sweep(self) -> Sweep:
+        """Sweep a threshold that all the labels share, with their cells pooled."""
+        y, scores, weights, _ = zip(*self.scores.columns(), strict=True)
+        pooled = levels(
+            _joined(y), _joined(scores), None if weights[0] is None else _joined(weights)
+        )
+        counted = sweep(pooled, self.floor)
+        if not self.scores.is_sparse:
+            return counted
+        return counted.with_negatives(count(self._lowest()).cells[2:].sum(axis=1, keepdims=True))
+
+    def _sweeps(self, blocks: Iterable[Entries], rest: Array | None) -> Iterator[Sweep]:
+        """Sweep each block, and add the fn and tn of ``rest``, which no threshold changes."""
+        done = 0
+        for entries in blocks:
+            counted, first, done = (
+                sweep_each(entries, self.floor),
+                done,
+                done + len(entries.lengths),
+            )
+            yield counted if rest is None else counted.with_negatives(rest[2:, first:done])
+
+    def _lowest(self) -> Data:
+        """Predict every sparse score that is above 0."""
+        dtype = self.scores.indicators()[1].dtype
+        is_narrow = dtype.kind == "f" and dtype.itemsize < 8
+        return self.scores.decide(np.finfo(dtype if is_narrow else np.float64).smallest_subnormal)
+
+
+def _joined(parts: tuple[Array, ...]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

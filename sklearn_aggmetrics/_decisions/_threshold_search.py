@@ -1,177 +1,117 @@
-"""The search for the best cuts."""
+"""The search for the best thresholds: which method suits which data, operator and measure."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from .._counting._by_threshold import Sweep
-from .._typing import Array, Bools, Cells, Floats
+from .._measures._averaging import score_table
+from .._typing import Bools, Floats
+from ._choice import Optimum, best_column, best_of, nearest
 from ._class_thresholds import class_thresholds
-from ._threshold_curve import Objective, label_sweeps, shared_curve, two_class_shortfall
+from ._micro_thresholds import as_ratio, best_near_hull, best_ratio
+from ._threshold_curve import Objective, shared_shortfall, shared_values, shortfall_of_each
 from ._threshold_input import ThresholdInput
-
-_ROUNDING = 1e-12  # values this close, relative to their size, are tied
-
-
-class Optimum(NamedTuple):
-    """One cut, or one for each label."""
-
-    threshold: float | Floats
-    # Whether predicting all positive, and all negative, does as well: shape (2,), or
-    # (n_labels, 2) where each label is judged on its own.
-    constant: Bools
-    is_feasible: bool = True
-    is_exact: bool = True
 
 
 def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
-    """Find the best thresholds by the method that the data, operator and measure allow.
+    """Find the best thresholds, with no warning.
 
-    It raises no warning. If no thresholds meet the constraints, it returns the nearest ones.
+    If no thresholds meet the constraints, the result holds the nearest ones, and says so.
     """
     objective = objective._replace(weights=data.outline.weights)
     if data.multiclass is not None:
         thresholds, is_feasible = class_thresholds(data, objective, verbose)
         return Optimum(thresholds, np.zeros(2, dtype=bool), is_feasible, is_exact=False)
+    if data.classes is not None:
+        return _best_shared(data, objective, verbose)
     if objective.constraints:
-        if data.classes is None:
-            raise ValueError("Constraints need single-label data.")
-        counted, values = shared_curve(data, objective, verbose)
-        missed = two_class_shortfall(data, counted, objective)
-        nearest = missed == missed.min()
-        found = _best_of(counted.take(nearest), values[nearest], objective)
-        return found._replace(is_feasible=not missed.min())
-    if data.classes is None and objective.operator in ("macro", "weighted"):
-        # A label's weight in the mean does not depend on its cut, so each is best on its own.
-        sweeps = label_sweeps(data, verbose)
-        each = [_best_of(counted, objective.each(counted.cells), objective) for counted in sweeps]
-        return Optimum(*(np.array([found[at] for found in each]) for at in (0, 1)))
-    if data.classes is None and objective.operator == "micro":
-        ratio = _as_ratio(objective)
-        if ratio is not None:
-            best = _best_pooled(label_sweeps(data, verbose), *ratio, objective)
-            if best is not None:
-                return best
-            # The best ratio breaks a constraint. The labels then share one threshold.
-            threshold, constant, *_ = _best_of(*shared_curve(data, objective, verbose), objective)
-            return Optimum(np.full(data.n_columns, threshold), constant)
-    return _best_of(*shared_curve(data, objective, verbose), objective)
-
-
-def _best_of(counted: Sweep, values: Floats, objective: Objective) -> Optimum:
-    is_best = _is_best(objective.sign * values)
-    at = _fewest_errors(counted.cells, is_best)
-    ends = [0, -1]
-    constant = is_best[ends] & _is_constant(counted.cells[:, ends]) & np.isfinite(values[ends])
-    # With a single way to cut there was no choice to warn about.
-    return Optimum(float(counted.thresholds(at)[0]), constant & (len(values) > 1))
-
-
-def _is_best(gains: Floats) -> Bools:
-    """Mark the greatest and its ties. NaN and minus infinity lose to any number."""
-    gains = np.where(np.isinf(gains), np.nan, gains)
-    best = np.fmax.reduce(gains)
-    if np.isnan(best):
-        return np.ones(len(gains), dtype=bool)
-    size = max(abs(best), min(1.0, best - np.fmin.reduce(gains)))
-    return np.asarray(gains >= best - _ROUNDING * size)
-
-
-def _fewest_errors(cells: Array, among: Bools) -> int:
-    """Break a tie by the fewest errors, and then by the highest cut."""
-    tied = np.flatnonzero(among)
-    errors = cells[1, tied] + cells[2, tied]
-    return int(tied[errors <= errors.min() * (1 + _ROUNDING)][-1])
-
-
-def _is_constant(ends: Array) -> Bools:
-    """Tell whether the lowest cut predicts all positive, and the highest all negative."""
-    return np.array([not ends[2:, 0].any(), not ends[:2, 1].any()])
-
-
-def _as_ratio(objective: Objective) -> tuple[Floats, Floats] | None:
-    """Write what is maximised as a·v / b·v with b ≥ 0, if it can be."""
-    if objective.measure.linear is None:
-        return None
-    a, b = np.array(objective.measure.linear, dtype=np.float64)
-    if (b <= 0).all():
-        a, b = -a, -b
-    return (objective.sign * a, b) if (b >= 0).all() else None
-
-
-def _best_pooled(
-    sweeps: Iterable[Sweep], a: Floats, b: Floats, objective: Objective
-) -> Optimum | None:
-    """Choose a cut for each label so that the ratio of the pooled cells is greatest.
-
-    Return None if the formula has no value there.
-    """
-    labels = [counted.take(_corners(counted.cells, b)) for counted in sweeps]
-    cells = [counted.cells.astype(np.float64) for counted in labels]
-    above, below = [a @ c for c in cells], [b @ c for c in cells]
-
-    def pooled(choice: list[int]) -> Cells:
-        return np.sum([c[:, at] for c, at in zip(cells, choice, strict=True)], axis=0)
-
-    choices = [[0] * len(cells), [-1] * len(cells)]
-    if all((part == 0).any() for part in below):
-        # With no denominator the value is a guard's or a stand-in, which may beat any ratio.
-        gains = [np.where(d == 0, n, np.nan) for n, d in zip(above, below, strict=True)]
-        choices.append([_fewest_errors(c, _is_best(g)) for c, g in zip(cells, gains, strict=True)])
-    if any(part.any() for part in below):
-        # Dinkelbach's iteration: cuts beat the ratio r exactly if a·v - r b·v is above 0 for
-        # them, and that is a sum over the labels, greatest where each of its terms is.
-        choice = [int(part.argmax()) for part in below]
-        ratio = -np.inf
-        while (better := float(a @ pooled(choice) / (b @ pooled(choice)))) > ratio:
-            ratio, best = better, choice
-            gains = [n - ratio * d for n, d in zip(above, below, strict=True)]
-            choice = _with_denominator([int(g.argmax()) for g in gains], gains, below, cells)
-        slack = _ROUNDING * (np.abs(a) + abs(ratio) * b)
-        choice = [
-            _fewest_errors(c, g >= g.max() - slack @ c) for c, g in zip(cells, gains, strict=True)
+        _judge(data, objective, 1.0)  # refuses constraints that don't apply to this data
+    ratio = as_ratio(objective) if objective.operator == "micro" else None
+    if ratio is None and objective.operator not in ("macro", "weighted"):
+        return _best_shared(data, objective, verbose)
+    found: Optimum | None
+    if ratio is None:
+        # A label's weight in the mean does not depend on its threshold, so each is best alone.
+        each = [
+            best_of(counted, objective.sign * objective.each(counted.cells), allowed)
+            for counted, allowed in _sweeps(data, objective, verbose)
         ]
-        choices += [best, _with_denominator(choice, gains, below, cells)]
-        if np.isnan([objective.measure.fn(*pooled(tied)) for tied in choices[-2:]]).all():
-            return None
-    totals = np.column_stack([pooled(choice) for choice in choices])
-    values = objective.each(totals)
-    is_best = _is_best(objective.sign * values)
-    choice = choices[_fewest_errors(totals, is_best)]
-    thresholds = np.concatenate(
-        [counted.thresholds(at) for counted, at in zip(labels, choice, strict=True)]
-    )
-    return Optimum(thresholds, is_best[:2] & _is_constant(totals) & np.isfinite(values[:2]))
+        found = Optimum(*map(np.concatenate, zip(*each, strict=True)))  # type: ignore[arg-type]
+    else:
+        found = best_ratio(_allowed_sweeps(data, objective, verbose), *ratio, objective)
+    if found is not None:
+        if not objective.constraints or not _judge(data, objective, found.threshold)[1]:
+            return found
+        if _judge(data, _with_only(data, objective, None), found.threshold)[1]:
+            return found._replace(is_feasible=False)  # some label can't meet its own constraints
+    return _best_coupled(data, objective, found, verbose)
 
 
-def _corners(cells: Array, b: Floats) -> Bools:
-    """Mark the cuts at which a linear function of the cells can peak, so as to keep few.
+def _best_shared(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
+    """Find the best single threshold."""
+    counted = data.shared_sweep()
+    gains = objective.sign * shared_values(data, counted, objective, verbose)
+    allowed, is_feasible = None, True
+    if objective.constraints:
+        missed = shared_shortfall(data, counted, objective)
+        allowed, is_feasible = nearest(missed, counted.labels), not missed.min()
+    (threshold,), (constant,) = best_of(counted, gains, allowed)
+    return Optimum(float(threshold), constant, is_feasible)
 
-    Between two corners only positives, or only negatives, change sides. The first cut with a
-    denominator is kept too, since those with none may be ruled out.
+
+def _best_coupled(
+    data: ThresholdInput, objective: Objective, separate: Optimum | None, verbose: int
+) -> Optimum:
+    """Try a few good candidates where a constraint on an average ties the labels together.
+
+    That is a knapsack problem, so this search is not exact.
     """
-    moves = np.diff(cells, axis=1) != 0
-    positives, negatives = moves[0] | moves[2], moves[1] | moves[3]
-    is_empty = b @ cells == 0
-    direction = positives.astype(np.int8) - negatives  # 0 for a tie of both classes
-    is_straight = (direction[:-1] == direction[1:]) & (direction[1:] != 0)
-    kept = np.ones(cells.shape[1], dtype=bool)
-    kept[1:-1] = ~is_straight | (is_empty[:-2] != is_empty[2:])
-    return kept
+    shared = _best_shared(data, objective, verbose)
+    candidates = [] if separate is None else [separate]
+    if objective.operator == "micro":
+        sweeps = _allowed_sweeps(data, objective, verbose)
+        thresholds = best_near_hull(data, sweeps, _with_only(data, objective, "micro"))
+        candidates.append(Optimum(thresholds, np.zeros(2, dtype=bool)))
+    candidates.append(shared._replace(threshold=np.full(data.n_columns, shared.threshold)))
+    gains, missed = np.array([_judge(data, objective, found.threshold) for found in candidates]).T
+    at = best_column(np.zeros((4, len(gains))), gains, missed)  # a tie goes to the last
+    return candidates[at]._replace(is_feasible=not missed[at], is_exact=False)
 
 
-def _with_denominator(
-    choice: list[int], gains: list[Floats], below: list[Floats], cells: list[Cells]
-) -> list[int]:
-    """If the pooled denominator is 0, move the one cut that loses least by giving it one."""
-    if any(part[at] for part, at in zip(below, choice, strict=True)):
-        return choice
-    moves = []
-    for label, (gain, part, at) in enumerate(zip(gains, below, choice, strict=True)):
-        if part.any():
-            allowed = np.where(part > 0, gain, -np.inf)
-            to = _fewest_errors(cells[label], allowed == allowed.max())
-            moves.append((gain[at] - gain[to], label, to))
-    _, label, to = min(moves)
-    return [*choice[:label], to, *choice[label + 1 :]]
+def _judge(
+    data: ThresholdInput, objective: Objective, threshold: float | Floats
+) -> tuple[float, float]:
+    """Return the gain at these thresholds, and the shortfall from the constraints."""
+    measure, operator, undefined, _, constraints = objective
+    table = data.table(threshold, objective.parts)
+    value = score_table(table, measure, operator, undefined).value
+    return measure.sign * float(value), float(constraints.shortfall(table, operator))
+
+
+def _with_only(data: ThresholdInput, objective: Objective, operator: str | None) -> Objective:
+    """Keep the constraints under one operator; None keeps those that each label must meet."""
+    constraints = objective.constraints
+    items = [
+        c for c in constraints.items if c.operator_on(data.outline, objective.operator) == operator
+    ]
+    return objective._replace(constraints=replace(constraints, items=tuple(items)))
+
+
+def _sweeps(
+    data: ThresholdInput, objective: Objective, verbose: int
+) -> Iterator[tuple[Sweep, Bools | None]]:
+    """Yield the sweeps of the labels, and the thresholds that their own constraints allow."""
+    own = _with_only(data, objective, None).constraints
+    for counted in data.label_sweeps(verbose):
+        if not own:
+            yield counted, None
+            continue
+        missed = shortfall_of_each(data, counted.cells, own, objective.operator)
+        yield counted, nearest(missed, counted.labels)
+
+
+def _allowed_sweeps(data: ThresholdInput, objective: Objective, verbose: int) -> Iterator[Sweep]:
+    for counted, allowed in _sweeps(data, objective, verbose):
+        yield counted if allowed is None else counted.take(allowed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._typing import Codes, Floats, Labels, Task
@@ -117,6 +118,8 @@ class ClassScores(ScoreData):
                 "highest score wins. Leave it out, or pass one threshold for each class to "
                 "predict the class with the largest probability / threshold."
             )
+        if isinstance(given, Mapping):  # evenly spaced keys must not become a default RangeIndex
+            given = pd.Series(list(given.values()), pd.Index(list(given), dtype=object))
         order = self._order_of_thresholds
         thresholds = read_threshold(given, order)
         assert thresholds is not None

@@ -64,6 +64,10 @@ class LabelScores(ScoreData):
             schema,
         )
 
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.scores))
+
     def indicators(self) -> tuple[Any, Any, Any]:
         return self.y, self.scores, self.observed
 
@@ -94,7 +98,7 @@ def _ones(values: Array, thresholds: Floats | None, name: str) -> Bools:
     wrong = values[~ones & (values != 0)][0]
     if np.isnan(wrong):
         raise missing_value_error(name)
-    remedy = "scores need threshold=" if name == "y_pred" else "continuous degrees need tnorm="
+    remedy = "scores need threshold=" if name == "y_pred" else "soft labels need tnorm="
     raise ValueError(
         f"{name} is a matrix that holds {wrong}, but multilabel data is 0 or 1. Unknown "
         f"entries need mask=, {remedy}, and a multiclass output is scored one column at a time."

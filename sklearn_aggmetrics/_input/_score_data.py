@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,17 @@ from ._data import Data, sample_slices
 from ._samples import Samples
 from ._schema import Schema
 
+_ENTRIES_AT_ONCE = 2**16
+_LONG_COLUMN = 2**11  # from here on, a column is quicker to handle on its own
 
-class ScoreColumn(NamedTuple):
-    """The entries of one label that count."""
+
+class Entries(NamedTuple):
+    """The entries that count, of one label after another, or of one sample after another."""
 
     y: Bools
     scores: Array
     weights: Floats | None
+    lengths: Codes  # the number of entries of each label or sample, which may be 0
 
 
 class ClassProbabilities(NamedTuple):
@@ -60,21 +65,50 @@ class ScoreData(ABC):
         """Return the probabilities of multiclass data, or None for other data."""
         return None
 
-    def columns(self) -> Iterator[ScoreColumn]:
-        """Yield each column without its masked and weightless entries."""
+    @property
+    def is_sparse(self) -> bool:
+        """Whether scores that are not stored, or not above 0, are never predicted."""
+        return False
+
+    def columns(self) -> Iterator[Entries]:
+        """Yield a few columns at a time, without their masked and weightless entries."""
+        if self.is_sparse:
+            yield from self.stored(by_sample=False)
+            return
         matrices = [
             m.tocsc() if sparse.issparse(m) else m for m in self.indicators() if m is not None
         ]
-        weights = self.samples.weights
+        (n_samples, n_columns), weights = matrices[0].shape, self.samples.weights
         weighs = None if weights is None or weights.all() else weights > 0
-        for at in range(matrices[0].shape[1]):
-            y, scores, *masks = (dense(matrix[:, at : at + 1]).ravel() for matrix in matrices)
+        step = 1 if n_samples >= _LONG_COLUMN else _ENTRIES_AT_ONCE // max(n_samples, 1)
+        for at in range(0, n_columns, step):
+            y, scores, *masks = (dense(matrix[:, at : at + step]).T for matrix in matrices)
             kept = masks[0] if masks else None
             if weighs is not None:
-                kept = weighs if kept is None else kept & weighs
-            chosen = slice(None) if kept is None else kept
-            own_weights = None if weights is None else weights[chosen]
-            yield ScoreColumn(y[chosen] != 0, _as_floats(scores[chosen]), own_weights)
+                kept = np.broadcast_to(weighs, y.shape) if kept is None else kept & weighs
+            lengths = np.full(len(y), n_samples) if kept is None else kept.sum(axis=1)
+            chosen = slice(None) if kept is None else kept.ravel()
+            own = None if weights is None else np.broadcast_to(weights, y.shape).ravel()[chosen]
+            yield Entries(y.ravel()[chosen] != 0, _as_floats(scores.ravel()[chosen]), own, lengths)
+
+    def stored(self, *, by_sample: bool) -> Iterator[Entries]:
+        """Yield the sparse scores above 0 that count, for a few labels or samples at a time."""
+        truth, scores, observed = self.indicators()
+        weights, stored = self.samples.weights, (scores if by_sample else scores.tocsc()).tocoo()
+        kept = stored.data > 0
+        if weights is not None:
+            kept &= weights[stored.row] > 0
+        if observed is not None:
+            kept &= _look_up(observed, stored.row, stored.col)
+        rows, columns, values = stored.row[kept], stored.col[kept], _as_floats(stored.data[kept])
+        y = _look_up(truth, rows, columns)
+        lengths = np.bincount(rows if by_sample else columns, minlength=scores.shape[1 - by_sample])
+        starts = np.append(0, lengths.cumsum())
+        block = (starts[:-1] + np.arange(len(lengths))) // _ENTRIES_AT_ONCE
+        for first, stop in pairwise([0, *(np.flatnonzero(np.diff(block)) + 1), len(lengths)]):
+            at = slice(starts[first], starts[stop])
+            own = None if weights is None or by_sample else weights[rows[at]]
+            yield Entries(y[at], values[at], own, lengths[first:stop])
 
     def blocks(self) -> Iterator[tuple[Bools, Array, Bools, Floats]]:
         """Yield truth, scores, mask and weights for the samples that count, a block at a time."""
@@ -85,6 +119,13 @@ class ScoreData(ABC):
             weights = np.ones(len(y)) if self.samples.weights is None else self.samples.weights[at]
             kept = (weights > 0) & seen.any(axis=1)
             yield y[kept], scores[kept], seen[kept], weights[kept]
+
+
+def _look_up(matrix: Any, rows: Array, columns: Array) -> Bools:
+    """Tell which of these entries of an array or a CSR matrix are not 0."""
+    if not len(rows):
+        return np.zeros(0, dtype=bool)
+    return np.asarray(np.asarray(dense(matrix[rows, columns])).ravel() != 0)
 
 
 def _as_floats(scores: Array) -> Array:

@@ -69,8 +69,12 @@ def out_of_fold(estimator, X, Y):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "model",
-    [Tuned(LogisticRegression()), Tuned(DecisionTreeClassifier(random_state=0), cv=3)],
-    ids=["binary", "multilabel"],
+    [
+        Tuned(LogisticRegression()),
+        Tuned(DecisionTreeClassifier(random_state=0), cv=3),
+        Tuned(RidgeClassifier(), cv=2),
+    ],
+    ids=["multiclass", "multilabel", "binary"],
 )
 def test_check_estimator(model):
     results = check_estimator(model, on_fail=None)
@@ -79,7 +83,7 @@ def test_check_estimator(model):
 
 
 @pytest.mark.parametrize("kind", MULTILABEL)
-def test_cuts_are_the_best_on_out_of_fold_scores(kind):
+def test_thresholds_are_the_best_on_out_of_fold_scores(kind):
     base = MULTILABEL[kind]
     scores, full = out_of_fold(base, X, Y), scores_of(sklearn.clone(base).fit(X, Y), X)
     for operator in ("macro", "micro", "samples"):
@@ -127,7 +131,7 @@ def test_the_default_positive_class():
 @quiet
 @pytest.mark.parametrize("operator", ["macro", "micro", "samples"])
 @pytest.mark.parametrize("kind", MULTILABEL)
-def test_a_label_that_a_fold_lacks_keeps_the_default_cut(kind, operator):
+def test_a_label_that_a_fold_lacks_keeps_the_default_threshold(kind, operator):
     rare = Y.copy()
     rare[:, 1] = np.arange(150) < 2
     model = Tuned(MULTILABEL[kind], operator=operator, cv=3).fit(X, rare)
@@ -146,7 +150,7 @@ def test_a_label_with_one_class_is_predicted_as_that(kind, value):
     assert (model.predict(X)[:, 1] == value).all()
 
 
-def test_micro_is_tuned_around_a_default_cut():
+def test_micro_is_tuned_around_a_default_threshold():
     rare = Y.copy()
     rare[:, 1] = np.arange(150) < 20
     base = MULTILABEL["one_vs_rest"]
@@ -159,7 +163,7 @@ def test_micro_is_tuned_around_a_default_cut():
 
 
 def test_warnings():
-    with pytest.warns(agg.MeasureWarning, match="No cut is tuned"):
+    with pytest.warns(agg.MeasureWarning, match="No threshold is tuned"):
         model = Tuned(LogisticRegression(), cv=KFold(2)).fit(X2, np.arange(150) < 30)
     assert model.thresholds_.tolist() == [0.5]
     with pytest.warns(agg.MeasureWarning, match="always positive for the labels 'a', 'b', 'c'"):
@@ -193,7 +197,7 @@ def test_a_precomputed_kernel():
     assert kernel.thresholds_ == pytest.approx(direct.thresholds_, abs=1e-3)
 
 
-def test_folds_need_not_part_the_rows():
+def test_folds_need_not_part_the_samples():
     base, splits = GaussianNB(), list(TimeSeriesSplit(3).split(X2))
     scores = np.vstack([base.fit(X2[a], Y2[a]).predict_proba(X2[b]) for a, b in splits])
     best = agg.best_threshold(Y2[-len(scores) :], scores, "f1", "macro")
@@ -202,7 +206,7 @@ def test_folds_need_not_part_the_rows():
     assert Tuned(base, cv=LeaveOneOut()).fit(X2[:30], Y2[:30]).tuned_.all()
 
 
-def test_a_frozen_classifier_is_tuned_on_the_rows_given():
+def test_a_frozen_classifier_is_tuned_on_the_samples_given():
     fitted = OneVsRestClassifier(GaussianNB()).fit(X[:80], Y[:80])
     model = Tuned(FrozenEstimator(fitted)).fit(X[80:], Y[80:])
     best = agg.best_threshold(Y[80:], fitted.predict_proba(X[80:]), "f1", "macro")
@@ -223,7 +227,7 @@ def test_a_frozen_classifier_must_know_the_classes(known):
         Tuned(FrozenEstimator(GaussianNB().fit(X2, known))).fit(X2, Y2)
 
 
-def expected_cut(cv, groups, fit_weights, tuning_weights):
+def expected_threshold(cv, groups, fit_weights, tuning_weights):
     scores = np.empty((150, 2))
     for a, b in cv.split(X2, Y2, groups):
         weights = None if fit_weights is None else fit_weights[a]
@@ -235,7 +239,9 @@ def expected_cut(cv, groups, fit_weights, tuning_weights):
 def test_weights_and_groups():
     cv, groups = GroupKFold(3), np.arange(150) % 7
     model = Tuned(GaussianNB(), cv=cv).fit(X2, Y2, sample_weight=WEIGHTS.tolist(), groups=groups)
-    assert [*model.thresholds_, model.best_score_] == expected_cut(cv, groups, WEIGHTS, WEIGHTS)
+    assert [*model.thresholds_, model.best_score_] == expected_threshold(
+        cv, groups, WEIGHTS, WEIGHTS
+    )
 
 
 @pytest.mark.parametrize(
@@ -259,7 +265,7 @@ def test_metadata_routing(for_fit, for_tuning, nested):
             model.set_fit_request(sample_weight=for_tuning)
         (make_pipeline(model) if nested else model).fit(X2, Y2, **params)
     weights = {True: WEIGHTS, None: WEIGHTS, False: None, "other": WEIGHTS[::-1]}
-    expected = expected_cut(cv, groups, weights[for_fit], weights[for_tuning])
+    expected = expected_threshold(cv, groups, weights[for_fit], weights[for_tuning])
     assert [*model.thresholds_, model.best_score_] == expected
 
 
@@ -279,12 +285,12 @@ def test_pipelines_and_searches(kind):
 def test_a_custom_measure_travels_to_workers_and_new_processes(run_python, tmp_path):
     agg.register_measure("gain", lambda tp, fp, fn, tn: 3 * tp - fp)
     model = Tuned(GaussianNB(), measure="gain", operator="binary")
-    cuts = []
+    thresholds = []
     for n_jobs in (2, 1):
         results = cross_validate(model, X2, Y2, cv=2, n_jobs=n_jobs, return_estimator=True)
         model.set_params(n_jobs=n_jobs).fit(X2, Y2)
-        cuts.append([m.thresholds_.item() for m in (model, *results["estimator"])])
-    assert cuts[0] == cuts[1]
+        thresholds.append([m.thresholds_.item() for m in (model, *results["estimator"])])
+    assert thresholds[0] == thresholds[1]
     saved = pickle.dumps((model, X2, Y2))
     assert b"_analysis" not in saved
     (tmp_path / "model.pickle").write_bytes(saved)
@@ -301,7 +307,10 @@ def test_a_custom_measure_travels_to_workers_and_new_processes(run_python, tmp_p
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
-        (Tuned(GaussianNB()), np.arange(150) % 3, "3 classes.*label_binarize"),
+        (Tuned(GaussianNB(), operator="binary"), np.arange(150) % 3, "3 classes.*'macro'"),
+        (Tuned(RidgeClassifier()), np.arange(150) % 3, "need probabilities.*Calibrated"),
+        (Tuned(MULTILABEL["forest"], prevalence=0.1), Y, "y is multilabel"),
+        (Tuned(GaussianNB(), at_least={"f1_macro": 2}), Y2, "No threshold gives macro f1 >= 2"),
         (Tuned(GaussianNB()), np.zeros(150), "one class"),
         (Tuned(MULTILABEL["forest"]), Y + 1, "holds 2.*0 or 1"),
         (Tuned(MULTILABEL["forest"], operator="binary"), Y, "operator='binary' does not apply"),
@@ -325,7 +334,7 @@ def test_progress_is_printed_on_request(capsys):
 
 
 @quiet
-def test_tuned_cuts_raise_held_out_macro_f1_on_enron(dataset):
+def test_tuned_thresholds_raise_held_out_macro_f1_on_enron(dataset):
     enron = dataset("enron")
     features = sparse.csr_matrix(enron["X"], dtype=float)
     X_train, X_test, Y_train, Y_test = train_test_split(features, enron["Y"], random_state=0)

@@ -29,11 +29,15 @@ quiet = pytest.mark.filterwarnings(
 )
 
 
-def draw(rng, n_rows, n_labels):
+def draw(rng, n_samples, n_labels):
     """Few distinct scores, so that there are ties; weights of several kinds, with zeros."""
-    y = (rng.random((n_rows, n_labels)) < rng.random(n_labels)).astype(int)
+    y = (rng.random((n_samples, n_labels)) < rng.random(n_labels)).astype(int)
     scores = (rng.integers(0, 3, y.shape) + y * rng.integers(0, 2, y.shape)) / 10 - 0.1
-    kinds = [None, rng.integers(0, 4, n_rows), rng.random(n_rows) * (rng.random(n_rows) < 0.8)]
+    kinds = [
+        None,
+        rng.integers(0, 4, n_samples),
+        rng.random(n_samples) * (rng.random(n_samples) < 0.8),
+    ]
     weights = kinds[rng.integers(3)]
     if weights is not None:
         weights[0] += 1
@@ -41,7 +45,7 @@ def draw(rng, n_rows, n_labels):
     return y, scores, None if weights is None else weights.tolist()
 
 
-def every_cut(scores):
+def every_threshold(scores):
     return [*np.unique(scores), math.inf]
 
 
@@ -63,8 +67,8 @@ def test_two_classes_equal_brute_force(name, operator):
         y, scores, weights = draw(rng, rng.integers(1, 10), 1)
         y, scores = y[:, 0], scores[:, 0]
 
-        def value(cut, y=y, scores=scores, weights=weights):
-            p = (scores >= cut).astype(int)
+        def value(threshold, y=y, scores=scores, weights=weights):
+            p = (scores >= threshold).astype(int)
             labels = [1] if operator == "binary" else sorted({*y, *p})
             sides = reference.one_hot(y, labels), reference.one_hot(p, labels)
             return reference.score(
@@ -72,7 +76,7 @@ def test_two_classes_equal_brute_force(name, operator):
             )
 
         found = agg.best_threshold(y, scores, name, operator, sample_weight=weights)
-        assert found.score == approx(best(map(value, every_cut(scores)), name))
+        assert found.score == approx(best(map(value, every_threshold(scores)), name))
         assert found.score == approx(value(found.threshold))
 
 
@@ -89,15 +93,19 @@ def test_multilabel_equals_brute_force(name, operator):
         undefined = 1 if trial % 4 == 3 else "warn"
         options = {"mask": mask, "undefined": undefined}
 
-        def value(cuts, y=y, scores=scores, weights=weights, options=options):
-            p = (scores >= np.asarray(cuts)).tolist()
+        def value(thresholds, y=y, scores=scores, weights=weights, options=options):
+            p = (scores >= np.asarray(thresholds)).tolist()
             return reference.score(y.tolist(), p, name, operator, weights=weights, **options)
 
         hidden = np.where(mask, scores, np.nan)
         found = agg.best_threshold(y, hidden, name, operator, sample_weight=weights, **options)
-        cuts = every_cut(scores) if is_shared else itertools.product(*map(every_cut, scores.T))
+        thresholds = (
+            every_threshold(scores)
+            if is_shared
+            else itertools.product(*map(every_threshold, scores.T))
+        )
         assert np.shape(found.threshold) == (() if is_shared else y.shape[1:])
-        assert found.score == approx(best(map(value, cuts), name))
+        assert found.score == approx(best(map(value, thresholds), name))
         assert found.score == approx(value(found.threshold))
 
 
@@ -123,8 +131,8 @@ def test_custom_ratios_under_micro_equal_brute_force(name):
         y, scores, weights = draw(rng, rng.integers(2, 9), 3)
         w = np.ones((len(y), 1)) if weights is None else np.array(weights)[:, None]
         values = []
-        for cuts in itertools.product(*map(every_cut, scores.T)):
-            p = scores >= cuts
+        for thresholds in itertools.product(*map(every_threshold, scores.T)):
+            p = scores >= thresholds
             cells = [float((w * a * b).sum()) for b in (p, ~p) for a in (y, 1 - y)]
             try:
                 values.append(formula(*cells))
@@ -138,13 +146,15 @@ def test_custom_ratios_under_micro_equal_brute_force(name):
 @quiet
 @pytest.mark.parametrize("undefined", ["exclude", "propagate"])
 @pytest.mark.parametrize("name", ["precision", "mcc", "for"])
-def test_rows_without_a_value(name, undefined):
+def test_samples_without_a_value(name, undefined):
     rng = np.random.default_rng(3)
     for _ in range(20):
         y, scores, weights = draw(rng, 5, 4)
         values = [
-            reference.score(y, scores >= cut, name, "samples", weights=weights, undefined=undefined)
-            for cut in every_cut(scores)
+            reference.score(
+                y, scores >= threshold, name, "samples", weights=weights, undefined=undefined
+            )
+            for threshold in every_threshold(scores)
         ]
         found = agg.best_threshold(
             y, scores, name, "samples", sample_weight=weights, undefined=undefined
@@ -153,13 +163,15 @@ def test_rows_without_a_value(name, undefined):
 
 
 @quiet
-def test_huge_values_of_single_rows_do_not_swamp_the_rest():
+def test_huge_values_of_single_samples_do_not_swamp_the_rest():
     agg.register_measure(
         "spiky", lambda tp, fp, fn, tn: tp - fp - 1e18 * (tp + fp == 0), greater_is_better=True
     )
     y, scores = np.random.default_rng(0).random((2, 30, 4))
     y = (y < scores).astype(int)
-    values = [agg.score(y, scores, "spiky", "samples", threshold=c) for c in every_cut(scores)]
+    values = [
+        agg.score(y, scores, "spiky", "samples", threshold=c) for c in every_threshold(scores)
+    ]
     assert agg.best_threshold(y, scores, "spiky", "samples").score == approx(max(values))
 
 
@@ -169,7 +181,7 @@ def test_a_label_is_not_given_up_to_raise_the_mean():
     assert agg.best_threshold(y, scores, "precision", "macro", undefined="exclude").score == 0.75
 
 
-def test_a_cut_for_each_label():
+def test_a_threshold_for_each_label():
     assert agg.score(Y, SCORES, "f1", "macro") == approx(1 / 3)
     found = agg.best_threshold(Y, SCORES, "f1", "macro")
     assert found.score == 1
@@ -223,15 +235,15 @@ def test_neighbouring_floats_are_told_apart(dtype, start):
 )
 def test_unusual_scores(scores):
     for y in itertools.product([0, 1], repeat=4):
-        cuts = [*np.asarray(scores, dtype=float) - 1e-9, 1e9]
-        right = max(np.mean((np.asarray(scores) >= cut) == y) for cut in cuts)
+        thresholds = [*np.asarray(scores, dtype=float) - 1e-9, 1e9]
+        right = max(np.mean((np.asarray(scores) >= threshold) == y) for threshold in thresholds)
         assert agg.best_threshold(y, scores, "label_accuracy").score == right
 
 
 @quiet
 @pytest.mark.parametrize("operator", reference.OPERATORS)
 @pytest.mark.parametrize("name", ["f1", "balanced_accuracy"])
-def test_weights_equal_repeated_rows_at_any_scale(name, operator):
+def test_weights_equal_repeated_samples_at_any_scale(name, operator):
     rng = np.random.default_rng(4)
     for _ in range(10):
         y, scores, _ = draw(rng, 12, 3)
@@ -267,7 +279,7 @@ def test_containers_agree(operator):
 
 @quiet
 @pytest.mark.parametrize("operator", reference.OPERATORS)
-def test_sparse_scores_are_cut_above_zero(operator):
+def test_sparse_scores_have_thresholds_above_zero(operator):
     scores = sparse.csr_array([[0.0, -1.0, 0.0], [0.4, 0.2, 0.0]])
     found = agg.best_threshold(np.ones((2, 3)), scores, "recall", operator)
     assert np.min(found.threshold) > 0
@@ -293,8 +305,8 @@ def test_the_positive_class():
 def test_labels_choose_the_classes(labels, operator):
     y, scores = [0, 1, 0, 0, 1, 0, 1, 1], np.arange(8) / 8
     values = [
-        agg.score(y, scores, "f2", operator, labels=labels, threshold=cut)
-        for cut in every_cut(scores)
+        agg.score(y, scores, "f2", operator, labels=labels, threshold=threshold)
+        for threshold in every_threshold(scores)
     ]
     assert agg.best_threshold(y, scores, "f2", operator, labels=labels).score == approx(max(values))
 

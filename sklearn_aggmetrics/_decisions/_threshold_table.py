@@ -1,0 +1,99 @@
+"""``threshold_table``: any measures at every threshold."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counting import warn_of_mistakes
+from .._evaluation._arguments import read_items, read_one_number_operator
+from .._measures._averaging import OPERATORS, Undefined, check_undefined, operator_for
+from ._constraints import split_average
+from ._threshold_curve import Objective, shared_values
+from ._threshold_input import ThresholdInput
+
+_OPERATORS = (*OPERATORS, "exemplar", "overall")
+
+
+def threshold_table(
+    y_true: Any,
+    y_score: Any,
+    measures: Any = None,
+    operator: str = "binary",
+    *,
+    undefined: Undefined = "fallback",
+    **data: Any,
+) -> pd.DataFrame:
+    """Compute measures at every threshold, from one sort of the scores.
+
+    Each value is what :func:`score` gives at that threshold.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Two classes, or a 0/1 matrix (dense or sparse) for multilabel data, whose labels then
+        share each threshold.
+    y_score : array-like of shape (n_samples,), (n_samples, 2) or (n_samples, n_labels)
+        Scores on any scale, higher for the positive class.
+    measures : measure or list of measures, default=None
+        Names, :class:`Measure` objects or formulas. One may have its own operator, as in
+        ``"f1_macro"`` or ``("f1", "macro")``. By default, those of :func:`list_measures`.
+    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+        How the labels are averaged. Measures of the whole confusion matrix ignore it.
+    undefined : str or float, default="fallback"
+        The rule for undefined values; see :func:`score`. Many measures are undefined at the
+        lowest threshold, so there is no warning. Pass "propagate" to get NaN there.
+    **data
+        ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``sample_count``, ``mask``,
+        ``prevalence``, ``ignore_index``, ``elementwise`` and ``class_axis``, which
+        :class:`IndicatorMatrix` describes.
+
+    Returns
+    -------
+    table : DataFrame
+        A column for each measure. The index, "threshold", holds the distinct scores in rising
+        order, and a score at or above the threshold is positive. Scores that are masked or have
+        weight 0 are left out, as are sparse scores that are not above 0.
+
+    See Also
+    --------
+    best_threshold : Finds the best threshold, optionally under constraints.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import threshold_table
+    >>> threshold_table([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.8], ["precision", "recall"]).round(2)
+               precision  recall
+    threshold
+    0.1             0.50     1.0
+    0.3             0.67     1.0
+    0.6             0.50     0.5
+    0.8             1.00     0.5
+    """
+    check_undefined(undefined)
+    objectives = _read_columns(measures, read_one_number_operator(operator), undefined)
+    scores = ThresholdInput.read(y_true, y_score, **data)
+    scores.refuse_multiclass()
+    if any(objective.operator == "binary" for objective in objectives.values()):
+        scores.outline.positive_cells()  # refuses data that has no one positive class
+    counted = scores.shared_sweep()
+    n_scores = len(counted.above) - bool(np.isnan(counted.above[-1]))
+    values = np.empty((len(objectives), n_scores))
+    for column, objective in zip(values, objectives.values(), strict=True):
+        weighted = objective._replace(weights=scores.outline.weights)
+        column[:] = shared_values(scores, counted, weighted)[:n_scores]
+    warn_of_mistakes(scores.outline, y_true, y_score, {**data, "threshold": 1}, predicted=False)
+    index = pd.Index(counted.above[:n_scores].astype(np.float64), name="threshold")
+    return pd.DataFrame(values.T, index, list(objectives), copy=False)
+
+
+def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[str, Objective]:
+    is_pair = isinstance(measures, tuple) and len(measures) == 2 and measures[1] in _OPERATORS
+    if isinstance(measures, str) or callable(measures) or is_pair:
+        measures = [measures]
+    items = read_items(None if measures is None else [split_average(given) for given in measures])
+    columns = {}
+    for name, measure, own in items:
+        key = name if own in (None, "overall") else f"{name}_{own}"
+        columns[key] = Objective(measure, str(operator_for(measure, own or operator)), undefined)
+    return columns
