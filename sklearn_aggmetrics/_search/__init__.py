@@ -1,3 +1,5 @@
 """``MeasureSearchCV``: a search that fits each candidate once on each fold."""
 
-__all__: list[str] = []
+from ._search_cv import MeasureSearchCV
+
+__all__ = ["MeasureSearchCV"]

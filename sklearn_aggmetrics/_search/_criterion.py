@@ -1,0 +1,149 @@
+"""What candidates are judged by, and the value of each on its pooled out-of-fold predictions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counting import CountTable, Parts
+from .._decisions._constraints import Constraints, read_constraints
+from .._decisions._threshold_curve import Objective
+from .._decisions._threshold_input import ThresholdInput
+from .._decisions._threshold_search import search
+from .._evaluation._arguments import read_one_number_operator
+from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._input import Schema
+from .._measures import Measure, rule_for_choosing
+from .._measures._averaging import Undefined, operator_for, score_table
+from .._measures._table_value import table_value
+from .._report._measure_list import read_measures, with_operators
+from .._typing import Bools, Floats
+from ..exceptions import listing
+from ._predictions import Predictions
+
+ROUNDING = 1e-12  # values this close, relative to their size, are tied
+
+
+class Criterion(NamedTuple):
+    """A measure under an operator, with the constraints if there are any."""
+
+    measure: Measure
+    operator: str
+    undefined: Undefined
+    constraints: Constraints
+
+    @classmethod
+    def read(
+        cls,
+        measure: Any,
+        operator: Any,
+        schema: Schema,
+        at_least: Any,
+        at_most: Any,
+        undefined: Undefined,
+    ) -> "Criterion":
+        if not isinstance(measure, str | tuple) and not callable(measure):
+            raise TypeError(
+                f"measure is of type {type(measure).__name__}. Pass one name, Measure or formula; "
+                "after fit, rank() orders the candidates by any other."
+            )
+        [item] = read_measures([measure])
+        rule = rule_for_choosing(item.measure, undefined)
+        if isinstance(operator, str) and operator == "auto":
+            chosen = with_operators([item], schema, per_label=False)[0].operator
+        else:
+            chosen = operator_for(item.measure, read_one_number_operator(operator))
+            if item.operator not in (None, chosen):
+                raise ValueError(
+                    f"measure comes with the operator {item.operator!r}, but "
+                    f"operator={operator!r}. Give only one of them."
+                )
+        return cls(item.measure, str(chosen), rule, read_constraints(at_least, at_most))
+
+    @property
+    def thresholded_as(self) -> str:
+        """The operator that decides which of two classes has its score thresholded."""
+        own = [item.operator for item in self.constraints.items]
+        is_binary = "binary" in own or (self.operator == "overall" and "auto" in own)
+        return "binary" if is_binary else self.operator
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.measure, self.operator, self.undefined, constraints=self.constraints)
+
+    @property
+    def parts(self) -> Parts:
+        return self.objective.parts
+
+    def check_applies(self, perfect: IndicatorMatrix) -> None:
+        """Refuse a measure or a constraint that does not apply to this data, before any fit."""
+        table = perfect._table(self.parts)
+        is_unnamed = table.task == "binary" and not table.schema.has_positive_class
+        if is_unnamed and self.thresholded_as == "binary":
+            raise ValueError(
+                f"The classes are {listing(table.classes)}, and none is positive by default. "
+                "Pass pos_label= to MeasureSearchCV, and fit it."
+            )
+        self.gains(table)
+
+    def values(self, table: CountTable) -> Floats:
+        """Return the measure for each entry of the batch, without warning."""
+        return score_table(table, self.measure, self.operator, self.undefined).value
+
+    def gains(self, table: CountTable) -> Floats:
+        """Return values of which the greatest is best, and NaN where a constraint is broken."""
+        is_met = self.constraints.met(table, self.operator)
+        return np.where(is_met, self.measure.sign * self.values(table), np.nan)
+
+    def best_thresholds(self, data: ThresholdInput) -> Floats | None:
+        """Return a threshold for each column of scores; None if none meets the constraints."""
+        found = search(data, self.objective)
+        if not found.is_feasible:
+            return None
+        return np.broadcast_to(found.threshold, data.n_columns).astype(np.float64)
+
+
+class Judged(NamedTuple):
+    """One candidate on all of its out-of-fold predictions."""
+
+    value: float  # not negated; the worst infinity if the constraints are not met
+    is_feasible: bool
+    thresholds: Floats | None
+    matrix: IndicatorMatrix | None  # None if no thresholds meet the constraints
+    notes: list[str]  # on undefined values
+
+
+def judge(predictions: Predictions, candidate: int, criterion: Criterion) -> Judged:
+    """Score a candidate, at its own best thresholds if its scores were kept."""
+    measure, operator, thresholds = criterion.measure, criterion.operator, None
+    worst = -measure.sign * np.inf
+    if predictions.tuned is not None:
+        assert predictions.default_thresholds is not None
+        found = criterion.best_thresholds(
+            predictions.threshold_input(candidate, predictions.weights)
+        )
+        if found is None:
+            return Judged(worst, False, None, None, [])
+        thresholds = np.where(predictions.tuned, found, predictions.default_thresholds[candidate])
+    matrix = predictions.matrix(candidate, operator, thresholds)
+    table, notes = matrix._table(criterion.parts), list[str]()
+    value = table_value(table, measure, operator, criterion.undefined, notes)
+    is_feasible = thresholds is not None or bool(criterion.constraints.met(table, operator))
+    return Judged(value if is_feasible else worst, is_feasible, thresholds, matrix, notes)
+
+
+def beats(gains: Any, best: Any) -> Bools:
+    """Tell where a gain is greater by more than rounding. Any number beats NaN."""
+    with np.errstate(invalid="ignore"):
+        margin = np.where(np.isfinite(best), ROUNDING * np.abs(best), 0.0)
+        return np.asarray((gains > best + margin) | (np.isnan(best) & ~np.isnan(gains)))
+
+
+def ranks_of(gains: Floats) -> Any:
+    """Rank from 1 for the greatest. Ties share the lowest rank, and NaN comes last."""
+    ranks = np.empty(len(gains), dtype=np.int32)
+    rank, leader = 0, np.nan
+    for place, at in enumerate(np.argsort(-gains, kind="stable"), start=1):
+        if not rank or beats(leader, gains[at]):
+            rank, leader = place, gains[at]
+        ranks[at] = rank
+    return ranks

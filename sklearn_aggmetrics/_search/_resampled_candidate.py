@@ -1,0 +1,142 @@
+"""One candidate on a batch of resamples: how good it looks, and how it does on other samples.
+
+A batch is an array (n_resamples, n_groups) that says how often each group is drawn.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._counting import CountTable
+from .._counting._by_group import GroupCounts
+from .._counting._by_threshold import Sweep, two_class_table
+from .._typing import Array, Bools, Cells, Floats
+from ._criterion import ROUNDING, Criterion
+from ._predictions import Predictions
+
+_BATCH_ENTRIES = 2**18  # of the largest array of a batch of resamples
+
+
+def _batches(n_resamples: int, width: int) -> Iterator[slice]:
+    step = max(1, _BATCH_ENTRIES // width)
+    return (slice(start, start + step) for start in range(0, n_resamples, step))
+
+
+class FixedCandidate:
+    """A candidate whose predictions are the same in every resample."""
+
+    def __init__(self, predictions: Predictions, candidate: int, criterion: Criterion) -> None:
+        matrix = predictions.matrix(candidate, criterion.operator, None)
+        self.criterion = criterion
+        self.counts = GroupCounts(matrix._data, matrix._table(criterion.parts), predictions.members)
+
+    def choose(self, copies: Array) -> tuple[Floats, Floats]:
+        """Return the gain in each resample, and its thresholds, of which there are none."""
+        gains = np.concatenate([self.criterion.gains(table) for table in self._tables(copies)])
+        return gains, np.empty((len(copies), 0))
+
+    def evaluate(self, copies: Array, thresholds: Floats) -> tuple[Floats, Cells]:
+        """Return the value and the cells of each resample."""
+        found = [(self.criterion.values(table), table.cells) for table in self._tables(copies)]
+        values, cells = zip(*found, strict=True)
+        return np.concatenate(values), np.concatenate(cells, axis=1)
+
+    def _tables(self, copies: Array) -> Iterator[CountTable]:
+        parts = self.criterion.parts
+        for at in _batches(len(copies), max(copies.shape[1], self.counts.width(parts))):
+            yield self.counts.table(copies[at].astype(np.float64), parts)
+
+
+class TunedCandidate:
+    """A candidate whose thresholds are chosen again in each resample."""
+
+    def __init__(self, predictions: Predictions, candidate: int, criterion: Criterion) -> None:
+        self.predictions, self.candidate, self.criterion = predictions, candidate, criterion
+        self.data = predictions.threshold_input(candidate, predictions.weights)
+        self.objective = criterion.objective._replace(weights=self.data.outline.weights)
+
+    def choose(self, copies: Array) -> tuple[Floats, Floats]:
+        """Return the gain in each resample at its best thresholds, and those thresholds."""
+        criterion, target = self.criterion, self.predictions.target
+        if target.positive is not None:
+            gains, thresholds, _ = self._sweep(0, self.predictions.scores(self.candidate), copies)
+            return gains, thresholds[:, None]
+        is_separable = criterion.operator in ("macro", "weighted") and not criterion.constraints
+        if target.is_multilabel and is_separable:
+            scores = self.predictions.scores(self.candidate)
+            each = [self._sweep(label, scores, copies) for label in range(scores.shape[1])]
+            _, thresholds, cells = (np.stack(part, axis=-1) for part in zip(*each, strict=True))
+            return self.objective.sign * self.objective.on(cells, criterion.operator), thresholds
+        gains = np.full(len(copies), np.nan)
+        thresholds = np.full((len(copies), len(target.classes)), np.nan)
+        for at, drawn in enumerate(copies):
+            data = self.data.reweighted(self.predictions.weights_of(drawn))
+            if (found := criterion.best_thresholds(data)) is not None:
+                value = criterion.values(data.table(found, criterion.parts))
+                gains[at], thresholds[at] = self.objective.sign * value, found
+        return gains, thresholds
+
+    def evaluate(self, copies: Array, thresholds: Floats) -> tuple[Floats, Cells]:
+        """Return the value and the cells of each resample, at its own thresholds."""
+        values, cells = [], []
+        for drawn, own in zip(copies, thresholds, strict=True):
+            data = self.data.reweighted(self.predictions.weights_of(drawn))
+            table = data.table(own if len(own) > 1 else own[0], self.criterion.parts)
+            values.append(self.criterion.values(table))
+            cells.append(table.cells)
+        return np.array(values), np.stack(cells, axis=1)
+
+    def _sweep(self, column: int, scores: Floats, copies: Array) -> tuple[Floats, Floats, Cells]:
+        """Find one column's best threshold in all the resamples, from one sort of its scores.
+
+        Return the gain, the threshold and the cells of each. Ties are broken, and thresholds
+        placed, as ``best_threshold`` does for the samples that are drawn.
+        """
+        predictions, n_entries = self.predictions, len(scores)
+        truth = predictions.truth
+        is_positive = truth[:, column] if truth.ndim == 2 else truth == predictions.positive
+        levels, level_of = np.unique(scores[:, column], return_inverse=True)
+        weights = np.ones(n_entries) if predictions.weights is None else predictions.weights
+        places = level_of + len(levels) * ~is_positive, predictions.groups
+        by_level = sparse.csr_array((weights, places), shape=(2 * len(levels), copies.shape[1]))
+        bounds = np.append(levels, np.nan)
+        # A threshold is finite, so a score of minus infinity is never positive, and one of
+        # infinity always is.
+        is_possible = np.append(levels > -np.inf, levels[-1] < np.inf)
+        found = []
+        for batch in _batches(len(copies), max(copies.shape[1], 4 * len(bounds))):
+            drawn = (by_level @ copies[batch].T.astype(np.float64)).T.reshape(-1, 2, len(levels))
+            cells = np.zeros((4, len(drawn), len(bounds)))
+            cells[:2, :, :-1] = drawn[..., ::-1].cumsum(axis=-1)[..., ::-1].swapaxes(0, 1)
+            cells[2:, :, 1:] = drawn.cumsum(axis=-1).swapaxes(0, 1)
+            gains = np.where(is_possible, self._gains(cells), np.nan)
+            best, each = _best_positions(gains, cells[1] + cells[2]), np.arange(len(drawn))
+            is_below = drawn.any(axis=1) & (np.arange(len(levels)) < best[:, None])
+            below = np.where(is_below, np.arange(len(levels)), -1).max(axis=1)
+            own = cells[:, each, best]
+            thresholds = Sweep(bounds[below], bounds[best], own).thresholds()
+            found.append((gains[each, best], thresholds, own))
+        gains, thresholds, own = (np.concatenate(p, axis=-1) for p in zip(*found, strict=True))
+        return gains, thresholds, own
+
+    def _gains(self, cells: Cells) -> Floats:
+        """Return the gain at each set of one column's cells."""
+        flat, data, criterion = cells.reshape(4, -1), self.data, self.criterion
+        if data.classes is None or (criterion.operator == "binary" and not criterion.constraints):
+            gains = self.objective.sign * self.objective.each(flat)
+        else:
+            gains = criterion.gains(two_class_table(flat, data.classes, data.outline, False))
+        return gains.reshape(cells.shape[1:])
+
+
+def _best_positions(gains: Floats, errors: Floats) -> Any:
+    """Return the position of each row's greatest gain: of ties, the last with fewest errors."""
+    finite = np.where(np.isinf(gains), np.nan, gains)
+    best, worst = (end.reduce(finite, axis=1, keepdims=True) for end in (np.fmax, np.fmin))
+    size = np.maximum(np.abs(best), np.minimum(1.0, best - worst))
+    is_best: Bools = (finite >= best - ROUNDING * size) | (np.isnan(best) & ~np.isnan(gains))
+    errors = np.where(is_best, errors, np.inf)
+    is_chosen = errors <= errors.min(axis=1, keepdims=True) * (1 + ROUNDING)
+    return gains.shape[1] - 1 - is_chosen[:, ::-1].argmax(axis=1)

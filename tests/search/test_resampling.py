@@ -1,0 +1,169 @@
+"""``rank`` and ``corrected_score``, held to slow versions that use the public functions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics import MeasureSearchCV, MeasureWarning
+from tests.search.models import Column, columns, noisy_scores
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+
+
+def fitted(X, y, params=None, **options):
+    options = {"cv": KFold(2), "random_state": 0, **options}
+    return MeasureSearchCV(Column(), columns(X.shape[1]), **options).fit(X, y, **params or {})
+
+
+@pytest.mark.parametrize("tune", [False, True])
+@pytest.mark.parametrize(("measure", "operator"), [("mcc", "macro"), ("fdr", "binary")])
+def test_a_ranking_equals_a_search_by_that_measure(measure, operator, tune):
+    X, y = noisy_scores("binary")
+    y = y + 1  # "binary" scores class 1, while an average thresholds class 2
+    search = fitted(X, y, operator="weighted", tune_threshold=tune)
+    before = search.best_index_, search.best_score_
+    ranking = search.rank(measure, operator, n_resamples=100)
+    other = fitted(X, y, measure=measure, operator=operator, tune_threshold=tune)
+    sign = agg.get_measure(measure).sign
+    assert ranking.index[0] == other.best_index_
+    assert ranking["score"].tolist() == sorted(ranking["score"], reverse=sign > 0)
+    np.testing.assert_allclose(
+        sign * ranking["score"].sort_index(), other.cv_results_["mean_test_score"]
+    )
+    np.testing.assert_allclose(ranking["difference"], ranking["score"] - ranking["score"].iloc[0])
+    assert ranking["difference"].between(ranking["low"], ranking["high"]).all()
+    assert (search.best_index_, search.best_score_) == before
+
+
+@pytest.mark.parametrize(("measure", "sign"), [("recall", -1), ("fnr", 1)])
+def test_the_intervals_are_paired(measure, sign):
+    # Of 400 positives the best finds 200; the others find 20 and 3 fewer of the same ones.
+    y = np.tile([0, 1], 400)
+    X = np.column_stack([y * (np.arange(800) < 2 * n) for n in (180, 200, 197, 200)])
+    ranking = fitted(X, y).rank(measure)
+    assert ranking.index.tolist() == [1, 3, 2, 0]
+    ends = np.sort(sign * ranking[["low", "high"]].to_numpy(), axis=1)
+    np.testing.assert_array_equal(ends[:2], 0)
+    assert ends[2, 0] <= 0 < ends[2, 1]  # three disagreements show nothing
+    margin = 1.96 * np.sqrt(0.05 * 0.95 / 400)
+    np.testing.assert_allclose(ends[3], [0.05 - margin, 0.05 + margin], atol=0.005)
+
+
+def slow_corrected_score(X, y, weights, tune, n_resamples, measure, operator, **limits):
+    rng, values, sign = np.random.default_rng(0), [], agg.get_measure(measure).sign
+    for _ in range(n_resamples):
+        copies = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
+        drawn, rest = {"sample_weight": copies * weights}, copies == 0
+        choices = []
+        for scores in X.swapaxes(0, 1):
+            if tune:
+                best = agg.best_threshold(y, scores, measure, operator, **drawn, **limits)
+                choices.append((best.score, scores, best.threshold))
+            else:
+                threshold = 0.505 if scores.ndim == 1 else None
+                value = agg.score(y, scores, measure, operator, threshold=threshold, **drawn)
+                choices.append((value, scores, threshold))
+        _, scores, threshold = max(choices, key=lambda choice: round(sign * choice[0], 11))
+        options = {"threshold": threshold, "sample_weight": weights[rest]}
+        values.append(agg.score(y[rest], scores[rest], measure, operator, **options))
+    return values
+
+
+@pytest.mark.filterwarnings("ignore:No threshold gives a better")
+@pytest.mark.parametrize(
+    ("task", "tune", "weighted", "measure", "operator", "limits"),
+    [
+        ("binary", False, True, "fdr", "binary", {}),
+        ("multiclass", False, False, "quadratic_kappa", "overall", {}),
+        ("multilabel", False, True, "f1", "samples", {}),
+        ("binary", True, False, "f1", "binary", {}),
+        ("binary", True, True, "f1", "macro", {}),
+        ("binary", True, False, "accuracy", "overall", {}),
+        ("binary", True, False, "fnr", "binary", {"at_most": {"fpr": 0.3}}),
+        ("multiclass", True, False, "f1", "macro", {}),
+        ("multilabel", True, True, "mcc", "macro", {}),
+        ("multilabel", True, False, "f1", "micro", {}),
+    ],
+)
+def test_the_corrected_score_chooses_again_in_each_resample(
+    task, tune, weighted, measure, operator, limits
+):
+    X, y = noisy_scores(task, n_candidates=2)
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(y)) if weighted else np.ones(len(y))
+    options = {"measure": measure, "operator": operator, **limits}
+    search = fitted(X, y, {"sample_weight": weights}, tune_threshold=tune, **options)
+    found = search.corrected_score(0.8, 12, random_state=0)
+    values = slow_corrected_score(X, y, weights, tune, 12, **options)
+    assert found.estimate == pytest.approx(np.mean(values))
+    assert found.low <= np.quantile(values, 0.1)
+    assert found.high >= np.quantile(values, 0.9)
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_on_noise_the_corrected_score_is_that_of_chance(tune):
+    best, corrected = [], []
+    for seed in range(8):
+        X, y = noisy_scores("binary", 200, 8, signal=0, seed=seed)
+        search = fitted(X, y, measure="mcc", tune_threshold=tune)
+        best.append(search.best_score_)
+        corrected.append(search.corrected_score(n_resamples=60).estimate)
+    assert np.mean(best) > 0.08
+    assert abs(np.mean(corrected)) < 0.04
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_repeats_and_groups_add_no_certainty(tune):
+    X, y = noisy_scores("binary", 100, 2)
+    at = np.arange(100).repeat(4)
+    searches = [
+        fitted(X, y, tune_threshold=tune),
+        fitted(
+            X, y, tune_threshold=tune, cv=RepeatedKFold(n_splits=2, n_repeats=4, random_state=0)
+        ),
+        fitted(X[at], y[at], {"groups": at}, tune_threshold=tune, cv=GroupKFold(2)),
+    ]
+    found = []
+    for search in searches:
+        interval, second = search.corrected_score(n_resamples=500), search.rank().iloc[1]
+        found.append([interval.estimate, interval.high - interval.low, second.high - second.low])
+    np.testing.assert_allclose(found[1:], found[:1] * 2, rtol=0.15)
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_samples_of_weight_0_are_as_good_as_absent(tune):
+    X, y = noisy_scores("binary", 100)
+    kept = np.arange(100) % 5 > 0
+    weighted = fitted(X, y, {"sample_weight": kept * 1.0}, tune_threshold=tune)
+    without = fitted(X[kept], y[kept], tune_threshold=tune)
+    assert weighted.corrected_score(0.8, 40) == without.corrected_score(0.8, 40)
+    pd.testing.assert_frame_equal(weighted.rank(n_resamples=50), without.rank(n_resamples=50))
+
+
+def test_a_perfect_candidate_scores_1_with_a_rare_class_but_is_not_certain_to():
+    y = np.repeat([0, 1, 2], [40, 40, 2])
+    interval = fitted(np.eye(3)[y, None], y, cv=2, measure="recall").corrected_score()
+    assert interval.estimate == interval.high == 1
+    assert interval.low < 0.9
+
+
+def test_one_candidate_with_fixed_thresholds_needs_no_correction():
+    X, y = noisy_scores("binary", 400, 1)
+    expected = f1_score(y, X[:, 0] > 0.5)
+    assert fitted(X, y).corrected_score().estimate == pytest.approx(expected, abs=0.005)
+
+
+def test_warnings_say_why_the_corrected_score_is_unreliable():
+    X, y = noisy_scores("binary")
+    with pytest.warns(MeasureWarning, match="only 4 samples or groups"):
+        fitted(X, y, {"groups": np.arange(80) % 4}, cv=GroupKFold(2)).corrected_score()
+    with pytest.warns(MeasureWarning, match="Raise n_resamples"):
+        fitted(X, y).corrected_score(n_resamples=10)
+    search = fitted(X[:, :1], y, at_least={"f1": f1_score(y, X[:, 0] > 0.5)})
+    with pytest.warns(MeasureWarning, match="no candidate meets the constraints"):
+        search.corrected_score()
+    y = (np.arange(80) < 2) * 1
+    with pytest.warns(MeasureWarning, match="lack a class"):
+        assert fitted(y[:, None], y, cv=2).corrected_score().estimate == 1
