@@ -1,10 +1,16 @@
 """A count table as data again: one entry for each pair of a true and a predicted class."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel
+from .._input._frames import Coded
+from .._input._prevalence import with_prevalence
 from .._typing import Floats
 from ._confusion import known_confusion, occupied
+from ._count import add_parts, count
 from ._table import CountTable
 
 _USE_MATRIX = "Pass IndicatorMatrix(y_true, y_pred, ...) in their place."
@@ -17,6 +23,7 @@ _REASONS = {
     "class has. Pass IndicatorMatrix(y_true, y_pred, prevalence=...).",
     "multilabel": "are multilabel, and don't tell which errors fall on the same samples. "
     + _USE_MATRIX,
+    "top k": f"are of several predicted classes, and don't tell which go together. {_USE_MATRIX}",
     "soft": f"are of soft labels, and don't tell how the samples vary. {_USE_MATRIX}",
     "elementwise": "are elementwise, and the entries of one image or sentence are not independent. "
     "Pass IndicatorMatrix(y_true, y_pred, elementwise=True), which draws whole samples.",
@@ -38,18 +45,46 @@ def samples_of_table(table: CountTable, name: str) -> Data:
     if dependence is not None:
         other = f"are not known to be of independent samples ({dependence:.40}). {_USE_MATRIX}"
         raise _refusal(name, _REASONS.get(dependence, other))
-    if (entries := known_confusion(table)) is not None:
-        y, p, repeats = occupied(entries)
-        if table.task == "ordinal":
-            return Ordinal.of(_repeated(repeats), y, p, table.classes)
-        named = table.classes, table.labels, table.pos_label, table.task
-        return SingleLabel(_repeated(repeats), y, p, *named)
+    if (data := _confused_classes(table)) is not None:
+        assert data.samples.weights is not None
+        return replace(data, samples=_repeated(data.samples.weights))
     if len(table.labels) > 1:
         raise _refusal(name, _UNKNOWN_ERRORS)
     # With one label, each sample falls in one of its four cells.
     cell = np.flatnonzero(table.cells[:, 0])
     sides = [(cell % 2 == 0)[:, None], (cell < 2)[:, None], None]
     return DenseMultilabel.of(_repeated(table.cells[cell, 0]), sides, table.schema)
+
+
+def reweighted(table: CountTable, prevalence: Any) -> CountTable:
+    """Return the table of the same predictions at another prevalence."""
+    data = _confused_classes(table)
+    if data is None:
+        raise ValueError(
+            "Only counts of single-label predictions that know the whole confusion matrix can be "
+            "reweighted. Pass prevalence= with the predictions, or use Counts.from_confusion_matrix."
+        )
+    weights = data.samples.weights
+    assert weights is not None
+    if table.dependence in (None, "elementwise"):
+        data.samples = _repeated(weights)
+    true = Coded(data.y, table.classes)
+    data.samples = with_prevalence(data.samples, true, prevalence, table.pos_label)
+    counted = replace(count(data), schema=table.schema)
+    add_parts(data, counted, ("confusion",) if table.samples is None else ("samples", "confusion"))
+    if data.samples.repeats is None:  # the entries are sums of weights, and not samples
+        counted.weights = table.weights
+    return counted
+
+
+def _confused_classes(table: CountTable) -> SingleLabel | None:
+    if (entries := known_confusion(table)) is None:
+        return None
+    y, p, weights = occupied(entries)
+    samples = Samples(len(weights), weights, None)
+    if table.task == "ordinal":
+        return Ordinal.of(samples, y, p, table.classes)
+    return SingleLabel(samples, y, p, table.classes, table.labels, table.pos_label, table.task)
 
 
 def _repeated(counts: Floats) -> Samples:

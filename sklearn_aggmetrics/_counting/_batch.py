@@ -1,14 +1,15 @@
 """One batch of many: its count table, with a note of what was decided from its values alone."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from .._input import Data, read_data
-from .._input._containers import n_columns, read
-from .._input._elementwise import flatten
+from .._input._containers import n_columns
+from .._input._elementwise import n_class_scores
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, as_labels
-from .._input._observed import OBSERVED_KEYWORDS, NoSamplesError, read_observed
+from .._input._observed import OBSERVED_KEYWORDS, NoSamplesError, Observed, read_observed
 from .._input._schema import shared_order
 from .._input._scores import has_fractions
 from .._typing import Labels
@@ -24,8 +25,9 @@ def count_batch(y_true: Any, y_pred: Any, keywords: dict[str, Any], parts: Parts
         data = read_data(y_true, y_pred, **keywords)
     except ValueError:
         # With no sample to go by, the classes can't be named, and need not be.
-        if _has_no_samples(y_true, y_pred, keywords, or_masked=unnamed):
-            return CountTable.blank()
+        with suppress(ValueError):  # the same fault again, of which the first error says more
+            if _has_no_samples(y_true, y_pred, keywords, or_masked=unnamed):
+                return CountTable.blank()
         raise
     table = count_noted(data, y_true, y_pred, keywords)
     if unnamed and not data.samples.count and table.task != "multilabel":
@@ -46,11 +48,7 @@ def count_noted(data: Data, y_true: Any, y_pred: Any, keywords: dict[str, Any]) 
             for order in orders
         )
     elif table.task != "multilabel":
-        if keywords.get("elementwise"):
-            y_pred = flatten(y_true, y_pred, "y_pred", None, keywords.get("class_axis")).predicted
-            width = n_columns(y_pred)
-        else:
-            width = max(n_columns(y_true), n_columns(y_pred))
+        width = scores_width(y_true, y_pred, keywords)
         if width > 1 and keywords.get("labels") is None:
             # The columns were named after the classes that this batch happens to have.
             table.max_classes = table.max_classes or width
@@ -58,10 +56,26 @@ def count_noted(data: Data, y_true: Any, y_pred: Any, keywords: dict[str, Any]) 
         if data.is_soft:
             table.from_scores = width == 1 and len(table.classes) <= 2
         elif table.from_scores and is_stated:
-            table.from_scores = n_columns(y_pred) == 1 and has_fractions(
-                read(y_pred, "y_pred").take_samples(data.samples.kept)
-            )
+            predicted = observed_part(y_true, y_pred, keywords).predicted
+            table.from_scores = not predicted.is_matrix and has_fractions(predicted)
+    elif keywords.get("top_k") is not None and table.dependence == "multilabel":
+        is_one_hot = keywords.get("task") not in (None, "multilabel")
+        if is_one_hot or (keywords.get("task") is None and n_columns(y_true) == 1):
+            table.dependence = "top k"
     return table
+
+
+def scores_width(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> int:
+    """Return the number of classes that either side has a column for; 1 if neither has any."""
+    if keywords.get("elementwise"):
+        return n_class_scores(y_pred, keywords.get("class_axis"))
+    return max(n_columns(y_true), n_columns(y_pred))
+
+
+def observed_part(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> Observed:
+    """Read the arguments as far as is possible without knowing the classes."""
+    given = {name: keywords[name] for name in OBSERVED_KEYWORDS if name in keywords}
+    return read_observed(y_true, y_pred, "y_pred", **given)
 
 
 def note_order(table: CountTable, y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> None:
@@ -85,7 +99,6 @@ def _categories(column: Any) -> Labels | None:
 
 def _has_no_samples(y_true: Any, y_pred: Any, data: dict[str, Any], *, or_masked: bool) -> bool:
     try:
-        given = {name: data[name] for name in OBSERVED_KEYWORDS if name in data}
-        return not read_observed(y_true, y_pred, "y_pred", **given).samples.count and or_masked
+        return not observed_part(y_true, y_pred, data).samples.count and or_masked
     except NoSamplesError:
         return True

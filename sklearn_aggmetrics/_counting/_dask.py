@@ -9,8 +9,9 @@ import numpy as np
 from .._compat import is_dask
 from .._input import Samples
 from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, as_numbers, n_columns, read, shape_of
-from .._input._frames import column_names
+from .._input._containers import Argument, as_numbers, n_columns
+from .._input._elementwise import flatten
+from .._input._frames import category_order, column_names
 from .._input._labels import (
     NO_LABELS,
     check_comparable,
@@ -19,12 +20,14 @@ from .._input._labels import (
     read_pos_label,
     union,
 )
+from .._input._observed import NoSamplesError, Observed
 from .._input._ordinal import encode_ordinal
-from .._input._samples import read_samples
+from .._input._prevalence import ClassFactors, check_reweightable, class_totals
 from .._input._scores import apply_threshold, has_fractions
+from .._input._single_label import true_classes
 from .._input._soft import are_classes
-from .._typing import Array, Labels
-from ._batch import count_batch, note_order
+from .._typing import Array, Floats, Labels
+from ._batch import count_batch, note_order, observed_part, scores_width
 from ._confusion import joined, renumbered
 from ._dask_graph import Lazy, map_reduce
 from ._dask_partitions import SAMPLE_KEYWORDS, lazy_batches
@@ -33,7 +36,7 @@ from ._table import CountTable, Parts, group_samples
 
 
 class _ColumnSummary(NamedTuple):
-    """What a column holds, over the observed rows."""
+    """What a column holds, over the observed samples."""
 
     classes: Labels | None  # None if it has fractions
     extremes: Array  # the least and the greatest, if it holds floats
@@ -41,10 +44,10 @@ class _ColumnSummary(NamedTuple):
 
 
 def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> CountTable:
-    """Count arguments of which some are Dask collections. Only tallies reach the client."""
+    """Count arguments of which some are Dask collections. Only count tables reach the client."""
     if "samples" in parts and data.get("tnorm") is not None:
         raise ValueError(
-            "With tnorm the cells of all rows differ, so operator='samples' would gather the "
+            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
             "rows of the Dask data. Choose another operator, or .compute() the data first."
         )
     arguments = {"y_true": y_true, "y_pred": y_pred}
@@ -52,19 +55,24 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> 
     options = {name: value for name, value in data.items() if name not in SAMPLE_KEYWORDS}
     if options.get("labels") is not None:
         options["labels"] = read_labels(options["labels"])
-    batches = lazy_batches(arguments)
+    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
     decided = _decide_from_all(batches, y_true, y_pred, options)
+    if options.get("prevalence") is not None:
+        decided["prevalence"] = _class_factors(batches, options | decided)
     table = map_reduce(batches, partial(_count, options | decided, parts), merge)
-    if "labels" in decided and table.task != "multilabel":  # we gave those labels, not the user
-        note_order(table, y_true, y_pred, options)
-    if "labels" not in decided or table.task == "ordinal":
+    if "prevalence" in decided:
+        table.dependence = "reweighted"
+    if "labels" not in decided or table.task == "multilabel":
+        return table
+    note_order(table, y_true, y_pred, options)  # we gave those labels, not the user
+    if table.task == "ordinal":
         return table
     table = replace(table, max_classes=len(decided["labels"]))
     return table if options.get("labels") is None else _one_of_two(table, options["labels"])
 
 
 def _one_of_two(table: CountTable, label: Labels) -> CountTable:
-    """Keep one of the classes that were settled. Of two, each row then falls in a single cell."""
+    """Score only one of the two classes that were found. Each sample then falls in one cell."""
     chosen = positions(label, table.labels) == 0
     cells = table.cells[:, chosen]
     samples = None if table.samples is None else group_samples([(np.eye(4), cells[:, 0])])
@@ -80,46 +88,87 @@ def _count(options: dict[str, Any], parts: Parts, batch: dict[str, Any]) -> Coun
     return count_batch(batch["y_true"], batch["y_pred"], data, parts)
 
 
+def _observed(options: dict[str, Any], batch: dict[str, Any]) -> Observed | None:
+    try:
+        return observed_part(batch["y_true"], batch["y_pred"], options | batch)
+    except NoSamplesError:
+        return None
+
+
+def _class_factors(batches: Lazy, options: dict[str, Any]) -> ClassFactors:
+    """Find from all the samples how much each class must weigh to have its prevalence."""
+    classes, totals = map_reduce(batches, partial(_class_totals, options), _add_totals)
+    pos_label = read_pos_label(options.get("pos_label"))
+    return ClassFactors.of(options["prevalence"], classes, totals, pos_label)
+
+
+def _class_totals(options: dict[str, Any], batch: dict[str, Any]) -> tuple[Labels, Floats]:
+    observed = _observed(options, batch)
+    if observed is None or not observed.samples.count:
+        return NO_LABELS, np.zeros(0)
+    check_reweightable(observed.true, options.get("task"), options.get("tnorm"))
+    true = true_classes(observed.true, observed.predicted, options.get("labels"))
+    classes, _, totals = class_totals(observed.samples, true)
+    return classes, totals
+
+
+def _add_totals(a: tuple[Labels, Floats], b: tuple[Labels, Floats]) -> tuple[Labels, Floats]:
+    check_comparable(a[0], "One partition", b[0], "another")
+    classes = union(a[0], b[0])
+    totals = np.zeros(len(classes))
+    for own, weights in (a, b):
+        totals[positions(classes, own)] += weights
+    return classes, totals
+
+
 def _decide_from_all(
     batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]
 ) -> dict[str, Any]:
-    """Decide from all the rows what a partition can't from its own, as keywords of ``read_data``.
+    """Decide from all the samples what one partition can't tell, as keywords of ``read_data``.
 
     That takes a pass of its own, which labels on both sides and multilabel data don't need.
     """
     task, unnamed = given.get("task"), given.get("labels") is None
-    matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
+    is_soft, is_elementwise = given.get("tnorm") is not None, given.get("elementwise")
+    has_columns = scores_width(y_true, y_pred, given) > 1
     if task == "ordinal":
-        return _decide_order(batches) if unnamed and not matrices else {}
-    is_soft = given.get("tnorm") is not None
-    if task == "multilabel" or (task is None and not is_soft and n_columns(y_true) > 1):
+        return _decide_order(batches, given) if unnamed and not has_columns else {}
+    if task == "multilabel":
         return {}
-    if matrices:
-        header = [] if (names := column_names(matrices[0])) is None else names.tolist()
-        if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
+    if not has_columns:
+        return {} if given.get("top_k") is not None else _decide_column(batches, y_pred, given)
+    if is_elementwise:  # numbered classes name the scores along class_axis by themselves
+        if not unnamed or _kind_of(y_true) in "biuf":
             return {}
-        (hard,) = _summarize(batches, "y_pred" if matrices[0] is y_true else "y_true")
-        return _as_labels(hard.classes)
-    return _decide_column(batches, y_pred, given)
+        classes = _summarize(batches, given, "y_true")[0].classes
+        return _as_labels(classes) if classes is not None and classes.dtype == object else {}
+    if task is None and not is_soft and n_columns(y_true) > 1:
+        return {}
+    matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
+    header = [] if (names := column_names(matrices[0])) is None else names.tolist()
+    if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
+        return {}
+    (hard,) = _summarize(batches, given, "y_pred" if matrices[0] is y_true else "y_true")
+    return _as_labels(hard.classes)
 
 
 def _decide_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
     labels = NO_LABELS if given.get("labels") is None else given["labels"]
     is_soft, has_threshold = (given.get(name) is not None for name in ("tnorm", "threshold"))
-    if len(labels) > 1 if is_soft or has_threshold else not _holds_floats(y_pred):
+    if len(labels) > 1 if is_soft or has_threshold else _kind_of(y_pred) != "f":
         return {}
     decided: dict[str, Any] = {}
     guessed = None
     if has_threshold:
-        (true,) = _summarize(batches, "y_true")
+        (true,) = _summarize(batches, given, "y_true")
     else:
-        true, predicted = _summarize(batches, "y_true", "y_pred")
+        true, predicted = _summarize(batches, given, "y_true", "y_pred")
         guessed = predicted.classes
         if not is_soft:
             if guessed is not None:
                 return {}
-            apply_threshold(predicted.extremes, None)  # refuses scores that are no probabilities
+            apply_threshold(predicted.extremes, None)  # refuses scores outside [0, 1]
             decided["threshold"] = 0.5
     if len(labels) > 1 or true.classes is None:
         return decided
@@ -131,10 +180,10 @@ def _decide_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[st
     return decided | _as_labels(known)
 
 
-def _decide_order(batches: Lazy) -> dict[str, Any]:
-    true, predicted = _summarize(batches, "y_true", "y_pred")
+def _decide_order(batches: Lazy, given: dict[str, Any]) -> dict[str, Any]:
+    true, predicted = _summarize(batches, given, "y_true", "y_pred")
     if true.classes is None or predicted.classes is None:
-        return {}  # counting says why fractions are no grades
+        return {}  # counting says why fractions are not ordinal classes
     check_comparable(true.classes, "y_true", predicted.classes, "y_pred")
     if not len(seen := union(true.classes, predicted.classes)):
         return {}
@@ -149,25 +198,31 @@ def _as_labels(classes: Labels | None) -> dict[str, Any]:
     return {} if classes is None or len(classes) < 2 else {"labels": classes}
 
 
-def _holds_floats(column: Any) -> bool:
-    if not is_dask(column):
-        return _is_float_array(read(column, "y_pred").values)
-    dtype = column.dtype if column_names(column) is None else column.dtypes.iloc[0]
-    return bool(dtype.kind == "f")
+def _kind_of(values: Any) -> str:
+    """Return the kind of an argument's dtype; "f" if any of its columns holds floats."""
+    if not is_dask(values):
+        values = flatten(values, values, "y_pred", None, None).true.values
+        return str(values.dtype.kind) if isinstance(values, np.ndarray) else "O"
+    kinds = [d.kind for d in ([values.dtype] if column_names(values) is None else values.dtypes)]
+    return "f" if "f" in kinds else str(kinds[0])
 
 
-def _summarize(batches: Lazy, *names: str) -> list[_ColumnSummary]:
-    return map_reduce(batches, partial(_summarize_batch, names), _merge_summaries)
+def _summarize(batches: Lazy, options: dict[str, Any], *names: str) -> list[_ColumnSummary]:
+    return map_reduce(batches, partial(_summarize_batch, options, names), _merge_summaries)
 
 
-def _summarize_batch(names: tuple[str, ...], batch: dict[str, Any]) -> list[_ColumnSummary]:
-    samples, _ = read_samples(shape_of(batch["y_true"])[0], None, batch.get("mask"))
+def _summarize_batch(
+    options: dict[str, Any], names: tuple[str, ...], batch: dict[str, Any]
+) -> list[_ColumnSummary]:
+    no_extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
+    if (observed := _observed(options, batch)) is None:
+        return [_ColumnSummary(NO_LABELS, no_extremes, category_order(batch[n])) for n in names]
     summaries = []
     for name in names:
-        column = read(batch[name], name).take_samples(samples.kept)
+        column = observed.true if name == "y_true" else observed.predicted
         classes = None if has_fractions(column) else sorted_classes(to_codes(column))
-        extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
-        if samples.count and (classes is None or _is_float_array(column.values)):
+        extremes = no_extremes
+        if observed.samples.count and (classes is None or _is_float_array(column.values)):
             values = as_numbers(column)
             extremes = np.array([values.min(), values.max()])
         summaries.append(_ColumnSummary(classes, extremes, column.order))

@@ -1,4 +1,4 @@
-"""Dask collections, and arrays beside them, as lazy batches of the same rows."""
+"""Dask collections, and arrays beside them, as lazy batches of the same samples."""
 
 import math
 from functools import partial
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._compat import is_dask, optimize_keeping_partitions, pending_shuffles, share_partitions
-from .._input._containers import Argument, read, shape_of, take
+from .._input._containers import Argument, read, take
 from .._input._frames import Coded
 from .._input._samples import check_length
 from .._input._scores import read_predictions
@@ -20,7 +20,7 @@ SAMPLE_KEYWORDS = ("sample_weight", "mask", "sample_count")
 
 
 class _Blocks(NamedTuple):
-    """One argument, cut along its rows."""
+    """One argument, split along its first axis."""
 
     parts: list[Any]  # tasks; or, where there is no source, the argument itself
     lengths: list[int] | None  # None until they are computed
@@ -28,14 +28,14 @@ class _Blocks(NamedTuple):
 
 
 def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
-    """Tell whether any argument with rows is a Dask collection, without importing Dask."""
+    """Tell whether any argument with samples is a Dask collection, without importing Dask."""
     return any(map(is_dask, (y_true, y_pred, *map(data.get, SAMPLE_KEYWORDS))))
 
 
-def lazy_batches(arguments: dict[str, Any]) -> Lazy:
-    """Return dictionaries to be computed, each with the same run of rows of every argument.
+def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Lazy:
+    """Return dictionaries to be computed, each with the same run of samples of every argument.
 
-    Rows are paired by position, as they are in memory. An index plays no part.
+    Samples are paired by position, as they are in memory. An index plays no part.
     """
     frames = {name: given for name, given in arguments.items() if _is_frame(given)}
     blocks = {}
@@ -46,14 +46,17 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
             return Lazy([(_check_even, key) for key in keys], [together])
         for name in frames:
             blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
-    blocks = {name: blocks.get(name) or _blocks(given, name) for name, given in arguments.items()}
+    blocks = {
+        name: blocks.get(name) or _blocks(given, name, any_shape=elementwise)
+        for name, given in arguments.items()
+    }
     _check_same_shuffles(blocks)
     sources = [column.source for column in blocks.values() if column.source is not None]
     edges = _edges(blocks, sources)
     if not edges["y_true"][-1]:
         return Lazy([(partial(dict.fromkeys, list(blocks), np.empty(0)),)], [])
 
-    # Cutting wherever any argument is cut leaves each run within one block of each.
+    # Splitting wherever any argument is split leaves each run within one block of each.
     tasks = []
     for start, stop in pairwise(np.unique(np.concatenate(list(edges.values()))).tolist()):
         lazy, held = {}, {}
@@ -61,7 +64,7 @@ def lazy_batches(arguments: dict[str, Any]) -> Lazy:
             at = np.searchsorted(edges[name], start, side="right") - 1
             first, last = edges[name][at : at + 2].tolist()
             part = partial(_take, slice(start - first, stop - first), last - first, name)
-            if source is None:  # a worker is sent only the rows that it counts
+            if source is None:  # a worker is sent only the samples that it counts
                 held[name] = part(parts[at])
             else:
                 lazy[name] = (part, parts[at])
@@ -84,7 +87,7 @@ def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
 
 
 def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
-    """Return the rows at which each argument is cut, computing the lengths that are unknown."""
+    """Return the positions at which each argument is split, computing any unknown lengths."""
     unknown = [part for parts, lengths, _ in blocks.values() if lengths is None for part in parts]
     found = iter(map_reduce(Lazy(unknown, sources), _length_as_list, add) if unknown else [])
     edges = {
@@ -109,24 +112,30 @@ def _read_together(frames: dict[str, Any]) -> Any:
     return optimize_keeping_partitions(together)
 
 
-def _blocks(given: Any, name: str) -> _Blocks:
+def _blocks(given: Any, name: str, *, any_shape: bool) -> _Blocks:
     if _is_frame(given):
         return _Blocks(given.__dask_keys__(), None, given)
+    if not is_dask(given) and any_shape and name in ("y_true", "y_pred", "mask"):
+        return _Blocks([given], [_length(given)])
     if not is_dask(given):
         argument = read_predictions(given) if name == "y_pred" else read(given, name)
         has_more = argument.columns is not None or isinstance(argument.values, Coded)
         keep = has_more or argument.order is not None
         return _Blocks([given if keep else argument.values], [argument.shape[0]])
-    if not hasattr(type(given), "chunks") or given.ndim not in (1, 2):
+    n_axes = given.ndim if hasattr(type(given), "chunks") else 0
+    if not n_axes or (n_axes > 2 and not any_shape):
         raise ValueError(
-            f"{name} is a Dask {type(given).__name__} that is no column and no matrix. Pass a "
-            "Dask array of one or two dimensions, a Dask Series or a Dask DataFrame."
+            f"{name} is a Dask {type(given).__name__} that is neither a column nor a matrix. Pass "
+            "a Dask array of one or two dimensions, a Dask Series or a Dask DataFrame. For images "
+            "or tokens, pass elementwise=True, and class_axis= for any class scores."
         )
-    if given.ndim == 2 and given.numblocks[1] > 1:
-        given = given.rechunk({1: -1})
+    if math.prod(given.numblocks[1:]) > 1:
+        given = given.rechunk(dict.fromkeys(range(1, n_axes), -1))
     lengths = None if math.isnan(given.shape[0]) else list(given.chunks[0])
     keys = given.__dask_keys__()
-    return _Blocks(keys if given.ndim == 1 else [row[0] for row in keys], lengths, given)
+    for _ in range(1, n_axes):
+        keys = [nested[0] for nested in keys]
+    return _Blocks(keys, lengths, given)
 
 
 def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
@@ -134,7 +143,7 @@ def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
 
 
 def _length(block: Any) -> int:
-    return int(shape_of(block)[0])
+    return int(block.shape[0]) if hasattr(type(block), "shape") else len(block)
 
 
 def _length_as_list(block: Any) -> list[int]:
@@ -145,7 +154,7 @@ def _take(samples: slice, expected: int, name: str, block: Any) -> Any:
     if _length(block) != expected:
         raise ValueError(
             f"A chunk of {name} has {_length(block)} rows where {expected} were expected, so the "
-            "rows can't be paired. Mend the chunks that the array declares, or call .persist() "
+            "rows can't be paired. Correct the chunks that the array declares, or call .persist() "
             "on data that differs each time it is computed."
         )
     return take(block, samples)

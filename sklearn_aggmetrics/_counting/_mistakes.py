@@ -14,10 +14,12 @@ import numpy as np
 import pandas as pd
 
 from .._input._containers import first_numbers
+from .._input._padding import read_ignore_index
 from ..exceptions import MeasureWarning, listing, warn
 from ._table import CountTable
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
+_WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _FEW_SAMPLES = 20
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
@@ -32,11 +34,23 @@ def warn_of_mistakes(
         or _unmatched_labels(table)
         or _alike_labels(table)
         or _unmatched_pos_label(table)
+        or (predicted and _scored_padding(table, data))
         or (predicted and _unmatched_sides(table, data))
         or _misread_scores(table, y_true, y_pred, data)
     )
     if message:
         warn(message, MeasureWarning)
+
+
+def warn_if_top_k(table: CountTable) -> None:
+    """Warn that the accuracy of such counts is not what is known as top-k accuracy."""
+    if table.dependence == "top k":
+        warn(
+            "With top_k the predictions are multilabel, so accuracy() is the share of right "
+            "entries, true negatives included. For the top-k accuracy, which is the share of "
+            "samples whose class is predicted, call compute('recall', 'micro').",
+            MeasureWarning,
+        )
 
 
 def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
@@ -60,9 +74,9 @@ def _cleaned(label: str) -> str:
 
 
 def _misordered_index(y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | None:
-    given = (y_true, y_pred, data.get("sample_weight"), data.get("mask"))
+    given = (y_true, y_pred, data.get("sample_weight"), data.get("mask"), data.get("sample_count"))
     first: tuple[str, Any] | None = None
-    for name, argument in zip(("y_true", "y_pred", "sample_weight", "mask"), given, strict=True):
+    for name, argument in zip(_WITH_SAMPLES, given, strict=True):
         if isinstance(argument, pd.Series | pd.DataFrame):
             if first is None:
                 first = name, argument.index
@@ -132,6 +146,31 @@ def _unmatched_pos_label(table: CountTable) -> str | None:
     return None
 
 
+def _scored_padding(table: CountTable, data: dict[str, Any]) -> str | None:
+    if data.get("ignore_index") is not None and table.task != "multilabel":
+        padding = read_ignore_index(data["ignore_index"])
+        if scored := [label for label in table.labels.tolist() if label in padding]:
+            return (
+                f"ignore_index marks {listing(scored)} as padding in y_true, but it is predicted "
+                "or listed in labels, so it is averaged as a class that is never true. Pass "
+                "labels= with the real classes only; such predictions still count as errors."
+            )
+    labels = table.labels
+    if len(labels) < 3 or labels.dtype.kind != "i" or data.get("labels") is not None:
+        return None
+    # The labels are sorted. Elsewhere than in images and tokens, -1 and 255 may well be classes.
+    for at in (0, -1) if data.get("elementwise") else (0,):
+        label = int(labels[at])
+        is_usual = label in _PADDING if data.get("elementwise") else label == _PADDING[0]
+        if is_usual and table.task == "multiclass" and not table.cells[:2, at].any():
+            return (
+                f"y_true holds {label}, which is never predicted, so all those entries count as "
+                f"errors. If it marks padding, pass ignore_index={label}. If it is a class, list "
+                "all the classes in labels=."
+            )
+    return None
+
+
 def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
     # Whoever lists the labels has said that both sides use them.
     if not table.schema.is_one_vs_rest or data.get("labels") is not None:
@@ -191,7 +230,7 @@ def _misread_scores(
     if padding and first_numbers(y_pred) is not None:
         return (
             f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
-            f"as errors. If it marks padding, leave them out with mask=(y_true != {padding[0]})."
+            f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}."
         )
     return None
 

@@ -53,6 +53,7 @@ class CountTable:
     confusion: Confusion | None = None
     weights: SampleWeights = UNIT_WEIGHTS
     # Why these are not known to be the counts of independent, unweighted samples, or None.
+    # ``_as_samples.py`` lists the values, and explains each to the user.
     dependence: str | None = None
 
     # The rest matters only to adding tables.
@@ -128,7 +129,7 @@ def distinct(cells: Array) -> tuple[Array, Codes]:
 
 
 def group_samples(parts: Iterable[tuple[Array, Floats | None]]) -> SampleCells:
-    """Add up the weights of equal rows, given runs of (4, n) cells with their weights."""
+    """Add up the weights of equal samples, given runs of (4, n) cells with their weights."""
     tables: list[tuple[Array, Floats | None]] = []
     waiting: list[tuple[Array, Floats | None]] = []
     n_waiting = 0

@@ -16,7 +16,9 @@ from .._counting import (
     merge,
     warn_of_mistakes,
 )
+from .._counting._as_samples import reweighted
 from .._counting._from_counts import table_of_cells, table_of_matrix
+from .._counting._mistakes import warn_if_top_k
 from .._measures._averaging import AVERAGES
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
@@ -173,6 +175,29 @@ class Counts(Evaluation):
         """
         return cls._of(_formats.from_json(text))
 
+    def with_prevalence(self, prevalence: Any) -> Self:
+        """Reweight single-label counts to another class distribution, keeping their total.
+
+        Parameters
+        ----------
+        prevalence : float or dict
+            The positive class's share, or a mapping from each class to its share.
+
+        Returns
+        -------
+        counts : Counts
+            They can't be added to others, so reweight the sum of the batches.
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> study = Counts.from_cells(tp=90, fp=10, fn=10, tn=90)
+        >>> round(study.with_prevalence(0.01).compute("precision"), 3)
+        0.083
+        """
+        self._stored.check_observed()
+        return self._of(reweighted(self._stored, prevalence))
+
     def to_json(self) -> str:
         """Return the counts as JSON with a format version, keeping the labels' types."""
         return _formats.to_json(self._stored)
@@ -186,6 +211,7 @@ class Counts(Evaluation):
     def accuracy(self) -> float:
         """Return the share of rows that are right; on multilabel data, the share of entries."""
         if self.task == "multilabel":
+            warn_if_top_k(self._stored)
             return float(self.compute("label_accuracy", "micro"))
         return self.subset_accuracy()
 
@@ -214,6 +240,15 @@ class Counts(Evaluation):
 
     def __add__(self, other: "Counts | int") -> Self:
         if isinstance(other, Counts):
+            tables = self._stored, other._stored
+            if any(t.dependence == "reweighted" for t in tables) and all(
+                t.cells.any() for t in tables
+            ):
+                raise ValueError(
+                    "Counts that were reweighted with prevalence= can't be added: each batch has "
+                    "its own class weights, so the sum would differ from one pass. Count without "
+                    "prevalence, add, and then call total.with_prevalence(...)."
+                )
             return self._of(merge(self._stored, other._stored))
         return self if type(other) is int and other == 0 else NotImplemented  # sum starts at 0
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._counting import CountTable, Parts, add_parts, count_noted, warn_of_mistakes
 from .._counting._coordinates import LabelRates, coordinates
+from .._counting._mistakes import warn_if_top_k
 from .._counting._whole_samples import expected_confusion, share_of_right_samples
 from .._input import read_data
 from .._input._cost_matrix import read_cost_matrix
@@ -103,7 +104,8 @@ class IndicatorMatrix(Evaluation):
         self._data, self._stored = _matrix_pickle.from_state(state)
 
     def __repr__(self) -> str:
-        size = f"{self._data.samples.count} rows, {len(self._stored.labels)} labels"
+        noun = "entries" if self._data.samples.is_elementwise else "rows"
+        size = f"{self._data.samples.count} {noun}, {len(self._stored.labels)} labels"
         return f"<IndicatorMatrix: {self.task}, {size}>"
 
     def _table(self, parts: Parts = ()) -> CountTable:
@@ -145,6 +147,7 @@ class IndicatorMatrix(Evaluation):
         0.75
         """
         if self.task == "multilabel":
+            warn_if_top_k(self._stored)
             return float(self.compute("label_accuracy", "micro"))
         return share_of_right_samples(self._data, self._stored, "The accuracy")
 

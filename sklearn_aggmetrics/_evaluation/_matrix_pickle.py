@@ -5,7 +5,7 @@ loading. Matrices of 0 and 1 are stored as bits, each row starting at a new byte
 """
 
 import pickle
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -23,18 +23,20 @@ from .._input import (
     Soft,
     SparseMultilabel,
 )
+from .._input._samples import Prevalence
 from .._input._tnorms import read_tnorm, written_tnorm
 from ._unversioned_pickles import upgraded
 
 _VERSION = 1
-_NOTES = ("max_classes", "from_scores", "closed")
+_NOTES = ("max_classes", "from_scores", "closed", "dependence")
 
 
 def to_state(data: Data, table: CountTable) -> dict[str, Any]:
     samples, schema = data.samples, table.schema
     state = {
         "version": _VERSION,
-        "samples": {"count": samples.count, "weights": samples.weights, "kept": samples.kept},
+        "samples": {field.name: getattr(samples, field.name) for field in fields(samples)}
+        | {"prevalence": samples.prevalence and tuple(samples.prevalence)},
         "schema": {name: getattr(schema, name) for name in ("task", "labels", "others")}
         | {"pos_label": schema.pos_label, "order": schema.order},
         "notes": {name: getattr(table, name) for name in _NOTES},
@@ -59,7 +61,9 @@ def from_state(state: dict[str, Any]) -> tuple[Data, CountTable]:
             f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
         )
     schema = Schema(**state["schema"])
-    data = _data(state, Samples(**state["samples"]), schema)
+    samples = Samples(**state["samples"])
+    samples.prevalence = samples.prevalence and Prevalence(*samples.prevalence)
+    data = _data(state, samples, schema)
     return data, replace(count(data), schema=schema, **state["notes"])
 
 

@@ -19,13 +19,13 @@ from ._data import (
 from ._elementwise import number_classes
 from ._label_scores import LabelScores
 from ._labels import read_labels, read_pos_label
-from ._observed import read_observed
+from ._observed import ELEMENTWISE_REMEDY, holds_classes, read_observed
 from ._ordinal import encode_ordinal
-from ._prevalence import with_prevalence
+from ._padding import number_beside_padding
+from ._prevalence import check_reweightable, with_prevalence
 from ._samples import UNIT_WEIGHTS, Samples, SampleWeights
 from ._schema import Schema
 from ._score_data import ScoreData
-from ._scores import has_fractions
 from ._single_label import read_single_label, true_classes
 from ._soft import encode_soft
 from ._top_k import check_top_k, top_k_classes, top_k_labels
@@ -59,7 +59,14 @@ _SKLEARN_WORDS = {"average": "operator", "zero_division": "undefined"}
 def read_data(y_true: Any, y_pred: Any, *, threshold: Any = None, **keywords: Any) -> Data:
     """Validate the arguments of ``IndicatorMatrix``, and turn scores into predictions."""
     found = _read(y_true, y_pred, "y_pred", threshold is not None, **keywords)
-    return found.decide(threshold) if isinstance(found, ScoreData) else found
+    if not isinstance(found, ScoreData):
+        return found
+    try:
+        return found.decide(threshold)
+    except ValueError as error:
+        if isinstance(found, LabelScores) and holds_classes(found.y):
+            raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
+        raise
 
 
 def read_scores(y_true: Any, y_score: Any, **keywords: Any) -> ScoreData:
@@ -106,13 +113,16 @@ def _read(
     if task is None and true.is_matrix and tnorm is None:
         task = "multilabel"
     _check_task(task, true, predicted, entries, are_scores, tnorm)
-    if elementwise or top_k is not None or prevalence is not None:
-        _check_combination(task, true, are_scores, tnorm, elementwise, top_k, prevalence)
+    if elementwise or top_k is not None:
+        _check_combination(task, are_scores, tnorm, elementwise, top_k)
     labels = None if labels is None else read_labels(labels)
     pos_label = read_pos_label(pos_label)
     if class_axis is not None:
         predicted = number_classes(true, predicted, labels)
+    elif ignore_index is not None and labels is not None and not true.is_matrix:
+        predicted = number_beside_padding(predicted, labels, ignore_index)
     if prevalence is not None:
+        check_reweightable(true, task, tnorm)
         classes = true_classes(true, predicted, labels)
         samples = with_prevalence(samples, classes, prevalence, pos_label)
     if tnorm is not None:
@@ -132,13 +142,7 @@ def _read(
 
 
 def _check_combination(
-    task: Task | None,
-    true: Argument,
-    are_scores: bool,
-    tnorm: Any,
-    elementwise: bool,
-    top_k: Any,
-    prevalence: Any,
+    task: Task | None, are_scores: bool, tnorm: Any, elementwise: bool, top_k: Any
 ) -> None:
     if elementwise and task == "multilabel":
         raise ValueError(
@@ -153,13 +157,6 @@ def _check_combination(
     if top_k is not None and (tnorm is not None or task == "ordinal"):
         other = "task='ordinal'" if tnorm is None else "tnorm"
         raise ValueError(f"top_k predicts a set of labels, which {other} can't score. Pass one.")
-    if prevalence is not None and (
-        task == "multilabel" or (tnorm is not None and (true.is_matrix or has_fractions(true)))
-    ):
-        raise ValueError(
-            "prevalence needs one true class for each sample, but y_true is multilabel or soft. "
-            "For one-hot rows pass task='multiclass'; otherwise reweight with sample_weight=."
-        )
 
 
 def _check_task(
@@ -181,9 +178,12 @@ def _check_task(
             "Multilabel data needs two matrices; for one-hot rows, pass task='multiclass'."
         )
     if task == "ordinal" and (are_scores or tnorm is not None):
-        raise ValueError("task='ordinal' takes grades, not scores. Leave out threshold and tnorm.")
+        raise ValueError("task='ordinal' takes classes, not scores. Leave out threshold and tnorm.")
     if are_scores and tnorm is not None:
-        raise ValueError("threshold cuts the scores and tnorm keeps them. Pass only one of them.")
+        raise ValueError(
+            "threshold turns scores into 0 or 1, and tnorm keeps them as soft labels. Pass only "
+            "one of them."
+        )
     has_entries = task == "multilabel" or (
         tnorm is not None and true.is_matrix and predicted.is_matrix
     )

@@ -64,6 +64,12 @@ def take_columns(matrix: Argument, at: Codes) -> Argument:
     return replace(matrix, values=values)
 
 
+def with_numbered_classes(scores: Argument) -> Argument:
+    """Say that column j holds the scores of class j."""
+    # Numbered columns would be read as having no names, so spell them out.
+    return replace(scores, columns=np.arange(scores.shape[1]).astype(str).astype(object))
+
+
 def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labels:
     """Name the columns of per-class scores, given the classes seen on the other side."""
     width = matrix.shape[1]
@@ -91,8 +97,8 @@ def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labe
             raise ValueError(
                 f"{matrix.name} has {width} columns of scores, but the data has {len(classes)} "
                 f"classes ({listing(classes)}). If one of them marks padding, leave its samples "
-                "out with mask=. Only if the model never saw a real class, pass labels= with "
-                "the class of each column; that class's samples then count as errors."
+                "out with ignore_index=. Only if the model never saw a real class, pass labels= "
+                "with the class of each column; that class's samples then count as errors."
             )
         source = "the data has" if labels is None else "labels has"
         raise ValueError(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._typing import Array, Codes, Labels
 from ..exceptions import listing
-from ._columns import align_columns
+from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense, read
 from ._frames import Coded, column_names
 from ._samples import check_length, read_mask
@@ -35,9 +35,9 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
         )
     if _is_list_of_samples(y_true):
         return _flatten_each(y_true, y_pred, name, mask, class_axis)
-    true, predicted = _read_any_shape(y_true, "y_true"), _read_any_shape(y_pred, name)
+    true, predicted = read_any_shape(y_true, "y_true"), read_any_shape(y_pred, name)
     check_length(predicted, true.shape[0])
-    given = None if mask is None else _read_any_shape(mask, "mask")
+    given = None if mask is None else read_any_shape(mask, "mask")
     predicted, given = (_by_column_name(true, other) for other in (predicted, given))
     shape = true.shape
     if class_axis is None:
@@ -75,11 +75,26 @@ def number_classes(true: Argument, scores: Argument, labels: Labels | None) -> A
             f"{width - 1}. If that marks padding, pass ignore_index={odd[0]:g}. If the classes "
             "are numbered differently, pass labels= with the class of each score."
         )
-    # Numbered columns would be read as having no names, so spell them out.
-    return replace(scores, columns=np.arange(width).astype(str).astype(object))
+    if labels is not None and not set(labels.tolist()) <= set(range(width)):
+        raise ValueError(
+            f"labels has {listing(labels)}, but {scores.name} has scores for {width} classes. "
+            f"Choose among the classes 0 to {width - 1}, or name all {width} in order."
+        )
+    return with_numbered_classes(scores)
 
 
-def _read_any_shape(given: Any, name: str) -> Argument:
+def n_class_scores(y_pred: Any, class_axis: int | None) -> int:
+    """Return the number of scores that valid predictions have for each entry, or else 1."""
+    if class_axis is None:
+        return 1
+    if len(shape := getattr(y_pred, "shape", ())) > 1:
+        return int(shape[class_axis])
+    first = next((sample for sample in _as_list(y_pred) if _size(sample)), None)
+    return 1 if first is None else int((1, *np.shape(first))[class_axis])
+
+
+def read_any_shape(given: Any, name: str) -> Argument:
+    """Read an array-like with any number of axes."""
     if hasattr(type(given), "detach"):  # a tensor, which may record gradients
         given = given.detach()
         given = (given.float() if "bfloat" in str(given.dtype) else given).numpy()
@@ -197,7 +212,7 @@ def _flatten_each(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: An
         check_length(Argument(own, np.empty(len(samples))), len(truths))
     parts, lengths = [], np.zeros(len(truths), dtype=np.intp)
     for at, samples in enumerate(zip(truths, predictions, masks, strict=True)):
-        if not (np.size(samples[0]) or np.size(samples[1])):
+        if not (_size(samples[0]) or _size(samples[1])):
             continue
         true, predicted, seen = (None if one is None else _batch_of(one) for one in samples)
         try:
@@ -213,6 +228,10 @@ def _flatten_each(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: An
         None if mask is None else np.concatenate([part.mask for part in parts]),
         lengths,
     )
+
+
+def _size(sample: Any) -> int:
+    return math.prod(np.shape(sample))  # np.size would find a tensor's method
 
 
 def _batch_of(sample: Any) -> Any:

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy import sparse
+
 from ._containers import Argument, read
 from ._elementwise import flatten
 from ._padding import without_padding
@@ -11,6 +14,10 @@ from ._scores import read_predictions
 OBSERVED_KEYWORDS = (
     *("sample_weight", "mask", "sample_count"),
     *("ignore_index", "elementwise", "class_axis"),
+)
+ELEMENTWISE_REMEDY = (
+    "For images, tokens or several outputs, with a class in each entry, pass elementwise=True; "
+    "then ignore_index= names the padding, and class_axis= the axis of any class scores."
 )
 
 
@@ -45,7 +52,7 @@ def read_observed(
             true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
         except ValueError as error:
             if _may_be_elementwise(y_true):
-                raise ValueError(f"{error} {_ELEMENTWISE}") from None
+                raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
             raise
         check_length(predicted, true.shape[0])
     elif elementwise not in (True, False, None):
@@ -71,10 +78,10 @@ def read_observed(
     return Observed(true, predicted, samples, entries)
 
 
-_ELEMENTWISE = (
-    "For images or tokens, with a class in each entry, pass elementwise=True, and class_axis= if "
-    "the predictions have a score for each class."
-)
+def holds_classes(matrix: Any) -> bool:
+    """Tell whether a numeric matrix has whole numbers other than 0 and 1."""
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    return bool((((values < 0) | (values > 1)) & (values == np.rint(values))).any())
 
 
 def _may_be_elementwise(y_true: Any) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Bools
-from ._columns import align_columns
+from .._typing import Array, Bools, Labels
+from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense
 from ._frames import Coded
 from ._labels import as_labels
@@ -51,6 +51,16 @@ def without_padding(true: Argument, ignore_index: Any, mask: Any) -> Any:
     (_, given), _, _ = align_columns([true, given], None)
     columns = given.columns if true.columns is None else true.columns
     return Argument("mask", real & dense(given.values), columns)
+
+
+def number_beside_padding(scores: Argument, labels: Labels, ignore_index: Any) -> Argument:
+    """Number the columns of scores if they are just ``labels`` and a padding class, such as 0."""
+    if not scores.is_matrix or scores.columns is not None or len(labels) == scores.shape[1]:
+        return scores
+    numbers, named = set(range(scores.shape[1])), set(labels.tolist())
+    if named <= numbers <= named.union(read_ignore_index(ignore_index)):
+        return with_numbered_classes(scores)
+    return scores
 
 
 def _differs(values: Any, labels: list[Any]) -> Bools:

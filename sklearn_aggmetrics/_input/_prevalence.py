@@ -3,31 +3,66 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._typing import Floats, Labels
+from .._typing import Codes, Floats, Labels, Task
 from ..exceptions import listing
 from ._codes import recode, sorted_classes
+from ._containers import Argument
 from ._frames import Coded
 from ._labels import check_comparable, positions, read_labels
 from ._samples import Prevalence, Samples
 from ._schema import positive_class
+from ._scores import has_fractions
 
 _ROUNDED_SUM = 0.005  # how far from 1 the shares may add up to, after rounding
 
 
-def with_prevalence(samples: Samples, true: Coded, given: Any, pos_label: Any) -> Samples:
-    """Reweight the samples so that each true class has its share of the same total weight."""
+class ClassFactors(NamedTuple):
+    """In place of a prevalence, for a part of the data: the weights found from all of it."""
+
+    classes: Labels
+    factors: Floats
+
+    @classmethod
+    def of(cls, given: Any, classes: Labels, totals: Floats, pos_label: Any) -> "ClassFactors":
+        """Find the factors, given the total weight of each true class."""
+        if not totals.any():
+            return cls(classes, totals)
+        wanted = class_shares(given, classes, totals, pos_label) * totals.sum()
+        return cls(classes, np.divide(wanted, totals, out=np.zeros(len(totals)), where=totals > 0))
+
+
+def check_reweightable(true: Argument, task: Task | None, tnorm: Any) -> None:
+    is_one_hot = task not in (None, "multilabel") and tnorm is None
+    is_soft = tnorm is not None and has_fractions(true)
+    if task == "multilabel" or is_soft or (true.is_matrix and not is_one_hot):
+        raise ValueError(
+            "prevalence needs one true class for each sample, but y_true is multilabel or soft. "
+            "For one-hot rows pass task='multiclass'; otherwise reweight with sample_weight=."
+        )
+
+
+def class_totals(samples: Samples, true: Coded) -> tuple[Labels, Codes, Floats]:
+    """Return the true classes, each sample's position among them, and their total weights."""
     seen = sorted_classes(true)
     codes = recode(true, seen).copy()
-    totals = np.bincount(codes, samples.weights, len(seen))
+    return seen, codes, np.bincount(codes, samples.weights, len(seen)).astype(np.float64)
+
+
+def with_prevalence(samples: Samples, true: Coded, given: Any, pos_label: Any) -> Samples:
+    """Reweight the samples so that each true class has its share of the same total weight."""
+    seen, codes, totals = class_totals(samples, true)
     if not totals.any():  # there is nothing to score, which has an error of its own
         return samples
-    shares = class_shares(given, seen, totals, pos_label)
     weights = samples.weights_of_one_copy
+    if isinstance(given, ClassFactors):
+        factors = given.factors[positions(given.classes, seen)][codes]
+        return samples.with_weights(factors if weights is None else factors * weights)
+    shares = class_shares(given, seen, totals, pos_label)
     prevalence = Prevalence(codes, shares, None if weights is None else weights.copy())
     return replace(samples, prevalence=prevalence).reweighted()
 

@@ -66,6 +66,7 @@ def _from_one_hot(
     if (np.diff(ones.indptr) != 1).any() or (ones.data != 1).any():
         raise ValueError(
             "y_true is a matrix, and not every row has a single 1 among zeros, so it is not "
-            "one class a row. Pass task='multilabel', or tnorm= for degrees of membership."
+            "one-hot. Pass task='multilabel' for several labels, tnorm= for soft labels, or "
+            "elementwise=True if each entry is a class."
         )
     return Argument("y_true", Coded(ones.indices, columns)), predicted

@@ -1,6 +1,7 @@
-"""The speed of ``confidence_interval`` and ``compare``, against a loop over scikit-learn."""
+"""The speed of ``confidence_interval`` and ``compare``, beside scikit-learn and rapidstats."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from .timing import best_times, machine, peak_megabytes
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 N_RESAMPLES = 1000
+TARGET = 0.6  # of the time of rapidstats
 N_PEER_CALLS = 10  # the peer's time is scaled up from these
 
 
@@ -20,7 +22,7 @@ def noisy(y, other, rng):
 
 
 def time_interval(name, y, p, weights=None, groups=None):
-    """Time a whole call, counting included. The peer is not charged for drawing its rows."""
+    """Time a whole call, counting included. The peer is not charged for drawing samples."""
 
     def ours():
         im = agg.IndicatorMatrix(y, p, sample_weight=weights)
@@ -35,9 +37,38 @@ def time_interval(name, y, p, weights=None, groups=None):
     times = best_times({"ours": ours, "peer": peer})
     theirs = times["peer"] * N_RESAMPLES / N_PEER_CALLS
     print(
-        f"{name:<36}{1000 * times['ours']:9.1f} ms{theirs:9.1f} s"
+        f"{name:<40}{1000 * times['ours']:9.1f} ms{theirs:9.1f} s"
         f"{theirs / times['ours']:8.0f}x{peak_megabytes(ours):7.0f} MB"
     )
+
+
+def time_weighted_binary(rng, n_samples):
+    """Time one interval beside rapidstats, which may use every core, under both its samplers."""
+    try:
+        import rapidstats
+    except ImportError:
+        print("Install rapidstats to time the interval on weighted binary samples beside it.")
+        return
+    y, other = rng.random((2, n_samples)) < 0.3
+    p, weights = noisy(y, other, rng), rng.random(n_samples)
+
+    def ours():
+        im = agg.IndicatorMatrix(y, p, sample_weight=weights)
+        agg.confidence_interval(im, "f1", n_resamples=N_RESAMPLES, random_state=0)
+
+    def peer(method):
+        bootstrap = rapidstats.Bootstrap(N_RESAMPLES, sampling_method=method, seed=0)
+        bootstrap.confusion_matrix(y, p, sample_weight=weights)
+
+    methods = ("multinomial", "poisson")
+    times = best_times({"ours": ours, **{method: partial(peer, method) for method in methods}})
+    print(f"binary F1, a weight for each sample: {times['ours']:.2f} s")
+    for method in methods:
+        ratio = times["ours"] / times[method]
+        print(
+            f"  rapidstats, {method}: {times[method]:.2f} s; ours takes {ratio:.2f} times as long "
+            f"(target: at most {TARGET})"
+        )
 
 
 def time_comparison():
@@ -60,17 +91,18 @@ def time_comparison():
 
 def main():
     print(machine())
-    print(f"{N_RESAMPLES} resamples of macro-F1 on 100,000 rows, against as many f1_score calls")
-    print(f"{'':<36}{'ours':>12}{'peer':>11}{'ratio':>9}{'peak':>10}")
-    rng, n_rows = np.random.default_rng(0), 100_000
-    y, other = rng.integers(10, size=(2, n_rows))
+    print(f"{N_RESAMPLES} resamples of macro-F1 on 100,000 samples, against as many f1_score calls")
+    print(f"{'':<40}{'ours':>12}{'peer':>11}{'ratio':>9}{'peak':>10}")
+    rng, n_samples = np.random.default_rng(0), 100_000
+    y, other = rng.integers(10, size=(2, n_samples))
     p = noisy(y, other, rng)
     time_interval("10 classes", y, p)
-    time_interval("10 classes, 1000 groups", y, p, groups=rng.integers(1000, size=n_rows))
-    time_interval("10 classes, a weight for each row", y, p, weights=rng.random(n_rows))
+    time_interval("10 classes, 1000 groups", y, p, groups=rng.integers(1000, size=n_samples))
+    time_interval("10 classes, a weight for each sample", y, p, weights=rng.random(n_samples))
     for n_labels in (5, 20):
-        Y, other = rng.random((2, n_rows, n_labels)) < 0.2
+        Y, other = rng.random((2, n_samples, n_labels)) < 0.2
         time_interval(f"{n_labels} labels", Y, noisy(Y, other, rng))
+    time_weighted_binary(rng, n_samples)
     time_comparison()
 
 
