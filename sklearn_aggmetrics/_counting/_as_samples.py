@@ -62,7 +62,8 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
     if data is None:
         raise ValueError(
             "Only counts of single-label predictions that know the whole confusion matrix can be "
-            "reweighted. Pass prevalence= with the predictions, or use Counts.from_confusion_matrix."
+            "reweighted. Pass prevalence= with the predictions, or use "
+            "Counts.from_confusion_matrix."
         )
     weights = data.samples.weights
     assert weights is not None

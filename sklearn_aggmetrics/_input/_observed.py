@@ -1,15 +1,21 @@
 """The observed part of the truth and the predictions, before anything is read as a class."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from .._typing import Bools
+from ._codes import chunks
 from ._containers import Argument, read
 from ._elementwise import flatten
 from ._padding import without_padding
 from ._samples import Samples, check_length, read_samples
 from ._scores import read_predictions
+
+_MANY = 2**15  # rows; so many int64 stay in the processor's cache
+_LARGEST_BYTE = 255
 
 OBSERVED_KEYWORDS = (
     *("sample_weight", "mask", "sample_count"),
@@ -74,8 +80,23 @@ def read_observed(
     n_samples = true.shape[0] if lengths is None else len(lengths)
     samples, entries = read_samples(n_samples, sample_weight, mask, sample_count, lengths)
     if samples.kept is not None:
-        true, predicted = true.take_samples(samples.kept), predicted.take_samples(samples.kept)
+        true, predicted = (_observed_rows(side, samples.kept) for side in (true, predicted))
     return Observed(true, predicted, samples, entries)
+
+
+def _observed_rows(argument: Argument, kept: Bools) -> Argument:
+    """Copy the observed rows; many small labels as bytes, in a fraction of the time and memory."""
+    values = argument.values
+    is_wide = type(values) is np.ndarray and values.dtype.kind in "iu" and values.itemsize > 1
+    if not is_wide or values.ndim > 1 or len(values) < _MANY:
+        return argument.take_samples(kept)
+    small = []
+    for at in chunks(len(values), _MANY):
+        rows = values[at][kept[at]]
+        if rows.view(f"u{rows.itemsize}").max(initial=0) > _LARGEST_BYTE:  # or is negative
+            return argument.take_samples(kept)
+        small.append(rows.astype(np.uint8))
+    return replace(argument, values=np.concatenate(small))
 
 
 def holds_classes(matrix: Any) -> bool:

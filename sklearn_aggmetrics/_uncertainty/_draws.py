@@ -6,14 +6,20 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from .._typing import Codes, Floats
+from .._typing import Array, Codes
 
 _MULTINOMIAL_COST = 8  # of one category, in draws of a single sample
 _MANY = 2**13  # from so many samples on, Poisson counts are quicker than single draws
-_LEVELS = 2**16  # the resolution of the table of Poisson counts
+_FEW_COPIES = 8  # a member with no more is never drawn 256 times
+_LEVELS = 2**16  # of the uniform numbers that Poisson counts are made from
 
 
-def sampler(sizes: Codes, rng: np.random.Generator) -> Callable[[Floats], None]:
+def type_of_counts(sizes: Codes) -> type:
+    """Return bytes for many members of few copies: writing floats takes as long as drawing."""
+    return np.uint8 if len(sizes) >= _MANY and sizes.max() <= _FEW_COPIES else np.float64
+
+
+def sampler(sizes: Codes, rng: np.random.Generator) -> Callable[[Array], None]:
     """Return a function that fills each row of an array with one resample.
 
     The population has ``sizes`` copies of each member, and a resample is as large as it is.
@@ -21,7 +27,7 @@ def sampler(sizes: Codes, rng: np.random.Generator) -> Callable[[Floats], None]:
     size, n_distinct = int(sizes.sum()), len(sizes)
     if n_distinct * _MULTINOMIAL_COST <= size:
 
-        def by_member(counts: Floats) -> None:
+        def by_member(counts: Array) -> None:
             counts[:] = rng.multinomial(size, sizes / size, len(counts))
 
         return by_member
@@ -30,12 +36,12 @@ def sampler(sizes: Codes, rng: np.random.Generator) -> Callable[[Floats], None]:
     further = np.repeat(np.arange(n_distinct), sizes - 1)
     draw = _poisson_sampler(size, rng) if size >= _MANY else None
 
-    def by_sample(counts: Floats) -> None:
+    def by_sample(counts: Array) -> None:
         for resample in counts:
             drawn = draw() if draw else np.bincount(rng.integers(size, size=size), minlength=size)
             resample[:] = drawn[:n_distinct]
             if len(further):
-                np.add.at(resample, further, drawn[n_distinct:].astype(np.float64))
+                np.add.at(resample, further, drawn[n_distinct:].astype(resample.dtype))
 
     return by_sample
 
@@ -44,20 +50,25 @@ def _poisson_sampler(size: int, rng: np.random.Generator) -> Callable[[], Codes]
     """Return a function that draws ``size`` of as many samples, and counts each.
 
     Given their sum, independent Poisson counts are those of so many draws with replacement. So
-    look up Poisson counts whose sum falls a little short, and make the remaining draws singly.
+    draw Poisson counts whose sum falls a little short, and make the remaining draws singly.
     """
     mean = 1 - 2.5 / math.sqrt(size)
-    steps = np.rint(special.pdtr(np.arange(12), mean) * _LEVELS).astype(np.intp)
-    table = np.repeat(np.arange(12, dtype=np.uint8), np.diff(steps, prepend=0))
-    positions, counts = np.empty(size, dtype=np.intp), np.empty(size, dtype=np.uint8)
+    steps = np.rint(special.pdtr(np.arange(12), mean) * _LEVELS)
+    steps = steps[steps < _LEVELS].astype(np.uint16)
+    # Sixteen counts add up within a byte, and bytes are added many at a time.
+    padded = np.zeros((16, -(-size // 16)), dtype=np.uint8)
+    counts, is_above = padded.ravel()[:size], np.empty(size, dtype=bool)
 
     def draw() -> Codes:
         remaining = -1
         while remaining < 0:
             bits = rng.integers(2**64, size=size // 4 + 1, dtype=np.uint64)
-            positions[:] = bits.view(np.uint16)[:size]
-            table.take(positions, out=counts, mode="wrap")
-            remaining = size - int(counts.sum(dtype=np.uint32 if size < 2**31 else np.int64))
+            uniform = bits.view(np.uint16)[:size]
+            np.greater_equal(uniform, steps[0], out=counts.view(bool))
+            for step in steps[1:]:  # a few comparisons are quicker than one look-up in a table
+                np.greater_equal(uniform, step, out=is_above)
+                np.add(counts, is_above.view(np.uint8), out=counts)
+            remaining = size - int(padded.sum(axis=0, dtype=np.uint8).sum(dtype=np.int64))
         np.add.at(counts, rng.integers(size, size=remaining), np.uint8(1))
         return counts
 

@@ -19,7 +19,8 @@ from .._input._frames import Coded
 from .._input._hashing import hash_sums, hashed
 from .._input._samples import check_length
 from .._typing import Array, Codes, Floats
-from ._draws import sampler
+from ._draws import sampler, type_of_counts
+from ._weighted_counts import WeightedCounts
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,10 @@ class Population:
     def counts_of(self, data: Data, whole: CountTable) -> GroupCounts:
         """Tabulate what each member adds to the table of one model."""
         distinct = data if self.examples is None else data.take(self.examples)
-        return GroupCounts(distinct, whole, self.weights)
+        counts = WeightedCounts if WeightedCounts.is_quicker(self.weights) else GroupCounts
+        return counts(distinct, whole, self.weights)
 
-    def draw(self, n_resamples: int, at_once: int, rng: np.random.Generator) -> Iterator[Floats]:
+    def draw(self, n_resamples: int, at_once: int, rng: np.random.Generator) -> Iterator[Array]:
         """Yield batches of resamples, each a row that says how often every member is drawn.
 
         A stated prevalence is not an estimate, so each class then keeps its size and its weight.
@@ -68,8 +70,9 @@ class Population:
                 for a, b in pairwise(self.strata)
             ]
             totals = self._totals()
+        dtype = type_of_counts(self.sizes) if totals is None else np.float64
         for start in range(0, n_resamples, at_once):
-            counts = np.empty((min(at_once, n_resamples - start), len(self.sizes)))
+            counts = np.empty((min(at_once, n_resamples - start), len(self.sizes)), dtype)
             for at, fill in parts:
                 fill(counts[:, at])
                 if totals is not None and np.ptp(totals[at]):

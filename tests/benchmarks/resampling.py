@@ -1,7 +1,6 @@
 """The speed of ``confidence_interval`` and ``compare``, beside scikit-learn and rapidstats."""
 
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +42,7 @@ def time_interval(name, y, p, weights=None, groups=None):
 
 
 def time_weighted_binary(rng, n_samples):
-    """Time one interval beside rapidstats, which may use every core, under both its samplers."""
+    """Time one interval beside rapidstats, which may use every core."""
     try:
         import rapidstats
     except ImportError:
@@ -56,19 +55,14 @@ def time_weighted_binary(rng, n_samples):
         im = agg.IndicatorMatrix(y, p, sample_weight=weights)
         agg.confidence_interval(im, "f1", n_resamples=N_RESAMPLES, random_state=0)
 
-    def peer(method):
-        bootstrap = rapidstats.Bootstrap(N_RESAMPLES, sampling_method=method, seed=0)
-        bootstrap.confusion_matrix(y, p, sample_weight=weights)
+    def peer():
+        rapidstats.Bootstrap(N_RESAMPLES, seed=0).confusion_matrix(y, p, sample_weight=weights)
 
-    methods = ("multinomial", "poisson")
-    times = best_times({"ours": ours, **{method: partial(peer, method) for method in methods}})
-    print(f"binary F1, a weight for each sample: {times['ours']:.2f} s")
-    for method in methods:
-        ratio = times["ours"] / times[method]
-        print(
-            f"  rapidstats, {method}: {times[method]:.2f} s; ours takes {ratio:.2f} times as long "
-            f"(target: at most {TARGET})"
-        )
+    times = best_times({"ours": ours, "peer": peer})
+    print(
+        f"binary F1, a weight for each sample: {times['ours']:.2f} s, and rapidstats "
+        f"{times['peer']:.2f} s; ratio {times['ours'] / times['peer']:.2f} (target: {TARGET})"
+    )
 
 
 def time_comparison():

@@ -104,7 +104,7 @@ def test_two_columns_of_logits_are_noticed_in_a_threshold_search():
 
 
 def test_the_error_for_padding_advises_a_mask():
-    with pytest.raises(ValueError, match=r"padding, leave its samples out with mask="):
+    with pytest.raises(ValueError, match=r"padding, leave its samples out with ignore_index="):
         agg.score(PADDED, THREE, "f1", "macro")
 
 
