@@ -13,7 +13,7 @@ from ._columns import align_columns
 from ._containers import Argument, dense
 from ._data import Data, SparseMultilabel, sample_slices
 from ._label_scores import LabelScores, keep_observed
-from ._labels import NO_LABELS, concatenate, positions, split_classes, union
+from ._labels import NO_LABELS, positions, union
 from ._samples import Samples
 from ._schema import Schema
 from ._scores import value_range
@@ -21,8 +21,10 @@ from ._scores import value_range
 
 def top_k_classes(scores: ClassScores, k: Any) -> Data:
     """Predict k classes for each sample. More than one makes the data multilabel."""
-    labels, others = split_classes(union(scores.classes, NO_LABELS), scores.labels)
-    order = positions(scores.classes, concatenate(labels, others))
+    ranked = union(scores.classes, NO_LABELS)
+    labels = ranked if scores.labels is None else scores.labels
+    # Scoring only some of the classes must not let those win the ties.
+    order = positions(scores.classes, labels if (positions(labels, ranked) >= 0).all() else ranked)
     order = order[order >= 0]
     is_in_order = (np.diff(order) > 0).all()
     chosen = _highest(scores.scores if is_in_order else scores.scores[:, order], None, k)

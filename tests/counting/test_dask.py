@@ -204,3 +204,49 @@ def test_degrees_that_could_be_classes_are_refused():
 def test_an_unknown_keyword_is_refused():
     with pytest.raises(TypeError, match="Use operator="):
         agg.score(lazy([0, 1]), lazy([0, 1]), "f1", average="macro")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "logits",
+        "masks",
+        "probabilities",
+        "words",
+        "padded scores",
+        "counted",
+        "top k",
+        "reweighted",
+    ],
+)
+def test_more_kinds_of_input_are_counted_as_in_memory(kind):
+    rng = np.random.default_rng(0)
+    y, logits = np.sort(rng.integers(3, size=(12, 4, 5)), axis=0), rng.random((12, 3, 4, 5))
+    padded, rows = np.where(rng.random(y.shape) < 0.3, -100, y), logits[:, :, 0, 0]
+    padded[:3] = -100
+    each, padding = {"elementwise": True}, {"ignore_index": -100}
+    true, predicted, options = {
+        "logits": (padded, logits, {"class_axis": 1, **each, **padding}),
+        "masks": (
+            y,
+            logits.argmax(axis=1),
+            {"mask": padded >= 0, "sample_weight": rows[:, 0], **each},
+        ),
+        "probabilities": (padded.clip(max=1), logits[:, 0], {**each, **padding}),
+        "words": (np.array(list("abc"))[y], logits, {"class_axis": 1, **each}),
+        "padded scores": (np.array([-100] * 3 + [0, 1, 2] * 3), rows, padding),
+        "counted": (np.arange(12) // 3, rows, {"sample_count": (np.arange(12) < 9) * 3}),
+        "top k": (y[:, 0, 0], rows, {"top_k": 2, "prevalence": {0: 0.5, 1: 0.3, 2: 0.2}}),
+        "reweighted": (
+            y[:, 0, 0] > 0,
+            rows[:, 0],
+            {"prevalence": 0.1, "sample_weight": rows[:, 1]},
+        ),
+    }[kind]
+    expected = agg.Counts.from_predictions(true, predicted, **options)
+    lazy = {k: da.from_array(v, 4) if np.ndim(v) else v for k, v in options.items()}
+    for other in (predicted, da.from_array(predicted, 2)):
+        found = agg.Counts.from_predictions(da.from_array(true, 3), other, **lazy)
+        pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
+        assert found._table().dependence == expected._table().dependence
+        assert found._table().weights == pytest.approx(expected._table().weights)

@@ -103,7 +103,7 @@ def test_two_columns_of_logits_are_noticed_in_a_threshold_search():
     assert sum("their difference" in str(warning.message) for warning in log) == 1
 
 
-def test_the_error_for_padding_advises_a_mask():
+def test_the_error_for_padding_names_ignore_index():
     with pytest.raises(ValueError, match=r"padding, leave its samples out with ignore_index="):
         agg.score(PADDED, THREE, "f1", "macro")
 
