@@ -29,8 +29,9 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     Notes
     -----
     Labels are of one type. If the classes are numbers and the predictions include named actions,
-    convert both ``y_true`` and ``y_pred`` with ``.astype(str)``; the cost matrix stays as it is.
-    :func:`mean_cost` and scorers need no such conversion.
+    convert both ``y_true`` and ``y_pred`` with ``.astype(str)`` for ``evaluate`` and
+    ``IndicatorMatrix``; the cost matrix stays as it is. :func:`score` and scorers need no
+    conversion.
 
     Examples
     --------

@@ -250,6 +250,11 @@ class Measure:
             )
         return float(values[0])
 
+    @property
+    def _with_actions(self) -> Any:
+        """For a cost matrix with actions that are not classes, a function that recodes input."""
+        return getattr(self.fn.function, "with_actions", None)
+
     def _checked(self) -> Self:
         """Return the measure, unless its formula has changed meaning."""
         if not self.fn.vectorized and not still_gives(self.fn, self._probed, self._guards):
@@ -435,6 +440,8 @@ def score_input(
     """Take the user's arguments to a number, in one pass and with no copy of them."""
     measure, operator = measure._checked(), operator_for(measure, operator)
     check_undefined(undefined)
+    if measure._with_actions:
+        y_true, y_pred, data = measure._with_actions(y_true, y_pred, data)
     table = count_input(y_true, y_pred, data, parts_for(measure, operator))
     value = table_value(table, measure, operator, undefined)
     warn_of_mistakes(table, y_true, y_pred, data)

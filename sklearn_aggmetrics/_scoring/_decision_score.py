@@ -124,8 +124,8 @@ class DecisionScore:
                 return float(best_threshold(y_true, y_pred, measure, operator, **options).score)
             except NoFeasibleThresholdError:
                 return worst
-        if self.prices_actions:
-            y_true, y_pred, data = measure.fn.function.with_actions(y_true, y_pred, data)
+        if measure._with_actions:
+            y_true, y_pred, data = measure._with_actions(y_true, y_pred, data)
         parts = (*parts_for(measure, operator), *self.constraints.parts(operator))
         table = count_input(y_true, y_pred, data, parts)
         table.check_observed()
@@ -134,11 +134,6 @@ class DecisionScore:
             return worst
         warn_if_costs_cancel(table, measure, operator)
         return float(table_value(table, measure, operator, self.undefined))
-
-    @property
-    def prices_actions(self) -> bool:
-        """Whether the measure is a cost matrix with actions that are not classes."""
-        return hasattr(self.measure.fn.function, "with_actions")
 
     def value_of_class_scores(
         self, y_true: Any, scores: Array, classes: Labels, **metadata: Any

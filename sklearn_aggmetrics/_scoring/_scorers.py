@@ -125,7 +125,7 @@ def make_scorer(
             "is given. Pass one of them, or leave response_method out to score predict."
         )
     measure, options = score.measure, {"operator": score.operator, **score.options}
-    if score.data.keys() - {"labels", "pos_label"} or score.prices_actions:
+    if score.data.keys() - {"labels", "pos_label"}:
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.

@@ -257,3 +257,8 @@ def test_many_classes_take_little_memory():
     assert peak < 100e6
     with pytest.raises(ValueError, match="at most 2000"):
         agg.score(y, p, agg.make_measure(np.trace, input="matrix"))
+
+
+def test_an_action_is_priced_beside_numeric_classes():
+    cost = agg.cost_measure(pd.DataFrame([[0, 1, 0.25], [4, 0, 0.5]], columns=[0, 1, "review"]))
+    assert agg.score([0, 1, 1], [0, "review", 0], cost) == approx(4.5 / 3)
