@@ -179,6 +179,8 @@ _SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
 
 def is_dask(given: Any) -> bool:
     """Tell whether this is a Dask collection, without importing Dask."""
+    if given is None:
+        return False
     kind = type(given)
     return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
 

@@ -1,5 +1,6 @@
 """Cells of binary and multiclass data, with no one-hot matrix and no large table."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._table import NEARLY_ALL, Confusion, CountTable
 
 _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 _FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
+_FEW_CLASSES = 12  # up to here one product turns the confusion table of few samples into cells
 _TABLE_CLASSES = 128  # up to here a confusion table is small enough to be the quickest
 _LARGEST_OWN_CODE = 2**18  # integer labels beyond this are hashed rather than used as codes
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -20,6 +22,9 @@ _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 def count_single_label(data: SingleLabel) -> CountTable:
     """Count each class, one-vs-rest."""
+    if (cells := _count_few(data)) is not None:
+        classes = np.arange(cells.shape[1]) if data.names is None else data.names.copy()
+        return CountTable(Schema.of_classes(classes, None, data.pos_label, data.task), cells)
     counted = _count_codes(data)
     if counted is None:
         return count_single_label(data.named())
@@ -73,6 +78,31 @@ def count_confusion(data: SingleLabel) -> Confusion:
     return Confusion(pairs // size, pairs % size, table[pairs])
 
 
+def _count_few(data: SingleLabel) -> Cells | None:
+    """Count the usual fold of a search, where the time goes into calling NumPy, in few calls.
+
+    Returns None unless there are few samples and classes, and every code occurs.
+    """
+    samples, y, p = data.samples, data.y, data.p
+    is_plain = samples.weights is None and data.labels is None
+    if not (is_plain and 0 < samples.count <= _FEW_SAMPLES):
+        return None
+    size = max(_highest(y), _highest(p)) + 1 if data.names is None else len(data.names)
+    if size > _FEW_CLASSES:
+        return None
+    table = np.bincount(_pair_keys(y, p, size), minlength=size * size)
+    sums: Cells = _sums_of_entries(size).dot(table).reshape(5, size)
+    return sums[:4] if all(sums[4].tolist()) else None
+
+
+@functools.cache
+def _sums_of_entries(size: int) -> Floats:
+    """Say which entries of a flat confusion table add up to each class's tp, fp, fn and tn, and
+    to its occurrences on either side."""
+    y, p = (side == np.arange(size)[:, None] for side in np.divmod(np.arange(size * size), size))
+    return np.concatenate([y & p, p > y, y > p, ~(y | p), y | p], dtype=np.float64)
+
+
 def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
     """Return tp, fp and fn for each code, and whether it occurs.
 
@@ -108,7 +138,9 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
 
 def _highest(codes: Codes) -> int:
     """Return the highest code, or a huge number if any is negative."""
-    top = int(np.maximum.reduce(codes.view(_UNSIGNED[codes.itemsize])))
+    unsigned = codes.view(_UNSIGNED[codes.itemsize])
+    is_short = len(codes) <= _FEW_SAMPLES  # argmax is the quicker to start, and the slower to run
+    top = int(unsigned.item(unsigned.argmax()) if is_short else np.maximum.reduce(unsigned))
     is_negative = codes.dtype.kind == "i" and top >> (8 * codes.itemsize - 1)
     return 2**64 if is_negative else top
 

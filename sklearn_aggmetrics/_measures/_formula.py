@@ -50,4 +50,9 @@ class Formula(Function):
                 vectors, which = distinct(cells.reshape(4, -1))
                 once_each = np.array([self.value(vector) for vector in vectors.T.tolist()])
                 values = once_each[which].reshape(cells.shape[1:])
-        return values if keep_infinite else np.where(np.isinf(values), np.nan, values)
+        if keep_infinite:
+            return values
+        is_infinite = np.isinf(values)
+        if np.count_nonzero(is_infinite):
+            return np.where(is_infinite, np.nan, values)
+        return np.array(values, dtype=np.float64)  # a copy, since a formula may return a cell
