@@ -2,7 +2,7 @@
 
 import re
 
-MOST_CHARACTERS = 2**30  # some 30 million labels
+MOST_CHARACTERS = 2**30
 # Saved counts are 3 levels deep and have about 20 lists and objects, however large the data.
 MOST_LEVELS = 32
 MOST_CONTAINERS = 10_000

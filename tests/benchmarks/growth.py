@@ -1,6 +1,6 @@
 """How the time and memory of every public function grow with ten times the input.
 
-    python -m tests.benchmarks.growth                     # takes about two minutes
+    python -m tests.benchmarks.growth                     # takes about a minute
     python -m tests.benchmarks.growth compare evaluate    # the functions whose name starts so
 
 Each function runs at a usual size, and then with ten times the samples, the labels, the segments
@@ -266,7 +266,7 @@ def run(row, data):
         call()  # this makes the input
         megabytes[axis] = peak_megabytes(call)
     seconds = best_times(calls, 3, enough=0.2, clock=time.process_time)
-    line, faults = f"{row.name:38}{seconds['usual'] * 1e3:8.2f}{megabytes['usual']:7.2f}", []
+    line, faults = f"{row.name:40}{seconds['usual'] * 1e3:8.2f}{megabytes['usual']:7.2f}", []
     for axis in AXES:
         if axis not in calls:
             line += " " * 15
@@ -293,7 +293,7 @@ def main():
     print(machine())
     print(f"Usual: {', '.join(f'{getattr(usual, axis):,} {axis}' for axis in AXES)}.")
     print(f"At {GROWTH} times each: how many times as long it takes, and its MB.")
-    print(f"{'':38}{'ms':>8}{'MB':>7}" + "".join(f"{axis:>15}" for axis in AXES))
+    print(f"{'':40}{'ms':>8}{'MB':>7}" + "".join(f"{axis:>15}" for axis in AXES))
     covered = {row.name.replace(".", ",").partition(",")[0] for row in ROWS}
     faults = [f"{name} has no row" for name in sorted({*agg.__all__} - covered - WITHOUT_SIZE)]
     for row in ROWS:
