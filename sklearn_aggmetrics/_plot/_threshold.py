@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._counting import warn_of_mistakes
-from .._decisions import _threshold_curve
 from .._decisions._best_threshold import read_objective, tune
 from .._decisions._classifier_scores import (
     choose_method,
@@ -17,7 +16,7 @@ from .._decisions._classifier_scores import (
     positive_position,
 )
 from .._decisions._constraints import read_constraints
-from .._decisions._threshold_curve import Objective
+from .._decisions._threshold_curve import Objective, shared_shortfall
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
 from .._drawing._axes import (
@@ -304,7 +303,7 @@ class ThresholdDisplay:
             The axes to draw on. By default a new figure is created.
         at_least, at_most : dict, default=None
             Limits on other measures that the best threshold must meet, such as
-            ``{"precision": 0.8}``. For two classes, the curve is faint where they are not met.
+            ``{"precision": 0.8}``. The curve is faint where they are not met.
         confidence_level : float, default=None
             If given, each limit must hold at its one-sided confidence bound.
         task : {"binary", "multilabel"}, default=None
@@ -328,12 +327,6 @@ class ThresholdDisplay:
             The computed values, and the artists.
         """
         check_matplotlib()
-        for keyword in ("threshold", "top_k"):
-            if kwargs.pop(keyword, None) is not None:
-                raise ValueError(
-                    f"{keyword} fixes the predictions, but ThresholdDisplay draws every threshold. "
-                    "Leave it out, or use OperatorDisplay."
-                )
         limits = read_constraints(at_least, at_most, confidence_level)
         objective = read_objective(measure, operator, undefined, constraints=limits)
         keywords = {
@@ -348,7 +341,9 @@ class ThresholdDisplay:
             "sample_count": sample_count,
             "prevalence": prevalence,
         }
-        data = ThresholdInput.read(y_true, y_score, **keywords)
+        # These are not styles of the curve, and the reader explains why they don't apply.
+        rules = {rule: kwargs.pop(rule, None) for rule in ("threshold", "top_k", "tnorm")}
+        data = ThresholdInput.read(y_true, y_score, **keywords, **rules)
         if data.multiclass is not None:
             raise _multiclass_error(data.n_columns)
         best = tune(data, objective)
@@ -425,12 +420,12 @@ class ThresholdDisplay:
 
 
 def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) -> Bools | None:
-    """Tell which thresholds of two-class data meet the constraints, if there are any."""
-    if not objective.constraints or data.classes is None:
+    """Tell which shared thresholds meet the constraints, if there are any."""
+    if not objective.constraints:
         return None
-    (sweep,) = _threshold_curve.label_sweeps(data)
-    steps = sweep.above.astype(np.float64).searchsorted(thresholds)
-    return np.asarray(_threshold_curve.two_class_shortfall(data, sweep, objective)[steps] == 0)
+    sweep = data.shared_sweep()
+    shortfall = shared_shortfall(data, sweep, objective._replace(weights=data.outline.weights))
+    return np.asarray(shortfall[sweep.above.astype(np.float64).searchsorted(thresholds)] == 0)
 
 
 def _multiclass_error(n_classes: int) -> ValueError:

@@ -178,7 +178,7 @@ def test_top_k_is_drawn_by_label_but_has_no_threshold():
         1,
         0,
     ]
-    with pytest.raises(ValueError, match="top_k fixes the predictions"):
+    with pytest.raises(ValueError, match="top_k .* does not apply"):
         ThresholdDisplay.from_predictions(y, scores, top_k=2)
 
 
@@ -193,6 +193,9 @@ def test_the_curve_is_bold_where_the_constraints_hold():
     limit = {"at_most": {"fpr": 0.01}}
     display = ThresholdDisplay.from_predictions(y, scores, "f1", "macro", **limit)
     assert display.best_score == agg.best_threshold(y, scores, "f1", "macro", **limit).score
+    for at in range(0, len(display.thresholds), 37):
+        alarms = ((scores >= display.thresholds[at]) & (y == 0)).sum(axis=0)
+        assert display.is_feasible[at] == (alarms <= 0.01 * (y == 0).sum(axis=0)).all()
 
 
 def test_multiclass_scores_are_refused_with_advice_that_works():
