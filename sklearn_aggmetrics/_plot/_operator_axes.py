@@ -105,6 +105,8 @@ def _legend_entries(ax: Any, layers: list[Layer]) -> dict[str, Any]:
     ours = [artist for layer in layers for artist in (layer["scatter"], *layer["lines"].values())]
     others = zip(*ax.get_legend_handles_labels(), strict=True)
     entries += [(handle, label) for handle, label in others if handle not in ours]
+    if not entries:  # matplotlib refuses empty lists
+        return {}
     return {"handles": [key for key, _ in entries], "labels": [text for _, text in entries]}
 
 
