@@ -112,10 +112,11 @@ class ClassCounts(SegmentCounts):
 
     def _own_blocks(self, parts: Parts, limit: int) -> Iterator[Block]:
         """Put segments with equally many classes together, so that no table has empty columns."""
-        widths, classes, entries = self._own_classes()
+        widths, classes, entries = self._own_classes(in_declared_order="confusion" in parts)
         starts, by_width = widths.cumsum() - widths, np.argsort(widths, kind="stable")
-        matrix = by_width.argsort()[entries.matrix]
-        entries = entries._replace(matrix=matrix).take(np.argsort(matrix, kind="stable"))
+        if (np.diff(widths) < 0).any():
+            matrix = by_width.argsort()[entries.matrix]
+            entries = entries._replace(matrix=matrix).take(np.argsort(matrix, kind="stable"))
         distinct_widths, firsts = np.unique(widths[by_width], return_index=True)
         lasts = [*firsts[1:], len(widths)]
         for width, first, last in zip(distinct_widths, firsts, lasts, strict=True):
@@ -128,12 +129,12 @@ class ClassCounts(SegmentCounts):
                 columns = starts[segments, None] + np.arange(len(like.labels))
                 yield Block(segments, table, classes[columns])
 
-    def _own_classes(self) -> tuple[Codes, Codes, Entries]:
+    def _own_classes(self, *, in_declared_order: bool = False) -> tuple[Codes, Codes, Entries]:
         """Return how many classes each segment has, those classes, and entries that index them."""
         matrix, true, predicted, weights = self.entries
         n_classes, order = len(self.whole.classes), self.whole.schema.order
         ranks = np.arange(n_classes)
-        if order is not None and self.whole.task != "ordinal":
+        if in_declared_order and order is not None and self.whole.task != "ordinal":
             ranks = positions(order, self.whole.classes).argsort(kind="stable").argsort()
         pairs = np.concatenate([matrix * n_classes + ranks[side] for side in (true, predicted)])
         which, used = renumber(pairs, len(self.sizes) * n_classes)
@@ -195,7 +196,7 @@ def count_segments(
 ) -> SegmentCounts:
     """Count data by the segment of each observed entry. ``whole`` is the table of the same data."""
     samples = data.samples.reweighted(codes)
-    sizes, weights = _sizes(samples, codes, n_segments), _summaries(samples, codes, n_segments)
+    weights = _summaries(samples, codes, n_segments)
     if isinstance(data, SingleLabel):
         data = data.named()
         assert data.names is not None
@@ -203,6 +204,10 @@ def count_segments(
         matrix, true, predicted, totals = summed(given, n_segments, len(data.names))
         at = positions(whole.classes, data.names)
         entries = Entries(matrix, at[true], at[predicted], totals)
+        if samples.weights is None and not samples.is_elementwise:  # this saves a pass
+            sizes: Codes = np.bincount(matrix, totals, n_segments).astype(np.int64)
+        else:
+            sizes = _sizes(samples, codes, n_segments)
         return ClassCounts(whole, sizes, weights, entries, are_labels_given)
 
     assert isinstance(data, Indicators)
@@ -211,6 +216,7 @@ def count_segments(
     is_shared = data.observed is None and not data.is_soft
     shared_tn = members @ np.full(len(codes), float(is_shared))
     cells = _label_cells(data, members, is_shared)
+    sizes = _sizes(samples, codes, n_segments)
     counts = LabelCounts(whole, sizes, weights, cells, shared_tn, None, None)
     if "samples" in parts:
         counts.vectors, counts.by_vector = _sample_cells(data, members)
@@ -219,10 +225,8 @@ def count_segments(
     return counts
 
 
-def split_data(
-    data: Data, codes: Codes, n_segments: int, *, are_labels_given: bool
-) -> Iterator[tuple[Codes, Data]]:
-    """Yield the positions of each segment's entries, and a snapshot of it with its own labels."""
+def split_data(data: Data, codes: Codes, n_segments: int) -> Iterator[tuple[Codes, Data]]:
+    """Yield the positions of each segment's entries, and its snapshot with the whole's labels."""
     data = data.snapshot()
     ends = np.bincount(codes, minlength=n_segments).cumsum()
     # ``take`` would unpack all the bits again for each segment.
@@ -232,11 +236,11 @@ def split_data(
             taken = [None if matrix is None else matrix[at] for matrix in matrices]
             yield at, data.of(data.samples.take(at), taken, data.schema)
         else:
-            yield at, data.take(at) if are_labels_given else _with_own_labels(data.take(at))
+            yield at, data.take(at)
 
 
 def split_counts(counts: SegmentCounts) -> Iterator[Data] | None:
-    """Rebuild each segment's samples in a fixed order; None unless the counts determine them."""
+    """Rebuild each segment's samples from its counts; None unless the counts determine them."""
     if not isinstance(counts, ClassCounts) or counts.whole.dependence is not None:
         return None
     whole, entries = counts.whole, counts.entries.take(counts.entries.weights > 0)
@@ -250,13 +254,11 @@ def split_counts(counts: SegmentCounts) -> Iterator[Data] | None:
     )
     if whole.task == "ordinal":
         data = Ordinal.of(samples, y, p, whole.classes)
-    given = counts.are_labels_given
-    return (
-        d for _, d in split_data(data, entries.matrix, len(counts.sizes), are_labels_given=given)
-    )
+    return (piece for _, piece in split_data(data, entries.matrix, len(counts.sizes)))
 
 
-def _with_own_labels(data: Data) -> Data:
+def with_own_labels(data: Data) -> Data:
+    """Return a segment's snapshot with only the classes that occur in it."""
     if isinstance(data, Ordinal):
         used, codes = np.unique(np.concatenate([data.y, data.p]), return_inverse=True)
         y, p = codes.reshape(2, -1)

@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._input._codes import chunks
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._table import NEARLY_ALL, Confusion, CountTable, Parts, SampleCells, distinct
+
+_CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 
 
 class Entries(NamedTuple):
@@ -25,24 +28,39 @@ def summed(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
     """Add up equal entries, and sort them. Weights of None are 1; entries of weight 0 stay."""
     matrix, true, predicted, weights = entries
     size, pairs = n_classes * n_classes, None
-    keys: Any = np.multiply(true, n_classes, dtype=np.int64, casting="unsafe")
-    keys += predicted
+    if n_matrices * size <= min(2 * len(matrix) + _CHUNK, 2**31 - 1):
+        return _summed_densely(entries, n_matrices, n_classes)
+    keys: Any = true.astype(np.int64) * n_classes + predicted
     if n_matrices * size >= 2**63:
         pairs, keys = np.unique(keys, return_inverse=True)
         size = len(pairs)
     keys += np.multiply(matrix, size, dtype=np.int64)
-    if n_matrices * size <= 2 * len(keys) + 2**16:
-        totals = np.bincount(keys)
-        used = np.flatnonzero(totals)
-        totals = (totals if weights is None else np.bincount(keys, weights))[used]
-    elif weights is None:
+    if weights is None:
         used, totals = np.unique(keys, return_counts=True)
     else:
         used, which = np.unique(keys, return_inverse=True)
         totals = np.bincount(which, weights)
-    matrix, used = np.divmod(used, max(size, 1))
-    true, predicted = np.divmod(used if pairs is None else pairs[used], max(n_classes, 1))
+    matrix, used = np.divmod(used, size)
+    true, predicted = np.divmod(used if pairs is None else pairs[used], n_classes)
     return Entries(matrix, true, predicted, totals.astype(np.float64))
+
+
+def _summed_densely(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
+    size = n_matrices * n_classes * n_classes
+    counts, sums = np.zeros(size, dtype=np.intp), np.zeros(size)
+    for at in chunks(len(entries.matrix), max(_CHUNK, size)):
+        keys = np.multiply(entries.matrix[at], n_classes, dtype=np.int32, casting="unsafe")
+        keys += entries.true[at]
+        keys *= n_classes
+        keys += entries.predicted[at]
+        counts += np.bincount(keys, minlength=size)
+        if entries.weights is not None:
+            sums += np.bincount(keys, entries.weights[at], size)
+    used = np.flatnonzero(counts > 0)
+    totals = counts[used].astype(np.float64) if entries.weights is None else sums[used]
+    rows = used // n_classes
+    matrix = rows // n_classes
+    return Entries(matrix, rows - matrix * n_classes, used - rows * n_classes, totals)
 
 
 def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts) -> CountTable:
@@ -82,7 +100,7 @@ def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
         cells[at] = _sums(matrix, columns, own, size, n_labels + 1)[:, :-1]
     totals, touched = np.bincount(matrix, weights, size)[:, None], cells[:3].sum(axis=0)
     cells[3] = totals - touched
-    if (weights % 1).any() or totals.max(initial=0) >= 2**53:
+    if (weights != np.rint(weights)).any() or totals.max(initial=0) >= 2**53:
         is_heavy = touched > NEARLY_ALL * totals  # a sample touches two labels at most
         rows = np.flatnonzero(is_heavy.any(axis=1))
         for label in (is_heavy.argmax(axis=1), n_labels - 1 - is_heavy[:, ::-1].argmax(axis=1)):

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._compat import is_dask
-from .._input import Data, read_data
+from .._input import Data, SingleLabel, read_data
 from .._input._labels import positions, read_labels
 from .._input._prevalence import class_shares
 from .._input._samples import Prevalence, Samples
@@ -47,6 +47,7 @@ def count_segmented(
     if has_dask(y_true, y_pred, keywords) or any(map(is_dask, by.values())):
         return _count_dask(y_true, y_pred, by, keywords, parts, with_truth)
     data = read_data(y_true, y_pred, **keywords)
+    data = data.named() if isinstance(data, SingleLabel) else data  # narrow codes count faster
     whole = count_noted(data, y_true, y_pred, keywords)
     whole.check_observed()
     return _count(data, whole, by, keywords, parts, with_truth)

@@ -10,7 +10,7 @@ from narwhals.dependencies import is_polars_series
 
 from .._compat import is_dask
 from .._typing import Array, Codes
-from ._codes import factorize
+from ._codes import factorize, occurring
 from ._containers import read
 from ._frames import Coded, category_order, column_names, frame_columns, is_arrow
 
@@ -100,8 +100,12 @@ def renumber(codes: Codes, size: int) -> tuple[Codes, Codes]:
     if size > 4 * len(codes) + 2**12:
         used, codes = np.unique(codes, return_inverse=True)
         return codes, used
-    occurs = np.bincount(codes, minlength=size) > 0
-    return codes if occurs.all() else (occurs.cumsum() - 1)[codes], np.flatnonzero(occurs)
+    used = occurring(np.arange(size), codes)
+    if len(used) == size:
+        return codes, used
+    lookup = np.empty(size, dtype=np.intp)
+    lookup[used] = np.arange(len(used))
+    return lookup[codes], used
 
 
 def _named_columns(by: Any) -> list[tuple[Any, Any]]:

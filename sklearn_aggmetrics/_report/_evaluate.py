@@ -16,7 +16,7 @@ from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._resample import read_random_state
 from ..exceptions import MeasureWarning, UndefinedMetricWarning, warn
 from . import _notes
-from ._intervals import add_intervals
+from ._intervals import Intervals
 from ._label_sets import best_label_set
 from ._measure_list import parts_of, read_measures, with_operators
 from ._result import Report
@@ -135,17 +135,9 @@ def evaluate(
     unasked = [item.measure for item in averaged if item._replace(operator=None) in asked]
     notes += [describe_cancelled_costs(whole, measure, "macro") for measure in unasked[:8]]
     if confidence_level is not None and rng is not None:
-        reasons = add_intervals(
-            segmented,
-            results,
-            layout,
-            alpha=1 - float(confidence_level),
-            groups=groups,
-            n_resamples=n_resamples,
-            undefined=undefined,
-            rng=rng,
-            verbose=verbose,
-        )
+        alpha = 1 - float(confidence_level)
+        intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)
+        reasons = intervals.add_to(results, segmented, layout)
         notes.append(_notes.describe_unreliable(reasons, keys))
     if baseline:
         steps = progress(results, len(results), "measures", verbose, "baseline")
@@ -208,7 +200,7 @@ def _add_baseline(
     values: Any = compute_baseline(counts, result, layout, undefined, top_k)
     by_sample = result.item.operator in ("samples", "overall")
     if values is None and by_sample and data is not None and codes is not None:
-        pieces = split_data(data, codes, len(counts.sizes), are_labels_given=True)
+        pieces = split_data(data, codes, len(counts.sizes))
         values = [
             best_label_set(piece, counts.whole, result.item, undefined, top_k)
             for _, piece in pieces
@@ -237,7 +229,7 @@ def _tidy(
         column[labelled] = values
         return column[lines]
 
-    columns: dict[str, Any] = {}
+    columns: dict[Any, Any] = {}
     if per_label:
         labels, at = counts.whole.labels, of_labels(layout.labels, -1)
         if at.min(initial=0) < 0:
@@ -253,7 +245,7 @@ def _tidy(
         columns["support"] = of_labels(layout.support, np.nan)
     for name in results[0].extra:
         columns[name] = np.concatenate([result.extra[name] for result in results])[order]
-    frame = segmented.keys.take(segments).reset_index(drop=True)
-    for name, column in columns.items():
-        frame[name] = pd.Series(column, dtype=column.dtype, copy=False)
-    return frame
+    columns = {name: keys.array.take(segments) for name, keys in segmented.keys.items()} | columns
+    # Stating the types keeps pandas from turning None among strings into NaN.
+    series = {name: pd.Series(c, dtype=c.dtype, copy=False) for name, c in columns.items()}
+    return pd.DataFrame(series, copy=False)

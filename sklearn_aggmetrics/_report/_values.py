@@ -1,5 +1,6 @@
 """The value and the baseline of each measure in each segment."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -34,6 +35,12 @@ class Layout:
     def segments(self) -> Codes:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
+    def rows_of(self, segment: int, item: Item) -> slice:
+        """Return the rows of one segment in the result of a measure."""
+        if item.operator is None:
+            return slice(self.starts[segment], self.starts[segment + 1])
+        return slice(segment, segment + 1)
+
     def rows(self, block: Block) -> Codes:
         return self.starts[block.segments, None] + np.arange(block.labels.shape[1])
 
@@ -56,9 +63,14 @@ def compute_values(
     for item in items:
         size = len(layout.labels) if item.operator is None else len(counts.sizes)
         results.append(Result(item, np.full(size, np.nan), np.zeros(size, dtype=bool)))
-    for own_labels in (False, True):
-        chosen = [r for r in results if uses_own_labels(counts, r.item) == own_labels]
-        blocks = _blocks(counts, [result.item for result in chosen], undefined) if chosen else ()
+    # A function of the matrix takes the classes in their declared order, and the rest sorted.
+    passes = defaultdict(list)
+    for result in results:
+        passes[uses_own_labels(counts, result.item), "confusion" in parts_of([result.item])].append(
+            result
+        )
+    for chosen in passes.values():
+        blocks = _blocks(counts, [result.item for result in chosen], undefined)
         total, job = len(counts.sizes), "evaluate"
         for block in progress(blocks, total, "segments", verbose, job, lambda b: len(b.segments)):
             for result in chosen:

@@ -36,11 +36,14 @@ def against_peers():
         groups = frame.groupby("segment")[["y", "p"]]
         return groups.apply(lambda group: agg.score(group.y, group.p, "f1", "macro"))
 
+    def macro_f1(y_true, y_pred):
+        return f1_score(y_true, y_pred, average="macro")
+
     def metric_frame():
         from fairlearn.metrics import MetricFrame
 
         columns = {"y_true": frame.y, "y_pred": frame.p, "sensitive_features": frame.segment}
-        by_group = MetricFrame(metrics=partial(f1_score, average="macro"), **columns).by_group
+        by_group = MetricFrame(metrics=macro_f1, **columns).by_group
         np.testing.assert_allclose(by_group, values)
 
     values = evaluated(frame)

@@ -71,3 +71,11 @@ def test_counts_from_sql_give_the_values_and_intervals_of_the_samples():
     assert len(counted) == 18
     assert sql.to_dict() == raw.to_dict()
     assert sql.to_frame()["n"].equals(raw.to_frame()["n"])
+
+
+def test_an_array_of_costs_serves_a_segment_that_lacks_a_class():
+    costs = agg.cost_measure([[0, 1, 2], [3, 0, 4], [5, 6, 0]])
+    y, p = [1, 2] * 50 + [0] * 100, [1, 1] * 50 + [0, 2] * 50
+    frame = agg.evaluate(y, p, [costs, "f1"], by=np.arange(200) // 100, **OPTIONS).to_frame()
+    assert frame["value"].tolist()[::2] == [3, 1]
+    assert ((frame["low"] < frame["value"]) & (frame["value"] < frame["high"])).all()

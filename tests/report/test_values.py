@@ -175,3 +175,19 @@ def test_the_baseline_is_the_best_of_all_constants(kind, seed, n_labels, formula
             values.append([im.compute(*pair, undefined=rule) for pair in pairs])
         best = signs * np.fmax.reduce(signs * values)
         np.testing.assert_allclose(rows["baseline"], best, rtol=1e-7, atol=1e-7)
+
+
+def test_an_ordered_categorical_orders_the_matrix_of_each_segment(formulas):
+    y, p, _, by = random_case("strings", 1)
+    y, p = (pd.Series(pd.Categorical(side, list("cadb"), ordered=True)) for side in (y, p))
+    measures = [formulas["matrix"], "qwk"]
+    options = {"by": by, "per_label": True, "undefined": "exclude"}
+    for segment, rows in (
+        agg.evaluate(y, p, ["f1", *measures], **options).to_frame().groupby("segment")
+    ):
+        im = agg.IndicatorMatrix(y[by == segment], p[by == segment])
+        expected = [
+            *im.compute("f1", None),
+            *(im.compute(m, undefined="exclude") for m in measures),
+        ]
+        np.testing.assert_allclose(rows["value"], expected)
