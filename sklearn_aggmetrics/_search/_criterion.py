@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counting import CountTable, Parts
+from .._decisions._choice import ROUNDING
 from .._decisions._constraints import Constraints, read_constraints
 from .._decisions._threshold_curve import Objective
 from .._decisions._threshold_input import ThresholdInput
@@ -19,8 +20,6 @@ from .._report._measure_list import read_measures, with_operators
 from .._typing import Bools, Floats
 from ..exceptions import listing
 from ._predictions import Predictions
-
-ROUNDING = 1e-12  # values this close, relative to their size, are tied
 
 
 class Criterion(NamedTuple):

@@ -5,7 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._decisions._classifier_scores import choose_method, class_scores, label_scores
+from .._decisions._classifier_scores import (
+    choose_method,
+    class_probabilities,
+    class_scores,
+    label_scores,
+)
 from .._input._class_scores import highest_ratio
 from .._input._containers import dense
 from .._typing import Array, Floats
@@ -60,10 +65,7 @@ class Target(NamedTuple):
                 "or pass tune_threshold=False."
             )
         else:
-            probabilities = model.predict_proba(X)
-            # A class that the training samples lack has no column, and is never predicted.
-            scores = np.zeros((len(probabilities), len(self.classes)))
-            scores[:, self.codes(np.asarray(model.classes_))] = probabilities
+            scores = class_probabilities(model, X, self.classes, may_lack=True)
         if np.isnan(scores).any():
             raise ValueError(
                 f"{type(model).__name__}.{method} returns NaN, which can't be compared with a "

@@ -4,7 +4,6 @@ A batch is an array (n_resamples, n_groups) that says how often each group is dr
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +11,10 @@ from scipy import sparse
 from .._counting import CountTable
 from .._counting._by_group import GroupCounts
 from .._counting._by_threshold import Sweep, two_class_table
-from .._typing import Array, Bools, Cells, Floats
-from ._criterion import ROUNDING, Criterion
+from .._counting._ragged import Ragged
+from .._decisions._choice import fewest_errors, is_best
+from .._typing import Array, Cells, Floats
+from ._criterion import Criterion
 from ._predictions import Predictions
 
 _BATCH_ENTRIES = 2**18  # of the largest array of a batch of resamples
@@ -102,41 +103,29 @@ class TunedCandidate:
         places = level_of + len(levels) * ~is_positive, predictions.groups
         by_level = sparse.csr_array((weights, places), shape=(2 * len(levels), copies.shape[1]))
         bounds = np.append(levels, np.nan)
-        # A threshold is finite, so a score of minus infinity is never positive, and one of
-        # infinity always is.
-        is_possible = np.append(levels > -np.inf, levels[-1] < np.inf)
         found = []
         for batch in _batches(len(copies), max(copies.shape[1], 4 * len(bounds))):
             drawn = (by_level @ copies[batch].T.astype(np.float64)).T.reshape(-1, 2, len(levels))
             cells = np.zeros((4, len(drawn), len(bounds)))
             cells[:2, :, :-1] = drawn[..., ::-1].cumsum(axis=-1)[..., ::-1].swapaxes(0, 1)
             cells[2:, :, 1:] = drawn.cumsum(axis=-1).swapaxes(0, 1)
-            gains = np.where(is_possible, self._gains(cells), np.nan)
-            best, each = _best_positions(gains, cells[1] + cells[2]), np.arange(len(drawn))
-            is_below = drawn.any(axis=1) & (np.arange(len(levels)) < best[:, None])
-            below = np.where(is_below, np.arange(len(levels)), -1).max(axis=1)
-            own = cells[:, each, best]
-            thresholds = Sweep(bounds[below], bounds[best], own).thresholds()
-            found.append((gains[each, best], thresholds, own))
+            # Each resample is one piece of a sweep, with a threshold below each score that is
+            # drawn and one above them all. That last bound is NaN, as the next piece's first is.
+            is_drawn = np.pad(drawn.any(axis=1), ((0, 0), (0, 1)), constant_values=True)
+            above = np.broadcast_to(bounds, is_drawn.shape)[is_drawn]
+            flat = cells.reshape(4, -1).compress(is_drawn.ravel(), axis=1)
+            counted = Sweep(np.roll(above, 1), above, flat, Ragged(is_drawn.sum(axis=1)))
+            if np.isinf(levels).any():  # no threshold moves an infinite score
+                counted = counted.take((counted.above != -np.inf) & (counted.below != np.inf))
+            gains, pieces = self._gains(counted.cells), counted.labels
+            best = fewest_errors(counted.cells, is_best(gains, pieces), pieces)
+            found.append((gains[best], counted.thresholds(best), counted.cells[:, best]))
         gains, thresholds, own = (np.concatenate(p, axis=-1) for p in zip(*found, strict=True))
         return gains, thresholds, own
 
     def _gains(self, cells: Cells) -> Floats:
-        """Return the gain at each set of one column's cells."""
-        flat, data, criterion = cells.reshape(4, -1), self.data, self.criterion
+        """Return the gain at each of the (4, n) cells of one column."""
+        data, criterion = self.data, self.criterion
         if data.classes is None or (criterion.operator == "binary" and not criterion.constraints):
-            gains = self.objective.sign * self.objective.each(flat)
-        else:
-            gains = criterion.gains(two_class_table(flat, data.classes, data.outline, False))
-        return gains.reshape(cells.shape[1:])
-
-
-def _best_positions(gains: Floats, errors: Floats) -> Any:
-    """Return the position of each row's greatest gain: of ties, the last with fewest errors."""
-    finite = np.where(np.isinf(gains), np.nan, gains)
-    best, worst = (end.reduce(finite, axis=1, keepdims=True) for end in (np.fmax, np.fmin))
-    size = np.maximum(np.abs(best), np.minimum(1.0, best - worst))
-    is_best: Bools = (finite >= best - ROUNDING * size) | (np.isnan(best) & ~np.isnan(gains))
-    errors = np.where(is_best, errors, np.inf)
-    is_chosen = errors <= errors.min(axis=1, keepdims=True) * (1 + ROUNDING)
-    return gains.shape[1] - 1 - is_chosen[:, ::-1].argmax(axis=1)
+            return self.objective.sign * self.objective.each(cells)
+        return criterion.gains(two_class_table(cells, data.classes, data.outline, False))

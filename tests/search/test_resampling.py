@@ -86,6 +86,7 @@ def slow_corrected_score(X, y, weights, tune, n_resamples, measure, operator, **
         ("multiclass", True, False, "f1", "macro", {}),
         ("multilabel", True, True, "mcc", "macro", {}),
         ("multilabel", True, False, "f1", "micro", {}),
+        ("multilabel", True, False, "f1", "macro", {"at_most": {"fpr": 0.3}}),
     ],
 )
 def test_the_corrected_score_chooses_again_in_each_resample(
@@ -140,6 +141,13 @@ def test_samples_of_weight_0_are_as_good_as_absent(tune):
     without = fitted(X[kept], y[kept], tune_threshold=tune)
     assert weighted.corrected_score(0.8, 40) == without.corrected_score(0.8, 40)
     pd.testing.assert_frame_equal(weighted.rank(n_resamples=50), without.rank(n_resamples=50))
+
+
+def test_a_label_that_is_not_tuned_keeps_its_predictions_in_every_resample():
+    X, Y = noisy_scores("multilabel", n_candidates=1)
+    Y[40:] = 0  # one training set has no positives
+    found = [fitted(X, Y, tune_threshold=tune).corrected_score(0.8, 20) for tune in (False, True)]
+    assert found[0].estimate == pytest.approx(found[1].estimate)
 
 
 def test_a_perfect_candidate_scores_1_with_a_rare_class_but_is_not_certain_to():
