@@ -184,10 +184,13 @@ class Deals:
     def relevant_members(self, pairs: Sequence[Pair]) -> Iterator[Relevant]:
         """Yield the members that each score depends on."""
 
+        # Among millions of right predictions, the effect of one more is lost in rounding.
+        steps = np.maximum(self._sizes // 100, 1)
+
         def add(examples: Codes, copies: Any) -> Floats:
             return self._models[0].scores(added(self._pooled, self._table(examples, copies)), pairs)
 
-        for effects in _effects(add, len(pairs), self._keys, self._totals, self.batch_size):
+        for effects in _effects(add, len(pairs), self._keys, self._totals, self.batch_size, steps):
             effects = self._totals / self._totals.max() if effects is None else effects
             members = np.flatnonzero(effects)
             total, n_first = self._sizes[members].sum(), self._first[members].sum()
@@ -252,24 +255,28 @@ def _effects(
     keys: Floats,
     weights: Floats,
     at_once: int,
+    steps: Codes | None = None,
 ) -> Iterator[Floats | None]:
     """Yield how much one copy of each member moves each value; None if that is not known.
 
-    Members that differ only in weight have one pattern, which is tried once.
+    Members that differ only in weight have one pattern, which is tried once, with one copy
+    or with as many as ``steps`` says.
     """
     patterns = np.round(keys / weights, 9)
     _, examples, pattern = np.unique(patterns, return_index=True, return_inverse=True)
     if len(examples) > _MOST_PATTERNS:
         yield from [None] * n_pairs
         return
-    singly = sparse.csr_array(sparse.eye(len(examples) + 1, len(examples)))  # last: no change
+    at, tried = np.arange(len(examples)), np.ones(len(keys)) if steps is None else steps
+    # The last row changes nothing.
+    singly = sparse.csr_array((tried[examples], (at, at)), shape=(len(at) + 1, len(at)))
     batches = (singly[start : start + at_once] for start in range(0, singly.shape[0], at_once))
     for row in np.hstack([evaluate(examples, batch) for batch in batches]):
         effects = np.nan_to_num(row[:-1] - row[-1], nan=HUGE)
         effects[np.abs(effects) <= 1e-9 * np.abs(effects).max() + 1e-13 * abs(row[-1])] = 0
         if not effects.any():  # a formula with a step is moved only by many samples together
             effects = weights[examples]
-        effects = (effects / np.abs(effects).max() / weights[examples])[pattern] * weights
+        effects = (effects / np.abs(effects).max() / (tried * weights)[examples])[pattern] * weights
         yield effects / np.abs(effects).max()
 
 

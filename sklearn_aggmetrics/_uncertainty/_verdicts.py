@@ -66,7 +66,7 @@ def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.Multi
     keys: list[tuple[Any, ...]] = [score.row.key for score in scores]
     names = ["measure", "operator"]
     if any(score.target.label is not None for score in scores):
-        # pandas drops a last level of "" when a row is looked up by the other levels.
+        # An average has the label "", since a missing value would turn integer labels into floats.
         labels = ("" if score.target.label is None else score.target.label for score in scores)
         keys = [(*key, label) for key, label in zip(keys, labels, strict=True)]
         names.append("label")

@@ -189,6 +189,14 @@ def test_large_test_sets_get_the_test_of_two_proportions():
 
 
 @unreliable
+@pytest.mark.parametrize("size", [10**4, 10**8, 10**10])
+def test_few_errors_count_alike_among_any_number_of_samples(size):
+    weeks = {fp: Counts.from_cells(50, fp, 5, size) for fp in (3, 18)}
+    p_value = compare(weeks, "specificity", "binary", paired=False).verdicts["p_value"].item()
+    assert 0.5 < p_value / stats.binomtest(3, 21).pvalue < 5
+
+
+@unreliable
 def test_two_perfect_scores_of_few_samples_may_still_differ():
     weeks = {"a": shares("recall", 20, 20), "b": shares("recall", 20, 20)}
     row = compare(weeks, "recall", "binary", paired=False).verdicts.iloc[0]
