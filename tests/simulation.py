@@ -44,8 +44,8 @@ class Population(NamedTuple):
 def population(shares, *, multilabel=False, grouped=False, weighted=False, skill=0.7):
     """Make a population with these shares of classes or labels.
 
-    A model knows a sample's answer with about the chance ``skill``, and guesses otherwise. Hard samples
-    are hard for all models. A group has 2 to 20 samples, and suits each model more or less.
+    A model knows a sample's answer with about the chance ``skill``, and guesses otherwise. Hard
+    samples are hard for all models. A group has 2 to 20 samples, and suits each model more or less.
     """
     rng, shares = np.random.default_rng(0), np.array(shares)
     sizes = rng.integers(2, 21, _POPULATION // 11) if grouped else np.ones(_POPULATION, dtype=int)
@@ -117,6 +117,21 @@ def simulate(source, size, measures, operators, *, n_trials, groups=False, **opt
         silent = ~np.logical_or(covered, warned)
         trials.append([covered, warned, silent, difference_covered, null["p_value"] < alpha])
     return Rates(*np.mean(trials, axis=0))
+
+
+def score_coverage(source, size, items, *, n_trials, **options):
+    """Return how often the interval of each (measure, operator) holds the true score."""
+    rng, covered = np.random.default_rng(1), []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        whole = source.matrix("model")
+        true = np.array([whole.compute(*item) for item in items])
+        for _ in range(n_trials):
+            im = source.matrix("model", source.sample(size, rng)[0])
+            found = [agg.confidence_interval(im, *i, random_state=rng, **options) for i in items]
+            low, high = np.transpose([(interval.low, interval.high) for interval in found])
+            covered.append((low <= true) & (true <= high))
+    return np.mean(covered, axis=0)
 
 
 def unpaired_rejections(sources, sizes, measures, *, n_trials, groups=False, **options):

@@ -28,7 +28,7 @@ def draw_differences(
     index = verdicts.index
     if reference is not None:  # the models of one score belong side by side
         verdicts = verdicts.iloc[np.arange(len(index)).reshape(len(models) - 1, -1).T.ravel()]
-        index = verdicts.index.droplevel("model")
+        index = verdicts.droplevel("model").index
     difference, low, high = (
         verdicts[column].to_numpy() for column in ("difference", "low", "high")
     )

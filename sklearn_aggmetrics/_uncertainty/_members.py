@@ -91,7 +91,7 @@ def members_of_label(models: Sequence[LabelCells], label: Any) -> list[Members]:
     """Describe one label of models of one population. "micro" then gives the label's value."""
     cells = [own.of(label) for own in models]
     numbers = _unrelated_numbers(len(models), 4)
-    which, _ = pd.factorize(sum(own @ row for own, row in zip(cells, numbers, strict=True)))
+    which, _ = pd.factorize(np.hstack(cells) @ numbers.ravel())
     sizes = np.zeros(which.max() + 1, dtype=np.int64)
     np.add.at(sizes, which, models[0].model.population.sizes)
     examples = np.empty(len(sizes), dtype=np.intp)

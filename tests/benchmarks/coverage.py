@@ -18,6 +18,7 @@ from ..simulation import (
     enumerated_coverage,
     fold_rejections,
     population,
+    score_coverage,
     simulate,
     unpaired_rejections,
     with_rates,
@@ -53,7 +54,6 @@ HARD = {
     "10 errors": ([0.5, 0.5], {"skill": 0.9}, 200, BINARY),
     "2 errors": ([0.5, 0.5], {"skill": 0.98}, 200, BINARY),
 }
-TINY_CLASSES = {"50 in 250": (LONG_TAIL, {}, 250, MACRO)}
 COLUMNS = ["score covered", "warned", "missed silently", "difference covered", "null rejected"]
 
 
@@ -86,11 +86,16 @@ def matrix_table(n_trials=1000):
     cost = agg.cost_measure(np.where(distance > 0, 3 * distance, -distance))
     names = ["accuracy", "matthews_corrcoef", "quadratic_kappa", "macro_mae"]
     options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
-    rates = simulate(population(CLASSES), 1000, [*names, cost], ["overall"], **options)
-    print(f"% of {n_trials} test sets of 1000 samples")
-    print_row("", COLUMNS)
-    for name, row in zip([*names, "a cost"], np.transpose(rates), strict=True):
-        print_row(name, percent(row))
+    items = [(measure, "overall") for measure in [*names, cost]]
+    print(f"% of {n_trials} test sets of 1000 samples covered: {', '.join(names)} and a cost")
+    print_row("5 classes", percent(score_coverage(population(CLASSES), 1000, items, **options)))
+
+
+def tiny_table(n_trials=300):
+    items, options = [("f1", "macro"), ("recall", "macro")], {"n_resamples": N_RESAMPLES}
+    covered = score_coverage(population(LONG_TAIL), 250, items, n_trials=n_trials, **options)
+    print(f"% of {n_trials} test sets covered: macro f1 and macro recall")
+    print_row("50 classes in 250 samples", percent(covered))
 
 
 def enumeration_table():
@@ -134,7 +139,7 @@ def folds_table(n_trials=500):
 TABLES = {
     "ordinary": lambda: coverage_table(ORDINARY, ["f1", "mcc"], 1000),
     "hard": lambda: coverage_table(HARD, ["f1", "recall"], 500),
-    "tiny": lambda: coverage_table(TINY_CLASSES, ["f1", "recall"], 300),
+    "tiny": tiny_table,
     "enumeration": enumeration_table,
     "matrix": matrix_table,
     "unpaired": unpaired_table,

@@ -25,7 +25,7 @@ def compare(*args, **options):
 
 
 def paired(both, first, second, neither):
-    """Two models, by the number of rows that each gets right."""
+    """Two models, by the number of samples that each gets right."""
     sizes = [both, first, second, neither]
     y = np.arange(sum(sizes)) % 2
     right = {"a": np.repeat([1, 1, 0, 0], sizes), "b": np.repeat([1, 0, 1, 0], sizes)}
@@ -88,14 +88,14 @@ def test_the_interval_is_above_0_just_when_the_p_value_is_small():
     assert verdict(models, confidence_level=1 - 0.999 * p_value)["low"] <= 0
 
 
-def test_pairing_finds_a_lead_that_separate_intervals_hide():
+def test_pairing_finds_a_difference_that_separate_intervals_hide():
     models = paired(600, 16, 1, 400)
     a, b = (agg.confidence_interval(im, "f1", "micro", random_state=0) for im in models.values())
     assert a.low < b.estimate < a.estimate < b.high
     assert verdict(models)["p_value"] < 0.002
 
 
-def test_a_lead_within_few_groups_is_not_significant():
+def test_a_difference_within_few_groups_is_not_significant():
     models = paired(300, 40, 10, 50)
     assert verdict(models)["p_value"] < 0.001
     assert verdict(models, groups=np.arange(400) // 10)["p_value"] > 0.1
@@ -167,7 +167,7 @@ def test_holm():
     assert adjusted == approx([0.12, np.nan, 0.05, 0.12, 0.03, 1, 1], nan_ok=True)
 
 
-def test_a_clear_lead_survives_the_adjustment_with_few_resamples():
+def test_a_clear_difference_survives_the_adjustment_with_few_resamples():
     result = compare(paired(500, 300, 50, 100), undefined=0, n_resamples=100)
     assert (result.verdicts["p_adjusted"] < 0.001).all()
 
@@ -178,12 +178,12 @@ def test_the_order_of_the_models_does_not_matter(models):
     pd.testing.assert_frame_equal(forth.verdicts, back.verdicts)
 
 
-def test_the_best_must_lead_every_rival():
+def test_the_best_must_beat_every_rival():
     y = np.arange(1000) % 2
-    wrong = {"best": range(200), "near twin": range(215), "unlike": range(500, 720)}
+    wrong = {"best": range(200), "nearly equal": range(215), "unlike": range(500, 720)}
     models = {n: agg.IndicatorMatrix(y, y ^ np.isin(range(1000), w)) for n, w in wrong.items()}
     row = verdict(models)
-    assert (row["runner_up"], row["difference"]) == ("near twin", approx(0.015))
+    assert (row["runner_up"], row["difference"]) == ("nearly equal", approx(0.015))
     assert row["p_value"] > 0.2
     assert row["low"] < 0
     del models["unlike"]
@@ -211,7 +211,7 @@ def test_huge_values_in_some_resamples_make_no_tie():
 
 
 @pytest.mark.parametrize(("measure", "most"), [("recall", 1), ("fnr", 1), ("mcc", 2)])
-def test_a_lead_stays_within_the_range_of_the_measure(measure, most):
+def test_a_difference_stays_within_the_range_of_the_measure(measure, most):
     with pytest.warns(MeasureWarning):
         row = compare(paired(2, 98, 0, 0), measure, "micro").verdicts.iloc[0]
     assert row["low"] < row["difference"] < row["high"] == approx(most)
@@ -259,13 +259,13 @@ def test_a_score_of_nan_gets_no_verdict(flipping):
     assert len(log) == 1
 
 
-def test_a_lead_of_a_row_or_two_is_doubted():
+def test_a_difference_of_a_sample_or_two_is_warned_of():
     with pytest.warns(MeasureWarning, match="disagree"):
         assert verdict(paired(700, 2, 0, 200))["p_value"] > 0.2
 
 
 @pytest.mark.parametrize(("measure", "operator"), [("f1", "macro"), ("mcc", "micro")])
-def test_one_stray_prediction_is_no_significant_lead(measure, operator):
+def test_one_stray_prediction_is_no_significant_difference(measure, operator):
     y = np.arange(300) % 3
     p = np.where(np.arange(300) < 200, y, (y + 1) % 3)
     models = {"a": agg.IndicatorMatrix(y, p), "b": agg.IndicatorMatrix(y, [*p[:-1], 7])}
@@ -311,7 +311,7 @@ def test_it_prints_every_row_and_pickles(flipping):
     assert b"_analysis" not in pickle.dumps(result)
 
 
-def test_the_plot_shows_each_lead_on_the_side_of_its_model(flipping):
+def test_the_plot_shows_each_difference_on_the_side_of_its_model(flipping):
     result = compare(flipping, "recall", ["micro", "macro"], confidence_level=0.998)
     _, given = plt.subplots()
     assert result.plot(ax=given) is given
