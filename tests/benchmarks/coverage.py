@@ -6,11 +6,7 @@ Run as ``python -m tests.benchmarks.coverage``, followed by the names of some ta
 import sys
 
 import numpy as np
-from sklearn.model_selection import (
-    RepeatedStratifiedKFold,
-    StratifiedKFold,
-    StratifiedShuffleSplit,
-)
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 import sklearn_aggmetrics as agg
 
@@ -123,17 +119,10 @@ def unpaired_table(n_trials=1000):
         print_row(name, percent(unpaired_rejections(*setting, **options)))
 
 
-def folds_table(n_trials=500):
-    splitters = {
-        "5 folds": StratifiedKFold(5),
-        "10 folds": StratifiedKFold(10),
-        "5 folds, 3 times": RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0),
-        "15 random splits": StratifiedShuffleSplit(15, test_size=0.1, random_state=0),
-    }
+def folds_table(name, cv, n_trials):
     print(f"% of {n_trials} true nulls rejected, on folds of 300 samples: f1 and accuracy")
-    for name, cv in splitters.items():
-        rejected = fold_rejections(cv, 300, [("f1", "binary"), "accuracy"], n_trials=n_trials)
-        print_row(name, percent(rejected))
+    rejected = fold_rejections(cv, 300, [("f1", "binary"), "accuracy"], n_trials=n_trials)
+    print_row(name, percent(rejected))
 
 
 TABLES = {
@@ -143,7 +132,10 @@ TABLES = {
     "enumeration": enumeration_table,
     "matrix": matrix_table,
     "unpaired": unpaired_table,
-    "folds": folds_table,
+    "folds": lambda: folds_table("5 folds", StratifiedKFold(5), 500),
+    "repeated": lambda: folds_table(
+        "5 folds, 3 times", RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0), 300
+    ),
 }
 
 
