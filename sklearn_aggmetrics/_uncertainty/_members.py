@@ -73,18 +73,23 @@ class LabelCells:
 
     def of(self, label: Any) -> Floats:
         """Return an array of shape (n_members, 4)."""
-        inverted, by_member = self._by_member
         at, totals = self.model.position_of[label], self.model.counts.totals
-        cells: Floats = by_member[:, at + len(inverted) * np.arange(4)].toarray().astype(float)
-        if inverted[at]:
-            rest = totals - cells[:, 3]
-            cells[:, 3] = np.where(rest > _ROUNDING * totals, rest, 0)
+        cells: Floats = self._by_member[:, 4 * at : 4 * at + 4].toarray()
+        cells[:, 3] = _remainder(totals, cells[:, 3])
         return cells
 
     @cached_property
-    def _by_member(self) -> tuple[Any, Any]:
-        inverted, by_member = self.model.counts._labels
-        return inverted, sparse.csc_array(by_member)
+    def _by_member(self) -> Any:
+        """Four columns for each label. The last is the weight that is not tn, which is sparse."""
+        counts, blocks = self.model.counts, []
+        singly = sparse.csr_array(sparse.identity(len(counts.totals)))
+        at_once = max(1, BATCH_ENTRIES // self.model.table.cells.size)
+        for start in range(0, len(counts.totals), at_once):
+            at = slice(start, start + at_once)
+            cells = counts.table(singly[at]).cells
+            cells[3] = _remainder(counts.totals[at, None], cells[3])
+            blocks.append(sparse.csr_array(cells.transpose(1, 2, 0).reshape(cells.shape[1], -1)))
+        return sparse.vstack(blocks, format="csr").tocsc()
 
 
 def members_of_label(models: Sequence[LabelCells], label: Any) -> list[Members]:
@@ -109,6 +114,10 @@ def members_of_label(models: Sequence[LabelCells], label: Any) -> list[Members]:
         )
 
     return [describe(of.model, own[examples]) for of, own in zip(models, cells, strict=True)]
+
+
+def _remainder(totals: Floats, part: Floats) -> Floats:
+    return np.where(totals - part > _ROUNDING * totals, totals - part, 0.0)
 
 
 def _unrelated_numbers(*shape: int) -> Floats:

@@ -94,6 +94,17 @@ def test_a_label_is_tested_as_it_is_alone(multilabel):
 
 
 @unreliable
+@pytest.mark.parametrize("data", [{"task": "ordinal"}, {"tnorm": "product"}])
+def test_ordinal_and_soft_labels_get_the_exact_test_of_their_own_disagreements(data):
+    y = np.arange(90) % 3
+    p = np.where((y == 2) & (np.arange(90) < 15), 1, y)  # five misses of "above 1"
+    if "tnorm" in data:
+        y, p = (1.0 * (side[:, None] > [0, 1]) for side in (y, p))
+    models = {"a": IndicatorMatrix(y, y, **data), "b": IndicatorMatrix(y, p, **data)}
+    assert compare(models, "recall", [None]).verdicts["p_value"].tolist() == approx([1, 2 / 2**5])
+
+
+@unreliable
 def test_a_label_that_one_model_lacks_gets_no_verdict(predictions):
     y, predicted = predictions
     models = {"a": IndicatorMatrix(y, predicted["new"]), "b": IndicatorMatrix(y, ["fir", *y[1:]])}
@@ -309,6 +320,22 @@ def test_folds_that_lack_classes_serve_whole_matrix_measures_and_labels(data):
         pooled = sum(own)
         expected = [*map(pooled.compute, measures[:2]), *pooled.compute(*measures[2])]
         assert scores[name].tolist() == approx(expected)
+
+
+def test_folds_too_small_for_a_score_name_the_pooled_winner():
+    def folds(rule):
+        return agg.cross_val_counts(Reader(strategy=rule), features, y, cv=KFold(10))
+
+    class Reader(DummyClassifier):
+        def predict(self, X):
+            return X[:, int(self.strategy == "uniform")]
+
+    # The first model finds the lone positives of four folds, the second the 10 of one fold.
+    y, features = np.zeros(100, dtype=int), np.zeros((100, 2), dtype=int)
+    y[:10] = y[10:50:10] = features[:10, 1] = features[10:50:10, 0] = 1
+    models = {"lone": folds("prior"), "most": folds("uniform")}
+    with pytest.warns(MeasureWarning, match="On the pooled folds, 'most' wins recall"):
+        assert compare(models, "recall", "binary", undefined=0).verdicts["best"].item() == "lone"
 
 
 def test_the_same_difference_in_every_fold_is_not_certain():
