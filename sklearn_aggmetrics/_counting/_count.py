@@ -76,7 +76,7 @@ def count_samples(data: Data, table: CountTable) -> SampleCells:
 
 
 def cells_by_sample(data: Data) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the (4, n) cells and the weights of a snapshot's rows, in runs and in order."""
+    """Yield the (4, n) cells and the weights of a snapshot's samples, in runs and in order."""
     match data:
         case DenseMultilabel() | Ordinal():
             return dense_samples(data)

@@ -48,7 +48,7 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> 
     if "samples" in parts and data.get("tnorm") is not None:
         raise ValueError(
             "With tnorm the cells of all samples differ, so operator='samples' would gather the "
-            "rows of the Dask data. Choose another operator, or .compute() the data first."
+            "whole Dask data. Choose another operator, or .compute() the data first."
         )
     arguments = {"y_true": y_true, "y_pred": y_pred}
     arguments |= {name: data[name] for name in SAMPLE_KEYWORDS if data.get(name) is not None}

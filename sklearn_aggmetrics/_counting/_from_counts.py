@@ -1,4 +1,4 @@
-"""Tables that someone else has counted, as tallies: confusion matrices, and cells."""
+"""Tables that someone else has counted, as count tables: confusion matrices, and cells."""
 
 import re
 from dataclasses import replace
@@ -29,7 +29,7 @@ _MARGIN_NAME = re.compile(r"\b(all|sum|totals?)\b", re.IGNORECASE)
 
 
 def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
-    """Count each entry of a confusion matrix as one row of that weight."""
+    """Count each entry of a confusion matrix as one sample of that weight."""
     argument = read(matrix, "matrix")
     if not argument.is_matrix and np.ndim(matrix) != 2:
         raise ValueError(
@@ -46,7 +46,7 @@ def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
         order = None if order is None else read_labels(order)
     if labels is None:
         labels = true if np.array_equal(true, predicted) else union(true, predicted)
-    # One more row, of weight 0, keeps a table of zeros from being empty input.
+    # One more sample, of weight 0, keeps a table of zeros from being empty input.
     y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
     data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
     counted = count_batch(y, p, data, ("samples", "confusion"))
@@ -59,7 +59,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
     if task not in (None, "binary", "multiclass", "multilabel"):
         raise ValueError(
             f"from_cells takes task='binary', 'multiclass' or 'multilabel', not {task!r}. "
-            "For the cells of 'above grade j', pass 'multilabel'."
+            "For the cells of 'above class j', pass 'multilabel'."
         )
     cells, index = _read_cells(given)
     pos_label = read_pos_label(pos_label)
@@ -230,14 +230,14 @@ def _name_cells(labels: Any, index: "pd.Index[Any] | None", n_labels: int) -> La
 
 
 def _has_all_classes(cells: Cells) -> bool:
-    """Tell whether every row's two classes are among these; refuse cells that no classes give."""
+    """Tell whether every sample's two classes are among these; refuse cells that no classes give."""
     totals = cells.sum(axis=0)
     slack = 0.0 if (cells == np.rint(cells)).all() else 1e-9 * totals.max()
     left = totals[0] - (cells[0] + cells[1:3]).sum(axis=1)  # predicted and true, of other classes
     if np.ptp(totals) > slack or left.min() < -slack:
         raise ValueError(
-            "These are not the cells of classes that share the same rows: each label's four "
-            "cells must add up to the number of rows, and neither tp + fn nor tp + fp, over all "
-            "labels, may exceed it. Check the table, or pass task='multilabel'."
+            "These are not the cells of classes that share the same samples: each label's four "
+            "cells must add up to the number of samples, and neither tp + fn nor tp + fp, over "
+            "all labels, may exceed it. Check the table, or pass task='multilabel'."
         )
     return bool(left.max() <= slack)

@@ -1,4 +1,4 @@
-"""The sum of two tallies: the tally of one pass over the rows of both, or a refusal."""
+"""The sum of two count tables: that of one pass over the samples of both, or an error."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from ._table import CountTable, SampleCells, group_samples
 
 
 def merge(a: CountTable, b: CountTable) -> CountTable:
-    """Add two tallies, aligned by label. Neither is changed."""
+    """Add two count tables, aligned by label. Neither is changed."""
     if not len(a.classes) or not len(b.classes):
         return a if len(a.classes) else b
     _check_same_kind(a, b)
@@ -124,7 +124,7 @@ def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> Non
 
 
 def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells | None]:
-    """Lay a tally out by ``labels``: all its rows are true negatives of a class it never saw."""
+    """Lay a table out by ``labels``: all its samples are true negatives of a class it never saw."""
     new = _missing(labels, table.labels)
     if len(left_out := new[positions(table.others, new) >= 0]):
         raise ValueError(
@@ -156,9 +156,9 @@ def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
         classes = longer
     else:
         raise ValueError(
-            f"One batch has the grades {listing(a.classes)} and another {listing(b.classes)}, "
+            f"One batch has the classes {listing(a.classes)} and another {listing(b.classes)}, "
             "which don't make one known scale. Pass every batch the whole scale as labels=, "
-            "lowest grade first."
+            "lowest class first."
         )
     (a_cells, a_samples), (b_cells, b_samples) = (
         _with_ordinal_classes(a, classes),
@@ -169,17 +169,17 @@ def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
 
 
 def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, SampleCells | None]:
-    """Lay a tally out on a scale that has its own grades, and perhaps more."""
+    """Lay a table out on a scale that has its own classes, and perhaps more."""
     ranks = positions(classes, table.classes)
     n_labels, total = len(classes) - 1, table.cells[:, 0].sum()
-    # To be above a grade that never occurs is to be above the next lower one that does.
-    # All rows are above what lies below the lowest grade, and none above the highest.
+    # To be above a class that never occurs is to be above the next lower one that does.
+    # All samples are above what lies below the lowest class, and none above the highest.
     padded = np.column_stack([[total, 0, 0, 0], table.cells, [0, 0, 0, total]])
     cells = padded[:, np.searchsorted(ranks, np.arange(n_labels), side="right")]
     if table.samples is None:
         return cells, None
     tp, fp, fn, _ = table.samples.cells.astype(np.intp)
-    y, p = ranks[tp + fn], ranks[tp + fp]  # a row's grade is the number of grades below it
+    y, p = ranks[tp + fn], ranks[tp + fp]  # a class's position is the number of classes below it
     low, high = np.minimum(y, p), np.maximum(y, p)
     samples = np.array([low, p - low, y - low, n_labels - high], dtype=np.float64)
     return cells, SampleCells(samples, table.samples.weights)

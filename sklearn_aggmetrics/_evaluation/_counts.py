@@ -1,4 +1,4 @@
-"""``Counts``: the cells of an evaluation, without its rows."""
+"""``Counts``: the cells of an evaluation, without its samples."""
 
 from dataclasses import replace
 from typing import Any, NoReturn, Self
@@ -32,7 +32,7 @@ class Counts(Evaluation):
     :meth:`from_json` or :func:`cross_val_counts`.
 
     ``a + b`` and ``sum(batches)`` align by label, and give the counts of one pass over all the
-    rows, or raise ``ValueError`` where the batches don't determine them. ``a == b`` compares
+    samples, or raise ``ValueError`` where the batches don't determine them. ``a == b`` compares
     exactly, whatever the order of the labels.
 
     Examples
@@ -63,10 +63,12 @@ class Counts(Evaluation):
         Parameters
         ----------
         y_true, y_pred : array-like, sparse matrix or Dask collection
-            As for :class:`IndicatorMatrix`. Dask data is counted on the active scheduler.
+            The truth, and the predicted labels or scores.
+            Dask data is counted on the active scheduler.
         **data
-            ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``mask``, ``threshold`` and
-            ``tnorm``, as for :class:`IndicatorMatrix`. A batch may be empty or wholly masked.
+            The keywords that :func:`score` describes, such as ``labels``, ``sample_weight``,
+            ``sample_count``, ``ignore_index``, ``elementwise`` and ``class_axis``. A batch may be
+            empty or wholly masked.
 
         Returns
         -------
@@ -161,6 +163,7 @@ class Counts(Evaluation):
         Parameters
         ----------
         text : str or bytes
+            The JSON text itself, not the name of a file.
 
         Returns
         -------
@@ -209,14 +212,14 @@ class Counts(Evaluation):
         )
 
     def accuracy(self) -> float:
-        """Return the share of rows that are right; on multilabel data, the share of entries."""
+        """Return the share of samples that are right; on multilabel data, that of the entries."""
         if self.task == "multilabel":
             warn_if_top_k(self._stored)
             return float(self.compute("label_accuracy", "micro"))
         return self.subset_accuracy()
 
     def subset_accuracy(self) -> float:
-        """Return the share of rows in which every observed entry is right.
+        """Return the share of samples in which every observed entry is right.
 
         Examples
         --------
@@ -228,13 +231,13 @@ class Counts(Evaluation):
         table.check_observed()
         if len(table.others) and table.task != "ordinal":
             raise ValueError(
-                f"labels left out {listing(table.others)}, so these counts don't tell which rows "
-                "are right. Count all the classes, or use IndicatorMatrix."
+                f"labels left out {listing(table.others)}, so these counts don't tell which "
+                "samples are right. Count all the classes, or use IndicatorMatrix."
             )
         if table.samples is None:
             raise ValueError(
-                "Counts of soft labels or of per-label cells don't tell which rows are right. "
-                "Use IndicatorMatrix; with one class a row, micro recall is the accuracy."
+                "Counts of soft labels or of per-label cells don't tell which samples are right. "
+                "Use IndicatorMatrix; on single-label data, micro recall is the accuracy."
             )
         return float(table.samples.share_right)
 
@@ -299,11 +302,11 @@ class Counts(Evaluation):
         if parts == ("samples",) and self._stored.samples is None:
             if self._stored.tnorm is not None:
                 raise ValueError(
-                    "Counts of soft labels keep no rows, since the cells of all rows differ, so "
+                    "Counts of soft labels keep no samples, since their cells all differ, so "
                     "operator='samples' is not available. Use score or IndicatorMatrix for it."
                 )
             raise ValueError(
-                "These counts rest on per-label cells, which don't tell how errors fall on rows, "
+                "These counts have only per-label cells, which don't tell which samples are wrong, "
                 "so operator='samples' is not available. Use Counts.from_predictions or "
                 "Counts.from_confusion_matrix for it."
             )

@@ -25,27 +25,45 @@ class IndicatorMatrix(Evaluation):
 
     Parameters
     ----------
-    y_true : array-like of shape (n_rows,) or (n_rows, n_labels)
-        A label for each row, or a 0/1 matrix (dense or sparse) for multilabel data.
-    y_pred : array-like of shape (n_rows,) or (n_rows, n_labels)
-        Predicted labels, or scores. Scores are cut at ``threshold``; of several classes, the
-        one with the highest score is predicted.
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        A label for each sample, or a 0/1 matrix (dense or sparse) for multilabel data. With
+        ``elementwise``, labels of any shape.
+    y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Predicted labels, or scores. Scores are compared with ``threshold``; of several classes,
+        the one with the highest score is predicted.
     task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
-        Told from the data by default. "ordinal" turns m ordered grades into the m - 1 labels
-        "above grade j".
+        Inferred from the data by default. "ordinal" turns m ordered classes into the m - 1 labels
+        "above class j".
     labels : array-like, default=None
         The labels to score, in order. By default, those that occur on either side, sorted.
-        It also names the columns of scores, and orders the grades of ordinal data.
+        It also names the columns of scores, and orders the classes of ordinal data.
     pos_label : label, default=None
         The positive one of two classes. None means 1 (or True); strings need it named.
-    sample_weight : array-like of shape (n_rows,), default=None
-    mask : array-like of bool, of shape (n_rows,) or (n_rows, n_labels), default=None
-        True where a row or an entry is observed. The rest may hold anything.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How much each sample matters. In an interval it is still one observation.
+    mask : array-like of bool, of shape (n_samples,) or that of y_true, default=None
+        True where a sample or an entry is observed. The rest may hold anything.
     threshold : float, or one for each label, default=None
-        A score at or above it is positive. Probabilities are cut at 0.5 by default; other
-        scores need it given.
+        A score at or above it is positive. It is 0.5 for probabilities; other scores need it
+        given. With one for each of several classes, the largest probability / threshold wins.
     tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
-        Takes both sides as degrees in [0, 1], and counts them through this t-norm.
+        Takes both sides as soft labels in [0, 1], and counts them through this t-norm.
+    ignore_index : label or list of labels, default=None
+        The labels of ``y_true`` that mark padding, such as -100. Those entries are masked.
+    elementwise : bool, default=False
+        Whether every entry of ``y_true``, of any shape, is one single-label prediction, such as
+        a pixel or a token. The first axis holds the samples, for weights, groups and intervals.
+    class_axis : int, default=None
+        With ``elementwise``, the axis of ``y_pred`` that holds the class scores: usually 1 for
+        images and -1 for tokens. Position j is class j, unless ``labels`` names them all.
+    sample_count : array-like of int, of shape (n_samples,), default=None
+        How many identical samples each row stands for, as from SQL's ``GROUP BY``.
+    top_k : int, default=None
+        Predict each sample's k highest scores; ties go to the earlier label. With k above 1
+        the predictions are multilabel, and the top-k accuracy is their micro recall.
+    prevalence : float or dict, default=None
+        Reweight single-label data to this class distribution, keeping the total weight: the
+        positive class's share, or a mapping from each class to its share.
 
     Examples
     --------
@@ -121,7 +139,11 @@ class IndicatorMatrix(Evaluation):
 
     @property
     def Y(self) -> Array:
-        """The truth as a dense (n_rows, n_labels) matrix, 0 where masked; built on each use."""
+        """The truth as a dense (n_samples, n_labels) matrix, 0 where masked; built on each use.
+
+        It has one row for each row that was given, whatever its ``sample_count``, and one for
+        each entry of elementwise data.
+        """
         return self._indicators("y")
 
     @property
@@ -130,9 +152,9 @@ class IndicatorMatrix(Evaluation):
         return self._indicators("p")
 
     def accuracy(self) -> float:
-        """Return the share of rows that are right; on multilabel data, the share of entries.
+        """Return the share of samples that are right; on multilabel data, that of the entries.
 
-        With one class a row, every observed row counts, whatever ``labels`` leaves out. On
+        On single-label data every observed sample counts, whatever ``labels`` leaves out. On
         multilabel data this is 1 minus the Hamming loss: scikit-learn's ``accuracy_score``
         is :meth:`subset_accuracy` there.
 
@@ -152,7 +174,7 @@ class IndicatorMatrix(Evaluation):
         return share_of_right_samples(self._data, self._stored, "The accuracy")
 
     def subset_accuracy(self) -> float:
-        """Return the share of rows in which every observed entry is right.
+        """Return the share of samples in which every observed entry is right.
 
         Returns
         -------
@@ -173,10 +195,10 @@ class IndicatorMatrix(Evaluation):
         ----------
         cost_matrix : array-like of shape (n_classes, n_classes), or DataFrame
             Rows are true classes and columns predicted ones. An array is in the order of
-            ``labels``, or of all the grades of ordinal data. A DataFrame is aligned by label,
+            ``labels``, or of all the classes of ordinal data. A DataFrame is aligned by label,
             and may hold more classes than the data.
         normalize : bool, default=True
-            False gives the total cost, each row's multiplied by its weight.
+            False gives the total cost, each sample's multiplied by its weight.
 
         Returns
         -------
@@ -205,7 +227,7 @@ class IndicatorMatrix(Evaluation):
         For multiclass and ordinal data they are the row-normalised confusion matrix off its
         diagonal, indexed by (true, predicted). Otherwise they are the recall and specificity
         of each label, or of the positive one of two classes, indexed by (rate, label). A rate
-        of no rows, such as the recall of a class that is never true, is left out.
+        of no samples, such as the recall of a class that is never true, is left out.
 
         Returns
         -------

@@ -23,12 +23,13 @@ def score(
         The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
         arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
     measure : str, Measure or callable
+        The measure's name, the measure, or a formula of tp, fp, fn and tn.
     operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
         - "binary": the formula on ``pos_label`` alone, for two classes only.
         - "micro": the formula on the cells pooled over all labels.
         - "macro": the mean of the per-label values.
         - "weighted": their mean weighted by support, tp + fn.
-        - "samples", or "exemplar": the mean of the per-row values.
+        - "samples", or "exemplar": the mean of the per-sample values.
         - None: the per-label values.
     undefined : str or float, default="warn"
         What to do where the formula divides by zero, leaves a domain or is not finite.
@@ -42,8 +43,21 @@ def score(
         - "propagate": return NaN.
         - a number: use it.
     **data
-        ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``mask``, ``threshold`` and
-        ``tnorm``, as for :class:`IndicatorMatrix`.
+        How to read the data. :class:`IndicatorMatrix` has the details.
+
+        - ``task``: "binary", "multiclass", "multilabel" or "ordinal"; inferred by default.
+        - ``labels``: the labels to score, in order. It also names the columns of scores.
+        - ``pos_label``: the positive one of two classes; 1 by default.
+        - ``sample_weight``: a weight for each sample.
+        - ``sample_count``: how many identical samples each row stands for.
+        - ``mask``: true where a sample or an entry is observed.
+        - ``ignore_index``: a label of ``y_true``, or a list of them, that marks padding.
+        - ``elementwise``: whether each entry, such as a pixel or a token, is one prediction.
+        - ``class_axis``: with ``elementwise``, the axis of ``y_pred`` that holds class scores.
+        - ``threshold``: the least score that is positive; one number, or one for each label.
+        - ``top_k``: predict each sample's k highest scores.
+        - ``prevalence``: reweight to this share of positives, or to a dict of class shares.
+        - ``tnorm``: take both sides as soft labels, and count them through this t-norm.
 
     Returns
     -------
@@ -54,5 +68,8 @@ def score(
     >>> from sklearn_aggmetrics import score
     >>> score([0, 0, 0, 0, 1, 1], [0, 1, 1, 1, 1, 1], "gmean", "macro")
     0.5
+    >>> tags, predicted = [[0, 1, -100], [2, 1, 0]], [[0, 0, 1], [2, 1, 0]]
+    >>> score(tags, predicted, "recall", "micro", elementwise=True, ignore_index=-100)
+    0.8
     """
     return score_input(y_true, y_pred, get_measure(measure), operator, undefined, data)

@@ -178,7 +178,7 @@ def _check_task(
             "Multilabel data needs two matrices; for one-hot rows, pass task='multiclass'."
         )
     if task == "ordinal" and (are_scores or tnorm is not None):
-        raise ValueError("task='ordinal' takes classes, not scores. Leave out threshold and tnorm.")
+        raise ValueError("task='ordinal' takes grades, not scores. Leave out threshold and tnorm.")
     if are_scores and tnorm is not None:
         raise ValueError(
             "threshold turns scores into 0 or 1, and tnorm keeps them as soft labels. Pass only "
@@ -189,8 +189,8 @@ def _check_task(
     )
     if entries is not None and not has_entries:
         raise ValueError(
-            f"mask has shape {entries.shape}, but the data has one class a row. Pass one true or "
-            "false for each row. With one-hot truth, use such a mask in place of ignore_index."
+            f"mask has shape {entries.shape}, but each sample has one class. Pass one true or "
+            "false for each sample. With one-hot truth, use such a mask in place of ignore_index."
         )
 
 

@@ -118,7 +118,7 @@ def _column_labels(table: Argument) -> Labels:
     header = f"The header of {table.name}"
     with suppress(ValueError):
         return read_labels(table.columns, header)
-    # Tuples, fractions and names of mixed types are no labels, but their text is.
+    # Tuples, fractions and names of mixed types are not labels, but their text is.
     return read_labels([str(name) for name in table.columns], header)
 
 

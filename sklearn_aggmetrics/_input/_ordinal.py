@@ -1,4 +1,4 @@
-"""Ordinal input: grades and their order."""
+"""Ordinal input: classes and their order."""
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from ._scores import has_fractions
 def encode_ordinal(
     true: Argument, predicted: Argument, samples: Samples, labels: Labels | None
 ) -> Ordinal:
-    """Code both sides by their grades' positions, lowest first."""
+    """Code both sides by their classes' positions, lowest first."""
     for side in (true, predicted):
         if side.is_matrix or has_fractions(side):
             raise ValueError(
-                f"task='ordinal' needs one grade a row, as a whole number or a word, but "
+                f"task='ordinal' needs one class for each sample, as a whole number or a word, but "
                 f"{side.name} holds {'a matrix' if side.is_matrix else 'fractions'}. Round "
-                "estimates to grades, or take the grade with the highest score."
+                "estimates to classes, or take the class with the highest score."
             )
     y, p, names = share_codes(to_codes(true), to_codes(predicted))
     seen = occurring(names, y, p)
@@ -32,7 +32,7 @@ def encode_ordinal(
     if len(classes) < 2:
         raise ValueError(
             f"task='ordinal' needs two grades or more, but found only [{listing(classes)}]. "
-            "Pass the whole scale as labels=, lowest grade first."
+            "Pass the whole scale as labels=, lowest class first."
         )
     return Ordinal.of(
         samples, recode(Coded(y, names), classes), recode(Coded(p, names), classes), classes
@@ -44,8 +44,8 @@ def _order_of(seen: Labels, *sides: Argument) -> Labels:
     if not orders:
         if len(seen) and isinstance(seen[0], str):
             raise ValueError(
-                f"The grades are words ({listing(seen)}), whose order is unknown. Pass "
-                "labels= with the lowest grade first, or use an ordered categorical."
+                f"The classes are words ({listing(seen)}), whose order is unknown. Pass "
+                "labels= with the lowest class first, or use an ordered categorical."
             )
         return seen
     orders.sort(key=lambda order: np.count_nonzero(positions(order, seen) < 0))
@@ -54,7 +54,7 @@ def _order_of(seen: Labels, *sides: Argument) -> Labels:
     if (np.diff(ranks[ranks >= 0]) < 0).any():
         raise ValueError(
             f"y_true and y_pred order their categories differently: {listing(orders[0])} "
-            f"against {listing(orders[-1])}. Pass labels= with the lowest grade first."
+            f"against {listing(orders[-1])}. Pass labels= with the lowest class first."
         )
     return orders[0][positions(seen, orders[0]) >= 0]
 
@@ -64,5 +64,5 @@ def _check_covered(order: Labels, name: str, seen: Labels) -> None:
     if len(unknown := seen[positions(order, seen) < 0]):
         raise ValueError(
             f"{name} lacks the grades {listing(unknown)}, so their place on the scale is "
-            "unknown. Pass labels= with every grade, lowest first."
+            "unknown. Pass labels= with every class, lowest first."
         )

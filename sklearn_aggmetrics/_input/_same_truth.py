@@ -61,7 +61,7 @@ def _classes_fault(a: SingleLabel, b: SingleLabel) -> str | None:
         return _truth_fault(a.samples, unequal[0])
     if a.task == "ordinal" and a.names.tolist() != b.names.tolist():
         return (
-            f"have different scales of grades, [{listing(a.names)}] and [{listing(b.names)}]. "
+            f"have different ordinal scales, [{listing(a.names)}] and [{listing(b.names)}]. "
             "Pass the whole scale as labels= for both."
         )
     return None

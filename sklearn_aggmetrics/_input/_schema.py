@@ -61,7 +61,7 @@ class Schema:
 
     @property
     def is_one_vs_rest(self) -> bool:
-        """Whether each label is one class against the rest."""
+        """Whether each label is one class, one-vs-rest."""
         return self.task in ("binary", "multiclass")
 
     @property

@@ -1,4 +1,4 @@
-"""Scores given as ``y_pred``: how they are recognised, checked and cut."""
+"""Scores given as ``y_pred``: how they are recognised, checked and thresholded."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -48,7 +48,7 @@ def has_fractions(argument: Argument) -> bool:
 
 
 def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
-    """Read one cut, or one for each of ``labels``."""
+    """Read one threshold, or one for each of ``labels``."""
     if given is None:
         return None
     if isinstance(given, Mapping):
@@ -59,14 +59,16 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
             given = given.iloc[at]
         elif not isinstance(given.index, pd.RangeIndex):
             raise ValueError(
-                f"threshold has no cut for {listing(labels[at < 0])}. Give one for each label."
+                f"threshold has no value for {listing(labels[at < 0])}. Give one for each label."
             )
     thresholds = np.asarray(given)
     if thresholds.dtype.kind not in "iuf" or np.isnan(thresholds).any():
         raise ValueError(f"threshold must be a number, or one for each label, not {given!r}.")
     n_thresholds = 1 if labels is None else len(labels)
     if thresholds.shape not in ((), (n_thresholds,)):
-        remedy = "one number" if labels is None else f"one number, or {n_thresholds}: one a label"
+        remedy = (
+            "one number" if labels is None else f"one number, or {n_thresholds}: one for each label"
+        )
         raise ValueError(f"threshold has shape {thresholds.shape}. Pass {remedy}.")
     return thresholds.astype(np.float64)
 
@@ -78,12 +80,12 @@ def apply_threshold(scores: Array, threshold: Floats | None, name: str = "y_pred
         if not within_unit_interval(low, high, scores.dtype):
             raise ValueError(
                 f"y_pred holds scores outside [0, 1], such as {low if low < 0 else high:g}, so "
-                "they are no probabilities and 0.5 is no natural cut. Pass threshold=, for "
-                "example threshold=0 for logits or a decision function."
+                "they are not probabilities and the default threshold of 0.5 does not apply. Pass "
+                "threshold=, for example threshold=0 for logits or a decision function."
             )
         return scores >= DEFAULT_THRESHOLD
     if scores.dtype.kind == "f":
-        # As in NumPy's ``scores >= 0.7``, a float32 score of 0.7 reaches a cut of 0.7.
+        # As in NumPy's ``scores >= 0.7``, a float32 score of 0.7 reaches a threshold of 0.7.
         with np.errstate(over="ignore"):
             threshold = threshold.astype(scores.dtype)
     return scores >= threshold

@@ -142,7 +142,7 @@ def test_columns_are_aligned_by_name():
     assert total.to_frame().T.to_dict("list") == {"a": [1, 1, 1, 1], "b": [0, 2, 0, 2]}
 
 
-def test_numeric_grades_that_no_batch_has_all_of():
+def test_numeric_ordinal_classes_that_no_batch_has_all_of():
     y, p = [1, 3, 2, 5, 7, 9], [3, 3, 5, 2, 9, 7]
     total = sum(count(y[at : at + 2], p[at : at + 2], task="ordinal") for at in (0, 2, 4))
     Y, P = ([[int(value > grade) for grade in (1, 2, 3, 5, 7)] for value in s] for s in (y, p))
@@ -160,7 +160,7 @@ def test_numeric_grades_that_no_batch_has_all_of():
         {"y_true": [0], "y_pred": [0], "mask": [False], "task": "ordinal"},
     ],
 )
-def test_a_batch_with_no_rows_adds_nothing_and_has_no_score(data):
+def test_a_batch_with_no_samples_adds_nothing_and_has_no_score(data):
     nothing, something = count(**data), count(["a", "b"], ["a", "a"])
     assert nothing + something == something + nothing == something
     assert Counts.from_json(nothing.to_json()) == nothing
@@ -176,7 +176,7 @@ def test_a_batch_with_no_rows_adds_nothing_and_has_no_score(data):
         ({"y_true": [0], "y_pred": [1], "mask": [False], "labels": [1, 1]}, "repeats"),
     ],
 )
-def test_bad_input_is_refused_even_with_no_rows(data, message):
+def test_bad_input_is_refused_even_with_no_samples(data, message):
     with pytest.raises(ValueError, match=message):
         count(**data)
 

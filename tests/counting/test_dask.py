@@ -72,7 +72,7 @@ def test_any_partitioning_gives_one_pass(kind, source):
         ([0.5, 0.25, 1, 1], [0.5, 0.75, 0.25, 1], {"tnorm": "product"}),
     ],
 )
-def test_what_a_partition_cannot_tell_is_taken_from_all_rows(y, p, data):
+def test_what_a_partition_cannot_tell_is_taken_from_all_samples(y, p, data):
     lazy = [da.from_array(np.array(side), 2) for side in (y, p)]
     expected = agg.score(y, p, "f1", None, undefined=0, **data)
     pd.testing.assert_series_equal(agg.score(*lazy, "f1", None, undefined=0, **data), expected)
@@ -103,7 +103,7 @@ PAIRS = {
 
 
 @pytest.mark.parametrize("make", PAIRS.values(), ids=list(PAIRS))
-def test_rows_are_paired_by_position(make):
+def test_samples_are_paired_by_position(make):
     value = agg.score(*make(), "f1", "macro", sample_weight=frame().w)
     assert value == approx(f1_score(Y, P, average="macro", sample_weight=FRAME.w))
 
@@ -196,7 +196,7 @@ def test_bad_input_is_refused(make, data, message):
         agg.score(*make(), "f1", "samples", **data)
 
 
-def test_degrees_that_could_be_classes_are_refused():
+def test_soft_labels_that_could_be_classes_are_refused():
     with pytest.raises(ValueError, match="a column for each class"):
         count(lazy([0, 1, 0, 1]), lazy([0.5, 0.5, 0.5, 0.5]), tnorm="product", pos_label=0)
 

@@ -69,7 +69,7 @@ def test_the_published_confusion_matrix(container):
     assert counts.compute("balanced_accuracy", "macro") == approx(0.7713, abs=5e-5)
 
 
-def test_a_confusion_matrix_gives_the_counts_of_its_rows():
+def test_a_confusion_matrix_gives_the_counts_of_its_samples():
     order = ["oak", "ash", "elm"]
     matrix = confusion_matrix(TRUE, PREDICTED, labels=order)
     counts = Counts.from_confusion_matrix(matrix, labels=order)
@@ -171,7 +171,7 @@ PAIR = [1, 2]
         ((PAIR, PAIR, PAIR, 1), {}, "shapes"),
         (([], [], [], []), {}, "shapes"),
         ((PAIR,) * 4, {"labels": ["a"]}, "labels names 1"),
-        ((PAIR,) * 4, {"task": "multiclass"}, "share the same rows"),
+        ((PAIR,) * 4, {"task": "multiclass"}, "share the same samples"),
         ((PAIR,) * 4, {"task": "ordinal"}, "from_cells takes"),
         ((PAIR,) * 4, {"pos_label": 1}, "pos_label applies to classes"),
         (([1, 1], [0, 0], [0, 0], [5, 5]), {"task": "binary"}, "not those of two classes"),

@@ -103,6 +103,6 @@ def test_two_later_models_must_agree_on_a_stray_class():
         check_same_truth(models)
 
 
-def test_counts_have_no_rows_to_compare():
+def test_counts_have_no_samples_to_compare():
     with pytest.raises(TypeError, match="Pass IndicatorMatrix"):
         check_same_truth({"a": IM(y, p), "b": IM(y, p).counts})

@@ -199,7 +199,7 @@ def test_masked_entries_of_sparse_input(mask_container):
     assert agg.score(holed, P, "f1", "macro", mask=mask_container(Y == P)) == 1
 
 
-def test_a_label_or_row_with_nothing_observed_is_left_out():
+def test_a_label_or_sample_with_nothing_observed_is_left_out():
     mask = np.ones(Y.shape, dtype=bool)
     mask[:, 2] = False
     im = agg.IndicatorMatrix(Y, P, mask=mask)
@@ -356,7 +356,7 @@ def test_wide_sparse_input_is_never_made_dense():
         (["a", "b"], ["a", "b"], {"mask": [False, False]}, "nothing to score"),
         (Y, P, {"mask": Y * 0}, "nothing to score"),
         ([0, 1], [0, 1], {"mask": [0, 2]}, "mask holds 2"),
-        ([0, 1], [0, 1], {"mask": np.eye(2)}, "one class a row"),
+        ([0, 1], [0, 1], {"mask": np.eye(2)}, "each sample has one class"),
     ],
 )
 def test_bad_input_is_refused(y, p, options, message):

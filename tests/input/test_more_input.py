@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pytest import approx
 from scipy import sparse
 from sklearn import metrics
 
@@ -15,6 +14,7 @@ from sklearn_aggmetrics._counting import count
 from sklearn_aggmetrics._input import read_data, read_scores
 from sklearn_aggmetrics.exceptions import MeasureWarning
 
+approx = pytest.approx
 TOKENS, TAGGED = [[0, 1, -100], [2, 1, 0]], [[0, 0, 1], [2, 1, 0]]
 EACH = {"elementwise": True}
 
@@ -120,7 +120,7 @@ def test_binary_masks_take_scores(options):
 @pytest.mark.parametrize("form", [list, pd.Series])
 def test_samples_may_differ_in_size(form):
     y, p = [["B", "I", "O"], [], ["O"], ["B", "O"]], [["B", "O", "O"], [], ["B"], ["B", "I"]]
-    expected = cells(sum(y, []), sum(p, []), sample_weight=[1, 1, 1, 3, 4, 4])
+    expected = cells(list("BIOOBO"), list("BOOBBI"), sample_weight=[1, 1, 1, 3, 4, 4])
     same(cells(form(y), form(p), sample_weight=[1, 2, 3, 4], **EACH), expected)
     scores = [np.array(row)[:, None] == np.array(["B", "I", "O"]) if row else [] for row in p]
     same(cells(form(y), scores, class_axis=-1, sample_weight=[1, 2, 3, 4], **EACH), expected)
@@ -142,7 +142,7 @@ def test_batches_of_images_add_up_although_each_lacks_classes(images):
 
 
 def test_spread_follows_masks_and_entries():
-    data = read_data(TOKENS + [[-100] * 3, [1, -100, 1]], TAGGED * 2, ignore_index=-100, **EACH)
+    data = read_data([*TOKENS, [-100] * 3, [1, -100, 1]], TAGGED * 2, ignore_index=-100, **EACH)
     assert "".join(data.samples.spread(np.array(list("abcd")))) == "aabbbdd"
     assert data.snapshot().take(np.array([0, 4, 5])).samples.owners.tolist() == [0, 1, 3]
     scores = read_scores([0, 1, 1], [0.1, 0.2, 0.3], sample_count=[2, 0, 1])

@@ -129,7 +129,7 @@ def test_each_label_gets_its_own_interval():
     assert "spam" in repr(each)
 
 
-def test_copies_of_a_row_add_nothing_if_they_are_a_group(classes):
+def test_copies_of_a_sample_add_nothing_if_they_are_a_group(classes):
     y, p = classes
     once = interval(agg.IndicatorMatrix(y, p), "mcc", "macro")
     copies = agg.IndicatorMatrix(np.tile(y, 9), np.tile(p, 9))
@@ -139,7 +139,7 @@ def test_copies_of_a_row_add_nothing_if_they_are_a_group(classes):
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-def test_masked_and_weightless_rows_are_as_good_as_absent(classes, grouped):
+def test_masked_and_weightless_samples_are_as_good_as_absent(classes, grouped):
     y, p = classes
     kept = np.arange(len(y)) % 5 > 0
     groups = np.where(kept, np.arange(len(y)) // 7, np.nan) if grouped else None
@@ -198,7 +198,7 @@ def test_a_seed_fixes_the_interval(classes, seed):
     assert pickle.loads(pickle.dumps(first)) == first
 
 
-def test_memory_does_not_grow_with_rows_times_resamples():
+def test_memory_does_not_grow_with_samples_times_resamples():
     rng = np.random.default_rng(0)
     y, p = rng.integers(500, size=(2, 20_000))
     im = agg.IndicatorMatrix(y, p, sample_weight=rng.random(20_000))
@@ -239,7 +239,7 @@ def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_few_negatives_are_doubted_as_few_positives_are(form):
+def test_few_negatives_are_warned_of_as_few_positives_are(form):
     few = binary(400, 4, 100, 5)
     with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(1\)"):
         interval(few, "specificity")
@@ -266,7 +266,7 @@ def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
     assert interval(im, "recall", "micro").low > 0.85  # and nothing to warn of
 
 
-def test_under_weighted_an_undefined_label_is_doubted_if_it_has_weight():
+def test_under_weighted_an_undefined_label_is_warned_of_if_it_has_weight():
     def seldom_predicted(n_true):
         sizes = [270, 30, 270, 30, n_true - 2, 2]
         y, p = np.repeat([0, 0, 1, 1, 2, 2], sizes), np.repeat([0, 1, 1, 0, 0, 2], sizes)

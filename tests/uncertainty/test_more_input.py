@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from pytest import approx
 from scipy import stats
 
 import sklearn_aggmetrics as agg
@@ -13,6 +12,7 @@ from sklearn_aggmetrics._counting._by_group import GroupCounts
 from sklearn_aggmetrics._uncertainty._resample import find_population
 from sklearn_aggmetrics._uncertainty._weighted_counts import WeightedCounts
 
+approx = pytest.approx
 pytestmark = pytest.mark.filterwarnings("ignore:The interval is unreliable")
 
 

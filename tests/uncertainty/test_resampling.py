@@ -1,4 +1,4 @@
-"""Resampled scores equal those of resampled rows, and the draws are those of a bootstrap."""
+"""Resampled scores equal those of resampled data, and the draws are those of a bootstrap."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from sklearn_aggmetrics._uncertainty._resample import find_population
 
 from .. import reference
 
-N_ROWS = 24
+N_SAMPLES = 24
 MEASURES = ["f1", "specificity", "npv", "mcc"]
 
 
@@ -25,7 +25,7 @@ def resampled(im, items, groups=None, *, n_resamples=12, undefined="warn"):
     return np.array([result.values for [result] in results])
 
 
-def drawn_rows(im, groups, n_resamples=12):
+def drawn_samples(im, groups, n_resamples=12):
     """Yield the samples of the groups that the package draws from the same seed."""
     population = find_population([im._data], groups)
     counts, numbers = population.counts_of(im._data, im._table()), np.arange(len(population.sizes))
@@ -52,16 +52,16 @@ def fingerprint(table):
     return np.append(table.cells, np.einsum("in,jn,n->ij", cells, cells, weights.ravel()))
 
 
-def make(kind, weighted, n_rows=N_ROWS):
+def make(kind, weighted, n_samples=N_SAMPLES):
     """Return an IndicatorMatrix, and its data as the reference takes it."""
     rng = np.random.default_rng(3)
-    weights = rng.choice([0.1, 0.7, 3.0], n_rows) if weighted else np.ones(n_rows)
+    weights = rng.choice([0.1, 0.7, 3.0], n_samples) if weighted else np.ones(n_samples)
     options = {"sample_weight": weights if weighted else None}
-    y, p = rng.choice(4, (2, n_rows), p=[0.6, 0.2, 0.1, 0.1])
-    Y, P = rng.random((2, n_rows, 4)) < [0.05, 0.3, 0.6, 0.95]
-    mask = np.ones((n_rows, 4), dtype=bool)
+    y, p = rng.choice(4, (2, n_samples), p=[0.6, 0.2, 0.1, 0.1])
+    Y, P = rng.random((2, n_samples, 4)) < [0.05, 0.3, 0.6, 0.95]
+    mask = np.ones((n_samples, 4), dtype=bool)
     if "masked" in kind:
-        mask = options["mask"] = rng.random((n_rows, 4)) < [0.9, 0.9, 0.5, 0.6]
+        mask = options["mask"] = rng.random((n_samples, 4)) < [0.9, 0.9, 0.5, 0.6]
         mask[~mask.any(axis=1), 0] = True
     columns = [3, 2] if "some labels" in kind else [0, 1, 2, 3]
     if "some labels" in kind:
@@ -95,12 +95,12 @@ KINDS = [
 @pytest.mark.parametrize("undefined", ["warn", "exclude", "propagate"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-def test_resampled_scores_are_the_scores_of_resampled_rows(kind, weighted, undefined):
+def test_resampled_scores_are_the_scores_of_resampled_samples(kind, weighted, undefined):
     im, Y, P, weights, mask = make(kind, weighted)
-    groups = np.arange(N_ROWS) % 9
+    groups = np.arange(N_SAMPLES) % 9
     items = [(name, operator) for name in MEASURES for operator in reference.OPERATORS]
     expected = []
-    for rows in drawn_rows(im, groups):
+    for rows in drawn_samples(im, groups):
         data = Y[rows].tolist(), P[rows].tolist()
         options = {"weights": weights[rows].tolist(), "mask": mask[rows].tolist()}
         expected.append(
@@ -110,37 +110,37 @@ def test_resampled_scores_are_the_scores_of_resampled_rows(kind, weighted, undef
 
 
 @pytest.mark.parametrize("tnorm", ["product", "godel", "lukasiewicz"])
-def test_degrees_are_resampled_by_row(tnorm):
-    Y, P = np.random.default_rng(0).random((2, N_ROWS, 3)) ** [1, 3, 9]
-    groups = np.arange(N_ROWS) % 9
+def test_soft_labels_are_resampled_by_sample(tnorm):
+    Y, P = np.random.default_rng(0).random((2, N_SAMPLES, 3)) ** [1, 3, 9]
+    groups = np.arange(N_SAMPLES) % 9
     items = [("mcc", operator) for operator in reference.OPERATORS]
     im = agg.IndicatorMatrix(Y, P, tnorm=tnorm)
     expected = [
         [agg.score(Y[rows], P[rows], *item, tnorm=tnorm, undefined=0) for item in items]
-        for rows in drawn_rows(im, groups)
+        for rows in drawn_samples(im, groups)
     ]
     assert_allclose(resampled(im, items, groups).T, expected, atol=1e-9)
 
 
-def test_a_row_with_empty_cells_counts_only_if_it_is_observed():
-    Y, P = np.random.default_rng(0).random((2, N_ROWS, 2))
+def test_a_sample_with_empty_cells_counts_only_if_it_is_observed():
+    Y, P = np.random.default_rng(0).random((2, N_SAMPLES, 2))
     Y[:5] = P[:5] = 0.5  # all four cells are 0
-    mask, groups = np.ones((N_ROWS, 2), dtype=bool), np.arange(N_ROWS) % 9
+    mask, groups = np.ones((N_SAMPLES, 2), dtype=bool), np.arange(N_SAMPLES) % 9
     mask[-5:, 0] = False
     options = {"tnorm": "lukasiewicz", "labels": [0]}
     im = agg.IndicatorMatrix(Y, P, mask=mask, **options)
     expected = [
         agg.score(Y[at], P[at], "label_accuracy", "samples", mask=mask[at], undefined=0, **options)
-        for at in drawn_rows(im, groups)
+        for at in drawn_samples(im, groups)
     ]
     assert_allclose(resampled(im, [("label_accuracy", "samples")], groups)[0], expected)
 
 
-@pytest.mark.parametrize("n_rows", [100, 3000])  # drawn one by one, and by kind
+@pytest.mark.parametrize("n_samples", [100, 3000])  # drawn one by one, and by distinct sample
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", ["multiclass", "ordinal", "dense", "sparse, masked"])
-def test_drawing_kinds_of_rows_is_drawing_rows(kind, weighted, n_rows):
-    im, Y, P, weights, mask = make(kind, weighted, n_rows)
+def test_drawing_distinct_samples_is_drawing_samples(kind, weighted, n_samples):
+    im, Y, P, weights, mask = make(kind, weighted, n_samples)
     items = [("error_rate", "micro"), ("error_rate", "samples")]
     values = resampled(im, items, n_resamples=3000)
     wrong, seen = ((Y != P) & mask).sum(axis=1), mask.sum(axis=1)
@@ -152,9 +152,9 @@ def test_drawing_kinds_of_rows_is_drawing_rows(kind, weighted, n_rows):
         assert ours.std() == pytest.approx(error, rel=0.06)
 
 
-@pytest.mark.parametrize("n_rows", [N_ROWS, 2000])
-def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_rows):
-    im = make("multiclass", True, n_rows)[0]
+@pytest.mark.parametrize("n_samples", [N_SAMPLES, 2000])
+def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_samples):
+    im = make("multiclass", True, n_samples)[0]
     items = [("f1", "macro"), ("f1", "samples")]
     whole = resampled(im, items)
     monkeypatch.setattr(_bootstrap, "_BATCH_ENTRIES", 1)
@@ -162,7 +162,7 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_rows):
 
 
 @pytest.mark.parametrize("n_labels", [3, 70])
-def test_rows_are_one_kind_only_if_every_model_treats_them_alike(n_labels):
+def test_samples_are_merged_only_if_every_model_treats_them_alike(n_labels):
     rng = np.random.default_rng(0)
     Y, A, B, hidden = rng.random((4, 3000, n_labels)) < 0.1 / n_labels
     models = [
