@@ -230,7 +230,7 @@ def _name_cells(labels: Any, index: "pd.Index[Any] | None", n_labels: int) -> La
 
 
 def _has_all_classes(cells: Cells) -> bool:
-    """Tell whether every sample's two classes are among these; refuse cells that no classes give."""
+    """Tell whether each sample's two classes are among these; refuse cells that no classes give."""
     totals = cells.sum(axis=0)
     slack = 0.0 if (cells == np.rint(cells)).all() else 1e-9 * totals.max()
     left = totals[0] - (cells[0] + cells[1:3]).sum(axis=1)  # predicted and true, of other classes

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._input._containers import first_numbers
+from .._compat import is_dask
+from .._input._containers import first_numbers, take
+from .._input._elementwise import flatten
 from .._input._padding import read_ignore_index
 from ..exceptions import MeasureWarning, listing, warn
 from ._table import CountTable
@@ -155,18 +157,18 @@ def _scored_padding(table: CountTable, data: dict[str, Any]) -> str | None:
                 "or listed in labels, so it is averaged as a class that is never true. Pass "
                 "labels= with the real classes only; such predictions still count as errors."
             )
-    labels = table.labels
+    labels = table.labels  # sorted, unless the user listed them
     if len(labels) < 3 or labels.dtype.kind != "i" or data.get("labels") is not None:
         return None
-    # The labels are sorted. Elsewhere than in images and tokens, -1 and 255 may well be classes.
-    for at in (0, -1) if data.get("elementwise") else (0,):
-        label = int(labels[at])
-        is_usual = label in _PADDING if data.get("elementwise") else label == _PADDING[0]
-        if is_usual and table.task == "multiclass" and not table.cells[:2, at].any():
+    found = [_PADDING[0]] if labels[0] == _PADDING[0] and labels[1] >= 0 else []
+    if data.get("elementwise"):  # elsewhere, or if they are predicted, -1 and 255 may be classes
+        found += [int(labels[at]) for at in (0, -1) if not table.cells[:2, at].any()]
+    for label in found:
+        if label in _PADDING and table.task == "multiclass":
             return (
-                f"y_true holds {label}, which is never predicted, so all those entries count as "
-                f"errors. If it marks padding, pass ignore_index={label}. If it is a class, list "
-                "all the classes in labels=."
+                f"The data holds {label}, which often marks padding, but it is scored as a class. "
+                f"If it is padding, pass ignore_index={label}. If it is a class, list all the "
+                "classes in labels=."
             )
     return None
 
@@ -211,8 +213,13 @@ def _misread_scores(
 ) -> str | None:
     if table.tnorm is not None or table.task == "ordinal" or data.get("top_k") is not None:
         return None
+    padding = [label for label in table.others.tolist() if label in _PADDING]
     if data.get("elementwise"):
-        return None
+        is_suspect = padding or data.get("threshold") is not None
+        if not is_suspect or data.get("class_axis") is None or is_dask(y_true) or is_dask(y_pred):
+            return None
+        true, predicted = (take(side, slice(1)) for side in (y_true, y_pred))
+        y_pred = flatten(true, predicted, "y_pred", None, data["class_axis"]).predicted.values
     if table.task == "multilabel":
         is_default = data.get("task") is None and data.get("threshold") is None
         return _one_hot_against_softmax(table, y_true, y_pred) if is_default else None
@@ -226,7 +233,6 @@ def _misread_scores(
                 "threshold applies to the positive class's column alone. If they are logits, "
                 "pass their difference (positive minus negative), or probabilities."
             )
-    padding = [label for label in _PADDING if label in table.others.tolist()]
     if padding and first_numbers(y_pred) is not None:
         return (
             f"y_true holds {padding[0]}, which has no column of scores, so those samples count "

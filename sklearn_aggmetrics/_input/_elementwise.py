@@ -44,13 +44,10 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
         _check_same_shape(shape, predicted)
         predicted = _flat(predicted)
     else:
-        predicted = _classes_last(shape, predicted, class_axis)
+        predicted = _classes_last(shape, predicted, int(class_axis))
     width = math.prod(shape[1:])
-    if given is not None:
-        given = _flat_mask(given, shape)
-    return Flattened(
-        _flat(true), predicted, given, None if width == 1 else np.full(shape[0], width)
-    )
+    seen = None if given is None else _flat_mask(given, shape)
+    return Flattened(_flat(true), predicted, seen, None if width == 1 else np.full(shape[0], width))
 
 
 def number_classes(true: Argument, scores: Argument, labels: Labels | None) -> Argument:
@@ -211,17 +208,19 @@ def _flatten_each(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: An
     for own, samples in ((name, predictions), ("mask", masks)):
         check_length(Argument(own, np.empty(len(samples))), len(truths))
     parts, lengths = [], np.zeros(len(truths), dtype=np.intp)
-    for at, samples in enumerate(zip(truths, predictions, masks, strict=True)):
-        if not (_size(samples[0]) or _size(samples[1])):
+    for at, sides in enumerate(zip(truths, predictions, masks, strict=True)):
+        if not (_size(sides[0]) or _size(sides[1])):
             continue
-        true, predicted, seen = (None if one is None else _batch_of(one) for one in samples)
+        true, predicted, seen = (None if one is None else _batch_of(one) for one in sides)
         try:
             parts.append(flatten(true, predicted, name, seen, class_axis))
         except ValueError as error:
             raise ValueError(f"In sample {at} (counting from 0), {error}") from None
         lengths[at] = parts[-1].true.shape[0]
     if not parts:
-        return Flattened(Argument("y_true", np.empty(0)), Argument(name, np.empty(0)), None, None)
+        return Flattened(
+            Argument("y_true", np.empty(0)), Argument(name, np.empty(0)), None, lengths
+        )
     return Flattened(
         Argument("y_true", _joined([part.true.values for part in parts])),
         Argument(name, _joined([part.predicted.values for part in parts])),

@@ -72,12 +72,13 @@ def read_observed(
             "class_axis applies only to data with a class in each entry. Pass elementwise=True "
             "too, or leave it out: the columns of a matrix of scores are the classes already."
         )
+    n_samples = true.shape[0] if lengths is None else len(lengths)
     if 0 in true.shape or 0 in predicted.shape:
+        read_samples(n_samples, sample_weight, mask, sample_count, lengths)  # these must fit too
         kind = ValueError if true.shape[0] else NoSamplesError
         raise kind("The input is empty. Pass at least one sample, and one label.")
     if ignore_index is not None:
         mask = without_padding(true, ignore_index, mask)
-    n_samples = true.shape[0] if lengths is None else len(lengths)
     samples, entries = read_samples(n_samples, sample_weight, mask, sample_count, lengths)
     if samples.kept is not None:
         true, predicted = (_observed_rows(side, samples.kept) for side in (true, predicted))

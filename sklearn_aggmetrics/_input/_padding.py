@@ -1,6 +1,7 @@
 """``ignore_index``: the labels of ``y_true`` that mark padding, as a mask."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def read_ignore_index(given: Any) -> list[Any]:
     values = given.tolist() if hasattr(type(given), "tolist") else given
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         values = [values]
-    labels = []
+    labels: list[Any] = []
     for value in values:
         is_missing = not np.ndim(value) and pd.isna(value)
         try:
@@ -73,14 +74,10 @@ def _differs(values: Any, labels: list[Any]) -> Bools:
         return real
     if values.dtype.kind not in "biuf":
         return _objects_differ(values, labels)
-    real = None
-    for label in labels:
-        if label is not None and not isinstance(label, int):
-            raise _type_error(label, "numbers")
-        own = values == values if label is None else values != label
-        real = own if real is None else real & own
-    assert real is not None
-    return real
+    if words := [label for label in labels if not isinstance(label, int | None)]:
+        raise _type_error(words[0], "numbers")
+    each = (values == values if label is None else values != label for label in labels)
+    return np.asarray(reduce(np.logical_and, each))
 
 
 def _objects_differ(values: Array, labels: list[Any]) -> Bools:

@@ -119,10 +119,8 @@ class Samples:
 
     def take(self, at: Codes) -> "Samples":
         """Keep the entries at these positions, as if the user had given only those."""
-        weights, repeats, copy_weights, owners = (
-            None if part is None else part[at]
-            for part in (self.weights, self.repeats, self.copy_weights, self.owners)
-        )
+        parts: list[Any] = [self.weights, self.repeats, self.copy_weights, self.owners]
+        weights, repeats, copy_weights, owners = (p if p is None else p[at] for p in parts)
         taken = Samples(len(at), weights, None, repeats, copy_weights, None, owners)
         if self.prevalence is None:
             return taken
@@ -154,7 +152,7 @@ class Samples:
         """Return the same samples with other weights."""
         if self.repeats is None:
             return replace(self, weights=of_one_copy)
-        weights = self.repeats * (1.0 if of_one_copy is None else of_one_copy)
+        weights = self.repeats.astype(np.float64) * (1 if of_one_copy is None else of_one_copy)
         return replace(self, weights=weights, copy_weights=of_one_copy)
 
     def snapshot(self) -> Self:
@@ -182,6 +180,8 @@ def read_samples(
 
     With the ``lengths`` of elementwise samples, ``mask`` is flat, with a value for each entry.
     """
+    if sample_weight is None and mask is None and sample_count is None and lengths is None:
+        return Samples(n_samples, None, None), None
     n_entries = n_samples if lengths is None else int(lengths.sum())
     kept: Bools | None = None
     entries = None

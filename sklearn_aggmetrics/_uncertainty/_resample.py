@@ -72,7 +72,7 @@ class Population:
             totals = self._totals()
         dtype = type_of_counts(self.sizes) if totals is None else np.float64
         for start in range(0, n_resamples, at_once):
-            counts = np.empty((min(at_once, n_resamples - start), len(self.sizes)), dtype)
+            counts: Array = np.empty((min(at_once, n_resamples - start), len(self.sizes)), dtype)
             for at, fill in parts:
                 fill(counts[:, at])
                 if totals is not None and np.ptp(totals[at]):
@@ -94,9 +94,8 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
     each = samples.weights_of_one_copy
     units = samples.owners if groups is None else _read_groups(groups, samples)
     counted = slice(None) if each is None or each.all() else each > 0  # weight 0 is as if absent
-    weights, repeats, units = (
-        a if a is None else a[counted] for a in (each, samples.repeats, units)
-    )
+    parts: list[Any] = [each, samples.repeats, units]
+    weights, repeats, units = (part if part is None else part[counted] for part in parts)
     signatures = [[column[counted] for column in data.signatures()] for data in models]
     kinds, first = _distinct_samples(signatures, repeats)
     examples = first if isinstance(counted, slice) else np.flatnonzero(counted)[first]
@@ -109,7 +108,7 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
     entries = levels[keys % len(levels)], keys // len(levels), np.arange(len(keys) + 1)
     matrix = sparse.csr_array(entries, shape=(len(keys), len(first)))
     if units is None:
-        sizes = np.bincount(items, repeats).astype(np.intp)
+        sizes: Codes = np.bincount(items, repeats).astype(np.intp)
     else:
         sizes, contents = _distinct_units(units, items, repeats, repeats_units=groups is None)
         matrix = sparse.csr_array(contents @ matrix)

@@ -252,7 +252,17 @@ def test_reweighted_batches_are_not_added():
         agg.Counts.from_cells([1, 2], [1, 2], [1, 2], [1, 2]).with_prevalence(0.1)
 
 
+def test_a_threshold_on_two_channels_of_logits_is_warned_of(images):
+    y, logits = images
+    with pytest.warns(MeasureWarning, match="their difference"):
+        agg.score(y % 2, logits[:, :2], "f1", threshold=0, class_axis=1, **EACH)
+
+
 def test_padding_that_is_scored_is_warned_of():
+    with pytest.warns(MeasureWarning, match="ignore_index=-100"):
+        agg.score([0, 1, -100], np.eye(3), "f1", "macro")  # the padding would name a column
+    with pytest.warns(MeasureWarning, match="ignore_index=255"):
+        agg.score([[0, 1, 255]], [[0, 1, 1]], "f1", "macro", **EACH)
     with pytest.warns(MeasureWarning, match="ignore_index=-100"):
         agg.score(TOKENS, TAGGED, "f1", "macro", **EACH)
     y, scores = [1, 2, 0, 2], np.eye(3)[[1, 2, 1, 0]]

@@ -157,7 +157,7 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch, n_samples):
     im = make("multiclass", True, n_samples)[0]
     items = [("f1", "macro"), ("f1", "samples")]
     whole = resampled(im, items)
-    monkeypatch.setattr(_bootstrap, "_BATCH_ENTRIES", 1)
+    monkeypatch.setattr(_bootstrap, "BATCH_ENTRIES", 1)
     assert_allclose(resampled(im, items), whole)
 
 
