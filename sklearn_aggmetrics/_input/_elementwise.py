@@ -33,7 +33,7 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
             f"class_axis must be the number of an axis of {name}, such as 1 for images or -1 for "
             f"tokens, not {class_axis!r}."
         )
-    if _is_list_of_samples(y_true):
+    if _is_list_of_samples(y_true) or (_is_list_of_samples(y_pred) and _is_plain(y_true)):
         return _flatten_each(y_true, y_pred, name, mask, class_axis)
     true, predicted = read_any_shape(y_true, "y_true"), read_any_shape(y_pred, name)
     check_length(predicted, true.shape[0])
@@ -92,10 +92,9 @@ def n_class_scores(y_pred: Any, class_axis: int | None) -> int:
 
 def read_any_shape(given: Any, name: str) -> Argument:
     """Read an array-like with any number of axes."""
-    if hasattr(type(given), "detach"):  # a tensor, which may record gradients
-        given = given.detach()
-        given = (given.float() if "bfloat" in str(given.dtype) else given).numpy()
+    given = _from_tensor(given)
     if isinstance(given, list | tuple):
+        given = [_from_tensor(sample) for sample in given]
         try:
             values = np.asarray(given)
         except ValueError as error:
@@ -113,6 +112,13 @@ def read_any_shape(given: Any, name: str) -> Argument:
     if len(shape) == 2 and not argument.is_matrix and column_names(given) is None:
         return argument.as_matrix()
     return replace(argument, values=dense(argument.values))
+
+
+def _from_tensor(given: Any) -> Any:
+    if not hasattr(type(given), "detach"):
+        return given
+    given = given.detach()  # it may record gradients
+    return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
 
 
 def _by_column_name(true: Argument, other: Any) -> Any:
@@ -192,6 +198,11 @@ def _is_list_of_samples(given: Any) -> bool:
         return False
     values = read(given, "y_true").values
     return isinstance(values, np.ndarray) and values.dtype.kind == "O" and np.ndim(values[0]) > 0
+
+
+def _is_plain(given: Any) -> bool:
+    """Tell whether iterating gives the samples, as it does not for a table."""
+    return isinstance(given, list | tuple | np.ndarray) or hasattr(type(given), "detach")
 
 
 def _as_list(given: Any) -> list[Any]:

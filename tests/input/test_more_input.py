@@ -126,6 +126,10 @@ def test_samples_may_differ_in_size(form):
     same(cells(form(y), scores, class_axis=-1, sample_weight=[1, 2, 3, 4], **EACH), expected)
 
 
+def test_a_column_of_lists_pairs_with_an_array():
+    assert agg.score(np.array(TAGGED), pd.Series(TAGGED), "accuracy", **EACH) == 1
+
+
 def test_several_outputs_are_aligned_by_name():
     y = pd.DataFrame({"size": [0, 1, 2], "shape": [2, 2, 1]})
     assert agg.score(y, y[["shape", "size"]], "accuracy", **EACH) == 1
