@@ -1,7 +1,7 @@
 """The counts of each segment of the samples, stored sparsely and scored in blocks of segments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -186,7 +186,7 @@ class LabelCounts(SegmentCounts):
 
 def count_segments(
     data: Data,
-    whole: CountTable,
+    count_whole: Callable[[Data], CountTable],
     codes: Codes,
     n_segments: int,
     parts: Parts,
@@ -194,20 +194,22 @@ def count_segments(
     are_labels_given: bool,
     with_truth: bool = False,
 ) -> SegmentCounts:
-    """Count data by the segment of each observed entry. ``whole`` is the table of the same data."""
+    """Count data by the segment of each observed entry."""
     samples = data.samples.reweighted(codes)
     weights = _summaries(samples, codes, n_segments)
     if isinstance(data, SingleLabel):
         data = data.named()
-        assert data.names is not None
+        names = data.names
+        assert names is not None
         given = Entries(codes, data.y, data.p, samples.weights)  # type: ignore[arg-type]
-        matrix, true, predicted, totals = summed(given, n_segments, len(data.names))
-        at = positions(whole.classes, data.names)
+        matrix, true, predicted, totals = summed(given, n_segments, len(names))
+        if samples.weights is None and samples.kept is None and not samples.is_elementwise:
+            # The entries are the same samples with a sample_count, and far fewer to go through.
+            samples, codes = _repeated(totals), matrix
+            data = replace(data, samples=samples, y=true, p=predicted)
+        whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
+        at = positions(whole.classes, names)
         entries = Entries(matrix, at[true], at[predicted], totals)
-        if samples.weights is None and not samples.is_elementwise:  # this saves a pass
-            sizes: Codes = np.bincount(matrix, totals, n_segments).astype(np.int64)
-        else:
-            sizes = _sizes(samples, codes, n_segments)
         return ClassCounts(whole, sizes, weights, entries, are_labels_given)
 
     assert isinstance(data, Indicators)
@@ -216,7 +218,7 @@ def count_segments(
     is_shared = data.observed is None and not data.is_soft
     shared_tn = members @ np.full(len(codes), float(is_shared))
     cells = _label_cells(data, members, is_shared)
-    sizes = _sizes(samples, codes, n_segments)
+    whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
     counts = LabelCounts(whole, sizes, weights, cells, shared_tn, None, None)
     if "samples" in parts:
         counts.vectors, counts.by_vector = _sample_cells(data, members)
@@ -248,7 +250,7 @@ def split_counts(counts: SegmentCounts) -> Iterator[Data] | None:
         return None  # samples of weight 0 add their classes, and nothing else
     entries = summed(entries, len(counts.sizes), len(whole.classes))
     _, y, p, weights = entries
-    samples = Samples(len(y), weights, None, repeats=weights.astype(np.int64))
+    samples = _repeated(weights)
     data: Data = SingleLabel(
         samples, y, p, whole.classes, whole.labels, whole.pos_label, whole.task
     )
@@ -264,6 +266,10 @@ def with_own_labels(data: Data) -> Data:
         y, p = codes.reshape(2, -1)
         return Ordinal.of(data.samples, y, p, data.names[used]) if len(used) > 1 else data
     return replace(data, labels=None).snapshot() if isinstance(data, SingleLabel) else data
+
+
+def _repeated(counts: Floats) -> Samples:
+    return Samples(len(counts), counts, None, repeats=counts.astype(np.int64))
 
 
 def _sizes(samples: Samples, codes: Codes, n_segments: int) -> Codes:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._compat import is_dask
-from .._input import Data, SingleLabel, read_data
+from .._input import Data, read_data
 from .._input._labels import positions, read_labels
 from .._input._prevalence import class_shares
 from .._input._samples import Prevalence, Samples
@@ -47,15 +47,17 @@ def count_segmented(
     if has_dask(y_true, y_pred, keywords) or any(map(is_dask, by.values())):
         return _count_dask(y_true, y_pred, by, keywords, parts, with_truth)
     data = read_data(y_true, y_pred, **keywords)
-    data = data.named() if isinstance(data, SingleLabel) else data  # narrow codes count faster
-    whole = count_noted(data, y_true, y_pred, keywords)
-    whole.check_observed()
-    return _count(data, whole, by, keywords, parts, with_truth)
+    if not data.samples.count:
+        CountTable.blank().check_observed()
+    segmented = _count(data, y_true, y_pred, by, keywords, parts, with_truth)
+    segmented.counts.whole.check_observed()
+    return segmented
 
 
 def _count(
     data: Data,
-    whole: CountTable,
+    y_true: Any,
+    y_pred: Any,
     by: dict[Any, Any],
     keywords: dict[str, Any],
     parts: Parts,
@@ -68,8 +70,9 @@ def _count(
         codes, used = renumber(codes, len(keys))
         keys = keys.take(used).reset_index(drop=True)
     given = keywords.get("labels") is not None
+    count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, keywords=keywords)
     counts = count_segments(
-        data, whole, codes, len(keys), parts, are_labels_given=given, with_truth=with_truth
+        data, count_whole, codes, len(keys), parts, are_labels_given=given, with_truth=with_truth
     )
     return Segmented(keys, counts, data, codes)
 
@@ -129,8 +132,7 @@ def _count_partition(
     if not data.samples.count:
         return None
     by = {name: as_series(batch[key]) for name, key in names.items()}
-    whole = count_noted(data, y_true, y_pred, keywords)
-    return Segmented(*_count(data, whole, by, keywords, parts, with_truth)[:2])
+    return Segmented(*_count(data, y_true, y_pred, by, keywords, parts, with_truth)[:2])
 
 
 def _added(a: Segmented | None, b: Segmented | None) -> Segmented | None:

@@ -147,7 +147,7 @@ def evaluate(
 
     lines = [note for note in notes if note]
     category = MeasureWarning if lines else UndefinedMetricWarning
-    if lines := lines + _notes.describe_undefined(results, layout, whole, keys, undefined):
+    if lines := lines + _notes.describe_undefined(results, layout, counts, keys, undefined):
         warn("\n".join(lines), category)
     level = None if confidence_level is None else float(confidence_level)
     return Report(_tidy(segmented, results, layout, per_label), tuple(keys), bool(per_label), level)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._counting import CountTable, warn_of_mistakes
+from .._counting._by_segment import SegmentCounts
 from .._counting._mistakes import _is_reordered
+from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._measures._averaging import Undefined
 from .._typing import Codes
 from .._warning_filters import warnings_of_this_thread
@@ -49,18 +51,20 @@ def describe_mistake(
 def describe_undefined(
     results: list[Result],
     layout: Layout,
-    whole: CountTable,
+    counts: SegmentCounts,
     keys: pd.DataFrame,
     undefined: Undefined,
 ) -> list[str]:
     """Say which values are undefined, where, and what becomes of them."""
     if undefined not in ("warn", "smooth_warn"):
         return []
-    lines = []
+    lines, whole = [], counts.whole
+    is_empty = np.zeros(len(keys), dtype=bool) if counts.weights is None else counts.weights[1] == 0
     for result in results:
         name, measure, operator = result.item
         is_nan = np.isnan(result.value)
-        if not len(rows := np.flatnonzero(result.is_undefined | is_nan)):
+        has_weight = ~(is_empty[layout.segments] if operator is None else is_empty)
+        if not len(rows := np.flatnonzero((result.is_undefined | is_nan) & has_weight)):
             continue
         what = {"macro": "some labels", "weighted": "some labels", "samples": "some samples"}
         found, segments = f" for {what[operator]}" if operator in what else "", rows
@@ -82,7 +86,14 @@ def describe_undefined(
         lines[_MEASURES_SHOWN:] = [f"There are {len(lines) - _MEASURES_SHOWN} more such measures."]
     rule = "fallback" if undefined == "warn" else "smooth"
     remedy = f"Pass undefined={rule!r} to accept this, or a number to use for undefined values."
-    return [*lines, remedy] if lines else []
+    lines += [remedy] * bool(lines)
+    if is_empty.any():
+        cause = "every sample has weight 0"
+        if whole.dependence == "reweighted":
+            cause = "a class that prevalence needs does not occur, or has weight 0"
+        where = in_segments(keys, np.flatnonzero(is_empty))
+        lines.append(f"The values are NaN{where}, where {cause}. Use coarser segments.")
+    return lines
 
 
 def describe_unreliable(reasons: dict[int, str], keys: pd.DataFrame) -> str | None:
@@ -100,8 +111,9 @@ def describe_unknown_baselines(results: list[Result]) -> str | None:
         return None
     names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
     return (
-        f"The baseline of {names} is NaN: the best constant can't be found exactly here. It can "
-        "for hard labels in memory, with at most 14 labels, and for macro and weighted averages."
+        f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
+        f"That takes hard labels in memory, and for some measures at most {MOST_ENUMERATED} labels. "
+        "Macro and weighted averages always have a baseline."
     )
 
 

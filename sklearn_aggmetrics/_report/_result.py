@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._drawing._segments import Points, draw_report
+from .._input._segments import find_segments
 from ._text import count_text, key_texts, number_texts
 
 _MOST_LINES = 60
@@ -107,9 +108,7 @@ class Report:
         points = Points(
             frame[["value", *self._extras]],
             np.array(_titles(frame), dtype=object),
-            frame.groupby(others, dropna=False, sort=False, observed=True).ngroup().to_numpy()
-            if others
-            else np.zeros(len(frame), dtype=np.intp),
+            find_segments({name: frame[name] for name in others}, len(frame)).codes.astype(np.intp),
             lambda rows: [", ".join(filter(None, key)) for key in self._key_texts(rows, others)],
             None if dates is None else _as_dates(frame[dates]),
         )
@@ -157,6 +156,8 @@ class Report:
     def _table(self) -> tuple[pd.DataFrame, str]:
         """Write a line for each segment and label, and a column for each measure."""
         frame = self._frame
+        if frame.empty:  # every segment has a single ordinal class, and so no label
+            return frame.astype(object).rename(columns=str), ""
         # The rows of a line lie together, and start with the first measure of their kind.
         is_first = np.zeros(len(frame), dtype=bool)
         has_label = frame["label"].notna().to_numpy() if self.per_label else is_first.copy()

@@ -178,6 +178,12 @@ def test_one_short_warning_holds_everything():
     assert frame["low"].isna().equals(frame["value"].isna())
 
 
+def test_a_segment_that_can_not_be_reweighted_is_nan_and_the_warning_says_why():
+    frame, warning = caught(Y, P, "f1", by=list("aabbbbbb"), prevalence=0.1)
+    assert frame["value"].isna().tolist() == [True, False]
+    assert "segment=a, where a class that prevalence needs" in str(warning.message)
+
+
 def test_a_default_average_that_cancels_costs_warns():
     y, p = (np.array(["ham", "spam"])[side] for side in (Y, P))
     with pytest.warns(MeasureWarning, match="cancels"):

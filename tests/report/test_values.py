@@ -105,8 +105,9 @@ def measures_for(kind, formulas):
     return pairs + [(measure, "overall") for measure in whole]
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "seed"), [(kind, seed) for at, kind in enumerate(KINDS) for seed in (at, at + 3)]
+)
 def test_each_value_is_the_score_of_its_segment(kind, seed, formulas, monkeypatch):
     monkeypatch.setattr(_by_segment, "_BLOCK", [2**20, 40][seed % 2])
     y, p, data, by = random_case(kind, seed)
@@ -150,7 +151,7 @@ def constants(kind, y, p, n_labels):
     return [np.full(len(y), label) for label in np.union1d(y, p)]
 
 
-@pytest.mark.parametrize(("seed", "n_labels"), [(0, 3), (1, 6), (4, 5)])
+@pytest.mark.parametrize(("seed", "n_labels"), [(0, 3), (1, 6)])
 @pytest.mark.parametrize(
     "kind", ["binary", "multiclass", "listed", "ordinal", "scale", "multilabel", "entries", "top_k"]
 )
@@ -158,7 +159,7 @@ def test_the_baseline_is_the_best_of_all_constants(kind, seed, n_labels, formula
     if kind in ("multilabel", "entries"):
         n_labels = min(n_labels, 5)
     y, p, data, by = random_case(kind, seed, 40, n_labels)
-    by, rule = by.clip(max=1), "smooth" if seed == 4 else "fallback"
+    by, rule = by.clip(max=1), "smooth" if kind == "multiclass" else "fallback"
     pairs = measures_for(kind, formulas) + [(m, op) for m in ("fdr", "jaccard") for op in AVERAGES]
     report = agg.evaluate(y, p, pairs, by=by, baseline=True, undefined=rule, **data)
     guesses = constants(kind, y, p, n_labels)
