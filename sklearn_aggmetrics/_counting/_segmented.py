@@ -98,7 +98,7 @@ def _count_dask(
     prevalence = options.pop("prevalence", None)
     if (labels := options.get("labels")) is not None:
         options["labels"] = labels = read_labels(labels)
-    batches = lazy_batches(arguments)
+    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
     decided = _decide_from_all(batches, y_true, y_pred, options)
     count = partial(_count_partition, names, options | decided, parts, with_truth)
     total = map_reduce(batches, count, _added)

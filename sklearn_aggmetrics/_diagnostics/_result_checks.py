@@ -37,7 +37,7 @@ def identity_violated(case: Case) -> Finding | None:
     message = (
         f"{name} is held to be decomposable, but its micro value, {first['micro']:.6g}, is not "
         f"the mean of its labels weighted by their denominators, {first['expected']:.6g}."
-        f"{likewise(found, name)} Register it again with linear=None, or mend its formula."
+        f"{likewise(found, name)} Register it again with linear=None, or correct its formula."
     )
     return Finding("identity_violated", "error", message, {"measures": found})
 
@@ -66,7 +66,7 @@ def undefined_entries(case: Case) -> Finding | None:
     if not found:
         return None
     entries = [(name, op, entry) for name in found for op, entry in found[name].items()]
-    # The message shows the widest swing, of a value by label if there is one.
+    # The message shows the value that depends most on the rule, and prefers a label's.
     name, operator, entry = max(
         entries, key=lambda e: (e[1] != "samples", e[2]["values"][1] - e[2]["values"][0])
     )
@@ -144,7 +144,7 @@ def outside_hull(case: Case) -> Finding | None:
 
 
 def ovr_skew_drift(case: Case) -> Finding | None:
-    """A class's specificity mixes its column of the row-normalised matrix by the priors."""
+    """A class's specificity depends on the priors of the other classes."""
     table = case.table
     if table.task != "multiclass":
         return None

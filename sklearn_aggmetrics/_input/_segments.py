@@ -159,7 +159,10 @@ def _sorted_codes(column: "pd.Series[Any]") -> tuple[Codes, "pd.Index[Any]"]:
         values = values.infer_objects()
     order = _sort_order(values)
     if is_missing:
-        values = values.insert(len(values), None if values.dtype == object else np.nan)
+        if values.dtype == object:  # older releases of pandas would insert it as a float
+            values = pd.Index([*values, None], dtype=object, tupleize_cols=False)
+        else:
+            values = values.insert(len(values), np.nan)
         order = np.append(order, len(order))  # the code -1 picks this last entry
     if is_missing or (np.diff(order) < 0).any():
         return order.argsort()[codes], values.take(order)

@@ -73,13 +73,13 @@ def describe_undefined(
             found = f" for the label{'s' * (len(labels) > 1)} {listing(labels, 3)}"
             segments = np.unique(layout.segments[rows])
         if is_nan[rows].all():
-            effect = "is NaN there"
+            effect = "is NaN"
         elif measure.fallback is not None:
-            effect = f"counts as {measure.fallback:g} there"
+            effect = f"counts as {measure.fallback:g}"
         elif undefined == "warn":
-            effect = "is left out of the mean there, which can favour a model"
+            effect = "is left out of the mean, which can favour a model"
         else:
-            effect = "takes a smoothed value there"
+            effect = "takes a smoothed value"
         title = name if operator in ("binary", "overall", None) else f"{name} ({operator})"
         lines.append(f"{title} is undefined{found}{in_segments(keys, segments)}, and {effect}.")
     if len(lines) > _MEASURES_SHOWN:
@@ -92,7 +92,7 @@ def describe_undefined(
         if whole.dependence == "reweighted":
             cause = "a class that prevalence needs does not occur, or has weight 0"
         where = in_segments(keys, np.flatnonzero(is_empty))
-        lines.append(f"The values are NaN{where}, where {cause}. Use coarser segments.")
+        lines.append(f"The values are NaN{where}, since {cause}. Use coarser segments.")
     return lines
 
 
@@ -125,7 +125,7 @@ def in_segments(keys: pd.DataFrame, segments: Codes) -> str:
     columns = [[f"{name}={text}"[:80] for text in key_texts(shown[name])] for name in keys.columns]
     names = [", ".join(parts[:4]) for parts in zip(*columns, strict=True)]
     if len(segments) == 1:
-        return f" in the segment {names[0]}"
+        return f" in one segment ({names[0]})"
     if len(segments) > len(names):
         names.append(f"and {len(segments) - len(names)} more")
     return f" in {len(segments)} segments ({'; '.join(names)})"

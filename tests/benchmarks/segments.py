@@ -6,6 +6,7 @@ fairlearn is optional. Its MetricFrame is run once, since it takes far longer th
 """
 
 import importlib.util
+import warnings
 from functools import partial
 
 import numpy as np
@@ -85,14 +86,17 @@ def growth():
         "macro F1": {},
         "per label": {"per_label": True},
         "with baseline": {"baseline": True},
+        "with intervals": {"confidence_level": 0.9, "n_resamples": 20},
     }.items():
-        times = best_times({k: partial(evaluated, frame, **options) for k, frame in frames.items()})
+        calls = {size: partial(evaluated, frame, **options) for size, frame in frames.items()}
+        times = best_times(calls, 1 if "n_resamples" in options else 5)
         usual = times.pop("usual")
         factors = ", ".join(f"{size} x{time / usual:.1f}" for size, time in times.items())
         print(f"  {name:16} {1000 * usual:5.1f} ms; {factors}")
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", agg.MeasureWarning)  # so few resamples are unreliable
     print(machine())
     against_peers()
     memory()

@@ -67,3 +67,13 @@ def test_intervals_that_need_the_samples_are_refused(log):
     lazy = dd.from_pandas(log, npartitions=2)
     with pytest.raises(ValueError, match=r"compute\(\) the columns"):
         agg.evaluate(lazy.y, lazy.p, sample_weight=lazy.y + 1, confidence_level=0.9)
+
+
+def test_images_with_scores_along_an_axis():
+    rng = np.random.default_rng(0)
+    y, scores, by = rng.integers(3, size=(6, 4, 5)), rng.random((6, 3, 4, 5)), list("abaabb")
+    options = {"by": by, "elementwise": True, "class_axis": 1}
+    lazy = (da.from_array(side, chunks=2) for side in (y, scores))
+    found = agg.evaluate(*lazy, "iou", **options).to_frame()
+    pd.testing.assert_frame_equal(found, agg.evaluate(y, scores, "iou", **options).to_frame())
+    assert found["n"].tolist() == [3, 3]

@@ -47,7 +47,7 @@ def test_each_label_of_each_segment_has_about_the_exact_interval():
 
 
 def test_a_segment_of_one_sample_has_no_interval():
-    with pytest.warns(agg.MeasureWarning, match="segment=a. There is only one sample"):
+    with pytest.warns(agg.MeasureWarning, match=r"segment=a\). There is only one sample"):
         report = agg.evaluate(
             [1] * 401, [1, 0] * 200 + [1], "recall", by=["a"] + ["b"] * 400, **OPTIONS
         )

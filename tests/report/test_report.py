@@ -163,7 +163,7 @@ def test_a_single_undefined_value_is_nan_and_the_warning_names_its_segment():
     frame, warning = caught([1, 0, 0, 0], [1, 0, 0, 1], "recall", by=list("aabb"), baseline=True)
     np.testing.assert_array_equal(frame[["value", "baseline"]], [[1, 1], [np.nan, np.nan]])
     assert warning.category is UndefinedMetricWarning
-    assert "recall is undefined in the segment segment=b, and is NaN" in str(warning.message)
+    assert "recall is undefined in one segment (segment=b), and is NaN" in str(warning.message)
     assert warning.filename == __file__
 
 
@@ -181,7 +181,7 @@ def test_one_short_warning_holds_everything():
 def test_a_segment_that_can_not_be_reweighted_is_nan_and_the_warning_says_why():
     frame, warning = caught(Y, P, "f1", by=list("aabbbbbb"), prevalence=0.1)
     assert frame["value"].isna().tolist() == [True, False]
-    assert "segment=a, where a class that prevalence needs" in str(warning.message)
+    assert "(segment=a), since a class that prevalence needs" in str(warning.message)
 
 
 def test_a_default_average_that_cancels_costs_warns():

@@ -192,3 +192,14 @@ def test_an_ordered_categorical_orders_the_matrix_of_each_segment(formulas):
             *(im.compute(m, undefined="exclude") for m in measures),
         ]
         np.testing.assert_allclose(rows["value"], expected)
+
+
+def test_each_label_has_the_better_of_always_and_never_as_its_baseline():
+    y, p, data, _ = random_case("multiclass", 1)
+    frame = agg.evaluate(
+        y, p, ["f1", "error_rate"], per_label=True, baseline=True, **data
+    ).to_frame()
+    for row in frame.itertuples():
+        guesses = np.ones(len(y)), np.zeros(len(y))
+        values = [agg.score(y == row.label, guess, row.measure, **data) for guess in guesses]
+        assert row.baseline == pytest.approx(max(values) if row.measure == "f1" else min(values))
