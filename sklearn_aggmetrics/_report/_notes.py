@@ -112,8 +112,8 @@ def describe_unknown_baselines(results: list[Result]) -> str | None:
     names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
     return (
         f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
-        f"That takes hard labels in memory, and for some measures at most {MOST_ENUMERATED} labels. "
-        "Macro and weighted averages always have a baseline."
+        f"That takes hard labels in memory, and for some measures at most {MOST_ENUMERATED} "
+        "labels. Macro and weighted averages always have a baseline."
     )
 
 
