@@ -3,7 +3,7 @@
     python -m tests.benchmarks.cluster [--samples 1e9]
 
 The peer is the confusion matrix in plain Dask, which also checks each value. Times include
-making the samples, or reading them. On a busy machine, judge growth by the CPU time for each sample.
+making the samples, or reading them. On a busy machine, judge growth by CPU time for each sample.
 """
 
 import argparse
