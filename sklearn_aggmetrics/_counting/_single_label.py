@@ -29,6 +29,8 @@ def count_single_label(data: SingleLabel) -> CountTable:
     if counted is None:
         return count_single_label(data.named())
     cells, seen = counted
+    # The cells tell the total weight, with no further pass over the samples.
+    total = data.samples.count if data.samples.weights is None else cells[::2].sum()
     codes = seen.nonzero()[0]
     names = codes if data.names is None else data.names[codes]
     schema = Schema.of_classes(names, data.labels, data.pos_label, data.task)
@@ -37,7 +39,7 @@ def count_single_label(data: SingleLabel) -> CountTable:
         codes = np.append(codes, -1)[at]
         cells = np.append(cells, np.zeros((4, 1)), axis=1)  # for the labels that never occur
     cells = cells.take(codes, axis=1)
-    _add_true_negatives(cells, codes, data)
+    _add_true_negatives(cells, codes, data, total)
     return CountTable(schema, cells)
 
 
@@ -127,7 +129,7 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
                 cells, smaller = np.zeros((4, needed)), cells
                 cells[:, :size], size = smaller, needed
         _add_chunk(cells, y, p, weights)
-        if weights is not None and not weights.all():
+        if weights is not None and not weights.min():
             # As in scikit-learn, a class counts as present even where its samples weigh nothing.
             weightless += [pd.unique(y[weights == 0]), pd.unique(p[weights == 0])]
     seen: Bools = np.logical_or.reduce(cells)
@@ -188,10 +190,9 @@ def _add_chunk(cells: Cells, y: Codes, p: Codes, weights: Floats | None) -> None
         cells[0] += counts[1::2]
 
 
-def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel) -> None:
+def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: float) -> None:
     weights = data.samples.weights
     touched = np.add.reduce(cells)
-    total = data.samples.count if weights is None else weights.sum()
     cells[3] = total - touched
     if weights is not None:
         for at in np.flatnonzero(touched > NEARLY_ALL * total):
