@@ -1,6 +1,6 @@
 """``MeasureSearchCV``: its speed, the error of its corrected score, its growth, and a real run.
 
-python -m tests.benchmarks.search speed      # a minute or two
+python -m tests.benchmarks.search speed      # about two minutes; for held-out F1, --data-sets 10
 python -m tests.benchmarks.search errors     # about three minutes
 python -m tests.benchmarks.search growth
 python -m tests.benchmarks.search real ../shared/data/yeast.npz
@@ -91,6 +91,7 @@ def speed(n_data_sets):
     for seed in range(n_data_sets):
         X, y, X_new, y_new = data_set(seed, 1000, 0.05)
         own = {"ours": cpu_time(ours.fit, X, y)[0], "peer": cpu_time(peer.fit, X, y)[0]}
+        own["one fit"] = cpu_time(forest.fit, X, y)[0]
         own["correction"] = cpu_time(ours.corrected_score)[0]
         if not seed:
             # The nested search needs the plain one too, to have a model at the end.
@@ -109,6 +110,7 @@ def speed(n_data_sets):
         f"Search and corrected score, on the first data set: {both:.2f} against {nested:.2f} for "
         f"that search nested, {nested / both:.1f} times faster (target 15)"
     )
+    print(f"One fit of the forest: {mean['one fit']:.3f}. We make 21 fits, and scikit-learn 126.")
     print(
         f"Held-out F1: {mean['our F1']:.3f} against {mean['its F1']:.3f}; the difference is "
         f"{gain.mean():+.3f} with a standard error of {gain.sem():.3f}"
@@ -172,5 +174,5 @@ if __name__ == "__main__":
     elif options.part == "real":
         real(options.path)
     else:
-        speed(options.data_sets or 10)
+        speed(options.data_sets or 2)
     print(f"{time.process_time():.0f} s of CPU in all")
