@@ -2,42 +2,43 @@
 Quickstart
 ==========
 
-Register a formula, see what kind of measure it is, tune a pipeline by its scoring string,
-and print the measures under every operator.
+Write what a classifier earns as a formula, choose the model and its threshold by that formula,
+and report the result on held-out data.
 """
 
-import pandas as pd
-from sklearn.datasets import load_digits
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import sklearn_aggmetrics as agg
 
 
-def cost_accuracy(tp, fp, fn, tn):
-    """Accuracy in which a miss costs five false alarms."""
-    return 1 - (5 * fn + fp) / (tp + fp + fn + tn)
+def profit(tp, fp, fn, tn):
+    """Each fraud that is caught saves 95, and each false alarm costs 5. Per transaction."""
+    return (95 * tp - 5 * fp) / (tp + fp + fn + tn)
 
 
-measure = agg.register_measure("cost_accuracy", cost_accuracy)
-print(f"What was inferred about {measure.name}:\n{measure.summary()}\n")
+measure = agg.register_measure("profit", profit)
+print(f"Inferred: greater is better = {measure.greater_is_better}.")
+print(f"On true probabilities, the best threshold is {measure.bayes_threshold():.2f}.\n")
 
-# Three yes-or-no questions about each handwritten digit.
-X, digit = load_digits(return_X_y=True)
-Y = pd.DataFrame({"even": digit % 2 == 0, "above six": digit > 6, "eight": digit == 8}).astype(int)
-X_train, X_test, Y_train, Y_test = train_test_split(X, Y, random_state=0)
+X, y = make_classification(20_000, weights=[0.96], flip_y=0.005, random_state=3)
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
 
-pipeline = make_pipeline(StandardScaler(), MultiOutputClassifier(LogisticRegression(max_iter=500)))
-weight = "multioutputclassifier__estimator__class_weight"
-grid = {weight: [{0: 1, 1: positive} for positive in (1, 10, 100)]}
-search = GridSearchCV(pipeline, grid, scoring="cost_accuracy_weighted", cv=3).fit(X_train, Y_train)
-print(f"Best class weights by 'cost_accuracy_weighted': {search.best_params_[weight]}")
-print(f"Its cross-validated score: {search.best_score_:.4f}\n")
-
-# A row with no true label has no recall: leave such values out of the means.
-im = agg.IndicatorMatrix(Y_test, search.predict(X_test))
-print("On held-out data, with undefined values left out of each mean:")
-print(im.report(undefined="exclude").round(4))
+grid = {"class_weight": [None, "balanced"]}
+searches = {
+    "Chosen by accuracy": GridSearchCV(LogisticRegression(), grid),
+    "Chosen by profit": GridSearchCV(LogisticRegression(), grid, scoring="profit"),
+    "Chosen by profit, with a threshold for at least 50% precision": agg.MeasureSearchCV(
+        LogisticRegression(),
+        grid,
+        measure="profit",
+        tune_threshold=True,
+        at_least={"precision": 0.5},
+    ),
+}
+for title, search in searches.items():
+    y_pred = search.fit(X_train, y_train).predict(X_test)
+    measures = ["profit", "precision", "recall"]
+    report = agg.evaluate(y_test, y_pred, measures, confidence_level=0.95, random_state=0)
+    print(f"{title}:\n{report}\n")

@@ -1,9 +1,10 @@
 """Any classification measure, under any operator, as a scikit-learn scorer."""
 
-from . import _decisions, _report, _scoring, _search
 from . import metrics as metrics
 from ._decisions._best_threshold import BestThreshold, best_threshold
+from ._decisions._min_cost import MinCostClassifier
 from ._decisions._threshold_classifier import PerLabelThresholdClassifierCV
+from ._decisions._threshold_table import threshold_table
 from ._diagnostics._diagnose import diagnose
 from ._diagnostics._dominance import pareto_dominance
 from ._diagnostics._findings import Finding
@@ -12,6 +13,7 @@ from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_ran
 from ._evaluation._counts import Counts
 from ._evaluation._cross_validation import cross_val_counts
 from ._evaluation._indicator_matrix import IndicatorMatrix
+from ._evaluation._mean_cost import mean_cost
 from ._evaluation._score import score
 from ._input._tnorms import marginal_defect
 from ._measures import (
@@ -24,17 +26,21 @@ from ._measures import (
 )
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
+from ._report._evaluate import evaluate
+from ._report._result import Report
 from ._scoring import (
+    lightgbm_metric,
     make_cost_scorer,
     make_scorer,
-    mean_cost,
     register_measure,
     unregister_measure,
+    xgboost_metric,
 )
+from ._search._search_cv import MeasureSearchCV
 from ._uncertainty._compare import compare
 from ._uncertainty._comparison import Comparison
 from ._uncertainty._interval import ConfidenceInterval, confidence_interval
-from .exceptions import MeasureWarning, ScoringStringWarning
+from .exceptions import MeasureWarning, NoFeasibleThresholdError, ScoringStringWarning
 from .inference import infer_properties, verify_inference
 
 __version__ = "0.1.0"
@@ -47,10 +53,14 @@ __all__ = [
     "Finding",
     "IndicatorMatrix",
     "Measure",
+    "MeasureSearchCV",
     "MeasureWarning",
     "MicroMacroGap",
+    "MinCostClassifier",
+    "NoFeasibleThresholdError",
     "OperatorDisplay",
     "PerLabelThresholdClassifierCV",
+    "Report",
     "ScoringStringWarning",
     "Suite",
     "ThresholdDisplay",
@@ -60,8 +70,10 @@ __all__ = [
     "cost_measure",
     "cross_val_counts",
     "diagnose",
+    "evaluate",
     "get_measure",
     "infer_properties",
+    "lightgbm_metric",
     "list_measures",
     "make_cost_scorer",
     "make_measure",
@@ -76,13 +88,11 @@ __all__ = [
     "select_suite",
     "suite_jacobian",
     "suite_rank",
+    "threshold_table",
     "unregister_measure",
     "verify_inference",
+    "xgboost_metric",
 ]
-
-for _folder in (_decisions, _report, _scoring, _search):
-    globals().update({name: getattr(_folder, name) for name in _folder.__all__})
-    __all__ += [name for name in _folder.__all__ if name not in __all__]
 
 # A pickle names a class or function by its module. Pointing each at this one lets the private
 # modules move without breaking what users have saved.

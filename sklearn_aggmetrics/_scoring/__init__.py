@@ -1,8 +1,6 @@
 """Scorers, scoring strings and the registration of measures."""
 
 from .._compat import send_with_parallel_jobs
-from .._decisions._min_cost import MinCostClassifier
-from .._evaluation._mean_cost import mean_cost
 from .._measures._measure import on_load
 from ._boosting import lightgbm_metric, xgboost_metric
 from ._costs import make_cost_scorer
@@ -12,11 +10,9 @@ from ._strings import publish_at_import, publish_if_free
 from ._workers import RegistryInJob
 
 __all__ = [
-    "MinCostClassifier",
     "lightgbm_metric",
     "make_cost_scorer",
     "make_scorer",
-    "mean_cost",
     "register_measure",
     "unregister_measure",
     "xgboost_metric",
