@@ -27,6 +27,7 @@ CLASSES = [0.4, 0.25, 0.2, 0.1, 0.05]
 LABELS = [0.5, 0.4, 0.3, 0.2, 0.1, 0.05]
 LONG_TAIL = [1 / rank for rank in range(1, 51)]
 GROUPED = {"grouped": True}
+REPEATED = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0)
 
 # name: shares of the classes, kind of population, samples or groups in a test set, operators
 ORDINARY = {
@@ -119,10 +120,11 @@ def unpaired_table(n_trials=1000):
         print_row(name, percent(unpaired_rejections(*setting, **options)))
 
 
-def folds_table(name, cv, n_trials):
+def folds_table(splitters, n_trials):
     print(f"% of {n_trials} true nulls rejected, on folds of 300 samples: f1 and accuracy")
-    rejected = fold_rejections(cv, 300, [("f1", "binary"), "accuracy"], n_trials=n_trials)
-    print_row(name, percent(rejected))
+    for name, cv in splitters.items():
+        rejected = fold_rejections(cv, 300, [("f1", "binary"), "accuracy"], n_trials=n_trials)
+        print_row(name, percent(rejected))
 
 
 TABLES = {
@@ -132,10 +134,8 @@ TABLES = {
     "enumeration": enumeration_table,
     "matrix": matrix_table,
     "unpaired": unpaired_table,
-    "folds": lambda: folds_table("5 folds", StratifiedKFold(5), 500),
-    "repeated": lambda: folds_table(
-        "5 folds, 3 times", RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0), 300
-    ),
+    "folds": lambda: folds_table({f"{k} folds": StratifiedKFold(k) for k in (5, 10)}, 500),
+    "repeated": lambda: folds_table({"5 folds, 3 times": REPEATED}, 300),
 }
 
 
