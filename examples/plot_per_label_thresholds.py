@@ -1,9 +1,9 @@
 """
-Should each label have its own cut?
-===================================
+Should each label have its own threshold?
+=========================================
 
-A model is seldom sure of a rare label, so at a cut of 0.5 it hardly ever predicts one. Here we
-tune a cut for each label on out-of-fold scores, and judge the result on rows that were set aside.
+A model is seldom sure of a rare label, so at a threshold of 0.5 it hardly ever predicts one. Here
+we tune a threshold for each label on out-of-fold scores, and judge the result on a test set.
 """
 
 import matplotlib.pyplot as plt
@@ -28,19 +28,19 @@ model.fit(X_train, Y_train)
 print(pd.Series(model.thresholds_, Y.columns).round(2))
 
 # %%
-# On the left, each label's F1 peaks at another cut. On the right is what the tuned cuts give on
-# the rows that were set aside.
+# On the left, each label's F1 peaks at a different threshold. On the right is what the tuned
+# thresholds give on the test set.
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
 agg.ThresholdDisplay.from_estimator(model.estimator_, X_train, Y_train, "f1", "macro", ax=left)
-left.set(title="Training rows", ylim=(-0.03, 1.15))
+left.set(title="Training set", ylim=(-0.03, 1.15))
 
 results = {}
-for name, classifier in {"cut at 0.5": model.estimator_, "tuned cuts": model}.items():
+for name, classifier in {"threshold 0.5": model.estimator_, "tuned thresholds": model}.items():
     im = agg.IndicatorMatrix(Y_test, classifier.predict(X_test))
     results[f"{name}: macro {im.compute('f1', 'macro'):.3f}"] = im.compute("f1", None)
 pd.DataFrame(results).plot.bar(ax=right, rot=0, color=["0.7", "0.25"])
-right.set(title="Rows set aside", xlabel="", ylabel="f1")
+right.set(title="Test set", xlabel="", ylabel="f1")
 plt.show()
 
 # %%

@@ -30,7 +30,7 @@ def count_pairs(
     keys = keys + batch * len(pairs)
     each = np.broadcast_to(weights, keys.shape).ravel()
     sums = np.bincount(keys.ravel(), each, size * len(pairs)).reshape(size, len(pairs))
-    return Confusion(pairs // n_classes, pairs % n_classes, sums)
+    return Confusion(pairs // n_classes, pairs % n_classes, sums.astype(np.float64, copy=False))
 
 
 def table_of_pairs(entries: Confusion, like: CountTable, parts: Parts) -> CountTable:

@@ -164,7 +164,7 @@ def _changes_of_labels(
             )
             done += cells.shape[1]
         weights = cells[0] + cells[2] if by_support else cells.any(axis=0)
-        yield Changes.of(counted, values, weights.astype(np.float64))
+        yield Changes.of(counted, values, np.asarray(weights, dtype=np.float64))
 
 
 def _changes_of_samples(
@@ -180,7 +180,7 @@ def _changes_of_samples(
     done = 0
     for counted in data.sample_sweeps():
         at = slice(done, done := done + len(counted.labels))
-        weights = counted.cells[:, counted.labels.firsts].any(axis=0).astype(np.float64)
+        weights = np.asarray(counted.cells[:, counted.labels.firsts].any(axis=0), dtype=np.float64)
         weights *= 1 if samples.weights is None else samples.weights[at]
         yield Changes.of(counted, objective.each(counted.cells), weights)
 
