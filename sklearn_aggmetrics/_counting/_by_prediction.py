@@ -9,7 +9,7 @@ from .._typing import Codes, Floats
 from ._table import Confusion, CountTable, Parts, SampleCells
 
 _ROUNDING = 1e-13  # share of the total weight below which a difference of sums is 0
-_DIRECT_PAIRS = 2**8  # up to here every pair of classes gets an entry, whether or not it occurs
+_DIRECT_PAIRS = 2**8  # up to here, or if most pairs of classes may occur, each gets an entry
 
 
 def count_pairs(
@@ -22,7 +22,7 @@ def count_pairs(
     """
     size, n_classes = shape
     keys = true * n_classes + predicted
-    if n_classes**2 <= _DIRECT_PAIRS:
+    if n_classes**2 <= max(_DIRECT_PAIRS, keys.size // size):
         pairs = np.arange(n_classes**2)
     else:
         which, pairs = pd.factorize(keys.ravel())

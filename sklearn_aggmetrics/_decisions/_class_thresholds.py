@@ -32,6 +32,7 @@ _LEAST_SAMPLES = 10  # per class, on average; with fewer, cross-validation can't
 _N_FOLDS, _N_GROUPS = 4, 20  # the groups of samples give the standard error of the held-out gain
 _STANDARD_ERRORS = 2.0
 _PASSES, _PASSES_TO_FEASIBLE = 2, 10
+_MANY_CLASSES = 20  # with more, each fold makes a single pass, which halves the time
 _PREDICTIONS_AT_ONCE = 2**20
 _ROUNDING = 1e-12
 
@@ -142,7 +143,7 @@ class _Problem:
         at = _first_best(gains, missed)
         return candidates[at], float(missed[at])
 
-    def freed(self, thresholds: Floats) -> Floats:
+    def freed(self, thresholds: Floats, passes: int = _PASSES) -> Floats:
         """Move one class's threshold at a time, for as long as that helps."""
         thresholds = thresholds.copy()
         ranks = _TopTwo(self.probabilities, thresholds)
@@ -153,7 +154,7 @@ class _Problem:
                 at = _BY_SIZE[_first_best(gains[_BY_SIZE], missed[_BY_SIZE])]
                 if at != _BY_SIZE[0]:
                     ranks.move(column, _FACTORS[at])
-            if (thresholds == before).all() or (n_passes >= _PASSES and not missed[at]):
+            if (thresholds == before).all() or (n_passes >= passes and not missed[at]):
                 break
         return _normalised(thresholds)
 
@@ -218,7 +219,8 @@ def _freeing_pays(problem: _Problem, family: Floats, verbose: int) -> bool:
         train, test = (problem.take(np.flatnonzero(kept)) for kept in (~is_test, is_test))
         batch = np.arange(len(family))[:, None]
         at = _first_best(*train.judge(train.count(in_family[:, ~is_test], batch, len(family))))
-        held_out[:, is_test] = test.predictions(np.array([family[at], train.freed(family[at])]))
+        freed = train.freed(family[at], 1 if len(problem.columns) > _MANY_CLASSES else _PASSES)
+        held_out[:, is_test] = test.predictions(np.array([family[at], freed]))
     gains = []
     for chosen in held_out:
         entries = problem.count(chosen, groups, _N_GROUPS)

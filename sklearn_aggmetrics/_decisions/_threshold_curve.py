@@ -12,7 +12,7 @@ from .._counting._by_threshold import Sweep, two_class_table
 from .._input import UNIT_WEIGHTS, SampleWeights, Schema
 from .._input._data import sample_slices
 from .._measures import Measure, get_measure
-from .._measures._averaging import Undefined, aggregate, parts_for, score_table
+from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
 from .._measures._formula import Formula
 from .._measures._table_value import table_value
 from .._progress import progress
@@ -52,8 +52,21 @@ class Objective(NamedTuple):
 
     def each(self, cells: Array, verbose: int = 0) -> Floats:
         """Evaluate each column of (4, n) cells on its own."""
-        runs = (cells[:, run, None].astype(np.float64) for run in _runs(cells.shape[1], verbose))
-        return np.concatenate([self.on(run, "binary") for run in runs])
+        values = np.empty(cells.shape[1])
+        fill_each([(self, values)], cells, verbose)
+        return values
+
+    def takes_pooled_cells(self, data: ThresholdInput) -> bool:
+        """Tell whether the value is the formula on the cells of ``data.shared_sweep()``."""
+        return self.operator == "binary" or (self.operator == "micro" and data.classes is None)
+
+
+def fill_each(outputs: list[tuple[Objective, Floats]], cells: Array, verbose: int = 0) -> None:
+    """Evaluate several measures on each column of (4, n) cells, each into its own array."""
+    for run in _runs(cells.shape[1], verbose):
+        counts = cells[:, run].astype(np.float64, copy=False)
+        for (measure, _, undefined, weights, _), values in outputs:
+            values[run] = values_of(counts, measure, undefined, weights).value
 
 
 # The mean of this over the samples is the subset accuracy.
@@ -72,7 +85,7 @@ def shared_values(
 ) -> Floats:
     """Evaluate the measure at each threshold of ``data.shared_sweep()``."""
     measure, operator, undefined, *_ = objective
-    if operator == "binary" or (operator == "micro" and data.classes is None):
+    if objective.takes_pooled_cells(data):
         return objective.each(counted.cells, verbose)
     if data.classes is not None:
 

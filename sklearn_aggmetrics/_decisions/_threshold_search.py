@@ -8,11 +8,13 @@ import numpy as np
 from .._counting._by_threshold import Sweep
 from .._measures._averaging import score_table
 from .._typing import Bools, Floats
-from ._choice import Optimum, best_column, best_of, nearest
+from ._choice import ROUNDING, Optimum, best_column, best_of, nearest
 from ._class_thresholds import class_thresholds
 from ._micro_thresholds import as_ratio, best_near_hull, best_ratio
 from ._threshold_curve import Objective, shared_shortfall, shared_values, shortfall_of_each
 from ._threshold_input import ThresholdInput
+
+_FIRST_BOUNDS = 2**12
 
 
 def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
@@ -55,10 +57,33 @@ def _best_shared(data: ThresholdInput, objective: Objective, verbose: int) -> Op
     gains = objective.sign * shared_values(data, counted, objective, verbose)
     allowed, is_feasible = None, True
     if objective.constraints:
-        missed = shared_shortfall(data, counted, objective)
+        missed = _shortfall_that_matters(data, counted, objective, gains)
         allowed, is_feasible = nearest(missed, counted.labels), not missed.min()
     (threshold,), (constant,) = best_of(counted, gains, allowed)
     return Optimum(float(threshold), constant, is_feasible)
+
+
+def _shortfall_that_matters(
+    data: ThresholdInput, counted: Sweep, objective: Objective, gains: Floats
+) -> Floats:
+    """Return the shortfall, or inf for thresholds that are worse than a feasible one.
+
+    Confidence bounds are slow, so they are first computed for the most promising thresholds only.
+    """
+    constraints = objective.constraints
+    if constraints.confidence_level is None or data.classes is None or len(gains) <= _FIRST_BOUNDS:
+        return shared_shortfall(data, counted, objective)
+    plain = objective._replace(constraints=replace(constraints, confidence_level=None))
+    promising = (shared_shortfall(data, counted, plain) == 0) & np.isfinite(gains)
+    ranked, n_tried = np.sort(gains[promising])[::-1], _FIRST_BOUNDS
+    while n_tried < len(ranked):
+        tried, missed = promising & (gains >= ranked[n_tried]), np.full(len(gains), np.inf)
+        missed[tried] = shared_shortfall(data, counted.take(tried), objective)
+        # The margin leaves no tie with the best threshold among those that were not tried.
+        if ((missed == 0) & (gains > ranked[n_tried] + ROUNDING * max(1, abs(ranked[0])))).any():
+            return missed
+        n_tried *= 4
+    return shared_shortfall(data, counted, objective)
 
 
 def _best_coupled(

@@ -9,7 +9,7 @@ from .._counting import warn_of_mistakes
 from .._evaluation._arguments import read_items, read_one_number_operator
 from .._measures._averaging import OPERATORS, Undefined, check_undefined, operator_for
 from ._constraints import split_average
-from ._threshold_curve import Objective, shared_values
+from ._threshold_curve import Objective, fill_each, shared_values
 from ._threshold_input import ThresholdInput
 
 _OPERATORS = (*OPERATORS, "exemplar", "overall")
@@ -79,9 +79,14 @@ def threshold_table(
     counted = scores.shared_sweep()
     n_scores = len(counted.above) - bool(np.isnan(counted.above[-1]))
     values = np.empty((len(objectives), n_scores))
-    for column, objective in zip(values, objectives.values(), strict=True):
-        weighted = objective._replace(weights=scores.outline.weights)
-        column[:] = shared_values(scores, counted, weighted)[:n_scores]
+    pooled = []
+    for given, column in zip(objectives.values(), values, strict=True):
+        objective = given._replace(weights=scores.outline.weights)
+        if objective.takes_pooled_cells(scores):
+            pooled.append((objective, column))
+        else:
+            column[:] = shared_values(scores, counted, objective)[:n_scores]
+    fill_each(pooled, counted.cells[:, :n_scores])
     warn_of_mistakes(scores.outline, y_true, y_score, {**data, "threshold": 1}, predicted=False)
     index = pd.Index(counted.above[:n_scores].astype(np.float64), name="threshold")
     return pd.DataFrame(values.T, index, list(objectives), copy=False)

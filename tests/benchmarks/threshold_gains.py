@@ -2,7 +2,8 @@
 
 Run as ``python -m tests.benchmarks.threshold_gains [FOLDER]``. The folder may hold
 cifar10_predictions.npz and 20news_predictions.npz, each with the arrays ``y`` and ``proba``. The
-peer, optimal-classification-cutoffs, is used if it is installed.
+peer, optimal-classification-cutoffs, is used on the forest if it is installed. It would take
+minutes on the other data.
 """
 
 import sys
@@ -21,14 +22,14 @@ import sklearn_aggmetrics as agg
 
 from .timing import machine
 
-N_REPEATS = 5
+N_FORESTS, N_SPLITS = 3, 10
 
 
-def held_out_f1(p_tune, p_test, y_tune, y_test):
+def held_out_f1(p_tune, p_test, y_tune, y_test, with_peer=False):
     """Return the macro F1 of each way to decide, which is tuned on the first samples."""
     thresholds = agg.best_threshold(y_tune, p_tune, "f1", "macro").threshold.to_numpy()
     chosen = {"argmax": p_test.argmax(axis=1), "ours": (p_test / thresholds).argmax(axis=1)}
-    if find_spec("optimal_cutoffs"):
+    if with_peer and find_spec("optimal_cutoffs"):
         from optimal_cutoffs import get_optimal_threshold
 
         for method in ("auto", "coord_ascent"):
@@ -52,7 +53,7 @@ def forest(seed):
     )
     X, X_test, y, y_test = train_test_split(X, y, train_size=4000, stratify=y, random_state=seed)
     model = RandomForestClassifier(random_state=seed)
-    out_of_fold = cross_val_predict(model, X, y, method="predict_proba")
+    out_of_fold = cross_val_predict(model, X, y, cv=3, method="predict_proba")
     return out_of_fold, model.fit(X, y).predict_proba(X_test), y, y_test
 
 
@@ -63,7 +64,6 @@ def halves(path, seed, long_tailed=False):
     if long_tailed:
         kept = np.random.default_rng(seed).random(len(y)) < 0.05 ** (y / y.max())
         y, p = y[kept], p[kept]
-    p /= p.sum(axis=1, keepdims=True)  # the peer checks this
     return train_test_split(p, y, test_size=0.5, stratify=y, random_state=seed)
 
 
@@ -77,20 +77,23 @@ def floor_holds(level, seed):
     )
 
 
+def show(name, results):
+    means = pd.DataFrame(results).mean()
+    print(f"{name:22}", "; ".join(f"{way} {value:.4f}" for way, value in means.items()), flush=True)
+
+
 def main():
     print(machine())
-    cases = {"forest, long-tailed": map(forest, range(N_REPEATS))}
+    print(
+        f"\nHeld-out macro F1: the mean of {N_SPLITS} splits, or of {N_FORESTS} generated data sets"
+    )
     for folder in sys.argv[1:]:
         for name, long_tailed in [("cifar10", False), ("20news", False), ("20news", True)]:
             path = Path(folder, f"{name}_predictions.npz")
-            splits = [halves(path, seed, long_tailed) for seed in range(N_REPEATS)]
-            cases[name + ", long-tailed" * long_tailed] = splits
-    means = {
-        name: pd.DataFrame([held_out_f1(*split) for split in splits]).mean()
-        for name, splits in cases.items()
-    }
-    print(f"\nHeld-out macro F1, the mean of {N_REPEATS} repeats")
-    print(pd.DataFrame(means).T.round(4).to_string())
+            results = [held_out_f1(*halves(path, seed, long_tailed)) for seed in range(N_SPLITS)]
+            show(name + ", long-tailed" * long_tailed, results)
+    results = [held_out_f1(*forest(seed), with_peer=True) for seed in range(N_FORESTS)]
+    show("forest, long-tailed", results)
     print("\nShare of 1000 simulations in which a precision floor holds in the population")
     for level in (None, 0.95):
         print(f"confidence_level={level}: {np.mean([floor_holds(level, s) for s in range(1000)])}")

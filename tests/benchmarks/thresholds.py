@@ -15,7 +15,6 @@ growth
 import sys
 import warnings
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 from matplotlib import pyplot as plt
@@ -24,7 +23,7 @@ from sklearn import metrics
 
 import sklearn_aggmetrics as agg
 
-from .timing import best_times, machine, peak_megabytes
+from .timing import best_times, installed, machine, peak_megabytes
 
 N_SCORES = 1_000_000
 # Releases before 1.8 have the same counting behind precision_recall_curve.
@@ -90,7 +89,7 @@ def table():
     if hasattr(metrics, "metric_at_thresholds"):
         by_sklearn = partial(metrics.metric_at_thresholds, metric_func=metrics.f1_score)
         cases.append(("scikit-learn", by_sklearn, 1000, ["f1"]))
-    if find_spec("rapidstats"):
+    if installed("rapidstats"):
         from rapidstats.metrics import confusion_matrix_at_thresholds
 
         names = ["precision", "tpr", "fbeta", "mcc", "fpr"]
@@ -107,7 +106,7 @@ def table():
             "ours": partial(agg.threshold_table, y, scores, measures),
             "peer": partial(by_peer, y.astype(bool), scores),
         }
-        times = best_times(calls)
+        times = best_times(calls, enough=1)
         print(
             f"{name:14}{n_samples:10,}{len(measures):10}{1e3 * times['ours']:10.1f}"
             f"{1e3 * times['peer']:10.1f}{times['peer'] / times['ours']:8.1f}"
@@ -129,7 +128,7 @@ def growth():
         "  many labels": (binary, wide, best, "f1", "macro"),
         "  pooled limit": (binary, wide, partial(best, **floor), "recall", "micro"),
         "  multiclass": (multiclass, classes, best, "f1", "macro"),
-        "  more classes": (multiclass, [(10_000, 20), (10_000, 200)], best, "f1", "macro"),
+        "  more classes": (multiclass, [(10_000, 10), (10_000, 100)], best, "f1", "macro"),
         "  sparse, macro": (stored, huge, best, "f1", "macro"),
         "  sparse, micro": (stored, huge, best, "f1", "micro"),
         "  sparse, samples": (stored, huge, best, "f1", "samples"),

@@ -198,6 +198,16 @@ def test_proportions_have_the_clopper_pearson_bound(side):
     check(values, y, scores, "recall", confidence_level=0.9, **{side: limit})
 
 
+@pytest.mark.parametrize(("name", "limit"), [("recall", 0.7), ("f1", 0.6), ("recall", 0.99)])
+def test_the_bound_is_exact_among_many_thresholds(name, limit):
+    y, scores = calibrated(30_000)
+    tp, n_predicted = y[np.argsort(-scores)].cumsum(), np.arange(1, len(y) + 1)
+    values = tp / y.sum() if name == "recall" else 2 * tp / (n_predicted + y.sum())
+    is_met = stats.binom.sf(tp - 1, n_predicted, limit) <= 0.001
+    options = {"at_least": {"precision": limit}, "confidence_level": 0.999}
+    check(values[is_met].tolist(), y, scores, name, **options)
+
+
 @quiet
 @pytest.mark.parametrize(
     ("name", "limit", "in_population"),
@@ -211,7 +221,7 @@ def test_a_confident_limit_holds_in_the_population(name, limit, in_population):
     held = {None: [], 0.95: []}
     for seed, level in itertools.product(range(60), held):
         options = {"at_least": {name: limit}, "confidence_level": level}
-        found = agg.best_threshold(*calibrated(400, seed), "recall", **options)
+        found = agg.best_threshold(*calibrated(500, seed), "recall", **options)
         held[level].append(in_population(found.threshold) >= limit)
     assert np.mean(held[None]) < 0.7
     assert np.mean(held[0.95]) >= 0.9
