@@ -1,6 +1,6 @@
 """``MeasureSearchCV``: its speed, the error of its corrected score, its growth, and a real run.
 
-python -m tests.benchmarks.search speed      # about two minutes; for held-out F1, --data-sets 10
+python -m tests.benchmarks.search speed      # a few minutes; for held-out F1, --data-sets 10
 python -m tests.benchmarks.search errors     # about three minutes
 python -m tests.benchmarks.search growth
 python -m tests.benchmarks.search real ../shared/data/yeast.npz
