@@ -65,6 +65,8 @@ y = np.arange(100_000)
 im, ordinal = (agg.IndicatorMatrix(y, np.roll(y, 1), task) for task in (None, "ordinal"))
 wide = sparse.csr_array((2, 10**12))
 for call in (
+    lambda: im.Y,
+    lambda: ordinal.P,
     im.canonical_coordinates,
     ordinal.canonical_coordinates,
     lambda: agg.suite_jacobian(im, ["f1"]),
@@ -82,7 +84,7 @@ for call in (
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_input_past_a_limit_is_refused_under_a_memory_cap(run_python):
-    assert run_python(CAPPED).split() == ["True"] * 7
+    assert run_python(CAPPED).split() == ["True"] * 9
 
 
 def test_sparse_soft_labels_take_memory_for_their_stored_entries():

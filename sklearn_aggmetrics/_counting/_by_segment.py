@@ -14,9 +14,10 @@ from .._input._labels import NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats
-from ._by_group import _block_entries, _sparse_entries
+from ._by_group import _block_entries, _sparse_entries, _stored_entries
 from ._count import cells_by_sample
 from ._from_entries import Entries, needs_confusion, summed, table_of_entries
+from ._soft import is_sparse
 from ._table import CountTable, Parts, SampleCells, distinct
 
 _BLOCK = 2**20  # numbers in the largest array of a block of segments
@@ -215,7 +216,7 @@ def count_segments(
     assert isinstance(data, Indicators)
     each = np.ones(samples.count) if samples.weights is None else samples.weights
     members = sparse.csr_array((each, (codes, np.arange(len(codes)))), (n_segments, len(codes)))
-    is_shared = data.observed is None and not data.is_soft
+    is_shared = data.observed is None and (not isinstance(data, Soft) or is_sparse(data))
     shared_tn = members @ np.full(len(codes), float(is_shared))
     cells = _label_cells(data, members, is_shared)
     whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
@@ -223,7 +224,7 @@ def count_segments(
     if "samples" in parts:
         counts.vectors, counts.by_vector = _sample_cells(data, members)
     if with_truth and isinstance(data, Soft) and whole.tnorm != "product":
-        counts.product_cells = _label_cells(replace(data, tnorm=np.multiply), members, False)
+        counts.product_cells = _label_cells(replace(data, tnorm=np.multiply), members, is_shared)
     return counts
 
 
@@ -295,6 +296,8 @@ def _label_cells(data: Indicators, members: Any, is_shared: bool) -> Any:
     inverted = np.full(len(data.labels), is_shared)
     if isinstance(data, SparseMultilabel):
         cells = sparse.csr_array(members @ _sparse_entries(data, inverted))
+    elif isinstance(data, Soft) and is_sparse(data) and (is_shared or data.observed is not None):
+        cells = sparse.csr_array(members @ _stored_entries(data, inverted))
     else:
         cells = sparse.csr_array(members @ _block_entries(data, inverted))
     if is_shared:

@@ -31,6 +31,17 @@ def warn_of_mistakes(
     table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any], *, predicted: bool = True
 ) -> None:
     """Warn of the first probable mistake. Without ``predicted``, only the truth was counted."""
+    # The usual fold of a search: arrays of numbered classes, each predicted right somewhere.
+    if (
+        type(y_true) is type(y_pred) is np.ndarray
+        and y_pred.ndim == 1
+        and table.labels.dtype.kind != "O"
+        and table.pos_label is None
+        and data.get("mask") is None
+        and table.has_every_class
+        and np.count_nonzero(table.cells[0]) == len(table.labels)
+    ):
+        return
     message = (
         _misordered_index(y_true, y_pred, data)
         or _unmatched_labels(table)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._input import Block, Soft
 from .._input._codes import chunks
+from .._input._data import sample_slices
 from .._input._tnorms import TNorm
 from .._typing import Array, Cells, Floats
 from ._sparse import weight_of_zeros
@@ -39,9 +40,7 @@ def is_sparse(data: Soft) -> bool:
 
 def stored_cells(data: Soft) -> StoredCells:
     """Apply the t-norm to the stored entries of sparse data."""
-    # As the two parts of a complex number, the sides are paired in one merge.
-    both = sparse.csr_array(data.y.astype(np.complex128) + data.p.astype(np.complex128) * 1j)
-    both.sort_indices()
+    both = _paired(data)
     cells = np.empty((4, both.nnz))
     for at in chunks(both.nnz):
         pairs = both.data[: both.nnz][at]
@@ -54,6 +53,33 @@ def stored_cells(data: Soft) -> StoredCells:
     )
     unstored = None if data.observed is None else sparse.csr_array(data.observed) > stored
     return StoredCells(stored, matrices, unstored)
+
+
+def _paired(data: Soft) -> Any:
+    """As the two parts of a complex number, the sides are paired in one merge."""
+    both = sparse.csr_array(data.y.astype(np.complex128) + data.p.astype(np.complex128) * 1j)
+    both.sort_indices()
+    return both
+
+
+def narrow_blocks(data: Soft) -> Iterator[Block]:
+    """Yield blocks for a sum or a product over each sample, whose columns need not be labels.
+
+    The stored entries of sparse data are moved to the first columns. Its mask has one column,
+    which says whether the sample has anything observed.
+    """
+    if not is_sparse(data):
+        yield from data.blocks()
+        return
+    both = _paired(data)
+    lengths = np.diff(both.indptr)
+    seen = None if data.observed is None else data.observed @ np.ones((len(data.labels), 1)) > 0
+    for at in sample_slices(len(lengths), int(lengths.max(initial=0))):
+        is_stored = np.arange(lengths[at].max()) < lengths[at, None]
+        pairs = np.zeros(is_stored.shape, dtype=np.complex128)
+        pairs[is_stored] = both.data[both.indptr[at.start] : both.indptr[at.stop]]
+        y, p = pairs.real.clip(0, 1), pairs.imag.clip(0, 1)
+        yield Block(y, p, None if seen is None else seen[at], data.samples.weights_of(at))
 
 
 def count_soft(data: Soft) -> Cells:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._counting import CountTable, Parts, add_parts, count_noted, warn_of_mistakes
 from .._counting._coordinates import LabelRates, coordinates
+from .._counting._dense_limit import check_dense_size
 from .._counting._mistakes import warn_if_top_k
 from .._counting._whole_samples import expected_confusion, share_of_right_samples
 from .._input import read_data
@@ -246,6 +247,10 @@ class IndicatorMatrix(Evaluation):
         return pd.Series(rates.values(pairs), rates.index())
 
     def _indicators(self, side: str) -> Array:
+        samples = self._data.samples
+        n_rows = samples.count if samples.kept is None else len(samples.kept)
+        remedy = "Scores don't need it, and .counts has the tp, fp, fn and tn of each label."
+        check_dense_size((n_rows, len(self._stored.labels)), side.upper(), remedy)
         # Not bool or int8: users sum and multiply these matrices.
         dtype = np.float64 if self._data.is_soft else np.int64
         observed: Array = np.concatenate(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Codes, Floats, Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._codes import recode, sorted_classes
 from ._containers import Argument
 from ._frames import Coded
@@ -109,7 +109,7 @@ def _read_mapping(given: Any) -> tuple[Labels, Floats]:
 
 def _read_positive_share(given: Any, present: Labels, pos_label: Any) -> Floats:
     if not isinstance(given, Real) or not 0 < float(given) < 1:
-        found = repr(given) if np.isscalar(given) else f"a {type(given).__name__}"
+        found = brief(given) if np.isscalar(given) else f"a {type(given).__name__}"
         raise ValueError(
             "prevalence must be the positive class's share, between 0 and 1, or a dict from "
             f"each class to its share, not {found}."

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array, Codes
 from ..exceptions import listing
-from ._data import Data, Indicators, SingleLabel, Soft, SparseMultilabel
+from ._data import Data, Indicators, SingleLabel, Soft
 from ._labels import positions
 from ._samples import Samples
 
@@ -74,7 +75,7 @@ def _entries_fault(a: Indicators, b: Indicators) -> str | None:
             return None  # different labels are a fault of their own
         a, b = _columns(a, np.flatnonzero(at >= 0)), _columns(b, at[at >= 0])
         at = np.arange(len(a.labels))
-    if isinstance(a, SparseMultilabel) and isinstance(b, SparseMultilabel):
+    if all(m is None or sparse.issparse(m) for m in (a.y, b.y, a.observed, b.observed)):
         return _sparse_fault(a, b, at)
     start = 0
     for first, second in zip(a.blocks(), b.blocks(), strict=True):
@@ -92,7 +93,7 @@ def _columns(data: Indicators, at: Codes) -> Indicators:
     return replace(data, y=data.y[:, at], p=data.p[:, at], observed=observed, schema=schema)
 
 
-def _sparse_fault(a: SparseMultilabel, b: SparseMultilabel, at: Codes) -> str | None:
+def _sparse_fault(a: Indicators, b: Indicators, at: Codes) -> str | None:
     if a.observed is not None and b.observed is not None:
         if (a.observed != b.observed[:, at]).nnz:
             return _SAME_MASK

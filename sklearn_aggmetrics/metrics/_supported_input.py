@@ -15,7 +15,7 @@ from .._input import DenseMultilabel, SingleLabel, SparseMultilabel, read_data
 from .._input._codes import factorize
 from .._input._containers import Argument, read
 from .._input._data import sample_slices
-from .._input._frames import Coded
+from .._input._frames import Coded, column_values
 from .._typing import Array, Labels
 from ._dispatch import HandOver, require
 from ._warnings import warns_of_many_classes
@@ -97,7 +97,7 @@ def _target(given: Any) -> Any:
     if isinstance(given, _PANDAS_COLUMNS):
         require(not isinstance(given.dtype, pd.SparseDtype))
         values = read(given, "y").values
-    else:
+    elif (values := _strings_or_booleans(given)) is None:
         values = _array(given)
     require(len(values.shape) in (1, 2) and values.shape[0])
     if values.shape[1:] == (1,):
@@ -112,6 +112,21 @@ def _target(given: Any) -> Any:
     else:
         require(_is_number(values.names.dtype))
     return values
+
+
+def _strings_or_booleans(given: Any) -> Any:
+    """Read the lists, and the polars and Arrow columns, that NumPy converts slowly or pads."""
+    values: Any
+    if isinstance(given, list | tuple):
+        is_text = len(given) and isinstance(given[0], str)
+        values = factorize(read(given, "y").values) if is_text else None
+    else:
+        values = column_values(given)
+    if not isinstance(values, Coded):
+        return values if values is not None and values.dtype == bool else None
+    # scikit-learn holds such strings in a type of NumPy that drops a NUL at the end.
+    is_plain = all(isinstance(name, str) and not name.endswith("\0") for name in values.names)
+    return values if is_plain and values.names.dtype == object else None
 
 
 def _sparse_target(given: Any) -> Any:

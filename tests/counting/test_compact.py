@@ -72,6 +72,14 @@ def test_sparse_soft_labels_equal_dense_ones(tnorm, weighted, mask):
             agg.score(*s, measure, "samples", undefined=0, **options) for s in (stored, (y, p))
         ]
         assert values[0] == pytest.approx(values[1], rel=1e-12)
+    if tnorm == "product":
+        values = [agg.IndicatorMatrix(*s, **options).subset_accuracy() for s in (stored, (y, p))]
+        assert values[0] == pytest.approx(values[1], rel=1e-12)
+    by = {"by": np.arange(40) % 3, "per_label": True, "baseline": True, "undefined": "fallback"}
+    reports = [
+        agg.evaluate(*s, ["f1", "npv"], **by, **options).to_frame() for s in (stored, (y, p))
+    ]
+    np.testing.assert_allclose(*(r[["value", "baseline"]] for r in reports), atol=1e-12)
     if mask is None:  # under a mask, only the dense reading takes negatives to be in every group
         assert_same_groups(ours, theirs, rng)
     else:
