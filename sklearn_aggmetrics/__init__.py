@@ -12,6 +12,7 @@ from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
 from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
 from ._evaluation._counts import Counts
 from ._evaluation._cross_validation import cross_val_counts
+from ._evaluation._folds import Folds
 from ._evaluation._indicator_matrix import IndicatorMatrix
 from ._evaluation._mean_cost import mean_cost
 from ._evaluation._score import score
@@ -51,6 +52,7 @@ __all__ = [
     "ConfidenceInterval",
     "Counts",
     "Finding",
+    "Folds",
     "IndicatorMatrix",
     "Measure",
     "MeasureSearchCV",

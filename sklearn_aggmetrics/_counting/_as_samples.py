@@ -29,6 +29,8 @@ _REASONS = {
     "Pass IndicatorMatrix(y_true, y_pred, elementwise=True), which draws whole samples.",
     "overlapping folds": "are pooled from overlapping folds, so they hold some samples more than "
     "once. Use a splitter that tests each sample once, such as KFold.",
+    "groups": "come from a cross-validation with groups, whose samples are not independent. Make "
+    "an IndicatorMatrix of the output of cross_val_predict, and pass groups= with it.",
     "version 1": "were saved in format version 1, which does not record whether they are weighted. "
     "Count the predictions again or, if they are of independent, unweighted samples, give the "
     "numbers to Counts.from_cells or Counts.from_confusion_matrix.",

@@ -71,7 +71,7 @@ def undefined_entries(case: Case) -> Finding | None:
         entries, key=lambda e: (e[1] != "samples", e[2]["values"][1] - e[2]["values"][0])
     )
     if operator == "samples":
-        place = f"{100 * entry['share_of_rows']:.3g}% of the rows"
+        place = f"{100 * entry['share_of_rows']:.3g}% of the samples"
     elif operator == "micro":
         place = "the pooled cells"
     else:

@@ -62,7 +62,8 @@ def cross_val_counts(
     folds : list of Counts
         In the order of the splits. ``sum(folds)`` pools them. The list also has the attributes
         ``train_sizes`` and ``test_sizes``, so :func:`compare` takes one for each model. If
-        test sets overlap, as repeated folds do, their sum has no confidence interval.
+        test sets overlap, as repeated folds do, or there are groups, their
+        sum has no confidence interval.
 
     Examples
     --------
@@ -90,12 +91,9 @@ def cross_val_counts(
         params=params,
         error_score="raise",
     )
-    return Folds._of((score.counts for score in results["test_score"]), splitter.splits)
-
-
-# A pickle names a class by its module and name. These are public, so the private module may move.
-cross_val_counts.Folds = Folds  # type: ignore[attr-defined]
-Folds.__module__, Folds.__qualname__ = "sklearn_aggmetrics", "cross_val_counts.Folds"
+    has_groups = groups is not None or (params or {}).get("groups") is not None
+    counts = (score.counts for score in results["test_score"])
+    return Folds._of(counts, splitter.splits, has_groups)
 
 
 @dataclass(eq=False)

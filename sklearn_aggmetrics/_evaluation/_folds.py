@@ -50,6 +50,8 @@ class RecordingSplitter:
 class Folds(list[Counts]):
     """A list of ``Counts``, one for each fold, that also records the splits.
 
+    :func:`cross_val_counts` returns it, and :func:`compare` needs the record.
+
     Attributes
     ----------
     train_sizes, test_sizes : tuple of int
@@ -62,14 +64,12 @@ class Folds(list[Counts]):
     _as_returned: tuple[Counts, ...] = ()  # a list can be changed, and the record then misleads
 
     @classmethod
-    def _of(cls, counts: Iterable[Counts], splits: list[Split]) -> "Folds":
+    def _of(cls, counts: Iterable[Counts], splits: list[Split], has_groups: bool) -> "Folds":
         # Any sum that counts a sample twice includes a fold that is marked here.
-        folds = cls(
-            Counts._of(replace(own._table(), dependence="overlapping folds"))
-            if split.overlaps
-            else own
-            for own, split in zip(counts, splits, strict=True)
-        )
+        folds = cls()
+        for own, split in zip(counts, splits, strict=True):
+            reason = "overlapping folds" if split.overlaps else "groups" if has_groups else None
+            folds.append(Counts._of(replace(own._table(), dependence=reason)) if reason else own)
         folds.train_sizes = tuple(split.train_size for split in splits)
         folds.test_sizes = tuple(split.test_size for split in splits)
         folds._digests = tuple(split.digest for split in splits)

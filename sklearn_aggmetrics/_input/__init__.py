@@ -178,7 +178,7 @@ def _check_task(
             "Multilabel data needs two matrices; for one-hot rows, pass task='multiclass'."
         )
     if task == "ordinal" and (are_scores or tnorm is not None):
-        raise ValueError("task='ordinal' takes grades, not scores. Leave out threshold and tnorm.")
+        raise ValueError("task='ordinal' takes classes, not scores. Leave out threshold and tnorm.")
     if are_scores and tnorm is not None:
         raise ValueError(
             "threshold turns scores into 0 or 1, and tnorm keeps them as soft labels. Pass only "

@@ -31,7 +31,7 @@ def encode_ordinal(
     classes = _order_of(seen, true, predicted) if labels is None else labels
     if len(classes) < 2:
         raise ValueError(
-            f"task='ordinal' needs two grades or more, but found only [{listing(classes)}]. "
+            f"task='ordinal' needs two classes or more, but found only [{listing(classes)}]. "
             "Pass the whole scale as labels=, lowest class first."
         )
     return Ordinal.of(
@@ -63,6 +63,6 @@ def _check_covered(order: Labels, name: str, seen: Labels) -> None:
     check_comparable(order, name, seen, "the data")
     if len(unknown := seen[positions(order, seen) < 0]):
         raise ValueError(
-            f"{name} lacks the grades {listing(unknown)}, so their place on the scale is "
+            f"{name} lacks the classes {listing(unknown)}, so their place on the scale is "
             "unknown. Pass labels= with every class, lowest first."
         )

@@ -35,7 +35,7 @@ def truth_difference(a: Data, b: Data) -> str | None:
 
 def _samples_fault(a: Samples, b: Samples) -> str | None:
     if a.n_given != b.n_given:
-        return f"have {a.n_given} and {b.n_given} rows. {_SAME_TRUTH}"
+        return f"have {a.n_given} and {b.n_given} samples. {_SAME_TRUTH}"
     if _differ(a.lengths, b.lengths):
         return f"have samples of different sizes. {_SAME_TRUTH}"
     if _differ(a.kept, b.kept):

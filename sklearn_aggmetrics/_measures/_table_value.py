@@ -73,7 +73,7 @@ def _describe_undefined(
     elif operator == "samples":
         assert table.samples is not None
         share = 100 * table.samples.weights[missing].sum() / table.samples.weights.sum()
-        where = f"{share:.3g}% of the rows"
+        where = f"{share:.3g}% of the samples"
     elif operator == "micro":
         where = f"the pooled cells of the labels {listing(table.labels)}"
     elif operator == "binary":

@@ -158,7 +158,7 @@ def test_undefined_entries_gives_the_result_under_each_rule(find):
 
 def test_undefined_rows_and_an_undefined_positive_class(find):
     rows = IM([[1, 0], [0, 1]], [[1, 1], [0, 0]], sample_weight=[3, 1])
-    assert "25% of the rows" in find("undefined_entries", rows, "precision").message
+    assert "25% of the samples" in find("undefined_entries", rows, "precision").message
     finding = find("undefined_entries", IM([0, 0], [0, 0]), ("f1", "binary"))
     assert finding.detail["measures"]["f1"]["binary"]["labels"] == [1]
 

@@ -18,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_aggmetrics import Counts, cross_val_counts
+from sklearn_aggmetrics import confidence_interval, Counts, cross_val_counts
 
 approx = pytest.approx
 
@@ -106,3 +106,9 @@ def test_one_failed_fit_is_an_error():
 def test_y_is_needed():
     with pytest.raises(ValueError, match="true labels"):
         cross_val_counts(GaussianNB(), X, None)
+
+
+def test_folds_of_groups_give_no_interval_that_ignores_the_groups():
+    folds = cross_val_counts(GaussianNB(), X, y, cv=GroupKFold(3), groups=np.arange(150) % 6)
+    with pytest.raises(ValueError, match="groups"):
+        confidence_interval(sum(folds), "f1", "macro")

@@ -81,13 +81,13 @@ def test_the_order_comes_from_the_side_that_has_every_class():
     [
         (TRUE, PREDICTED, {}, "words.*labels="),
         (pd.Categorical(TRUE), PREDICTED, {}, "words.*labels="),
-        (TRUE, PREDICTED, {"labels": SCALE[:2]}, "lacks the grades 'high'"),
+        (TRUE, PREDICTED, {"labels": SCALE[:2]}, "lacks the classes 'high'"),
         (ordered(TRUE), ordered(PREDICTED, SCALE[::-1]), {}, "differently"),
-        (ordered(TRUE), ["top"] * 4, {}, "lacks the grades 'top'"),
+        (ordered(TRUE), ["top"] * 4, {}, "lacks the classes 'top'"),
         ([1, 2], [1.2, 2], {}, "Round"),
         ([1, 2], [[0.1, 0.9], [0.5, 0.5]], {}, "matrix"),
-        ([1, 1], [1, 1], {}, "two grades"),
-        ([1, 2], [1, 2], {"tnorm": "product"}, "takes grades"),
+        ([1, 1], [1, 1], {}, "two classes"),
+        ([1, 2], [1, 2], {"tnorm": "product"}, "takes classes"),
     ],
 )
 def test_refused_ordinal_input(y, p, options, message):
