@@ -5,7 +5,7 @@ from typing import Any
 
 from ._inference import PROPERTY_NAMES, Evidence, Properties, same_property
 from ._measures import Measure, get_measure, list_measures
-from ._measures._measure import formula_of, properties_of
+from ._measures._any_formula import formula_of, properties_of
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 

@@ -128,13 +128,13 @@ class GroupCounts:
         if isinstance(data, SparseMultilabel):
             if data.observed is not None:
                 inverted[:] = False  # the mask stores every true negative anyway
-            entries = _sparse_entries(data, inverted)
+            entries = sparse_entries(data, inverted)
         elif isinstance(data, Soft) and is_sparse(data):
             if data.observed is not None:
                 inverted[:] = False
             entries = _stored_entries(data, inverted)
         else:
-            entries = _block_entries(data, inverted)
+            entries = block_entries(data, inverted)
         return inverted, _for_products(self.members @ entries)
 
     @cached_property
@@ -180,7 +180,7 @@ def _one_hot(data: SingleLabel) -> SparseMultilabel:
     return SparseMultilabel(data.samples, y, p, None, Schema.of_labels(data.labels))
 
 
-def _sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
+def sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
     """Return the cells of each entry, as four matrices side by side."""
     y, p = data.y, data.p
     touched = y + p
@@ -205,7 +205,7 @@ def _whole_columns(n_samples: int, columns: Bools) -> Any:
     return sparse.csr_array(np.ones((n_samples, 1), dtype=bool)) @ sparse.csr_array(columns[None])
 
 
-def _block_entries(data: Data, inverted: Bools) -> Any:
+def block_entries(data: Data, inverted: Bools) -> Any:
     """Return the same for data that comes as dense blocks of samples."""
     parts = []
     for block in data.blocks():

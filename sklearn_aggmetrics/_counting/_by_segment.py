@@ -14,7 +14,7 @@ from .._input._labels import NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats
-from ._by_group import _block_entries, _sparse_entries, _stored_entries
+from ._by_group import _stored_entries, block_entries, sparse_entries
 from ._count import cells_by_sample
 from ._from_entries import Entries, needs_confusion, summed, table_of_entries
 from ._soft import is_sparse
@@ -295,11 +295,11 @@ def _summaries(samples: Samples, codes: Codes, n_segments: int) -> Floats | None
 def _label_cells(data: Indicators, members: Any, is_shared: bool) -> Any:
     inverted = np.full(len(data.labels), is_shared)
     if isinstance(data, SparseMultilabel):
-        cells = sparse.csr_array(members @ _sparse_entries(data, inverted))
+        cells = sparse.csr_array(members @ sparse_entries(data, inverted))
     elif isinstance(data, Soft) and is_sparse(data) and (is_shared or data.observed is not None):
         cells = sparse.csr_array(members @ _stored_entries(data, inverted))
     else:
-        cells = sparse.csr_array(members @ _block_entries(data, inverted))
+        cells = sparse.csr_array(members @ block_entries(data, inverted))
     if is_shared:
         cells.data[cells.indices >= 3 * len(inverted)] *= -1
     return cells

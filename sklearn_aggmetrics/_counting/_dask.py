@@ -45,18 +45,7 @@ class _ColumnSummary(NamedTuple):
 
 def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> CountTable:
     """Count arguments of which some are Dask collections. Only count tables reach the client."""
-    if "samples" in parts and data.get("tnorm") is not None:
-        raise ValueError(
-            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
-            "whole Dask data. Choose another operator, or .compute() the data first."
-        )
-    arguments = {"y_true": y_true, "y_pred": y_pred}
-    arguments |= {name: data[name] for name in SAMPLE_KEYWORDS if data.get(name) is not None}
-    options = {name: value for name, value in data.items() if name not in SAMPLE_KEYWORDS}
-    if options.get("labels") is not None:
-        options["labels"] = read_labels(options["labels"])
-    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
-    decided = _decide_from_all(batches, y_true, y_pred, options)
+    batches, options, decided = prepare(y_true, y_pred, data, parts)
     if options.get("prevalence") is not None:
         decided["prevalence"] = _class_factors(batches, options | decided)
     table = map_reduce(batches, partial(_count, options | decided, parts), merge)
@@ -68,10 +57,28 @@ def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> 
     if table.task == "ordinal":
         return table
     table = replace(table, max_classes=len(decided["labels"]))
-    return table if options.get("labels") is None else _one_of_two(table, options["labels"])
+    return table if options.get("labels") is None else one_of_two(table, options["labels"])
 
 
-def _one_of_two(table: CountTable, label: Labels) -> CountTable:
+def prepare(
+    y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts, **columns: Any
+) -> tuple[Lazy, dict[str, Any], dict[str, Any]]:
+    """Return lazy batches, the user's other keywords, and those that all the samples decide."""
+    if "samples" in parts and data.get("tnorm") is not None:
+        raise ValueError(
+            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
+            "whole Dask data. Choose another operator, or .compute() the data first."
+        )
+    arguments = {"y_true": y_true, "y_pred": y_pred, **columns}
+    arguments |= {name: data[name] for name in SAMPLE_KEYWORDS if data.get(name) is not None}
+    options = {name: value for name, value in data.items() if name not in SAMPLE_KEYWORDS}
+    if options.get("labels") is not None:
+        options["labels"] = read_labels(options["labels"])
+    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
+    return batches, options, _decide_from_all(batches, y_true, y_pred, options)
+
+
+def one_of_two(table: CountTable, label: Labels) -> CountTable:
     """Score only one of the two classes that were found. Each sample then falls in one cell."""
     chosen = positions(label, table.labels) == 0
     cells = table.cells[:, chosen]

@@ -93,7 +93,7 @@ def _misordered_index(y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | N
         if isinstance(argument, pd.Series | pd.DataFrame):
             if first is None:
                 first = name, argument.index
-            elif _is_reordered(first[1], argument.index):
+            elif is_reordered(first[1], argument.index):
                 return (
                     f"The indexes of {first[0]} and {name} hold the same values in another order, "
                     "but samples are paired by position. To pair them by index, align them, as "
@@ -103,7 +103,7 @@ def _misordered_index(y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | N
     return None
 
 
-def _is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
+def is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
     if first.equals(second) or first.nlevels != second.nlevels:
         return False
     # The usual pair, a test split and a new RangeIndex, is told apart with no hashing.

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._compat import is_dask
 from .._input import Data, read_data
-from .._input._labels import positions, read_labels
+from .._input._labels import positions
 from .._input._prevalence import class_shares
 from .._input._samples import Prevalence, Samples
 from .._input._segments import as_series, find_segments, renumber
@@ -18,9 +18,9 @@ from .._typing import Codes, Labels
 from ._batch import count_batch, count_noted, note_order
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._confusion import sum_by
-from ._dask import _decide_from_all, _one_of_two
+from ._dask import one_of_two, prepare
 from ._dask_graph import map_reduce
-from ._dask_partitions import SAMPLE_KEYWORDS, has_dask, lazy_batches
+from ._dask_partitions import SAMPLE_KEYWORDS, has_dask
 from ._from_entries import Entries, summed
 from ._merge import merge
 from ._table import CountTable, Parts, distinct
@@ -85,21 +85,12 @@ def _count_dask(
     parts: Parts,
     with_truth: bool,
 ) -> Segmented:
-    if "samples" in parts and keywords.get("tnorm") is not None:
-        raise ValueError(
-            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
-            "samples of the Dask data. Choose another operator, or .compute() the data first."
-        )
     names = {name: f"by[{name!r}]" for name in by}
-    arguments = {"y_true": y_true, "y_pred": y_pred} | {names[name]: by[name] for name in by}
-    arguments |= {key: keywords[key] for key in SAMPLE_KEYWORDS if keywords.get(key) is not None}
-    options = {key: value for key, value in keywords.items() if key not in SAMPLE_KEYWORDS}
     # A partition can't be reweighted on its own, so that is done to the sums.
-    prevalence = options.pop("prevalence", None)
-    if (labels := options.get("labels")) is not None:
-        options["labels"] = labels = read_labels(labels)
-    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
-    decided = _decide_from_all(batches, y_true, y_pred, options)
+    keywords, prevalence = {**keywords, "prevalence": None}, keywords.get("prevalence")
+    columns = {names[name]: by[name] for name in by}
+    batches, options, decided = prepare(y_true, y_pred, keywords, parts, **columns)
+    labels = options.get("labels")
     count = partial(_count_partition, names, options | decided, parts, with_truth)
     total = map_reduce(batches, count, _added)
     whole = CountTable.blank() if total is None else total.counts.whole
@@ -108,7 +99,7 @@ def _count_dask(
     if "labels" in decided and whole.task != "multilabel":  # we gave those labels, not the user
         note_order(whole, y_true, y_pred, options)
         if labels is not None and whole.task != "ordinal":
-            whole = _one_of_two(whole, labels)
+            whole = one_of_two(whole, labels)
     counts = _joined([total.counts], [np.arange(len(total.keys))], whole, len(total.keys))
     if isinstance(counts, ClassCounts):
         counts.are_labels_given = labels is not None

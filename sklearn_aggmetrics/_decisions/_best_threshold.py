@@ -118,7 +118,8 @@ def best_threshold(
         samples of equal weight, and does not apply to an average over three or more labels.
     **data
         ``sample_count``, ``prevalence``, ``ignore_index``, ``elementwise`` and ``class_axis``,
-        which :class:`IndicatorMatrix` describes.
+        which :class:`IndicatorMatrix` describes. On multilabel data, ``top_k`` lets only each
+        sample's k highest scores reach a threshold.
 
     Returns
     -------
@@ -240,6 +241,8 @@ def _infeasible_error(
             f"{wanted}. The nearest that it reached is {reached}."
         )
     more = ", or use more samples" if constraints.confidence_level else ""
+    if table.task == "multilabel" and operator in ("macro", "weighted"):
+        more += ", or leave out with labels= a label that can't meet them"
     return NoFeasibleThresholdError(f"{found} Loosen at_least or at_most{more}.")
 
 

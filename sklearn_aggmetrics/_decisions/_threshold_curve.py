@@ -77,9 +77,6 @@ _ALL_RIGHT = Measure(
 )
 
 
-label_sweeps = ThresholdInput.label_sweeps
-
-
 def shared_values(
     data: ThresholdInput, counted: Sweep, objective: Objective, verbose: int = 0
 ) -> Floats:
@@ -169,7 +166,7 @@ def _changes_of_labels(
 ) -> Iterator[Changes]:
     # With no support at all, the weighted mean is the plain one.
     by_support, done = by_support and bool(data.outline.cells[[0, 2]].any()), 0
-    for counted in label_sweeps(data):
+    for counted in data.label_sweeps():
         cells, values = counted.cells[:, counted.labels.firsts], value_of(counted.cells)
         if exempt is not None:
             values = np.where(

@@ -26,7 +26,7 @@ class ThresholdInput:
 
     @classmethod
     def read(cls, y_true: Any, y_score: Any, **keywords: Any) -> Self:
-        for name in ("threshold", "top_k", "tnorm"):
+        for name in ("threshold", "tnorm"):
             if keywords.pop(name, None) is not None:
                 raise ValueError(
                     f"{name} is a rule of its own for the scores, so it does not apply where "
@@ -38,9 +38,7 @@ class ThresholdInput:
         outline = count(scores.decide(None if multiclass else 1.0))
         outline.check_observed()
         note_order(outline, y_true, y_score, keywords)
-        # Entries that a sparse matrix does not store score 0, and are never made positive.
-        floor = 0.0 if scores.is_sparse else None
-        return cls(scores, outline, floor, keywords.get("labels") is not None, multiclass)
+        return cls(scores, outline, scores.floor, keywords.get("labels") is not None, multiclass)
 
     def reweighted(self, weights: Floats) -> Self:
         """Return the same scores with other weights of the observed samples, as in a resample."""

@@ -129,7 +129,7 @@ def _read(
         return encode_soft(true, predicted, entries, samples, task, labels, pos_label, tnorm)
     if task == "multilabel":
         if top_k is not None:
-            return top_k_labels(true, predicted, entries, samples, labels, top_k)
+            return top_k_labels(true, predicted, entries, samples, labels, top_k, are_scores)
         return LabelScores.of(true, predicted, entries, samples, labels)
     if task == "ordinal":
         return encode_ordinal(true, predicted, samples, labels)
@@ -149,10 +149,10 @@ def _check_combination(
             "elementwise=True takes each entry for one class, but task='multilabel' takes each "
             "column for a label. Pass only one of them."
         )
-    if top_k is not None and are_scores:
+    if top_k is not None and are_scores and task != "multilabel":
         raise ValueError(
-            "top_k and a threshold are two rules for turning scores into predictions, so they "
-            "can't be combined. Leave out one; score(..., top_k=k) needs no threshold."
+            "On single-label data, top_k and a threshold can't be combined. Leave out one, or pass "
+            "y_true as a 0/1 matrix to predict the top k classes that reach a threshold."
         )
     if top_k is not None and (tnorm is not None or task == "ordinal"):
         other = "task='ordinal'" if tnorm is None else "tnorm"

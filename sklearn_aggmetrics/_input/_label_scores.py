@@ -27,6 +27,7 @@ class LabelScores(ScoreData):
     scores: Any
     observed: Any  # None if every entry is
     labels: Labels
+    is_top_k: bool = False  # if so, a score of minus infinity reaches no threshold
 
     @classmethod
     def of(
@@ -46,6 +47,8 @@ class LabelScores(ScoreData):
     def decide(self, threshold: Any = None) -> Indicators:
         y, p, observed, schema = self.y, self.scores, self.observed, Schema.of_labels(self.labels)
         thresholds = read_threshold(threshold, self.labels)
+        if self.is_top_k and thresholds is not None and not self.is_sparse:
+            thresholds = np.asarray(np.maximum(thresholds, np.finfo(p.dtype).min))
         if sparse.issparse(y) or sparse.issparse(p):
             observed = None if observed is None else sparse.csr_array(observed)
             y = _sparse_ones(y, observed, None, "y_true")
@@ -67,6 +70,11 @@ class LabelScores(ScoreData):
     @property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.scores))
+
+    @property
+    def floor(self) -> float | None:
+        # Entries that a sparse matrix does not store score 0, and are never made positive.
+        return 0.0 if self.is_sparse else -np.inf if self.is_top_k else None
 
     def indicators(self) -> tuple[Any, Any, Any]:
         return self.y, self.scores, self.observed

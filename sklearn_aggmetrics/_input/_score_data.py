@@ -57,6 +57,11 @@ class ScoreData(ABC):
         """Refuse scores on which thresholds can't decide."""
 
     @property
+    def floor(self) -> float | None:
+        """The score that a threshold must lie above, if there is one."""
+        return None
+
+    @property
     def thresholded_classes(self) -> list[Any] | None:
         """The negative and the positive class, if one threshold decides between two."""
         return None

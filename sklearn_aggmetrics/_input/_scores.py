@@ -51,13 +51,16 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
     """Read one threshold, or one for each of ``labels``."""
     if given is None:
         return None
+    # A Series that was given no index is in order. pandas may make a RangeIndex of keys too.
+    is_in_order = isinstance(given, pd.Series) and given.index.equals(pd.RangeIndex(len(given)))
+    is_in_order = is_in_order and isinstance(given.index, pd.RangeIndex)
     if isinstance(given, Mapping):
         given = pd.Series(given)
     if isinstance(given, pd.Series) and labels is not None:
         at = positions(read_labels(given.index, "threshold's labels"), labels)
         if at.min() >= 0:
             given = given.iloc[at]
-        elif not isinstance(given.index, pd.RangeIndex):
+        elif not is_in_order:
             raise ValueError(
                 f"threshold has no value for {listing(labels[at < 0])}. Give one for each label."
             )

@@ -46,19 +46,31 @@ def top_k_labels(
     samples: Samples,
     labels: Labels | None,
     k: Any,
-) -> Data:
-    """Predict k of the observed labels of each sample. Those left out of ``labels`` compete too."""
+    keep_scores: bool,
+) -> Data | LabelScores:
+    """Predict k of the observed labels of each sample. Those left out of ``labels`` compete too.
+
+    With ``keep_scores``, return those labels' scores, which must then also reach a threshold.
+    """
     check_top_k(k, predicted)
     _, _, left_out = align_columns([true, predicted, *([] if mask is None else [mask])], labels)
     every = LabelScores.of(true, predicted, mask, samples, None if len(left_out) else labels)
-    y, observed = every.y, every.observed
+    y, scores, observed = every.y, every.scores, every.observed
     chosen = _highest(every.scores, observed, k, predicted.name)
     if labels is not None and len(left_out):
         at = positions(every.labels, labels)
-        y, chosen, observed = (m if m is None else _columns(m, at) for m in (y, chosen, observed))
+        y, scores, chosen, observed = (
+            m if m is None else _columns(m, at) for m in (y, scores, chosen, observed)
+        )
+    scored = every.labels if labels is None else labels
+    if keep_scores:
+        if sparse.issparse(scores):
+            scores = keep_observed(scores, chosen)
+        else:
+            scores = np.where(chosen.toarray(), scores, -np.inf)
+        return LabelScores(samples, predicted.name, y, scores, observed, scored, is_top_k=True)
     if not sparse.issparse(y):
         chosen = chosen.toarray()
-    scored = every.labels if labels is None else labels
     return LabelScores(samples, predicted.name, y, chosen, observed, scored).decide()
 
 

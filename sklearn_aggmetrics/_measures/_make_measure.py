@@ -8,9 +8,10 @@ from typing import Any
 
 from .._inference import Properties, contradictions, declare, read_declarations
 from ..exceptions import MeasureWarning, warn
+from ._any_formula import formula_of, properties_of
 from ._fingerprint import fingerprint, guards
 from ._formula import Formula
-from ._measure import Measure, formula_of, properties_of
+from ._measure import Measure
 
 UNNAMED = "formula"
 _MOST_REMEMBERED = 256

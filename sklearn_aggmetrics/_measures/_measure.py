@@ -1,11 +1,9 @@
 """A named formula with its properties, which is also a scikit-learn score function."""
 
-import inspect
 import math
 import pickle
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
@@ -14,13 +12,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from .._counting import count_input, warn_of_mistakes
-from .._inference import Evidence, Linear, Properties, declare, infer
-from .._inference._matrix_direction import infer_matrix
+from .._inference import Evidence, Linear, Properties, declare
 from ..exceptions import did_you_mean
+from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
 from ._averaging import Undefined, check_undefined, operator_for, parts_for
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
-from ._formula import Formula
-from ._matrix_formula import MatrixFormula
 from ._table_value import table_value
 from ._unequal_costs import warn_if_costs_cancel
 
@@ -297,7 +293,7 @@ class Measure:
         if not self.fn.vectorized:
             return title
         values = "".join(f", {name}={_short(value)}" for name, value in self.params.items())
-        return f"{title}: {formula_text(self)}{values}"
+        return f"{title}: {formula_text(self.fn)}{values}"
 
     def __copy__(self) -> Self:
         return self
@@ -309,7 +305,7 @@ class Measure:
         import cloudpickle
 
         try:
-            function = cloudpickle.dumps(_stored(self.fn.function))
+            function = cloudpickle.dumps(storable(self.fn.function))
         except Exception as error:
             raise pickle.PicklingError(
                 f"The formula of {self.name!r} can't be pickled: {error}. Let it refer only "
@@ -354,43 +350,6 @@ class Measure:
 MeasureLike: TypeAlias = str | Measure | Callable[..., Any]
 
 
-def formula_of(given: Any, input: str) -> Formula | MatrixFormula:
-    """Wrap a function, which may be the ``fn`` of a measure, or a built-in one with parameters."""
-    base, params = (given.func, given.keywords) if type(given) is partial else (given, {})
-    base = getattr(base, "built_in_formula", base)
-    if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
-        return with_function(base, partial(base.function, **params) if params else base.function)
-    return MatrixFormula(given) if input == "matrix" else Formula(given)
-
-
-def with_function(formula: Formula | MatrixFormula, function: Any) -> Formula | MatrixFormula:
-    if isinstance(formula, MatrixFormula):
-        return MatrixFormula(function, vectorized=formula.vectorized, parts=formula.parts)
-    return Formula(function, vectorized=formula.vectorized)
-
-
-def properties_of(formula: Formula | MatrixFormula, seed: int) -> Properties:
-    if isinstance(formula, MatrixFormula):
-        return infer_matrix(formula, seed)
-    return infer(Formula(formula.function), seed)
-
-
-def formula_text(measure: Measure) -> str:
-    """Return a built-in formula as it is written, or the words for one of the whole matrix."""
-    function = getattr(measure.fn.function, "func", measure.fn.function)
-    if measure.input == "cells":
-        with suppress(OSError):  # the source is not always installed
-            return inspect.getsource(function).rpartition("return ")[2].strip().replace("np.", "")
-    return str(function.__doc__).partition("\n")[0].removesuffix(".")
-
-
-def _stored(function: Any) -> Any:
-    """Refer to a built-in function through its measure, since its own name is private."""
-    if type(function) is partial and hasattr(function.func, "built_in_formula"):
-        return partial(_stored(function.func), *function.args, **function.keywords)
-    return getattr(function, "built_in_formula", function)
-
-
 def _short(value: Any) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 24 else f"{' '.join(text[:21].split())}..."
@@ -424,7 +383,7 @@ def same_meaning(first: Measure, second: Measure) -> bool:
     same_guards = first._guards == second._guards
     if first.input == "matrix" and first.fn.vectorized and second.fn.vectorized:
         # They have no fingerprint. Their pickles tell them apart, as by their cost matrices.
-        same_guards = len({pickle.dumps(_stored(m.fn.function)) for m in (first, second)}) == 1
+        same_guards = len({pickle.dumps(storable(m.fn.function)) for m in (first, second)}) == 1
     return settings[0] == settings[1] and agree(first._probed, second._probed) and same_guards
 
 

@@ -17,7 +17,7 @@ from .._typing import Codes
 from .._uncertainty._bootstrap import Model, bootstrap
 from .._uncertainty._interval import score_interval
 from .._uncertainty._reliability import Reliability
-from .._uncertainty._resample import _read_groups, find_population
+from .._uncertainty._resample import find_population, read_groups
 from ._notes import message_of
 from ._values import Layout, Result, uses_own_labels
 
@@ -96,6 +96,6 @@ def _samples_of_segments(segmented: Segmented, groups: Any) -> Iterator[tuple[Da
             "since only then do the counts determine the resamples. Leave out confidence_level, "
             "or .compute() the columns first."
         )
-    members = None if groups is None else _read_groups(groups, data.samples)
+    members = None if groups is None else read_groups(groups, data.samples)
     pieces = split_data(data, codes, len(counts.sizes))
     return ((piece, None if members is None else members[at]) for at, piece in pieces)

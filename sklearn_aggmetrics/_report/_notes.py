@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._counting import CountTable, warn_of_mistakes
 from .._counting._by_segment import SegmentCounts
-from .._counting._mistakes import _is_reordered
+from .._counting._mistakes import is_reordered
 from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._measures._averaging import Undefined
 from .._typing import Codes
@@ -39,7 +39,7 @@ def describe_mistake(
         return message
     indexed = [side for side in (y_true, y_pred) if isinstance(side, pd.Series | pd.DataFrame)]
     for column in by.values() if indexed else ():
-        if isinstance(column, pd.Series) and _is_reordered(indexed[0].index, column.index):
+        if isinstance(column, pd.Series) and is_reordered(indexed[0].index, column.index):
             return (
                 "The indexes of the labels and of by hold the same values in another order, but "
                 "samples are paired by position. To pair them by index, align them, as with "

@@ -213,9 +213,10 @@ def _check_rule(threshold: Any, top_k: Any, task: Any, constraints: Constraints)
         not isinstance(top_k, Integral) or isinstance(top_k, bool) or int(top_k) < 1
     ):
         raise ValueError(f"top_k must be a whole number of 1 or more, not {reprlib.repr(top_k)}.")
-    if top_k is not None and threshold is not None:
+    if top_k is not None and threshold is not None and task != "multilabel":
         raise ValueError(
-            "top_k and threshold are two rules for turning scores into predictions. Pass only one."
+            "top_k and threshold combine only on multilabel data. Pass task='multilabel', or only "
+            "one of them."
         )
     has_rule = top_k is not None or threshold is not None
     if has_rule and task == "ordinal":

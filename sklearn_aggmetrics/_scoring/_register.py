@@ -7,9 +7,10 @@ from types import CodeType
 from typing import Any
 
 from .._measures import Measure, _registry, get_measure, make_measure
+from .._measures._any_formula import with_function
 from .._measures._known_formulas import equal_builtin
 from .._measures._make_measure import code_of
-from .._measures._measure import Origin, same_meaning, with_function
+from .._measures._measure import Origin, same_meaning
 from ..exceptions import brief
 from ._strings import find_conflict, lock, publish
 from ._workers import warn_if_large

@@ -14,7 +14,7 @@ from .._input import Samples
 from .._input._containers import dense, read
 from .._input._samples import read_samples
 from .._typing import Array, Bools
-from .._uncertainty._resample import _read_groups
+from .._uncertainty._resample import read_groups
 from ._fitting import Split
 from ._predictions import Predictions, quiet_matrix
 
@@ -72,7 +72,7 @@ def lay_out(
         )
     group_of = np.arange(n_samples)
     if groups is not None:
-        group_of = _read_groups(groups, Samples(n_samples, None, None))
+        group_of = read_groups(groups, Samples(n_samples, None, None))
     numbers, seen = pd.factorize(group_of[held_out[counts[held_out]]])
     entry_groups = np.full(len(held_out), len(seen))
     entry_groups[counts[held_out]] = numbers

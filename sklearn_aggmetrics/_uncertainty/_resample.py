@@ -92,7 +92,7 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
     """
     samples = models[0].samples
     each = samples.weights_of_one_copy
-    units = samples.owners if groups is None else _read_groups(groups, samples)
+    units = samples.owners if groups is None else read_groups(groups, samples)
     counted = slice(None) if each is None or each.all() else each > 0  # weight 0 is as if absent
     parts: list[Any] = [each, samples.repeats, units]
     weights, repeats, units = (part if part is None else part[counted] for part in parts)
@@ -193,7 +193,7 @@ def _distinct_units(
     return np.bincount(members, times).astype(np.intp), contents[examples]
 
 
-def _read_groups(given: Any, samples: Samples) -> Codes:
+def read_groups(given: Any, samples: Samples) -> Codes:
     """Code the group of each observed entry."""
     groups = read(given, "groups")
     check_length(groups, samples.n_given)

@@ -111,7 +111,7 @@ def test_the_columns_are_named_as_they_were_asked_for(measures, columns):
         ((np.eye(3), np.eye(3)), {}, "operator='binary' does not apply"),
         (([0, 1], [0.1, 0.2], "f1", None), {}, "operator=None"),
         (([0, 1], [0.1, 0.2]), {"threshold": 0.5}, "every threshold is tried"),
-        (([0, 1], np.eye(2)), {"top_k": 1}, "every threshold is tried"),
+        (([0, 1], np.eye(2)), {"top_k": 1}, "can't be combined"),
     ],
 )
 def test_bad_input(arguments, options, message):

@@ -399,3 +399,25 @@ def test_it_takes_what_score_takes_and_names_the_class_of_its_threshold(y, keywo
     found = agg.best_threshold(y, scores, "f1", "macro", **keywords)
     assert (found.pos_label, found.score) == (positive, 1)
     assert agg.score(y, scores, "f1", "macro", threshold=found.threshold, **keywords) == 1
+
+
+@quiet
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("operator", ["micro", "macro", "samples"])
+def test_thresholds_among_the_top_k_equal_brute_force(operator, form):
+    rng = np.random.default_rng(0)
+    truth = rng.random((6, 3)) < 0.6
+    scores = rng.permutation(18).reshape(6, 3) + 1.0
+    is_top = scores > scores.min(axis=1, keepdims=True)
+    each = itertools.product(*map(every_threshold, scores.T))
+    tried = every_threshold(scores) if operator == "samples" else each
+    most = max(agg.score(truth, is_top & (scores >= at), "f1", operator) for at in tried)
+    found = agg.best_threshold(truth, form(scores), "f1", operator, top_k=2)
+    assert found.score == approx(most)
+    data = {"top_k": 2, "threshold": found.threshold}
+    assert agg.score(truth, form(scores), "f1", operator, **data) == approx(most)
+
+
+def test_thresholds_by_label_are_never_taken_by_position():
+    with pytest.raises(ValueError, match="no value for 0"):
+        agg.score(Y, SCORES, "f1", "macro", threshold={1: 0.3, 2: 0.7})

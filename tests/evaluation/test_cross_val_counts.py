@@ -18,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_aggmetrics import confidence_interval, Counts, cross_val_counts
+from sklearn_aggmetrics import Counts, confidence_interval, cross_val_counts
 
 approx = pytest.approx
 

@@ -178,7 +178,7 @@ def test_top_k_is_drawn_by_label_but_has_no_threshold():
         1,
         0,
     ]
-    with pytest.raises(ValueError, match=r"top_k .* does not apply"):
+    with pytest.raises(ValueError, match="top_k and a threshold"):
         ThresholdDisplay.from_predictions(y, scores, top_k=2)
 
 
