@@ -15,11 +15,14 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import sklearn
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from .exceptions import MeasureWarning, ScoringStringWarning, warn
 
 SKLEARN_STRINGS = frozenset(get_scorer_names())
+
+# The private class of scikit-learn's scorers. _scoring/_rule_scorer.py overrides its _score.
+SklearnScorer: Any = type(get_scorer("accuracy"))
 
 _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 
@@ -29,6 +32,12 @@ _OURS: dict[str, Any] = {}
 # Every scorer that it has given, by identity, for as long as one is in use.
 _GIVEN: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _HOOKED: list[type] = []  # the wrapper of parallel jobs, once it carries the custom measures
+
+
+def prediction_cache(method_caller: Any) -> dict[str, Any]:
+    """Return what the scorers of a multi-metric search share, given the argument of ``_score``."""
+    caches = (given for given in getattr(method_caller, "args", ()) if isinstance(given, dict))
+    return next(caches, {})
 
 
 def foreign_strings() -> set[str]:

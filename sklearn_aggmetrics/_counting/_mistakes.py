@@ -47,6 +47,8 @@ def warn_of_mistakes(
         or _unmatched_labels(table)
         or _alike_labels(table)
         or _unmatched_pos_label(table)
+        or _blank_label(table)
+        or _mask_as_multilabel(table, data)
         or (predicted and _scored_padding(table, data))
         or (predicted and _unmatched_sides(table, data))
         or _misread_scores(table, y_true, y_pred, data)
@@ -147,6 +149,29 @@ def _unmatched_labels(table: CountTable) -> str | None:
             "as the data does, or leave it out."
         )
     return None
+
+
+def _blank_label(table: CountTable) -> str | None:
+    if table.labels.dtype != object or table.task == "multilabel" or "" not in table.labels:
+        return None
+    return (
+        "The empty string is scored as a class, but readers of CSV files often give it for a "
+        "missing label. To leave such samples out, pass ignore_index=''. If it is a class, give "
+        "it a name."
+    )
+
+
+def _mask_as_multilabel(table: CountTable, data: dict[str, Any]) -> str | None:
+    ignored = data.get("ignore_index")
+    if table.task != "multilabel" or ignored is None or data.get("task") is not None:
+        return None
+    if table.dependence == "top k" or 255 not in np.atleast_1d(np.array(ignored, dtype=object)):
+        return None
+    return (
+        "ignore_index=255 is usual for segmentation masks, but a matrix is read as multilabel "
+        "data, with a label for each column. Pass elementwise=True to score each pixel, or "
+        "task='multilabel' to keep this."
+    )
 
 
 def _unmatched_pos_label(table: CountTable) -> str | None:

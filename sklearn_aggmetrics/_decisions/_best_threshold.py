@@ -243,7 +243,8 @@ def _infeasible_error(
     more = ", or use more samples" if constraints.confidence_level else ""
     if table.task == "multilabel" and operator in ("macro", "weighted"):
         more += ", or leave out with labels= a label that can't meet them"
-    return NoFeasibleThresholdError(f"{found} Loosen at_least or at_most{more}.")
+    check = f" Also check that higher scores mean {data.classes[1]!r}." if data.classes else ""
+    return NoFeasibleThresholdError(f"{found} Loosen at_least or at_most{more}.{check}")
 
 
 def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Optimum) -> str:

@@ -11,8 +11,8 @@ from .._counting._confusion import known_confusion, sum_by
 from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
 from .._input._labels import positions
-from .._typing import Cells, Floats
-from ..exceptions import listing
+from .._typing import Cells, Floats, Labels
+from ..exceptions import MeasureWarning, listing, warn
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
 
@@ -82,6 +82,8 @@ class MatrixFormula:
                 values = self.function(table)
             return np.where(np.isfinite(values), values, np.nan)
         size, (true, predicted, weights) = len(table.classes), _ordered_entries(table)
+        if table.schema.order is None and size > 2 and isinstance(table.classes[0], str):
+            self._warn_if_order_matters(table.classes)
         values = np.empty(weights.shape[:-1])
         for at in np.ndindex(values.shape):
             matrix = np.zeros((size, size))
@@ -90,6 +92,18 @@ class MatrixFormula:
             if then is not None and math.isnan(values[at]):
                 values[at] = then(matrix)
         return values
+
+    def _warn_if_order_matters(self, classes: Labels) -> None:
+        rng = np.random.default_rng(0)
+        matrix = rng.integers(1, 20, (len(classes),) * 2) + 20 * np.eye(len(classes))
+        rolled = np.roll(matrix, 1, axis=(0, 1))
+        if not np.isclose(self(matrix), self(rolled), equal_nan=True):
+            warn(
+                "The function depends on the order of the classes, and is given them in "
+                f"alphabetical order ({listing(classes)}). Pass labels= with the order that it "
+                "expects, or use an ordered categorical.",
+                MeasureWarning,
+            )
 
 
 def refuse_unless_single_label(table: CountTable) -> None:
@@ -150,7 +164,8 @@ def class_places(table: CountTable) -> Floats:
     if not all(isinstance(number, int) for number in numbers):
         raise ValueError(
             f"The classes ({listing(classes)}) are not numbers, so the distance between them is "
-            "unknown. Pass labels= with the lowest class first, or use an ordered categorical."
+            "unknown. Pass labels= with the lowest class first, or use an ordered categorical. "
+            "In a search, pass scoring=make_scorer(measure, labels=...)."
         )
     least = min(numbers)
     return np.array([number - least for number in numbers], dtype=np.float64)

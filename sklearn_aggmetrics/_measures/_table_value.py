@@ -50,13 +50,12 @@ def warn_undefined(notes: list[str], limit: int = 8) -> None:
     if len(notes) > limit:
         notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
     if notes:
-        rule = (
-            "smooth" if any(_SMOOTHED in note or _WORST in note for note in notes) else "fallback"
-        )
         remedy = (
-            f"Pass undefined={rule!r} to accept this and end the warning, or undefined='exclude' "
-            "to describe the defined values alone."
+            "Pass undefined='fallback' to accept this and end the warning. undefined='exclude' "
+            "describes the defined values alone, and must not choose a model."
         )
+        if any(_SMOOTHED in note or _WORST in note or "every model" in note for note in notes):
+            remedy = "Pass undefined='smooth' to accept this and end the warning."
         if any(note.endswith((_LEFT_OUT, _NAN)) for note in notes):
             remedy = (
                 "Leaving values out can favour a model. To choose between models, pass "

@@ -57,6 +57,8 @@ def describe_cancelled_costs(
         return None
     effect = "lets the class sizes weaken or reverse" if operator == "weighted" else "cancels"
     remedy = "Pass operator='binary' to judge the positive class."
+    if not table.schema.has_positive_class:
+        remedy = "Name the positive class with pos_label=, and pass operator='binary'."
     if len(table.labels) > 2:
         remedy = "Give each confusion its cost with make_cost_scorer."
     return (

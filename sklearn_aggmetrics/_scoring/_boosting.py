@@ -15,10 +15,11 @@ from .._input._labels import read_labels
 from .._input._scores import value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
-from ..exceptions import did_you_mean
+from ..exceptions import MeasureWarning, warn, did_you_mean
 from ._decision_score import DecisionScore
 
 _OPTIONS = [*inspect.signature(DecisionScore).parameters][2:]
+_MOST_CONSTANT_ROUNDS = 10
 _MAXIMIZED_BY_XGBOOST = ("auc", "pre", "map", "ndcg")  # it goes by the start of the name
 
 
@@ -160,6 +161,7 @@ class _BoostingMetric:
                 "separate. Pass a threshold between 0 and 1; a margin of 0 is a probability of 0.5."
             )
         self.__name__ = self._name()
+        self._n_constant = 0  # rounds in a row that predicted one class
 
     def _name(self) -> str:
         measure, operator = self._score.measure, self._score.operator
@@ -193,6 +195,7 @@ class _BoostingMetric:
                 )
         if y_pred.ndim == 1:
             self._check_probabilities(y_pred)
+            self._note_constant(y_pred)
             y_pred = np.column_stack([-y_pred if self._is_for_margins else 1 - y_pred, y_pred])
         n_classes = y_pred.shape[1]
         if self._classes is not None and len(self._classes) != n_classes:
@@ -207,6 +210,24 @@ class _BoostingMetric:
                 truth, classes[y_pred.argmax(axis=1)], sample_weight=weights, **scale
             )
         return score.value_of_class_scores(truth, y_pred, classes, sample_weight=weights)
+
+    def _note_constant(self, scores: Array) -> None:
+        """Warn if the measure can't move, since no score crosses the threshold."""
+        threshold = self._score.data.get("threshold", 0.5)
+        if not isinstance(threshold, Real):
+            return
+        if "pos_label" in self._score.data and self._named(np.arange(2))[0] == self._score.data["pos_label"]:
+            scores = -scores if self._is_for_margins else 1 - scores
+        is_constant = (scores < threshold).all() or (scores >= threshold).all()
+        self._n_constant = self._n_constant + 1 if is_constant else 0
+        if self._n_constant == _MOST_CONSTANT_ROUNDS:
+            warn(
+                f"At the threshold {threshold}, the model has predicted one class for "
+                f"{_MOST_CONSTANT_ROUNDS} rounds, so the measure has not moved and early stopping "
+                "may keep the first round. Pass threshold='best', or a threshold that suits the "
+                "costs.",
+                MeasureWarning,
+            )
 
     def _named(self, codes: Array) -> Array:
         if self._classes is None:

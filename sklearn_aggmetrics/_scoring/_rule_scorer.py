@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 import sklearn.metrics
 
+from .._compat import SklearnScorer, prediction_cache
 from .._decisions._classifier_scores import choose_method
 from .._input._containers import dense, n_columns
 from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._typing import Array
+from ..exceptions import UndefinedMetricWarning, warn
 from ._decision_score import DecisionScore, true_classes
 
-_SklearnScorer: Any = type(sklearn.metrics.make_scorer(sklearn.metrics.accuracy_score))
 
 
 class _ScoreFunction:
@@ -42,7 +43,7 @@ class _ScoreFunction:
         return getattr, (self.remake(), "_score_func")  # a pickle names no private class
 
 
-class RuleScorer(_SklearnScorer):
+class RuleScorer(SklearnScorer):
     """``remake`` is the call of a public function that gives this scorer again."""
 
     def __init__(self, score: DecisionScore, method: str, remake: Callable[[], Any]) -> None:
@@ -66,7 +67,7 @@ class RuleScorer(_SklearnScorer):
             if task == "ordinal" and "labels" not in score.data:
                 metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
             value = score.value(y_true, method_caller(estimator, "predict", X), **metadata)
-            return score.measure.sign * value
+            return float(score.measure.sign * value)
         method = choose_method(estimator, self._method)
         scores = _shared_response(method_caller, estimator, method, X)
         if is_matrix:
@@ -77,6 +78,13 @@ class RuleScorer(_SklearnScorer):
             classes = read_labels(estimator.classes_, "classes_")
             _check_one_column_for_each(estimator, method, scores, len(classes))
             value = score.value_of_class_scores(y_true, scores, classes, **metadata)
+        if score.constraints and score.measure.sign * value == -np.inf:
+            warn(
+                "The model does not meet the constraints on this fold, so it scores -inf. If every "
+                "candidate has such a fold, a search takes the first. MeasureSearchCV avoids that, "
+                "since it applies the constraints to all the folds together.",
+                UndefinedMetricWarning,
+            )
         return score.measure.sign * value
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,8 +102,7 @@ def _shared_response(method_caller: Any, estimator: Any, method: str, X: Any) ->
     scikit-learn's own entry in the cache is not used. Of two classes it holds one column, that of
     whichever scorer came first, and nothing says which class that is.
     """
-    caches = (given for given in getattr(method_caller, "args", ()) if isinstance(given, dict))
-    cache, key = next(caches, {}), f"sklearn_aggmetrics.{method}"
+    cache, key = prediction_cache(method_caller), f"sklearn_aggmetrics.{method}"
     if key not in cache:
         response = getattr(estimator, method)(X)
         if isinstance(response, list) and np.ndim(response[0]) == 2:

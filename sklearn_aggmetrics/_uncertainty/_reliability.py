@@ -71,7 +71,7 @@ class Reliability:
 
     def check_spread(self, name: str, values: Floats) -> None:
         """Note values that pile up at an end of their range, as those of a perfect score do."""
-        values = values[~np.isnan(values)]
+        values = values[np.abs(values) < 1e-10 * HUGE]  # a broken constraint is no lack of data
         if len(values):
             ends = (
                 np.abs(values - end) <= rounding(end, values)
@@ -107,7 +107,7 @@ class Reliability:
             f"a value is undefined in some resamples, which miss the few {noun} that it rests "
             f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
             f"the score depends on labels that are positive, or negative, in fewer than {_RARE} "
-            f"{noun} ({rare}). Collect more, or leave them out with labels=.": self._hanging,
+            f"{noun} ({rare}). Collect more of those {noun}.": self._hanging,
         }
         lines = list(self._general)
         for reason, affected in reasons.items():

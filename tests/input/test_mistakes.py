@@ -111,3 +111,14 @@ def test_the_error_for_padding_names_ignore_index():
 def test_the_drop_in_follows_scikit_learn():
     assert metrics.f1_score(SERIES, SERIES[::-1]) == 0
     assert metrics.specificity_score(SERIES, SERIES[::-1]) == 0
+
+
+@pytest.mark.parametrize("read", READERS)
+def test_a_blank_label_and_a_single_mask_are_noticed(read):
+    with pytest.warns(MeasureWarning, match="empty string"):
+        read(["a", "b", ""], ["a", "b", "a"])
+    assert read(["a", "b", ""], ["a", "b", "a"], ignore_index="") == 1
+    y, p = np.array([[0, 1], [255, 1]]), np.array([[0, 1], [0, 1]])
+    with pytest.warns(MeasureWarning, match="elementwise=True"):
+        read(y, p, ignore_index=255)
+    assert read(y, p, ignore_index=255, elementwise=True) == 1

@@ -160,7 +160,10 @@ def test_a_function_with_no_direction_needs_one():
 def test_the_matrix_follows_the_declared_order():
     corner = agg.make_measure(lambda m: m[0, -1], input="matrix")
     y = pd.Categorical(["low", "mid", "top"], ["mid", "top", "low"], ordered=True)
-    assert corner(y, ["low", "low", "top"]) == corner(list(y), ["top", "mid", "top"]) == 1
+    assert corner(y, ["low", "low", "top"]) == 1
+    with pytest.warns(agg.MeasureWarning, match="alphabetical order"):
+        assert corner(list(y), ["top", "mid", "top"]) == 1
+    assert agg.make_measure(np.trace, input="matrix")(list(y), list(y)) == 3
     assert corner(list(y), ["low", "mid", "mid"], labels=["top", "low", "mid"]) == 1
 
 
