@@ -15,14 +15,14 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import sklearn
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import accuracy_score, get_scorer_names, make_scorer
 
 from .exceptions import MeasureWarning, ScoringStringWarning, warn
 
 SKLEARN_STRINGS = frozenset(get_scorer_names())
 
 # The private class of scikit-learn's scorers. _scoring/_rule_scorer.py overrides its _score.
-SklearnScorer: Any = type(get_scorer("accuracy"))
+SklearnScorer: Any = type(make_scorer(accuracy_score))
 
 _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 

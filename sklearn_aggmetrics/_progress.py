@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .exceptions import brief
+
 _Step = TypeVar("_Step")
 MOST_LINES = 10
 
 
 def check_verbose(verbose: Any) -> None:
     if not isinstance(verbose, Integral | np.bool_) or int(verbose) < 0:
-        raise ValueError(f"verbose must be True, False or a whole number, not {verbose!r}.")
+        raise ValueError(f"verbose must be True, False or a whole number, not {brief(verbose)}.")
 
 
 def progress(

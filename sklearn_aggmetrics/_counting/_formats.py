@@ -178,9 +178,9 @@ def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
 
 def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
     if name not in table:
-        raise ValueError(f"{name!r} is missing")
+        raise ValueError(f"{brief(name)} is missing")
     if kinds and type(table[name]) not in kinds:
-        raise ValueError(f"{name!r} is of the wrong type, {type(table[name]).__name__}")
+        raise ValueError(f"{brief(name)} is of the wrong type, {type(table[name]).__name__}")
     return table[name]
 
 
@@ -195,8 +195,8 @@ def _read_cells(table: dict[str, Any], size: int) -> Array:
 def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
     given = _field(table, name, list)
     if len(given) != size:
-        raise ValueError(f"{name!r} has {len(given)} entries in place of {size}")
+        raise ValueError(f"{brief(name)} has {len(given)} entries in place of {size}")
     for value in given:
         if type(value) not in (int, float) or not 0 <= value < np.inf:
-            raise ValueError(f"{name!r} holds {brief(value)}, which is no count")
+            raise ValueError(f"{brief(name)} holds {brief(value)}, which is no count")
     return np.array(given, dtype=np.float64)

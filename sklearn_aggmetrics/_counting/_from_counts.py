@@ -21,7 +21,7 @@ from .._input._labels import (
 )
 from .._input._schema import Schema, intended_positive, positive_class
 from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._batch import count_batch
 from ._table import CountTable
 
@@ -58,7 +58,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
     """Check and name the four cells of each label."""
     if task not in (None, "binary", "multiclass", "multilabel"):
         raise ValueError(
-            f"from_cells takes task='binary', 'multiclass' or 'multilabel', not {task!r}. "
+            f"from_cells takes task='binary', 'multiclass' or 'multilabel', not {brief(task)}. "
             "For the cells of 'above class j', pass 'multilabel'."
         )
     cells, index = _read_cells(given)
@@ -68,7 +68,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
     if task == "binary" and not any(np.ndim(cell) for cell in given):
         if labels is None and pos_label not in (None, 0, 1):
             raise ValueError(
-                f"With pos_label={pos_label!r} the negative class has no name. Pass both "
+                f"With pos_label={brief(pos_label)} the negative class has no name. Pass both "
                 "classes as labels=, or the positive one to score it alone."
             )
         names = np.arange(2) if labels is None else read_labels(labels)
@@ -87,7 +87,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
     if is_one_class:
         if pos_label not in (None, *names.tolist()):
             raise ValueError(
-                f"These are the cells of {listing(names)} alone, so pos_label={pos_label!r} "
+                f"These are the cells of {listing(names)} alone, so pos_label={brief(pos_label)} "
                 "has none. Leave pos_label out."
             )
         pos_label = names.tolist()[0]
@@ -153,7 +153,7 @@ def _read_axes(frame: pd.DataFrame) -> tuple[Labels, Labels]:
     for table in (frame, frame.T):
         if _ends_with_totals(table):
             raise ValueError(
-                f"matrix ends with the totals {table.index[-1]!r}, which are no class. Drop "
+                f"matrix ends with the totals {brief(table.index[-1])}, which are no class. Drop "
                 "them, or call pandas.crosstab without margins=True."
             )
     true = read_labels(frame.index, "The index of matrix")

@@ -7,7 +7,7 @@ import numpy as np
 from .._input._labels import check_comparable, concatenate, positions, union
 from .._input._schema import Schema, intended_positive, shared_order
 from .._typing import Cells, Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._confusion import joined, known_confusion, renumbered
 from ._table import CountTable, SampleCells, group_samples
 
@@ -104,8 +104,8 @@ def _shared_pos_label(first: Any, second: Any) -> Any:
         named.append(1)  # among numbers None means 1; among strings it names nothing
     if len(named) == 2 and named[0] != named[1]:
         raise ValueError(
-            f"The positive class is {named[0]!r} in one batch and {named[1]!r} in another. "
-            "Count every batch with the same pos_label=."
+            f"The positive class is {brief(named[0])} in one batch and {brief(named[1])} in "
+            "another. Count every batch with the same pos_label=."
         )
     return named[0] if named else None
 
@@ -116,8 +116,8 @@ def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> Non
     come_to_the_same = positive == 1 and len({1, *classes.tolist()}) <= 2
     if not come_to_the_same and table.cells.any() and {0, 1} & set(table.classes.tolist()):
         raise ValueError(
-            f"With the classes {listing(classes)} and pos_label={positive!r}, 0 and 1 mean one "
-            "thing as classes and another as scores, and the batches may not have read them "
+            f"With the classes {listing(classes)} and pos_label={brief(positive)}, 0 and 1 mean "
+            "one thing as classes and another as scores, and the batches may not have read them "
             "alike. Pass threshold= with every batch of scores, or give every batch classes. "
             "With tnorm, give a column for each class, or make 1 the positive class."
         )

@@ -17,7 +17,7 @@ from .._compat import is_dask
 from .._input._containers import first_numbers, take
 from .._input._elementwise import flatten
 from .._input._padding import read_ignore_index
-from ..exceptions import MeasureWarning, listing, warn
+from ..exceptions import MeasureWarning, brief, listing, warn
 from ._table import CountTable
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
@@ -178,7 +178,7 @@ def _unmatched_pos_label(table: CountTable) -> str | None:
     named = table.pos_label if table.schema.is_one_vs_rest else None
     if named is not None and len(table.classes) > 1 and named not in table.classes.tolist():
         return (
-            f"pos_label={named!r} is not one of the classes ({listing(table.classes)}), so it "
+            f"pos_label={brief(named)} is not one of the classes ({listing(table.classes)}), so it "
             "has no effect. Name one of them, or leave it out."
         )
     return None

@@ -187,8 +187,8 @@ class _TopTwo:
 
     def against(self, column: int) -> tuple[Codes, Floats]:
         """Return each sample's best other column, and this column's ratio divided by that one's."""
-        leads = self.columns[0] == column
-        rival, ratio = (np.where(leads, both[1], both[0]) for both in (self.columns, self.ratios))
+        is_first = self.columns[0] == column
+        rival, ratio = (np.where(is_first, both[1], both[0]) for both in (self.columns, self.ratios))
         own = self.by_column[column] / self.thresholds[column]
         with np.errstate(all="ignore"):
             margin = own / ratio

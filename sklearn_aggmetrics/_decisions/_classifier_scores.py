@@ -8,7 +8,7 @@ from .._input._containers import dense
 from .._input._labels import as_labels, read_pos_label
 from .._input._schema import positive_class, thresholded_class
 from .._typing import Array, Floats
-from ..exceptions import did_you_mean, listing
+from ..exceptions import brief, did_you_mean, listing
 
 DEFAULT_THRESHOLDS = {"predict_proba": 0.5, "decision_function": 0.0}
 
@@ -18,8 +18,9 @@ def choose_method(estimator: Any, response_method: Any) -> str:
     choices = ["auto", *DEFAULT_THRESHOLDS]
     if not isinstance(response_method, str) or response_method not in choices:
         raise ValueError(
-            f"Unknown response_method {response_method!r}.{did_you_mean(response_method, choices)}"
-            " Choose 'auto', 'predict_proba' or 'decision_function'."
+            "Unknown response_method "
+            f"{brief(response_method)}.{did_you_mean(response_method, choices)} Choose 'auto', "
+            "'predict_proba' or 'decision_function'."
         )
     wanted = list(DEFAULT_THRESHOLDS) if response_method == "auto" else [response_method]
     for method in wanted:

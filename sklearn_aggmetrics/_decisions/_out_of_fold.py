@@ -35,8 +35,8 @@ def score_fold(
         return np.tile(certain, (len(test), 1)), learnt
     X_train, X_test, y_train = take(X, train), take(X, test), take(y, train)
     if get_tags(estimator).input_tags.pairwise:
-        X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
-    params = {name: _samples_of(value, train, len(truth)) for name, value in params.items()}
+        X_train, X_test = (take_columns(part, train) for part in (X_train, X_test))
+    params = {name: samples_of(value, train, len(truth)) for name, value in params.items()}
     try:
         model = clone(estimator).fit(X_train, y_train, **params)
     except ValueError:
@@ -50,13 +50,13 @@ def score_fold(
     return scores_of(model, X_test), learnt
 
 
-def _take_columns(kernel: Any, columns: Codes) -> Any:
+def take_columns(kernel: Any, columns: Codes) -> Any:
     if isinstance(kernel, pd.DataFrame):
         return kernel.iloc[:, columns]
     return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, columns]
 
 
-def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
+def samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
     """Split a parameter of ``fit`` if it has an entry for each sample, as scikit-learn does."""
     is_array = isinstance(value, list | tuple) or hasattr(type(value), "shape") or is_arrow(value)
     return take(value, samples) if is_array and shape_of(value)[:1] == (n_samples,) else value

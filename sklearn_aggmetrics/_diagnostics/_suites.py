@@ -12,7 +12,7 @@ import pandas as pd
 from .._evaluation._arguments import Item, read_items, read_one_number_operator
 from .._evaluation._base import Evaluation, table_of
 from .._typing import Floats
-from ..exceptions import UndefinedMetricWarning, in_words, listing, warn
+from ..exceptions import UndefinedMetricWarning, brief, in_words, listing, warn
 from ._jacobian import Directions, Jacobian, differentiate
 
 _Pair: TypeAlias = tuple[str, str]
@@ -179,7 +179,7 @@ def select_suite(
       specificity (binary)  independent
     """
     if size is not None and (not isinstance(size, Integral) or isinstance(size, bool) or size < 1):
-        raise ValueError(f"size must be a whole number of 1 or more, or None, not {size!r}.")
+        raise ValueError(f"size must be a whole number of 1 or more, or None, not {brief(size)}.")
     pairs, jacobian = _differentiate(im, read_items(candidates, "candidates"), operator)
     directions = jacobian.directions()
     # If candidates always change together, such as recall and fnr, only the first is tried.

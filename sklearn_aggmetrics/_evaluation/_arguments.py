@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._measures import Measure, get_measure, list_measures, resolve
 from .._measures._averaging import OPERATORS, operator_for, read_operator
 from .._measures._make_measure import UNNAMED
+from ..exceptions import brief
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
@@ -42,7 +43,9 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
             if named.setdefault(label, measure) is measure:
                 break
             if stem not in (UNNAMED, "mean_cost"):  # these two are names that no user chose
-                raise ValueError(f"Two different measures are named {stem!r}. Rename one of them.")
+                raise ValueError(
+                    f"Two different measures are named {brief(stem)}. Rename one of them."
+                )
             label = f"{stem}_{number}"
         if operator is not None or measure.input == "matrix":
             operator = _operator_for(measure, operator or "binary")

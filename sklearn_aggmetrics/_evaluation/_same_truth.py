@@ -12,7 +12,7 @@ from .._input._labels import check_comparable, concatenate, positions
 from .._input._same_truth import truth_difference
 from .._input._schema import intended_positive
 from .._typing import Bools, Cells
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._base import Evaluation
 from ._indicator_matrix import IndicatorMatrix
 
@@ -29,8 +29,8 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
     for name, model in models.items():
         if need_samples and not isinstance(model, IndicatorMatrix):
             raise TypeError(
-                f"{name!r} is of type {type(model).__name__}, but a paired comparison needs the "
-                "samples. Pass IndicatorMatrix(y_true, y_pred) for each model. For Counts of "
+                f"{brief(name)} is of type {type(model).__name__}, but a paired comparison needs "
+                "the samples. Pass IndicatorMatrix(y_true, y_pred) for each model. For Counts of "
                 "different test sets, pass paired=False."
             )
     tables = [model._table() for model in models.values()]
@@ -48,7 +48,9 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
             if not (fault or is_exact):
                 fault = _sizes_fault(a._table(), b._table())
             if fault:
-                raise ValueError(f"{other!r} and {name!r} can't be compared: they {fault}")
+                raise ValueError(
+                    f"{brief(other)} and {brief(name)} can't be compared: they {fault}"
+                )
 
 
 def check_same_task(models: Mapping[str, Evaluation]) -> None:
@@ -58,7 +60,9 @@ def check_same_task(models: Mapping[str, Evaluation]) -> None:
     for at, table in enumerate(tables):
         for k in (k for k in examples if k < at):
             if fault := _task_fault(tables[k], table):
-                raise ValueError(f"{names[k]!r} and {names[at]!r} can't be compared: they {fault}")
+                raise ValueError(
+                    f"{brief(names[k])} and {brief(names[at])} can't be compared: they {fault}"
+                )
 
 
 def shared_schema(a: Schema, b: Schema) -> Schema:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..exceptions import did_you_mean
+from ..exceptions import brief, did_you_mean
 from ._function import Function
 from ._properties import Evidence, Linear, Properties
 
@@ -19,7 +19,7 @@ def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
         if name not in DECLARABLE:
             hint = " Use linear= instead." if name == "decomposable" else ""
             raise TypeError(
-                f"Unknown keyword {name!r}.{hint or did_you_mean(name, DECLARABLE)} "
+                f"Unknown keyword {brief(name)}.{hint or did_you_mean(name, DECLARABLE)} "
                 f"The properties that can be declared are {', '.join(DECLARABLE)}."
             )
         if name == "linear":
@@ -29,7 +29,7 @@ def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
         elif value is None and name == "tn_dependent_at_zero":
             checked[name] = None
         else:
-            raise TypeError(f"{name} must be True or False, not {value!r}.")
+            raise TypeError(f"{name} must be True or False, not {brief(value)}.")
     return checked
 
 
@@ -104,7 +104,7 @@ def _read_linear(given: Any) -> Linear:
     if table.shape != (2, 4) or not np.isfinite(table).all() or not table[1].any():
         raise ValueError(
             f"linear must be None or (numerator, denominator), each four coefficients over "
-            f"(tp, fp, fn, tn), not {given!r}. Recall is ((1, 0, 0, 0), (1, 0, 1, 0))."
+            f"(tp, fp, fn, tn), not {brief(given)}. Recall is ((1, 0, 0, 0), (1, 0, 1, 0))."
         )
     top, bottom = ([int(x) if x.is_integer() else x for x in side] for side in table.tolist())
     return tuple(top), tuple(bottom)

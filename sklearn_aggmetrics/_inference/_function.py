@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._typing import CELL_NAMES
-from ..exceptions import listing
+from ..exceptions import brief, listing
 
 _Parameter = inspect.Parameter
 
@@ -173,7 +173,7 @@ def as_float(result: Any, counts: list[float]) -> float:
         return math.nan
     if not isinstance(result, Number | np.bool_):
         raise NotANumberError(
-            f"The formula returns {result!r}, not a number, for (tp, fp, fn, tn) = "
+            f"The formula returns {brief(result)}, not a number, for (tp, fp, fn, tn) = "
             f"({listing(counts)}). Return one number, or math.nan where it is undefined."
         )
     return float(result)  # type: ignore[arg-type]
@@ -183,7 +183,7 @@ def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | Non
     """Say which count goes to each argument, by keyword or not; None for the plain order."""
     if not callable(function):
         raise TypeError(
-            f"A formula must be a function of tp, fp, fn and tn, not {function!r}. "
+            f"A formula must be a function of tp, fp, fn and tn, not {brief(function)}. "
             "Write it as lambda tp, fp, fn, tn: ..."
         )
     try:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Floats
+from ..exceptions import brief
 from ._expression import Condition
 from ._function import Function, NotANumberError
 from ._precise import PreciseFormula
@@ -87,9 +88,10 @@ class Probe:
         if len(changed):
             at = changed[0]
             raise ValueError(
-                f"The formula gives two answers, {float(first[at])!r} and {float(second[at])!r}, "
-                f"for (tp, fp, fn, tn) = {whole(points[at])}. A measure must depend on the counts "
-                "alone. Remove any randomness, and any state that is kept between calls."
+                f"The formula gives two answers, {brief(float(first[at]))} and "
+                f"{brief(float(second[at]))}, for (tp, fp, fn, tn) = {whole(points[at])}. A "
+                "measure must depend on the counts alone. Remove any randomness, and any state "
+                "that is kept between calls."
             )
         return second
 

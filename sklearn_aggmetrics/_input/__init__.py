@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from .._typing import Task
-from ..exceptions import did_you_mean
+from ..exceptions import brief, did_you_mean
 from ._class_scores import ClassScores
 from ._containers import Argument
 from ._data import (
@@ -169,7 +169,7 @@ def _check_task(
 ) -> None:
     if task is not None and task not in _TASKS:
         raise ValueError(
-            f"Unknown task {task!r}.{did_you_mean(task, _TASKS)} Choose 'binary', "
+            f"Unknown task {brief(task)}.{did_you_mean(task, _TASKS)} Choose 'binary', "
             "'multiclass', 'multilabel' or 'ordinal', or None to go by the data."
         )
     if task == "multilabel" and true.is_matrix != predicted.is_matrix:
@@ -197,6 +197,6 @@ def _check_task(
 def _unknown_keyword_error(word: str) -> TypeError:
     hint = f" Use {_SKLEARN_WORDS[word]}= instead." if word in _SKLEARN_WORDS else ""
     return TypeError(
-        f"Unknown keyword {word!r}.{hint or did_you_mean(word, _KEYWORDS)} "
+        f"Unknown keyword {brief(word)}.{hint or did_you_mean(word, _KEYWORDS)} "
         f"The data's keywords are {', '.join(_KEYWORDS)}."
     )

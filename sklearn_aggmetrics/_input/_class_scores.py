@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._typing import Codes, Floats, Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
 from ._containers import Argument, as_numbers, dense
@@ -179,7 +179,7 @@ def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -
     negatives = [label for label in classes.tolist() if label != positive]
     if not negatives and positive not in (0, 1):
         raise ValueError(
-            f"y_pred holds scores and y_true only the class {positive!r}, so the negative "
+            f"y_pred holds scores and y_true only the class {brief(positive)}, so the negative "
             "class has no name. Pass both classes as labels=."
         )
     if pos_label is None and negatives and negatives[0] > 1:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array, Codes, Labels
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense, read
 from ._frames import Coded, column_names
@@ -31,7 +31,7 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
     if class_axis is not None and (not isinstance(class_axis, Integral) or class_axis is True):
         raise TypeError(
             f"class_axis must be the number of an axis of {name}, such as 1 for images or -1 for "
-            f"tokens, not {class_axis!r}."
+            f"tokens, not {brief(class_axis)}."
         )
     if _is_list_of_samples(y_true) or (_is_list_of_samples(y_pred) and _is_plain(y_true)):
         return _flatten_each(y_true, y_pred, name, mask, class_axis)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Bools
+from ..exceptions import brief
 from ._codes import chunks
 from ._containers import Argument, read
 from ._elementwise import flatten
@@ -62,7 +63,7 @@ def read_observed(
             raise
         check_length(predicted, true.shape[0])
     elif elementwise not in (True, False, None):
-        raise TypeError(f"elementwise must be True or False, not {elementwise!r}.")
+        raise TypeError(f"elementwise must be True or False, not {brief(elementwise)}.")
     elif elementwise:
         true, predicted, mask, lengths = flatten(y_true, y_pred, name, mask, class_axis)
     elif class_axis is None:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._typing import Array, Bools, Labels
+from ..exceptions import brief
 from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense
 from ._frames import Coded
@@ -31,8 +32,8 @@ def read_ignore_index(given: Any) -> list[Any]:
             labels += [None] if is_missing else as_labels(one, "ignore_index").tolist()
         except ValueError:
             raise ValueError(
-                f"ignore_index holds {value!r}, which is not a class label. Pass the label that "
-                "marks padding in y_true, such as -100, or a flat list of such labels."
+                f"ignore_index holds {brief(value)}, which is not a class label. Pass the label "
+                "that marks padding in y_true, such as -100, or a flat list of such labels."
             ) from None
     return labels
 
@@ -97,6 +98,6 @@ def _objects_differ(values: Array, labels: list[Any]) -> Bools:
 
 def _type_error(label: Any, kind: str) -> ValueError:
     return ValueError(
-        f"ignore_index holds {label!r}, but the labels of y_true are {kind}, so it matches "
+        f"ignore_index holds {brief(label)}, but the labels of y_true are {kind}, so it matches "
         "nothing. Spell it as y_true does."
     )

@@ -95,8 +95,8 @@ def _read_mapping(given: Any) -> tuple[Labels, Floats]:
     for name, share in pairs:
         if not isinstance(share, Real) or not 0 <= float(share) <= 1:
             raise ValueError(
-                f"prevalence gives {name!r} the share {share!r}. Each share must be a number "
-                "from 0 to 1; divide counts by their total."
+                f"prevalence gives {brief(name)} the share {brief(share)}. Each share must be a "
+                "number from 0 to 1; divide counts by their total."
             )
     shares = np.array([share for _, share in pairs], dtype=np.float64)
     if abs(shares.sum() - 1) > _ROUNDED_SUM:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Labels, Task
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._labels import NO_LABELS, concatenate, kind_of_label, positions, split_classes, union
 
 
@@ -84,8 +84,8 @@ class Schema:
         positive = positive_class(classes, self.pos_label)
         if positive in self.others.tolist():
             raise ValueError(
-                f"The positive class {positive!r} is not among labels ({listing(self.labels)}). "
-                "Add it, or name another with pos_label=."
+                f"The positive class {brief(positive)} is not among labels "
+                f"({listing(self.labels)}). Add it, or name another with pos_label=."
             )
         return positive
 
@@ -125,7 +125,7 @@ def positive_class(classes: Labels, pos_label: Any) -> Any:
     can_be_absent = len(classes) < 2 and all(kind_of_label(c) == kind for c in classes)
     if not can_be_absent and positive not in classes.tolist():
         raise ValueError(
-            f"pos_label={positive!r} is not one of the classes ({listing(classes)}). "
+            f"pos_label={brief(positive)} is not one of the classes ({listing(classes)}). "
             "Name the positive class with pos_label=."
         )
     return positive

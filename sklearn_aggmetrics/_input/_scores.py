@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array, Bools, Floats, Labels
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._codes import chunks
 from ._containers import Argument, as_numbers, read
 from ._frames import Coded
@@ -66,7 +66,7 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
             )
     thresholds = np.asarray(given)
     if thresholds.dtype.kind not in "iuf" or np.isnan(thresholds).any():
-        raise ValueError(f"threshold must be a number, or one for each label, not {given!r}.")
+        raise ValueError(f"threshold must be a number, or one for each label, not {brief(given)}.")
     n_thresholds = 1 if labels is None else len(labels)
     if thresholds.shape not in ((), (n_thresholds,)):
         remedy = (

@@ -10,6 +10,7 @@ from narwhals.dependencies import is_polars_series
 
 from .._compat import is_dask
 from .._typing import Array, Codes
+from ..exceptions import brief
 from ._codes import factorize, occurring
 from ._containers import read
 from ._frames import Coded, category_order, column_names, frame_columns, is_arrow
@@ -37,7 +38,7 @@ def key_columns(by: Any) -> dict[Any, Any]:
         if name is None or (isinstance(name, str) and not name):
             name = _UNNAMED if len(pairs) == 1 else f"{_UNNAMED}_{at}"
         if name in columns:
-            raise ValueError(f"by has two columns named {name!r}. Rename or drop one of them.")
+            raise ValueError(f"by has two columns named {brief(name)}. Rename or drop one of them.")
         columns[name] = column if is_dask(column) else as_series(column)
     return columns
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Bools, Labels
+from ..exceptions import brief
 from ._class_scores import ClassScores
 from ._codes import sorted_classes
 from ._columns import align_columns
@@ -77,7 +78,7 @@ def top_k_labels(
 def check_top_k(k: Any, scores: Argument) -> None:
     shape, name = scores.shape, scores.name
     if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
-        raise ValueError(f"top_k must be a whole number of 1 or more, not {k!r}.")
+        raise ValueError(f"top_k must be a whole number of 1 or more, not {brief(k)}.")
     if len(shape) < 2:
         raise ValueError(
             f"top_k needs a score for each class or label, but {name} is one column. Pass the "

@@ -216,7 +216,7 @@ def score_table(
         whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
         if whole and table.task != "multilabel" and len(table.classes) > 2:
             raise ValueError(
-                f"{error} For one value of the whole matrix, use {whole[0]!r}."
+                f"{error} For one value of the whole matrix, use {brief(whole[0])}."
             ) from None
         raise
     return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from .._inference import PROPERTY_NAMES
+from ..exceptions import brief
 from . import _registry
 from ._measure import Measure, scoring_stem
 
@@ -31,7 +32,7 @@ def list_measures(
     """
     for name, value in (("decomposable", decomposable), ("skew_invariant", skew_invariant)):
         if value not in (None, True, False):
-            raise TypeError(f"{name} must be True, False or None, not {value!r}.")
+            raise TypeError(f"{name} must be True, False or None, not {brief(value)}.")
     return [
         measure.name
         for measure in _measures(extended)

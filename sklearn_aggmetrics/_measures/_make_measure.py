@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from .._inference import Properties, contradictions, declare, read_declarations
-from ..exceptions import MeasureWarning, warn
+from ..exceptions import MeasureWarning, brief, warn
 from ._any_formula import formula_of, properties_of
 from ._fingerprint import fingerprint, guards
 from ._formula import Formula
@@ -68,11 +68,11 @@ def make_measure(
     (0.5, True)
     """
     if input not in ("cells", "matrix"):
-        raise ValueError(f"Unknown input {input!r}. Choose 'cells' or 'matrix'.")
+        raise ValueError(f"Unknown input {brief(input)}. Choose 'cells' or 'matrix'.")
     if fallback is not None and not (isinstance(fallback, Real) and math.isfinite(fallback)):
-        raise ValueError(f"fallback must be a finite number or None, not {fallback!r}.")
+        raise ValueError(f"fallback must be a finite number or None, not {brief(fallback)}.")
     if name is not None and not isinstance(name, str):
-        raise TypeError(f"name must be a string, not {name!r}.")
+        raise TypeError(f"name must be a string, not {brief(name)}.")
     name, declared = name or _name_of(fn), read_declarations(declared)
     formula = formula_of(fn.fn if isinstance(fn, Measure) else fn, input)
     if formula.input == "matrix" and (others := declared.keys() - {"greater_is_better"}):

@@ -12,7 +12,7 @@ from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
 from .._input._labels import positions
 from .._typing import Cells, Floats, Labels
-from ..exceptions import MeasureWarning, listing, warn
+from ..exceptions import MeasureWarning, brief, listing, warn
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
 
@@ -36,7 +36,7 @@ class MatrixFormula:
     ) -> None:
         if not callable(function):
             raise TypeError(
-                f"A formula must be a function of the confusion matrix, not {function!r}."
+                f"A formula must be a function of the confusion matrix, not {brief(function)}."
             )
         self.function, self.vectorized, self.parts = function, vectorized, parts
         self.measure: Any = None  # the one whose fn this is

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._counting import count_input, warn_of_mistakes
 from .._inference import Evidence, Linear, Properties, declare
-from ..exceptions import did_you_mean
+from ..exceptions import brief, did_you_mean
 from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
 from ._averaging import Undefined, check_undefined, operator_for, parts_for
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
@@ -140,7 +140,8 @@ class Measure:
         for unknown in params.keys() - known.keys():
             listed = f"Its parameters are {', '.join(known)}." if known else "It has none."
             raise TypeError(
-                f"{self.name} has no parameter {unknown!r}.{did_you_mean(unknown, known)} {listed}"
+                f"{self.name} has no parameter {brief(unknown)}.{did_you_mean(unknown, known)} "
+                f"{listed}"
             )
         if not params:
             return self
@@ -231,9 +232,11 @@ class Measure:
         value there depends on the number of samples, such as a smoothed one, needs ``n_rows``.
         """
         if not isinstance(n_classes, Integral) or n_classes < 2:
-            raise ValueError(f"n_classes must be a whole number of 2 or more, not {n_classes!r}.")
+            raise ValueError(
+                f"n_classes must be a whole number of 2 or more, not {brief(n_classes)}."
+            )
         if n_rows is not None and not (isinstance(n_rows, Real) and 0 < n_rows < math.inf):
-            raise ValueError(f"n_rows must be a positive number, not {n_rows!r}.")
+            raise ValueError(f"n_rows must be a positive number, not {brief(n_rows)}.")
         if self.input == "matrix":
             raise ValueError(f"{self.name} is a measure of the whole matrix, with no micro value.")
         # A formula that loops over its counts can't afford the larger sizes.
@@ -255,8 +258,8 @@ class Measure:
         """Return the measure, unless its formula has changed meaning."""
         if not self.fn.vectorized and not still_gives(self.fn, self._probed, self._guards):
             raise ValueError(
-                f"The formula of {self.name!r} no longer gives the values that it gave when it was "
-                "registered: something that it reads has changed. Register it again with "
+                f"The formula of {brief(self.name)} no longer gives the values that it gave when "
+                "it was registered: something that it reads has changed. Register it again with "
                 "overwrite=True. In a loop, bind the value: lambda tp, fp, fn, tn, cost=cost: ..."
             )
         return self
@@ -308,7 +311,7 @@ class Measure:
             function = cloudpickle.dumps(storable(self.fn.function))
         except Exception as error:
             raise pickle.PicklingError(
-                f"The formula of {self.name!r} can't be pickled: {error}. Let it refer only "
+                f"The formula of {brief(self.name)} can't be pickled: {error}. Let it refer only "
                 "to numbers, functions and other objects that can be."
             ) from error
         return {
@@ -328,8 +331,8 @@ class Measure:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _PICKLE_FORMAT:
             raise pickle.UnpicklingError(
-                f"The measure {state['name']!r} was saved in format {state['format']}, and this "
-                f"release reads up to {_PICKLE_FORMAT}. Upgrade sklearn-aggmetrics."
+                f"The measure {brief(state['name'])} was saved in format {state['format']}, and "
+                f"this release reads up to {_PICKLE_FORMAT}. Upgrade sklearn-aggmetrics."
             )
         vars(self).update(
             name=state["name"],

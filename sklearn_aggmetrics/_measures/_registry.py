@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..exceptions import UnknownMeasureError, did_you_mean
+from ..exceptions import UnknownMeasureError, brief, did_you_mean
 from ._make_measure import bare_measure
 from ._measure import Measure, MeasureLike
 
@@ -114,12 +114,12 @@ def get_measure(name: MeasureLike) -> Measure:
     if callable(name):
         return bare_measure(name)
     if not isinstance(name, str):
-        raise TypeError(f"A measure is a name, a Measure or a formula, not {name!r}.")
+        raise TypeError(f"A measure is a name, a Measure or a formula, not {brief(name)}.")
     measure = find(name) or _BY_KEY.get(re.sub(r"[-\s]", "", name.lower()))
     if name.startswith(_OURS):
         measure = _EXTENDED.get(name.removeprefix(_OURS))
     if (measure := measure or extended().get(key(name))) is None:
-        raise UnknownMeasureError(f"Unknown measure {name!r}. {_hint(key(name))}")
+        raise UnknownMeasureError(f"Unknown measure {brief(name)}. {_hint(key(name))}")
     return measure
 
 

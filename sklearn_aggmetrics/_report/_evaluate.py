@@ -14,7 +14,7 @@ from .._measures._unequal_costs import describe_cancelled_costs
 from .._progress import check_verbose, progress
 from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._resample import read_random_state
-from ..exceptions import MeasureWarning, UndefinedMetricWarning, warn
+from ..exceptions import MeasureWarning, UndefinedMetricWarning, brief, warn
 from . import _notes
 from ._intervals import Intervals
 from ._label_sets import best_label_set
@@ -175,8 +175,8 @@ def _check_key_names(keys: Any, per_label: bool, baseline: bool, has_intervals: 
     for name in taken:
         if name in keys:
             raise ValueError(
-                f"by has a column named {name!r}, and so has the report. Give it another name, "
-                f"as with by={{'{name}_key': column}}."
+                f"by has a column named {brief(name)}, and so has the report. Give it another "
+                f"name, as with by={{'{name}_key': column}}."
             )
 
 

@@ -15,7 +15,7 @@ from .._input._labels import read_labels
 from .._input._scores import value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
-from ..exceptions import MeasureWarning, warn, did_you_mean
+from ..exceptions import MeasureWarning, brief, did_you_mean, warn
 from ._decision_score import DecisionScore
 
 _OPTIONS = [*inspect.signature(DecisionScore).parameters][2:]
@@ -147,7 +147,7 @@ class _BoostingMetric:
     ) -> None:
         for word in options.keys() - _OPTIONS:
             raise TypeError(
-                f"{maker.__name__} has no option {word!r}.{did_you_mean(word, _OPTIONS)} Its "
+                f"{maker.__name__} has no option {brief(word)}.{did_you_mean(word, _OPTIONS)} Its "
                 f"options are {', '.join(_OPTIONS)}. Weights come from the evaluation set."
             )
         self._maker, self._score = maker, DecisionScore(measure, operator, **options)
@@ -216,7 +216,10 @@ class _BoostingMetric:
         threshold = self._score.data.get("threshold", 0.5)
         if not isinstance(threshold, Real):
             return
-        if "pos_label" in self._score.data and self._named(np.arange(2))[0] == self._score.data["pos_label"]:
+        if (
+            "pos_label" in self._score.data
+            and self._named(np.arange(2))[0] == self._score.data["pos_label"]
+        ):
             scores = -scores if self._is_for_margins else 1 - scores
         is_constant = (scores < threshold).all() or (scores >= threshold).all()
         self._n_constant = self._n_constant + 1 if is_constant else 0

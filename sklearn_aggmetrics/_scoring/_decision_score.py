@@ -29,7 +29,7 @@ from .._measures._averaging import Undefined, operator_for, parts_for, warn_if_a
 from .._measures._table_value import table_value
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._typing import Array, Labels, Task
-from ..exceptions import NoFeasibleThresholdError, did_you_mean, listing
+from ..exceptions import NoFeasibleThresholdError, brief, did_you_mean, listing
 
 
 class DecisionScore:
@@ -206,8 +206,8 @@ def _check_rule(threshold: Any, top_k: Any, task: Any, constraints: Constraints)
     tasks = get_args(Task)
     if task is not None and task not in tasks:
         raise ValueError(
-            f"Unknown task {task!r}.{did_you_mean(task, tasks)} Choose one of {listing(tasks)}, "
-            "or None to infer it from the data."
+            f"Unknown task {brief(task)}.{did_you_mean(task, tasks)} Choose one of "
+            f"{listing(tasks)}, or None to infer it from the data."
         )
     if top_k is not None and (
         not isinstance(top_k, Integral) or isinstance(top_k, bool) or int(top_k) < 1

@@ -116,7 +116,7 @@ def unregister_measure(name: str) -> None:
     """
     measure = get_measure(name.name if isinstance(name, Measure) else name)
     if measure.builtin:
-        raise ValueError(f"{measure.name!r} is built in. Only custom measures can be removed.")
+        raise ValueError(f"{brief(measure.name)} is built in. Only custom measures can be removed.")
     publish([], [measure])
 
 

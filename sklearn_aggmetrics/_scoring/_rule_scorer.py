@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import sklearn.metrics
 
 from .._compat import SklearnScorer, prediction_cache
 from .._decisions._classifier_scores import choose_method
@@ -19,7 +18,6 @@ from .._input._labels import as_labels, kind_of_label, positions, read_labels, u
 from .._typing import Array
 from ..exceptions import UndefinedMetricWarning, warn
 from ._decision_score import DecisionScore, true_classes
-
 
 
 class _ScoreFunction:

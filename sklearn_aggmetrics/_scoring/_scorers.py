@@ -9,6 +9,7 @@ from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from .._measures._unequal_costs import cost_ratio
 from .._typing import Task
+from ..exceptions import brief
 from ._decision_score import DecisionScore
 from ._rule_scorer import RuleScorer
 
@@ -103,7 +104,7 @@ def make_scorer(
     """
     if not isinstance(response_method, str) or response_method not in _RESPONSE_METHODS:
         raise ValueError(
-            f"Unknown response_method {response_method!r}. Choose 'auto', 'predict_proba' or "
+            f"Unknown response_method {brief(response_method)}. Choose 'auto', 'predict_proba' or "
             "'decision_function'."
         )
     score = DecisionScore(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._measures._table_value import warn_undefined
 from .._typing import Floats
-from ..exceptions import MeasureWarning, NoFeasibleThresholdError, warn
+from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, warn
 from ._criterion import Criterion, Judged, beats, judge, ranks_of
 from ._cv_results import fold_scores, tabulate
 from ._fitting import Fold, report_failures
@@ -72,7 +72,7 @@ def _no_winner_error(
     if np.isnan(best) and criterion.undefined not in ("smooth", "smooth_warn"):
         return ValueError(
             f"{criterion.measure.name} is undefined for every candidate under "
-            f"undefined={criterion.undefined!r}. Pass undefined='smooth'."
+            f"undefined={brief(criterion.undefined)}. Pass undefined='smooth'."
         )
     if np.isnan(best):
         return ValueError(
@@ -80,7 +80,7 @@ def _no_winner_error(
             "since the test sets lack a class. Pass a cv whose test sets hold every class."
         )
     return ValueError(
-        f"The measure {criterion.measure.name!r} rules out every candidate: it has no finite "
+        f"The measure {brief(criterion.measure.name)} rules out every candidate: it has no finite "
         "value on their out-of-fold predictions. Loosen its constraint, or add candidates."
     )
 

@@ -18,7 +18,7 @@ from .._measures._averaging import Undefined, operator_for, score_table
 from .._measures._table_value import table_value
 from .._report._measure_list import read_measures, with_operators
 from .._typing import Bools, Floats
-from ..exceptions import listing
+from ..exceptions import brief, listing
 from ._predictions import Predictions
 
 
@@ -53,7 +53,7 @@ class Criterion(NamedTuple):
             chosen = operator_for(item.measure, read_one_number_operator(operator))
             if item.operator not in (None, chosen):
                 raise ValueError(
-                    f"measure comes with the operator {item.operator!r}, but "
+                    f"measure comes with the operator {brief(item.operator)}, but "
                     f"operator={operator!r}. Give only one of them."
                 )
         return cls(item.measure, str(chosen), rule, read_constraints(at_least, at_most))

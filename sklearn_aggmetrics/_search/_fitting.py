@@ -13,11 +13,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._decisions._classifier_scores import choose_method
-from .._decisions._out_of_fold import _samples_of, _take_columns
+from .._decisions._out_of_fold import samples_of, take_columns
 from .._input._containers import shape_of, take
 from .._progress import progress
 from .._typing import Array, Codes
-from ..exceptions import warn
+from ..exceptions import brief, warn
 from ._outputs import Target, compact
 
 Split = tuple[Codes, Codes]
@@ -52,8 +52,8 @@ class FoldFitter:
                     f"The estimator takes a precomputed kernel or distances, but X has shape "
                     f"{shape}. Pass a square matrix."
                 )
-            X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
-        params = {name: _samples_of(value, train, y.shape[0]) for name, value in params.items()}
+            X_train, X_test = (take_columns(part, train) for part in (X_train, X_test))
+        params = {name: samples_of(value, train, y.shape[0]) for name, value in params.items()}
         began, fitted = time.perf_counter(), None
         try:
             model.fit(X_train, take(y, train), **params)
@@ -82,8 +82,8 @@ def list_candidates(param_grid: Any, n_iter: Any, random_state: Any) -> list[dic
             for name, values in grid.items() if isinstance(grid, dict) else ():
                 if hasattr(values, "rvs"):
                     raise ValueError(
-                        f"param_grid gives a distribution for {name!r}. Pass n_iter, the number "
-                        "of candidates to draw."
+                        f"param_grid gives a distribution for {brief(name)}. Pass n_iter, the "
+                        "number of candidates to draw."
                     )
         candidates = list(ParameterGrid(param_grid))
     if not candidates:

@@ -27,6 +27,7 @@ from .._typing import Array, Floats
 from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._resample import read_random_state
+from ..exceptions import brief
 from ._choice import choose
 from ._corrected_score import corrected_interval
 from ._criterion import Criterion, judge
@@ -520,13 +521,15 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_verbose(self.verbose)
         for name in ("tune_threshold", "refit"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
+                raise ValueError(f"{name} must be True or False, not {brief(value)}.")
         if not isinstance(self.error_score, Real) and self.error_score != "raise":
-            raise ValueError(f"error_score must be 'raise' or a number, not {self.error_score!r}.")
+            raise ValueError(
+                f"error_score must be 'raise' or a number, not {brief(self.error_score)}."
+            )
         if self.n_iter is not None and (not isinstance(self.n_iter, Integral) or self.n_iter < 1):
             raise ValueError(
-                f"n_iter must be a whole number of 1 or more, not {self.n_iter!r}. Pass None to "
-                "try every candidate."
+                f"n_iter must be a whole number of 1 or more, not {brief(self.n_iter)}. Pass None "
+                "to try every candidate."
             )
         if self.random_state is not None and not isinstance(
             self.random_state, np.random.RandomState

@@ -17,6 +17,7 @@ from .._measures import Measure
 from .._measures._averaging import Aggregate, Undefined, average, parts_for, score_table, values_of
 from .._progress import MOST_LINES, check_verbose, progress
 from .._typing import Floats
+from ..exceptions import brief
 from ._resample import Population
 
 BATCH_ENTRIES = 2**20  # of the largest array of a batch of resamples
@@ -137,11 +138,13 @@ def restore_infinite(values: Any) -> Floats:
 def check_settings(confidence_level: Any, n_resamples: Any, verbose: Any) -> None:
     if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
         raise ValueError(
-            f"confidence_level must lie between 0 and 1, such as 0.95, not {confidence_level!r}."
+            "confidence_level must lie between 0 and 1, such as 0.95, not "
+            f"{brief(confidence_level)}."
         )
     if not isinstance(n_resamples, Integral) or int(n_resamples) < 2:
         raise ValueError(
-            f"n_resamples must be a whole number of 2 or more, such as 2000, not {n_resamples!r}."
+            "n_resamples must be a whole number of 2 or more, such as 2000, not "
+            f"{brief(n_resamples)}."
         )
     if int(n_resamples) > MOST_RESAMPLES:
         raise ValueError(

@@ -18,7 +18,7 @@ from .._measures import Measure
 from .._measures._averaging import AVERAGES, Undefined
 from .._measures._table_value import table_value
 from .._typing import Floats
-from ..exceptions import MeasureWarning, in_words, warn
+from ..exceptions import MeasureWarning, brief, in_words, warn
 from ._bootstrap import HUGE, Pair
 from ._contrasts import Contrast, Target, against_all, paired_differences
 from ._limits import NO_DIFFERENCE, Difference, rounding, student_limits
@@ -71,20 +71,22 @@ def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
     for name, folds in models.items():
         if not isinstance(folds, Folds) or not folds._as_returned:
             raise TypeError(
-                f"{name!r} is a {type(folds).__name__} with no record of its splits. To compare "
-                "folds, pass for every model the whole list that cross_val_counts returned."
+                f"{brief(name)} is a {type(folds).__name__} with no record of its splits. To "
+                "compare folds, pass for every model the whole list that cross_val_counts "
+                "returned."
             )
         if tuple(folds) != folds._as_returned:
             raise ValueError(
-                f"The folds of {name!r} were changed, so they no longer match their splits. "
+                f"The folds of {brief(name)} were changed, so they no longer match their splits. "
                 "Pass the list as cross_val_counts returned it."
             )
     (first, reference), *others = models.items()
     for name, folds in others:
         if folds._digests != reference._digests:
             raise ValueError(
-                f"The folds of {first!r} and {name!r} come from different splits. Pass the same "
-                "cv to cross_val_counts for both, with an int as random_state if it shuffles."
+                f"The folds of {brief(first)} and {brief(name)} come from different splits. Pass "
+                "the same cv to cross_val_counts for both, with an int as random_state if it "
+                "shuffles."
             )
     if len(reference) < 2:
         raise ValueError(

@@ -19,6 +19,7 @@ from .._input._frames import Coded
 from .._input._hashing import hash_sums, hashed
 from .._input._samples import check_length
 from .._typing import Array, Codes, Floats
+from ..exceptions import brief
 from ._draws import sampler, type_of_counts
 from ._weighted_counts import WeightedCounts
 
@@ -134,7 +135,7 @@ def read_random_state(random_state: Any) -> np.random.Generator:
         seed = check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32)
         return np.random.default_rng(seed)
     raise ValueError(
-        f"random_state={random_state!r} can't seed the resamples. Pass a whole number of 0 or "
+        f"random_state={brief(random_state)} can't seed the resamples. Pass a whole number of 0 or "
         "more, a NumPy Generator or RandomState, or None."
     )
 

@@ -11,6 +11,7 @@ import sklearn.metrics as _sklearn_metrics
 from sklearn.metrics import *  # noqa: F403
 from sklearn.metrics import cluster, pairwise
 
+from ..exceptions import brief
 from ..exceptions import did_you_mean as _did_you_mean
 from . import _measure_scores
 from ._accuracy import accuracy_score, hamming_loss, zero_one_loss
@@ -95,7 +96,7 @@ def __getattr__(name: str) -> _measure_scores.ScoreFunction:
     measure = _measure_scores.registered_scores().get(name)
     if measure is None:
         hint = _did_you_mean(name, __dir__()) if name.endswith("_score") else ""
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}.{hint}")
+        raise AttributeError(f"module {brief(__name__)} has no attribute {brief(name)}.{hint}")
     return MeasureScore(measure, name)
 
 

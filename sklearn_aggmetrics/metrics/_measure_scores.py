@@ -16,7 +16,7 @@ from .._input._labels import positions, read_labels
 from .._measures import Measure, _registry, get_measure, resolve
 from .._measures._averaging import OPERATORS, Undefined
 from .._measures._table_value import table_value
-from ..exceptions import UndefinedMetricWarning, did_you_mean, listing, warn
+from ..exceptions import UndefinedMetricWarning, brief, did_you_mean, listing, warn
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
 from ._supported_input import read_supported
 
@@ -199,7 +199,7 @@ def _read_zero_division(given: Any) -> Undefined:
     if isinstance(given, Real) and not math.isinf(given):
         return "exclude" if math.isnan(given) else float(given)
     raise ValueError(
-        f"Unknown zero_division={given!r}. Choose 'warn', a finite number to use where the "
+        f"Unknown zero_division={brief(given)}. Choose 'warn', a finite number to use where the "
         "measure is undefined, or NaN to leave such values out."
     )
 
@@ -208,7 +208,7 @@ def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
     """Return ``labels`` and ``pos_label``, with the one that ``average`` ignores set to None."""
     if not (average is None or (isinstance(average, str) and average in OPERATORS)):
         raise ValueError(
-            f"Unknown average {average!r}.{did_you_mean(average, OPERATORS)} Choose 'binary', "
+            f"Unknown average {brief(average)}.{did_you_mean(average, OPERATORS)} Choose 'binary', "
             "'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
         )
     if average == "binary":

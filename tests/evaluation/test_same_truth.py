@@ -57,7 +57,7 @@ DIFFERENT = [
     (IM(y, p), IM([1, 0, 1, 2], p), "first in row 0"),  # the same class sizes
     (IM(y, p), IM(list("abbc"), list("abbc")), "different truths"),
     (IM(y, p, mask=[0, 1, 1, 1]), IM([0, 1, 2, 1], p, mask=[0, 1, 1, 1]), "first in row 2"),
-    (IM(y, p), IM(y[1:], p[1:]), "[34] and [34] rows"),
+    (IM(y, p), IM(y[1:], p[1:]), "[34] and [34] samples"),
     (IM(y, p), IM(y, p, sample_weight=[1, 1, 2, 1]), "weights"),
     (IM(y, p, mask=[1, 0, 1, 1]), IM(y, p, mask=[1, 1, 0, 1]), "masks"),
     (IM(y, p), IM(y, p, mask=[1, 1, 0, 1]), "masks"),

@@ -95,7 +95,8 @@ def test_a_model_that_breaks_a_constraint_is_ranked_last(measure, threshold):
     for limits in ({"at_least": {"precision": 0.8}}, {"at_most": {"fdr": 0.2}}):
         scorer = agg.make_scorer(measure, threshold=threshold, **limits)
         assert abs(scorer(model, good, truth)) == 0.5
-        assert scorer(model, bad, truth) == -np.inf
+        with pytest.warns(UserWarning, match="does not meet the constraints"):
+            assert scorer(model, bad, truth) == -np.inf
 
 
 @pytest.mark.parametrize("classes", [[0, 1, 2], [5, 7, 9], ["a", "b", "c"]], ids=str)

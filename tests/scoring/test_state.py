@@ -26,7 +26,7 @@ def hits(tp, fp, fn, tn):
 
 
 def test_the_drop_in_never_records_warnings(monkeypatch):
-    monkeypatch.setattr(_warnings, "_HEARD", {})
+    monkeypatch.setattr(_warnings, "_CAPTURED", {})
     entered = warnings.catch_warnings.__enter__
 
     def spy(self):
