@@ -188,7 +188,9 @@ class _TopTwo:
     def against(self, column: int) -> tuple[Codes, Floats]:
         """Return each sample's best other column, and this column's ratio divided by that one's."""
         is_first = self.columns[0] == column
-        rival, ratio = (np.where(is_first, both[1], both[0]) for both in (self.columns, self.ratios))
+        rival, ratio = (
+            np.where(is_first, both[1], both[0]) for both in (self.columns, self.ratios)
+        )
         own = self.by_column[column] / self.thresholds[column]
         with np.errstate(all="ignore"):
             margin = own / ratio

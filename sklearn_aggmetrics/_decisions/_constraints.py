@@ -1,7 +1,6 @@
 """``at_least`` and ``at_most``: limits on measures that a choice of thresholds must respect."""
 
 import math
-import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -10,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._measures import Measure, get_measure, resolve
+from .._evaluation._arguments import split_operator
+from .._measures import Measure, resolve
 from .._measures._averaging import AVERAGES, Undefined, operator_for, parts_for, score_table
 from .._typing import Bools, Floats
-from ..exceptions import UnknownMeasureError, in_words
+from ..exceptions import MeasureWarning, brief, in_words, warn
 from ._confidence_bounds import confidence_bound
 
 _ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
@@ -133,14 +133,13 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
         if given is not None and not isinstance(given, Mapping):
             raise TypeError(
                 f"{name} must be a dict from measures to limits, such as {{'precision': 0.8}}, "
-                f"not {reprlib.repr(given)}."
+                f"not {brief(given)}."
             )
         for key, limit in (given or {}).items():
             measure, operator = _read_key(key)
             if isinstance(limit, bool) or not isinstance(limit, Real) or not math.isfinite(limit):
                 raise ValueError(
-                    f"{name} gives {measure.name} the limit {reprlib.repr(limit)}. "
-                    "Pass a finite number."
+                    f"{name} gives {measure.name} the limit {brief(limit)}. Pass a finite number."
                 )
             items.append(Constraint(measure, operator, side, float(limit)))
     if confidence_level is None:
@@ -148,7 +147,7 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
     if not isinstance(confidence_level, Real) or not 0.5 <= float(confidence_level) < 1:
         raise ValueError(
             "confidence_level must be at least 0.5 and below 1, such as 0.95, not "
-            f"{reprlib.repr(confidence_level)}."
+            f"{brief(confidence_level)}."
         )
     if not items:
         raise ValueError(
@@ -158,21 +157,19 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
     return Constraints(tuple(items), float(confidence_level))
 
 
-def split_average(given: Any) -> Any:
-    """Turn a name such as "f1_macro" into a pair, unless a measure has that very name."""
-    if not isinstance(given, str):
-        return given
-    stem, _, suffix = given.rpartition("_")
-    if suffix in AVERAGES:
-        try:
-            get_measure(given)
-        except UnknownMeasureError:
-            return stem, suffix
-    return given
+def warn_if_limits_are_averaged(constraints: Constraints, remedy: str) -> None:
+    """Warn on two classes under a default "macro", since a limit usually means one class."""
+    if names := [item.measure.name for item in constraints.items if item.operator == "auto"]:
+        warn(
+            f"With operator='macro', the limit on {names[0]} applies to the mean of both classes, "
+            f"so the positive class may miss it. {remedy} to judge that class, or write "
+            f"'{names[0]}_macro' to keep the mean.",
+            MeasureWarning,
+        )
 
 
 def _read_key(key: Any) -> tuple[Measure, str | None]:
-    if isinstance(key := split_average(key), tuple) and len(key) == 2:
+    if isinstance(key := split_operator(key), tuple) and len(key) == 2:
         measure = resolve(key[0])
         return measure, operator_for(measure, key[1])
     measure = resolve(key)

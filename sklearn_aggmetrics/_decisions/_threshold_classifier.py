@@ -32,7 +32,7 @@ from ._classifier_scores import (
     class_scores,
     label_scores,
 )
-from ._constraints import read_constraints
+from ._constraints import read_constraints, warn_if_limits_are_averaged
 from ._out_of_fold import score_fold
 from ._target import read_target, read_truth
 from ._threshold_curve import Objective
@@ -197,7 +197,8 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
         is_multiclass = positive is None and len(y.shape) == 1
         warn_if_averaged(self.pos_label, objective.operator)
         if positive is not None:
-            _warn_if_limits_are_averaged(objective)
+            if objective.operator == "macro":
+                warn_if_limits_are_averaged(constraints, "Pass operator='binary'")
         elif self.prevalence is not None and not is_multiclass:
             raise ValueError(
                 "prevalence needs one class for each sample, but y is multilabel. Leave it out, "
@@ -386,18 +387,6 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
             )
         found = find_thresholds(replace(data, floor=-np.inf), objective, self.verbose)
         return np.where(tuned, found, default)
-
-
-def _warn_if_limits_are_averaged(objective: Objective) -> None:
-    """Warn because the default operator is "macro", while a limit usually means one class."""
-    names = [item.measure.name for item in objective.constraints.items if item.operator == "auto"]
-    if names and objective.operator == "macro":
-        warn(
-            f"With operator='macro', the limit on {names[0]} applies to the mean of both classes, "
-            "so the positive class may miss it. Pass operator='binary' to judge that class, or "
-            f"name the operator in the key: ({names[0]!r}, 'binary') or ({names[0]!r}, 'macro').",
-            MeasureWarning,
-        )
 
 
 def _check_gives_probabilities(model: Any, method: str, classes: Array) -> None:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._counting import warn_of_mistakes
-from .._evaluation._arguments import read_items, read_one_number_operator
+from .._evaluation._arguments import read_items, read_one_number_operator, split_operator
 from .._measures._averaging import OPERATORS, Undefined, check_undefined, operator_for
-from ._constraints import split_average
 from ._threshold_curve import Objective, fill_each, shared_values
 from ._threshold_input import ThresholdInput
 
@@ -96,7 +95,7 @@ def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[st
     is_pair = isinstance(measures, tuple) and len(measures) == 2 and measures[1] in _OPERATORS
     if isinstance(measures, str) or callable(measures) or is_pair:
         measures = [measures]
-    items = read_items(None if measures is None else [split_average(given) for given in measures])
+    items = read_items(None if measures is None else [split_operator(given) for given in measures])
     columns = {}
     for name, measure, own in items:
         key = name if own in (None, "overall") else f"{name}_{own}"

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._counting import CountTable
 from .._counting._from_entries import Entries, table_of_entries
+from .._input._cost_matrix import CostMatrix
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
 from .._measures._matrix_formula import class_cells
@@ -108,7 +109,7 @@ def describe_constant(table: CountTable, chosen: Bools) -> str:
             return "every label" if chosen.any() else "no label"
         return f"the label{'s' * int(chosen.sum() > 1)} {listing(table.labels[chosen], 3)}"
     if table.task != "ordinal" and not chosen.any():
-        return "a class that is not scored"
+        return "a class or an action that is not scored"
     at = chosen.sum() if table.task == "ordinal" else chosen.argmax()
     return f"{table.classes.tolist()[at]!r} every time"
 
@@ -157,6 +158,9 @@ def _scored_classes(
 ) -> Iterator[Constant]:
     """Score the confusion matrix of each constant class."""
     truth, parts, size = _truth(table), parts_for(measure, operator), len(table.cells[0])
+    if measure._costs is not None and measure._costs.rows is not None:
+        yield _cheapest_column(table, truth, measure._costs)
+        return
     candidates: Iterable[Codes] = (np.full(size, at) for at in range(len(table.classes)))
     if table.has_every_class and "confusion" not in parts:
         # Such a measure treats all classes alike, so only the size of the class matters.
@@ -167,6 +171,20 @@ def _scored_classes(
         constant = table_of_entries(table, entries, size, parts)
         values = score_table(constant, measure, operator, undefined).value
         yield Constant(values[:, None], _labels_of_class(table, classes[:, None]))
+
+
+def _cheapest_column(table: CountTable, truth: Entries, costs: CostMatrix) -> Constant:
+    """Price each column of a cost matrix, which may be a class or an action that never occurs."""
+    assert costs.columns is not None
+    present, at = np.unique(truth.true, return_inverse=True)
+    support = np.zeros((len(table.cells[0]), len(present)))
+    support[truth.matrix, at] = truth.weights
+    with np.errstate(invalid="ignore"):
+        values = support @ costs.of_classes(table.classes, present) / support.sum(1, keepdims=True)
+    best = _best_position(-values)
+    place = {str(name): at for at, name in enumerate(table.classes.tolist())}
+    classes = np.array([place.get(str(name), -1) for name in costs.columns.tolist()])[best, None]
+    return Constant(np.take_along_axis(values, best[:, None], 1), _labels_of_class(table, classes))
 
 
 def _truth(table: CountTable) -> Entries:

@@ -12,6 +12,7 @@ from ._axes import plain
 
 _MOST_DOTS = 40  # lines of a dot plot
 _MOST_LINES = 20
+_LARGE = 10  # a measure with greater values, such as a profit, would flatten the others
 _MOST_MARKED = 60  # dates of a line that has markers
 _MARKERS = "osD^vP"  # so that the measures differ without colour too
 _STYLES = ("-", "--", "-.")
@@ -26,12 +27,40 @@ class Points(NamedTuple):
     describe: Callable[[Codes], list[str]]  # names the segments of the values at some positions
     dates: Array | None
 
+    def take(self, at: Codes) -> "Points":
+        return Points(
+            self.numbers.take(at),
+            self.measures[at],
+            np.unique(self.segments[at], return_inverse=True)[1],
+            lambda own: self.describe(at[own]),
+            None if self.dates is None else self.dates[at],
+        )
+
 
 def draw_report(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
     """Draw the points, and return the axes. ``caption`` names the axis of the segments."""
-    numbers = points.numbers.replace([np.inf, -np.inf], np.nan)
-    draw = _draw_dots if points.dates is None else _draw_lines
-    ax, legend, value_axis = draw(points._replace(numbers=numbers), plain(caption), ax)
+    points = points._replace(numbers=points.numbers.replace([np.inf, -np.inf], np.nan))
+    if ax is not None:
+        return _draw_panel(points, caption, confidence_level, ax)
+    series, _ = pd.factorize(points.measures)
+    is_large = points.numbers["value"].abs().groupby(series).max().to_numpy() > _LARGE
+    panel_of, _ = pd.factorize(np.where(is_large[series], series, -1))
+    panels = [points.take(np.flatnonzero(panel_of == at)) for at in range(panel_of.max() + 1)]
+    heights = [_height(panel, caption) for panel in panels]
+    _, axes = require("matplotlib.pyplot", "plot").subplots(
+        len(panels),
+        figsize=(7 if points.dates is None else 8, sum(heights)),
+        height_ratios=heights,
+        layout="constrained",
+    )
+    for panel, own in zip(panels, np.atleast_1d(axes), strict=True):
+        _draw_panel(panel, caption, confidence_level, own)
+    return axes
+
+
+def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
+    numbers, draw = points.numbers, _draw_dots if points.dates is None else _draw_lines
+    legend, value_axis = draw(points, plain(caption), ax)
     measures = pd.unique(points.measures)
     text = plain(measures[0]) if len(measures) == 1 else "Value"
     if confidence_level is not None:
@@ -50,12 +79,16 @@ def draw_report(points: Points, caption: str, confidence_level: float | None, ax
     return ax
 
 
-def _new_axes(width: float, height: float) -> Any:
-    pyplot = require("matplotlib.pyplot", "plot")
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+def _height(points: Points, caption: str) -> float:
+    """Return the height of a panel, in inches."""
+    if points.dates is not None:
+        return 4
+    n_measures = len(pd.unique(points.measures))
+    n_lines, n_series = (points.segments.max() + 1, n_measures) if caption else (n_measures, 1)
+    return float(min(1.4 + min(n_lines, _MOST_DOTS) * (0.16 + 0.09 * n_series), 14))
 
 
-def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], Any]:
+def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
     numbers, segments = points.numbers, points.segments
     series, measures = pd.factorize(points.measures)
     if is_by_measure := not caption:  # with no keys, each measure has a line of its own
@@ -71,8 +104,6 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], A
     heights = np.full(segments.max() + 1, np.nan)
     heights[order] = np.arange(len(order))
     n_series, legend = series.max() + 1, []
-    if ax is None:
-        ax = _new_axes(7, min(1.4 + len(order) * (0.16 + 0.09 * n_series), 14))
     for at in range(n_series):
         rows = np.flatnonzero((series == at) & ~np.isnan(heights[segments]))
         rows = rows[np.argsort(heights[segments[rows]])]
@@ -89,12 +120,11 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], A
     names = measures if is_by_measure else [name or "all" for name in points.describe(examples)]
     ax.set_yticks(range(len(order)), [plain(name) for name in names])
     ax.set(ylim=(len(order) - 0.5, -0.5), ylabel=caption)
-    return ax, legend, ax.xaxis
+    return legend, ax.xaxis
 
 
-def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], Any]:
+def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
     assert points.dates is not None
-    ax = _new_axes(8, 4) if ax is None else ax
     series, measures = pd.factorize(points.measures)
     lines, keys = pd.factorize(points.segments * len(measures) + series, sort=True)
     is_dated, legend = ~np.isnat(points.dates), []
@@ -127,4 +157,4 @@ def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[Any, list[Any], 
     ax.set_xlabel(f"{caption} ({'; '.join(left_out)})" if left_out else caption)
     formatter = require("matplotlib.dates", "plot").ConciseDateFormatter
     ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
-    return ax, legend, ax.yaxis
+    return legend, ax.yaxis

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .._measures import Measure, get_measure, list_measures, resolve
 from .._measures._averaging import OPERATORS, operator_for, read_operator
 from .._measures._make_measure import UNNAMED
-from ..exceptions import brief
+from ..exceptions import UnknownMeasureError, brief
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
@@ -116,3 +116,20 @@ def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
             return given[0], PER_LABEL
         return given[0], read_one_number_operator(given[1])
     return given, None
+
+
+def is_operator(word: Any) -> bool:
+    return isinstance(word, str) and word in (*OPERATORS, "exemplar", "overall")
+
+
+def split_operator(given: Any) -> Any:
+    """Split a name such as "f1_macro" into a pair, unless a measure has that whole name."""
+    if not isinstance(given, str):
+        return given
+    stem, _, suffix = given.rpartition("_")
+    if stem and is_operator(suffix.lower()):
+        try:
+            get_measure(given)
+        except UnknownMeasureError:
+            return stem, suffix.lower()
+    return given

@@ -59,11 +59,12 @@ class CostMatrix(NamedTuple):
         return pd.DataFrame(self.values, self.rows.tolist(), self.columns.tolist())
 
     @property
-    def has_other_actions(self) -> bool:
-        """Whether some column is not one of the true classes."""
+    def actions(self) -> list[Any]:
+        """The columns that are not among the true classes."""
         if self.rows is None or self.columns is None:
-            return False
-        return bool(positions(self.rows, self.columns).min() < 0)
+            return []
+        classes = set(self.rows.tolist())
+        return [column for column in self.columns.tolist() if column not in classes]
 
     def rows_of(self, classes: Labels) -> Codes:
         """Find the row of each class."""
@@ -71,33 +72,34 @@ class CostMatrix(NamedTuple):
 
     def of_pairs(self, classes: Labels, true: Codes, predicted: Codes) -> Floats:
         """Look up the cost of each pair of positions in ``classes``."""
-        costs = self._as_text() if self._mixes_types and _has_text(classes[:1]) else self
+        costs = self._spelled_like(classes)
         rows = costs._find("rows", classes, true)
         return costs.values[rows, costs._find("columns", classes, predicted)]
 
+    def of_classes(self, classes: Labels, true: Codes) -> Floats:
+        """Look up the whole row of costs of each position in ``classes``."""
+        return self.values[self._spelled_like(classes)._find("rows", classes, true)]
+
     def with_actions(
-        self, y_true: Any, y_pred: Any, keywords: dict[str, Any]
+        self, y_true: Any, y_pred: Any, keywords: dict[str, Any], *, list_labels: bool = True
     ) -> tuple[Any, Any, dict[str, Any]]:
         """Prepare predictions that may hold other actions than the classes, for ``read_data``.
 
-        Returns the truth, the predictions, and the keywords to read them with.
+        Returns the truth, the predictions, and the keywords to read them with. Listing the
+        classes says that predictions which are never true are no mistake, but changes averages.
         """
-        if not self.has_other_actions or keywords.get("elementwise"):
+        if not (actions := self.actions) or keywords.get("elementwise"):
             return y_true, y_pred, keywords
         true, predicted = _coded_column(y_true, "y_true"), _coded_column(y_pred, "y_pred")
-        if true is None or predicted is None:
+        if true is None or predicted is None or set(actions).isdisjoint(predicted.names.tolist()):
             return y_true, y_pred, keywords
         assert self.rows is not None
-        assert self.columns is not None
-        actions = set(self.columns.tolist()) - set(self.rows.tolist())
-        if actions.isdisjoint(predicted.names.tolist()):
-            return y_true, y_pred, keywords
-        names = list(dict.fromkeys([*self.rows.tolist(), *self.columns.tolist()]))
-        # Listing the labels says that predictions which are never true are no mistake.
+        if list_labels:
+            keywords = {**keywords, "labels": self.rows.tolist()}
         if not self._mixes_types:
-            return y_true, y_pred, {**keywords, "labels": names}
-        texts = {name: str(name) for name in names}
-        keywords = {**_spelled_keywords(keywords, texts), "labels": list(texts.values())}
+            return y_true, y_pred, keywords
+        texts = {name: str(name) for name in [*self.rows.tolist(), *actions]}
+        keywords = _spelled_keywords(keywords, texts)
         return _spelled(y_true, true, texts), _spelled(y_pred, predicted, texts), keywords
 
     @property
@@ -106,7 +108,9 @@ class CostMatrix(NamedTuple):
         assert self.columns is not None
         return not _has_text(self.rows[:1]) and _has_text(self.columns)
 
-    def _as_text(self) -> "CostMatrix":
+    def _spelled_like(self, classes: Labels) -> "CostMatrix":
+        if not (self._mixes_types and _has_text(classes[:1])):
+            return self
         assert self.rows is not None
         assert self.columns is not None
         return CostMatrix(self.values, _texts(self.rows), _texts(self.columns))
@@ -229,6 +233,8 @@ def _spelled_keywords(keywords: dict[str, Any], texts: dict[Any, str]) -> dict[s
         spelled["prevalence"] = {spell(c): share for c, share in keywords["prevalence"].items()}
     if keywords.get("pos_label") is not None or not (prevalence is None or is_mapping):
         spelled["pos_label"] = spell(intended_positive(keywords.get("pos_label")))
-    if keywords.get("ignore_index") is not None:
-        spelled["ignore_index"] = [spell(c) for c in np.ravel(keywords["ignore_index"]).tolist()]
+    for name in ("ignore_index", "labels"):
+        if keywords.get(name) is not None:
+            given = np.array(keywords[name], dtype=object).ravel()
+            spelled[name] = [spell(label) for label in given]
     return spelled

@@ -118,7 +118,7 @@ def positive_class(classes: Labels, pos_label: Any) -> Any:
         raise ValueError(
             f"The classes are {listing(classes)}, and none is positive by default. Name one "
             "with pos_label= where you pass y_true, as to score, IndicatorMatrix or "
-            "Counts.from_predictions. In a search, pass make_scorer(measure, pos_label=...)."
+            "Counts.from_predictions. In GridSearchCV, use make_scorer(measure, pos_label=...)."
         )
     positive = intended_positive(pos_label)
     kind = kind_of_label(positive)

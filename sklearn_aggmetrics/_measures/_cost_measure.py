@@ -29,9 +29,9 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     Notes
     -----
     Labels are of one type. If the classes are numbers and the predictions include named actions,
-    convert both ``y_true`` and ``y_pred`` with ``.astype(str)`` for ``evaluate`` and
-    ``IndicatorMatrix``; the cost matrix stays as it is. :func:`score` and scorers need no
-    conversion.
+    convert both ``y_true`` and ``y_pred`` with ``.astype(str)`` for ``IndicatorMatrix`` and
+    ``Counts``; the cost matrix stays as it is. :func:`score`, :func:`evaluate`, scorers and
+    :class:`MeasureSearchCV` need no conversion.
 
     Examples
     --------
@@ -50,7 +50,6 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     stored = costs.values if costs.rows is None else costs.to_frame()
     formula = MatrixFormula(mean_cost, vectorized=True)
     vars(mean_cost)["built_in_formula"] = formula
-    if costs.has_other_actions:
-        vars(mean_cost)["with_actions"] = costs.with_actions
+    vars(mean_cost)["costs"] = costs
     origin = Origin(recipe=(cost_measure, (stored,)))
     return Measure("mean_cost", formula, matrix_properties(False), _origin=origin)

@@ -165,7 +165,7 @@ def class_places(table: CountTable) -> Floats:
         raise ValueError(
             f"The classes ({listing(classes)}) are not numbers, so the distance between them is "
             "unknown. Pass labels= with the lowest class first, or use an ordered categorical. "
-            "In a search, pass scoring=make_scorer(measure, labels=...)."
+            "In GridSearchCV, pass scoring=make_scorer(measure, labels=...)."
         )
     least = min(numbers)
     return np.array([number - least for number in numbers], dtype=np.float64)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._counting import count_input, warn_of_mistakes
 from .._inference import Evidence, Linear, Properties, declare
+from .._input._cost_matrix import CostMatrix
 from ..exceptions import brief, did_you_mean
 from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
 from ._averaging import Undefined, check_undefined, operator_for, parts_for
@@ -250,9 +251,10 @@ class Measure:
         return float(values[0])
 
     @property
-    def _with_actions(self) -> Any:
-        """For a cost matrix with actions that are not classes, a function that recodes input."""
-        return getattr(self.fn.function, "with_actions", None)
+    def _costs(self) -> CostMatrix | None:
+        """The cost matrix, if ``cost_measure`` made this measure."""
+        costs = getattr(self.fn.function, "costs", None)
+        return costs if isinstance(costs, CostMatrix) else None
 
     def _checked(self) -> Self:
         """Return the measure, unless its formula has changed meaning."""
@@ -402,8 +404,8 @@ def score_input(
     """Take the user's arguments to a number, in one pass and with no copy of them."""
     measure, operator = measure._checked(), operator_for(measure, operator)
     check_undefined(undefined)
-    if measure._with_actions:
-        y_true, y_pred, data = measure._with_actions(y_true, y_pred, data)
+    if measure._costs is not None:
+        y_true, y_pred, data = measure._costs.with_actions(y_true, y_pred, data)
     table = count_input(y_true, y_pred, data, parts_for(measure, operator))
     value = table_value(table, measure, operator, undefined)
     warn_of_mistakes(table, y_true, y_pred, data)

@@ -124,6 +124,9 @@ def evaluate(
     # Without intervals, NumPy's global state must stay as it is.
     rng = None if confidence_level is None else read_random_state(random_state)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
+    for _, measure, _ in asked:
+        if (costs := measure._costs) is not None:
+            y_true, y_pred, data = costs.with_actions(y_true, y_pred, data, list_labels=False)
     segmented = count_segmented(y_true, y_pred, columns, data, parts, baseline)
     keys, counts, whole = segmented.keys, segmented.counts, segmented.counts.whole
 

@@ -3,11 +3,9 @@
 from typing import Any
 
 from .._counting import Parts
-from .._evaluation._arguments import Item, read_items
+from .._evaluation._arguments import Item, is_operator, read_items, split_operator
 from .._input import Schema
-from .._measures import get_measure
-from .._measures._averaging import OPERATORS, parts_for
-from ..exceptions import UnknownMeasureError
+from .._measures._averaging import parts_for
 
 _BASIC = ["precision", "recall", "f1"]
 _DEFAULTS = {
@@ -22,12 +20,12 @@ def read_measures(given: Any) -> list[Item]:
     """Read measures, of which a name may end in its operator. The default waits for the data."""
     if given is None:
         return []
-    is_pair = isinstance(given, tuple) and len(given) == 2 and _is_operator(given[1])
+    is_pair = isinstance(given, tuple) and len(given) == 2 and is_operator(given[1])
     if isinstance(given, str) or callable(given) or is_pair:
         given = [given]
     if not (given := list(given)):
         raise ValueError("measures is empty. Name one or more, or pass None for the default ones.")
-    return read_items([_split(item) if isinstance(item, str) else item for item in given])
+    return read_items([split_operator(item) for item in given])
 
 
 def parts_of(items: list[Item]) -> Parts:
@@ -47,19 +45,3 @@ def with_operators(items: list[Item], schema: Schema, per_label: bool) -> list[I
         for name, measure, own in items
     ]
     return list(dict.fromkeys(chosen))
-
-
-def _is_operator(word: Any) -> bool:
-    return isinstance(word, str) and word in (*OPERATORS, "exemplar", "overall")
-
-
-def _split(name: str) -> str | tuple[str, str]:
-    """Split "f1_macro" into a pair, unless a measure has that whole name."""
-    stem, _, suffix = name.rpartition("_")
-    if not stem or not _is_operator(suffix.lower()):
-        return name
-    try:
-        get_measure(name)
-    except UnknownMeasureError:
-        return stem, suffix.lower()
-    return name

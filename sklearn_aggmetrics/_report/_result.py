@@ -100,7 +100,8 @@ class Report:
 
         Returns
         -------
-        ax : matplotlib Axes
+        ax : matplotlib Axes, or an array of them
+            In a new figure, a measure with values above 10, such as a profit, has axes of its own.
         """
         frame = self._frame
         dates = next((name for name in self.by if _as_dates(frame[name]) is not None), None)

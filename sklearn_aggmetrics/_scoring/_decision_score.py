@@ -124,8 +124,8 @@ class DecisionScore:
                 return float(best_threshold(y_true, y_pred, measure, operator, **options).score)
             except NoFeasibleThresholdError:
                 return worst
-        if measure._with_actions:
-            y_true, y_pred, data = measure._with_actions(y_true, y_pred, data)
+        if measure._costs is not None:
+            y_true, y_pred, data = measure._costs.with_actions(y_true, y_pred, data)
         parts = (*parts_for(measure, operator), *self.constraints.parts(operator))
         table = count_input(y_true, y_pred, data, parts)
         table.check_observed()

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._counting._batched import scaled
+from .._measures._averaging import score_table
 from .._measures._table_value import warn_undefined
 from .._typing import Floats
 from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, warn
@@ -53,6 +55,7 @@ def choose(
     winner = judge(predictions, best, criterion)
     warn_undefined(winner.notes)
     _warn_if_constant(predictions, winner, criterion)
+    _warn_if_totals_repeat(predictions, winner, criterion)
     # An error_score above the score of a working candidate would make a failure look better.
     if beats(np.nanmin(pooled), error_score):
         pooled[has_failed.any(axis=1)] = error_score
@@ -96,3 +99,28 @@ def _warn_if_constant(predictions: Predictions, winner: Judged, criterion: Crite
             "scores tell too little. Add at_least or at_most, or choose a measure such as 'mcc'.",
             MeasureWarning,
         )
+
+
+def _warn_if_totals_repeat(predictions: Predictions, winner: Judged, criterion: Criterion) -> None:
+    """Warn of a total, such as a profit, that counts a sample once for each of its test sets."""
+    assert winner.matrix is not None
+    if (repeats := len(predictions.truth) / predictions.n_tested) == 1:
+        return
+    table = winner.matrix._table(criterion.parts)
+    limits = [
+        (item.measure, item.operator_on(table, criterion.operator))
+        for item in criterion.constraints.items
+    ]
+    for measure, operator in [(criterion.measure, criterion.operator), *limits]:
+        once, twice = (
+            score_table(scaled(table, k), measure, operator, "exclude").value for k in (1, 2)
+        )
+        if not np.allclose(once, twice, rtol=0.01, atol=0, equal_nan=True):
+            warn(
+                f"{measure.name} depends on the number of samples, and the test sets of cv hold "
+                f"each sample {repeats:.3g} times, so its pooled value is that of {repeats:.3g} "
+                "times as many samples. Divide the formula by tp + fp + fn + tn, or use a cv "
+                "whose test sets don't overlap.",
+                MeasureWarning,
+            )
+            return

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._counting import CountTable
+from .._counting._batched import scaled
 from .._progress import MOST_LINES, progress
 from .._typing import Array, Bools, Cells, Floats
 from .._uncertainty._interval import ConfidenceInterval, confidence_interval
@@ -113,13 +114,17 @@ def choose_and_score(
     for candidate, (gains, own) in zip(predictions.succeeded, choices, strict=True):
         wins = beats(gains, best)
         best[wins], winners[wins], thresholds[wins] = gains[wins], candidate, own[wins]
-    left_out = copies == 0
+    left_out, weights = copies == 0, predictions.members.sum(axis=1)
     values, cells = np.full(len(copies), np.nan), np.zeros((4, len(copies), n_labels))
     can_score = (winners >= 0) & left_out[:, :-1].any(axis=1)
     for candidate in np.unique(winners[can_score]).tolist():
         at = can_score & (winners == candidate)
-        winner = kind(predictions, candidate, criterion)
-        values[at], cells[:, at] = winner.evaluate(left_out[at], thresholds[at])
+        waiting = np.flatnonzero(at)
+        for table in kind(predictions, candidate, criterion).tables(left_out[at], thresholds[at]):
+            own, waiting = np.split(waiting, [table.cells.shape[1]])
+            # About 37% of the groups are not drawn. A total, such as a profit, is of them all.
+            table = scaled(table, weights.sum() / (left_out[own] @ weights))
+            values[own], cells[:, own] = criterion.values(table), table.cells
     return values, cells, winners >= 0
 
 

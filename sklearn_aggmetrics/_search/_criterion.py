@@ -18,7 +18,7 @@ from .._measures._averaging import Undefined, operator_for, score_table
 from .._measures._table_value import table_value
 from .._report._measure_list import read_measures, with_operators
 from .._typing import Bools, Floats
-from ..exceptions import brief, listing
+from ..exceptions import MeasureWarning, brief, listing, warn
 from ._predictions import Predictions
 
 
@@ -83,6 +83,25 @@ class Criterion(NamedTuple):
                 "Pass pos_label= to MeasureSearchCV, and fit it."
             )
         self.gains(table)
+
+    def read_actions(self, outline: CountTable, tunes: bool) -> list[Any]:
+        """Return what a candidate may predict besides the classes, which a cost matrix names."""
+        actions = [] if self.measure._costs is None else self.measure._costs.actions
+        if actions and tunes:
+            warn(
+                f"Thresholds choose among the classes, so the search will never predict "
+                f"{listing(actions)}. To use every column of the cost matrix, search over a "
+                "MinCostClassifier with tune_threshold=False.",
+                MeasureWarning,
+            )
+            return []
+        unnamed = [item.measure.name for item in self.constraints.items if item.operator == "auto"]
+        if actions and unnamed and len(outline.classes) <= 2:
+            raise ValueError(
+                f"With the action {listing(actions, 1)} there are more than two predictions, so "
+                f"the limit on {unnamed[0]} needs an average. Write '{unnamed[0]}_macro'."
+            )
+        return actions
 
     def values(self, table: CountTable) -> Floats:
         """Return the measure for each entry of the batch, without warning."""

@@ -92,6 +92,7 @@ def lay_out(
         truth=truth[held_out],
         weights=None if weights is None else weights[held_out],
         fold_sizes=np.array([len(test) for _, test in splits]),
+        n_tested=len(np.unique(held_out)),
         groups=entry_groups,
         n_groups=len(seen),
         outputs=[],

@@ -1,5 +1,6 @@
 """What is kept of a fitted model's output: predicted labels, or scores for thresholds."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Target(NamedTuple):
     classes: Array
     is_multilabel: bool
     positive: int | None  # the position of the one of two classes whose score is thresholded
+    actions: Sequence[Any] = ()  # what else may be predicted; they are numbered after the classes
 
     def predicted(self, model: Any, X: Any) -> Array:
         """Return the predicted classes as small integers, or multilabel predictions as bits."""
@@ -43,13 +45,15 @@ class Target(NamedTuple):
 
     def codes(self, labels: Array) -> Array:
         """Return the position of each label among the classes."""
-        codes = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        known = pd.Index([*self.classes.tolist(), *self.actions], dtype=object)
+        codes = known.get_indexer(pd.Index(labels, dtype=object))
         if len(unknown := labels[codes < 0]):
             raise ValueError(
                 f"The estimator predicts {listing(unknown, 1)}, but the classes of y are "
-                f"{listing(self.classes)}. Use a classifier that predicts those classes."
+                f"{listing(self.classes)}. Use a classifier that predicts those classes. To "
+                "price other actions, pass measure=cost_measure(cost_matrix)."
             )
-        return codes.astype(np.min_scalar_type(len(self.classes) - 1))
+        return codes.astype(np.min_scalar_type(len(known) - 1))
 
     def scores(self, model: Any, X: Any) -> Floats:
         """Return a column of scores for each threshold."""

@@ -1,5 +1,6 @@
 """The out-of-fold predictions of every candidate, from which all results are read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,6 +32,7 @@ class Predictions:
     truth: Array  # positions among the classes, or a boolean matrix
     weights: Floats | None
     fold_sizes: Codes
+    n_tested: int  # the number of distinct samples in the test sets
     # Entries with the same number are resampled together. Those of weight 0 have the number
     # n_groups, and are never drawn.
     groups: Codes
@@ -42,10 +44,11 @@ class Predictions:
     default_thresholds: list[float] | None  # of each candidate, for the other columns
     # The positions of the classes that an average runs over, if some of them are never true.
     averaged: Codes | None = None
+    actions: Sequence[Any] = ()  # the other columns of a cost matrix, such as "review"
 
     @property
     def target(self) -> Target:
-        return Target(self.classes, self.truth.ndim == 2, self.positive)
+        return Target(self.classes, self.truth.ndim == 2, self.positive, self.actions)
 
     @property
     def succeeded(self) -> list[int]:
@@ -74,17 +77,19 @@ class Predictions:
         """Have all candidates averaged over the same classes, whichever of them each predicts."""
         if self.target.is_multilabel:
             return
-        true = np.unique(self.truth)
-        if len(true) < len(self.classes):
-            seen: Codes = np.arange(len(self.classes))
+        true, n_classes = np.unique(self.truth), len(self.classes)
+        if self.actions and all(self._output(at).max() < n_classes for at in self.succeeded):
+            self.actions = ()
+        if len(true) < n_classes or self.actions:
+            seen: Codes = np.arange(n_classes)
             if self.tuned is None:
                 seen = np.unique(np.concatenate([true, *map(self._output, self.succeeded)]))
-            self.averaged = seen if len(seen) > len(true) else None
+            self.averaged = seen[seen < n_classes] if len(seen) > len(true) else None
 
     def perfect(self) -> IndicatorMatrix:
         """Return perfect predictions, which tell the task and all the classes of ``y``."""
         truth = self._labelled(self.truth if self.truth.ndim == 2 else np.arange(len(self.classes)))
-        return quiet_matrix(truth, truth, pos_label=self.pos_label)
+        return quiet_matrix(truth, truth, pos_label=self._named_positive)
 
     def only(self, candidate: int) -> Self:
         """Return these predictions without the other candidates', to send to a worker."""
@@ -120,13 +125,13 @@ class Predictions:
         else:
             predicted = self._output(candidate)
         labels = None
-        if self.averaged is not None and operator not in ("binary", "overall"):
+        if self.averaged is not None and (self.actions or operator not in ("binary", "overall")):
             labels = self._names[self.averaged]
         return quiet_matrix(
             self._labelled(self.truth),
             self._labelled(predicted),
             labels=labels,
-            pos_label=self.pos_label,
+            pos_label=self._named_positive,
             sample_weight=self.weights,
         )
 
@@ -146,7 +151,16 @@ class Predictions:
 
     @property
     def _names(self) -> Labels:
-        return as_labels(self.classes, "y")
+        names = as_labels(self.classes, "y")
+        if not self.actions:
+            return names
+        own = [*names.tolist(), *self.actions]  # labels are of one type
+        has_text = any(isinstance(name, str) for name in own)
+        return as_labels(np.array(list(map(str, own)) if has_text else own), "y")
+
+    @property
+    def _named_positive(self) -> Any:
+        return None if self.actions else self.pos_label
 
     def _output(self, candidate: int) -> Array:
         output = self.outputs[candidate]
@@ -162,7 +176,7 @@ class Predictions:
             return names[values]
         categories: Any = pd.Index(names)
         labels = pd.Categorical.from_codes(values.astype(np.intp), categories)
-        if self.order is not None:
+        if self.order is not None and not self.actions:
             labels = labels.set_categories(pd.Index(self.order), ordered=True)
         return pd.Series(labels)
 

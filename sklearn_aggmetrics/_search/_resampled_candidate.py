@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._counting import CountTable
+from .._counting._batched import scaled
 from .._counting._by_group import GroupCounts
 from .._counting._by_threshold import Sweep, two_class_table
 from .._counting._ragged import Ragged
@@ -35,16 +36,11 @@ class FixedCandidate:
 
     def choose(self, copies: Array) -> tuple[Floats, Floats]:
         """Return the gain in each resample, and its thresholds, of which there are none."""
-        gains = np.concatenate([self.criterion.gains(table) for table in self._tables(copies)])
+        gains = np.concatenate([self.criterion.gains(table) for table in self.tables(copies)])
         return gains, np.empty((len(copies), 0))
 
-    def evaluate(self, copies: Array, thresholds: Floats) -> tuple[Floats, Cells]:
-        """Return the value and the cells of each resample."""
-        found = [(self.criterion.values(table), table.cells) for table in self._tables(copies)]
-        values, cells = zip(*found, strict=True)
-        return np.concatenate(values), np.concatenate(cells, axis=1)
-
-    def _tables(self, copies: Array) -> Iterator[CountTable]:
+    def tables(self, copies: Array, thresholds: Floats | None = None) -> Iterator[CountTable]:
+        """Yield the counts of the resamples, a batch at a time."""
         parts = self.criterion.parts
         for at in _batches(len(copies), max(copies.shape[1], self.counts.width(parts))):
             yield self.counts.table(copies[at].astype(np.float64), parts)
@@ -79,15 +75,13 @@ class TunedCandidate:
                 gains[at], thresholds[at] = self.objective.sign * value, found
         return gains, thresholds
 
-    def evaluate(self, copies: Array, thresholds: Floats) -> tuple[Floats, Cells]:
-        """Return the value and the cells of each resample, at its own thresholds."""
-        values, cells = [], []
+    def tables(self, copies: Array, thresholds: Floats) -> Iterator[CountTable]:
+        """Yield the counts of each resample at its own thresholds, as a batch of one."""
         for drawn, own in zip(copies, thresholds, strict=True):
             data = self.data.reweighted(self.predictions.weights_of(drawn))
-            table = data.table(own if len(own) > 1 else own[0], self.criterion.parts)
-            values.append(self.criterion.values(table))
-            cells.append(table.cells)
-        return np.array(values), np.stack(cells, axis=1)
+            yield scaled(
+                data.table(own if len(own) > 1 else own[0], self.criterion.parts), np.ones(1)
+            )
 
     def _sweep(self, column: int, scores: Floats, copies: Array) -> tuple[Floats, Floats, Cells]:
         """Find one column's best threshold in all the resamples, from one sort of its scores.

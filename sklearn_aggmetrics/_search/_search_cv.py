@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._decisions._constraints import warn_if_limits_are_averaged
 from .._evaluation._score import score
 from .._measures import MeasureLike, rule_for_choosing
 from .._measures._averaging import Undefined, warn_if_averaged
@@ -229,6 +230,8 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         criterion.check_applies(perfect)
         warn_if_averaged(self.pos_label, criterion.operator)
         warn_if_costs_cancel(outline, criterion.measure, criterion.operator)
+        if self.operator == "auto" and criterion.operator == "macro" and outline.task == "binary":
+            warn_if_limits_are_averaged(criterion.constraints, "Pass pos_label=")
         candidates = list_candidates(self.param_grid, self.n_iter, self.random_state)
         fit_params, split_params, weights = self._route(params)
         # scikit-learn's splitters can't read every container that we can.
@@ -239,6 +242,7 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         predictions = lay_out(
             y, outline, splits, weights, groups, self.pos_label, criterion.thresholded_as, tunes
         )
+        predictions.actions = criterion.read_actions(outline, tunes)
 
         raises = isinstance(self.error_score, str)
         fitter = FoldFitter(predictions.target, tunes, raises)
@@ -359,7 +363,8 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -----
         The estimate errs a little on the cautious side, since the models of the folds are fitted
         on fewer samples than ``best_estimator_``. Constraints bind the choice in each resample,
-        but need not hold on the samples that are scored.
+        but need not hold on the samples that are scored. A total, such as a profit, is for as
+        many samples as ``best_score_`` is.
 
         With ``tune_threshold``, multiclass data takes one search for thresholds for each
         candidate and resample, which can take minutes in all. So does multilabel data with

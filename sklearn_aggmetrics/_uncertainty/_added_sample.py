@@ -130,6 +130,8 @@ def _pairs_of_classes(whole: CountTable, result: Resampled, weights: Cells) -> C
     y, p = (side.ravel() for side in np.meshgrid(classes, classes))
     if schema.is_one_vs_rest:  # a class that is never true is not part of the population
         support = np.append(whole.cells[0, 0] + whole.cells[2, 0], np.ones(len(whole.others)))
+        if (entries := whole.confusion) is not None:  # which tells of the classes left out too
+            support = np.bincount(entries.true, entries.weights[0], len(whole.classes))
         y, p = y[support[y] > 0], p[support[y] > 0]
     kind = Ordinal if whole.task == "ordinal" else SingleLabel
     data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)

@@ -218,13 +218,14 @@ def test_the_bound_is_exact_among_many_thresholds(name, limit):
     ],
 )
 def test_a_confident_limit_holds_in_the_population(name, limit, in_population):
-    held = {None: [], 0.95: []}
-    for seed, level in itertools.product(range(60), held):
+    def share_held(level, n_data_sets):
         options = {"at_least": {name: limit}, "confidence_level": level}
-        found = agg.best_threshold(*calibrated(500, seed), "recall", **options)
-        held[level].append(in_population(found.threshold) >= limit)
-    assert np.mean(held[None]) < 0.7
-    assert np.mean(held[0.95]) >= 0.9
+        data_sets = (calibrated(500, seed) for seed in range(n_data_sets))
+        found = (agg.best_threshold(*data, "recall", **options) for data in data_sets)
+        return np.mean([in_population(best.threshold) >= limit for best in found])
+
+    assert share_held(None, 300) < 0.7
+    assert share_held(0.95, 60) >= 0.9
 
 
 @pytest.mark.parametrize("key", ["precision", "mcc", "f1_macro", "accuracy"])

@@ -314,6 +314,16 @@ def test_other_keys_are_drawn_as_sorted_dots(pyplot):
     assert list(ax.lines[0].get_xdata()) == [1, 0.5]
 
 
+@pytest.mark.parametrize("key", ["region", "day"])
+def test_a_total_has_axes_of_its_own(log, pyplot, key):
+    report = agg.evaluate(log.y, log.p, ["recall", lambda tp, fp: 95 * tp - fp, "f1"], by=log[key])
+    shares, totals = report.plot()
+    values = report.to_frame()["value"]
+    assert [len(ax.lines) for ax in (shares, totals)] == [2, 1]
+    drawn = totals.lines[0].get_data()[key == "day"]
+    assert sorted(drawn) == sorted(values[1::3])
+
+
 def test_many_segments_are_drawn_by_their_extremes(pyplot):
     y, p = np.ones(10_000, dtype=int), (np.arange(100) < np.arange(100)[:, None]).ravel()
     ax = agg.evaluate(y, p, "recall", by=np.arange(10_000) // 100).plot()

@@ -203,3 +203,16 @@ def test_each_label_has_the_better_of_always_and_never_as_its_baseline():
         guesses = np.ones(len(y)), np.zeros(len(y))
         values = [agg.score(y == row.label, guess, row.measure, **data) for guess in guesses]
         assert row.baseline == pytest.approx(max(values) if row.measure == "f1" else min(values))
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], ["a", "b", "c"]], ids=str)
+@pytest.mark.parametrize("reviews", [False, True])
+def test_the_baseline_of_costs_tries_every_column(classes, reviews):
+    costs = pd.DataFrame([[0, 9, 1], [9, 0, 1], [9, 9, 0]], classes, classes)
+    costs["review"] = [0.5, 3, 3]
+    y = np.array(classes)[[0, 0, 0, 0, 0, 1, 0, 1, 1, 1]]  # the third class never occurs
+    p = [*y.tolist()[:-1], "review" if reviews else classes[0]]
+    by = np.repeat([0, 1, 2], [6, 2, 2])
+    frame = agg.evaluate(y, p, agg.cost_measure(costs), by=by, baseline=True).to_frame()
+    assert frame["baseline"].tolist() == pytest.approx([5.5 / 6, 1, 0])
+    assert frame["value"].tolist() == pytest.approx([0, 0, 1.5 if reviews else 4.5])

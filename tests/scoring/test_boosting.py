@@ -247,3 +247,11 @@ def test_options_are_checked_and_pickled(make):
         make("selection_rate")
     with pytest.raises(ValueError, match="classes has 3 entries"):
         make("f1", classes=["a", "b", "c"])([0, 1], [0.2, 0.7])
+
+
+def test_a_measure_that_cannot_move_is_warned_of():
+    X, y, X_val, y_val = split(2)
+    metric = agg.xgboost_metric("f1", threshold=0.99)
+    model = need("xgboost").XGBClassifier(n_estimators=ROUNDS, eval_metric=metric, n_jobs=1)
+    with pytest.warns(agg.MeasureWarning, match="predicted one class.*threshold='best'"):
+        model.set_params(learning_rate=0.01).fit(X, y, eval_set=[(X_val, y_val)], verbose=False)

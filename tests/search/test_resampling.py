@@ -175,3 +175,34 @@ def test_warnings_say_why_the_corrected_score_is_unreliable():
     y = (np.arange(80) < 2) * 1
     with pytest.warns(MeasureWarning, match="lack a class"):
         assert fitted(y[:, None], y, cv=2).corrected_score().estimate == 1
+
+
+@pytest.mark.parametrize("tune", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("task", ["binary", "multilabel"])
+def test_a_corrected_total_is_of_all_the_samples(task, weighted, tune):
+    def earned(tp, fp):
+        return 9 * tp - fp
+
+    def earned_per_sample(tp, fp, fn, tn):
+        return (9 * tp - fp) / (tp + fp + fn + tn)
+
+    X, y = noisy_scores(task, 200)
+    weights = np.random.default_rng(0).uniform(1, 5, len(y)) if weighted else np.ones(len(y))
+    total, mean = (
+        fitted(X, y, {"sample_weight": weights}, measure=measure, tune_threshold=tune)
+        .corrected_score(n_resamples=100)
+        .estimate
+        for measure in (earned, earned_per_sample)
+    )
+    assert total == pytest.approx(mean * weights.sum())
+
+
+def test_a_total_over_repeated_splits_is_warned_of():
+    X, y = noisy_scores("binary")
+    cv = RepeatedKFold(n_splits=2, n_repeats=3, random_state=0)
+    with pytest.warns(MeasureWarning, match="each sample 3 times"):
+        fitted(X, y, measure=lambda tp, fp: 9 * tp - fp, cv=cv)
+    with pytest.warns(MeasureWarning, match="each sample 3 times"):
+        fitted(X, y, at_most={lambda fp: fp: 1000}, cv=cv)
+    fitted(X, y, measure=lambda tp, fp, fn, tn: (9 * tp - fp) / (tp + fp + fn + tn), cv=cv)
