@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from pathlib import Path
 
 import sklearn_aggmetrics
@@ -72,3 +73,12 @@ def test_no_private_name_of_scikit_learn_is_imported():
         if name[0] == "sklearn" and any(part.startswith("_") for part in name)
     }
     assert private == set()
+
+
+def test_the_map_names_every_file_and_no_other():
+    text = (Path(__file__).parents[1] / "doc" / "contributing.rst").read_text(encoding="utf-8")
+    sections = dict(re.findall(r"^``(\w+)/``:.*\n((?:    .*\n)+)", text, flags=re.MULTILINE))
+    assert sections.keys() == {path.parent.name for path in ROOT.glob("*/__init__.py")}
+    for folder, section in sections.items():
+        files = {path.stem for path in (ROOT / folder).glob("*.py")}
+        assert set(re.findall(r"``(_\w+)``", section)) | {"__init__"} == files

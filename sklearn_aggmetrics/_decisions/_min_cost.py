@@ -1,12 +1,10 @@
 """``MinCostClassifier``: the decision of least expected cost."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import get_tags
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,11 +14,12 @@ from .._input._cost_matrix import CostMatrix, check_one_order, read_cost_matrix
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, positions, read_labels, union
 from .._typing import Array, Floats, Labels
+from ._meta_classifier import MetaClassifier
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
 
-class MinCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class MinCostClassifier(MetaClassifier):
     """Predict the class, or another action, whose expected cost is least.
 
     The expected cost of an action is its column of the cost matrix, weighted by the predicted
@@ -198,16 +197,6 @@ class MinCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return float(super().score(X, y, sample_weight))
         return -mean_cost(y, self.predict(X), self.cost_matrix_, sample_weight=sample_weight)
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features seen in ``fit``."""
-        return int(self.estimator_.n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the features seen in ``fit``."""
-        return np.asarray(self.estimator_.feature_names_in_)
-
     def get_metadata_routing(self) -> Any:
         """Say where the parameters of the methods go.
 
@@ -225,11 +214,8 @@ class MinCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags = replace(inner.input_tags)
-        tags.non_deterministic = inner.non_deterministic
-        if inner.classifier_tags is not None:
-            tags.classifier_tags = replace(inner.classifier_tags, multi_label=False)
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
         return tags
 
     def _probabilities(self, X: Any, caller: str, params: dict[str, Any]) -> Any:

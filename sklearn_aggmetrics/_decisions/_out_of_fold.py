@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 from .._input._containers import dense, shape_of, take
 from .._input._frames import is_arrow
 from .._typing import Bools, Codes, Floats
+from ._meta_classifier import Split
 
 
 def score_fold(
@@ -20,7 +21,7 @@ def score_fold(
     X: Any,
     y: Any,
     truth: Bools,
-    split: tuple[Codes, Codes],
+    split: Split,
     params: dict[str, Any],
     scores_of: Callable[[Any, Any], Floats],
 ) -> tuple[Floats, Bools]:

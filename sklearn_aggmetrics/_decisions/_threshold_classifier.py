@@ -7,12 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import check_cv
-from sklearn.utils import get_tags, indexable
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,13 +30,14 @@ from ._classifier_scores import (
     label_scores,
 )
 from ._constraints import read_constraints, warn_if_limits_are_averaged
+from ._meta_classifier import CrossValidatedClassifier
 from ._out_of_fold import score_fold
 from ._target import read_target, read_truth
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 
 
-class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
     """A classifier whose thresholds are tuned on out-of-fold scores.
 
     The thresholds are those that :func:`best_threshold` finds for the pooled scores of all folds.
@@ -206,8 +204,13 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
             )
         fit_params, split_params, weights = self._route(params)
         weights = read_samples(len(truth), weights, None)[0].weights
-        splits = self._split(X, y, split_params)
+        splits = self._splits(X, y, split_params)
         held_out = np.concatenate([test for _, test in splits])
+        if self.confidence_level is not None and np.bincount(held_out).max(initial=0) > 1:
+            raise ValueError(
+                "cv holds some samples out more than once, so confidence_level would count them "
+                "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
+            )
 
         model = clone(self.estimator).fit(X, y, **fit_params)
         method = choose_method(model, self.response_method)
@@ -292,73 +295,14 @@ class PerLabelThresholdClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEst
             return (margins > 0).astype(np.int64 if self._dtype.kind == "O" else self._dtype)
         return np.asarray(self.classes_[(margins > 0).astype(np.intp)])
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features seen in ``fit``."""
-        return int(self.estimator_.n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the features seen in ``fit``."""
-        return np.asarray(self.estimator_.feature_names_in_)
-
-    def get_metadata_routing(self) -> Any:
-        """Say where the parameters of ``fit`` go.
-
-        Returns
-        -------
-        routing : MetadataRouter
-        """
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(estimator=self.estimator, method_mapping=_from_fit("fit"))
-            .add(splitter=self.cv, method_mapping=_from_fit("split"))
-        )
-
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags = replace(inner.input_tags)
-        tags.non_deterministic = inner.non_deterministic
-        tags.classifier_tags.multi_class = (
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class &= (
             self.operator != "binary"
             and self.response_method != "decision_function"
             and hasattr(self.estimator, "predict_proba")
         )
-        if inner.classifier_tags is not None:
-            tags.classifier_tags.multi_class &= inner.classifier_tags.multi_class
-            tags.classifier_tags.multi_label = inner.classifier_tags.multi_label
-            tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
         return tags
-
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
-        """Return the parameters of the classifier and the splitter, and the tuning's weights."""
-        if not get_config()["enable_metadata_routing"]:
-            rest = {name: value for name, value in params.items() if name != "groups"}
-            groups = {"groups": params["groups"]} if "groups" in params else {}
-            return rest, groups, params.get("sample_weight")
-        routed = process_routing(self, "fit", **params)
-        # An enclosing router hands over what this one asked for under its plain name.
-        asked = super().get_metadata_routing().fit.requests["sample_weight"]
-        weights = params.get("sample_weight") if asked else None
-        return dict(routed.estimator.fit), dict(routed.splitter.split), weights
-
-    def _split(self, X: Any, y: Any, params: dict[str, Any]) -> list[Any]:
-        """Return the positions of the training and the held-out samples of each fold."""
-        given, every = (
-            check_cv(self.cv, y, classifier=True).split(X, y, **params),
-            np.arange(y.shape[0]),
-        )
-        splits = [(every[train], every[test]) for train, test in given]
-        if not splits:
-            raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
-        repeats = np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1
-        if repeats and self.confidence_level is not None:
-            raise ValueError(
-                "cv holds some samples out more than once, so confidence_level would count them "
-                "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
-            )
-        return splits
 
     def _tune_labels(
         self, data: ThresholdInput, tuned: Bools, method: str, objective: Objective
@@ -435,7 +379,3 @@ def _margins(scores: Floats, thresholds: Floats, tuned: Bools, method: str) -> F
     at_threshold = np.where(reaches, 1, -1) * np.finfo(np.float64).tiny
     with np.errstate(invalid="ignore"):
         return np.where(scores == thresholds, at_threshold, scores - thresholds)
-
-
-def _from_fit(callee: str) -> Any:
-    return MethodMapping().add(caller="fit", callee=callee)

@@ -13,14 +13,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._decisions._classifier_scores import choose_method
+from .._decisions._meta_classifier import Split
 from .._decisions._out_of_fold import samples_of, take_columns
 from .._input._containers import shape_of, take
 from .._progress import progress
-from .._typing import Array, Codes
+from .._typing import Array
 from ..exceptions import brief, warn
 from ._outputs import Target, compact
-
-Split = tuple[Codes, Codes]
 
 _LONGEST_QUOTE = 1000  # characters of an estimator's error message
 

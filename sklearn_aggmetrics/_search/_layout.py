@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._counting import CountTable
 from .._decisions._classifier_scores import positive_position
+from .._decisions._meta_classifier import Split
 from .._decisions._target import read_target, read_truth
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._input import Samples
@@ -15,7 +16,6 @@ from .._input._containers import dense, read
 from .._input._samples import read_samples
 from .._typing import Array, Bools
 from .._uncertainty._resample import read_groups
-from ._fitting import Split
 from ._predictions import Predictions, quiet_matrix
 
 
@@ -30,15 +30,6 @@ def read_y(y: Any, pos_label: Any) -> tuple[Any, IndicatorMatrix]:
     if pos_label is not None and perfect.task == "binary":
         perfect._table().positive_cells()  # refuses a pos_label that is not a class
     return checked, perfect
-
-
-def read_splits(splits: Any, n_samples: int) -> list[Split]:
-    """Return the positions of the training and test samples of each split."""
-    positions = np.arange(n_samples)
-    found = [(positions[train], positions[test]) for train, test in splits]
-    if not found:
-        raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
-    return found
 
 
 def lay_out(

@@ -3,22 +3,18 @@
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.model_selection import check_cv
-from sklearn.utils import get_tags, indexable
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._decisions._constraints import warn_if_limits_are_averaged
+from .._decisions._meta_classifier import CrossValidatedClassifier
 from .._evaluation._score import score
 from .._measures import MeasureLike, rule_for_choosing
 from .._measures._averaging import Undefined, warn_if_averaged
@@ -33,7 +29,7 @@ from ._choice import choose
 from ._corrected_score import corrected_interval
 from ._criterion import Criterion, judge
 from ._fitting import FoldFitter, configured, fit_candidates, list_candidates
-from ._layout import lay_out, read_splits, read_y
+from ._layout import lay_out, read_y
 from ._predictions import Predictions
 from ._rank import rank_candidates
 
@@ -50,7 +46,7 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class MeasureSearchCV(CrossValidatedClassifier):
     """Choose a classifier's parameters, and its thresholds, on pooled out-of-fold predictions.
 
     Each candidate is fitted once on each fold. Its predictions for all the folds are counted
@@ -162,6 +158,7 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     True
     """
 
+    _fitted_name = "best_estimator_"
     # With metadata routing, the counts take the weights unless they are told not to.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
@@ -236,8 +233,7 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         fit_params, split_params, weights = self._route(params)
         # scikit-learn's splitters can't read every container that we can.
         labels = y if outline.task == "multilabel" else np.asarray(y)
-        splitter = check_cv(self.cv, labels, classifier=True)
-        splits = read_splits(splitter.split(X, labels, **split_params), y.shape[0])
+        splits = self._splits(X, labels, split_params)
         groups, tunes = split_params.get("groups"), bool(self.tune_threshold)
         predictions = lay_out(
             y, outline, splits, weights, groups, self.pos_label, criterion.thresholded_as, tunes
@@ -483,38 +479,6 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
         return float(self.measure_.sign * value)
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features seen in ``fit``."""
-        return int(self.best_estimator_.n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the features seen in ``fit``."""
-        return np.asarray(self.best_estimator_.feature_names_in_)
-
-    def get_metadata_routing(self) -> Any:
-        """Say where the parameters of ``fit`` go.
-
-        Returns
-        -------
-        routing : MetadataRouter
-        """
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(estimator=self.estimator, method_mapping=_from_fit("fit"))
-            .add(splitter=self.cv, method_mapping=_from_fit("split"))
-        )
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags = replace(inner.input_tags)
-        tags.non_deterministic = inner.non_deterministic
-        if inner.classifier_tags is not None:
-            tags.classifier_tags = replace(inner.classifier_tags)
-        return tags
-
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_
@@ -540,19 +504,3 @@ class MeasureSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.random_state, np.random.RandomState
         ):
             read_random_state(self.random_state)
-
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
-        """Return the parameters of the estimator and the splitter, and the counts' weights."""
-        if not get_config()["enable_metadata_routing"]:
-            rest = {name: value for name, value in params.items() if name != "groups"}
-            groups = {"groups": params["groups"]} if "groups" in params else {}
-            return rest, groups, params.get("sample_weight")
-        routed = process_routing(self, "fit", **params)
-        # An enclosing router hands over what this one asked for under its plain name.
-        asked = super().get_metadata_routing().fit.requests["sample_weight"]
-        weights = params.get("sample_weight") if asked else None
-        return dict(routed.estimator.fit), dict(routed.splitter.split), weights
-
-
-def _from_fit(callee: str) -> Any:
-    return MethodMapping().add(caller="fit", callee=callee)

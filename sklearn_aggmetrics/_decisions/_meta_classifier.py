@@ -1,0 +1,81 @@
+"""What scikit-learn expects of a classifier that wraps another: tags, features and routing."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from .._typing import Array, Codes
+
+Split = tuple[Codes, Codes]  # the positions of the training samples, and of the test samples
+
+
+class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier that takes the same input as its ``estimator``."""
+
+    estimator: Any
+    _fitted_name = "estimator_"  # the attribute that holds the fitted copy
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features seen in ``fit``."""
+        return int(getattr(self, self._fitted_name).n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the features seen in ``fit``."""
+        return np.asarray(getattr(self, self._fitted_name).feature_names_in_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = replace(inner.input_tags)
+        tags.non_deterministic = inner.non_deterministic
+        if inner.classifier_tags is not None:
+            tags.classifier_tags = replace(inner.classifier_tags)
+        return tags
+
+
+class CrossValidatedClassifier(MetaClassifier):
+    """A classifier that chooses something on the test sets of ``cv``."""
+
+    cv: Any
+
+    def get_metadata_routing(self) -> Any:
+        """Say where the parameters of ``fit`` go.
+
+        Returns
+        -------
+        routing : MetadataRouter
+        """
+        fit, split = (MethodMapping().add(caller="fit", callee=name) for name in ("fit", "split"))
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(estimator=self.estimator, method_mapping=fit)
+            .add(splitter=self.cv, method_mapping=split)
+        )
+
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
+        """Return the parameters of the estimator and the splitter, and the counts' weights."""
+        if not get_config()["enable_metadata_routing"]:
+            rest = {name: value for name, value in params.items() if name != "groups"}
+            groups = {"groups": params["groups"]} if "groups" in params else {}
+            return rest, groups, params.get("sample_weight")
+        routed = process_routing(self, "fit", **params)
+        # An enclosing router hands over what this one asked for under its plain name.
+        asked = super().get_metadata_routing().fit.requests["sample_weight"]
+        weights = params.get("sample_weight") if asked else None
+        return dict(routed.estimator.fit), dict(routed.splitter.split), weights
+
+    def _splits(self, X: Any, y: Any, params: dict[str, Any]) -> list[Split]:
+        given = check_cv(self.cv, y, classifier=True).split(X, y, **params)
+        positions = np.arange(y.shape[0])
+        splits = [(positions[train], positions[test]) for train, test in given]
+        if not splits:
+            raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
+        return splits
