@@ -10,6 +10,7 @@ from ._diagnostics._dominance import pareto_dominance
 from ._diagnostics._findings import Finding
 from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
 from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
+from ._evaluation._base import Evaluation as _Evaluation
 from ._evaluation._counts import Counts
 from ._evaluation._cross_validation import cross_val_counts
 from ._evaluation._folds import Folds
@@ -25,6 +26,7 @@ from ._measures import (
     make_measure,
     measure_table,
 )
+from ._old_modules import restore_old_modules as _restore_old_modules
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
 from ._report._evaluate import evaluate
@@ -101,3 +103,5 @@ __all__ = [
 for _name in __all__:
     if globals()[_name].__module__.startswith(f"{__name__}._"):
         globals()[_name].__module__ = __name__
+
+_restore_old_modules({**globals(), "Evaluation": _Evaluation})

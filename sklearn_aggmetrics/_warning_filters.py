@@ -4,6 +4,7 @@ The filters belong to all threads. ``catch_warnings`` would silence the others t
 if one of them saved the filters meanwhile and restored them afterwards.
 """
 
+import copyreg
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,16 +12,26 @@ from threading import get_ident
 from typing import Any, Literal
 
 
+def _metaclass() -> type:
+    # Filters are sent to workers, which may lack this package. cloudpickle sends a local class by
+    # value, and plain pickle is told to send a class that matches nothing.
+    class OfSomeThreads(type):
+        def __subclasscheck__(cls, category: type) -> bool:
+            return get_ident() in vars(cls)["owners"]
+
+    inert: Any = type, ("NoWarning", (Warning,), {})
+    copyreg.pickle(OfSomeThreads, lambda _: inert)
+    return OfSomeThreads
+
+
+_OfSomeThreads = _metaclass()
+
+
 @contextmanager
 def warnings_of_this_thread(action: Literal["ignore", "error"], line: int = 0) -> Iterator[None]:
     """Apply a filter's action to the warnings of this thread; with ``line``, to those from it."""
     owners = {get_ident()}
-
-    class Matching(type):
-        def __subclasscheck__(cls, category: type) -> bool:
-            return get_ident() in owners
-
-    any_category: Any = Matching("AnyWarningOfOneThread", (Warning,), {})
+    any_category: Any = _OfSomeThreads("AnyWarningOfOneThread", (Warning,), {"owners": owners})
     warnings.simplefilter(action, any_category, line)
     filters: Any = warnings.filters
     try:

@@ -9,7 +9,7 @@ import sklearn_aggmetrics
 
 ROOT = Path(sklearn_aggmetrics.__file__).parent
 LAYERS = [
-    "exceptions _typing _optional _compat _warning_filters _progress",
+    "exceptions _typing _optional _compat _warning_filters _progress _old_modules",
     "_drawing",
     "_input",
     "_counting",

@@ -14,8 +14,10 @@ import numpy as np
 import pandas as pd
 
 from .._compat import is_dask
-from .._input._containers import first_numbers, take
+from .._input._containers import first_numbers, n_columns, take
 from .._input._elementwise import flatten
+from .._input._frames import column_names
+from .._input._labels import NO_LABELS, union
 from .._input._padding import read_ignore_index
 from ..exceptions import MeasureWarning, brief, listing, warn
 from ._table import CountTable
@@ -23,12 +25,18 @@ from ._table import CountTable
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
 _WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
-_FEW_SAMPLES = 20
+_FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
 
 
 def warn_of_mistakes(
-    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any], *, predicted: bool = True
+    table: CountTable,
+    y_true: Any,
+    y_pred: Any,
+    data: dict[str, Any],
+    *,
+    predicted: bool = True,
+    is_batch: bool = False,
 ) -> None:
     """Warn of the first probable mistake. Without ``predicted``, only the truth was counted."""
     # The usual fold of a search: arrays of numbered classes, each predicted right somewhere.
@@ -44,7 +52,7 @@ def warn_of_mistakes(
         return
     message = (
         _misordered_index(y_true, y_pred, data)
-        or _unmatched_labels(table)
+        or (not (is_batch and _lacks_one_number(table)) and _unmatched_labels(table))
         or _alike_labels(table)
         or _unmatched_pos_label(table)
         or _blank_label(table)
@@ -52,6 +60,7 @@ def warn_of_mistakes(
         or (predicted and _scored_padding(table, data))
         or (predicted and _unmatched_sides(table, data))
         or _misread_scores(table, y_true, y_pred, data)
+        or _columns_in_sorted_order(table, y_true, y_pred, data)
     )
     if message:
         warn(message, MeasureWarning)
@@ -130,6 +139,11 @@ def _alike_labels(table: CountTable) -> str | None:
     return None
 
 
+def alike_keys(keys: tuple[Any, ...]) -> list[str] | None:
+    """Return some keys of segments that seem to be spellings of one name."""
+    return next((group for group in alike_spellings(keys) if any(_are_one_name(group))), None)
+
+
 def _are_one_name(group: list[str]) -> Iterator[bool]:
     """Yield signs that spellings which all occur in the truth are still one class."""
     cleaned = [_cleaned(label) for label in group]
@@ -138,6 +152,11 @@ def _are_one_name(group: list[str]) -> Iterator[bool]:
         yield any(f"{label}.0" in cleaned for label in cleaned)
     else:
         yield len(cleaned[0]) > _SHORT
+
+
+def _lacks_one_number(table: CountTable) -> bool:
+    """One rare class is often absent from a batch, and a number can't be misspelled."""
+    return len(table.labels) == 1 and table.labels.dtype.kind in "iu"
 
 
 def _unmatched_labels(table: CountTable) -> str | None:
@@ -275,6 +294,33 @@ def _misread_scores(
             f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}."
         )
     return None
+
+
+def _columns_in_sorted_order(
+    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any]
+) -> str | None:
+    """Notice that ``labels`` names the columns in its order, but they are in a model's."""
+    if data.get("labels") is None or not table.schema.is_one_vs_rest or data.get("elementwise"):
+        return None
+    labels, ordered = table.labels, union(table.labels, NO_LABELS)
+    if np.array_equal(labels, ordered) or column_names(y_pred) is not None or is_dask(y_true):
+        return None
+    scores = first_numbers(y_pred, _MANY_SAMPLES, complete=False)
+    if scores is None or scores.shape[1] != len(labels) or n_columns(y_true) > 1:
+        return None
+    truth = pd.Index(np.asarray(take(y_true, slice(len(scores))), dtype=object).ravel())
+    as_given, as_sorted = (
+        pd.Index(names, dtype=object).get_indexer(truth) == scores.argmax(axis=1)
+        for names in (labels, ordered)
+    )
+    gain, n_different = as_sorted.sum() - as_given.sum(), np.count_nonzero(as_sorted != as_given)
+    if gain <= 3 * np.sqrt(n_different):
+        return None
+    return (
+        f"labels names the columns of scores in its own order ({listing(labels)}), but they fit "
+        "the truth far better in sorted order, as predict_proba gives them. To name them, pass "
+        "pandas.DataFrame(scores, columns=model.classes_)."
+    )
 
 
 def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> str | None:

@@ -97,7 +97,8 @@ def best_threshold(
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each sample.
     labels : array-like, default=None
-        The labels to score, or the class of each column of ``y_score``.
+        The labels to score. If ``y_score`` is an array with a column for each class, it is the
+        class of each column; to score only some classes, name the columns in a DataFrame.
     mask : array-like of bool, default=None
         True for the samples, or the entries of multilabel data, that are observed.
     undefined : str or float, default="warn"
@@ -248,6 +249,12 @@ def _infeasible_error(
 
 
 def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Optimum) -> str:
+    if data.multiclass is not None:
+        return (
+            f"The search found no thresholds with a better {objective.measure.name} than always "
+            "predicting one class. Check that the columns of scores are in the order of the "
+            "classes. For a cost matrix, MinCostClassifier may do better."
+        )
     ways = []
     for side, flags in zip(("positive", "negative"), optimum.constant.T, strict=True):
         if np.ndim(flags) and flags.any():

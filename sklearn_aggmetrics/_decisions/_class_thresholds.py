@@ -13,11 +13,13 @@ import pandas as pd
 
 from .._counting import Confusion, CountTable
 from .._counting._by_prediction import count_pairs, table_of_pairs
+from .._diagnostics._constant_models import best_constant
 from .._input._class_scores import highest_ratio
 from .._input._containers import dense
 from .._measures._averaging import score_table
 from .._progress import progress
 from .._typing import Array, Bools, Codes, Floats
+from ._choice import Optimum
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 
@@ -35,22 +37,24 @@ _PASSES, _PASSES_TO_FEASIBLE = 2, 10
 _MANY_CLASSES = 20  # with more, each fold makes a single pass, which halves the time
 _PREDICTIONS_AT_ONCE = 2**20
 _ROUNDING = 1e-12
+_TINY = 1e-30
 
 
-def class_thresholds(
-    data: ThresholdInput, objective: Objective, verbose: int
-) -> tuple[Floats, bool]:
-    """Return thresholds that add up to 1, and whether they meet the constraints."""
+def class_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
+    """Find thresholds that add up to 1."""
     problem = _Problem.of(data, objective)
-    family = _family(data)
+    family = np.vstack([_family(data), _by_cost(problem)])
     thresholds, missed = problem.best_of(family)
     if len(thresholds) <= MOST_FREE_CLASSES:
         problem = replace(problem, probabilities=dense(problem.probabilities))
         has_enough = problem.counts.sum() >= _LEAST_SAMPLES * len(thresholds)
         if missed or (has_enough and _freeing_pays(problem, family, verbose)):
             thresholds, missed = problem.best_of(np.array([thresholds, problem.freed(thresholds)]))
+    if (constant := problem.constant_as_good_as(thresholds)) is not None:
+        thresholds, missed = problem.best_of(np.array([thresholds, constant]))
     assert data.multiclass is not None
-    return thresholds[data.multiclass.order], not missed
+    is_constant = np.array([constant is not None, False])
+    return Optimum(thresholds[data.multiclass.order], is_constant, not missed, is_exact=False)
 
 
 def _family(data: ThresholdInput) -> Floats:
@@ -73,6 +77,30 @@ def _family(data: ThresholdInput) -> Floats:
     # Nothing speaks for favouring a class that has no sample.
     highest = np.nan_to_num(np.fmax.reduce(logs, axis=1, keepdims=True))
     return _normalised(np.exp(np.where(np.isnan(logs), highest, logs)))
+
+
+def _by_cost(problem: "_Problem") -> Floats:
+    """Return powers of the cost of missing each class; none unless the measure is a cost.
+
+    If that cost does not depend on what is predicted, the power -1 is the Bayes decision.
+    """
+    costs, classes, columns = (
+        problem.objective.measure._costs,
+        problem.like.classes,
+        problem.columns,
+    )
+    if costs is None or len(columns) > MOST_FREE_CLASSES:
+        return np.empty((0, len(columns)))
+    true, predicted = (side.ravel() for side in np.meshgrid(columns, columns, indexing="ij"))
+    try:
+        each = costs.for_schema(problem.like.schema).of_pairs(classes, true, predicted)
+    except ValueError:  # a class that has a column of scores need not have a row of costs
+        return np.empty((0, len(columns)))
+    each = each.reshape(len(columns), -1)
+    missed = each.mean(axis=1) - each.diagonal()
+    if missed.max() <= 0:
+        return np.empty((0, len(columns)))
+    return _normalised((missed / missed.max()).clip(min=1e-6) ** -_POWERS[1:, None])
 
 
 @dataclass(slots=True)
@@ -142,6 +170,27 @@ class _Problem:
         gains, missed = np.concatenate(judged, axis=1)
         at = _first_best(gains, missed)
         return candidates[at], float(missed[at])
+
+    def constant_as_good_as(self, thresholds: Floats) -> Floats | None:
+        """Return thresholds that favour one class without limit, if always predicting it does as
+        well as these and meets the constraints."""
+        measure, operator, undefined, _, _ = self.objective
+        batch = np.zeros((1, 1), dtype=np.intp)
+        entries = self.count(self.predictions(thresholds[None]), batch, 1)
+        table = table_of_pairs(entries, self.like, (*self.objective.parts, "confusion"))
+        best = best_constant(table, measure, operator, undefined)
+        if best is None or not best.chosen.any() or best.chosen.argmax() not in self.columns:
+            return None
+        is_chosen = self.columns == best.chosen.argmax()
+        always = self.count(np.full((1, len(self.true)), is_chosen.argmax()), batch, 1)
+        (gain,), (missed,) = self.judge(always)
+        if (
+            missed
+            or not np.isfinite(gain)
+            or gain < self.judge(entries)[0][0] - _ROUNDING * abs(gain)
+        ):
+            return None
+        return _normalised(np.where(is_chosen, _TINY, 1.0))
 
     def freed(self, thresholds: Floats, passes: int = _PASSES) -> Floats:
         """Move one class's threshold at a time, for as long as that helps."""

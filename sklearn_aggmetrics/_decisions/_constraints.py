@@ -65,6 +65,11 @@ class Constraints:
     def __bool__(self) -> bool:
         return bool(self.items)
 
+    def need_positive_class(self, operator: str) -> bool:
+        """Tell whether, on two classes, some limit is on the positive one."""
+        own = [item.operator for item in self.items]
+        return "binary" in own or ("auto" in own and operator in ("binary", "overall"))
+
     def parts(self, operator: str) -> Parts:
         """Return the parts of a count table that ``met`` needs."""
         parts: list[Any] = []

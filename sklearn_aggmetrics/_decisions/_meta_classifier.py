@@ -1,5 +1,7 @@
 """What scikit-learn expects of a classifier that wraps another: tags, features and routing."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +12,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from .._evaluation._folds import as_index
+from .._measures import Measure, get_measure
 from .._typing import Array, Codes
 
 Split = tuple[Codes, Codes]  # the positions of the training samples, and of the test samples
@@ -60,6 +64,9 @@ class CrossValidatedClassifier(MetaClassifier):
             .add(splitter=self.cv, method_mapping=split)
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: _with_measures(name, value) for name, value in super().__getstate__().items()}
+
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
         """Return the parameters of the estimator and the splitter, and the counts' weights."""
         if not get_config()["enable_metadata_routing"]:
@@ -75,7 +82,21 @@ class CrossValidatedClassifier(MetaClassifier):
     def _splits(self, X: Any, y: Any, params: dict[str, Any]) -> list[Split]:
         given = check_cv(self.cv, y, classifier=True).split(X, y, **params)
         positions = np.arange(y.shape[0])
-        splits = [(positions[train], positions[test]) for train, test in given]
+        splits = [(positions[as_index(train)], positions[as_index(test)]) for train, test in given]
         if not splits:
             raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
         return splits
+
+
+def _with_measures(name: str, value: Any) -> Any:
+    """Replace a parameter's bare formulas by measures, which pickle even if they are lambdas."""
+    if name == "measure" and isinstance(value, tuple):
+        return tuple(_with_measures(name, part) for part in value)
+    if name == "measure" and callable(value) and not isinstance(value, Measure):
+        with suppress(TypeError, ValueError):  # fit reports a bad formula
+            return get_measure(value)
+    if name in ("at_least", "at_most") and isinstance(value, Mapping):
+        return {_with_measures("measure", key): limit for key, limit in value.items()}
+    if name == "_rules":  # the parameters as a search was fitted with them
+        return {key: _with_measures(key, rule) for key, rule in value.items()}
+    return value

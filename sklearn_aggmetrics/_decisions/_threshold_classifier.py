@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,6 +33,7 @@ from ._classifier_scores import (
 from ._constraints import read_constraints, warn_if_limits_are_averaged
 from ._meta_classifier import CrossValidatedClassifier
 from ._out_of_fold import score_fold
+from ._refit import warn_if_refit_differs
 from ._target import read_target, read_truth
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
@@ -60,7 +62,8 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         How many folds to fit at once.
     pos_label : label, default=None
         The one of two classes whose score the threshold applies to. By default it is the second
-        of ``classes_``; under "binary" it is 1, and strings need it named.
+        of ``classes_``. If the measure, a limit or ``prevalence`` concerns the positive class, it
+        is 1, and strings need it named.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The scores to use. "auto" takes the first of the two that the classifier has.
     undefined : str or float, default="warn"
@@ -191,9 +194,12 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         check_verbose(self.verbose)
         order = category_order(y)
         X, y = indexable(X, read_target(y))
-        truth, classes, positive = read_truth(y, self.pos_label, objective.operator)
+        thresholded_as = objective.operator
+        if constraints.need_positive_class(thresholded_as) or isinstance(self.prevalence, Real):
+            thresholded_as = "binary" if len(y.shape) == 1 and len(set(y)) <= 2 else thresholded_as
+        truth, classes, positive = read_truth(y, self.pos_label, thresholded_as)
         is_multiclass = positive is None and len(y.shape) == 1
-        warn_if_averaged(self.pos_label, objective.operator)
+        warn_if_averaged(self.pos_label, thresholded_as)
         if positive is not None:
             if objective.operator == "macro":
                 warn_if_limits_are_averaged(constraints, "Pass operator='binary'")
@@ -229,7 +235,8 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         keywords = {"sample_weight": weights, "prevalence": self.prevalence}
         if is_multiclass:
             tuned = np.ones(len(classes), dtype=bool)
-            data = _read_multiclass(y[held_out], scores, classes, order, keywords)
+            pair = partial(_read_multiclass, y[held_out], classes, order, keywords)
+            data = pair(scores)
             thresholds = find_thresholds(data, objective, self.verbose)
         else:
             counted = truth if weights is None else truth[weights > 0]
@@ -239,8 +246,13 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
                 target = truth if names is None else pd.DataFrame(truth, columns=names)
             else:  # costs and prevalence know the classes by their names
                 target, keywords["pos_label"] = y[held_out], positive
-            data = ThresholdInput.read(target, _fix_untuned(scores, tuned, method), **keywords)
+            pair = partial(_read_labels, target, tuned, method, keywords)
+            data = pair(scores)
             thresholds = self._tune_labels(data, tuned, method, objective)
+        if tuned.all() and not isinstance(self.estimator, FrozenEstimator):
+            sides = data, pair(scores_of(model, X)[held_out])
+            before, after = (side.table(thresholds, objective.parts) for side in sides)
+            warn_if_refit_differs(before, after, objective)
         self.thresholds_, self.best_score_ = thresholds, objective.at(data, thresholds)
         self.tuned_, self.estimator_, self.response_method_ = tuned, model, method
         self.classes_, self.pos_label_, self._is_multiclass = classes, positive, is_multiclass
@@ -346,7 +358,7 @@ def _check_gives_probabilities(model: Any, method: str, classes: Array) -> None:
 
 
 def _read_multiclass(
-    y: Array, probabilities: Floats, classes: Array, order: Any, keywords: dict[str, Any]
+    y: Array, classes: Array, order: Any, keywords: dict[str, Any], probabilities: Floats
 ) -> ThresholdInput:
     """Name the columns by a header, since ``labels=`` would also give the classes an order."""
     is_numbered = classes.tolist() == list(range(len(classes)))  # such a header names nothing
@@ -357,11 +369,13 @@ def _read_multiclass(
     return ThresholdInput.read(target, scores, **keywords)
 
 
-def _fix_untuned(scores: Floats, tuned: Bools, method: str) -> Floats:
+def _read_labels(
+    y: Any, tuned: Bools, method: str, keywords: dict[str, Any], scores: Floats
+) -> ThresholdInput:
     """Make the untuned labels' scores infinite, so that the others are tuned around them."""
     default = np.full(len(tuned), DEFAULT_THRESHOLDS[method])
     fixed = np.where(_margins(scores, default, tuned, method) > 0, np.inf, -np.inf)
-    return np.where(tuned, scores, fixed)
+    return ThresholdInput.read(y, np.where(tuned, scores, fixed), **keywords)
 
 
 def _score_reader(method: str, positive: Any, n_labels: int) -> "partial[Floats]":

@@ -24,8 +24,7 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
     """
     objective = objective._replace(weights=data.outline.weights)
     if data.multiclass is not None:
-        thresholds, is_feasible = class_thresholds(data, objective, verbose)
-        return Optimum(thresholds, np.zeros(2, dtype=bool), is_feasible, is_exact=False)
+        return class_thresholds(data, objective, verbose)
     if data.classes is not None:
         return _best_shared(data, objective, verbose)
     if objective.constraints:

@@ -44,7 +44,8 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
                 break
             if stem not in (UNNAMED, "mean_cost"):  # these two are names that no user chose
                 raise ValueError(
-                    f"Two different measures are named {brief(stem)}. Rename one of them."
+                    f"Two different measures are named {brief(stem)}. Name each, as with "
+                    "make_measure(fn, name=...)."
                 )
             label = f"{stem}_{number}"
         if operator is not None or measure.input == "matrix":

@@ -81,7 +81,7 @@ class Counts(Evaluation):
         0.5
         """
         table = count_addable(y_true, y_pred, data)
-        warn_of_mistakes(table, y_true, y_pred, data)
+        warn_of_mistakes(table, y_true, y_pred, data, is_batch=True)
         return cls._of(table)
 
     @classmethod

@@ -20,6 +20,11 @@ class Split(NamedTuple):
     overlaps: bool  # whether a test sample has been tested before
 
 
+def as_index(side: Any) -> Any:
+    """Return one side of a split as NumPy takes it, which reads a tuple as several axes."""
+    return list(side) if isinstance(side, tuple) else side
+
+
 class RecordingSplitter:
     """A splitter that records the splits of another as they are made."""
 
@@ -31,7 +36,7 @@ class RecordingSplitter:
         samples = np.arange(y.shape[0] if hasattr(y, "shape") else len(y), dtype="<i8")
         tested = np.zeros(len(samples), dtype=bool)
         for train, test in self.cv.split(X, y, **params):
-            trained_on, tested_on = (np.sort(samples[side]) for side in (train, test))
+            trained_on, tested_on = (np.sort(samples[as_index(side)]) for side in (train, test))
             digest = hashlib.sha256(np.concatenate([trained_on, [-1], tested_on]).tobytes())
             overlaps = bool(tested[tested_on].any() or not np.diff(tested_on).all())
             tested[tested_on] = True

@@ -13,6 +13,7 @@ from .._counting._mistakes import warn_if_top_k
 from .._counting._whole_samples import expected_confusion, share_of_right_samples
 from .._input import read_data
 from .._input._cost_matrix import read_cost_matrix
+from .._input._frames import category_order
 from .._typing import Array, Task
 from . import _matrix_pickle
 from ._base import Evaluation
@@ -77,6 +78,8 @@ class IndicatorMatrix(Evaluation):
     specificity  0.875  0.889
     """
 
+    _is_truth_ordered = True  # False if only y_pred gave the classes their order
+
     def __init__(
         self,
         y_true: Any,
@@ -114,16 +117,22 @@ class IndicatorMatrix(Evaluation):
         self._data = read_data(y_true, y_pred, **keywords).snapshot()
         self._stored = count_noted(self._data, y_true, y_pred, keywords)
         self._stored.check_observed()
+        if self._stored.schema.order is not None and labels is None:
+            self._is_truth_ordered = category_order(y_true) is not None
         warn_of_mistakes(self._stored, y_true, y_pred, keywords)
 
     def __getstate__(self) -> dict[str, Any]:
-        return _matrix_pickle.to_state(self._data, self._stored)
+        state: Any = super().__getstate__()  # a pair if a subclass has __slots__
+        own = {**state[0], **state[1]} if isinstance(state, tuple) else dict(state)
+        return _matrix_pickle.to_state(own.pop("_data"), own.pop("_stored"), own)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._data, self._stored = _matrix_pickle.from_state(state)
+    def __setstate__(self, state: Any) -> None:
+        self._data, self._stored, attributes = _matrix_pickle.from_state(state)
+        for name, value in attributes.items():
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
-        noun = "entries" if self._data.samples.is_elementwise else "rows"
+        noun = "entries" if self._data.samples.is_elementwise else "samples"
         size = f"{self._data.samples.count} {noun}, {len(self._stored.labels)} labels"
         return f"<IndicatorMatrix: {self.task}, {size}>"
 
@@ -213,7 +222,8 @@ class IndicatorMatrix(Evaluation):
         """
         costs, table = read_cost_matrix(cost_matrix), self._stored
         pairs = expected_confusion(self._data, table.classes, "The cost")
-        costs = costs.for_schema(table.schema)
+        schema = table.schema if self._is_truth_ordered else replace(table.schema, order=None)
+        costs = costs.for_schema(schema)
         total = costs.of_pairs(table.classes, pairs.true, pairs.predicted) @ pairs.weights
         return float(total / pairs.weights.sum() if normalize else total)
 

@@ -1,7 +1,8 @@
 """What the pickle of an ``IndicatorMatrix`` holds: arrays and plain values, with a version.
 
-Version 1 has the samples, and the notes that adding counts needs. The counts are made again on
-loading. Matrices of 0 and 1 are stored as bits, each row starting at a new byte.
+Version 1 has the samples, the notes that adding counts needs, and any other attributes. The counts
+are made again on loading. Matrices of 0 and 1 are stored as bits, each row starting at a new
+byte.
 """
 
 import pickle
@@ -31,10 +32,11 @@ _VERSION = 1
 _NOTES = ("max_classes", "from_scores", "closed", "dependence")
 
 
-def to_state(data: Data, table: CountTable) -> dict[str, Any]:
+def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[str, Any]:
     samples, schema = data.samples, table.schema
     state = {
         "version": _VERSION,
+        "attributes": attributes,
         "samples": {field.name: getattr(samples, field.name) for field in fields(samples)}
         | {"prevalence": samples.prevalence and tuple(samples.prevalence)},
         "schema": {name: getattr(schema, name) for name in ("task", "labels", "others")}
@@ -53,8 +55,9 @@ def to_state(data: Data, table: CountTable) -> dict[str, Any]:
     return state | {"kind": "sparse", "arrays": arrays}
 
 
-def from_state(state: dict[str, Any]) -> tuple[Data, CountTable]:
-    state = state if "version" in state else upgraded(state)
+def from_state(state: Any) -> tuple[Data, CountTable, dict[str, Any]]:
+    if isinstance(state, tuple) or "_data" in state:
+        state = upgraded({**state[0], **state[1]} if isinstance(state, tuple) else state)
     if state["version"] > _VERSION:
         raise pickle.UnpicklingError(
             f"This IndicatorMatrix was saved in format version {state['version']}, and this "
@@ -64,7 +67,7 @@ def from_state(state: dict[str, Any]) -> tuple[Data, CountTable]:
     samples = Samples(**state["samples"])
     samples.prevalence = samples.prevalence and Prevalence(*samples.prevalence)
     data = _data(state, samples, schema)
-    return data, replace(count(data), schema=schema, **state["notes"])
+    return data, replace(count(data), schema=schema, **state["notes"]), state["attributes"]
 
 
 def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:

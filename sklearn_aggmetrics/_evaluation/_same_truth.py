@@ -1,22 +1,27 @@
 """Whether several models were scored on the same thing, so that they can be compared."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._counting import CountTable
+from .._counting import Confusion, CountTable
 from .._counting._batched import laid_out
+from .._counting._by_prediction import table_of_pairs
 from .._input import Schema
 from .._input._labels import check_comparable, concatenate, positions
 from .._input._same_truth import truth_difference
 from .._input._schema import intended_positive
-from .._typing import Bools, Cells
+from .._measures import Measure
+from .._typing import Bools, Cells, Labels
+from .._warning_filters import warnings_of_this_thread
 from ..exceptions import brief, listing
 from ._base import Evaluation
 from ._indicator_matrix import IndicatorMatrix
 
 _ROUNDING = 1e-10  # sums of fractional weights depend on their order
+_CLASSES_TRIED = 20
 
 
 def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = True) -> None:
@@ -63,6 +68,42 @@ def check_same_task(models: Mapping[str, Evaluation]) -> None:
                 raise ValueError(
                     f"{brief(names[k])} and {brief(names[at])} can't be compared: they {fault}"
                 )
+
+
+def check_same_matrix(models: Mapping[str, Evaluation], measure: Measure) -> None:
+    """Raise if a measure of the whole matrix gives the same predictions two values.
+
+    That happens where it goes by the positions of the classes, and those differ.
+    """
+    (first_name, first), *others = ((name, model._table()) for name, model in models.items())
+    if not first.schema.is_one_vs_rest or first.tnorm is not None:
+        return
+    for name, table in others:
+        if _layout(first) == _layout(table):
+            continue
+        own, other = (t.labels[t.cells[0] + t.cells[2] > 0] for t in (first, table))
+        shared = own[positions(other, own) >= 0][:_CLASSES_TRIED]
+        a, b = (_on_made_up_matrix(measure, like, shared) for like in (first, table))
+        if math.isfinite(a - b) and not math.isclose(a, b):
+            raise ValueError(
+                f"{brief(first_name)} and {brief(name)} can't be compared by {measure.name}: it "
+                f"goes by the positions of the classes, which are {listing(first.classes)} in one "
+                f"and {listing(table.classes)} in the other. Pass the same labels= for both."
+            )
+
+
+def _layout(table: CountTable) -> tuple[list[Any], list[Any] | None]:
+    order = table.schema.order
+    return table.classes.tolist(), None if order is None else order.tolist()
+
+
+def _on_made_up_matrix(measure: Measure, like: CountTable, classes: Labels) -> float:
+    if not len(at := positions(like.classes, classes)):
+        return math.nan
+    weights = np.random.default_rng(0).uniform(1, 20, (1, len(at) ** 2))
+    entries = Confusion(at.repeat(len(at)), np.tile(at, len(at)), weights)
+    with warnings_of_this_thread("ignore"):
+        return float(measure.fn.on_table(table_of_pairs(entries, like, ()))[0])
 
 
 def shared_schema(a: Schema, b: Schema) -> Schema:

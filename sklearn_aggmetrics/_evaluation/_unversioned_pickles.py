@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input._labels import NO_LABELS, as_labels
+from .._input._labels import NO_LABELS, as_labels, union
 from .._input._tnorms import written_tnorm
 
 _OLD_CLASSES = {
@@ -18,6 +18,7 @@ _OLD_CLASSES = {
     "_counting._tally": ("Tally", "RowCells"),
 }
 _KINDS = {"SingleLabel": "codes", "Ordinal": "codes", "Dense": "bits", "Sparse": "sparse"}
+_OLD_ATTRIBUTES = {"_data", "_stored", "_categories"}
 _OLD_BLOCK_ENTRIES = 2**16
 
 
@@ -48,9 +49,12 @@ def upgraded(old: dict[str, Any]) -> dict[str, Any]:
             order = NO_LABELS
     elif table.task == "ordinal" and table.labels.dtype == object:
         order = np.concatenate([table.labels, table.others])
+    elif kind == "codes" and not np.array_equal(table.labels, union(table.labels, NO_LABELS)):
+        order = table.labels  # only labels= leaves them unsorted
     schema = {name: getattr(table, name) for name in ("task", "labels", "others", "pos_label")}
     return {
         "version": 1,
+        "attributes": {name: old[name] for name in old.keys() - _OLD_ATTRIBUTES},
         "samples": vars(data.rows),
         "schema": {**schema, "order": order},
         "notes": {name: getattr(table, name) for name in ("max_classes", "from_scores", "closed")},

@@ -113,8 +113,8 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
     )
 
 
-def first_numbers(given: Any, n_samples: int = 100) -> Array | None:
-    """Return the first complete samples of a matrix of numbers, without reading the rest."""
+def first_numbers(given: Any, n_samples: int = 100, *, complete: bool = True) -> Array | None:
+    """Return the first samples of a matrix of numbers, or the ``complete`` ones among them."""
     if is_dask(given) or (width := n_columns(given)) < 2:
         return None
     if isinstance(given, list | tuple) and np.ndim(given[0]) > 1:
@@ -124,7 +124,8 @@ def first_numbers(given: Any, n_samples: int = 100) -> Array | None:
         values = dense(as_numbers(first)).astype(np.float64)
     except ValueError:  # masked entries may hold anything
         return None
-    values = values[np.isfinite(values).all(axis=1)]
+    if complete:
+        values = values[np.isfinite(values).all(axis=1)]
     return values if len(values) else None
 
 

@@ -146,7 +146,7 @@ def _polars_values(column: Any) -> Array | Coded:
         renumbered = np.full(int(codes.max(initial=0)) + 2, -1, np.min_scalar_type(-len(used) - 1))
         renumbered[codes] = np.arange(len(used))
         return Coded(renumbered[_polars_codes(column)], used.cast(polars.String).to_numpy())
-    if column.null_count() and not column.dtype.is_float():
+    if column.null_count() and not (column.dtype.is_float() or column.dtype.is_temporal()):
         return np.fromiter(column.to_list(), dtype=object, count=len(column))
     if column.dtype == polars.Boolean and sys.modules.get("pyarrow") is not None:
         return _arrow_names(column.to_arrow())  # polars is ten times slower to unpack its bits
@@ -183,6 +183,8 @@ def _arrow_values(column: Any) -> Array | Coded:
     if types.is_string(column.type) or types.is_large_string(column.type):
         column = column.dictionary_encode()
     column = _one_array(column)
+    if types.is_dictionary(column.type) and types.is_floating(column.type.value_type):
+        column = column.dictionary_decode()  # they may be scores
     if types.is_dictionary(column.type):
         codes = column.indices.cast("int32").fill_null(-1).to_numpy()
         names = _arrow_names(column.dictionary)
@@ -204,7 +206,8 @@ def _arrow_names(array: Any) -> Array:
         start, bits = array.offset, np.frombuffer(array.buffers()[1], dtype=np.uint8)
         bits = bits[start // 8 : (start + len(array) + 7) // 8]
         return np.unpackbits(bits, bitorder="little")[start % 8 :][: len(array)].view(bool)
-    if array.null_count and not sys.modules["pyarrow"].types.is_floating(array.type):
+    types = sys.modules["pyarrow"].types
+    if array.null_count and not (types.is_floating(array.type) or types.is_temporal(array.type)):
         return np.fromiter(array.to_pylist(), dtype=object, count=len(array))
     return np.asarray(array.to_numpy(zero_copy_only=False))
 

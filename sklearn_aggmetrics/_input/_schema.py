@@ -117,8 +117,8 @@ def positive_class(classes: Labels, pos_label: Any) -> Any:
     if pos_label is None and len(classes) and kind_of_label(classes[0]) != "numbers":
         raise ValueError(
             f"The classes are {listing(classes)}, and none is positive by default. Name one "
-            "with pos_label= where you pass y_true, as to score, IndicatorMatrix or "
-            "Counts.from_predictions. In GridSearchCV, use make_scorer(measure, pos_label=...)."
+            "with pos_label= where you pass y_true, as to score, IndicatorMatrix, Counts or a "
+            "threshold classifier. In GridSearchCV, use make_scorer(measure, pos_label=...)."
         )
     positive = intended_positive(pos_label)
     kind = kind_of_label(positive)

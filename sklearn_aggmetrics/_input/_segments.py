@@ -45,7 +45,9 @@ def key_columns(by: Any) -> dict[Any, Any]:
 
 def as_series(column: Any) -> "pd.Series[Any]":
     """Read a column of keys, keeping time zones and the order of categories."""
-    if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    is_pandas = isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
+    # pandas can't sort the values of an Arrow dictionary.
+    if is_pandas and not str(column.dtype).startswith("dictionary<"):
         return pd.Series(column, copy=False)
     if isinstance(column, list | tuple):  # NumPy would turn a mix of 1 and "a" into strings
         return pd.Series(np.fromiter(column, dtype=object, count=len(column)), dtype=object)
@@ -61,7 +63,8 @@ def as_series(column: Any) -> "pd.Series[Any]":
             return pd.Series(values.decode(), dtype=object)
         is_ordered = category_order(column) is not None
         coded = pd.Categorical.from_codes(values.codes, names, ordered=is_ordered)
-        return pd.Series(coded if is_ordered else coded.reorder_categories(names.sort_values()))
+        coded = coded if is_ordered else coded.reorder_categories(names.sort_values())
+        return pd.Series(coded, column.index if isinstance(column, pd.Series) else None)
     series = pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
     if values.dtype.kind == "M" and (zone := _time_zone(column)):
         return series.dt.tz_localize("UTC").dt.tz_convert(zone)  # type: ignore[attr-defined]

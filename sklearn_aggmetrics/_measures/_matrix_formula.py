@@ -1,5 +1,6 @@
 """A function of the whole confusion matrix, evaluated on a count table."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +25,7 @@ class MatrixFormula:
     any batch axes, and never builds the matrix.
     """
 
-    __slots__ = ("function", "measure", "parts", "vectorized")
+    __slots__ = ("_by_position", "function", "measure", "parts", "vectorized")
     input = "matrix"
 
     def __init__(
@@ -40,6 +41,7 @@ class MatrixFormula:
             )
         self.function, self.vectorized, self.parts = function, vectorized, parts
         self.measure: Any = None  # the one whose fn this is
+        self._by_position: dict[int, bool] = {}
 
     @property
     def params(self) -> dict[str, Any]:
@@ -81,9 +83,9 @@ class MatrixFormula:
             with np.errstate(all="ignore"):
                 values = self.function(table)
             return np.where(np.isfinite(values), values, np.nan)
-        size, (true, predicted, weights) = len(table.classes), _ordered_entries(table)
-        if table.schema.order is None and size > 2 and isinstance(table.classes[0], str):
-            self._warn_if_order_matters(table.classes)
+        size, (true, predicted, weights) = _ordered_entries(table)
+        if table.schema.order is None:
+            self._warn_if_positions_mislead(table.classes)
         values = np.empty(weights.shape[:-1])
         for at in np.ndindex(values.shape):
             matrix = np.zeros((size, size))
@@ -93,17 +95,40 @@ class MatrixFormula:
                 values[at] = then(matrix)
         return values
 
-    def _warn_if_order_matters(self, classes: Labels) -> None:
-        rng = np.random.default_rng(0)
-        matrix = rng.integers(1, 20, (len(classes),) * 2) + 20 * np.eye(len(classes))
-        rolled = np.roll(matrix, 1, axis=(0, 1))
-        if not np.isclose(self(matrix), self(rolled), equal_nan=True):
+    def goes_by_position(self, size: int) -> bool:
+        """Tell whether a user's function changes if that many classes change their order."""
+        if size not in self._by_position:
+            matrix = np.random.default_rng(0).integers(1, 20, (size, size)) + 20 * np.eye(size)
+            try:
+                values = self(matrix), self(np.roll(matrix, 1, axis=(0, 1)))
+                self._by_position[size] = not np.isclose(*values, equal_nan=True)
+            except Exception:  # it takes another size, and says so when it is given the wrong one
+                self._by_position[size] = False
+        return self._by_position[size]
+
+    def _warn_if_positions_mislead(self, classes: Labels) -> None:
+        size, names = len(classes), classes.tolist()
+        if size > 2 and isinstance(names[0], str):
+            found = "them in alphabetical order" * self.goes_by_position(size)
+        else:
+            found = "only those that occur" * (
+                _may_lack_a_class(names) and self.goes_by_position(size + 1)
+            )
+        if found:
             warn(
-                "The function depends on the order of the classes, and is given them in "
-                f"alphabetical order ({listing(classes)}). Pass labels= with the order that it "
+                f"The function depends on the order of the classes, and is given {found} "
+                f"({listing(classes)}). Pass labels= with all the classes in the order that it "
                 "expects, or use an ordered categorical.",
                 MeasureWarning,
             )
+
+
+def _may_lack_a_class(classes: list[Any]) -> bool:
+    """Tell whether there is only one class, or a gap among numbers that are not evenly spaced."""
+    if len(classes) < 2 or not all(isinstance(name, int) for name in classes):
+        return len(classes) < 2
+    steps = {high - low for low, high in itertools.pairwise(classes)}
+    return len(steps) > 1 or (classes[0] == 0 and steps == {2})
 
 
 def refuse_unless_single_label(table: CountTable) -> None:
@@ -117,7 +142,7 @@ def refuse_unless_single_label(table: CountTable) -> None:
             "A measure of the whole confusion matrix needs one class for each sample, but the "
             "data is multilabel. Use 'subset_accuracy' for the share of samples that are wholly "
             "right, or 'label_accuracy' for the share of entries. For one-hot rows, pass "
-            "task='multiclass'."
+            "task='multiclass'. For the top-k accuracy, use 'recall' under 'micro'."
         )
 
 
@@ -164,22 +189,23 @@ def class_places(table: CountTable) -> Floats:
     if not all(isinstance(number, int) for number in numbers):
         raise ValueError(
             f"The classes ({listing(classes)}) are not numbers, so the distance between them is "
-            "unknown. Pass labels= with the lowest class first, or use an ordered categorical. "
-            "In GridSearchCV, pass scoring=make_scorer(measure, labels=...)."
+            "unknown. Make y an ordered categorical, or pass labels= with the lowest class first, "
+            "which an array of scores must then follow. In GridSearchCV, pass "
+            "scoring=make_scorer(measure, labels=...)."
         )
     least = min(numbers)
     return np.array([number - least for number in numbers], dtype=np.float64)
 
 
-def _ordered_entries(table: CountTable) -> Confusion:
-    """Number the entries as the dense matrix does: by the declared order, if there is one."""
-    true, predicted, weights = entries_of(table)
-    if (size := len(table.classes)) > MOST_CLASSES:
+def _ordered_entries(table: CountTable) -> tuple[int, Confusion]:
+    """Return the size of the dense matrix and its entries. A declared order has every class."""
+    (true, predicted, weights), order = entries_of(table), table.schema.order
+    if (size := max(len(table.classes), 0 if order is None else len(order))) > MOST_CLASSES:
         raise ValueError(
             f"There are {size} classes, and a function of the whole confusion matrix takes at "
             f"most {MOST_CLASSES}. Use a built-in measure, or a formula of tp, fp, fn and tn."
         )
-    if table.schema.order is None:
-        return Confusion(true, predicted, weights)
-    rank = class_places(table).argsort().argsort()
-    return Confusion(rank[true], rank[predicted], weights)
+    if order is None:
+        return size, Confusion(true, predicted, weights)
+    rank = class_places(table).astype(np.intp)
+    return size, Confusion(rank[true], rank[predicted], weights)

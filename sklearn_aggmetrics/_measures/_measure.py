@@ -18,6 +18,7 @@ from ..exceptions import brief, did_you_mean
 from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
 from ._averaging import Undefined, check_undefined, operator_for, parts_for
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
+from ._smoothing import is_worst
 from ._table_value import table_value
 from ._unequal_costs import warn_if_costs_cancel
 
@@ -373,8 +374,13 @@ def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
     """Return the rule by which a model is chosen. The default must not leave values out."""
     check_undefined(undefined)
     check_direction(measure)
-    could_favour = measure.fallback is None or measure.properties.constraint is not None
-    return "smooth_warn" if undefined == "warn" and could_favour else undefined
+    if undefined != "warn":
+        return undefined
+    could_favour = measure.fallback is None or (
+        measure.properties.constraint is not None
+        and not is_worst(measure.fn, measure.sign, measure.fallback)
+    )
+    return "smooth_warn" if could_favour else undefined
 
 
 def scoring_stem(measure: Measure, name: str) -> str:

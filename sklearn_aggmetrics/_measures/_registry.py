@@ -152,6 +152,6 @@ def _hint(unknown: str) -> str:
     if stem in known and suffix in ("micro", "macro", "weighted", "samples"):
         if known[stem].input == "matrix":
             return f"{stem!r} is a measure of the whole confusion matrix, and has no average."
-        return f"That is a scoring string: pass the measure {stem!r} and operator={suffix!r}."
+        return f"That is a scoring string: pass the measure {stem!r} and the operator {suffix!r}."
     listed = "list_measures(extended=True) gives the known names."
     return f"{did_you_mean(unknown, known)} {listed}".lstrip()

@@ -128,6 +128,13 @@ def _can_be_defined(formula: Formula, cells: Cells) -> Bools:
     return np.asarray(~np.isnan(formula.on_cells(tried)).all(axis=0))[which]
 
 
+def is_worst(formula: Formula, sign: int, value: float) -> bool:
+    """Tell whether no prediction seems to score worse than this, whatever the class sizes."""
+    positives, negatives = np.array([[1000.0, 1000, 100_000], [1000, 100_000, 1000]])
+    tried = formula.on_cells(_predicted(positives, negatives, *_PREDICTIONS[:, :, None]))
+    return not (sign * tried < sign * value).any()
+
+
 def smooth_matrix(
     formula: Callable[[Floats], float], sign: int, weights: SampleWeights, matrix: Floats
 ) -> float:

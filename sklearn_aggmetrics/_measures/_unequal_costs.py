@@ -3,6 +3,8 @@
 With one class for each sample, every error is a miss of one class and a false alarm of another.
 """
 
+import functools
+
 import numpy as np
 
 from .._counting import CountTable
@@ -15,6 +17,7 @@ _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 80
 _TP, _FP, _FN, _TN = np.eye(4)[:, :, None]
 
 
+@functools.lru_cache(maxsize=64)
 def cost_ratio(measure: Scorable) -> float | None:
     """Return what an fn costs in units of an fp, if that is one number other than 1.
 
@@ -46,25 +49,57 @@ def is_affine(measure: Scorable) -> bool:
     return bool(error <= 1e-6 * np.abs(values).max() + 1e-12)
 
 
+@functools.lru_cache(maxsize=64)
+def weighs_rates_unequally(measure: Scorable) -> bool:
+    """Tell whether a formula is linear in both error rates, and favours one of two classes.
+
+    ``0.9 * recall + 0.1 * specificity`` does. Its cost ratio depends on the sizes of the classes.
+    """
+    if measure.fn.input == "matrix":
+        return False
+    fn, fp = np.array([[200, 300, 200, 500], [400, 400, 500, 700]], dtype=np.float64)
+    cells = np.array([800 - fn, fp, fn, 1800 - fp])
+    try:
+        own, swapped = (measure.fn.on_cells(side) for side in (cells, cells[::-1]))
+    except Exception:  # such as a table that ends before these counts
+        return False
+    with np.errstate(all="ignore"):
+        (miss, alarm, both), (other_miss, other_alarm, _) = (
+            own[1:] - own[0],
+            swapped[1:] - swapped[0],
+        )
+        is_linear = abs(both - 3 * (miss + alarm)) <= 1e-6 * abs(both)
+        change = miss / alarm * other_alarm / other_miss
+        return bool(is_linear and 1e-9 < miss / alarm < 1e9 and abs(change - 1) > 0.05)
+
+
+def has_unequal_costs(measure: Scorable) -> bool:
+    return cost_ratio(measure) is not None or weighs_rates_unequally(measure)
+
+
 def describe_cancelled_costs(
-    table: CountTable, measure: Scorable, operator: str | None
+    table: CountTable, measure: Scorable, operator: str | None, *, takes_operator: bool = True
 ) -> str | None:
     """Say how an average undoes a formula's unequal costs on this data, if it does."""
     if operator in ("binary", None) or len(table.labels) < 2 or not is_single_label(table):
         return None
     ratio = cost_ratio(measure)
-    if ratio is None or (operator in ("macro", "weighted") and not is_affine(measure)):
+    if ratio is not None and (operator not in ("macro", "weighted") or is_affine(measure)):
+        found = f"a miss costs {ratio:g} times a false alarm"
+    elif len(table.classes) == 2 and weighs_rates_unequally(measure):
+        found = "the misses and the false alarms have different weights"
+    else:
         return None
     effect = "lets the class sizes weaken or reverse" if operator == "weighted" else "cancels"
     remedy = "Pass operator='binary' to judge the positive class."
     if not table.schema.has_positive_class:
-        remedy = "Name the positive class with pos_label=, and pass operator='binary'."
+        also = ", and pass operator='binary'" * takes_operator
+        remedy = f"Name the positive class with pos_label={also}."
     if len(table.labels) > 2:
-        remedy = "Give each confusion its cost with make_cost_scorer."
+        remedy = "Give each confusion its cost with cost_measure or make_cost_scorer."
     return (
-        f"In {measure.name} a miss costs {ratio:g} times a false alarm, but each error is a miss "
-        f"of one class and a false alarm of another, so operator={operator!r} {effect} that "
-        f"ratio. {remedy}"
+        f"In {measure.name} {found}, but each error is a miss of one class and a false alarm of "
+        f"another, so operator={operator!r} {effect} that ratio. {remedy}"
     )
 
 

@@ -243,14 +243,15 @@ class OperatorDisplay:
             for spelled, operator in read_operators(operators).items()
         }
         warn_undefined(notes)
-        return cls(
+        display = cls(
             values=values,
             support=pd.Series(table.cells[0] + table.cells[2], table.schema.index, name="support"),
             averages=pd.Series(averages, name=measure.name),
             is_undefined=table_value(table, measure, None, "propagate").isna(),
             measure_name=caption(measure),
-            name=name,
-        ).plot(ax, **kwargs)
+        )
+        display.name = name  # the __init__ of a subclass may not take it
+        return display.plot(ax, **kwargs)
 
     @classmethod
     def from_predictions(

@@ -352,7 +352,7 @@ class ThresholdDisplay:
         )
         thresholds, values, label_values = profile(data, objective, best.threshold)
         prefix = "" if objective.operator in ("binary", "overall") else f"{objective.operator} "
-        return cls(
+        display = cls(
             thresholds=thresholds,
             values=values,
             best_threshold=best.threshold,
@@ -360,9 +360,11 @@ class ThresholdDisplay:
             label_values=label_values,
             measure_name=prefix + caption(objective.measure),
             name=name,
-            constraints=limits.describe(data.outline, objective.operator) if limits else None,
-            is_feasible=_feasible(data, objective, thresholds),
-        ).plot(ax, **kwargs)
+        )
+        # The __init__ of a subclass may not take these.
+        display.constraints = limits.describe(data.outline, objective.operator) if limits else None
+        display.is_feasible = _feasible(data, objective, thresholds)
+        return display.plot(ax, **kwargs)
 
     @classmethod
     def from_estimator(

@@ -75,7 +75,7 @@ def evaluate(
         The number of resamples of each segment.
     undefined : str or float, default="warn"
         What to do where a formula is undefined, with the choices of :func:`score`. Under "warn"
-        and "fallback", a single undefined value (binary, micro or one label's) is NaN, since
+        and "fallback", a single undefined value (one that is no mean) is NaN, since
         recall with no positives is unknown and not 0.
     random_state : int, Generator or RandomState, default=None
         Pass an int for the same intervals every time.
@@ -134,9 +134,15 @@ def evaluate(
     layout = _layout(segmented, items)
     results = compute_values(counts, items, layout, undefined, verbose)
     notes = [_notes.describe_mistake(whole, y_true, y_pred, columns, data)]
+    notes.append(_notes.describe_alike_keys(keys))
     averaged = (item for item in items if item.operator == "macro")
     unasked = [item.measure for item in averaged if item._replace(operator=None) in asked]
-    notes += [describe_cancelled_costs(whole, measure, "macro") for measure in unasked[:8]]
+    notes += [
+        describe_cancelled_costs(whole, measure, "macro", takes_operator=False)
+        for measure in unasked[:8]
+    ]
+    if not per_label and (unasked or not asked):
+        notes.append(_notes.describe_unused_pos_label(whole))
     if confidence_level is not None and rng is not None:
         alpha = 1 - float(confidence_level)
         intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)

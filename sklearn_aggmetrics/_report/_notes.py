@@ -8,17 +8,18 @@ import pandas as pd
 
 from .._counting import CountTable, warn_of_mistakes
 from .._counting._by_segment import SegmentCounts
-from .._counting._mistakes import is_reordered
+from .._counting._mistakes import alike_keys, is_reordered
 from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._measures._averaging import Undefined
 from .._typing import Codes
 from .._warning_filters import warnings_of_this_thread
-from ..exceptions import MeasureWarning, in_words, listing
+from ..exceptions import MeasureWarning, brief, in_words, listing
 from ._text import key_texts
 from ._values import Layout, Result
 
 _SEGMENTS_SHOWN = 3
 _MEASURES_SHOWN = 5
+_KEYS_CHECKED = 10_000  # more are identifiers, in which case may well have a meaning
 
 
 def message_of(check: Callable[[], None]) -> str | None:
@@ -46,6 +47,33 @@ def describe_mistake(
                 "by.loc[y_true.index]. If the positions are right, pass by.to_numpy()."
             )
     return None
+
+
+def describe_alike_keys(keys: pd.DataFrame) -> str | None:
+    for name, column in keys.items():
+        is_text = column.dtype.kind in "OU" and len(values := column.unique()) <= _KEYS_CHECKED
+        if is_text and (group := alike_keys(tuple(values))):
+            return (
+                f"The keys {listing(group)} of {brief(name)} look alike, but are different "
+                "segments. If they are one, spell it in one way everywhere, as with "
+                ".str.normalize('NFKC').str.strip().str.lower()."
+            )
+    return None
+
+
+def describe_unused_pos_label(whole: CountTable) -> str | None:
+    """Say that the default operator is an average, although one class was named."""
+    if (
+        whole.task != "multiclass"
+        or len(whole.labels) < 2
+        or whole.pos_label not in whole.labels.tolist()
+    ):
+        return None
+    return (
+        f"The data has {len(whole.classes)} classes, so the values are averages over them, and "
+        f"pos_label={brief(whole.pos_label)} plays no part. For that class's own values, pass "
+        "per_label=True."
+    )
 
 
 def describe_undefined(

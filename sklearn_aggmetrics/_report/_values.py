@@ -11,11 +11,12 @@ from .._counting._by_segment import Block, ClassCounts, SegmentCounts
 from .._diagnostics._constant_models import best_constant, best_for_each_label, perfect_cells
 from .._evaluation._arguments import Item
 from .._measures._averaging import Undefined, parts_for, score_table
+from .._measures._matrix_formula import MOST_CLASSES
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
 from ._measure_list import parts_of
 
-SINGLE_VALUES = ("binary", "micro", None)  # the operators that take no mean
+SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
 
 
 @dataclass
@@ -111,10 +112,14 @@ def compute_baseline(
 def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:
     """Tell whether a segment is scored on the classes that occur in it, as ``score`` would.
 
-    A built-in measure of distances or costs needs their names, and ignores the absent ones.
+    A built-in measure of distances or costs needs their names, and ignores the absent ones. A
+    user's function that goes by the positions of the classes needs them all.
     """
     _, measure, operator = item
     needs_names = measure.fn.vectorized and "confusion" in parts_for(measure, operator)
+    if operator == "overall" and not measure.fn.vectorized:
+        n_classes = len(counts.whole.classes)
+        needs_names = n_classes <= MOST_CLASSES and measure.fn.goes_by_position(n_classes)
     return counts.has_own_labels and operator != "binary" and not needs_names
 
 
@@ -153,7 +158,7 @@ def _is_left_unknown(item: Item, undefined: Undefined) -> bool:
 def _is_unknown(table: CountTable, item: Item, undefined: Undefined) -> Bools:
     """Tell where there is no weight, or a single value that the truth alone leaves undefined."""
     is_empty = ~_has_weight(table)[:, None] if item.operator is None else ~_has_weight(table)
-    if not _is_left_unknown(item, undefined):
+    if not _is_left_unknown(item, undefined) or item.operator == "overall":
         return is_empty
     right = perfect_cells(table.cells)
     half_right = (right + right[[2, 3, 0, 1]]) / 2

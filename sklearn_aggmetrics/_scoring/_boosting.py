@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._input._labels import read_labels
+from .._input._labels import NO_LABELS, read_labels, union
 from .._input._scores import value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
-from ..exceptions import MeasureWarning, brief, did_you_mean, warn
+from ..exceptions import MeasureWarning, brief, did_you_mean, listing, warn
 from ._decision_score import DecisionScore
 
 _OPTIONS = [*inspect.signature(DecisionScore).parameters][2:]
@@ -99,9 +99,9 @@ def lightgbm_metric(
     operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
         How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     classes : array-like, default=None
-        The sorted classes of ``y``. ``LGBMClassifier`` shows a metric only their codes 0, 1, ...
-        Without ``classes``, the options and cost matrices refer to those codes, and the greater
-        of two classes is positive.
+        The sorted classes that the codes 0, 1, ... stand for, such as ``LabelEncoder.classes_``.
+        Without it, the options and cost matrices refer to the codes. Encode ``eval_y`` yourself,
+        since ``LGBMClassifier`` encodes only ``y`` and ``eval_set``.
     from_logits : bool, default=False
         Pass True if the metric is given raw scores, as with a custom objective. They are then
         turned into probabilities.
@@ -130,6 +130,14 @@ def lightgbm_metric(
     >>> lightgbm_metric("f1", threshold=0.3)([0, 0, 1, 1], [0.1, 0.35, 0.4, 0.9])
     ('f1', 0.8, True)
     """
+    if classes is not None:
+        given = read_labels(classes, "classes")
+        if not np.array_equal(given, union(given, NO_LABELS)):
+            raise ValueError(
+                f"classes ({listing(given)}) is not sorted, but LGBMClassifier numbers the classes "
+                "in sorted order. Pass sorted(classes). If you numbered them yourself, leave "
+                "classes out, and let the options refer to your codes."
+            )
     return _LightGBMMetric(lightgbm_metric, measure, operator, classes, from_logits, options)
 
 
@@ -203,6 +211,7 @@ class _BoostingMetric:
                 f"classes has {len(self._classes)} entries, but the model predicts {n_classes} "
                 "classes. Pass the class of each code, in order."
             )
+        _check_codes(y_true, n_classes)
         truth, classes = self._named(y_true), self._named(np.arange(n_classes))
         if score.data.get("task") == "ordinal":
             scale = {"labels": score.data.get("labels", classes)}
@@ -235,11 +244,7 @@ class _BoostingMetric:
     def _named(self, codes: Array) -> Array:
         if self._classes is None:
             return codes
-        if not np.isin(codes, np.arange(len(self._classes))).all():
-            raise ValueError(
-                f"classes names the codes 0 to {len(self._classes) - 1}, but the metric is given "
-                "other labels. Pass the class of each code, in order."
-            )
+        _check_codes(codes, len(self._classes))
         return self._classes[codes.astype(np.intp)]
 
     def _check_probabilities(self, scores: Array) -> None:
@@ -283,6 +288,15 @@ class _LightGBMMetric(_BoostingMetric):
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         value = self._value(y_true, y_pred, sample_weight)
         return self.__name__, value, self._score.measure.sign > 0
+
+
+def _check_codes(labels: Array, n_classes: int) -> None:
+    if len(others := labels[~np.isin(labels, np.arange(n_classes))]):
+        raise ValueError(
+            f"The model's classes have the codes 0 to {n_classes - 1}, but the evaluation set has "
+            f"the label {listing(others, 1)}. Encode the labels of both sets with LabelEncoder "
+            "(LGBMClassifier does not encode eval_y), and pass classes=encoder.classes_."
+        )
 
 
 def _is_dataset(given: Any) -> bool:

@@ -4,7 +4,7 @@ import copy
 import math
 import reprlib
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, get_args
 
 import numpy as np
@@ -81,7 +81,8 @@ class DecisionScore:
         self.data: dict[str, Any] = {
             name: copy.deepcopy(value) for name, value in data.items() if value is not None
         }
-        warn_if_averaged(pos_label, self.operator)
+        if not (isinstance(prevalence, Real) or self.constraints.need_positive_class(found)):
+            warn_if_averaged(pos_label, self.operator)
 
     @property
     def needs_scores(self) -> bool:

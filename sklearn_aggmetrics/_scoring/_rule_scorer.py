@@ -6,6 +6,7 @@ metadata routing and the shared predictions of a multi-metric search. So this is
 """
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._input._containers import dense, n_columns
 from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._typing import Array
-from ..exceptions import UndefinedMetricWarning, warn
+from ..exceptions import MeasureWarning, UndefinedMetricWarning, warn
 from ._decision_score import DecisionScore, true_classes
 
 
@@ -67,6 +68,8 @@ class RuleScorer(SklearnScorer):
             value = score.value(y_true, method_caller(estimator, "predict", X), **metadata)
             return float(score.measure.sign * value)
         method = choose_method(estimator, self._method)
+        if self._method == "auto":
+            _warn_if_for_other_scores(score.data.get("threshold"), estimator, method)
         scores = _shared_response(method_caller, estimator, method, X)
         if is_matrix:
             value = score.value(y_true, scores, **metadata)
@@ -92,6 +95,27 @@ class RuleScorer(SklearnScorer):
     def __repr__(self) -> str:
         method = {} if self._method == "auto" else {"response_method": self._method}
         return self._decision_score.describe("make_scorer", **method)
+
+
+def _warn_if_for_other_scores(threshold: Any, estimator: Any, method: str) -> None:
+    """One grid may hold models with probabilities and models with only a decision function."""
+    if not isinstance(threshold, Real):
+        return
+    name = type(estimator).__name__
+    if method == "decision_function" and 0 < float(threshold) < 1:
+        warn(
+            f"threshold={threshold} looks like a probability, but {name} has no predict_proba, so "
+            "it is applied to decision_function. Pass threshold='best', or wrap the model in "
+            "CalibratedClassifierCV. To keep this, pass response_method='decision_function'.",
+            MeasureWarning,
+        )
+    elif method == "predict_proba" and not 0 < float(threshold) <= 1:
+        warn(
+            f"threshold={threshold} is applied to the probabilities of {name}, so every sample "
+            "gets the same prediction. If it is meant for margins, pass "
+            "response_method='decision_function'.",
+            MeasureWarning,
+        )
 
 
 def _shared_response(method_caller: Any, estimator: Any, method: str, X: Any) -> Array:

@@ -7,7 +7,7 @@ import sklearn.metrics
 
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
-from .._measures._unequal_costs import cost_ratio
+from .._measures._unequal_costs import has_unequal_costs
 from .._typing import Task
 from ..exceptions import brief
 from ._decision_score import DecisionScore
@@ -130,7 +130,7 @@ def make_scorer(
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
-    if score.operator != "binary" and cost_ratio(measure):
+    if score.operator != "binary" and has_unequal_costs(measure):
         options["check_costs"] = True
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._counting._batched import scaled
+from .._decisions._refit import warn_if_refit_differs
 from .._measures._averaging import score_table
 from .._measures._table_value import warn_undefined
-from .._typing import Floats
+from .._typing import Array, Floats
 from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, warn
 from ._criterion import Criterion, Judged, beats, judge, ranks_of
 from ._cv_results import fold_scores, tabulate
@@ -60,6 +61,26 @@ def choose(
     if beats(np.nanmin(pooled), error_score):
         pooled[has_failed.any(axis=1)] = error_score
     return tabulate(candidates, np.array(times), by_fold, pooled, ranks), best, winner.thresholds
+
+
+def check_refit(
+    predictions: Predictions,
+    best: int,
+    output: Array,
+    thresholds: Floats | None,
+    criterion: Criterion,
+) -> None:
+    """Check the choice on what the refitted winner gives for the samples of the test sets."""
+    refitted = predictions.only(best)
+    refitted.outputs[best] = output
+    has_classes = output.ndim == 1 and not predictions.actions
+    if has_classes and output.max() >= len(predictions.classes):
+        return  # it predicts an action that no model of a fold did
+    before, after = (
+        own.matrix(best, criterion.operator, thresholds)._table(criterion.parts)
+        for own in (predictions, refitted)
+    )
+    warn_if_refit_differs(before, after, criterion.objective)
 
 
 def _no_winner_error(

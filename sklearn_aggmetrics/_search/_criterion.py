@@ -61,9 +61,7 @@ class Criterion(NamedTuple):
     @property
     def thresholded_as(self) -> str:
         """The operator that decides which of two classes has its score thresholded."""
-        own = [item.operator for item in self.constraints.items]
-        is_binary = "binary" in own or (self.operator == "overall" and "auto" in own)
-        return "binary" if is_binary else self.operator
+        return "binary" if self.constraints.need_positive_class(self.operator) else self.operator
 
     @property
     def objective(self) -> Objective:

@@ -57,17 +57,19 @@ class FoldFitter:
         try:
             model.fit(X_train, take(y, train), **params)
             fitted = time.perf_counter()
-            if self.wants_scores:
-                method, output = choose_method(model, "auto"), self.target.scores(model, X_test)
-                output = compact(output)
-            else:
-                method, output = "predict", self.target.predicted(model, X_test)
+            method, output = self.output(model, X_test)
         except Exception as error:
             if self.raises:
                 raise
             message = f"{type(error).__name__}: {error}"[:_LONGEST_QUOTE]
             return Fold(None, "", (fitted or time.perf_counter()) - began, 0.0, message)
         return Fold(output, method, fitted - began, time.perf_counter() - fitted)
+
+    def output(self, model: Any, X: Any) -> tuple[str, Array]:
+        """Return the name of the method that is called, and what is kept of its result."""
+        if self.wants_scores:
+            return choose_method(model, "auto"), compact(self.target.scores(model, X))
+        return "predict", self.target.predicted(model, X)
 
 
 def list_candidates(param_grid: Any, n_iter: Any, random_state: Any) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._resample import read_random_state
 from ..exceptions import brief
-from ._choice import choose
+from ._choice import check_refit, choose
 from ._corrected_score import corrected_interval
 from ._criterion import Criterion, judge
 from ._fitting import FoldFitter, configured, fit_candidates, list_candidates
@@ -225,7 +225,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         rules = {"at_least": self.at_least, "at_most": self.at_most, "undefined": self.undefined}
         criterion = Criterion.read(self.measure, self.operator, outline.schema, **rules)
         criterion.check_applies(perfect)
-        warn_if_averaged(self.pos_label, criterion.operator)
+        warn_if_averaged(self.pos_label, criterion.thresholded_as)
         warn_if_costs_cancel(outline, criterion.measure, criterion.operator)
         if self.operator == "auto" and criterion.operator == "macro" and outline.task == "binary":
             warn_if_limits_are_averaged(criterion.constraints, "Pass pos_label=")
@@ -251,6 +251,10 @@ class MeasureSearchCV(CrossValidatedClassifier):
             began = time.perf_counter()
             model = configured(self.estimator, candidates[best]).fit(X, y, **fit_params)
             self.best_estimator_, self.refit_time_ = model, time.perf_counter() - began
+            if tunes or criterion.constraints:
+                held_out = np.concatenate([test for _, test in splits])
+                output = fitter.output(model, X)[1][held_out]
+                check_refit(predictions, best, output, thresholds, criterion)
         else:  # those of an earlier fit don't belong with the new results
             for name in ("best_estimator_", "refit_time_"):
                 self.__dict__.pop(name, None)

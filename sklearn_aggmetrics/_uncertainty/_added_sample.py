@@ -49,9 +49,17 @@ def added_sample_limits(
         values = model.score(table, result.measure, None if by_label else result.operator).value
         return values.clip(-HUGE, HUGE).reshape(len(values), -1)
 
+    def restored(table: CountTable) -> CountTable:
+        """Give each label its stated prevalence again, which is not an estimate."""
+        if strata is None or not by_label:
+            return table
+        wanted, found = (cells + cells[[2, 3, 0, 1]] for cells in (whole.cells, table.cells))
+        return replace(table, cells=table.cells * wanted / np.where(found > 0, found, 1))
+
+    strata = model.population.strata
     whole = view(model.resampled(model.population.sizes[None] * 1.0))
     candidates = _candidates(whole, result, _sample_weights(model, result.operator))
-    effects = score(scaled(added(whole, candidates), size / (size + 1))) - score(whole)
+    effects = score(restored(scaled(added(whole, candidates), size / (size + 1)))) - score(whole)
     if by_label:  # a fallback value has no uncertainty that one sample could show
         effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
     effects = np.nan_to_num(effects)
@@ -66,9 +74,13 @@ def added_sample_limits(
     for start in range(0, n_resamples, at_once):
         shares = rng.standard_gamma(shapes, (min(at_once, n_resamples - start), len(shapes)))
         shares *= size / shares.sum(axis=1, keepdims=True)
+        if strata is not None and not (by_label and len(strata) == 3):
+            model.population.keep_class_weights(shares[:, :-1])
         table = view(model.resampled(shares[:, :-1]))
         for side, sample in zip(values, ends, strict=True):
-            side[start : start + at_once] = score(added(table, scaled(sample, shares[:, -1])))
+            side[start : start + at_once] = score(
+                restored(added(table, scaled(sample, shares[:, -1])))
+            )
     lows, highs = (
         _quantiles(v, q) for v, q in zip(values, (alpha / 2, 1 - alpha / 2), strict=True)
     )

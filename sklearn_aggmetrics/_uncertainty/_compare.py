@@ -11,7 +11,7 @@ from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._resampleable import resampleable
-from .._evaluation._same_truth import check_same_task, check_same_truth
+from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._measure import check_direction
 from .._measures._table_value import warn_undefined
@@ -138,6 +138,8 @@ def compare(
     check_undefined(undefined)
     for row in rows:
         check_direction(row.measure)
+        if row.operator == "overall":
+            check_same_matrix(read, row.measure)
     check_settings(confidence_level, n_resamples, verbose)
     pairs: list[Pair] = [(m, None if op == PER_LABEL else op) for _, m, op in rows]
     scores, by_row = _scores(read, rows, pairs, undefined)

@@ -127,6 +127,8 @@ class Comparison:
 def _number(value: float) -> str:
     if np.isnan(value):
         return "-"
+    if 1e4 <= abs(value) < 1e15:  # money is not written with an exponent
+        return f"{value:,.0f}"
     return f"{value:.4f}" if value == 0 or 5e-5 <= abs(value) < 1e4 else f"{value:.2e}"
 
 

@@ -43,8 +43,11 @@ class ConfidenceInterval:
         if isinstance(self.estimate, pd.Series):
             table = pd.DataFrame({"estimate": self.estimate, "low": self.low, "high": self.high})
             return f"<ConfidenceInterval: {level}, for each label>\n{table!r}"
-        ends = f"{self.low:.4g} to {self.high:.4g}"
-        return f"<ConfidenceInterval: {self.estimate:.4g}, {level} from {ends}>"
+        estimate, low, high = (
+            f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+            for value in (self.estimate, self.low, self.high)
+        )
+        return f"<ConfidenceInterval: {estimate}, {level} from {low} to {high}>"
 
 
 def confidence_interval(

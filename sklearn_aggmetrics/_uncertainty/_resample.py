@@ -63,23 +63,32 @@ class Population:
         A stated prevalence is not an estimate, so each class then keeps its size and its weight.
         """
         if self.strata is None:
-            parts, totals = [(slice(None), sampler(self.sizes, rng))], None
+            parts = [(slice(None), sampler(self.sizes, rng))]
         else:
             # With a generator for each class, the size of a batch does not change the draws.
             parts = [
                 (slice(a, b), sampler(self.sizes[a:b], np.random.default_rng(rng.integers(2**63))))
                 for a, b in pairwise(self.strata)
             ]
-            totals = self._totals()
-        dtype = type_of_counts(self.sizes) if totals is None else np.float64
+        dtype = type_of_counts(self.sizes) if self.strata is None else np.float64
         for start in range(0, n_resamples, at_once):
             counts: Array = np.empty((min(at_once, n_resamples - start), len(self.sizes)), dtype)
             for at, fill in parts:
                 fill(counts[:, at])
-                if totals is not None and np.ptp(totals[at]):
-                    factors = (self.sizes[at] @ totals[at]) / (counts[:, at] @ totals[at])
-                    counts[:, at] *= factors[:, None]
+            if self.strata is not None:
+                self.keep_class_weights(counts)
             yield counts
+
+    def keep_class_weights(self, copies: Floats) -> None:
+        """Scale the members of each class, in place, to the weight that ``prevalence`` gave it."""
+        assert self.strata is not None
+        totals, starts = self._totals(), self.strata[:-1]
+        wanted = np.add.reduceat(self.sizes * totals, starts)
+        factors = wanted / np.add.reduceat(copies * totals, starts, axis=1)
+        # Rounding must not tell equal resamples apart.
+        copies *= np.where(abs(factors - 1) < 1e-12, 1, factors).repeat(
+            np.diff(self.strata), axis=1
+        )
 
     def _totals(self) -> Floats:
         return np.asarray(self.weights.sum(axis=1)).ravel()

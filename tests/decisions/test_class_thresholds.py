@@ -180,7 +180,8 @@ def test_constraints_are_met_or_refused():
 
 
 def test_the_repr_is_one_short_line():
-    found = agg.best_threshold(list("abc"), PROBABILITIES[[0, 0, 0]], "accuracy")
+    with pytest.warns(agg.MeasureWarning, match="always predicting one class"):
+        found = agg.best_threshold(list("abc"), PROBABILITIES[[0, 0, 0]], "accuracy")
     shown = "{'a': 0.3333, 'b': 0.3333, 'c': 0.3333}"
     assert repr(found) == f"BestThreshold(threshold={shown}, score=0.333333)"
     many = repr(agg.best_threshold(np.arange(300), np.eye(300), "accuracy"))
@@ -237,3 +238,23 @@ def test_a_class_may_be_missing_from_a_fold():
         assert model.thresholds_.min() > 0
     with pytest.raises(ValueError, match="was fitted on the classes"):
         Tuned(FrozenEstimator(GaussianNB().fit(X, Y)), cv=2).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_costs_of_missing_a_class_reach_the_bayes_decision(seed):
+    rng = np.random.default_rng(seed)
+    proba = rng.dirichlet([0.5, 0.5, 1.5], 300)
+    y = (proba.cumsum(axis=1) < rng.random((300, 1))).sum(axis=1)
+    costs = np.array([[0, 1, 1], [1, 0, 1], [20, 20, 0]])
+    bayes = costs[y, (proba @ costs).argmin(axis=1)].mean()
+    assert agg.best_threshold(y, proba, agg.cost_measure(costs)).score <= bayes + 1e-12
+
+
+def test_class_thresholds_never_lose_to_a_constant():
+    rng = np.random.default_rng(0)
+    y, proba = np.arange(90) % 3, rng.dirichlet([1, 1, 1], 30).repeat(3, axis=0)  # tell nothing
+    costs = np.array([[0, 1, 1], [1, 0, 1], [1000, 1000, 0]])
+    own = agg.make_measure(lambda m: (m * costs).sum() / m.sum(), input="matrix")
+    with pytest.warns(agg.MeasureWarning, match="always predicting one class"):
+        best = agg.best_threshold(y, proba, own)
+    assert best.score == pytest.approx(2 / 3)

@@ -3,12 +3,15 @@
 import itertools
 import pickle
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -345,3 +348,64 @@ def test_tuned_thresholds_raise_held_out_macro_f1_on_enron(dataset):
         for m in (model.estimator_, model)
     )
     assert tuned > default + 0.05
+
+
+def rare_fraud(n_samples, seed=0):
+    return make_classification(n_samples, weights=[0.95], random_state=seed)
+
+
+@pytest.mark.parametrize("classes", [["ok", "fraud"], [2, 1]], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"at_least": {("precision", "binary"): 0.9}},
+        {"at_least": {"precision": 0.9}, "measure": "accuracy"},
+        {"prevalence": 0.01},
+    ],
+)
+def test_what_concerns_the_positive_class_is_never_applied_to_the_other(classes, options):
+    X, y = rare_fraud(1000)
+    model = agg.PerLabelThresholdClassifierCV(LogisticRegression(), **options)
+    expected = clone(model).fit(X, y)
+    if isinstance(classes[0], str):
+        with pytest.raises(ValueError, match="none is positive by default"):
+            model.fit(X, np.array(classes)[y])
+        model.set_params(pos_label="fraud")
+    model.fit(X, np.array(classes)[y])
+    assert model.pos_label_ == classes[1]
+    assert model.thresholds_ == pytest.approx(expected.thresholds_, abs=1e-3)
+
+
+@pytest.mark.parametrize("searches", [False, True])
+def test_a_limit_that_the_last_fit_breaks_is_warned_of(searches):
+    def tuned(model):
+        options = {"measure": "recall", "operator": "binary", "at_least": {"precision": 0.6}}
+        if searches:
+            return agg.MeasureSearchCV(model, {}, tune_threshold=True, **options).fit(X, y)
+        return agg.PerLabelThresholdClassifierCV(model, **options).fit(X, y)
+
+    X, y = rare_fraud(3000)
+    with pytest.warns(agg.MeasureWarning, match="breaks a limit.*Calibrated"):
+        shifted = tuned(LogisticRegression(C=0.001))
+    assert agg.score(y, shifted.predict(X), "precision") < 0.55
+    for model in (LogisticRegression(), CalibratedClassifierCV(LogisticRegression(C=0.001), cv=2)):
+        assert agg.score(y, tuned(model).predict(X), "precision") > 0.55
+
+
+@pytest.mark.parametrize("searches", [False, True])
+def test_bare_lambdas_pickle(searches):
+    X, y = rare_fraud(400)
+    options = {
+        "measure": lambda tp, fp: 95 * tp - 5 * fp,
+        "operator": "binary",
+        "at_most": {lambda tp, fp: tp + fp: 100},
+    }
+    kind = (
+        partial(agg.MeasureSearchCV, param_grid={})
+        if searches
+        else agg.PerLabelThresholdClassifierCV
+    )
+    model = kind(LogisticRegression(), **options).fit(X, y)
+    loaded = pickle.loads(pickle.dumps(model))
+    assert clone(loaded).fit(X, y).best_score_ == model.best_score_
+    assert model.measure is options["measure"]

@@ -122,3 +122,16 @@ def test_a_blank_label_and_a_single_mask_are_noticed(read):
     with pytest.warns(MeasureWarning, match="elementwise=True"):
         read(y, p, ignore_index=255)
     assert read(y, p, ignore_index=255, elementwise=True) == 1
+
+
+@pytest.mark.parametrize("hold", [list, np.array, pd.Series])
+def test_labels_that_permute_a_models_columns(hold):
+    order = ["low", "mid", "high"]
+    y, proba = hold(order * 4), np.tile(np.eye(3)[[1, 2, 0]] * 0.7 + 0.1, (4, 1))
+    with pytest.warns(agg.MeasureWarning, match="far better in sorted order"):
+        assert agg.score(y, proba, "qwk", labels=order) == pytest.approx(-0.5)
+    with pytest.warns(agg.MeasureWarning) as caught:
+        agg.best_threshold(y, proba, "qwk", labels=order)
+    assert "far better in sorted order" in str(caught[-1].message)
+    assert agg.score(y, pd.DataFrame(proba, columns=sorted(order)), "qwk", labels=order) == 1
+    assert agg.score(y, proba[:, [1, 2, 0]], "qwk", labels=order) == 1

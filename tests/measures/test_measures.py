@@ -31,7 +31,7 @@ def test_spellings_of_a_name(spelling, name):
 
 @pytest.mark.parametrize(
     ("name", "hint"),
-    [("specifity", "Did you mean 'specificity'"), ("mcc_macro", "operator='macro'")],
+    [("specifity", "Did you mean 'specificity'"), ("mcc_macro", "the operator 'macro'")],
 )
 def test_an_unknown_name_gets_a_hint(name, hint):
     with pytest.raises(ValueError, match=hint):

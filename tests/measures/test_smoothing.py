@@ -220,3 +220,13 @@ def test_the_law_of_scorers_holds_for_published_formulas(shared_file):
     for case in module.CASES:
         if case.greater_is_better is not None:
             check_the_law(agg.register_measure("own", case.fn, overwrite=True), rng, False)
+
+
+def test_a_fallback_at_the_worst_value_is_kept_where_a_root_is_undefined():
+    def root(tp, fp, fn, tn):
+        return math.sqrt(tp / (tp + fn) - fp / (fp + tn))
+
+    y, p = np.eye(3, dtype=int)[[np.repeat([0, 1, 2], 4), [0, 0, 0, 0, 1, 1, 1, 2, 0, 0, 0, 0]]]
+    scorer = agg.make_scorer(agg.make_measure(root, fallback=0), "macro")
+    with pytest.warns(UserWarning, match="undefined"):
+        assert scored(scorer, y, p) == approx((0.5**0.5 + 0.75**0.5) / 3)

@@ -77,3 +77,19 @@ def test_samples_with_no_true_label_are_said_to_score_alike():
     with pytest.warns(UserWarning, match="no true label score alike whatever is predicted"):
         assert im.compute("f1", "samples") == pytest.approx(2 / 9)
     assert "no true label score alike" in " ".join(map(str, agg.diagnose(im, [("f1", "samples")])))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda tp, fp, fn, tn: 0.9 * tp / (tp + fn) + 0.1 * tn / (tn + fp),
+        lambda tp, fp, fn: (95 * tp - 5 * fp) / (95 * (tp + fn)),
+    ],
+)
+def test_weights_on_the_two_error_rates_are_cancelled_too(formula):
+    y, scores = [0, 0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
+    with pytest.warns(agg.MeasureWarning, match="different weights.*operator='binary'"):
+        agg.best_threshold(y, scores, formula, "macro")
+    agg.best_threshold(y, scores, formula)
+    for even in ("balanced_accuracy", "informedness", "mcc"):
+        agg.best_threshold(y, scores, even, "macro")

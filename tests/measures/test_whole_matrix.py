@@ -265,3 +265,47 @@ def test_many_classes_take_little_memory():
 def test_an_action_is_priced_beside_numeric_classes():
     cost = agg.cost_measure(pd.DataFrame([[0, 1, 0.25], [4, 0, 0.5]], columns=[0, 1, "review"]))
     assert agg.score([0, 1, 1], [0, "review", 0], cost) == approx(4.5 / 3)
+
+
+def mean_distance(matrix):
+    return (matrix * abs(np.subtract(*np.indices(matrix.shape)))).sum() / matrix.sum()
+
+
+def test_an_own_function_gets_the_same_positions_for_every_model():
+    own = agg.make_measure(mean_distance, input="matrix")
+    y = np.repeat([1, 3], 200)
+    far, near = (np.where(np.arange(400) < n, c, y) for n, c in ((60, 3), (90, 2)))
+    with pytest.raises(ValueError, match=r"positions of the classes.*same labels="):
+        agg.compare({"far": agg.IndicatorMatrix(y, far), "near": agg.IndicatorMatrix(y, near)}, own)
+    ordered = pd.Categorical(y, [1, 2, 3], ordered=True)
+    for truth, data in ((y, {"labels": [1, 2, 3]}), (ordered, {})):
+        models = {
+            "far": agg.IndicatorMatrix(truth, far, **data),
+            "near": agg.IndicatorMatrix(truth, near, **data),
+        }
+        scores = agg.compare(models, own, n_resamples=100, random_state=0).scores
+        assert scores.to_numpy().tolist() == [[0.3, 0.225]]
+
+
+def test_an_own_function_gets_the_same_positions_in_every_segment():
+    own = agg.make_measure(mean_distance, input="matrix")
+    report = agg.evaluate([0, 1, 2, 0, 2], [0, 1, 2, 2, 2], own, by=list("aaabb"))
+    assert report.to_frame()["value"].tolist() == [0, 1]
+    with pytest.warns(agg.MeasureWarning, match="only those that occur"):
+        assert agg.score([0, 2], [2, 2], own) == 0.5
+
+
+def test_an_array_of_costs_needs_one_order_of_the_classes():
+    y, p = [1, 1, 0, 0] * 10, [1, 0, 0, 0] * 10
+    models = {"a": agg.IndicatorMatrix(y, p, labels=[1, 0]), "b": agg.IndicatorMatrix(y, p)}
+    with pytest.raises(ValueError, match="positions of the classes"):
+        agg.compare(models, agg.cost_measure([[0, 1], [5, 0]]))
+    named = agg.cost_measure([[0, 1], [5, 0]], labels=[0, 1])
+    assert agg.compare(models, named).scores.to_numpy().tolist() == [[1.25, 1.25]]
+
+
+def test_top_k_accuracy_is_named():
+    y, scores = [0, 1, 2], [[0.5, 0.3, 0.2]] * 3
+    with pytest.raises(ValueError, match="top-k accuracy, use 'recall' under 'micro'"):
+        agg.score(y, scores, "accuracy", top_k=2)
+    assert agg.score(y, scores, "recall", "micro", top_k=2) == pytest.approx(2 / 3)

@@ -7,6 +7,8 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.metrics import recall_score
 
@@ -331,3 +333,40 @@ def test_many_segments_are_drawn_by_their_extremes(pyplot):
         k / 100 for k in (*range(99, 79, -1), *range(19, -1, -1))
     ]
     assert "of 100" in ax.get_ylabel()
+
+
+def test_keys_with_a_time_zone_and_a_null_stay_apart():
+    hours = pd.to_datetime(["2026-10-25 00:00", "2026-10-25 01:00", None], utc=True)
+    keys = pd.Series(hours).dt.tz_convert("Europe/Berlin")  # both are 02:00 there
+    for by in (keys, pl.from_pandas(keys), pa.array(keys)):
+        frame = agg.evaluate([1, 1, 1], [1, 0, 1], "recall", by=by).to_frame()
+        assert frame["value"].tolist() == [1, 0, 1]
+
+
+def test_keys_in_an_arrow_dictionary_of_pandas():
+    keys = pa.array(["b", "a", "b"]).dictionary_encode()
+    by = pd.Series(keys, dtype=pd.ArrowDtype(keys.type))
+    frame = agg.evaluate([1, 1, 1], [1, 0, 1], "recall", by=by).to_frame()
+    assert frame[["segment", "value"]].to_numpy().tolist() == [["a", 0], ["b", 1]]
+
+
+def test_an_undefined_measure_of_the_whole_matrix_is_unknown():
+    y = [0, 1, 2, 2, 2]
+    with pytest.warns(UserWarning, match="is NaN"):
+        frame = agg.evaluate(y, y, "qwk", by=list("aaabb")).to_frame()
+    np.testing.assert_array_equal(frame["value"], [1, np.nan])
+
+
+def test_a_pos_label_among_many_classes_is_not_ignored_in_silence():
+    y, p = ["ok", "ok", "fraud", "fraud", "spam"], ["ok", "ok", "fraud", "ok", "spam"]
+    with pytest.warns(agg.MeasureWarning, match="plays no part.*per_label=True"):
+        agg.evaluate(y, p, "recall", pos_label="fraud")
+    frame = agg.evaluate(y, p, "recall", pos_label="fraud", per_label=True).to_frame()
+    assert frame.set_index("label")["value"]["fraud"] == 0.5
+
+
+@pytest.mark.parametrize("hold", [list, pd.Series, pd.Categorical, pl.Series])
+@pytest.mark.parametrize("other", ["SOUTH", " south ", "ｓｏｕｔｈ"])
+def test_keys_that_look_alike(hold, other):
+    with pytest.warns(MeasureWarning, match="look alike, but are different segments"):
+        agg.evaluate([1, 1, 1], [1, 0, 1], "recall", by=hold(["south", other, "north"]))

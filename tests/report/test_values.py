@@ -20,7 +20,7 @@ BY_SAMPLE = ("sample_weight", "mask", "sample_count")
 def formulas():
     def worst_recall(matrix):
         recalls = matrix.diagonal() / matrix.sum(axis=1)
-        return np.fmin.reduce(recalls) - matrix[0, -1] / matrix.size / 99
+        return np.fmin.reduce(recalls) - 1 / matrix.size / 99
 
     return {
         "ppv": agg.make_measure(lambda tp, fp, fn, tn: tp / (tp + fp), name="own_ppv"),
@@ -120,7 +120,9 @@ def test_each_value_is_the_score_of_its_segment(kind, seed, formulas, monkeypatc
             score_or_nan(*labels, measure, operator, undefined=single, **own)
             for measure, operator in pairs
             for single in [
-                "exclude" if (rule, operator in ("binary", "micro")) == ("fallback", True) else rule
+                "exclude"
+                if rule == "fallback" and operator in ("binary", "micro", "overall")
+                else rule
             ]
         ]
         if kind == "ordinal" and np.isnan(expected).all():  # score refuses a scale of one class

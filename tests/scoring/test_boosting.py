@@ -201,8 +201,9 @@ def test_classes_names_the_codes():
 def test_costs_by_name_and_ordinal_classes_where_the_samples_lack_a_class():
     names, scores = ["low", "mid", "high"], np.eye(3)[[0, 0, 1]]
     costs = pd.DataFrame([[0, 1, 2], [3, 0, 1], [9, 3, 0]], names, names)
-    metric = agg.lightgbm_metric(agg.cost_measure(costs), classes=names)
-    assert metric([0, 1, 1], scores) == ("mean_cost", 1, False)
+    assert agg.xgboost_metric(agg.cost_measure(costs), classes=names)([0, 1, 1], scores) == 1
+    metric = agg.lightgbm_metric(agg.cost_measure(costs), classes=sorted(names))
+    assert metric([1, 2, 2], scores[:, [2, 0, 1]]) == ("mean_cost", 1, False)
     metric = agg.xgboost_metric("error_rate", "macro", classes=names, task="ordinal")
     assert metric([0, 1, 1], scores) == pytest.approx(1 / 6)
 
@@ -255,3 +256,15 @@ def test_a_measure_that_cannot_move_is_warned_of():
     model = need("xgboost").XGBClassifier(n_estimators=ROUNDS, eval_metric=metric, n_jobs=1)
     with pytest.warns(agg.MeasureWarning, match="predicted one class.*threshold='best'"):
         model.set_params(learning_rate=0.01).fit(X, y, eval_set=[(X_val, y_val)], verbose=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"threshold": "best"}, {"classes": [1, 2, 3]}])
+def test_labels_that_are_not_codes_are_refused(options):
+    metric = agg.lightgbm_metric("f1", "macro", **options)
+    with pytest.raises(ValueError, match=r"has the label 3.*LabelEncoder"):
+        metric(np.array([1, 2, 3]), np.eye(3) * 0.7 + 0.1)
+
+
+def test_lightgbm_numbers_the_classes_in_sorted_order():
+    with pytest.raises(ValueError, match="is not sorted"):
+        agg.lightgbm_metric("f1", classes=["ok", "fraud"], pos_label="fraud")

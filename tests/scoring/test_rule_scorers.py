@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cr
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import sklearn_aggmetrics as agg
 
@@ -261,7 +261,9 @@ def test_the_repr_shows_the_rule():
 
 def test_the_default_rule_for_undefined_values_and_the_warning_on_costs_apply():
     model = GaussianNB().fit(X, y)
-    scorer = agg.make_scorer(lambda tp, fp, fn, tn: tp / (tp + fp), threshold=2)
+    scorer = agg.make_scorer(
+        lambda tp, fp, fn, tn: tp / (tp + fp), threshold=2, response_method="predict_proba"
+    )
     with pytest.warns(sklearn.exceptions.UndefinedMetricWarning, match="smoothed"):
         assert scorer(model, X, y) == approx(y.mean())
     for threshold in (0.3, "best"):
@@ -298,3 +300,13 @@ def test_scores_of_pairs_of_classes_are_refused():
 def test_bad_rules_are_refused_before_any_fit(options, message):
     with pytest.raises(ValueError, match=message):
         agg.make_scorer("recall", **options)
+
+
+def test_a_threshold_for_the_other_kind_of_scores_is_warned_of():
+    for model, threshold in ((LinearSVC(), 0.5), (LogisticRegression(), 0)):
+        model.fit(X, y)
+        with pytest.warns(agg.MeasureWarning, match="response_method='decision_function'"):
+            agg.make_scorer("f1", threshold=threshold)(model, X, y)
+        scorer = agg.make_scorer("f1", threshold=threshold, response_method="decision_function")
+        expected = agg.score(y, model.decision_function(X) >= threshold, "f1")
+        assert scorer(model, X, y) == approx(expected)

@@ -4,6 +4,7 @@ import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
 import numpy as np
 import pytest
 from sklearn.metrics import _scorer, get_scorer, get_scorer_names
@@ -130,3 +131,12 @@ def test_a_formula_that_would_slow_every_job_warns_with_its_size():
     before, scorer = job_size(), agg.make_scorer(agg.make_measure(heavy))
     pickle.loads(pickle.dumps(scorer))
     assert job_size() == before
+
+
+def test_a_filter_that_another_thread_has_saved_can_be_pickled():
+    with warnings_of_this_thread("error"):
+        category = warnings.filters[0][2]
+    for pickler in (pickle, cloudpickle):
+        stored = pickler.dumps(category)
+        assert not issubclass(UserWarning, pickle.loads(stored))
+    assert b"sklearn_aggmetrics" not in pickle.dumps(category)

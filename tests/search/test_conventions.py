@@ -146,6 +146,7 @@ def test_parallel_fits_give_the_same_scores(backend):
     assert found == scores_with(None)
 
 
+@pytest.mark.slow
 def test_fits_run_on_a_dask_cluster():
     distributed = pytest.importorskip("distributed")
     with two_workers() as client, joblib.parallel_config(backend="dask"):

@@ -254,7 +254,7 @@ def test_the_container_of_y_changes_nothing(task, container, tune):
 def test_a_pickle_names_only_public_modules_and_keeps_the_predictions(tune):
     X, y = data("binary")
     options = {"tune_threshold": tune, "at_most": {"fpr": 0.9}, "random_state": 0}
-    search = MeasureSearchCV(TREE, DEPTHS, cv=3, **options).fit(X, y)
+    search = MeasureSearchCV(TREE, {"max_depth": [4, 6]}, cv=3, **options).fit(X, y)
     stored = pickle.dumps(search)
     assert b"sklearn_aggmetrics._" not in stored
     loaded = pickle.loads(stored)
@@ -308,3 +308,10 @@ def test_the_winner_under_each_operator_on_yeast(dataset):
         ranking = search.rank("f1", operator, n_resamples=50)
         np.testing.assert_allclose(ranking["score"], sorted(expected, reverse=True))
         assert ranking.index[0] == np.argmax(expected)
+
+
+def test_thresholds_that_do_not_suit_the_refitted_winner_are_warned_of():
+    X, y = data("binary")
+    with pytest.warns(agg.MeasureWarning, match="has mcc 0 on them, against"):
+        search = MeasureSearchCV(TREE, DEPTHS, cv=3, tune_threshold=True, measure="mcc").fit(X, y)
+    assert search.predict(X).all()

@@ -157,3 +157,18 @@ def test_many_weighted_samples_are_drawn_with_replacement():
     assert isinstance(quick, WeightedCounts)
     assert_allclose(quick.table(copies).cells, plain.table(copies * 1.0).cells)
     assert_allclose(quick.support(population.sizes), plain.support(population.sizes))
+
+
+@pytest.mark.parametrize("operator", ["binary", "macro"])
+def test_a_stated_prevalence_adds_no_width(operator):
+    im = agg.IndicatorMatrix(
+        [1, 1, 0, 0], [1, 0, 1, 0], sample_count=[80, 20, 180, 720], prevalence=0.1
+    )
+    rng = np.random.default_rng(0)
+    tp, fp = rng.binomial(100, 0.8, 20_000), rng.binomial(900, 0.2, 20_000)
+    values = tp / (tp + fp)
+    if operator == "macro":
+        values = (values + (900 - fp) / (1000 - tp - fp)) / 2
+    found = agg.confidence_interval(im, "precision", operator, random_state=0)
+    low, high = np.quantile(values, [0.025, 0.975])
+    assert (found.low, found.high) == pytest.approx((low, high), abs=0.1 * (high - low))
