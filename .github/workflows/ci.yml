@@ -39,7 +39,7 @@ jobs:
         with:
           python-version: "3.14"
       - run: python -m pip install -e ".[test]"
-      - run: python -m pytest -q -n 2
+      - run: python -m pytest -q -n 2 -m "slow or not slow"
 
   nightly:
     # The scoring strings use scikit-learn's private names. This job sees them change early.
@@ -58,4 +58,4 @@ jobs:
           repository: scikit-learn/scikit-learn
           path: .scikit-learn
       - run: python -m pip install ./.scikit-learn
-      - run: python -m pytest -q -n 2
+      - run: python -m pytest -q -n 2 -m "slow or not slow"

@@ -26,6 +26,8 @@ approx = pytest.approx
 rng = np.random.default_rng(0)
 Y, P = rng.integers(0, 6, (2, 5000))
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 MODULES = ["sklearn.metrics.tests.test_classification", "sklearn.metrics.tests.test_common"]
 
 
+@pytest.mark.slow
 def test_scikit_learn_passes_its_tests_on_the_drop_in(tmp_path):
     paths = [str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH")]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}

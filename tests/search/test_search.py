@@ -312,6 +312,8 @@ def test_the_winner_under_each_operator_on_yeast(dataset):
 
 def test_thresholds_that_do_not_suit_the_refitted_winner_are_warned_of():
     X, y = data("binary")
-    with pytest.warns(agg.MeasureWarning, match="has mcc 0 on them, against"):
-        search = MeasureSearchCV(TREE, DEPTHS, cv=3, tune_threshold=True, measure="mcc").fit(X, y)
+    with pytest.warns(agg.MeasureWarning, match="has balanced_accuracy 0.5 on them"):
+        search = MeasureSearchCV(
+            TREE, {"max_depth": [1]}, cv=3, tune_threshold=True, measure="balanced_accuracy"
+        ).fit(X, y)
     assert search.predict(X).all()

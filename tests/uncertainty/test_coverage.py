@@ -5,6 +5,8 @@ import pytest
 
 from ..simulation import enumerated_coverage, population, simulate, unpaired_rejections
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", [{}, {"grouped": True, "multilabel": True}])
 def test_intervals_and_tests_keep_their_level(kind):
