@@ -63,6 +63,7 @@ resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 
 y = np.arange(100_000)
 im, ordinal = (agg.IndicatorMatrix(y, np.roll(y, 1), task) for task in (None, "ordinal"))
+many = np.arange(3_000_000)
 wide = sparse.csr_array((2, 10**12))
 for call in (
     lambda: im.Y,
@@ -71,6 +72,12 @@ for call in (
     ordinal.canonical_coordinates,
     lambda: agg.suite_jacobian(im, ["f1"]),
     lambda: agg.score(wide, wide, "f1", "micro"),
+    lambda: agg.confidence_interval(im, "f1", "macro", n_resamples=10**12),
+    lambda: agg.confidence_interval(im, "f1", None, n_resamples=10**6),
+    lambda: agg.compare({"a": im, "b": im}, "f1", n_resamples=10**12),
+    lambda: im.compute(agg.make_measure(np.trace, input="matrix")),
+    lambda: agg.evaluate(many % 2, many % 2, by=many),
+    lambda: agg.evaluate(y, y, by=y, per_label=True, labels=y),
     lambda: agg.Counts.from_json("[" * 10**6),
     lambda: agg.Counts.from_json(b"[" + b"[]," * 10**7),
     lambda: agg.Counts.from_json(bytes(2**30 + 1)),
@@ -78,13 +85,13 @@ for call in (
     try:
         call()
     except ValueError as error:
-        print("limit" in str(error))
+        print("limit" in str(error) or "at most" in str(error))
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_input_past_a_limit_is_refused_under_a_memory_cap(run_python):
-    assert run_python(CAPPED).split() == ["True"] * 9
+    assert run_python(CAPPED).split() == ["True"] * 15
 
 
 def test_sparse_soft_labels_take_memory_for_their_stored_entries():
