@@ -65,6 +65,7 @@ def shortened(text: str, limit: int = _LONGEST_VALUE) -> str:
 
 def brief(value: Any) -> str:
     """Write a value that the user gave, for a message: its repr, but never a long one."""
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, int) and value.bit_length() > 4000:  # Python may refuse to write it
         return f"an integer of {value.bit_length()} bits"
     return shortened(_BRIEF.repr(value))
@@ -72,9 +73,8 @@ def brief(value: Any) -> str:
 
 def listing(values: Any, limit: int = 6) -> str:
     """Write the first few of a sequence of values, for a message."""
-    first = [v.item() if isinstance(v, np.generic) else v for v in values[:limit]]
     rest = f", and {len(values) - limit} more" if len(values) > limit else ""
-    return ", ".join(map(brief, first)) + rest
+    return ", ".join(map(brief, values[:limit])) + rest
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Small evaluations of every kind, to be cut into batches or partitions."""
+"""Small evaluations of every kind, to be split into batches or partitions."""
 
 from itertools import pairwise
 
@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import sklearn_aggmetrics as agg
 
-ROW_ARGUMENTS = ("y_true", "y_pred", "sample_weight", "mask")
+SAMPLE_ARGUMENTS = ("y_true", "y_pred", "sample_weight", "mask")
 MEASURES = ["precision", "specificity", "f1", "mcc", "gmean"]
 
-DEGREES = [0.0, 0.25, 0.5, 0.75, 1.0]
+PROBABILITIES = [0.0, 0.25, 0.5, 0.75, 1.0]
 _PAIRS = [(0, 1), (1, 0), (-1, 1), (2, 1), (1, 2), (0, 2), (False, True), ("ham", "spam")]
 
 
@@ -33,13 +33,13 @@ def classes(draw, n):
 
 
 def multilabel(draw, n):
-    data = {"y_true": _array(draw, [0, 1], n, 3), "y_pred": _array(draw, DEGREES, n, 3)}
+    data = {"y_true": _array(draw, [0, 1], n, 3), "y_pred": _array(draw, PROBABILITIES, n, 3)}
     if draw(st.booleans()):
         data["mask"] = _array(draw, [True, False], n, 3)
     return {**data, "labels": draw(st.sampled_from([None, [2, 0], ["a", "b", "c"]]))}
 
 
-def grades(draw, n):
+def ordinal(draw, n):
     scale = draw(st.sampled_from([[1, 2, 4, 5, 9], [2, 1, 3, 4], ["low", "mid", "high"]]))
     data = {**_columns(draw, n, scale), "task": "ordinal"}
     if scale[0] != 1:
@@ -51,7 +51,7 @@ def score_column(draw, n):
     pair = draw(st.sampled_from(_PAIRS))
     return {
         "y_true": _array(draw, pair, n),
-        "y_pred": _array(draw, DEGREES, n),
+        "y_pred": _array(draw, PROBABILITIES, n),
         "pos_label": pair[1],
         "labels": draw(st.sampled_from([None, None, list(pair), [pair[1]], [pair[0]]])),
         "task": draw(st.sampled_from([None, "binary"])),
@@ -61,7 +61,7 @@ def score_column(draw, n):
 
 def score_matrix(draw, n):
     names = draw(st.sampled_from([[1, 2], [0, 1, 5], ["ash", "elm", "oak"]]))
-    scores = _array(draw, DEGREES, n, len(names))
+    scores = _array(draw, PROBABILITIES, n, len(names))
     if isinstance(names[0], str) and draw(st.booleans()):
         scores = pd.DataFrame(scores, columns=names[::-1])
     return {
@@ -74,14 +74,18 @@ def score_matrix(draw, n):
 
 def soft(draw, n):
     data = {"tnorm": draw(st.sampled_from(["product", "godel", "lukasiewicz"]))}
-    shape, truth = draw(st.sampled_from([(n,), (n,), (n, 3)])), DEGREES
+    shape, truth = draw(st.sampled_from([(n,), (n,), (n, 3)])), PROBABILITIES
     if len(shape) == 1 and draw(st.booleans()):
         truth = draw(st.sampled_from(_PAIRS))
         data["pos_label"] = truth[1]
-    return {**data, "y_true": _array(draw, truth, *shape), "y_pred": _array(draw, DEGREES, *shape)}
+    return {
+        **data,
+        "y_true": _array(draw, truth, *shape),
+        "y_pred": _array(draw, PROBABILITIES, *shape),
+    }
 
 
-KINDS = [classes, multilabel, grades, score_column, score_matrix, soft]
+KINDS = [classes, multilabel, ordinal, score_column, score_matrix, soft]
 
 
 @st.composite
@@ -96,18 +100,20 @@ def evaluations(draw, kind):
     return {name: value for name, value in data.items() if value is not None}
 
 
-def runs(n_rows):
-    """Cut the rows into slices, of which some may be empty."""
-    cuts = st.lists(st.integers(0, n_rows), min_size=1, max_size=4)
-    return cuts.map(lambda at: [slice(a, b) for a, b in pairwise([0, *sorted(at), n_rows])])
+def runs(n_samples):
+    """Split the samples into slices, of which some may be empty."""
+    ends = st.lists(st.integers(0, n_samples), min_size=1, max_size=4)
+    return ends.map(lambda at: [slice(a, b) for a, b in pairwise([0, *sorted(at), n_samples])])
 
 
-def take(data, rows):
-    return {name: value[rows] if name in ROW_ARGUMENTS else value for name, value in data.items()}
+def take(data, samples):
+    return {
+        name: value[samples] if name in SAMPLE_ARGUMENTS else value for name, value in data.items()
+    }
 
 
 def one_pass(data):
-    """Return the IndicatorMatrix of all the rows, or None if it refuses them."""
+    """Return the IndicatorMatrix of all the samples, or None if it refuses them."""
     try:
         return agg.IndicatorMatrix(**data)
     except ValueError:

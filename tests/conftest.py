@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
-import sklearn_aggmetrics as agg
-
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -34,14 +32,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.filterwarnings(by_chance))
         if "run_python" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.slow)
-
-
-@pytest.fixture(autouse=True)
-def _restore_registry():
-    before = set(agg.list_measures())
-    yield
-    for name in set(agg.list_measures()) - before:
-        agg.unregister_measure(name)
 
 
 @pytest.fixture(scope="session")

@@ -80,17 +80,17 @@ def score(Y, P, name, operator, *, weights=None, mask=None, undefined="warn"):
     seen = [(i, j) for i in rows for j in columns if mask is None or mask[i][j]]
 
     if operator == "samples":
-        units = [cells((Y[i][j], P[i][j], 1) for i, j in seen if i == row) for row in rows]
-        units = [(v, w) for v, w in zip(units, weights, strict=True) if sum(v)]
+        terms = [cells((Y[i][j], P[i][j], 1) for i, j in seen if i == row) for row in rows]
+        terms = [(v, w) for v, w in zip(terms, weights, strict=True) if sum(v)]
     elif operator == "micro":
-        units = [(cells((Y[i][j], P[i][j], weights[i]) for i, j in seen), 1)]
+        terms = [(cells((Y[i][j], P[i][j], weights[i]) for i, j in seen), 1)]
     else:
-        units = [cells((Y[i][j], P[i][j], weights[i]) for i, j in seen if j == c) for c in columns]
-        by_support = operator == "weighted" and any(v[0] + v[2] for v in units)
-        units = [(v, v[0] + v[2] if by_support else 1) for v in units if sum(v)]
+        terms = [cells((Y[i][j], P[i][j], weights[i]) for i, j in seen if j == c) for c in columns]
+        by_support = operator == "weighted" and any(v[0] + v[2] for v in terms)
+        terms = [(v, v[0] + v[2] if by_support else 1) for v in terms if sum(v)]
 
     values = []
-    for vector, weight in units:
+    for vector, weight in terms:
         try:
             values.append((formula(*vector), weight))
         except ZeroDivisionError:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -12,16 +11,9 @@ from scipy import sparse
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._counting import _json_limits
 
+from .benchmarks.timing import peak_megabytes
+
 LONG = "x" * 20_000
-
-
-def megabytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1] / 1e6
-    finally:
-        tracemalloc.stop()
 
 
 def classes(n_samples, n_classes):
@@ -34,21 +26,21 @@ def classes(n_samples, n_classes):
 @pytest.mark.parametrize("hold", [list, tuple, lambda words: [[word] for word in words]])
 def test_one_very_long_label(hold, first):
     y, mask = hold([first, LONG, *["a", "b"] * 10_000]), np.arange(20_002) > 0
-    assert megabytes(lambda: agg.score(y, y, "f1", "macro", mask=mask)) < 20
+    assert peak_megabytes(lambda: agg.score(y, y, "f1", "macro", mask=mask)) < 20
 
 
 def test_many_ordinal_classes():
     im = agg.IndicatorMatrix(*classes(50_000, 1000), "ordinal")
-    assert megabytes(lambda: agg.confidence_interval(im, "f1", "macro", n_resamples=300)) < 150
+    assert peak_megabytes(lambda: agg.confidence_interval(im, "f1", "macro", n_resamples=300)) < 150
     im = agg.IndicatorMatrix(*classes(20_000, 4000), "ordinal")
-    assert megabytes(lambda: agg.diagnose(im, ["f1", "mcc", "recall"])) < 150
+    assert peak_megabytes(lambda: agg.diagnose(im, ["f1", "mcc", "recall"])) < 150
 
 
 def test_built_in_measures_of_a_matrix_of_50_000_classes():
     y, p = classes(60_000, 50_000)
     im = agg.IndicatorMatrix(y, p)
     names = [n for n in agg.list_measures(extended=True) if agg.get_measure(n).input == "matrix"]
-    assert megabytes(lambda: im.report(names)) < 100
+    assert peak_megabytes(lambda: im.report(names)) < 100
 
 
 CAPPED = """
@@ -99,7 +91,9 @@ def test_sparse_soft_labels_take_memory_for_their_stored_entries():
     y = sparse.csr_array((np.ones(20_000), (at, 5 * at)), (20_000, 100_000))
     found = []
     assert (
-        megabytes(lambda: found.append(agg.score(y, y / 4, "recall", "micro", tnorm="product")))
+        peak_megabytes(
+            lambda: found.append(agg.score(y, y / 4, "recall", "micro", tnorm="product"))
+        )
         < 30
     )
     assert found == [0.25]

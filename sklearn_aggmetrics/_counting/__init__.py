@@ -10,7 +10,7 @@ from ._dask_partitions import has_dask
 from ._merge import merge
 from ._mistakes import warn_of_mistakes
 from ._single_label import count_confusion
-from ._table import Confusion, CountTable, Parts, SampleCells, distinct, group_samples
+from ._table import Confusion, CountTable, Parts, SampleCells, distinct
 
 __all__ = [
     "Confusion",
@@ -26,7 +26,6 @@ __all__ = [
     "count_noted",
     "count_samples",
     "distinct",
-    "group_samples",
     "merge",
     "note_order",
     "warn_of_mistakes",

@@ -11,9 +11,7 @@ from .._input import Schema
 from .._input._labels import positions
 from .._typing import Floats
 from ._confusion import joined, renumbered, side_by_side, sum_by
-from ._table import CountTable, SampleCells, distinct
-
-_ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
+from ._table import ROUNDING, CountTable, SampleCells, distinct
 
 
 def scaled(table: CountTable, factor: Floats | float) -> CountTable:
@@ -30,7 +28,7 @@ def scaled(table: CountTable, factor: Floats | float) -> CountTable:
 def added(*tables: CountTable) -> CountTable:
     """Add tables of one schema, broadcasting their batch axes. Some may be negative."""
     first = tables[0]
-    least = _ROUNDING * first.weights.total if first.weights.total % 1 or first.dependence else 0
+    least = ROUNDING * first.weights.total if first.weights.total % 1 or first.dependence else 0
 
     def snapped(sums: Floats) -> Floats:
         # 1e-16 in place of 0 would turn an undefined value into a number.

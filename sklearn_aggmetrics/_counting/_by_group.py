@@ -18,11 +18,10 @@ from ._count import cells_by_sample
 from ._dense import entry_cells
 from ._ordinal import cells_of_nodes, node_indicators
 from ._soft import is_sparse, soft_entry_cells, stored_cells
-from ._table import Confusion, CountTable, Parts, SampleCells, distinct
+from ._table import ROUNDING, Confusion, CountTable, Parts, SampleCells, distinct, needs_confusion
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
 _DENSE_SHARE = 1 / 16  # of stored entries, from which the dense product is the quicker
-_ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
 
 class GroupCounts:
@@ -42,8 +41,7 @@ class GroupCounts:
         if "samples" in parts:
             cells, by_group = self._samples
             table.samples = SampleCells(cells, _product(copies, by_group))
-        wanted = "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
-        if wanted and isinstance(self.data, SingleLabel):
+        if needs_confusion(table, parts) and isinstance(self.data, SingleLabel):
             true, predicted, by_group = self._confusion
             table.confusion = Confusion(true, predicted, _product(copies, by_group))
         return table
@@ -110,7 +108,7 @@ class GroupCounts:
         cells = np.ascontiguousarray(sums.swapaxes(0, 1))
         total = (copies @ self.totals)[:, None]
         rest = total - cells[3]
-        rest[rest < _ROUNDING * total] = 0  # or an undefined value would become a number
+        rest[rest < ROUNDING * total] = 0  # or an undefined value would become a number
         np.copyto(cells[3], rest, where=inverted)
         return cells
 
@@ -132,7 +130,7 @@ class GroupCounts:
         elif isinstance(data, Soft) and is_sparse(data):
             if data.observed is not None:
                 inverted[:] = False
-            entries = _stored_entries(data, inverted)
+            entries = stored_entries(data, inverted)
         else:
             entries = block_entries(data, inverted)
         return inverted, _for_products(self.members @ entries)
@@ -192,7 +190,7 @@ def sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
     return sparse.hstack([y.multiply(p), p > y, y > p, last], format="csr")
 
 
-def _stored_entries(data: Soft, inverted: Bools) -> Any:
+def stored_entries(data: Soft, inverted: Bools) -> Any:
     """Return the same for sparse soft labels."""
     stored, (tp, fp, fn, tn), unstored = stored_cells(data)
     if unstored is None:

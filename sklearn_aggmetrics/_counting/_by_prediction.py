@@ -51,8 +51,8 @@ def table_of_pairs(entries: Confusion, like: CountTable, parts: Parts) -> CountT
     if "samples" in parts:
         tp = is_right & (true < n_labels)
         fp, fn = (~is_right & (codes < n_labels) for codes in (predicted, true))
-        kinds, which = np.unique(tp + 2 * fp + 4 * fn, return_inverse=True)
-        counts = np.array([kinds & 1, kinds >> 1 & 1, kinds >> 2], dtype=np.float64)
+        patterns, which = np.unique(tp + 2 * fp + 4 * fn, return_inverse=True)
+        counts = np.array([patterns & 1, patterns >> 1 & 1, patterns >> 2], dtype=np.float64)
         vectors = np.vstack([counts, (n_labels - counts.sum(axis=0)).clip(min=0)])
-        samples = SampleCells(vectors, weights @ np.eye(len(kinds))[which])
+        samples = SampleCells(vectors, weights @ np.eye(len(patterns))[which])
     return replace(like, cells=cells[..., :n_labels], samples=samples, confusion=entries)

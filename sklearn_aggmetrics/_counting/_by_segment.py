@@ -14,14 +14,13 @@ from .._input._labels import NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats
-from ._by_group import _stored_entries, block_entries, sparse_entries
+from ._by_group import block_entries, sparse_entries, stored_entries
 from ._count import cells_by_sample
-from ._from_entries import Entries, needs_confusion, summed, table_of_entries
+from ._from_entries import Entries, summed, table_of_entries
 from ._soft import is_sparse
-from ._table import CountTable, Parts, SampleCells, distinct
+from ._table import ROUNDING, CountTable, Parts, SampleCells, distinct, needs_confusion
 
 _BLOCK = 2**20  # numbers in the largest array of a block of segments
-_ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
 
 class Block(NamedTuple):
@@ -176,7 +175,7 @@ class LabelCounts(SegmentCounts):
             cells = self.cells[run].toarray().reshape(-1, 4, n_labels).swapaxes(0, 1).copy()
             shared = self.shared_tn[run, None]
             cells[3] += shared
-            cells[3][cells[3] < _ROUNDING * shared] = 0  # or an undefined value would be a number
+            cells[3][cells[3] < ROUNDING * shared] = 0  # or an undefined value would be a number
             table = replace(self.whole, cells=cells, samples=None, confusion=None)
             if has_samples and self.vectors is not None:
                 weights = self.by_vector[run]
@@ -297,7 +296,7 @@ def _label_cells(data: Indicators, members: Any, is_shared: bool) -> Any:
     if isinstance(data, SparseMultilabel):
         cells = sparse.csr_array(members @ sparse_entries(data, inverted))
     elif isinstance(data, Soft) and is_sparse(data) and (is_shared or data.observed is not None):
-        cells = sparse.csr_array(members @ _stored_entries(data, inverted))
+        cells = sparse.csr_array(members @ stored_entries(data, inverted))
     else:
         cells = sparse.csr_array(members @ block_entries(data, inverted))
     if is_shared:

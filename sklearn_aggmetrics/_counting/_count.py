@@ -21,7 +21,7 @@ from ._dense import count_dense, dense_samples
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
 from ._soft import count_soft, soft_samples
 from ._sparse import count_sparse, sparse_samples
-from ._table import CountTable, Parts, SampleCells, group_samples
+from ._table import CountTable, Parts, SampleCells, group_samples, needs_confusion
 
 
 def count(data: Data) -> CountTable:
@@ -57,8 +57,7 @@ def add_parts(data: Data, table: CountTable, parts: Parts) -> None:
     """Give the table of this data the parts that it lacks, of those that the data has."""
     if "samples" in parts and table.samples is None:
         table.samples = count_samples(data, table)
-    wanted = "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
-    if wanted and table.confusion is None and isinstance(data, SingleLabel):
+    if needs_confusion(table, parts) and table.confusion is None and isinstance(data, SingleLabel):
         table.confusion = known_confusion(table) or confusion_of_data(data, table.classes)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input._codes import chunks
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, Confusion, CountTable, Parts, SampleCells, distinct
+from ._table import NEARLY_ALL, Confusion, CountTable, Parts, SampleCells, distinct, needs_confusion
 
 _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 
@@ -79,10 +79,6 @@ def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts
         by_matrix = _sums(matrix, which, weights, size, len(pairs))
         table.confusion = Confusion(pairs // n_classes, pairs % n_classes, by_matrix)
     return table
-
-
-def needs_confusion(table: CountTable, parts: Parts) -> bool:
-    return "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
 
 
 def _sums(rows: Codes, columns: Codes, weights: Array, height: int, width: int) -> Floats:

@@ -21,6 +21,7 @@ _SAMPLES_AT_ONCE = 2**15
 # cancel, and 1e-16 in place of 0 would turn an undefined value into a number. A label that
 # touches more than this share of the weight has its tn counted directly.
 NEARLY_ALL = 0.99
+ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
 
 class SampleCells(NamedTuple):
@@ -110,6 +111,10 @@ class CountTable:
         nothing_positive = np.zeros_like(cells)
         nothing_positive[3] = cells.sum(axis=0)
         return nothing_positive
+
+
+def needs_confusion(table: CountTable, parts: Parts) -> bool:
+    return "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
 
 
 def distinct(cells: Array) -> tuple[Array, Codes]:

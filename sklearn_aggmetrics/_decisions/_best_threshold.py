@@ -12,7 +12,7 @@ from .._measures._averaging import Undefined, operator_for
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._progress import check_verbose
 from .._typing import Task
-from ..exceptions import MeasureWarning, NoFeasibleThresholdError, listing, warn
+from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, listing, warn
 from ._choice import Optimum
 from ._constraints import Constraints, read_constraints
 from ._threshold_curve import Objective
@@ -244,7 +244,7 @@ def _infeasible_error(
     more = ", or use more samples" if constraints.confidence_level else ""
     if table.task == "multilabel" and operator in ("macro", "weighted"):
         more += ", or leave out with labels= a label that can't meet them"
-    check = f" Also check that higher scores mean {data.classes[1]!r}." if data.classes else ""
+    check = f" Also check that higher scores mean {brief(data.classes[1])}." if data.classes else ""
     return NoFeasibleThresholdError(f"{found} Loosen at_least or at_most{more}.{check}")
 
 

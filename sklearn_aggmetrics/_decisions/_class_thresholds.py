@@ -19,7 +19,7 @@ from .._input._containers import dense
 from .._measures._averaging import score_table
 from .._progress import progress
 from .._typing import Array, Bools, Codes, Floats
-from ._choice import Optimum
+from ._choice import ROUNDING, Optimum
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 
@@ -36,7 +36,6 @@ _STANDARD_ERRORS = 2.0
 _PASSES, _PASSES_TO_FEASIBLE = 2, 10
 _MANY_CLASSES = 20  # with more, each fold makes a single pass, which halves the time
 _PREDICTIONS_AT_ONCE = 2**20
-_ROUNDING = 1e-12
 _TINY = 1e-30
 
 
@@ -187,7 +186,7 @@ class _Problem:
         if (
             missed
             or not np.isfinite(gain)
-            or gain < self.judge(entries)[0][0] - _ROUNDING * abs(gain)
+            or gain < self.judge(entries)[0][0] - ROUNDING * abs(gain)
         ):
             return None
         return _normalised(np.where(is_chosen, _TINY, 1.0))
@@ -282,7 +281,7 @@ def _freeing_pays(problem: _Problem, family: Floats, verbose: int) -> bool:
         gain, *without_one = gains[1] - gains[0]
         error = np.std(without_one) * np.sqrt(_N_GROUPS - 1)  # the jackknife
     size = max(abs(gains[0][0]), abs(gains[1][0]))
-    return bool(gain == np.inf or gain > _STANDARD_ERRORS * error + _ROUNDING * size)
+    return bool(gain == np.inf or gain > _STANDARD_ERRORS * error + ROUNDING * size)
 
 
 def _in_groups(problem: _Problem) -> tuple[_Problem, Codes]:
@@ -307,9 +306,9 @@ def _in_groups(problem: _Problem) -> tuple[_Problem, Codes]:
 
 def _first_best(gains: Floats, missed: Floats) -> int:
     """Of the candidates nearest to the constraints, return the first with the greatest gain."""
-    nearest = np.flatnonzero(missed <= missed.min() * (1 + _ROUNDING))
+    nearest = np.flatnonzero(missed <= missed.min() * (1 + ROUNDING))
     best = gains[nearest].max()
-    return int(nearest[np.argmax(gains[nearest] >= best - _ROUNDING * abs(best))])
+    return int(nearest[np.argmax(gains[nearest] >= best - ROUNDING * abs(best))])
 
 
 def _normalised(thresholds: Floats) -> Floats:

@@ -51,13 +51,18 @@ def positive_position(classes: Array, pos_label: Any, operator: str) -> int:
     return int(names.tolist().index(thresholded_class(names, named, prefer_one=False)))
 
 
+def positive_columns(response: list[Array], classes: Any) -> Array:
+    """Join a multi-output model's list of probabilities, as a column for each label."""
+    # A label that was always 0, or always 1, in training has that one column only.
+    pairs = zip(response, classes, strict=True)
+    return np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+
+
 def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Floats:
     """Return a multilabel model's scores, with a column for each label."""
     response = getattr(model, method)(X)
     if isinstance(response, list):
-        # A label that was always 0, or always 1, in training has that one column only.
-        pairs = zip(response, model.classes_, strict=True)
-        response = np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+        response = positive_columns(response, model.classes_)
     scores = np.asarray(dense(response), dtype=np.float64)
     if scores.shape[1:] != (n_labels,):
         raise ValueError(

@@ -36,8 +36,8 @@ def confidence_bound(
     if operator in (None, "binary") or has_one_label:
         cells = table.positive_cells() if operator == "binary" else table.cells
         cells = cells if operator is None else cells[..., 0]
-        if (kinds := _as_proportion(measure)) is not None:
-            successes, failures = np.tensordot(kinds, cells / weight, axes=1)
+        if (outcomes := _as_proportion(measure)) is not None:
+            successes, failures = np.tensordot(outcomes, cells / weight, axes=1)
             return _clopper_pearson(successes, failures, side, level)
 
         def of_label(moved: Cells) -> Floats:
@@ -84,9 +84,9 @@ def _as_proportion(measure: Measure) -> Floats | None:
     if measure.linear is None or measure.properties.constraint is not None:
         return None
     a, b = np.array(measure.linear, dtype=np.float64)
-    kinds = np.array([a, b - a]) / b[np.abs(b).argmax()]
-    is_proportion = np.isin(kinds, (0, 1)).all() and kinds.sum(axis=0).max() == 1
-    return kinds if is_proportion else None
+    outcomes = np.array([a, b - a]) / b[np.abs(b).argmax()]
+    is_proportion = np.isin(outcomes, (0, 1)).all() and outcomes.sum(axis=0).max() == 1
+    return outcomes if is_proportion else None
 
 
 def _clopper_pearson(successes: Floats, failures: Floats, side: int, level: float) -> Floats:

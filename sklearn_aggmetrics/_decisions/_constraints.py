@@ -118,7 +118,7 @@ class Constraints:
             values, where = self.values(item, table, own), ""
             if own is None:
                 at = np.where(self._applies(table), -item.side * values, -np.inf).argmax()
-                values, where = values[at], f" for the label {table.labels.tolist()[at]!r}"
+                values, where = values[at], f" for the label {brief(table.labels[at])}"
             text = _number(float(values), item.limit)
             if self.confidence_level is not None:
                 text += " (lower bound)" if item.side > 0 else " (upper bound)"

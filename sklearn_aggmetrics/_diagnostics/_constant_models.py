@@ -18,7 +18,7 @@ from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
 from .._measures._matrix_formula import class_cells
 from .._typing import Bools, Cells, Codes, Floats
-from ..exceptions import listing
+from ..exceptions import brief, listing
 
 _FEW_LABELS = 4  # up to here every constant is scored
 MOST_ENUMERATED = 14  # labels whose sets are all scored, where nothing quicker is exact
@@ -111,7 +111,7 @@ def describe_constant(table: CountTable, chosen: Bools) -> str:
     if table.task != "ordinal" and not chosen.any():
         return "a class or an action that is not scored"
     at = chosen.sum() if table.task == "ordinal" else chosen.argmax()
-    return f"{table.classes.tolist()[at]!r} every time"
+    return f"{brief(table.classes[at])} every time"
 
 
 def _best_of(scored: Iterable[Constant], measure: Measure) -> Constant:

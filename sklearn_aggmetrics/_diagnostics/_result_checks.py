@@ -12,7 +12,7 @@ from .._counting._mistakes import alike_spellings
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
 from .._measures._table_value import NO_TRUE_LABEL, ignores_predictions_without_labels
-from ..exceptions import in_words, listing
+from ..exceptions import brief, in_words, listing
 from ._constant_models import best_constant, describe_constant, perfect_value
 from ._findings import Case, Finding, likewise, rounding
 from ._jacobian import differentiate
@@ -176,8 +176,8 @@ def ovr_skew_drift(case: Case) -> Finding | None:
     }
     message = (
         f"Macro {in_words(names)} will move with the class priors: by them alone, the specificity "
-        f"of class {labels[at]!r} can go from {1 - most[at]:.3g} to {1 - least[at]:.3g}. Across "
-        "data sets with other priors, compare macro recall."
+        f"of class {brief(labels[at])} can go from {1 - most[at]:.3g} to {1 - least[at]:.3g}. "
+        "Across data sets with other priors, compare macro recall."
     )
     detail = {"measures": {name: {} for name in names}, "specificity_range": ranges}
     return Finding("ovr_skew_drift", "note", message, detail)

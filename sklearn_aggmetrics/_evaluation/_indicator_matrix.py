@@ -258,9 +258,9 @@ class IndicatorMatrix(Evaluation):
 
     def _indicators(self, side: str) -> Array:
         samples = self._data.samples
-        n_rows = samples.count if samples.kept is None else len(samples.kept)
+        n_samples = samples.count if samples.kept is None else len(samples.kept)
         remedy = "Scores don't need it, and .counts has the tp, fp, fn and tn of each label."
-        check_dense_size((n_rows, len(self._stored.labels)), side.upper(), remedy)
+        check_dense_size((n_samples, len(self._stored.labels)), side.upper(), remedy)
         # Not bool or int8: users sum and multiply these matrices.
         dtype = np.float64 if self._data.is_soft else np.int64
         observed: Array = np.concatenate(

@@ -1,6 +1,6 @@
 """Whatever the user holds, as validated ``Data`` or ``ScoreData``."""
 
-from typing import Any, get_args
+from typing import Any
 
 from .._typing import Task
 from ..exceptions import brief, did_you_mean
@@ -24,7 +24,7 @@ from ._ordinal import encode_ordinal
 from ._padding import number_beside_padding
 from ._prevalence import check_reweightable, with_prevalence
 from ._samples import UNIT_WEIGHTS, Samples, SampleWeights
-from ._schema import Schema
+from ._schema import Schema, check_task_name
 from ._score_data import ScoreData
 from ._single_label import read_single_label, true_classes
 from ._soft import encode_soft
@@ -48,7 +48,6 @@ __all__ = [
     "read_scores",
 ]
 
-_TASKS = get_args(Task)
 _KEYWORDS = (
     *("task", "labels", "pos_label", "sample_weight", "mask", "threshold", "tnorm"),
     *("ignore_index", "elementwise", "class_axis", "sample_count", "top_k", "prevalence"),
@@ -167,11 +166,7 @@ def _check_task(
     are_scores: bool,
     tnorm: Any,
 ) -> None:
-    if task is not None and task not in _TASKS:
-        raise ValueError(
-            f"Unknown task {brief(task)}.{did_you_mean(task, _TASKS)} Choose 'binary', "
-            "'multiclass', 'multilabel' or 'ordinal', or None to go by the data."
-        )
+    check_task_name(task)
     if task == "multilabel" and true.is_matrix != predicted.is_matrix:
         raise ValueError(
             f"y_true has shape {true.shape} but {predicted.name} has shape {predicted.shape}. "

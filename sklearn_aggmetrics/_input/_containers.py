@@ -160,10 +160,17 @@ def _values(given: Any, name: str) -> Any:
         if given.dtype.kind == "f":
             return _numpy_values(given.filled(np.nan), name)
         return np.where(given.mask, np.array(None), given.data.astype(object))
-    if hasattr(type(given), "detach"):  # a tensor, which may record gradients
-        given = given.detach()
-        return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
+    if hasattr(type(given), "detach"):
+        return from_tensor(given)
     return _numpy_values(given, name)
+
+
+def from_tensor(given: Any) -> Any:
+    """Return a tensor as an array, and anything else as it is."""
+    if not hasattr(type(given), "detach"):
+        return given
+    given = given.detach()  # it may record gradients
+    return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
 
 
 def _side_by_side(columns: list[Any], name: str) -> Array:

@@ -12,7 +12,7 @@ import pandas as pd
 from .._typing import Array, Codes, Labels
 from ..exceptions import brief, listing
 from ._columns import align_columns, with_numbered_classes
-from ._containers import Argument, dense, read
+from ._containers import Argument, dense, from_tensor, read
 from ._frames import Coded, column_names
 from ._samples import check_length, read_mask
 
@@ -92,9 +92,9 @@ def n_class_scores(y_pred: Any, class_axis: int | None) -> int:
 
 def read_any_shape(given: Any, name: str) -> Argument:
     """Read an array-like with any number of axes."""
-    given = _from_tensor(given)
+    given = from_tensor(given)
     if isinstance(given, list | tuple):
-        given = [_from_tensor(sample) for sample in given]
+        given = [from_tensor(sample) for sample in given]
         try:
             values = np.asarray(given)
         except ValueError as error:
@@ -112,13 +112,6 @@ def read_any_shape(given: Any, name: str) -> Argument:
     if len(shape) == 2 and not argument.is_matrix and column_names(given) is None:
         return argument.as_matrix()
     return replace(argument, values=dense(argument.values))
-
-
-def _from_tensor(given: Any) -> Any:
-    if not hasattr(type(given), "detach"):
-        return given
-    given = given.detach()  # it may record gradients
-    return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
 
 
 def _by_column_name(true: Argument, other: Any) -> Any:

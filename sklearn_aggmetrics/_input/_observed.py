@@ -15,7 +15,7 @@ from ._padding import without_padding
 from ._samples import Samples, check_length, read_samples
 from ._scores import read_predictions
 
-_MANY = 2**15  # rows; so many int64 stay in the processor's cache
+_MANY = 2**15  # samples; this many int64 values fit in the processor's cache
 _LARGEST_BYTE = 255
 
 OBSERVED_KEYWORDS = (

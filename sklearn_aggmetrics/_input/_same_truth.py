@@ -107,5 +107,5 @@ def _sparse_fault(a: Indicators, b: Indicators, at: Codes) -> str | None:
 
 
 def _truth_fault(samples: Samples, observed_sample: "int | np.integer") -> str:
-    row = samples.spread(np.arange(samples.n_given))[observed_sample]
-    return f"have different truths, first in row {row} (counting from 0). {_SAME_TRUTH}"
+    at = samples.spread(np.arange(samples.n_given))[observed_sample]
+    return f"have different truths, first at sample {at} (counting from 0). {_SAME_TRUTH}"

@@ -204,7 +204,7 @@ def read_samples(
 def check_length(argument: Argument, n_samples: int) -> None:
     if argument.shape[0] != n_samples:
         raise ValueError(
-            f"y_true has {n_samples} rows but {argument.name} has {argument.shape[0]}. "
+            f"y_true has {n_samples} samples but {argument.name} has {argument.shape[0]}. "
             "They must have the same length, and list the same samples in the same order."
         )
 

@@ -6,14 +6,24 @@ applies to where an average treats both classes alike.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from .._typing import Labels, Task
-from ..exceptions import brief, listing
+from ..exceptions import brief, did_you_mean, listing
 from ._labels import NO_LABELS, concatenate, kind_of_label, positions, split_classes, union
+
+_TASKS = get_args(Task)
+
+
+def check_task_name(task: Any) -> None:
+    if task is not None and task not in _TASKS:
+        raise ValueError(
+            f"Unknown task {brief(task)}.{did_you_mean(task, _TASKS)} Choose 'binary', "
+            "'multiclass', 'multilabel' or 'ordinal', or None to infer it from the data."
+        )
 
 
 @dataclass(slots=True)

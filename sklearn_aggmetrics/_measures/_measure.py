@@ -198,11 +198,31 @@ class Measure:
         return equals + self.properties.summary()
 
     def numerator(self, counts: Sequence[Any]) -> Any:
-        """Return a·v for a decomposable measure, at ``counts = (tp, fp, fn, tn)``."""
+        """Return a·v for a decomposable measure, whose formula is a·v / b·v.
+
+        Parameters
+        ----------
+        counts : array-like of shape (4, ...)
+            The counts v = (tp, fp, fn, tn).
+
+        Returns
+        -------
+        value : float or ndarray
+        """
         return self._linear_form(0, counts)
 
     def denominator(self, counts: Sequence[Any]) -> Any:
-        """Return b·v for a decomposable measure, at ``counts = (tp, fp, fn, tn)``."""
+        """Return b·v for a decomposable measure, whose formula is a·v / b·v.
+
+        Parameters
+        ----------
+        counts : array-like of shape (4, ...)
+            The counts v = (tp, fp, fn, tn).
+
+        Returns
+        -------
+        value : float or ndarray
+        """
         return self._linear_form(1, counts)
 
     def bayes_threshold(self) -> float | None:
@@ -230,8 +250,19 @@ class Measure:
     def attainable_floor(self, n_classes: int, *, n_rows: float | None = None) -> float:
         """Return the micro value of a model that is always wrong, with ``n_classes`` classes.
 
-        It is the value at the cells ``n_rows * (0, 1, 1, n_classes - 2)``. Only a formula whose
-        value there depends on the number of samples, such as a smoothed one, needs ``n_rows``.
+        It is the value at the cells ``n_rows * (0, 1, 1, n_classes - 2)``.
+
+        Parameters
+        ----------
+        n_classes : int
+            The number of classes, at least 2.
+        n_rows : float, default=None
+            The number of samples. It is needed only if the value depends on it, as that of a
+            smoothed formula does.
+
+        Returns
+        -------
+        floor : float
         """
         if not isinstance(n_classes, Integral) or n_classes < 2:
             raise ValueError(

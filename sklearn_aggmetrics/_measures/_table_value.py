@@ -44,15 +44,12 @@ def table_value(
     return float(value)
 
 
-def warn_undefined(notes: list[str], limit: int = 8) -> None:
+def warn_undefined(notes: list[str], limit: int = 3) -> None:
     """Raise one warning for any number of notes on undefined values."""
-    notes = list(dict.fromkeys(notes))
-    if len(notes) > limit:
-        notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
-    if notes:
+    if notes := list(dict.fromkeys(notes)):
         remedy = (
             "Pass undefined='fallback' to accept this and end the warning. undefined='exclude' "
-            "describes the defined values alone, and must not choose a model."
+            "averages only the defined values, so don't use it to choose a model."
         )
         if any(_SMOOTHED in note or _WORST in note or "every model" in note for note in notes):
             remedy = "Pass undefined='smooth' to accept this and end the warning."
@@ -61,6 +58,8 @@ def warn_undefined(notes: list[str], limit: int = 8) -> None:
                 "Leaving values out can favour a model. To choose between models, pass "
                 "undefined='smooth'; to keep this value, undefined='fallback'."
             )
+        if len(notes) > limit + 1:
+            notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
         warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)
 
 

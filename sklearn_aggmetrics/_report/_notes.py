@@ -18,8 +18,8 @@ from ._text import key_texts
 from ._values import Layout, Result
 
 _SEGMENTS_SHOWN = 3
-_MEASURES_SHOWN = 5
-_KEYS_CHECKED = 10_000  # more are identifiers, in which case may well have a meaning
+_MEASURES_SHOWN = 3
+_KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case may matter
 
 
 def message_of(check: Callable[[], None]) -> str | None:
@@ -140,8 +140,8 @@ def describe_unknown_baselines(results: list[Result]) -> str | None:
     names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
     return (
         f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
-        f"That takes hard labels in memory, and for some measures at most {MOST_ENUMERATED} "
-        "labels. Macro and weighted averages always have a baseline."
+        f"An exact search needs hard labels in memory, and for some measures at most "
+        f"{MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline."
     )
 
 

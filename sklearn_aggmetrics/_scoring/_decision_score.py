@@ -4,8 +4,8 @@ import copy
 import math
 import reprlib
 from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any, get_args
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,12 +24,14 @@ from .._input._labels import (
     union,
 )
 from .._input._prevalence import class_shares
+from .._input._schema import check_task_name
+from .._input._top_k import check_top_k_value
 from .._measures import MeasureLike, get_measure, rule_for_choosing
 from .._measures._averaging import Undefined, operator_for, parts_for, warn_if_averaged
 from .._measures._table_value import table_value
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._typing import Array, Labels, Task
-from ..exceptions import NoFeasibleThresholdError, brief, did_you_mean, listing
+from ..exceptions import NoFeasibleThresholdError, brief, listing
 
 
 class DecisionScore:
@@ -192,7 +194,7 @@ def _check_threshold(threshold: Any) -> None:
     if values.dtype.kind not in "iuf" or values.ndim > 1 or np.isnan(values).any():
         raise ValueError(
             "threshold must be a number, one number for each label or class, or 'best', not "
-            f"{reprlib.repr(threshold)}."
+            f"{brief(threshold)}."
         )
 
 
@@ -204,16 +206,9 @@ def _check_prevalence(prevalence: Any) -> None:
 
 
 def _check_rule(threshold: Any, top_k: Any, task: Any, constraints: Constraints) -> None:
-    tasks = get_args(Task)
-    if task is not None and task not in tasks:
-        raise ValueError(
-            f"Unknown task {brief(task)}.{did_you_mean(task, tasks)} Choose one of "
-            f"{listing(tasks)}, or None to infer it from the data."
-        )
-    if top_k is not None and (
-        not isinstance(top_k, Integral) or isinstance(top_k, bool) or int(top_k) < 1
-    ):
-        raise ValueError(f"top_k must be a whole number of 1 or more, not {reprlib.repr(top_k)}.")
+    check_task_name(task)
+    if top_k is not None:
+        check_top_k_value(top_k)
     if top_k is not None and threshold is not None and task != "multilabel":
         raise ValueError(
             "top_k and threshold combine only on multilabel data. Pass task='multilabel', or only "

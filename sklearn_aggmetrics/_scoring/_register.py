@@ -75,7 +75,6 @@ def register_measure(
     False
     >>> agg.measure_table().loc["cost", "scoring"]
     'neg_cost'
-    >>> agg.unregister_measure("cost")
     """
     spellings = [
         _read_name(n) for n in (name, *([aliases] if isinstance(aliases, str) else aliases))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._compat import SklearnScorer, prediction_cache
-from .._decisions._classifier_scores import choose_method
+from .._decisions._classifier_scores import choose_method, positive_columns
 from .._input._containers import dense, n_columns
 from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
@@ -128,9 +128,7 @@ def _shared_response(method_caller: Any, estimator: Any, method: str, X: Any) ->
     if key not in cache:
         response = getattr(estimator, method)(X)
         if isinstance(response, list) and np.ndim(response[0]) == 2:
-            # A label that was always 0, or always 1, in training has only that column.
-            pairs = zip(response, estimator.classes_, strict=True)
-            response = np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
+            response = positive_columns(response, estimator.classes_)
         cache[key] = np.asarray(dense(response))
     return np.asarray(cache[key])
 

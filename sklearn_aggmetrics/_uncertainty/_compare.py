@@ -92,8 +92,9 @@ def compare(
     MeasureWarning
         If a test can't be trusted: there are few samples or groups, the models almost never
         disagree, a difference depends on rare labels, or only some models have a class.
-        Also if a winner is in doubt: the positive class has another, an average cancels unequal
-        costs, or undefined values decide. The comparison's ``notes`` repeat these.
+        Also if the table may name the wrong winner: another model wins on the positive class, an
+        average cancels unequal costs, or undefined values decide the result. The comparison's
+        ``notes`` repeat these.
 
     See Also
     --------

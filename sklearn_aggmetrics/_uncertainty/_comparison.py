@@ -46,7 +46,7 @@ class Comparison:
     confidence_level : float
         The level of the intervals.
     notes : tuple of str
-        Reasons to doubt a winner, such as that the positive class has another.
+        Warnings about the winners, such as that another model wins on the positive class.
     reference : str or None
         The model that the others were tested against.
     method : {"paired", "unpaired", "folds"}

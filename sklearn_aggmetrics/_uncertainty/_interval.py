@@ -12,6 +12,7 @@ from .._evaluation._resampleable import resampleable
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, operator_for
 from .._typing import Floats
+from ..exceptions import brief
 from ._added_sample import added_sample_limits
 from ._bootstrap import HUGE, Model, Resampled, bootstrap, check_settings, restore_infinite
 from ._limits import score_limits
@@ -167,7 +168,7 @@ def score_interval(
         if wider.has_step[at]:
             ends = np.array(score_limits(value, values, alpha, size, has_step=True))
         else:
-            label = f"of {labels[at]!r}" if operator is None else f"({operator})"
+            label = f"of {brief(labels[at])}" if operator is None else f"({operator})"
             reliability.check_spread(f"{measure.name} {label}", values)
         # The shift against bias must not take an end beyond what the measure can be.
         known = np.concatenate([[value], values, extremes[at]])

@@ -11,13 +11,13 @@ from scipy import sparse
 
 from .._counting import CountTable
 from .._counting._batched import laid_out
+from .._counting._table import ROUNDING
 from .._evaluation._same_truth import shared_schema
 from .._input import Schema
 from .._typing import Codes, Floats
 from ._bootstrap import BATCH_ENTRIES, HUGE, Model, Pair
 
 _ONE_LABEL = Schema.of_labels(np.array(["the label"], dtype=object))
-_ROUNDING = 1e-12  # share of a member's weight below which a difference of sums is 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +117,7 @@ def members_of_label(models: Sequence[LabelCells], label: Any) -> list[Members]:
 
 
 def _remainder(totals: Floats, part: Floats) -> Floats:
-    return np.where(totals - part > _ROUNDING * totals, totals - part, 0.0)
+    return np.where(totals - part > ROUNDING * totals, totals - part, 0.0)
 
 
 def _unrelated_numbers(*shape: int) -> Floats:

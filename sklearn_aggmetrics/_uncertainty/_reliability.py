@@ -43,7 +43,7 @@ class Reliability:
         self._general: list[str] = []
         self._flat: list[str] = []  # these three name the scores that are affected
         self._lost: list[str] = []
-        self._hanging: list[str] = []
+        self._on_rare_labels: list[str] = []
         self._rare_labels: list[object] = []
         if (effective := round(drawn.effective_size)) < _FEW:
             count = drawn.size
@@ -99,18 +99,26 @@ class Reliability:
     def warn(self) -> None:
         """Raise one warning, if there is any reason for one."""
         noun, rare = self._noun, listing(list(dict.fromkeys(self._rare_labels)))
-        effect = "leaves no interval" if self._undefined == "propagate" else "shapes the interval"
-        reasons = {
-            "the resamples hardly vary, as when a model makes almost no errors or two models "
-            "almost never disagree. The interval then rests on an allowance for what these "
-            f"{noun} happen to lack, and is only rough. Collect more data.": self._flat,
-            f"a value is undefined in some resamples, which miss the few {noun} that it rests "
-            f"on. The rule undefined={self._undefined!r} then {effect}.": self._lost,
-            f"the score depends on labels that are positive, or negative, in fewer than {_RARE} "
-            f"{noun} ({rare}). Collect more of those {noun}.": self._hanging,
-        }
+        effect = "gives no interval" if self._undefined == "propagate" else "affects the interval"
+        reasons = [
+            (
+                self._on_rare_labels,
+                f"the score depends on labels with fewer than {_RARE} positive or negative {noun} "
+                f"({rare}). Collect more of those {noun}.",
+            ),
+            (
+                [name for name in self._flat if name not in self._on_rare_labels],
+                "the resamples hardly vary (few errors, or models that seldom disagree), so "
+                "the interval is only rough. Collect more data.",
+            ),
+            (
+                self._lost,
+                "a value is undefined in some resamples, so "
+                f"undefined={self._undefined!r} {effect}.",
+            ),
+        ]
         lines = list(self._general)
-        for reason, affected in reasons.items():
+        for affected, reason in reasons:
             if names := list(dict.fromkeys(affected)):
                 rest = f" and {len(names) - 3} more" if len(names) > 3 else ""
                 lines.append(f"For {', '.join(names[:3])}{rest}, {reason}")
@@ -131,5 +139,5 @@ class Reliability:
             found, missed = extreme_scores(result, self._undefined, rare)
             matters = np.abs(found - missed) > spread + rounding(found, result.values)
             if matters.any():
-                self._hanging.append(name)
+                self._on_rare_labels.append(name)
                 self._rare_labels += labels[rare.any(axis=0) & matters].tolist()

@@ -102,32 +102,35 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
     """
     samples = models[0].samples
     each = samples.weights_of_one_copy
-    units = samples.owners if groups is None else read_groups(groups, samples)
+    # A cluster is a group, or an image or sentence, whose entries are drawn together.
+    clusters = samples.owners if groups is None else read_groups(groups, samples)
     counted = slice(None) if each is None or each.all() else each > 0  # weight 0 is as if absent
-    parts: list[Any] = [each, samples.repeats, units]
-    weights, repeats, units = (part if part is None else part[counted] for part in parts)
+    parts: list[Any] = [each, samples.repeats, clusters]
+    weights, repeats, clusters = (part if part is None else part[counted] for part in parts)
     signatures = [[column[counted] for column in data.signatures()] for data in models]
-    kinds, first = _distinct_samples(signatures, repeats)
+    distinct, first = _distinct_samples(signatures, repeats)
     examples = first if isinstance(counted, slice) else np.flatnonzero(counted)[first]
 
     # An item is a distinct sample with a weight. Their ranks don't depend on the weights' scale.
-    levels, items, keys = np.ones(1), kinds, np.arange(len(first))
+    levels, items, keys = np.ones(1), distinct, np.arange(len(first))
     if weights is not None:
         levels, ranks = np.unique(weights, return_inverse=True)
-        keys, items = np.unique(kinds * len(levels) + ranks, return_inverse=True)
+        keys, items = np.unique(distinct * len(levels) + ranks, return_inverse=True)
     entries = levels[keys % len(levels)], keys // len(levels), np.arange(len(keys) + 1)
     matrix = sparse.csr_array(entries, shape=(len(keys), len(first)))
-    if units is None:
+    if clusters is None:
         sizes: Codes = np.bincount(items, repeats).astype(np.intp)
     else:
-        sizes, contents = _distinct_units(units, items, repeats, repeats_units=groups is None)
+        sizes, contents = _distinct_clusters(
+            clusters, items, repeats, repeats_clusters=groups is None
+        )
         matrix = sparse.csr_array(contents @ matrix)
     population = Population("samples" if groups is None else "groups", examples, matrix, sizes)
     _check_size(population, samples)
     if samples.prevalence is None:
         return population
-    population = replace(population, unweighted=np.bincount(kinds, repeats).astype(np.float64))
-    if units is not None:
+    population = replace(population, unweighted=np.bincount(distinct, repeats).astype(np.float64))
+    if clusters is not None:
         return population
     classes = pd.factorize(samples.prevalence.classes[examples][keys // len(levels)])[0]
     order, strata = np.argsort(classes, kind="stable"), np.append(0, np.bincount(classes).cumsum())
@@ -171,8 +174,8 @@ def _distinct_samples(
     They are ordered by how common they and their classes are, which does not depend on how the
     labels are spelled. Only where that ties does the order of the labels decide.
     """
-    kinds = _number_jointly([column for pair in signatures for column in pair])
-    first, sizes = _examples(kinds), np.bincount(kinds, repeats)
+    distinct = _number_jointly([column for pair in signatures for column in pair])
+    first, sizes = _examples(distinct), np.bincount(distinct, repeats)
     by_size, by_label = hashed(sizes), hashed(sizes)
     for pair in signatures:
         true, predicted = (column[first] for column in pair)
@@ -182,23 +185,23 @@ def _distinct_samples(
         by_size += hashed(model, own)
         by_label += hashed(model, true, predicted)
     order = np.lexsort((by_label, by_size))
-    return np.argsort(order)[kinds], first[order]
+    return np.argsort(order)[distinct], first[order]
 
 
-def _distinct_units(
-    units: Codes, items: Codes, repeats: Codes | None, *, repeats_units: bool
+def _distinct_clusters(
+    clusters: Codes, items: Codes, repeats: Codes | None, *, repeats_clusters: bool
 ) -> tuple[Codes, Any]:
     """Return the copies of each distinct group or image, and how many of each item it holds.
 
     A ``sample_count`` repeats a whole image, but a sample is repeated within its group.
     """
-    pairs = _number_jointly([units, items])
+    pairs = _number_jointly([clusters, items])
     first = _examples(pairs)
-    owners, held = pd.factorize(units[first])[0], items[first]
-    copies = np.bincount(pairs, None if repeats_units else repeats)
+    owners, held = pd.factorize(clusters[first])[0], items[first]
+    copies = np.bincount(pairs, None if repeats_clusters else repeats)
     hashes = hash_sums(hashed(held), copies, owners)
     _, examples, members = np.unique(hashes, return_index=True, return_inverse=True)
-    times = repeats[first][_examples(owners)] if repeats_units and repeats is not None else None
+    times = repeats[first][_examples(owners)] if repeats_clusters and repeats is not None else None
     contents = sparse.csr_array((copies.astype(np.float64), (owners, held)))
     return np.bincount(members, times).astype(np.intp), contents[examples]
 

@@ -73,21 +73,21 @@ def peer_row(cases):
 def main():
     print(machine())
     print(f"The first registration, which imports SymPy: {registration_seconds(CASES[0].fn):.2f} s")
-    print("'both': decomposability and skew-invariance are settled, by proof or witness.")
-    print("'all': the share settled of all four. 'false': wrong, and not marked as sampled.\n")
+    print("'both': decomposability and skew-invariance are decided, by proof or witness.")
+    print("'all': the share decided of all four. 'false': wrong, and not marked as sampled.\n")
     print(f"{'set':<14}{'right':>9}{'false':>7}{'both':>7}{'all':>7}{'median':>9}{'worst':>9}")
     for title, cases in sets():
-        right, false, settled, times = 0, 0, [], []
+        right, false, decided, times = 0, 0, [], []
         for fn, truth in cases:
             found = agg.infer_properties(fn)
             certain = {name: found.evidence[name].basis != "sampled" for name in NAMES}
             wrong = [name for name in truth if getattr(found, name) != truth[name]]
             right += not wrong
             false += sum(certain[name] for name in wrong)
-            settled.append(list(certain.values()))
+            decided.append(list(certain.values()))
             times.append(registration_seconds(fn))
-        both = statistics.mean(all(row[:2]) for row in settled)
-        share = statistics.mean(map(statistics.mean, settled))
+        both = statistics.mean(all(row[:2]) for row in decided)
+        share = statistics.mean(map(statistics.mean, decided))
         print(
             f"{title:<14}{f'{right}/{len(cases)}':>9}{false:>7}{both:>7.0%}{share:>7.0%}"
             f"{statistics.median(times):>7.2f} s{max(times):>7.2f} s"

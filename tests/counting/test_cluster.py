@@ -51,7 +51,7 @@ def register_cost(price):
 
 @pytest.fixture
 def _nothing_gathered(client, monkeypatch):
-    """Check that the cluster does the work, and returns less than half a byte for each row."""
+    """Check that the cluster does the work, and returns less than half a byte for each sample."""
     sizes, get = [], client.get
 
     def measured_get(*args, **kwargs):

@@ -28,14 +28,14 @@ def add_in_any_order(draw, parts):
 def needs_all_rows(kind, data):
     """Tell whether a batch may lack what it takes to read it, as the manual lists."""
     if kind is batches.score_column:
-        has_cut_and_classes = len(data.get("labels", [])) == 2 and "threshold" in data
+        has_threshold_and_classes = len(data.get("labels", [])) == 2 and "threshold" in data
         is_zero_and_one = data["pos_label"] == 1 and set(data["y_true"]) <= {0, 1}
-        return not (has_cut_and_classes or is_zero_and_one)
+        return not (has_threshold_and_classes or is_zero_and_one)
     if kind is batches.soft:
         return data["y_true"].ndim == 1 and (
-            data.get("pos_label", 1) != 1 or not set(data["y_true"]) <= set(batches.DEGREES)
+            data.get("pos_label", 1) != 1 or not set(data["y_true"]) <= set(batches.PROBABILITIES)
         )
-    return kind in (batches.grades, batches.score_matrix) and "labels" not in data
+    return kind in (batches.ordinal, batches.score_matrix) and "labels" not in data
 
 
 @pytest.mark.parametrize("kind", batches.KINDS)
@@ -69,7 +69,7 @@ def test_the_counts_of_a_matrix_refuse_the_same_sums(kind, source):
     assert whole.counts.to_json() == count(**data).to_json()
 
 
-@pytest.mark.parametrize("kind", [batches.classes, batches.multilabel, batches.grades])
+@pytest.mark.parametrize("kind", [batches.classes, batches.multilabel, batches.ordinal])
 @settings(max_examples=25)
 @given(source=st.data())
 def test_counts_know_the_accuracies(kind, source):
@@ -145,7 +145,7 @@ def test_columns_are_aligned_by_name():
 def test_numeric_ordinal_classes_that_no_batch_has_all_of():
     y, p = [1, 3, 2, 5, 7, 9], [3, 3, 5, 2, 9, 7]
     total = sum(count(y[at : at + 2], p[at : at + 2], task="ordinal") for at in (0, 2, 4))
-    Y, P = ([[int(value > grade) for grade in (1, 2, 3, 5, 7)] for value in s] for s in (y, p))
+    Y, P = ([[int(value > step) for step in (1, 2, 3, 5, 7)] for value in s] for s in (y, p))
     assert_table_is_reference(total, Y, P, undefined="exclude")
 
 
@@ -227,7 +227,7 @@ REFUSED = {
         lambda: (count([-1], [p]) for p in (0.0, 0.3)),
         "may not have read them alike",
     ),
-    "degrees or classes": (
+    "soft labels or classes": (
         lambda: (count([y], [1 - y], pos_label=0, tnorm="product") for y in (0, 1)),
         "may not have read them alike",
     ),

@@ -46,7 +46,7 @@ def test_any_partitioning_gives_one_pass(kind, source):
     whole = batches.one_pass(data)
     assume(whole is not None)
     assume("tnorm" not in data or data.get("pos_label", 1) in (1, "spam"))  # refused below
-    for name in batches.ROW_ARGUMENTS:
+    for name in batches.SAMPLE_ARGUMENTS:
         if name in data and (name == "y_true" or source.draw(st.booleans())):
             data[name] = partitioned(data[name], source.draw(batches.runs(len(data[name]))))
     batches.assert_same_values(count(**data), whole, samples="tnorm" not in data)
@@ -174,7 +174,7 @@ def lazy(values):
 @pytest.mark.parametrize(
     ("make", "data", "message"),
     [
-        (lambda: (lazy([0, 1, 1]), lazy([0, 1])), {}, "3 rows but y_pred has 2"),
+        (lambda: (lazy([0, 1, 1]), lazy([0, 1])), {}, "3 samples but y_pred has 2"),
         (lambda: (frame().y, frame()[frame().key > 0].p), {}, "rows"),
         (lambda: (lazy([0, 1]), lazy([0, 1])), {"mask": [True]}, "mask has 1"),
         (lambda: (lazy([]), lazy([])), {}, "empty"),

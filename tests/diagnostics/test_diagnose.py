@@ -156,7 +156,7 @@ def test_undefined_entries_gives_the_result_under_each_rule(find):
     assert "the label 'c'" in finding.message
 
 
-def test_undefined_rows_and_an_undefined_positive_class(find):
+def test_undefined_samples_and_an_undefined_positive_class(find):
     rows = IM([[1, 0], [0, 1]], [[1, 1], [0, 0]], sample_weight=[3, 1])
     assert "25% of the samples" in find("undefined_entries", rows, "precision").message
     finding = find("undefined_entries", IM([0, 0], [0, 0]), ("f1", "binary"))
@@ -259,7 +259,7 @@ def test_a_healthy_evaluation_prints_a_few_lines(dataset):
     assert agg.diagnose(im, [("f1", "macro"), ("recall", "macro")], emit_warnings=True) == []
 
 
-def test_counts_give_the_findings_that_need_no_rows():
+def test_counts_give_the_findings_that_need_no_samples():
     assert agg.diagnose(CONFUSED.counts) == agg.diagnose(CONFUSED)
 
 

@@ -61,7 +61,7 @@ def test_two_classes_are_free_in_the_rates_of_the_positive_one():
     assert IM(y, p, pos_label="h").canonical_coordinates().tolist() == [0.75, 0.5]
 
 
-def test_a_rate_of_no_rows_is_no_coordinate():
+def test_a_rate_of_no_samples_is_no_coordinate():
     im = IM(list("aabb"), list("acbb"), labels=list("cba"))
     expected = {("b", "c"): 0, ("b", "a"): 0, ("a", "c"): 0.5, ("a", "b"): 0}
     assert (im.degrees_of_freedom, im.canonical_coordinates().to_dict()) == (4, expected)
@@ -76,7 +76,7 @@ def test_some_of_the_classes_are_as_free_as_labels():
 
 @pytest.mark.parametrize("task", [None, "ordinal"])
 @pytest.mark.parametrize("operator", OPERATORS)
-def test_the_jacobian_is_the_effect_of_moving_rows(task, operator):
+def test_the_jacobian_is_the_effect_of_moving_samples(task, operator):
     table = random_confusion(4, 0)
     y, p = np.indices((4, 4)).reshape(2, -1, 1)
     Y, P = ((side > np.arange(3) if task else side == np.arange(4)).tolist() for side in (y, p))
@@ -166,7 +166,7 @@ def test_each_redundant_measure_names_what_it_follows_from(m):
     assert suite.rank == 4
 
 
-def test_micro_measures_of_one_class_a_row_are_one_measure():
+def test_micro_measures_of_one_class_per_sample_are_one_measure():
     assert agg.suite_rank(of_confusion(random_confusion(6, 2)), NAMES, "micro").rank == 1
 
 

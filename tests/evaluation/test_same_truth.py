@@ -54,9 +54,9 @@ SAME = {
 }
 
 DIFFERENT = [
-    (IM(y, p), IM([1, 0, 1, 2], p), "first in row 0"),  # the same class sizes
+    (IM(y, p), IM([1, 0, 1, 2], p), "first at sample 0"),  # the same class sizes
     (IM(y, p), IM(list("abbc"), list("abbc")), "different truths"),
-    (IM(y, p, mask=[0, 1, 1, 1]), IM([0, 1, 2, 1], p, mask=[0, 1, 1, 1]), "first in row 2"),
+    (IM(y, p, mask=[0, 1, 1, 1]), IM([0, 1, 2, 1], p, mask=[0, 1, 1, 1]), "first at sample 2"),
     (IM(y, p), IM(y[1:], p[1:]), "[34] and [34] samples"),
     (IM(y, p), IM(y, p, sample_weight=[1, 1, 2, 1]), "weights"),
     (IM(y, p, mask=[1, 0, 1, 1]), IM(y, p, mask=[1, 1, 0, 1]), "masks"),
@@ -70,10 +70,10 @@ DIFFERENT = [
     (IM(y, p, "ordinal"), IM(y, p, "ordinal", labels=[1, 0, 2]), "scales"),
     (IM(Y, P), IM(Y, P, **SOFT), "kinds of task"),
     (IM(Y, P, tnorm="godel"), IM(Y, P, **SOFT), "t-norms"),
-    (IM(Y / 2, P, **SOFT), IM(Y / 3, P, **SOFT), "first in row 0"),
-    (IM(Y, P), IM(changed(Y, 2), P), "first in row 2"),
-    (IM(Y, P), IM(CSR(changed(Y, 1)), P), "first in row 1"),
-    (IM(CSR(Y), P), IM(CSR(changed(Y, 3)), P), "first in row 3"),
+    (IM(Y / 2, P, **SOFT), IM(Y / 3, P, **SOFT), "first at sample 0"),
+    (IM(Y, P), IM(changed(Y, 2), P), "first at sample 2"),
+    (IM(Y, P), IM(CSR(changed(Y, 1)), P), "first at sample 1"),
+    (IM(CSR(Y), P), IM(CSR(changed(Y, 3)), P), "first at sample 3"),
     (IM(Y, P), IM(table(Y), P), "different labels"),
     (IM(Y, P, mask=MASK), IM(Y, P, mask=changed(MASK, 1)), "masks"),
     (IM(CSR(Y), P, mask=MASK), IM(CSR(Y), P, mask=changed(MASK, 1)), "masks"),

@@ -296,7 +296,7 @@ def test_wide_sparse_input_is_never_made_dense():
 @pytest.mark.parametrize(
     ("y", "p", "options", "message"),
     [
-        ([0, 1], [0, 1, 1], {}, "2 rows but y_pred has 3"),
+        ([0, 1], [0, 1, 1], {}, "2 samples but y_pred has 3"),
         ([], [], {}, "empty"),
         (np.empty((3, 0)), np.empty((3, 0)), {}, "empty"),
         (1, 1, {}, "type int"),

@@ -294,7 +294,7 @@ def test_padding_that_is_scored_is_warned_of():
         (TAGGED, np.ones((2, 2)), EACH, "the same shape"),
         ([[0], [1, 1]], [[0, 1], [1]], EACH, "In sample 0"),
         (TAGGED, TAGGED, {"mask": np.ones((2, 2)), **EACH}, "each entry of y_true"),
-        (TAGGED, TAGGED, {"sample_weight": [1] * 6, **EACH}, "2 rows but sample_weight has 6"),
+        (TAGGED, TAGGED, {"sample_weight": [1] * 6, **EACH}, "2 samples but sample_weight has 6"),
         (TAGGED, TAGGED, {"task": "multilabel", **EACH}, "only one of them"),
         ([0, 1], [0, 1], {"ignore_index": "-100"}, "are numbers"),
         (["0", "-100"], ["0", "0"], {"ignore_index": -100}, "are strings"),

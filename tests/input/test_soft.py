@@ -66,7 +66,7 @@ def test_every_operator_equals_exact_sums(tnorm, data, name, is_sparse, drops_a_
         summed([(y[i, j], p[i, j], 1) for j in columns if mask[i, j]], tnorm) for i in samples
     ]
     has_support = any(v[0] + v[2] for v in by_label)
-    units = {
+    terms = {
         "micro": [(np.sum(by_label, axis=0), 1)],
         "macro": [(v, 1) for v in by_label],
         "weighted": [(v, v[0] + v[2] if has_support else 1) for v in by_label],
@@ -79,7 +79,7 @@ def test_every_operator_equals_exact_sums(tnorm, data, name, is_sparse, drops_a_
         except ZeroDivisionError:
             return 0.25
 
-    for operator, found in units.items():
+    for operator, found in terms.items():
         values, sizes = zip(*[(value(v), float(size)) for v, size in found if sum(v)], strict=True)
         expected = np.average(values, weights=sizes)
         assert im.compute(name, operator, undefined=0.25) == pytest.approx(expected, abs=1e-9)

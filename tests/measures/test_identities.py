@@ -80,16 +80,18 @@ def test_collapse(data):
     np.testing.assert_allclose(micro, metrics.accuracy_score(y, p, sample_weight=weights))
 
 
-def test_no_cost_ratio_changes_the_winner_on_one_class_a_row():
+def test_no_cost_ratio_changes_the_winner_on_one_class_per_sample():
     measures = [cost_measure("misses", 0, 1, 9, 0), cost_measure("alarms", 0, 9, 1, 0)]
     rng = np.random.default_rng(0)
     for m in rng.integers(2, 6, 30):
         y, a, b = rng.integers(0, m, (3, 50))
         first, second = (IM(y, p, labels=range(m)) for p in (a, b))
-        lead = first.report(measures, ["micro", "macro"]) - second.report(
+        difference = first.report(measures, ["micro", "macro"]) - second.report(
             measures, ["micro", "macro"]
         )
-        np.testing.assert_allclose(lead, 10 / m * np.mean((y == a) * 1 - (y == b)), atol=1e-12)
+        np.testing.assert_allclose(
+            difference, 10 / m * np.mean((y == a) * 1 - (y == b)), atol=1e-12
+        )
 
 
 @given(st.integers(2, 30), seeds)
@@ -105,7 +107,7 @@ def test_floor(m, seed):
     assert known == pytest.approx([(m - 2) / m, (m - 2) / (m - 1), -1 / (m - 1), -1 / (m - 1)])
 
 
-def test_the_floor_of_a_smoothed_formula_needs_the_number_of_rows():
+def test_the_floor_of_a_smoothed_formula_needs_the_number_of_samples():
     smoothed = agg.register_measure("smoothed", lambda tp, fp, fn, tn: (tp + 1) / (tp + fn + 2))
     with pytest.raises(ValueError, match="Pass n_rows="):
         smoothed.attainable_floor(10)
@@ -127,28 +129,28 @@ def test_a_bayes_threshold_is_a_probability():
 
 @given(st.tuples(*[st.integers(0, 6)] * 2, *[st.integers(1, 6)] * 2), st.sampled_from([1, -1]))
 @settings(max_examples=8)
-def test_the_bayes_threshold_is_the_best_cut_of_true_probabilities(gains, sign):
+def test_the_bayes_threshold_is_the_best_for_true_probabilities(gains, sign):
     alpha, beta, gamma, delta = gains
     measure = cost_measure("gain", *gains, sign)
-    cut = (beta + delta) / sum(gains)
-    assert measure.bayes_threshold() == pytest.approx(cut)
+    threshold = (beta + delta) / sum(gains)
+    assert measure.bayes_threshold() == pytest.approx(threshold)
     assert measure.erm_consistent() is (alpha + gamma == beta + delta)
     chance = (np.arange(50) + 0.5) / 50
 
     def expected(at):
         return sign * agg.score(chance, chance > at, measure, tnorm="product")
 
-    assert expected(cut) == pytest.approx(max(map(expected, np.arange(51) / 50)))
+    assert expected(threshold) == pytest.approx(max(map(expected, np.arange(51) / 50)))
 
 
 def test_known_thresholds():
     agg.register_measure("costly", lambda tp, fp, fn, tn: 1 - (5 * fn + fp) / (tp + fp + fn + tn))
-    cuts = {"recall": 0, "fnr": 0, "specificity": 1, "fpr": 1, "costly": 1 / 6}
-    cuts |= {"label_accuracy": 0.5, "error_rate": 0.5}
+    thresholds = {"recall": 0, "fnr": 0, "specificity": 1, "fpr": 1, "costly": 1 / 6}
+    thresholds |= {"label_accuracy": 0.5, "error_rate": 0.5}
     for measure in map(agg.get_measure, agg.list_measures()):
-        cut = cuts.get(measure.name)
-        assert measure.bayes_threshold() == pytest.approx(cut)
-        assert measure.erm_consistent() is (None if cut is None else cut == 0.5)
+        threshold = thresholds.get(measure.name)
+        assert measure.bayes_threshold() == pytest.approx(threshold)
+        assert measure.erm_consistent() is (None if threshold is None else threshold == 0.5)
 
 
 @given(st.integers(3, 6), seeds)
@@ -191,7 +193,7 @@ def test_dominance_follows_its_definition(m, seed):
     assert agg.pareto_dominance(IM(y, a).counts, IM(y, b).counts) == expected
 
 
-def test_dominance_sees_one_row_in_many_but_not_rounding():
+def test_dominance_sees_one_sample_in_many_but_not_rounding():
     huge = agg.Counts.from_cells(10**12, 5, 5, 10**12)
     assert (
         agg.pareto_dominance(huge, agg.Counts.from_cells(10**12 + 1, 5, 4, 10**12))
@@ -210,7 +212,7 @@ def test_dominance_goes_by_label_not_by_place():
 @pytest.mark.parametrize(
     ("a", "b", "message"),
     [
-        (IM([0, 1], [0, 1]), IM([1, 0], [0, 1]), "different truths, first in row 0"),
+        (IM([0, 1], [0, 1]), IM([1, 0], [0, 1]), "different truths, first at sample 0"),
         (IM([0, 1, 1], [0, 1, 1]).counts, IM([0, 0, 1], [0, 1, 1]), "different truths"),
         (IM([0, 1], [0, 1]).counts, IM([0, 2], [0, 2]).counts, "different truths"),
         (IM([0, 1], [0, 2]).counts, IM([0, 1], [0, 2], labels=[0, 1]).counts, "different labels"),

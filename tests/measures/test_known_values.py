@@ -100,7 +100,7 @@ def test_fractional_weights_leave_an_empty_cell_exactly_empty(container):
         assert np.isnan(values[0])
 
 
-def test_as_many_classes_as_rows_need_little_memory():
+def test_as_many_classes_as_samples_need_little_memory():
     y = np.random.default_rng(0).permutation(200_000) * 7
     p = np.where(np.arange(len(y)) % 2, y, np.roll(y, 2))
     tracemalloc.start()

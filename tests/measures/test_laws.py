@@ -98,7 +98,7 @@ def test_defaults_give_scikit_learns_number(name, data, operator):
 
 
 @given(single_label(), st.randoms())
-def test_row_order_and_label_names_do_not_matter(data, random):
+def test_sample_order_and_label_names_do_not_matter(data, random):
     y, p, w = data
     order = random.sample(range(len(y)), len(y))
     names = dict(zip(range(-3, 13), random.sample("abcdefghijklmnop", 16), strict=True))
@@ -108,7 +108,7 @@ def test_row_order_and_label_names_do_not_matter(data, random):
 
 
 @given(st.one_of(single_label(), multilabel()), st.randoms(), rules)
-def test_whole_weights_equal_repeated_rows(data, random, undefined):
+def test_whole_weights_equal_repeated_samples(data, random, undefined):
     y, p = data[:2]
     w = [random.randint(1, 3) for _ in y]
     repeated = np.repeat(y, w, axis=0), np.repeat(p, w, axis=0)
@@ -119,7 +119,7 @@ def test_whole_weights_equal_repeated_rows(data, random, undefined):
 @pytest.mark.parametrize(
     ("low", "n_classes"), [(0, 2), (-1, 2), (0, 100), (0, 129), (-7, 5000), (10**12, 5000)]
 )
-def test_many_chunks_of_single_label_rows(low, n_classes, weighted):
+def test_many_chunks_of_single_label_samples(low, n_classes, weighted):
     rng = np.random.default_rng(0)
     y = np.sort(rng.integers(0, n_classes, 150_000))  # later chunks bring new classes
     p = np.where(rng.random(len(y)) < 0.6, y, rng.integers(0, y + 1))
@@ -135,7 +135,7 @@ def test_many_chunks_of_single_label_rows(low, n_classes, weighted):
 
 @pytest.mark.parametrize("shape", [(70_000, 3), (2_000, 100), (600, 300), (3, 70_000)])
 @pytest.mark.parametrize("density", [0.3, 1.0])
-def test_many_blocks_of_multilabel_rows(shape, density):
+def test_many_blocks_of_multilabel_samples(shape, density):
     rng = np.random.default_rng(0)
     Y, P = rng.random((2, *shape)) < density
     expected = [(Y & P).sum(0), (~Y & P).sum(0), (Y & ~P).sum(0), (~Y & ~P).sum(0)]

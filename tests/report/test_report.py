@@ -2,7 +2,6 @@
 
 import datetime
 import pickle
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -15,6 +14,8 @@ from sklearn.metrics import recall_score
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning
 from sklearn_aggmetrics.exceptions import UndefinedMetricWarning
+
+from ..benchmarks.timing import peak_megabytes
 
 Y, P = [1, 1, 0, 1, 0, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0]
 
@@ -255,15 +256,6 @@ def test_progress_is_printed_on_request(log, capsys):
     assert not capsys.readouterr().out
     agg.evaluate(log.y, log.p, "f1", verbose=1, **options)
     assert "[intervals] 3 of 3 segments" in capsys.readouterr().out
-
-
-def peak_megabytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1] / 1e6
-    finally:
-        tracemalloc.stop()
 
 
 def test_memory_follows_the_occupied_pairs():

@@ -227,7 +227,7 @@ def test_verbose_prints_progress(classes, capsys):
         (binary(4, 4, 4, 4), {}, "only 16 samples"),
         (binary(40, 40, 40, 40), {"groups": np.arange(160) % 7}, "only 7 groups"),
         (binary(40, 40, 40, 40), {"groups": np.arange(160).clip(100)}, "60 groups weigh so une"),
-        (binary(4, 9, 4, 400), {}, r"fewer than 10 samples \(1\)"),
+        (binary(4, 9, 4, 400), {}, r"10 positive or negative samples \(1\)"),
         (binary(40, 40, 40, 40), {"n_resamples": 20}, "Raise n_resamples"),
     ],
 )
@@ -241,13 +241,13 @@ def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 def test_few_negatives_are_warned_of_as_few_positives_are(form):
     few = binary(400, 4, 100, 5)
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(1\)"):
+    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(1\)"):
         interval(few, "specificity")
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(0\)"):
+    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(0\)"):
         interval(few, "recall", "macro")
     interval(few, "recall")  # which does not rest on them
     Y, P = (form(np.column_stack([np.arange(509) % 2, side[:, 1]])) for side in (few.Y, few.P))
-    with pytest.warns(MeasureWarning, match=r"fewer than 10 samples \(1\)"):
+    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(1\)"):
         interval(agg.IndicatorMatrix(Y, P), "balanced_accuracy", "macro")
 
 
@@ -296,7 +296,7 @@ def test_an_undefined_score_warns_as_compute_does():
         ({"undefined": "drop"}, "Unknown rule"),
         ({"operator": "binary"}, "3 classes"),
         ({"operator": "mean"}, "Unknown operator"),
-        ({"groups": [1, 2]}, "600 rows but groups has 2"),
+        ({"groups": [1, 2]}, "600 samples but groups has 2"),
         ({"groups": [1] * 600}, "two groups or more"),
         ({"groups": [1, None] * 300}, "missing value"),
         ({"groups": np.ones((600, 2))}, "ngroup"),

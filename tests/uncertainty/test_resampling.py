@@ -169,13 +169,15 @@ def test_samples_are_merged_only_if_every_model_treats_them_alike(n_labels):
         agg.IndicatorMatrix(Y, A, mask=~hidden),
         agg.IndicatorMatrix(sparse.csr_array(Y), sparse.csr_array(B), mask=~hidden),
     ]
-    units = find_population([im._data for im in models], None)
+    population = find_population([im._data for im in models], None)
     _, sizes = np.unique(
         np.hstack([Y | hidden, A | hidden, B | hidden, hidden]), axis=0, return_counts=True
     )
-    assert sorted(units.sizes) == sorted(sizes)
+    assert sorted(population.sizes) == sorted(sizes)
     for im in models:
         assert_allclose(
-            units.counts_of(im._data, im._table()).table(units.sizes[None] * 1.0).cells[:, 0],
+            population.counts_of(im._data, im._table())
+            .table(population.sizes[None] * 1.0)
+            .cells[:, 0],
             im._table().cells,
         )

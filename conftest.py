@@ -1,4 +1,4 @@
-"""Let the manual's examples register measures, and remove those after each page."""
+"""Let tests, docstrings and the manual register measures, and remove those after each."""
 
 import pytest
 
