@@ -61,7 +61,8 @@ def interface():
         yield from describe(f"metrics.{name}", getattr(metrics, name))
     for measure in map(agg.get_measure, agg.list_measures(extended=True)):
         if measure.builtin:
-            scoring = agg.measure_table(extended=True).loc[measure.name, "scoring"]
+            # Whether a missing string is None or NaN depends on the version of pandas.
+            scoring = agg.measure_table(extended=True)["scoring"].fillna("nan")[measure.name]
             yield f"measure {measure.name}: scoring {scoring}, aliases {measure.aliases}"
 
 

@@ -20,6 +20,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sklearn_aggmetrics as agg
 
+from ..routing import HAS_AUTO_REQUESTS, NO_AUTO_REQUESTS
+
 X, CODES = make_classification(150, 5, n_informative=3, n_classes=3, random_state=0)
 VALUES = np.array([[0, 2, 3, 0.8], [4, 0, 1, 0.8], [9, 3, 0, 0.8]])
 CLASSES = [[0, 1, 2], [7, -1, 3], ["oak", "ash", "elm"], [1.0, 2.0, 5.0]]
@@ -121,7 +123,7 @@ def test_metadata_is_routed():
     weights, costs = np.random.default_rng(0).random(150), table([0, 1, 2])
     plain = agg.MinCostClassifier(GaussianNB(), costs).fit(X, CODES, sample_weight=weights)
     assert_allclose(plain.estimator_.theta_, GaussianNB().fit(X, CODES, weights).theta_)
-    with sklearn.config_context(enable_metadata_routing=True):
+    with sklearn.config_context(enable_metadata_routing=True, **NO_AUTO_REQUESTS):
         with pytest.raises(ValueError, match="not explicitly set as requested"):
             agg.MinCostClassifier(GaussianNB()).fit(X, CODES, sample_weight=weights)
         model = agg.MinCostClassifier(GaussianNB().set_fit_request(sample_weight="w"), costs)
@@ -131,6 +133,14 @@ def test_metadata_is_routed():
         model = agg.MinCostClassifier(Given().set_predict_proba_request(reverse=True))
         assert model.fit(None, [0, 1]).predict([[0.9, 0.1]], reverse=True) == [1]
     assert found[0] == pytest.approx(-by_hand(CODES, plain.predict(X), costs, weights))
+
+
+@pytest.mark.skipif(not HAS_AUTO_REQUESTS, reason="needs scikit-learn 1.10")
+def test_weights_reach_a_classifier_that_requests_them_by_default():
+    weights = np.random.default_rng(0).random(150)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = agg.MinCostClassifier(GaussianNB()).fit(X, CODES, sample_weight=weights)
+    assert_allclose(model.estimator_.theta_, GaussianNB().fit(X, CODES, weights).theta_)
 
 
 @pytest.mark.parametrize(

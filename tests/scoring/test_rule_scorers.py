@@ -19,6 +19,8 @@ from sklearn.svm import SVC, LinearSVC
 
 import sklearn_aggmetrics as agg
 
+from ..routing import HAS_AUTO_REQUESTS, NO_AUTO_REQUESTS
+
 X, y = make_classification(120, 4, weights=[0.65], flip_y=0.2, random_state=0)
 X3, y3 = make_classification(120, 5, n_informative=3, n_classes=3, random_state=0)
 WEIGHTS = np.random.default_rng(0).random(120)
@@ -226,7 +228,7 @@ def test_scorers_share_one_call_whatever_their_positive_class():
 
 def test_weights_are_routed_also_after_pickling():
     predicted = GaussianNB().fit(X, y).predict_proba(X)[:, 1] >= 0.3
-    with sklearn.config_context(enable_metadata_routing=True):
+    with sklearn.config_context(enable_metadata_routing=True, **NO_AUTO_REQUESTS):
         scorer = agg.make_scorer("f1", threshold=0.3)
         with pytest.raises((ValueError, TypeError), match=r"not explicitly set|not routed"):
             cross_validate(Given(), X, y, scoring=scorer, params={"sample_weight": WEIGHTS})
@@ -238,6 +240,19 @@ def test_weights_are_routed_also_after_pickling():
     for name, weights in (("weighted", WEIGHTS), ("plain", None)):
         expected = metrics.f1_score(y, predicted, sample_weight=weights)
         assert results[f"mean_test_{name}"][0] == approx(expected)
+
+
+@pytest.mark.skipif(not HAS_AUTO_REQUESTS, reason="needs scikit-learn 1.10")
+def test_weights_are_requested_by_default_as_scikit_learns_scorers_do():
+    scorers = {"rule": agg.make_scorer("f1", threshold=0.5), "plain": agg.make_scorer("f1")}
+    options = {"scoring": scorers | {"theirs": "f1"}, "params": {"sample_weight": WEIGHTS}}
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = cross_validate(GaussianNB(), X, y, cv=WHOLE, **options)
+    predicted = GaussianNB().fit(X, y, WEIGHTS).predict(X)
+    for name in ("rule", "plain", "theirs"):
+        assert found[f"test_{name}"] == approx(
+            [metrics.f1_score(y, predicted, sample_weight=WEIGHTS)]
+        )
 
 
 def test_a_saved_search_holds_its_formulas_and_options():

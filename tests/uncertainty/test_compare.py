@@ -72,7 +72,8 @@ def test_the_table_has_every_measure_and_respects_its_direction(models):
 
 @pytest.mark.parametrize(("first", "second"), [(60, 50), (65, 42), (90, 45)])
 def test_accuracy_gets_mcnemars_test(first, second):
-    row = verdict(paired(700, first, second, 200), n_resamples=20_000)
+    # The last p-value is 0.0001, and a share of the resamples must resolve it for any seed.
+    row = verdict(paired(700, first, second, 200), n_resamples=400_000)
     n, gap = 900 + first + second, first - second
     z = gap / np.sqrt(first + second - gap**2 / n)
     assert stats.norm.isf(row["p_value"] / 2) == approx(z, abs=0.15)
