@@ -22,6 +22,9 @@ _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 def count_single_label(data: SingleLabel) -> CountTable:
     """Count each class, one-vs-rest."""
+    is_boolean = data.y.dtype.kind == "b"
+    if is_boolean and not _has_many_unweighted(data):
+        return count_single_label(data.named())
     if (cells := _count_few(data)) is not None:
         classes = np.arange(cells.shape[1]) if data.names is None else data.names.copy()
         return CountTable(Schema.of_classes(classes, None, data.pos_label, data.task), cells)
@@ -33,6 +36,8 @@ def count_single_label(data: SingleLabel) -> CountTable:
     total = data.samples.count if data.samples.weights is None else cells[::2].sum()
     codes = seen.nonzero()[0]
     names = codes if data.names is None else data.names[codes]
+    if is_boolean:
+        names = names.astype(bool)
     schema = Schema.of_classes(names, data.labels, data.pos_label, data.task)
     if data.labels is not None:
         at = positions(names, data.labels)
@@ -112,7 +117,7 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
     """
     n_samples = data.samples.count
     size = 2 if data.names is None else max(len(data.names), 2)
-    may_be_binary = size == 2 and n_samples > _FEW_SAMPLES and data.samples.weights is None
+    may_be_binary = size == 2 and _has_many_unweighted(data)
     if may_be_binary and (binary := _count_zeros_and_ones(data)) is not None:
         return binary, np.logical_or.reduce(binary)
     step = max(_CHUNK, size)
@@ -138,6 +143,10 @@ def _count_codes(data: SingleLabel) -> tuple[Cells, Bools] | None:
     return cells, seen
 
 
+def _has_many_unweighted(data: SingleLabel) -> bool:
+    return data.samples.count > _FEW_SAMPLES and data.samples.weights is None
+
+
 def _highest(codes: Codes) -> int:
     """Return the highest code, or a huge number if any is negative."""
     unsigned = codes.view(_UNSIGNED[codes.itemsize])
@@ -150,16 +159,18 @@ def _highest(codes: Codes) -> int:
 def _count_zeros_and_ones(data: SingleLabel) -> Cells | None:
     """Return tp, fp and fn of the codes 0 and 1; None as soon as another turns up."""
     y, p = (codes.view(_UNSIGNED[codes.itemsize]) for codes in (data.y, data.p))
+    # A boolean is true for any byte but 0, and NumPy counts it so.
+    may_be_larger = data.names is None and data.y.dtype.kind != "b"
     both = true = predicted = 0
     for samples in chunks(len(y), 2 * _CHUNK):  # the temporary arrays are only bytes
         ones = []
         for codes in (y[samples], p[samples]):  # one side at a time, while it is in the cache
-            if data.names is None and np.maximum.reduce(codes) > 1:
+            if may_be_larger and np.maximum.reduce(codes) > 1:
                 return None
             ones.append(codes.view(bool) if codes.itemsize == 1 else codes == 1)
-        both += int(np.count_nonzero(ones[0] & ones[1]))
         true += int(np.count_nonzero(ones[0]))
         predicted += int(np.count_nonzero(ones[1]))
+        both += int(np.count_nonzero(ones[0] & ones[1]))
     missed, false = true - both, predicted - both
     cells = [(len(y) - true - false, both), (missed, false), (false, missed), (0, 0)]
     return np.array(cells, dtype=np.float64)

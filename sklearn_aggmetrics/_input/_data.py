@@ -71,8 +71,8 @@ class Data(ABC):
 class SingleLabel(Data):
     """One true and one predicted class for each sample, as integer codes."""
 
-    # The class of each code. None where the user's integers stand uncopied as their own
-    # codes, so that they are read only once: counting then has to check their range.
+    # The class of each code. None where the user's integers or booleans stand uncopied as their
+    # own codes, so that they are read only once: counting then has to check their range.
     names: Labels | None
     labels: Labels | None  # the classes to score; None for all that occur
     pos_label: Any

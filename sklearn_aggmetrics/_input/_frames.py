@@ -17,6 +17,7 @@ from .._compat import is_dask
 from .._typing import Array, Bools, Codes
 
 _STRINGS_SAMPLED = 2**12  # of a polars column, to learn its labels without a pass over all of it
+_BYTES_UNPACKED = 2**15  # at once; their booleans stay in the processor's cache
 
 
 @dataclass(slots=True)
@@ -104,7 +105,8 @@ def category_order(given: Any) -> Array | None:
 
 def _other_frame(given: Any) -> Any:
     """Return a frame of polars, or of another library that narwhals knows; else None."""
-    if isinstance(given, np.ndarray | list | tuple | pd.Series) or is_dask(given):
+    is_column = isinstance(given, np.ndarray | list | tuple | pd.Series) or is_polars_series(given)
+    if is_column or is_dask(given):
         return None
     frame = nw.from_native(given, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
@@ -202,14 +204,23 @@ def _from_views(column: Any) -> Any:
 
 def _arrow_names(array: Any) -> Array:
     if str(array.type) == "bool" and len(array) and not array.null_count:
-        # Arrow's own conversion takes several times as long.
-        start, bits = array.offset, np.frombuffer(array.buffers()[1], dtype=np.uint8)
-        bits = bits[start // 8 : (start + len(array) + 7) // 8]
-        return np.unpackbits(bits, bitorder="little")[start % 8 :][: len(array)].view(bool)
+        return _unpacked_bits(array)
     types = sys.modules["pyarrow"].types
     if array.null_count and not (types.is_floating(array.type) or types.is_temporal(array.type)):
         return np.fromiter(array.to_pylist(), dtype=object, count=len(array))
     return np.asarray(array.to_numpy(zero_copy_only=False))
+
+
+def _unpacked_bits(array: Any) -> Bools:
+    """Read Arrow's booleans, for which its own conversion takes several times as long."""
+    start, bits = array.offset, np.frombuffer(array.buffers()[1], dtype=np.uint8)
+    bits = bits[start // 8 : (start + len(array) + 7) // 8]
+    # Fresh memory would take longer to get than to fill, and Arrow's pool reuses its own.
+    values = np.frombuffer(sys.modules["pyarrow"].allocate_buffer(8 * len(bits)), dtype=np.uint8)
+    for at in range(0, len(bits), _BYTES_UNPACKED):
+        chunk = np.unpackbits(bits[at : at + _BYTES_UNPACKED], bitorder="little")
+        values[8 * at : 8 * at + len(chunk)] = chunk
+    return values[start % 8 :][: len(array)].view(bool)
 
 
 def _one_array(column: Any) -> Any:

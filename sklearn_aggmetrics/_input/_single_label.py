@@ -27,7 +27,7 @@ def read_single_label(
     are_scores: bool,
 ) -> SingleLabel | ClassScores:
     """Code both sides by one list of names, unless the predictions are scores."""
-    if not are_scores and _is_integer_column(true) and _is_integer_column(predicted):
+    if not are_scores and _are_their_own_codes(true.values, predicted.values):
         return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
         true, predicted = _from_one_hot(true, predicted, labels)
@@ -42,9 +42,11 @@ def true_classes(true: Argument, predicted: Argument, labels: Labels | None) -> 
     return to_codes(_from_one_hot(true, predicted, labels)[0] if true.is_matrix else true)
 
 
-def _is_integer_column(argument: Argument) -> bool:
-    values = argument.values
-    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iu"
+def _are_their_own_codes(y: object, p: object) -> bool:
+    """Tell whether both sides are columns of integers, or both of booleans."""
+    if type(y) is not np.ndarray or type(p) is not np.ndarray or not y.ndim == p.ndim == 1:
+        return False
+    return y.dtype.kind + p.dtype.kind in ("ii", "bb", "uu", "iu", "ui")
 
 
 def _from_one_hot(

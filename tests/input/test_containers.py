@@ -145,3 +145,12 @@ def test_functions_mapped_over_parquet_files(tmp_path, sides):
     df = dd.read_parquet(tmp_path)
     expected = agg.score(frame.y, predict(frame), "f1", sample_weight=frame.x1)
     assert agg.score(*sides(df), "f1", sample_weight=df.x1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("start", [0, 3, 8, 13])
+@pytest.mark.parametrize("n_samples", [5, 600_001])
+def test_packed_booleans_are_read_from_any_offset(start, n_samples):
+    y, p = np.random.default_rng(0).random((2, start + n_samples)) < 0.4
+    expected = agg.Counts.from_predictions(y[start:], p[start:])
+    for hold in (pa.array, pl.Series):
+        assert agg.Counts.from_predictions(hold(y)[start:], hold(p)[start:]) == expected

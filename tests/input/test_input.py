@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import sparse
+from sklearn.metrics import accuracy_score, f1_score
 
 import sklearn_aggmetrics as agg
 
@@ -119,6 +120,22 @@ def test_booleans_whose_true_is_255():
     for pair in ((y, P), (sparse.csr_array(y), P), (y, sparse.csr_array(P))):
         for weights in (None, np.ones(4)):
             assert agg.score(*pair, "f1", None, sample_weight=weights).tolist() == approx(F1)
+
+
+@pytest.mark.parametrize("n_samples", [40, 5000])
+@pytest.mark.parametrize("options", [{}, {"labels": [True, False]}, {"labels": [True]}])
+def test_any_byte_but_zero_is_true_in_long_columns_too(n_samples, options):
+    rng = np.random.default_rng(0)
+    as_bytes = rng.choice(np.array([0, 1, 2, 255], np.uint8), (2, n_samples))
+    (y, p), plain = as_bytes.view(bool), (as_bytes != 0).tolist()
+    for weights in (None, rng.random(n_samples)):
+        given = {"sample_weight": weights, **options}
+        found = agg.score(y, p, "f1", None, **given)
+        assert found.index.dtype == bool
+        assert found.tolist() == approx(f1_score(*plain, average=None, **given))
+        accuracy = accuracy_score(*plain, sample_weight=weights)
+        assert agg.metrics.accuracy_score(y, p, sample_weight=weights) == approx(accuracy)
+        assert agg.score(y, p, "accuracy", sample_weight=weights) == approx(accuracy)
 
 
 def stored_zeros(matrix):
