@@ -33,6 +33,10 @@ class Members:
 
     def table(self, members: Codes, copies: Any) -> CountTable:
         """Count a batch in which only these members occur."""
+        if not sparse.issparse(copies) and len(members) * 16 > len(self.sizes):
+            dense = np.zeros((len(copies), len(self.sizes)))
+            dense[:, members] = copies
+            return self.count(dense)
         copies = sparse.csr_array(copies, dtype=np.float64)
         entries = copies.data, members[copies.indices], copies.indptr
         every = sparse.csr_array(entries, shape=(copies.shape[0], len(self.sizes)))

@@ -148,9 +148,12 @@ class Swaps:
         self, members: Codes, batches: Iterable[int], rng: np.random.Generator
     ) -> Iterator[Any]:
         copies = self._sizes[members]
+        repeated = np.flatnonzero(copies > 1)
         for size in batches:
-            shape = size, len(copies)
-            yield rng.binomial(copies, 0.5, shape) if copies.max() > 1 else rng.random(shape) < 0.5
+            # Most members have one copy, and a random bit is far quicker than a binomial draw.
+            swapped = rng.integers(2, size=(size, len(copies)), dtype=bool).astype(np.float64)
+            swapped[:, repeated] = rng.binomial(copies[repeated], 0.5, (size, len(repeated)))
+            yield swapped
 
 
 class Deals:
