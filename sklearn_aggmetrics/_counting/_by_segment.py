@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from .._input import Data, DenseMultilabel, Ordinal, SampleWeights, Schema, SingleLabel, Soft
+from .._input._codes import recode
 from .._input._data import Indicators, SparseMultilabel
+from .._input._frames import Coded
 from .._input._labels import NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
-from .._typing import Cells, Codes, Floats
+from .._typing import Cells, Codes, Floats, Labels
 from ._by_group import block_entries, sparse_entries, stored_entries
 from ._count import cells_by_sample
 from ._from_entries import Entries, summed, table_of_entries
@@ -136,6 +138,9 @@ class ClassCounts(SegmentCounts):
         ranks = np.arange(n_classes)
         if in_declared_order and order is not None and self.whole.task != "ordinal":
             ranks = positions(order, self.whole.classes).argsort(kind="stable").argsort()
+        elif np.count_nonzero(true == predicted) == (size := len(self.sizes)) * n_classes:
+            # The whole diagonal is occupied, so every segment has every class.
+            return np.full(size, n_classes), np.tile(ranks, size), self.entries
         pairs = np.concatenate([matrix * n_classes + ranks[side] for side in (true, predicted)])
         which, used = renumber(pairs, len(self.sizes) * n_classes)
         widths = np.bincount(used // n_classes, minlength=len(self.sizes))
@@ -198,18 +203,18 @@ def count_segments(
     samples = data.samples.reweighted(codes)
     weights = _summaries(samples, codes, n_segments)
     if isinstance(data, SingleLabel):
-        data = data.named()
-        names = data.names
-        assert names is not None
-        given = Entries(codes, data.y, data.p, samples.weights)  # type: ignore[arg-type]
-        matrix, true, predicted, totals = summed(given, n_segments, len(names))
+        names, (matrix, true, predicted, totals) = _entries_of(
+            data.named(), samples, codes, n_segments
+        )
         if samples.weights is None and samples.kept is None and not samples.is_elementwise:
             # The entries are the same samples with a sample_count, and far fewer to go through.
             samples, codes = _repeated(totals), matrix
-            data = replace(data, samples=samples, y=true, p=predicted)
+            data = replace(data, samples=samples, y=true, p=predicted, names=names)
         whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
-        at = positions(whole.classes, names)
-        entries = Entries(matrix, at[true], at[predicted], totals)
+        true, predicted = (recode(Coded(side, names), whole.classes) for side in (true, predicted))
+        entries = Entries(
+            matrix, true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False), totals
+        )
         return ClassCounts(whole, sizes, weights, entries, are_labels_given)
 
     assert isinstance(data, Indicators)
@@ -225,6 +230,14 @@ def count_segments(
     if with_truth and isinstance(data, Soft) and whole.tnorm != "product":
         counts.product_cells = _label_cells(replace(data, tnorm=np.multiply), members, is_shared)
     return counts
+
+
+def _entries_of(
+    data: SingleLabel, samples: Samples, codes: Codes, n_segments: int
+) -> tuple[Labels, Entries]:
+    assert data.names is not None
+    given = Entries(codes, data.y, data.p, samples.weights)  # type: ignore[arg-type]
+    return data.names, summed(given, n_segments, len(data.names))
 
 
 def split_data(data: Data, codes: Codes, n_segments: int) -> Iterator[tuple[Codes, Data]]:
@@ -330,7 +343,7 @@ def _tables(
 def _run_of(entries: Entries, start: int, stop: int) -> Entries:
     """Return the entries of consecutive matrices, which are then numbered from 0."""
     own = entries.take(slice(*np.searchsorted(entries.matrix, [start, stop])))
-    return own._replace(matrix=own.matrix - start)
+    return own._replace(matrix=own.matrix - start) if start else own
 
 
 def _runs(

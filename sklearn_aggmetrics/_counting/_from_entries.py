@@ -47,20 +47,25 @@ def summed(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
 
 def _summed_densely(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
     size = n_matrices * n_classes * n_classes
-    counts, sums = np.zeros(size, dtype=np.intp), np.zeros(size)
-    for at in chunks(len(entries.matrix), max(_CHUNK, size)):
+    counts = np.zeros(size)
+    sums = counts if entries.weights is None else np.zeros(size)
+    for at in chunks(len(entries.matrix), _CHUNK):
         keys = np.multiply(entries.matrix[at], n_classes, dtype=np.int32, casting="unsafe")
         keys += entries.true[at]
         keys *= n_classes
         keys += entries.predicted[at]
-        counts += np.bincount(keys, minlength=size)
+        places = keys.astype(np.intp)
+        np.add.at(counts, places, 1.0)  # bincount would make a new table for each chunk
         if entries.weights is not None:
-            sums += np.bincount(keys, entries.weights[at], size)
+            np.add.at(sums, places, entries.weights[at])
     used = np.flatnonzero(counts > 0)
-    totals = counts[used].astype(np.float64) if entries.weights is None else sums[used]
+    totals = sums.take(used)
+    del counts, sums  # fresh memory takes longer to get than to fill, so let this be reused
     rows = used // n_classes
+    used -= rows * n_classes
     matrix = rows // n_classes
-    return Entries(matrix, rows - matrix * n_classes, used - rows * n_classes, totals)
+    rows -= matrix * n_classes
+    return Entries(matrix, rows, used, totals)
 
 
 def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts) -> CountTable:
@@ -82,19 +87,28 @@ def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts
 
 
 def _sums(rows: Codes, columns: Codes, weights: Array, height: int, width: int) -> Floats:
-    sums = np.bincount(rows * width + columns, weights, height * width)
+    keys = rows * width
+    keys += columns
+    sums = np.bincount(keys, weights, height * width)
     return sums.astype(np.float64, copy=False).reshape(height, width)
 
 
 def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     matrix, true, predicted, weights = entries
-    right = weights * (true == predicted)
-    cells = np.empty((4, size, n_labels))
-    for at, codes in enumerate((true, predicted, true)):
+    right = np.flatnonzero(true == predicted)
+    errors = weights.copy()
+    errors[right] = 0
+
+    def by_class(rows: Codes, codes: Codes, own: Floats) -> Floats:
         # One spare column takes the classes that are not scored.
-        columns, own = np.minimum(codes, n_labels), weights - right if at else right
-        cells[at] = _sums(matrix, columns, own, size, n_labels + 1)[:, :-1]
-    totals, touched = np.bincount(matrix, weights, size)[:, None], cells[:3].sum(axis=0)
+        columns = codes if codes.max(initial=0) <= n_labels else np.minimum(codes, n_labels)
+        return _sums(rows, columns, own, size, n_labels + 1)
+
+    tp = by_class(matrix[right], true[right], weights[right])
+    fp, fn = by_class(matrix, predicted, errors), by_class(matrix, true, errors)
+    cells = np.empty((4, size, n_labels))
+    cells[0], cells[1], cells[2] = tp[:, :-1], fp[:, :-1], fn[:, :-1]
+    totals, touched = (tp + fn).sum(axis=1, keepdims=True), cells[:3].sum(axis=0)
     cells[3] = totals - touched
     if (weights != np.rint(weights)).any() or totals.max(initial=0) >= 2**53:
         is_heavy = touched > NEARLY_ALL * totals  # a sample touches two labels at most

@@ -1,6 +1,7 @@
 """A column of labels as small integer codes. Only the distinct labels are ever sorted."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,7 @@ def _shift(values: Array) -> Coded | None:
     is_float = values.dtype.char in "fd"
     if not is_float and values.dtype.kind not in "iu":
         return None
-    low, high = values.min(), values.max()
+    low, high = _range_of(values)
     if is_float and not -(2**53) < low <= high < 2**53:  # NaN fails this too
         return None
     span = int(high) - int(low) + 1
@@ -130,6 +131,16 @@ def _shift(values: Array) -> Coded | None:
             return None
         codes[samples] = values[samples] - low
     return Coded(codes, np.arange(span, dtype=np.int64) + int(low))
+
+
+def _range_of(values: Array) -> tuple[Any, Any]:
+    """Return the least and the greatest value; in one pass for integers that start at 0."""
+    is_plain = values.dtype.kind != "f" and values.dtype.isnative
+    if is_plain and len(values) > _CHUNK and values[:_CHUNK].min() == 0:
+        high = values.view(f"u{values.itemsize}").max()  # a negative number would be huge
+        if high <= np.iinfo(values.dtype).max:
+            return values.dtype.type(0), high
+    return values.min(), values.max()
 
 
 def _hash(values: Array) -> Coded:

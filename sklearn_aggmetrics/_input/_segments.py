@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_polars_series
+from pandas.api.types import is_object_dtype
 
 from .._compat import is_dask
 from .._typing import Array, Codes
@@ -73,7 +74,8 @@ def as_series(column: Any) -> "pd.Series[Any]":
 
 def find_segments(columns: Mapping[Any, "pd.Series[Any]"], n_samples: int) -> Segments:
     """Number the combinations of keys that occur. With no columns there is one segment."""
-    codes, keys = None, pd.DataFrame(index=range(1))
+    codes, size = None, 1
+    keys: dict[Any, pd.Index[Any]] = {}
     for name, column in columns.items():
         if len(column) != n_samples:
             raise ValueError(
@@ -83,12 +85,22 @@ def find_segments(columns: Mapping[Any, "pd.Series[Any]"], n_samples: int) -> Se
         own, values = _sorted_codes(column)
         if codes is not None:
             own = codes.astype(np.int64) * len(values) + own
-        codes, used = renumber(own, len(keys) * len(values))
-        check_segments(len(used))
+        codes, used = renumber(own, size * len(values))
+        check_segments(size := len(used))
         earlier, last = np.divmod(used, max(len(values), 1))
-        keys = keys.take(earlier).reset_index(drop=True)
-        keys[name] = pd.Series(values.take(last), dtype=values.dtype)
-    return Segments(np.zeros(n_samples, dtype=np.int8) if codes is None else codes, keys)
+        keys = {key: known.take(earlier) for key, known in keys.items()} | {name: values.take(last)}
+    if codes is None:
+        return Segments(np.zeros(n_samples, dtype=np.int8), pd.DataFrame(index=range(1)))
+    return Segments(codes, typed_frame(keys))
+
+
+def typed_frame(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """Make a table whose columns keep their types: pandas would turn None among strings to NaN."""
+    kept = {
+        name: pd.Series(c, dtype=object, copy=False) if is_object_dtype(c.dtype) else c
+        for name, c in columns.items()
+    }
+    return pd.DataFrame(kept, copy=False)
 
 
 def check_segments(n_segments: int) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from .._counting._by_segment import split_data
 from .._counting._segmented import Segmented, count_segmented
 from .._evaluation._arguments import Item
-from .._input._segments import key_columns
+from .._input._segments import key_columns, typed_frame
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._unequal_costs import describe_cancelled_costs
 from .._progress import check_verbose, progress
@@ -255,6 +255,4 @@ def _tidy(
     for name in results[0].extra:
         columns[name] = np.concatenate([result.extra[name] for result in results])[order]
     columns = {name: keys.array.take(segments) for name, keys in segmented.keys.items()} | columns
-    # Stating the types keeps pandas from turning None among strings into NaN.
-    series = {name: pd.Series(c, dtype=c.dtype, copy=False) for name, c in columns.items()}
-    return pd.DataFrame(series, copy=False)
+    return typed_frame(columns)

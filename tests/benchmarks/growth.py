@@ -34,7 +34,7 @@ WITHOUT_SIZE = {
     *("BestThreshold", "Comparison", "ConfidenceInterval", "Finding", "Measure", "MeasureWarning"),
     *("MicroMacroGap", "Report", "ScoringStringWarning", "Suite", "get_measure", "list_measures"),
     *("infer_properties", "make_measure", "marginal_defect", "measure_table", "register_measure"),
-    *("unregister_measure", "verify_inference", "NoFeasibleThresholdError"),
+    *("unregister_measure", "verify_inference", "NoFeasibleThresholdError", "Folds"),
 }
 SUITE = ["f1", "mcc", "recall", "precision"]
 FEW = {"n_resamples": 200, "random_state": 0}

@@ -218,3 +218,15 @@ def test_the_baseline_of_costs_tries_every_column(classes, reviews):
     frame = agg.evaluate(y, p, agg.cost_measure(costs), by=by, baseline=True).to_frame()
     assert frame["baseline"].tolist() == pytest.approx([5.5 / 6, 1, 0])
     assert frame["value"].tolist() == pytest.approx([0, 0, 1.5 if reviews else 4.5])
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i8", "u2", ">i4"])
+@pytest.mark.parametrize("last", [-1, 2, 100])
+def test_long_columns_whose_last_sample_has_a_new_class_and_key(dtype, last):
+    y, p, keys = np.random.default_rng(0).integers(3, size=(3, 70_000)).astype(dtype)
+    y[-1] = keys[-1] = np.array(last).astype(dtype)
+    found = agg.evaluate(y, p, "f1_macro", by=pd.Series(keys), undefined=0).to_frame()
+    assert found["segment"].tolist() == sorted(set(keys.tolist()))
+    for key, value in zip(found["segment"], found["value"], strict=True):
+        own = keys == key
+        assert value == pytest.approx(agg.score(y[own], p[own], "f1", "macro", undefined=0))
