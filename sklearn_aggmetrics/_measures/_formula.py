@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._counting import distinct
 from .._inference._function import Function
 from .._typing import Cells, Floats
+from ._arithmetic import values_on
 
 
 class Formula(Function):
     """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
 
-    ``function`` is the one that its author wrote. Unless it is ``vectorized``, it only ever
-    sees scalars: on arrays, ``np.sum([tp, fp])`` would give a wrong number and no error.
+    ``function`` is the one that its author wrote. Unless it is ``vectorized``, it never sees
+    arrays, and each value is the one that it gives on four scalars.
     """
 
     __slots__ = ("measure",)
@@ -47,9 +47,8 @@ class Formula(Function):
             if self.vectorized:
                 values = self.function(cells[0], cells[1], cells[2], cells[3])
             else:
-                vectors, which = distinct(cells.reshape(4, -1))
-                once_each = np.array([self.value(vector) for vector in vectors.T.tolist()])
-                values = once_each[which].reshape(cells.shape[1:])
+                vectors = cells.reshape(4, -1).astype(np.float64, copy=False)
+                values = values_on(self, vectors).reshape(cells.shape[1:])
         if keep_infinite:
             return values
         is_infinite = np.isinf(values)

@@ -12,6 +12,7 @@ growth
     Each function at a usual size and at ten times that.
 """
 
+import math
 import sys
 import warnings
 from functools import partial
@@ -35,6 +36,14 @@ def peer(y, scores, weights):
         PEER(truth, column, sample_weight=weights)
 
 
+def own_f1(tp, fp, fn):
+    return 2 * tp / (2 * tp + fp + fn) if tp else 0.0
+
+
+def own_g_measure(tp, fp, fn):
+    return tp / math.sqrt((tp + fp) * (tp + fn))
+
+
 def search():
     rng = np.random.default_rng(0)
     scores, weights = rng.random((2, N_SCORES))
@@ -43,6 +52,8 @@ def search():
     cases = {
         "f1": (y, scores, None, "f1", "binary"),
         "mcc": (y, scores, None, "mcc", "binary"),
+        "a formula with if": (y, scores, None, own_f1, "binary"),
+        "a formula with math.sqrt": (y, scores, None, own_g_measure, "binary"),
         "f1, float32": (y, scores.astype(np.float32), None, "f1", "binary"),
         "f1, 101 distinct scores": (y, scores.round(2), None, "f1", "binary"),
         "f1, weights": (y, scores, weights, "f1", "binary"),

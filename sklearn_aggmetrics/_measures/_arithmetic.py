@@ -1,0 +1,113 @@
+"""A formula that was written for scalars, computed for many counts at once.
+
+Plain arrays would not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula
+gets objects that act as one number each, and that allow only arithmetic and comparisons. At an
+``if`` the call follows most of the counts, and the others are left for another call.
+"""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from .._counting import distinct
+from .._inference._function import Function
+from .._typing import Bools, Cells, Codes, Floats
+
+_FEWEST = 100  # sets of counts; for fewer, a call for each is as quick
+_MOST_CALLS = 8
+_CHECKED = 3
+_PLAIN = int | float  # which includes bool and NumPy's float64
+_ALLOWED = frozenset(
+    (
+        *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute),
+        *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10, np.log1p),
+        *(np.minimum, np.maximum, np.equal, np.not_equal),
+        *(np.less, np.less_equal, np.greater, np.greater_equal),
+    )
+)
+
+
+def values_on(formula: Function, vectors: Cells) -> Floats:
+    """Return what the formula gives on each column of (4, n) counts, as four scalars."""
+    values, rest = np.empty(vectors.shape[1]), np.arange(vectors.shape[1])
+    singly: list[Codes] = []  # only a call on scalars knows what becomes of a division by zero
+    for _ in range(_MOST_CALLS):
+        if len(rest) < _FEWEST:
+            break
+        call = _Call(len(rest))
+        if (found := call.values(formula, vectors[:, rest] if singly else vectors)) is None:
+            break
+        values[rest] = found  # those that don't hold are written again below
+        singly.append(rest[~call.holds & ~call.turned_off])
+        rest = rest[call.turned_off]
+    if len(rest := np.concatenate([rest, *singly])):
+        own, which = distinct(vectors[:, rest])
+        values[rest] = np.array([formula.value(counts) for counts in own.T.tolist()])[which]
+    return values
+
+
+class _Call:
+    """One call of a formula, on numbers that each stand for many."""
+
+    def __init__(self, size: int) -> None:
+        self.holds: Bools = np.ones(size, dtype=bool)  # finite at every step, and on this path
+        self.turned_off: Bools = np.zeros(size, dtype=bool)  # these take another branch
+        self.was_refused = False  # the formula may catch the error
+
+    def values(self, formula: Function, vectors: Cells) -> Floats | None:
+        """Return values, which are right where ``holds``; None if the formula needs scalars."""
+        try:
+            result = formula.apply([_Number(counts, self) for counts in vectors])
+        except Exception:
+            return None
+        if isinstance(result, np.ndarray) and not result.ndim:  # as from np.where
+            result = result.item()
+        if self.was_refused or not isinstance(result, _Number | _PLAIN) or not self.holds.any():
+            return None
+        values = np.broadcast_to(_values_of(result), self.holds.shape)
+        # A formula could still tell these objects from floats, as by isinstance.
+        held = np.flatnonzero(self.holds)
+        tried = held[np.linspace(0, len(held) - 1, _CHECKED).astype(np.intp)]
+        expected = [formula.value(counts) for counts in vectors[:, tried].T.tolist()]
+        agree = np.allclose(values[tried], expected, rtol=1e-12, atol=0, equal_nan=True)
+        return values if agree else None
+
+
+class _Number(NDArrayOperatorsMixin):
+    def __init__(self, values: Floats, call: _Call) -> None:
+        self._values, self._call = values, call
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> "_Number":
+        # ``x += 1`` names x as the output. A new number takes its place, as with a float.
+        is_plain = all(out is self for out in options.pop("out", ())) and not options
+        are_numbers = all(isinstance(given, _Number | _PLAIN) for given in inputs)
+        if not (ufunc in _ALLOWED and method == "__call__" and is_plain and are_numbers):
+            self._refuse()
+        values = ufunc(*map(_values_of, inputs)).astype(np.float64, copy=False)
+        self._call.holds &= np.isfinite(values)
+        return _Number(values, self._call)
+
+    def __bool__(self) -> bool:
+        call, is_true = self._call, self._values != 0
+        if not (n_held := np.count_nonzero(call.holds)):
+            self._refuse()  # a loop might never end
+        taken = bool(2 * np.count_nonzero(is_true & call.holds) > n_held)
+        call.turned_off |= call.holds & (is_true != taken)
+        call.holds &= is_true == taken
+        return taken
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        self._call.was_refused = True
+        raise TypeError("This needs a single number.")
+
+    __float__ = __int__ = __round__ = __trunc__ = __hash__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if not name.startswith("_"):  # NumPy asks for its own protocols
+            self._call.was_refused = True
+        raise AttributeError(name)
+
+
+def _values_of(number: Any) -> Any:
+    return number._values if isinstance(number, _Number) else float(number)

@@ -1,0 +1,93 @@
+"""A formula gives on many counts at once what it gives on each four scalars."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import sklearn_aggmetrics as agg
+from sklearn_aggmetrics._measures._formula import Formula
+
+from ..formulas import CASES
+
+_RNG = np.random.default_rng(0)
+COUNTS = np.hstack(
+    [
+        np.transpose(list(itertools.product([0.0, 1.0, 2.0, 7.0], repeat=4))),
+        _RNG.integers(0, 300, (4, 500)),
+        _RNG.lognormal(0, 3, (4, 250)),
+    ]
+)
+
+
+def added_in_place(tp, fp, fn, tn):
+    total = tp
+    total += fp
+    return tp / total
+
+
+def catches_everything(tp, fp, fn, tn):
+    try:
+        penalty = math.log(max(fp - 290, 1))
+    except Exception:
+        penalty = 0
+    return tp - penalty
+
+
+def halved_until_small(tp, fp, fn, tn):
+    while tp > 1:
+        tp /= 2
+    return tp
+
+
+TRICKY = [
+    added_in_place,
+    catches_everything,
+    halved_until_small,
+    lambda tp, fp, fn, tn: tp / np.sum([tp, fp]),
+    lambda tp, fp, fn, tn: tp / np.max([tp + fp, 1e-9]),
+    lambda tp, fp, fn, tn: tp * np.any(tp > 1),
+    lambda tp, fp, fn, tn: np.mean([tp / (tp + fn), tn / (tn + fp)]),
+    lambda tp, fp, fn, tn: 2 / (1 / tp + 1 / tn),
+    lambda tp, fp, fn, tn: min(1, tp / fp),
+    lambda tp, fp, fn, tn: np.where(tp + fp > 0, tp / (tp + fp), 0),
+    lambda tp, fp, fn, tn: (tp > 3) + (tn > 3),
+    lambda tp, fp, fn, tn: (tp - fp) ** 0.5 if tp > fp else -math.inf,
+    lambda tp, fp, fn, tn: tp if isinstance(tp, float) else -1,
+    lambda tp, fp, fn, tn: tp + tp.is_integer(),
+    lambda tp, fp, fn, tn: np.array([tp, fp, fn, tn]) @ [3, -1, -5, 0],
+    lambda tp, fp, fn, tn: {0.0: -1}.get(tp, tp),
+    lambda tp, fp, fn, tn: tp // 2,
+    lambda tp, fp, fn, tn: tp,
+]
+
+
+@pytest.mark.parametrize("function", TRICKY + [case.fn for case in CASES])
+def test_many_counts_give_the_values_of_each(function):
+    formula, given = Formula(function), COUNTS.copy()
+    try:
+        with np.errstate(all="ignore"):
+            expected = [formula.value(counts) for counts in COUNTS.T.tolist()]
+    except RuntimeError:  # a formula's own error must not be lost either
+        with pytest.raises(RuntimeError):
+            formula.on_cells(given)
+        return
+    assert_allclose(formula.on_cells(given, keep_infinite=True), expected, rtol=1e-11, atol=1e-14)
+    assert (given == COUNTS).all()
+
+
+def test_a_threshold_search_does_not_call_a_formula_for_each_score():
+    calls = []
+
+    def f1(tp, fp, fn):
+        calls.append(1)
+        return 2 * tp / (2 * tp + fp + fn) if tp else 0.0
+
+    scores, luck = np.random.default_rng(0).random((2, 5000))
+    measure = agg.make_measure(f1)
+    calls.clear()
+    found, expected = (agg.best_threshold(luck < scores, scores, m) for m in (measure, "f1"))
+    assert (found.threshold, found.score) == pytest.approx((expected.threshold, expected.score))
+    assert len(calls) < 500
