@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from .._counting._confusion import known_confusion, sum_by
 from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
 from .._input._labels import positions
-from .._typing import Cells, Floats, Labels
+from .._typing import Cells, Codes, Floats, Labels
 from ..exceptions import MeasureWarning, brief, listing, warn
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
+_FEW_CLASSES = 100  # with these, two orders are often alike by chance, and more tries cost little
 
 
 class MatrixFormula:
@@ -98,10 +99,11 @@ class MatrixFormula:
     def goes_by_position(self, size: int) -> bool:
         """Tell whether a user's function changes if that many classes change their order."""
         if size not in self._by_position:
-            matrix = np.random.default_rng(0).integers(1, 20, (size, size)) + 20 * np.eye(size)
             try:
-                values = self(matrix), self(np.roll(matrix, 1, axis=(0, 1)))
-                self._by_position[size] = not np.isclose(*values, equal_nan=True)
+                self._by_position[size] = any(
+                    not np.isclose(self(matrix), self(matrix[order][:, order]), equal_nan=True)
+                    for matrix, order in _shuffles(size)
+                )
             except Exception:  # it takes another size, and says so when it is given the wrong one
                 self._by_position[size] = False
         return self._by_position[size]
@@ -121,6 +123,23 @@ class MatrixFormula:
                 "expects, or use an ordered categorical.",
                 MeasureWarning,
             )
+
+
+def _shuffles(size: int) -> Iterator[tuple[Floats, Codes]]:
+    """Yield matrices, each with another order of its classes.
+
+    Some have few errors, for a function that looks only at which entries are occupied. A turn of
+    the classes alone would not do, since a distance round a circle survives it.
+    """
+    rng = np.random.default_rng(0)
+    for n_errors in (None, 1, 2, 3) * (4 if size <= _FEW_CLASSES else 1):
+        matrix = np.diag(rng.integers(20, 40, size).astype(np.float64))
+        if n_errors is None:
+            matrix += rng.integers(1, 20, (size, size))
+        else:
+            matrix[tuple(rng.integers(size, size=(2, n_errors)))] += rng.integers(1, 20, n_errors)
+        yield matrix, np.roll(np.arange(size), 1)
+        yield matrix, rng.permutation(size)
 
 
 def _may_lack_a_class(classes: list[Any]) -> bool:

@@ -119,7 +119,10 @@ def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:
     needs_names = measure.fn.vectorized and "confusion" in parts_for(measure, operator)
     if operator == "overall" and not measure.fn.vectorized:
         n_classes = len(counts.whole.classes)
-        needs_names = n_classes <= MOST_CLASSES and measure.fn.goes_by_position(n_classes)
+        is_declared = counts.whole.schema.order is not None  # then unused classes count too
+        needs_names = n_classes <= MOST_CLASSES and (
+            is_declared or measure.fn.goes_by_position(n_classes)
+        )
     return counts.has_own_labels and operator != "binary" and not needs_names
 
 

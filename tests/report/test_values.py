@@ -230,3 +230,41 @@ def test_long_columns_whose_last_sample_has_a_new_class_and_key(dtype, last):
     for key, value in zip(found["segment"], found["value"], strict=True):
         own = keys == key
         assert value == pytest.approx(agg.score(y[own], p[own], "f1", "macro", undefined=0))
+
+
+def test_own_function_of_the_matrix_gets_unused_categories_as_in_score():
+    def mean_recall(C):
+        return np.mean(C.diagonal() / np.maximum(C.sum(axis=1), 1))
+
+    def severe_called_mild(C):
+        return C[3:, :3].sum() / C.sum()
+
+    y, p = pd.Categorical([0, 1, 4, 4] * 25, range(5), ordered=True), [0, 1, 0, 4] * 25
+    for function, expected in ((mean_recall, 0.5), (severe_called_mild, 0.25)):
+        measure = agg.make_measure(function, input="matrix", greater_is_better=expected == 0.5)
+        assert agg.score(y, p, measure) == pytest.approx(expected)
+        for by in (None, np.arange(100) < 40):
+            found = agg.evaluate(y, p, measure, by=by, confidence_level=0.9).to_frame()
+            np.testing.assert_allclose(found["value"], expected)
+            assert ((found["low"] < expected) & (expected < found["high"])).all()
+
+
+def distance_round_a_circle(C):
+    steps = np.abs(np.subtract.outer(range(len(C)), range(len(C))))
+    return (C * np.minimum(steps, len(C) - steps)).sum() / C.sum()
+
+
+def largest_distance(C):
+    return np.abs(np.subtract(*C.nonzero())).max(initial=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"), [(distance_round_a_circle, 2), (largest_distance, 4)]
+)
+def test_a_segment_keeps_the_positions_that_a_function_reads(function, expected):
+    measure = agg.make_measure(function, input="matrix", greater_is_better=False)
+    y, p = [*range(8), 0, 0, 4, 4], [*range(8), 0, 4, 4, 0]
+    found = agg.evaluate(y, p, measure, by=["a"] * 8 + ["b"] * 4).to_frame()
+    assert found["value"].tolist() == [0, expected]
+    with pytest.warns(agg.MeasureWarning, match="alphabetical order"):
+        agg.score(list("abcdef"), list("bcdefa"), measure)
