@@ -1,16 +1,17 @@
 """One-sided confidence bounds of a measure, for many count tables at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
 
 from .._counting import CountTable
 from .._counting._by_threshold import two_class_table
+from .._input import SampleWeights
 from .._measures import Measure
 from .._measures._averaging import Undefined, score_table, values_of
 from .._measures._matrix_formula import class_cells
-from .._typing import Cells, Floats
+from .._typing import Cells, Codes, Floats
 
 _ROUNDING = 1e-9  # relative difference below which sample weights are equal
 
@@ -63,20 +64,31 @@ def confidence_bound(
 
 def _weight_of_a_sample(table: CountTable) -> float:
     """Refuse unequal weights, with which the cells don't tell how much evidence there is."""
-    weights = table.weights
     if table.dependence == "elementwise":
         raise ValueError(
             "confidence_level needs independent samples, but with elementwise=True the entries of "
             "one sample may be alike. Leave out confidence_level, or, if the entries are "
             "independent, pass them as flat arrays."
         )
+    check_equal_weights(table.weights)
+    return table.weights.typical
+
+
+def check_equal_weights(weights: SampleWeights) -> None:
     if weights.typical > weights.lightest * (1 + _ROUNDING):
         raise ValueError(
             "confidence_level needs samples of equal weight, but sample_weight or prevalence "
             "makes them unequal. If the weights count identical samples, pass them as "
             "sample_count=. Otherwise leave out confidence_level."
         )
-    return weights.typical
+
+
+def check_held_out_once(splits: Sequence[tuple[Codes, Codes]]) -> None:
+    if np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1:
+        raise ValueError(
+            "cv holds some samples out more than once, so confidence_level would count them "
+            "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
+        )
 
 
 def _as_proportion(measure: Measure) -> Floats | None:

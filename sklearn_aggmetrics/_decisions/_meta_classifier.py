@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from .._evaluation._folds import as_index
 from .._measures import Measure, get_measure
 from .._typing import Array, Codes
+from ..exceptions import MeasureWarning, warn
 
 Split = tuple[Codes, Codes]  # the positions of the training samples, and of the test samples
 
@@ -74,9 +75,17 @@ class CrossValidatedClassifier(MetaClassifier):
             groups = {"groups": params["groups"]} if "groups" in params else {}
             return rest, groups, params.get("sample_weight")
         routed = process_routing(self, "fit", **params)
-        # An enclosing router hands over what this one asked for under its plain name.
         asked = super().get_metadata_routing().fit.requests["sample_weight"]
         weights = params.get("sample_weight") if asked else None
+        if isinstance(asked, str):  # an enclosing router hands an alias over under the plain name
+            weights = params.get(asked, weights)
+        if asked is None and params.get("sample_weight") is not None:
+            warn(
+                f"sample_weight is passed, but {type(self).__name__} neither requests nor declines "
+                "it, so its choice is unweighted. Call set_fit_request(sample_weight=True) or "
+                "set_fit_request(sample_weight=False) on it.",
+                MeasureWarning,
+            )
         return dict(routed.estimator.fit), dict(routed.splitter.split), weights
 
     def _splits(self, X: Any, y: Any, params: dict[str, Any]) -> list[Split]:

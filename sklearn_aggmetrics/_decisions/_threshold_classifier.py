@@ -30,6 +30,7 @@ from ._classifier_scores import (
     class_scores,
     label_scores,
 )
+from ._confidence_bounds import check_held_out_once
 from ._constraints import read_constraints, warn_if_limits_are_averaged
 from ._meta_classifier import CrossValidatedClassifier
 from ._out_of_fold import score_fold
@@ -212,11 +213,8 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         weights = read_samples(len(truth), weights, None)[0].weights
         splits = self._splits(X, y, split_params)
         held_out = np.concatenate([test for _, test in splits])
-        if self.confidence_level is not None and np.bincount(held_out).max(initial=0) > 1:
-            raise ValueError(
-                "cv holds some samples out more than once, so confidence_level would count them "
-                "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
-            )
+        if self.confidence_level is not None:
+            check_held_out_once(splits)
 
         model = clone(self.estimator).fit(X, y, **fit_params)
         method = choose_method(model, self.response_method)

@@ -11,7 +11,7 @@ from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
 from .._input import Data, Samples, ScoreData, read_scores
 from .._input._score_data import ClassProbabilities, Entries
 from .._progress import progress
-from .._typing import Array, Floats
+from .._typing import Array, Codes, Floats
 
 
 @dataclass(slots=True)
@@ -40,10 +40,13 @@ class ThresholdInput:
         note_order(outline, y_true, y_score, keywords)
         return cls(scores, outline, scores.floor, keywords.get("labels") is not None, multiclass)
 
-    def reweighted(self, weights: Floats) -> Self:
-        """Return the same scores with other weights of the observed samples, as in a resample."""
-        samples = Samples(len(weights), weights, None)
-        outline = replace(self.outline, weights=samples.summary)
+    def resampled(self, copies: Codes, weights: Floats | None) -> Self:
+        """Return the same scores with so many copies of each sample, which has this weight."""
+        total: Floats = copies.astype(np.float64) * (1.0 if weights is None else weights)
+        # A confidence bound counts each copy. The search for class thresholds must not, or its
+        # cross-validation would put copies of one sample into different folds.
+        summary = Samples(len(copies), total, None, copies, weights).summary
+        samples, outline = Samples(len(copies), total, None), replace(self.outline, weights=summary)
         return replace(self, scores=replace(self.scores, samples=samples), outline=outline)
 
     @property
@@ -70,6 +73,7 @@ class ThresholdInput:
         data = self.scores.decide(threshold)
         table = count(data)
         table.schema = replace(table.schema, order=self.outline.schema.order)
+        table.weights = self.outline.weights
         add_parts(data, table, parts)
         return table
 

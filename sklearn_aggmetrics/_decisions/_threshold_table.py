@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._counting import warn_of_mistakes
-from .._evaluation._arguments import read_items, read_one_number_operator, split_operator
-from .._measures._averaging import OPERATORS, Undefined, check_undefined, operator_for
+from .._evaluation._arguments import read_items, read_one_number_operator
+from .._measures._averaging import Undefined, check_undefined, operator_for
 from ._threshold_curve import Objective, fill_each, shared_values
 from ._threshold_input import ThresholdInput
-
-_OPERATORS = (*OPERATORS, "exemplar", "overall")
 
 
 def threshold_table(
@@ -92,12 +90,8 @@ def threshold_table(
 
 
 def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[str, Objective]:
-    is_pair = isinstance(measures, tuple) and len(measures) == 2 and measures[1] in _OPERATORS
-    if isinstance(measures, str) or callable(measures) or is_pair:
-        measures = [measures]
-    items = read_items(None if measures is None else [split_operator(given) for given in measures])
     columns = {}
-    for name, measure, own in items:
+    for name, measure, own in read_items(measures):
         key = name if own in (None, "overall") else f"{name}_{own}"
         columns[key] = Objective(measure, str(operator_for(measure, own or operator)), undefined)
     return columns

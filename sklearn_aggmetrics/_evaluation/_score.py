@@ -13,6 +13,7 @@ def score(
     operator: str | None = "binary",
     *,
     undefined: Undefined = "warn",
+    sample_weight: Any = None,
     **data: Any,
 ) -> Any:
     """Score predictions by any measure under any operator.
@@ -42,13 +43,14 @@ def score(
         - "exclude": average over the defined values.
         - "propagate": return NaN.
         - a number: use it.
+    sample_weight : array-like of shape (n_samples,), default=None
+        A weight for each sample.
     **data
         How to read the data. :class:`IndicatorMatrix` has the details.
 
         - ``task``: "binary", "multiclass", "multilabel" or "ordinal"; inferred by default.
         - ``labels``: the labels to score, in order. It also names the columns of scores.
         - ``pos_label``: the positive one of two classes; 1 by default.
-        - ``sample_weight``: a weight for each sample.
         - ``sample_count``: how many identical samples each row stands for.
         - ``mask``: true where a sample or an entry is observed.
         - ``ignore_index``: a label of ``y_true``, or a list of them, that marks padding.
@@ -72,4 +74,6 @@ def score(
     >>> score(tags, predicted, "recall", "micro", elementwise=True, ignore_index=-100)
     0.8
     """
+    if sample_weight is not None:  # scikit-learn sends weights only to a parameter of this name
+        data["sample_weight"] = sample_weight
     return score_input(y_true, y_pred, get_measure(measure), operator, undefined, data)

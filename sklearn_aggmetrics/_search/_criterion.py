@@ -3,16 +3,19 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._counting import CountTable, Parts
 from .._decisions._choice import ROUNDING
+from .._decisions._confidence_bounds import check_equal_weights, check_held_out_once
 from .._decisions._constraints import Constraints, read_constraints
+from .._decisions._meta_classifier import Split
 from .._decisions._threshold_curve import Objective
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._threshold_search import search
 from .._evaluation._arguments import read_one_number_operator
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._input import Schema
+from .._input import SampleWeights, Schema
 from .._measures import Measure, rule_for_choosing
 from .._measures._averaging import Undefined, operator_for, score_table
 from .._measures._table_value import table_value
@@ -39,6 +42,7 @@ class Criterion(NamedTuple):
         at_least: Any,
         at_most: Any,
         undefined: Undefined,
+        confidence_level: float | None = None,
     ) -> "Criterion":
         if not isinstance(measure, str | tuple) and not callable(measure):
             raise TypeError(
@@ -56,7 +60,8 @@ class Criterion(NamedTuple):
                     f"measure comes with the operator {brief(item.operator)}, but "
                     f"operator={operator!r}. Give only one of them."
                 )
-        return cls(item.measure, str(chosen), rule, read_constraints(at_least, at_most))
+        constraints = read_constraints(at_least, at_most, confidence_level)
+        return cls(item.measure, str(chosen), rule, constraints)
 
     @property
     def thresholded_as(self) -> str:
@@ -81,6 +86,13 @@ class Criterion(NamedTuple):
                 "Pass pos_label= to MeasureSearchCV, and fit it."
             )
         self.gains(table)
+
+    def check_evidence(self, predictions: Predictions, splits: list[Split]) -> None:
+        """Refuse confidence bounds that the test sets can't support, before any fit."""
+        if self.constraints.confidence_level is not None:
+            check_held_out_once(splits)
+            if predictions.weights is not None:
+                check_equal_weights(SampleWeights.of(predictions.weights))
 
     def read_actions(self, outline: CountTable, tunes: bool) -> list[Any]:
         """Return what a candidate may predict besides the classes, which a cost matrix names."""
@@ -116,6 +128,23 @@ class Criterion(NamedTuple):
         if not found.is_feasible:
             return None
         return np.broadcast_to(found.threshold, data.n_columns).astype(np.float64)
+
+
+def warn_if_no_candidate_acts(
+    actions: list[Any], estimator: Any, candidates: list[dict[str, Any]]
+) -> None:
+    """Warn where the candidates are scikit-learn's own classifiers, which predict only classes."""
+    given = [estimator, *(value for candidate in candidates for value in candidate.values())]
+    models = [model for model in given if isinstance(model, BaseEstimator)]
+    models += [part for model in models for part in model.get_params().values()]
+    modules = {type(model).__module__ for model in models if hasattr(model, "predict")}
+    if all(module.startswith("sklearn.") for module in modules):
+        warn(
+            f"The candidates predict only classes, so the search will never predict "
+            f"{listing(actions)}. To use every column of the cost matrix, wrap the estimator in "
+            "MinCostClassifier.",
+            MeasureWarning,
+        )
 
 
 class Judged(NamedTuple):

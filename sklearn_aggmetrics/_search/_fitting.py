@@ -107,7 +107,7 @@ def fit_candidates(
     X: Any,
     y: Any,
     splits: Sequence[Split],
-    params: dict[str, Any],
+    fit_params: Sequence[dict[str, Any]],
     n_jobs: int | None,
     verbose: int,
 ) -> Iterator[list[Fold]]:
@@ -118,7 +118,7 @@ def fit_candidates(
         parallel = Parallel(n_jobs=n_jobs)
     results = parallel(
         delayed(fitter)(configured(estimator, parameters), X, y, split, params)
-        for parameters in candidates
+        for parameters, params in zip(candidates, fit_params, strict=True)
         for split in splits
     )
     folds = []

@@ -69,10 +69,6 @@ class Predictions:
         places = self.groups, np.arange(n_entries)
         return sparse.csr_array((weights, places), shape=(self.n_groups + 1, n_entries))
 
-    def weights_of(self, copies: Array) -> Floats:
-        """Return the weight of each entry, given the number of copies of each group."""
-        return np.asarray(copies[self.groups] * (1.0 if self.weights is None else self.weights))
-
     def note_predicted_classes(self) -> None:
         """Have all candidates averaged over the same classes, whichever of them each predicts."""
         if self.target.is_multilabel:

@@ -14,6 +14,7 @@ from .._counting._by_group import GroupCounts
 from .._counting._by_threshold import Sweep, two_class_table
 from .._counting._ragged import Ragged
 from .._decisions._choice import fewest_errors, is_best
+from .._decisions._threshold_input import ThresholdInput
 from .._typing import Array, Cells, Floats
 from ._criterion import Criterion
 from ._predictions import Predictions
@@ -69,7 +70,7 @@ class TunedCandidate:
         gains = np.full(len(copies), np.nan)
         thresholds = np.full((len(copies), len(target.classes)), np.nan)
         for at, drawn in enumerate(copies):
-            data = self.data.reweighted(self.predictions.weights_of(drawn))
+            data = self._resampled(drawn)
             if (found := criterion.best_thresholds(data)) is not None:
                 value = criterion.values(data.table(found, criterion.parts))
                 gains[at], thresholds[at] = self.objective.sign * value, found
@@ -78,10 +79,14 @@ class TunedCandidate:
     def tables(self, copies: Array, thresholds: Floats) -> Iterator[CountTable]:
         """Yield the counts of each resample at its own thresholds, as a batch of one."""
         for drawn, own in zip(copies, thresholds, strict=True):
-            data = self.data.reweighted(self.predictions.weights_of(drawn))
+            data = self._resampled(drawn)
             yield scaled(
                 data.table(own if len(own) > 1 else own[0], self.criterion.parts), np.ones(1)
             )
+
+    def _resampled(self, drawn: Array) -> ThresholdInput:
+        copies = drawn[self.predictions.groups].astype(np.intp)
+        return self.data.resampled(copies, self.predictions.weights)
 
     def _sweep(self, column: int, scores: Floats, copies: Array) -> tuple[Floats, Floats, Cells]:
         """Find one column's best threshold in all the resamples, from one sort of its scores.

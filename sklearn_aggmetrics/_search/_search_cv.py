@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -27,7 +28,7 @@ from .._uncertainty._resample import read_random_state
 from ..exceptions import brief
 from ._choice import check_refit, choose
 from ._corrected_score import corrected_interval
-from ._criterion import Criterion, judge
+from ._criterion import Criterion, judge, warn_if_no_candidate_acts
 from ._fitting import FoldFitter, configured, fit_candidates, list_candidates
 from ._layout import lay_out, read_y
 from ._predictions import Predictions
@@ -98,6 +99,10 @@ class MeasureSearchCV(CrossValidatedClassifier):
         What becomes of undefined values, such as precision with nothing predicted. By default
         they take the measure's fallback value, or are smoothed if it has none, with a warning
         if the winner has any. "fallback" and "smooth" do so silently; see :func:`score`.
+    confidence_level : float, default=None
+        If given, such as 0.95, each constraint must hold at its one-sided confidence bound. Without
+        it, a tuned threshold misses its limit on new data about half the time. It needs samples of
+        equal weight, each of which is in one test set at most.
 
     Attributes
     ----------
@@ -162,6 +167,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
     # With metadata routing, the counts take the weights unless they are told not to.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    confidence_level: float | None = None  # for pickles that lack it
 
     def __init__(
         self,
@@ -182,6 +188,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         random_state: Any = None,
         verbose: int = 0,
         undefined: Undefined = "warn",
+        confidence_level: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -199,6 +206,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         self.random_state = random_state
         self.verbose = verbose
         self.undefined = undefined
+        self.confidence_level = confidence_level
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit each candidate on each fold, and choose the best.
@@ -223,6 +231,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         outline = perfect._table()
         X, y = indexable(X, y)
         rules = {"at_least": self.at_least, "at_most": self.at_most, "undefined": self.undefined}
+        rules["confidence_level"] = self.confidence_level
         criterion = Criterion.read(self.measure, self.operator, outline.schema, **rules)
         criterion.check_applies(perfect)
         warn_if_averaged(self.pos_label, criterion.thresholded_as)
@@ -230,7 +239,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         if self.operator == "auto" and criterion.operator == "macro" and outline.task == "binary":
             warn_if_limits_are_averaged(criterion.constraints, "Pass pos_label=")
         candidates = list_candidates(self.param_grid, self.n_iter, self.random_state)
-        fit_params, split_params, weights = self._route(params)
+        fit_params, split_params, weights = self._route_each(candidates, params)
         # scikit-learn's splitters can't read every container that we can.
         labels = y if outline.task == "multilabel" else np.asarray(y)
         splits = self._splits(X, labels, split_params)
@@ -238,7 +247,10 @@ class MeasureSearchCV(CrossValidatedClassifier):
         predictions = lay_out(
             y, outline, splits, weights, groups, self.pos_label, criterion.thresholded_as, tunes
         )
+        criterion.check_evidence(predictions, splits)
         predictions.actions = criterion.read_actions(outline, tunes)
+        if predictions.actions:
+            warn_if_no_candidate_acts(predictions.actions, self.estimator, candidates)
 
         raises = isinstance(self.error_score, str)
         fitter = FoldFitter(predictions.target, tunes, raises)
@@ -249,7 +261,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         results, best, thresholds = choose(predictions, candidates, folds, criterion, error_score)
         if self.refit:
             began = time.perf_counter()
-            model = configured(self.estimator, candidates[best]).fit(X, y, **fit_params)
+            model = configured(self.estimator, candidates[best]).fit(X, y, **fit_params[best])
             self.best_estimator_, self.refit_time_ = model, time.perf_counter() - began
             if tunes or criterion.constraints:
                 held_out = np.concatenate([test for _, test in splits])
@@ -482,6 +494,19 @@ class MeasureSearchCV(CrossValidatedClassifier):
             sample_weight=sample_weight,
         )
         return float(self.measure_.sign * value)
+
+    def _route_each(
+        self, candidates: list[dict[str, Any]], params: dict[str, Any]
+    ) -> tuple[list[dict[str, Any]], dict[str, Any], Any]:
+        """Route the parameters for each candidate: a step from the grid has its own requests."""
+        if not (params and get_config()["enable_metadata_routing"]):
+            fit_params, split_params, weights = self._route(params)
+            return [fit_params] * len(candidates), split_params, weights
+        router, routed = copy(self), []
+        for candidate in candidates:
+            router.estimator = configured(self.estimator, candidate)
+            routed.append(router._route(params))
+        return [own[0] for own in routed], *routed[0][1:]
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")

@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureSearchCV
 from tests.local_cluster import two_workers
 from tests.search.models import DEPTHS, TREE, data
@@ -154,3 +155,36 @@ def test_fits_run_on_a_dask_cluster():
             found = scores_with(-1)
         assert stream.data
     assert found == scores_with(None)
+
+
+@pytest.mark.parametrize("kind", [MeasureSearchCV, agg.PerLabelThresholdClassifierCV])
+def test_an_alias_of_the_weights_works_in_a_direct_call(kind):
+    def chosen(request, **params):
+        model = GaussianNB().set_fit_request(sample_weight=request or False)
+        tuner = kind(model, {}, tune_threshold=True) if kind is MeasureSearchCV else kind(model)
+        return tuner.set_fit_request(sample_weight=request).fit(X, y, **params).thresholds_
+
+    weights = np.where(y, 10.0, 1.0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert chosen("amount", amount=weights) == chosen(True, sample_weight=weights)
+        with pytest.warns(agg.MeasureWarning, match="neither requests nor declines"):
+            assert chosen(None, sample_weight=weights) == chosen(False)
+
+
+def test_a_step_from_the_grid_gets_the_weights_that_it_requests():
+    with sklearn.config_context(enable_metadata_routing=True):
+        grid = {"model": [GaussianNB().set_fit_request(sample_weight=True)]}
+        search = MeasureSearchCV(Pipeline([("model", "passthrough")]), grid, cv=3)
+        search.fit(X, y, sample_weight=WEIGHTS)
+    predicted = cross_val_predict(GaussianNB(), X, y, cv=3, params={"sample_weight": WEIGHTS})
+    assert search.best_score_ == pytest.approx(f1_score(y, predicted, sample_weight=WEIGHTS))
+    expected = GaussianNB().fit(X, y, WEIGHTS).theta_
+    np.testing.assert_allclose(search.best_estimator_["model"].theta_, expected)
+
+
+def test_score_takes_weights_inside_a_scorer_of_scikit_learn():
+    scorer = sklearn.metrics.make_scorer(agg.score, measure="f1")
+    assert "sample_weight" in scorer.get_metadata_routing().score.requests
+    model = GaussianNB().fit(X, y)
+    expected = f1_score(y, model.predict(X), sample_weight=WEIGHTS)
+    assert scorer(model, X, y, sample_weight=WEIGHTS) == pytest.approx(expected)

@@ -43,6 +43,14 @@ def test_a_search_prices_further_actions(task, spell):
     assert corrected.low < min(own) < corrected.high
 
 
+def test_a_plain_classifier_never_chooses_an_action():
+    X, y, costs, model = with_review("binary", int)
+    search = agg.MeasureSearchCV(model.estimator, {}, measure=agg.cost_measure(costs))
+    with pytest.warns(agg.MeasureWarning, match="never predict 'review'.*MinCostClassifier"):
+        plain = search.fit(X, y).best_score_
+    assert search.set_params(estimator=model).fit(X, y).best_score_ > plain
+
+
 def test_thresholds_never_choose_an_action():
     X, y, costs, model = with_review("binary", int)
     search = agg.MeasureSearchCV(model, GRID, measure=agg.cost_measure(costs), tune_threshold=True)
