@@ -27,11 +27,13 @@ class Population(NamedTuple):
     starts: np.ndarray  # the first sample of each group, and the end; a group may be one sample
     weights: np.ndarray | None
 
-    def matrix(self, name, samples=slice(None)):
+    def matrix(self, name, samples=slice(None), **data):
         labels = np.arange(self.y.max() + 1) if self.y.ndim == 1 else None
         weights = None if self.weights is None else self.weights[samples]
         predicted = getattr(self, name)[samples]
-        return agg.IndicatorMatrix(self.y[samples], predicted, labels=labels, sample_weight=weights)
+        return agg.IndicatorMatrix(
+            self.y[samples], predicted, labels=labels, sample_weight=weights, **data
+        )
 
     def sample(self, size, rng):
         """Return the samples of a test set, and the group of each."""
@@ -119,15 +121,15 @@ def simulate(source, size, measures, operators, *, n_trials, groups=False, **opt
     return Rates(*np.mean(trials, axis=0))
 
 
-def score_coverage(source, size, items, *, n_trials, **options):
+def score_coverage(source, size, items, *, n_trials, prevalence=None, **options):
     """Return how often the interval of each (measure, operator) holds the true score."""
     rng, covered = np.random.default_rng(1), []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        whole = source.matrix("model")
+        whole = source.matrix("model", prevalence=prevalence)
         true = np.array([whole.compute(*item) for item in items])
         for _ in range(n_trials):
-            im = source.matrix("model", source.sample(size, rng)[0])
+            im = source.matrix("model", source.sample(size, rng)[0], prevalence=prevalence)
             found = [agg.confidence_interval(im, *i, random_state=rng, **options) for i in items]
             low, high = np.transpose([(interval.low, interval.high) for interval in found])
             covered.append((low <= true) & (true <= high))

@@ -88,6 +88,15 @@ def matrix_table(n_trials=1000):
     print_row("5 classes", percent(score_coverage(population(CLASSES), 1000, items, **options)))
 
 
+def prevalence_table(n_trials=1000):
+    items = [(measure, "binary") for measure in ("precision", "f1", "mcc")]
+    options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    print(f"% of {n_trials} test sets of 500 samples, 20% positive, covered: precision, f1, mcc")
+    for share in (0.02, 0.5):
+        covered = score_coverage(population(TWO), 500, items, prevalence=share, **options)
+        print_row(f"prevalence={share}", percent(covered))
+
+
 def tiny_table(n_trials=300):
     items, options = [("f1", "macro"), ("recall", "macro")], {"n_resamples": N_RESAMPLES}
     covered = score_coverage(population(LONG_TAIL), 250, items, n_trials=n_trials, **options)
@@ -133,6 +142,7 @@ TABLES = {
     "tiny": tiny_table,
     "enumeration": enumeration_table,
     "matrix": matrix_table,
+    "prevalence": prevalence_table,
     "unpaired": unpaired_table,
     "folds": lambda: folds_table({f"{k} folds": StratifiedKFold(k) for k in (5, 10)}, 500),
     "repeated": lambda: folds_table({"5 folds, 3 times": REPEATED}, 300),
