@@ -44,9 +44,11 @@ def draw_report(points: Points, caption: str, confidence_level: float | None, ax
         return _draw_panel(points, caption, confidence_level, ax)
     series, _ = pd.factorize(points.measures)
     is_large = points.numbers["value"].abs().groupby(series).max().to_numpy() > _LARGE
-    panel_of, _ = pd.factorize(np.where(is_large[series], series, -1))
+    # Lines for several measures of several segments would hide each other.
+    is_crowded = points.dates is not None and points.segments.max() > 0
+    panel_of, _ = pd.factorize(np.where(is_large[series] | is_crowded, series, -1))
     panels = [points.take(np.flatnonzero(panel_of == at)) for at in range(panel_of.max() + 1)]
-    heights = [_height(panel, caption) for panel in panels]
+    heights = [_height(panel, caption, len(panels)) for panel in panels]
     _, axes = require("matplotlib.pyplot", "plot").subplots(
         len(panels),
         figsize=(7 if points.dates is None else 8, sum(heights)),
@@ -79,10 +81,10 @@ def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax
     return ax
 
 
-def _height(points: Points, caption: str) -> float:
+def _height(points: Points, caption: str, n_panels: int) -> float:
     """Return the height of a panel, in inches."""
     if points.dates is not None:
-        return 4
+        return 4 if n_panels == 1 else 2.8
     n_measures = len(pd.unique(points.measures))
     n_lines, n_series = (points.segments.max() + 1, n_measures) if caption else (n_measures, 1)
     return float(min(1.4 + min(n_lines, _MOST_DOTS) * (0.16 + 0.09 * n_series), 14))

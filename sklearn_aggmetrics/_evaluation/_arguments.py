@@ -21,7 +21,7 @@ class Item(NamedTuple):
 
 
 def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -> list[Item]:
-    """Read one or several measures, each alone or paired with an operator. None means all.
+    """Read one or several measures, each alone or with an operator. None means all.
 
     With ``per_label``, a pair may have the operator None, which becomes ``PER_LABEL``.
     """
@@ -30,9 +30,9 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
         given = [name for name in list_measures() if get_measure(name).input == "cells"]
     elif isinstance(given, str) or callable(given) or _is_pair(given):
         given = [given]
-    pairs = [_split(item, per_label) for item in given]
+    pairs = [_split(split_operator(item), per_label) for item in given]
     if not pairs:
-        raise ValueError(f"{name} is empty. Name one or more, or pass None for all.")
+        raise ValueError(f"{name} is empty. Name one or more, or pass None for the default ones.")
     items: list[Item] = []
     named: dict[str, Measure] = {}
     resolved = {id(measure): resolve(measure) for measure, _ in pairs}

@@ -11,7 +11,7 @@ from .._counting._batched import laid_out
 from .._counting._by_prediction import table_of_pairs
 from .._input import Schema
 from .._input._labels import check_comparable, concatenate, positions
-from .._input._same_truth import truth_difference
+from .._input._same_truth import SAME_TRUTH, truth_difference
 from .._input._schema import intended_positive
 from .._measures import Measure
 from .._typing import Bools, Cells, Labels
@@ -46,6 +46,8 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
             a, b = models[other], models[name]
             # Equal truth carries over from the first model, but compatible labels do not.
             fault = _truth_fault(a, b) if other == names[0] else None
+            if fault and need_samples and fault.endswith(SAME_TRUTH):
+                fault += " To compare different test sets, pass paired=False."
             is_exact = isinstance(a, IndicatorMatrix) and isinstance(b, IndicatorMatrix)
             for own, rival in ((a, b), (b, a)):
                 allowed = predicted if is_exact else None

@@ -12,7 +12,7 @@ from ._labels import positions
 from ._samples import Samples
 
 _SAME_MASK = "have different masks. Pass the same mask= and ignore_index= for both."
-_SAME_TRUTH = "Score both against the same y_true, with its samples in the same order."
+SAME_TRUTH = "Score both against the same y_true, with its samples in the same order."
 
 
 def truth_difference(a: Data, b: Data) -> str | None:
@@ -35,9 +35,9 @@ def truth_difference(a: Data, b: Data) -> str | None:
 
 def _samples_fault(a: Samples, b: Samples) -> str | None:
     if a.n_given != b.n_given:
-        return f"have {a.n_given} and {b.n_given} samples. {_SAME_TRUTH}"
+        return f"have {a.n_given} and {b.n_given} samples. {SAME_TRUTH}"
     if _differ(a.lengths, b.lengths):
-        return f"have samples of different sizes. {_SAME_TRUTH}"
+        return f"have samples of different sizes. {SAME_TRUTH}"
     if _differ(a.kept, b.kept):
         return _SAME_MASK
     if _differ(a.repeats, b.repeats):
@@ -108,4 +108,4 @@ def _sparse_fault(a: Indicators, b: Indicators, at: Codes) -> str | None:
 
 def _truth_fault(samples: Samples, observed_sample: "int | np.integer") -> str:
     at = samples.spread(np.arange(samples.n_given))[observed_sample]
-    return f"have different truths, first at sample {at} (counting from 0). {_SAME_TRUTH}"
+    return f"have different truths, first at sample {at} (counting from 0). {SAME_TRUTH}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._counting import Parts
-from .._evaluation._arguments import Item, is_operator, read_items, split_operator
+from .._evaluation._arguments import Item, read_items
 from .._input import Schema
 from .._measures._averaging import parts_for
 
@@ -20,12 +20,7 @@ def read_measures(given: Any) -> list[Item]:
     """Read measures, of which a name may end in its operator. The default waits for the data."""
     if given is None:
         return []
-    is_pair = isinstance(given, tuple) and len(given) == 2 and is_operator(given[1])
-    if isinstance(given, str) or callable(given) or is_pair:
-        given = [given]
-    if not (given := list(given)):
-        raise ValueError("measures is empty. Name one or more, or pass None for the default ones.")
-    return read_items([split_operator(item) for item in given])
+    return read_items(given)
 
 
 def parts_of(items: list[Item]) -> Parts:

@@ -102,6 +102,7 @@ class Report:
         -------
         ax : matplotlib Axes, or an array of them
             In a new figure, a measure with values above 10, such as a profit, has axes of its own.
+            So has every measure if there are both dates and other keys.
         """
         frame = self._frame
         dates = next((name for name in self.by if _as_dates(frame[name]) is not None), None)

@@ -169,7 +169,8 @@ class _BoostingMetric:
                 "separate. Pass a threshold between 0 and 1; a margin of 0 is a probability of 0.5."
             )
         self.__name__ = self._name()
-        self._n_constant = 0  # rounds in a row that predicted one class
+        # Rounds in a row that predicted one class, for each evaluation set, told by its size.
+        self._n_constant: dict[int, int] = {}
 
     def _name(self) -> str:
         measure, operator = self._score.measure, self._score.operator
@@ -231,13 +232,14 @@ class _BoostingMetric:
         ):
             scores = -scores if self._is_for_margins else 1 - scores
         is_constant = (scores < threshold).all() or (scores >= threshold).all()
-        self._n_constant = self._n_constant + 1 if is_constant else 0
-        if self._n_constant == _MOST_CONSTANT_ROUNDS:
+        n_rounds = self._n_constant.get(len(scores), 0) + 1 if is_constant else 0
+        self._n_constant[len(scores)] = n_rounds
+        if n_rounds == _MOST_CONSTANT_ROUNDS:
             warn(
-                f"At the threshold {threshold}, the model has predicted one class for "
-                f"{_MOST_CONSTANT_ROUNDS} rounds, so the measure has not moved and early stopping "
-                "may keep the first round. Pass threshold='best', or a threshold that suits the "
-                "costs.",
+                f"At the threshold {threshold}, the model has predicted one class for {n_rounds} "
+                "rounds, so the measure has not moved. If early stopping ends the training before "
+                "it does, the first round is kept. Pass threshold='best', or allow more rounds "
+                "without improvement.",
                 MeasureWarning,
             )
 

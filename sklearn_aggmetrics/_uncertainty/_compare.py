@@ -56,6 +56,7 @@ def compare(
         - The list that :func:`cross_val_counts` returns for each, from the same splits. A score
           is then the mean over the folds, and the test is the corrected resampled t-test.
     measures : list of str, Measure, callable or (measure, operator), default=None
+        A name may include its operator, as "f1_macro" does.
         All registered measures by default. The shorter the table, the less Holm's adjustment
         raises each p-value.
     operators : list of str or None, default=None

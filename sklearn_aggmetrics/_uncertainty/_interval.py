@@ -162,6 +162,8 @@ def score_interval(
     for at in np.flatnonzero(is_known):
         limits[:, at] = score_limits(estimates[at], resampled[at], alpha, size)
     wider = added_sample_limits(result, limits[0], limits[1], alpha, rng)
+    # One added sample can't stand for a whole group or image.
+    draws_singly = model.population.noun == "samples" and model.table.dependence != "elementwise"
     extremes = extreme_scores(result, model.undefined).reshape(2, -1).T
     for at in np.flatnonzero(is_known):
         value, values, ends = estimates[at], resampled[at], limits[:, at]
@@ -169,7 +171,7 @@ def score_interval(
             ends = np.array(score_limits(value, values, alpha, size, has_step=True))
         else:
             label = f"of {brief(labels[at])}" if operator is None else f"({operator})"
-            reliability.check_spread(f"{measure.name} {label}", values)
+            reliability.check_spread(f"{measure.name} {label}", values, is_widened=draws_singly)
         # The shift against bias must not take an end beyond what the measure can be.
         known = np.concatenate([[value], values, extremes[at]])
         low, high = np.clip(ends, np.nanmin(known), np.nanmax(known))

@@ -12,6 +12,7 @@ from ._resample import Population
 _FEW = 20
 _RARE = 10
 _OFTEN = 0.01  # share of the resamples
+_TWO_ERRORS = 0.1  # about this share of the resamples lacks both of two samples
 
 
 def extreme_scores(result: Resampled, undefined: Undefined, sides: Bools | None = None) -> Floats:
@@ -69,8 +70,12 @@ class Reliability:
                 "difference. Pass the classes that all have as labels= for each."
             )
 
-    def check_spread(self, name: str, values: Floats) -> None:
-        """Note values that pile up at an end of their range, as those of a perfect score do."""
+    def check_spread(self, name: str, values: Floats, *, is_widened: bool = False) -> None:
+        """Note values that pile up at an end of their range, as those of a perfect score do.
+
+        An interval that ``is_widened`` by an added sample allows for a small pile.
+        """
+        share = max(self._tail, _TWO_ERRORS if is_widened else _OFTEN)
         values = values[np.abs(values) < 1e-10 * HUGE]  # a broken constraint is no lack of data
         if len(values):
             ends = (
@@ -78,7 +83,7 @@ class Reliability:
                 for end in (values.min(), values.max())
             )
             # A handful of resamples always has a large share at its ends.
-            if max(map(np.count_nonzero, ends)) > max(self._tail, _OFTEN) * len(values) + 1:
+            if max(map(np.count_nonzero, ends)) > share * len(values) + 1:
                 self._flat.append(name)
 
     def check_labels(self, name: str, result: Resampled, spread: Floats) -> None:
@@ -108,8 +113,8 @@ class Reliability:
             ),
             (
                 [name for name in self._flat if name not in self._on_rare_labels],
-                "the resamples hardly vary (few errors, or models that seldom disagree), so "
-                "the interval is only rough. Collect more data.",
+                "the resamples hardly vary, as with only one or two errors or disagreements, so "
+                "the interval is only rough. Use more samples if you can.",
             ),
             (
                 self._lost,

@@ -168,7 +168,7 @@ class PairedTest(_ResamplingTest):
         spreads: dict[tuple[int, int], Floats] = {}
         for contrast, verdict in zip(contrasts, found, strict=True):
             target, differences = contrast.target, self._differences(contrast)
-            if not differences.any():  # there is nothing to doubt about equal models
+            if not differences.any():  # equal models need no warning
                 continue
             name = self._names[target.pair]
             self._reliability.check_spread(name, differences)

@@ -347,3 +347,16 @@ def test_a_named_positive_class_is_reported_and_compared_by_default():
     best = compare(models, "recall", random_state=0).verdicts.loc["recall", "best"]
     assert (best["binary"], best["micro"]) == ("bold", "shy")
     assert "binary" not in agg.IndicatorMatrix(y, shy).report("recall")
+
+
+def test_a_name_may_include_its_operator(models):
+    named, paired = (compare(models, [given]) for given in ("f1_macro", ("f1", "macro")))
+    assert named.verdicts.equals(paired.verdicts)
+    assert named.verdicts.index.tolist() == [("f1", "macro")]
+
+
+def test_different_test_sets_get_the_advice_that_works():
+    weeks = {n: agg.IndicatorMatrix([0, 1] * n, [0, 1, 1, 1] * (n // 2)) for n in (100, 120)}
+    with pytest.raises(ValueError, match=r"200 and 240 samples.*paired=False"):
+        compare(weeks, "precision", "binary")
+    assert compare(weeks, "precision", "binary", paired=False).verdicts["p_value"].item() == 1

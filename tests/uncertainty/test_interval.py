@@ -310,3 +310,8 @@ def test_bad_arguments_are_refused(classes, options, message):
 def test_only_a_matrix_or_counts_are_taken(classes):
     with pytest.raises(TypeError, match="Pass IndicatorMatrix"):
         interval(classes[0], "f1", "macro")
+
+
+def test_three_errors_need_no_warning():
+    result = interval(binary(25, 20, 3, 200), "recall")  # a warning would be an error
+    assert result.low == approx(0.718, abs=0.03)  # Clopper and Pearson
