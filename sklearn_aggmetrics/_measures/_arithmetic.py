@@ -1,8 +1,9 @@
 """A formula that was written for scalars, computed for many counts at once.
 
 Plain arrays would not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula
-gets objects that act as one number each, and that allow only arithmetic and comparisons. At an
-``if`` the call follows most of the counts, and the others are left for another call.
+gets objects that act as one number each, and that allow only arithmetic and comparisons. A
+comparison gives the answer of most of the counts, and the others are left for another call.
+Whatever else a formula does with these objects sends it back to scalars.
 """
 
 from typing import Any, NoReturn
@@ -14,18 +15,14 @@ from .._counting import distinct
 from .._inference._function import Function
 from .._typing import Bools, Cells, Codes, Floats
 
-_FEWEST = 100  # sets of counts; for fewer, a call for each is as quick
+_FEWEST = 200  # sets of counts; for fewer, a call for each is as quick
 _MOST_CALLS = 8
-_CHECKED = 3
-_PLAIN = int | float  # which includes bool and NumPy's float64
-_ALLOWED = frozenset(
-    (
-        *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute),
-        *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10, np.log1p),
-        *(np.minimum, np.maximum, np.equal, np.not_equal),
-        *(np.less, np.less_equal, np.greater, np.greater_equal),
-    )
-)
+_COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
+_ALLOWED = {
+    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute),
+    *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10, np.log1p),
+    *(np.minimum, np.maximum, *_COMPARISONS),
+}
 
 
 def values_on(formula: Function, vectors: Cells) -> Floats:
@@ -61,47 +58,63 @@ class _Call:
             result = formula.apply([_Number(counts, self) for counts in vectors])
         except Exception:
             return None
-        if isinstance(result, np.ndarray) and not result.ndim:  # as from np.where
+        if type(result) is np.ndarray and not result.ndim:  # as from np.where
             result = result.item()
-        if self.was_refused or not isinstance(result, _Number | _PLAIN) or not self.holds.any():
+        if self.was_refused or not _is_number(result) or not self.holds.any():
             return None
         values = np.broadcast_to(_values_of(result), self.holds.shape)
-        # A formula could still tell these objects from floats, as by isinstance.
-        held = np.flatnonzero(self.holds)
-        tried = held[np.linspace(0, len(held) - 1, _CHECKED).astype(np.intp)]
+        # type(tp) could still tell these objects from floats.
+        tried = _unusual(vectors, np.flatnonzero(self.holds))
         expected = [formula.value(counts) for counts in vectors[:, tried].T.tolist()]
         agree = np.allclose(values[tried], expected, rtol=1e-12, atol=0, equal_nan=True)
         return values if agree else None
+
+    def branch(self, is_true: Bools) -> bool:
+        """Follow most of the counts that still hold."""
+        if not (n_held := np.count_nonzero(self.holds)):
+            self.refuse()  # a loop might never end
+        taken = bool(2 * np.count_nonzero(is_true & self.holds) > n_held)
+        self.turned_off |= self.holds & (is_true != taken)
+        self.holds &= is_true == taken
+        return taken
+
+    def refuse(self) -> NoReturn:
+        self.was_refused = True
+        raise TypeError("This needs a single number.")
 
 
 class _Number(NDArrayOperatorsMixin):
     def __init__(self, values: Floats, call: _Call) -> None:
         self._values, self._call = values, call
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> "_Number":
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         # ``x += 1`` names x as the output. A new number takes its place, as with a float.
         is_plain = all(out is self for out in options.pop("out", ())) and not options
-        are_numbers = all(isinstance(given, _Number | _PLAIN) for given in inputs)
-        if not (ufunc in _ALLOWED and method == "__call__" and is_plain and are_numbers):
+        if not (ufunc in _ALLOWED and method == "__call__" and is_plain):
             self._refuse()
-        values = ufunc(*map(_values_of, inputs)).astype(np.float64, copy=False)
+        if not all(map(_is_number, inputs)):
+            self._refuse()
+        if ufunc is np.power:
+            ufunc = np.float_power  # which rounds as Python's ** does
+        try:
+            values = ufunc(*map(_values_of, inputs))
+        except Exception:  # under np.errstate, one count would raise for all
+            self._refuse()
+        if ufunc in _COMPARISONS:
+            return self._call.branch(values)
         self._call.holds &= np.isfinite(values)
         return _Number(values, self._call)
 
     def __bool__(self) -> bool:
-        call, is_true = self._call, self._values != 0
-        if not (n_held := np.count_nonzero(call.holds)):
-            self._refuse()  # a loop might never end
-        taken = bool(2 * np.count_nonzero(is_true & call.holds) > n_held)
-        call.turned_off |= call.holds & (is_true != taken)
-        call.holds &= is_true == taken
-        return taken
+        return self._call.branch(self._values != 0)
 
     def _refuse(self, *_: Any) -> NoReturn:
-        self._call.was_refused = True
-        raise TypeError("This needs a single number.")
+        self._call.refuse()
 
-    __float__ = __int__ = __round__ = __trunc__ = __hash__ = _refuse
+    # A copy would take its branches unseen. isinstance asks for __class__.
+    __float__ = __int__ = __round__ = __trunc__ = __hash__ = __reduce_ex__ = _refuse
+    __str__ = __repr__ = __format__ = _refuse
+    __class__ = property(_refuse)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_"):  # NumPy asks for its own protocols
@@ -109,5 +122,18 @@ class _Number(NDArrayOperatorsMixin):
         raise AttributeError(name)
 
 
+def _is_number(given: Any) -> bool:
+    return type(given) in (_Number, float, int, bool, np.float64)
+
+
 def _values_of(number: Any) -> Any:
-    return number._values if isinstance(number, _Number) else float(number)
+    return number._values if type(number) is _Number else float(number)
+
+
+def _unusual(vectors: Cells, among: Codes) -> Codes:
+    """Choose counts that a guard may treat apart: each pattern of zeros, and the extremes."""
+    own = vectors if len(among) == vectors.shape[1] else vectors[:, among]
+    with_zeros = np.flatnonzero(~own.all(axis=0))
+    patterns = np.packbits(own[:, with_zeros] == 0, axis=0)[0]
+    examples = with_zeros[np.unique(patterns, return_index=True)[1]]
+    return among[np.unique([len(among) // 2, *examples, *own.argmin(axis=1), *own.argmax(axis=1)])]

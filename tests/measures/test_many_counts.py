@@ -1,5 +1,6 @@
 """A formula gives on many counts at once what it gives on each four scalars."""
 
+import dataclasses
 import itertools
 import math
 
@@ -16,7 +17,7 @@ _RNG = np.random.default_rng(0)
 COUNTS = np.hstack(
     [
         np.transpose(list(itertools.product([0.0, 1.0, 2.0, 7.0], repeat=4))),
-        _RNG.integers(0, 300, (4, 500)),
+        _RNG.integers(0, 300, (4, 1000)),
         _RNG.lognormal(0, 3, (4, 250)),
     ]
 )
@@ -42,7 +43,42 @@ def halved_until_small(tp, fp, fn, tn):
     return tp
 
 
+@dataclasses.dataclass
+class Held:
+    tp: float
+    fp: float
+
+
+def copied(tp, fp, fn, tn):
+    counts = dataclasses.asdict(Held(tp, fp))
+    return -1.0 if 40 < counts["tp"] < 43 else tp
+
+
+def raises_on_division(tp, fp, fn, tn):
+    with np.errstate(divide="raise", invalid="raise"):
+        try:
+            precision = np.divide(tp, tp + fp)
+        except FloatingPointError:
+            precision = 0.0
+    return tp if 0.8 < precision < 0.81 else 0.0
+
+
+def matched(tp, fp, fn, tn):
+    match fp == 42:
+        case True:
+            return -1.0
+    return tp
+
+
 TRICKY = [
+    copied,
+    raises_on_division,
+    matched,
+    lambda tp, fp, fn, tn: -1 if np.isscalar(fp) and fp == 42 else tp,
+    lambda tp, fp, fn, tn: -1 if type(fp) is float and fp + fn == 0 else tp,
+    lambda tp, fp, fn, tn: -1 if str(fp) == "42.0" else tp,
+    lambda tp, fp, fn, tn: tp - ((np.sqrt(fp) > 16) + (np.sqrt(fn) > 16)),
+    lambda tp, fp, fn, tn: tp * ~(np.sqrt(fp) > 16),
     added_in_place,
     catches_everything,
     halved_until_small,
