@@ -1,8 +1,10 @@
 """One-sided confidence bounds of a measure, for many count tables at once."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from .._counting import CountTable
@@ -83,7 +85,14 @@ def check_equal_weights(weights: SampleWeights) -> None:
         )
 
 
-def check_held_out_once(splits: Sequence[tuple[Codes, Codes]]) -> None:
+def check_independent(splits: Sequence[tuple[Codes, Codes]], groups: Any) -> None:
+    """Refuse test sets whose samples are less evidence than their number says."""
+    if groups is not None and pd.Series(np.asarray(groups).ravel()).duplicated().any():
+        raise ValueError(
+            "confidence_level needs independent samples, but the samples of one of the groups may "
+            "be alike, so the bounds would be too narrow. Leave out confidence_level, and set "
+            "stricter limits yourself."
+        )
     if np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1:
         raise ValueError(
             "cv holds some samples out more than once, so confidence_level would count them "

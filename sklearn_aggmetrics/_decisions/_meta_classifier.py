@@ -1,6 +1,6 @@
 """What scikit-learn expects of a classifier that wraps another: tags, features and routing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,12 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 
 from .._evaluation._folds import as_index
 from .._measures import Measure, get_measure
@@ -68,17 +73,25 @@ class CrossValidatedClassifier(MetaClassifier):
     def __getstate__(self) -> dict[str, Any]:
         return {name: _with_measures(name, value) for name, value in super().__getstate__().items()}
 
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    def _route(
+        self, params: dict[str, Any], used_elsewhere: Iterable[str] = ()
+    ) -> tuple[dict[str, Any], dict[str, Any], Any]:
         """Return the parameters of the estimator and the splitter, and the counts' weights."""
         if not get_config()["enable_metadata_routing"]:
             rest = {name: value for name, value in params.items() if name != "groups"}
             groups = {"groups": params["groups"]} if "groups" in params else {}
             return rest, groups, params.get("sample_weight")
-        routed = process_routing(self, "fit", **params)
         asked = super().get_metadata_routing().fit.requests["sample_weight"]
         weights = params.get("sample_weight") if asked else None
+        elsewhere = MetadataRequest(owner=type(self).__name__)  # or these would count as unknown
+        for name in used_elsewhere:
+            elsewhere.fit.add_request(param=name, alias=True)
         if isinstance(asked, str):  # an enclosing router hands an alias over under the plain name
             weights = params.get(asked, weights)
+            elsewhere.fit.add_request(param=asked, alias=True)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = self.get_metadata_routing().add(elsewhere=elsewhere, method_mapping=mapping)
+        routed = process_routing(router, "fit", **params)
         if asked is None and params.get("sample_weight") is not None:
             warn(
                 f"sample_weight is passed, but {type(self).__name__} neither requests nor declines "

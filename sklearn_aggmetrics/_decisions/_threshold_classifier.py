@@ -30,7 +30,7 @@ from ._classifier_scores import (
     class_scores,
     label_scores,
 )
-from ._confidence_bounds import check_held_out_once
+from ._confidence_bounds import check_independent
 from ._constraints import read_constraints, warn_if_limits_are_averaged
 from ._meta_classifier import CrossValidatedClassifier
 from ._out_of_fold import score_fold
@@ -80,7 +80,7 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         ``fit`` raises ``NoFeasibleThresholdError``.
     confidence_level : float, default=None
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound. It
-        needs samples of equal weight, each of which is held out at most once.
+        needs samples of equal weight and no groups, each of which is held out at most once.
     prevalence : float or dict, default=None
         The class distribution to tune for, if it differs from that of ``y``: the share of
         ``pos_label_``, or a dict from each class to its share. It does not affect the fit of the
@@ -214,7 +214,7 @@ class PerLabelThresholdClassifierCV(CrossValidatedClassifier):
         splits = self._splits(X, y, split_params)
         held_out = np.concatenate([test for _, test in splits])
         if self.confidence_level is not None:
-            check_held_out_once(splits)
+            check_independent(splits, split_params.get("groups"))
 
         model = clone(self.estimator).fit(X, y, **fit_params)
         method = choose_method(model, self.response_method)

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from .._counting import CountTable, Parts
 from .._decisions._choice import ROUNDING
-from .._decisions._confidence_bounds import check_equal_weights, check_held_out_once
+from .._decisions._confidence_bounds import check_equal_weights, check_independent
 from .._decisions._constraints import Constraints, read_constraints
 from .._decisions._meta_classifier import Split
 from .._decisions._threshold_curve import Objective
@@ -87,10 +87,10 @@ class Criterion(NamedTuple):
             )
         self.gains(table)
 
-    def check_evidence(self, predictions: Predictions, splits: list[Split]) -> None:
+    def check_evidence(self, predictions: Predictions, splits: list[Split], groups: Any) -> None:
         """Refuse confidence bounds that the test sets can't support, before any fit."""
         if self.constraints.confidence_level is not None:
-            check_held_out_once(splits)
+            check_independent(splits, groups)
             if predictions.weights is not None:
                 check_equal_weights(SampleWeights.of(predictions.weights))
 

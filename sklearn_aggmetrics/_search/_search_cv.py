@@ -102,7 +102,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
     confidence_level : float, default=None
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound. Without
         it, a tuned threshold misses its limit on new data about half the time. It needs samples of
-        equal weight, each of which is in one test set at most.
+        equal weight and no groups, each of which is in one test set at most.
 
     Attributes
     ----------
@@ -247,7 +247,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         predictions = lay_out(
             y, outline, splits, weights, groups, self.pos_label, criterion.thresholded_as, tunes
         )
-        criterion.check_evidence(predictions, splits)
+        criterion.check_evidence(predictions, splits, groups)
         predictions.actions = criterion.read_actions(outline, tunes)
         if predictions.actions:
             warn_if_no_candidate_acts(predictions.actions, self.estimator, candidates)
@@ -502,10 +502,11 @@ class MeasureSearchCV(CrossValidatedClassifier):
         if not (params and get_config()["enable_metadata_routing"]):
             fit_params, split_params, weights = self._route(params)
             return [fit_params] * len(candidates), split_params, weights
-        router, routed = copy(self), []
-        for candidate in candidates:
-            router.estimator = configured(self.estimator, candidate)
-            routed.append(router._route(params))
+        searches = [copy(self) for _ in candidates]
+        for search, candidate in zip(searches, candidates, strict=True):
+            search.estimator = configured(self.estimator, candidate)
+        used = set().union(*(s.get_metadata_routing().consumes("fit", params) for s in searches))
+        routed = [search._route(params, used) for search in searches]
         return [own[0] for own in routed], *routed[0][1:]
 
     def _best(self) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.model_selection import RepeatedKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, RepeatedKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 
@@ -49,3 +49,14 @@ def test_samples_that_are_no_independent_evidence_are_refused():
         search.set_params(at_least={"precision": 0.5}).fit(X, y, sample_weight=1 + y)
     with pytest.raises(ValueError, match="more than once"):
         search.set_params(cv=RepeatedKFold(n_repeats=2)).fit(X, y)
+
+
+def test_groups_are_refused():
+    X, y = data("binary")
+    options = {"at_least": {"precision": 0.5}, "confidence_level": 0.95, "cv": GroupKFold(3)}
+    for tuner in (
+        agg.MeasureSearchCV(GaussianNB(), {}, **options),
+        agg.PerLabelThresholdClassifierCV(GaussianNB(), operator="binary", **options),
+    ):
+        with pytest.raises(ValueError, match="needs independent samples"):
+            tuner.fit(X, y, groups=np.arange(len(y)) // 4)

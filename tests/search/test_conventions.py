@@ -24,6 +24,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureSearchCV
 from tests.local_cluster import two_workers
+from tests.routing import HAS_AUTO_REQUESTS
 from tests.search.models import DEPTHS, TREE, data
 
 X, y = data("binary")
@@ -182,9 +183,23 @@ def test_a_step_from_the_grid_gets_the_weights_that_it_requests():
     np.testing.assert_allclose(search.best_estimator_["model"].theta_, expected)
 
 
-def test_score_takes_weights_inside_a_scorer_of_scikit_learn():
-    scorer = sklearn.metrics.make_scorer(agg.score, measure="f1")
-    assert "sample_weight" in scorer.get_metadata_routing().score.requests
-    model = GaussianNB().fit(X, y)
-    expected = f1_score(y, model.predict(X), sample_weight=WEIGHTS)
-    assert scorer(model, X, y, sample_weight=WEIGHTS) == pytest.approx(expected)
+def test_metadata_may_be_for_one_candidate_or_for_the_counts_alone():
+    with sklearn.config_context(enable_metadata_routing=True):
+        models = [GaussianNB().set_fit_request(sample_weight=name) for name in ("own", False)]
+        search = MeasureSearchCV(Pipeline([("model", "passthrough")]), {"model": models}, cv=3)
+        search.set_fit_request(sample_weight="counted").fit(X, y, own=1.0 + 9 * y, counted=WEIGHTS)
+        found = search.cv_results_["mean_test_score"]
+        with pytest.raises(TypeError, match="misspelled"):
+            search.fit(X, y, misspelled=WEIGHTS)
+    for value, params in zip(found, ({"sample_weight": 1.0 + 9 * y}, {}), strict=True):
+        predicted = cross_val_predict(GaussianNB(), X, y, cv=3, params=params)
+        assert value == pytest.approx(f1_score(y, predicted, sample_weight=WEIGHTS))
+
+
+@pytest.mark.skipif(not HAS_AUTO_REQUESTS, reason="needs scikit-learn 1.10")
+def test_score_gets_the_weights_inside_a_scorer_of_scikit_learn():
+    scorers = {"ours": sklearn.metrics.make_scorer(agg.score, measure="f1"), "theirs": "f1"}
+    params = {"sample_weight": 1.0 + 9 * y}
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = cross_validate(GaussianNB(), X, y, scoring=scorers, params=params)
+    np.testing.assert_allclose(found["test_ours"], found["test_theirs"])
