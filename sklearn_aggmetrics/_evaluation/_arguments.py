@@ -103,8 +103,9 @@ def read_one_number_operator(given: Any) -> str:
 
 
 def _is_pair(given: Any) -> bool:
-    operators = (*OPERATORS, "exemplar", "overall", None)
-    return isinstance(given, tuple) and len(given) == 2 and given[1] in operators
+    if not isinstance(given, tuple) or len(given) != 2:
+        return False
+    return given[1] is None or _is_operator(given[1])
 
 
 def _operator_for(measure: Measure, operator: str) -> str:
@@ -119,7 +120,7 @@ def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
     return given, None
 
 
-def is_operator(word: Any) -> bool:
+def _is_operator(word: Any) -> bool:
     return isinstance(word, str) and word in (*OPERATORS, "exemplar", "overall")
 
 
@@ -128,7 +129,7 @@ def split_operator(given: Any) -> Any:
     if not isinstance(given, str):
         return given
     stem, _, suffix = given.rpartition("_")
-    if stem and is_operator(suffix.lower()):
+    if stem and _is_operator(suffix.lower()):
         try:
             get_measure(given)
         except UnknownMeasureError:
