@@ -8,10 +8,10 @@ import numpy as np
 from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel
 from .._input._frames import Coded
 from .._input._prevalence import with_prevalence
-from .._typing import Floats
+from .._typing import Bools, Codes, Floats
 from ._confusion import known_confusion, occupied
 from ._count import add_parts, count
-from ._table import CountTable
+from ._table import Confusion, CountTable
 
 _USE_MATRIX = "Pass IndicatorMatrix(y_true, y_pred, ...) in their place."
 # For each value of ``CountTable.dependence``: why a bootstrap can't use the counts, and the remedy.
@@ -58,6 +58,17 @@ def samples_of_table(table: CountTable, name: str) -> Data:
     return DenseMultilabel.of(_repeated(table.cells[cell, 0]), sides, table.schema)
 
 
+def samples_of_batch(table: CountTable, chosen: Bools) -> tuple[Data, Codes]:
+    """Return the samples of some tables of a batch together, and each table's copies of each.
+
+    The tables must hold the confusion entries of independent, unweighted samples.
+    """
+    assert table.confusion is not None
+    y, p, copies = occupied(table.confusion._replace(weights=table.confusion.weights[chosen]))
+    data = _of_entries(table, Confusion(y, p, copies.sum(axis=0)))
+    return replace(data, samples=_repeated(copies.sum(axis=0))), copies.astype(np.intp)
+
+
 def reweighted(table: CountTable, prevalence: Any) -> CountTable:
     """Return the table of the same predictions at another prevalence."""
     data = _confused_classes(table)
@@ -81,9 +92,12 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
 
 
 def _confused_classes(table: CountTable) -> SingleLabel | None:
-    if (entries := known_confusion(table)) is None:
-        return None
-    y, p, weights = occupied(entries)
+    entries = known_confusion(table)
+    return None if entries is None else _of_entries(table, occupied(entries))
+
+
+def _of_entries(table: CountTable, entries: Confusion) -> SingleLabel:
+    y, p, weights = entries
     samples = Samples(len(weights), weights, None)
     if table.task == "ordinal":
         return Ordinal.of(samples, y, p, table.classes)

@@ -25,6 +25,16 @@ def scaled(table: CountTable, factor: Floats | float) -> CountTable:
     return replace(table, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
 
 
+def reshaped(table: CountTable, batch: tuple[int, ...]) -> CountTable:
+    """Give the batch another shape."""
+    samples, confusion = (
+        part and part._replace(weights=part.weights.reshape(*batch, part.weights.shape[-1]))
+        for part in (table.samples, table.confusion)
+    )
+    cells = table.cells.reshape(4, *batch, table.cells.shape[-1])
+    return replace(table, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
+
+
 def added(*tables: CountTable) -> CountTable:
     """Add tables of one schema, broadcasting their batch axes. Some may be negative."""
     first = tables[0]

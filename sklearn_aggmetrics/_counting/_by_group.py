@@ -21,6 +21,7 @@ from ._soft import is_sparse, soft_entry_cells, stored_cells
 from ._table import ROUNDING, Confusion, CountTable, Parts, SampleCells, distinct, needs_confusion
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
+_FEW_ENTRIES = 2**12  # of one-hot matrices, which are then quicker to build densely
 _DENSE_SHARE = 1 / 16  # of stored entries, from which the dense product is the quicker
 
 
@@ -121,8 +122,9 @@ class GroupCounts:
     def _labels(self) -> tuple[Bools, Any]:
         """Most entries of data with many labels are true negatives. Where a label's are the
         greater part, the matrix holds ``1 - tn`` in their place, which keeps it sparse."""
-        data = _one_hot(self.data) if isinstance(self.data, SingleLabel) else self.data
-        inverted = self._mostly_negative()
+        data, inverted = self.data, self._mostly_negative()
+        if isinstance(data, SingleLabel) and data.samples.count * len(inverted) > _FEW_ENTRIES:
+            data = _one_hot(data)
         if isinstance(data, SparseMultilabel):
             if data.observed is not None:
                 inverted[:] = False  # the mask stores every true negative anyway
@@ -214,7 +216,7 @@ def block_entries(data: Data, inverted: Bools) -> Any:
             tp, fp, fn, tn = entry_cells(block)
             last = tn ^ inverted
         parts.append(sparse.csr_array(np.hstack([tp, fp, fn, last])))
-    return sparse.vstack(parts, format="csr")
+    return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
 def _for_products(table: Any) -> Any:

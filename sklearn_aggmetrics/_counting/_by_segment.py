@@ -89,6 +89,20 @@ class ClassCounts(SegmentCounts):
             return super().n_labels()
         return self._own_classes()[0] - (self.whole.task == "ordinal")
 
+    @property
+    def determine_resamples(self) -> bool:
+        """Whether these are the counts of independent, unweighted samples."""
+        return self.whole.dependence is None and bool(self.entries.weights.all())
+
+    def with_entries(self, parts: Parts, *, own_labels: bool, limit: int) -> Iterator[Block]:
+        """Yield blocks that hold the confusion entries, and at most ``limit`` numbers in an array.
+
+        ``parts`` are those of the measures, which decide the order of a segment's own classes.
+        """
+        if own_labels:
+            return self._own_blocks(("confusion",), limit, "confusion" in parts)
+        return self._blocks(("confusion",), False, limit)
+
     def truth(self) -> Self:
         return self.predicting(self.entries.true)
 
@@ -106,15 +120,15 @@ class ClassCounts(SegmentCounts):
 
     def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
         if own_labels:
-            yield from self._own_blocks(parts, limit)
+            yield from self._own_blocks(parts, limit, "confusion" in parts)
             return
         labels = np.arange(len(self.whole.labels))[None]
         for run, table in _tables(self.whole, self.entries, len(self.sizes), parts, limit):
             yield Block(np.arange(run.start, run.stop), table, labels)
 
-    def _own_blocks(self, parts: Parts, limit: int) -> Iterator[Block]:
+    def _own_blocks(self, parts: Parts, limit: int, in_declared_order: bool) -> Iterator[Block]:
         """Put segments with equally many classes together, so that no table has empty columns."""
-        widths, classes, entries = self._own_classes(in_declared_order="confusion" in parts)
+        widths, classes, entries = self._own_classes(in_declared_order=in_declared_order)
         starts, by_width = widths.cumsum() - widths, np.argsort(widths, kind="stable")
         if (np.diff(widths) < 0).any():
             matrix = by_width.argsort()[entries.matrix]
@@ -252,24 +266,6 @@ def split_data(data: Data, codes: Codes, n_segments: int) -> Iterator[tuple[Code
             yield at, data.of(data.samples.take(at), taken, data.schema)
         else:
             yield at, data.take(at)
-
-
-def split_counts(counts: SegmentCounts) -> Iterator[Data] | None:
-    """Rebuild each segment's samples from its counts; None unless the counts determine them."""
-    if not isinstance(counts, ClassCounts) or counts.whole.dependence is not None:
-        return None
-    whole, entries = counts.whole, counts.entries.take(counts.entries.weights > 0)
-    if len(entries.weights) < len(counts.entries.weights):
-        return None  # samples of weight 0 add their classes, and nothing else
-    entries = summed(entries, len(counts.sizes), len(whole.classes))
-    _, y, p, weights = entries
-    samples = _repeated(weights)
-    data: Data = SingleLabel(
-        samples, y, p, whole.classes, whole.labels, whole.pos_label, whole.task
-    )
-    if whole.task == "ordinal":
-        data = Ordinal.of(samples, y, p, whole.classes)
-    return (piece for _, piece in split_data(data, entries.matrix, len(counts.sizes)))
 
 
 def with_own_labels(data: Data) -> Data:

@@ -146,8 +146,8 @@ def evaluate(
     if confidence_level is not None and rng is not None:
         alpha = 1 - float(confidence_level)
         intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)
-        reasons = intervals.add_to(results, segmented, layout)
-        notes.append(_notes.describe_unreliable(reasons, keys))
+        reliability = intervals.add_to(results, segmented, layout)
+        notes.append(_notes.describe_unreliable(reliability, keys))
     if baseline:
         steps = progress(results, len(results), "measures", verbose, "baseline")
         top_k = data.get("top_k")

@@ -12,6 +12,7 @@ from .._counting._mistakes import alike_keys, is_reordered
 from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._measures._averaging import Undefined
 from .._typing import Codes
+from .._uncertainty._reliability import Reliability
 from .._warning_filters import warnings_of_this_thread
 from ..exceptions import MeasureWarning, brief, in_words, listing
 from ._text import key_texts
@@ -124,14 +125,13 @@ def describe_undefined(
     return lines
 
 
-def describe_unreliable(reasons: dict[int, str], keys: pd.DataFrame) -> str | None:
-    """Name the segments whose intervals are unreliable, and give the reason for the first."""
-    if not reasons or not len(keys.columns):
-        return reasons.get(0)
-    segments = np.array(list(reasons))
-    reason = reasons[segments[0]].removeprefix("The interval is unreliable.").strip()
+def describe_unreliable(reliability: Reliability, keys: pd.DataFrame) -> str | None:
+    """Name the segments whose intervals are unreliable, and give the reasons for the first."""
+    if not len(segments := reliability.segments) or not len(keys.columns):
+        return reliability.message()
     first = " In the first: " if len(segments) > 1 else " "
-    return f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reason}"
+    reasons = "\n".join(reliability.describe())
+    return f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reasons}"
 
 
 def describe_unknown_baselines(results: list[Result]) -> str | None:

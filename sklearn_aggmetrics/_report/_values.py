@@ -36,12 +36,6 @@ class Layout:
     def segments(self) -> Codes:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
-    def rows_of(self, segment: int, item: Item) -> slice:
-        """Return the rows of one segment in the result of a measure."""
-        if item.operator is None:
-            return slice(self.starts[segment], self.starts[segment + 1])
-        return slice(segment, segment + 1)
-
     def rows(self, block: Block) -> Codes:
         return self.starts[block.segments, None] + np.arange(block.labels.shape[1])
 
@@ -64,19 +58,23 @@ def compute_values(
     for item in items:
         size = len(layout.labels) if item.operator is None else len(counts.sizes)
         results.append(Result(item, np.full(size, np.nan), np.zeros(size, dtype=bool)))
-    # A function of the matrix takes the classes in their declared order, and the rest sorted.
-    passes = defaultdict(list)
-    for result in results:
-        passes[uses_own_labels(counts, result.item), "confusion" in parts_of([result.item])].append(
-            result
-        )
-    for chosen in passes.values():
+    for chosen in passes(counts, results):
         blocks = _blocks(counts, [result.item for result in chosen], undefined)
         total, job = len(counts.sizes), "evaluate"
         for block in progress(blocks, total, "segments", verbose, job, lambda b: len(b.segments)):
             for result in chosen:
                 _score_block(block, result, layout, undefined)
     return results
+
+
+def passes(counts: SegmentCounts, results: list[Result]) -> list[list[Result]]:
+    """Put together the results that are computed from the same tables."""
+    together = defaultdict(list)
+    for result in results:
+        # A function of the matrix takes the classes in their declared order, and the rest sorted.
+        is_of_matrix = "confusion" in parts_of([result.item])
+        together[uses_own_labels(counts, result.item), is_of_matrix].append(result)
+    return list(together.values())
 
 
 def compute_baseline(

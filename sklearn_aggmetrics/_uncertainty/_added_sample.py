@@ -6,14 +6,15 @@ the other. For a share such as recall, this is the interval of Clopper and Pears
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._counting import CountTable, SampleCells, count
-from .._counting._batched import added, scaled
+from .._counting._batched import added, reshaped, scaled
 from .._counting._by_group import GroupCounts
+from .._counting._confusion import sum_by
 from .._input import Ordinal, Samples, Schema, SingleLabel
 from .._input._labels import NO_LABELS
 from .._typing import Bools, Cells, Codes, Floats
@@ -26,7 +27,7 @@ _MOST_SAMPLES = 50
 
 
 class AddedSample(NamedTuple):
-    """An entry for each label under operator None, and otherwise one entry."""
+    """A row for each segment: of each label under operator None, and otherwise of one entry."""
 
     low: Floats  # NaN where the added sample makes no difference
     high: Floats
@@ -38,7 +39,8 @@ def added_sample_limits(
 ) -> AddedSample:
     """Return the ends of the Bayesian bootstrap, given those of the ordinary one."""
     model, n_resamples = result.model, len(result.values)
-    size, by_label = model.population.size, result.operator in ("binary", None)
+    sizes, by_label = np.atleast_2d(model.population.sizes), result.operator in ("binary", None)
+    size = sizes.sum(axis=1)
 
     def view(table: CountTable) -> CountTable:
         if result.operator != "binary":
@@ -47,7 +49,7 @@ def added_sample_limits(
 
     def score(table: CountTable) -> Floats:
         values = model.score(table, result.measure, None if by_label else result.operator).value
-        return values.clip(-HUGE, HUGE).reshape(len(values), -1)
+        return values.clip(-HUGE, HUGE).reshape(len(values), *low.shape)
 
     def restored(table: CountTable) -> CountTable:
         """Give each label its stated prevalence again, which is not an estimate."""
@@ -57,29 +59,30 @@ def added_sample_limits(
         return replace(table, cells=table.cells * wanted / np.where(found > 0, found, 1))
 
     strata = model.population.strata
-    whole = view(model.resampled(model.population.sizes[None] * 1.0))
-    candidates = _candidates(whole, result, _sample_weights(model, result.operator))
-    effects = score(restored(scaled(added(whole, candidates), size / (size + 1)))) - score(whole)
+    whole = view(reshaped(model.observed, (1, len(sizes))))
+    candidates, is_possible = _candidates(whole, result, _sample_weights(model, result.operator))
+    with_each = added(whole, reshaped(candidates, (candidates.cells.shape[1], 1)))
+    effects = score(restored(scaled(with_each, size / (size + 1)))) - score(whole)
     if by_label:  # a fallback value has no uncertainty that one sample could show
         effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
-    effects = np.nan_to_num(effects)
-    has_gap = _has_gap(result.values.reshape(n_resamples, -1), alpha)
+    effects = np.nan_to_num(effects) * is_possible
+    has_gap = _has_gap(result.by_segment, alpha)
     matters = has_gap | (np.abs(effects).max(axis=0) > _NEGLIGIBLE * (high - low))
     if not matters.any():
         return AddedSample(low * np.nan, high * np.nan, matters)
 
     ends = [_chosen(candidates, at) for at in (effects.argmin(axis=0), effects.argmax(axis=0))]
-    values, at_once = np.empty((2, n_resamples, len(low))), model.batch_size
-    shapes = np.append(model.population.sizes, 1.0)
+    values, at_once = np.empty((2, n_resamples, *low.shape)), model.batch_size
+    shapes = np.column_stack([sizes, np.ones(len(sizes))])
     for start in range(0, n_resamples, at_once):
-        shares = rng.standard_gamma(shapes, (min(at_once, n_resamples - start), len(shapes)))
-        shares *= size / shares.sum(axis=1, keepdims=True)
+        shares = rng.standard_gamma(shapes, (min(at_once, n_resamples - start), *shapes.shape))
+        shares *= (size / shares.sum(axis=-1))[..., None]
         if strata is not None and not (by_label and len(strata) == 3):
-            model.population.keep_class_weights(shares[:, :-1])
-        table = view(model.resampled(shares[:, :-1]))
+            model.population.keep_class_weights(shares[:, 0, :-1])
+        table = view(model.resampled(shares[..., :-1]))
         for side, sample in zip(values, ends, strict=True):
             side[start : start + at_once] = score(
-                restored(added(table, scaled(sample, shares[:, -1])))
+                restored(added(table, scaled(sample, shares[..., -1])))
             )
     lows, highs = (
         _quantiles(v, q) for v, q in zip(values, (alpha / 2, 1 - alpha / 2), strict=True)
@@ -111,64 +114,74 @@ def _sample_weights(model: Model, operator: str | None) -> Cells:
     return weights[:, None]
 
 
-def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> CountTable:
-    """Return a batch of tables of one sample each, among which the extreme ones will be."""
+def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[CountTable, Any]:
+    """Return a batch of tables of one sample each, among which the extreme ones will be.
+
+    Also return whether each can occur in each segment.
+    """
     n_labels, blank = whole.cells.shape[-1], replace(whole, samples=None, confusion=None)
     if result.operator in ("binary", None):  # each label may take its own cell
-        return replace(blank, cells=np.eye(4)[:, :, None] * weights)
+        return replace(blank, cells=np.eye(4)[:, :, None] * weights), True
     if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
         return _pairs_of_classes(whole, result, weights)
     if whole.samples is not None and result.operator in ("samples", "overall"):
-        tp, fp, fn, tn = whole.samples.cells[
-            :, np.argsort(-whole.samples.weights[0])[:_MOST_SAMPLES]
-        ]
+        common = np.argsort(-whole.samples.weights[0].sum(axis=0))[:_MOST_SAMPLES]
+        tp, fp, fn, tn = whole.samples.cells[:, common]
         vectors = np.hstack(
             [[tp + fn, 0 * fp, 0 * fn, fp + tn], [0 * tp, fp + tn, tp + fn, 0 * tn]]
         )
         cells = np.zeros((4, vectors.shape[1], n_labels))
         each = np.eye(vectors.shape[1]) * whole.weights.typical
-        return replace(blank, cells=cells, samples=SampleCells(vectors, each))
+        return replace(blank, cells=cells, samples=SampleCells(vectors, each)), True
     # A sample that is wrong in every label at once would widen ordinary intervals.
-    labels = _shortlist(whole)
+    labels = np.flatnonzero(_shortlist(whole).any(axis=0))
     cells = np.zeros((4, 4, len(labels), n_labels))
     cells[:, :, np.arange(len(labels)), labels] = np.eye(4)[:, :, None]
-    return replace(blank, cells=cells.reshape(4, -1, n_labels) * weights)
+    return replace(blank, cells=cells.reshape(4, -1, n_labels) * weights), True
 
 
-def _pairs_of_classes(whole: CountTable, result: Resampled, weights: Cells) -> CountTable:
+def _pairs_of_classes(
+    whole: CountTable, result: Resampled, weights: Cells
+) -> tuple[CountTable, Bools]:
     classes, schema = np.arange(len(whole.classes)), whole.schema
+    is_tried = np.ones((whole.cells.shape[2], len(classes)), dtype=bool)  # in each segment
     if len(classes) > _MOST_CLASSES:
-        classes = np.union1d(_shortlist(whole), classes[[0, -1]])
-    y, p = (side.ravel() for side in np.meshgrid(classes, classes))
+        is_tried[:, 1:-1] = False
+        is_tried[:, : len(whole.labels)] |= _shortlist(whole)
+    can_be_true = is_tried.copy()
     if schema.is_one_vs_rest:  # a class that is never true is not part of the population
-        support = np.append(whole.cells[0, 0] + whole.cells[2, 0], np.ones(len(whole.others)))
         if (entries := whole.confusion) is not None:  # which tells of the classes left out too
-            support = np.bincount(entries.true, entries.weights[0], len(whole.classes))
-        y, p = y[support[y] > 0], p[support[y] > 0]
+            can_be_true &= sum_by(entries.weights[0], entries.true, len(classes)) > 0
+        else:
+            can_be_true[:, : len(whole.labels)] &= whole.cells[0, 0] + whole.cells[2, 0] > 0
+    pairs = np.meshgrid(classes[can_be_true.any(axis=0)], classes[is_tried.any(axis=0)])
+    y, p = (side.ravel() for side in pairs)
     kind = Ordinal if whole.task == "ordinal" else SingleLabel
     data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)
-    each = sparse.csr_array(np.eye(len(y)))
+    each = sparse.csr_array(sparse.identity(len(y)))
     table = GroupCounts(data, result.model.table, each).table(each, result.model.parts)
     if schema.is_one_vs_rest:
         of_class = np.append(weights[0, 0], np.full(len(whole.others), whole.weights.typical))
     else:  # label j says "above class j"
         of_class = np.append(weights[3, 0, 0], weights[0, 0])
-    return scaled(table, of_class[y])
+    return scaled(table, of_class[y]), (can_be_true[:, y] & is_tried[:, p]).T[..., None]
 
 
-def _shortlist(whole: CountTable) -> Codes:
-    """Return the labels on which one sample has the greatest effect, and the most common one."""
+def _shortlist(whole: CountTable) -> Bools:
+    """Mark in each segment the labels that one sample affects most, and the most common one."""
     tp, fp, fn, tn = whole.cells[:, 0]
     sizes = np.array([tp + fn, tp + fp, fp + tn])
-    rarest = np.where(sizes > 0, sizes, np.inf).argsort(axis=1, kind="stable")[:, :_RAREST]
-    return np.union1d(rarest, [sizes[0].argmax()])
+    rarest = np.where(sizes > 0, sizes, np.inf).argsort(kind="stable")[..., :_RAREST]
+    marks, segments = np.zeros(tp.shape, dtype=bool), np.arange(len(tp))
+    marks[segments[:, None], rarest] = marks[segments, sizes[0].argmax(axis=1)] = True
+    return marks
 
 
 def _chosen(candidates: CountTable, at: Codes) -> CountTable:
-    """Take one table of the batch; under operator None, another for each label."""
-    cells = np.take_along_axis(candidates.cells, at[None, None, :], axis=1)
+    """Take one table of the batch for each segment; under operator None, for each label too."""
+    cells = np.take_along_axis(candidates.cells, at[None], axis=1)
     samples, confusion = (
-        part and part._replace(weights=part.weights[at[:1]])
+        part and part._replace(weights=part.weights[at[:, 0]])
         for part in (candidates.samples, candidates.confusion)
     )
     return replace(candidates, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from .._counting import CountTable, Parts
+from .._counting._batched import reshaped
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure
 from .._measures._averaging import Aggregate, Undefined, average, parts_for, score_table, values_of
 from .._progress import MOST_LINES, check_verbose, progress
-from .._typing import Floats
+from .._typing import Codes, Floats, Labels
 from ..exceptions import brief
 from ._resample import Population
 
@@ -47,6 +48,9 @@ class Model:
         self.counts = population.counts_of(im._data, self.table)
         # A formula that takes scalars would otherwise be called on every sample in each batch.
         self._on_samples: dict[Measure, tuple[Floats, Aggregate]] = {}
+        # For messages: the number of each segment of the population, and its names of the labels.
+        self.segments: Codes = np.zeros(1, dtype=np.intp)
+        self.names: Labels = self.table.labels[None]
 
     @cached_property
     def position_of(self) -> dict[Any, int]:
@@ -55,11 +59,29 @@ class Model:
     @cached_property
     def batch_size(self) -> int:
         """The number of resamples to score at once."""
-        widest = max(len(self.population.sizes), self.counts.width(self.parts))
-        return max(1, BATCH_ENTRIES // widest)
+        *segments, n_members = self.population.sizes.shape
+        widest = max(n_members, self.counts.width(self.parts))
+        return max(1, BATCH_ENTRIES // (widest * math.prod(segments)))
+
+    @cached_property
+    def observed(self) -> CountTable:
+        """The counts of the data as it is, with a batch axis for the segments, even if only one."""
+        return self.resampled(np.atleast_2d(self.population.sizes) * 1.0)
+
+    @cached_property
+    def support(self) -> Floats:
+        """How many members hold a positive of each label, and a negative: (2, segments, labels)."""
+        if self.population.sizes.ndim == 1:
+            return self.counts.support(self.population.sizes)[:, None]
+        tp, fp, fn, tn = self.observed.cells
+        size = self.population.size[:, None]
+        return np.array([tp + fn, np.where(tn > size / 2, size, fp + tn)])
 
     def resampled(self, copies: Any) -> CountTable:
-        return self.counts.table(copies, self.parts)
+        """Count so many copies of each member. The leading axes are those of the batch."""
+        if copies.ndim == 2:
+            return self.counts.table(copies, self.parts)
+        return reshaped(self.resampled(copies.reshape(-1, copies.shape[-1])), copies.shape[:-1])
 
     def without_absent(self, unshared: Sequence[Any]) -> "Model":
         """Return a model that averages over these classes only where they occur."""
@@ -89,8 +111,14 @@ class Resampled:
     model: Model
     measure: Measure
     operator: str | None
-    values: Floats  # shape (n_resamples,), or (n_resamples, n_labels) under operator None
+    # The axes: the resamples, any segments of the population, and under operator None the labels.
+    values: Floats
     undefined: Any = 0  # the share of resamples in which each value of the mean is undefined
+
+    @property
+    def by_segment(self) -> Floats:
+        """The values with all three axes, of which the last two may have length 1."""
+        return self.values.reshape(len(self.values), len(self.model.segments), -1)
 
 
 def unshared_classes(matrices: Sequence[IndicatorMatrix]) -> list[Any]:
@@ -108,9 +136,10 @@ def bootstrap(
 ) -> list[list[Resampled]]:
     """Score every model on the same resamples; return a list for each (measure, operator)."""
     check_size(models, pairs, n_resamples)
+    shape = n_resamples, *models[0].population.sizes.shape[:-1]
     results = [
         [
-            Resampled(m, measure, op, np.empty((n_resamples, *m.table.labels.shape * (op is None))))
+            Resampled(m, measure, op, np.empty(shape + m.table.labels.shape * (op is None)))
             for m in models
         ]
         for measure, op in pairs

@@ -10,40 +10,56 @@ from .._typing import Array, Codes
 
 _MULTINOMIAL_COST = 8  # of one category, in draws of a single sample
 _MANY = 2**13  # from so many samples on, Poisson counts are quicker than single draws
+_DRAWS_AT_ONCE = 2**14  # their temporary arrays stay in the processor's cache
 _FEW_COPIES = 8  # a member with no more is never drawn 256 times
 _LEVELS = 2**16  # of the uniform numbers that Poisson counts are made from
 
 
 def type_of_counts(sizes: Codes) -> type:
     """Return bytes for many members of few copies: writing floats takes as long as drawing."""
-    return np.uint8 if len(sizes) >= _MANY and sizes.max() <= _FEW_COPIES else np.float64
+    return np.uint8 if sizes.shape[-1] >= _MANY and sizes.max() <= _FEW_COPIES else np.float64
 
 
 def sampler(sizes: Codes, rng: np.random.Generator) -> Callable[[Array], None]:
     """Return a function that fills each row of an array with one resample.
 
     The population has ``sizes`` copies of each member, and a resample is as large as it is.
+    If ``sizes`` has a row for each of several segments, then so has each resample.
     """
-    size, n_distinct = int(sizes.sum()), len(sizes)
-    if n_distinct * _MULTINOMIAL_COST <= size:
+    size, n_distinct = sizes.sum(axis=-1), sizes.shape[-1]
+    if sizes.ndim > 1 or n_distinct * _MULTINOMIAL_COST <= size:
 
         def by_member(counts: Array) -> None:
-            counts[:] = rng.multinomial(size, sizes / size, len(counts))
+            counts[:] = rng.multinomial(size, sizes / size[..., None], counts.shape[:-1])
 
         return by_member
 
     # The first copy of each member comes first, and then the further copies.
     further = np.repeat(np.arange(n_distinct), sizes - 1)
-    draw = _poisson_sampler(size, rng) if size >= _MANY else None
+    if size < _MANY:
+        members, step = np.append(np.arange(n_distinct), further), _DRAWS_AT_ONCE // size
 
-    def by_sample(counts: Array) -> None:
+        def by_sample(counts: Array) -> None:
+            for start in range(0, len(counts), step):
+                resamples = counts[start : start + step]
+                drawn = members[rng.integers(size, size=(len(resamples), size))]
+                drawn += np.arange(len(resamples))[:, None] * n_distinct
+                resamples[:] = np.bincount(drawn.ravel(), None, resamples.size).reshape(
+                    resamples.shape
+                )
+
+        return by_sample
+
+    draw = _poisson_sampler(int(size), rng)
+
+    def by_poisson_counts(counts: Array) -> None:
         for resample in counts:
-            drawn = draw() if draw else np.bincount(rng.integers(size, size=size), minlength=size)
+            drawn = draw()
             resample[:] = drawn[:n_distinct]
             if len(further):
                 np.add.at(resample, further, drawn[n_distinct:].astype(resample.dtype))
 
-    return by_sample
+    return by_poisson_counts
 
 
 def _poisson_sampler(size: int, rng: np.random.Generator) -> Callable[[], Codes]:

@@ -12,7 +12,6 @@ from .._evaluation._resampleable import resampleable
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, operator_for
 from .._typing import Floats
-from ..exceptions import brief
 from ._added_sample import added_sample_limits
 from ._bootstrap import HUGE, Model, Resampled, bootstrap, check_settings, restore_infinite
 from ._limits import score_limits
@@ -133,8 +132,9 @@ def confidence_interval(
     model = Model(matrix, population, [(measure, operator)], undefined)
     rng, alpha = read_random_state(random_state), 1 - float(confidence_level)
     [[result]] = bootstrap([model], [(measure, operator)], n_resamples, rng, verbose)
-    reliability = Reliability(population, n_resamples, alpha, undefined)
-    low, high = score_interval(result, np.atleast_1d(estimate), alpha, rng, reliability)
+    reliability = Reliability(n_resamples, alpha, undefined)
+    reliability.check_size(model)
+    [low], [high] = score_interval(result, np.atleast_2d(estimate), alpha, rng, reliability)
     reliability.warn()
 
     if operator is None:
@@ -149,33 +149,36 @@ def score_interval(
     alpha: float,
     rng: np.random.Generator,
     reliability: Reliability,
-) -> tuple[Floats, Floats]:
-    """Return the ends of the interval, for each label under operator None and otherwise once."""
+) -> Floats:
+    """Return the low and the high ends of the intervals.
+
+    They have the shape of the estimates: a row for each segment, with an entry for each label
+    under operator None and otherwise one entry.
+    """
     model, measure, operator = result.model, result.measure, result.operator
-    estimates, size = estimates.clip(-HUGE, HUGE), model.population.effective_size
-    resampled = result.values.reshape(len(result.values), -1).T
-    is_known = ~np.isnan(estimates) & ~np.isnan(resampled).all(axis=1)
-    if model.undefined == "propagate":
-        is_known &= ~np.isnan(resampled).any(axis=1)
-    labels = model.table.labels.tolist()
-    limits = np.full((2, len(estimates)), np.nan)
-    for at in np.flatnonzero(is_known):
-        limits[:, at] = score_limits(estimates[at], resampled[at], alpha, size)
+    estimates, values = estimates.clip(-HUGE, HUGE), result.by_segment
+    size = np.reshape(model.population.effective_size, (-1, 1))
+    is_missing = np.any if model.undefined == "propagate" else np.all
+    is_known = ~np.isnan(estimates) & ~is_missing(np.isnan(values), axis=0)
+    limits = np.where(is_known, score_limits(estimates, values, alpha, size), np.nan)
     wider = added_sample_limits(result, limits[0], limits[1], alpha, rng)
+    if wider.has_step.any():
+        stepped = score_limits(estimates, values, alpha, size, has_step=True)
+        limits = np.where(wider.has_step, stepped, limits)
+    # The shift against bias must not take an end beyond what the measure can be.
+    known = np.concatenate([[estimates], values, extreme_scores(result, model.undefined)])
+    low, high = limits.clip(np.fmin.reduce(known), np.fmax.reduce(known))
+    limits = np.where(is_known, [np.fmin(low, wider.low), np.fmax(high, wider.high)], np.nan)
+
     # One added sample can't stand for a whole group or image.
     draws_singly = model.population.noun == "samples" and model.table.dependence != "elementwise"
-    extremes = extreme_scores(result, model.undefined).reshape(2, -1).T
-    for at in np.flatnonzero(is_known):
-        value, values, ends = estimates[at], resampled[at], limits[:, at]
-        if wider.has_step[at]:
-            ends = np.array(score_limits(value, values, alpha, size, has_step=True))
-        else:
-            label = f"of {brief(labels[at])}" if operator is None else f"({operator})"
-            reliability.check_spread(f"{measure.name} {label}", values, is_widened=draws_singly)
-        # The shift against bias must not take an end beyond what the measure can be.
-        known = np.concatenate([[value], values, extremes[at]])
-        low, high = np.clip(ends, np.nanmin(known), np.nanmax(known))
-        limits[:, at] = np.fmin(low, wider.low[at]), np.fmax(high, wider.high[at])
+    reliability.check_spread(
+        model,
+        measure.name if operator is None else f"{measure.name} ({operator})",
+        np.where(is_known & ~wider.has_step, values, np.nan),
+        by_label=operator is None,
+        is_widened=draws_singly,
+    )
     name = f"{measure.name} ({operator or 'per label'})"
     reliability.check_labels(name, result, (limits[1] - limits[0]) / 4)
-    return restore_infinite(limits[0]), restore_infinite(limits[1])
+    return restore_infinite(limits)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
@@ -24,34 +24,43 @@ class Difference(NamedTuple):
 NO_DIFFERENCE = Difference(math.nan, math.nan, math.nan, math.nan)
 
 
-def rounding(at: Floats | float, among: Floats) -> Floats:
+def rounding(at: Floats | float, among: Floats, axis: int | None = None) -> Floats:
     """Return the largest difference from ``at`` that means nothing, for one of these values.
 
     Near 0 the size of the others sets it, but only up to 1: a ratio whose denominator is down
     to its guard is huge in some resamples, and would make ties of all else.
     """
-    largest = float(np.fmax.reduce(np.abs(among), axis=None, initial=0.0))
-    return np.asarray(_ROUNDING * np.fmax(np.abs(at), min(largest, 1.0)))
+    largest = np.fmax.reduce(np.abs(among), axis=axis, initial=0.0)
+    return np.asarray(_ROUNDING * np.fmax(np.abs(at), np.minimum(largest, 1.0)))
 
 
 def score_limits(
-    estimate: float, values: Floats, alpha: float, size: float, *, has_step: bool = False
-) -> tuple[float, float]:
-    """Return a percentile interval, widened for few samples and moved against the bias."""
-    values = values[~np.isnan(values)]
-    if math.isnan(estimate) or not len(values):
-        return math.nan, math.nan
+    estimates: Floats, values: Floats, alpha: float, size: Any, *, has_step: bool = False
+) -> Floats:
+    """Return the ends of percentile intervals, widened for few samples and moved against the bias.
+
+    The first axis of ``values`` is the resamples, and the others are those of ``estimates``.
+    """
+    ordered, count = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
     freedom, widening = _small_sample(size)
-    tail = ndtr(widening * stdtrit(freedom, alpha / 2))
+    tail = np.broadcast_to(ndtr(widening * stdtrit(freedom, alpha / 2)), count.shape)
+    levels, last = np.array([tail, np.full(tail.shape, 0.5), 1 - tail]), np.maximum(count - 1, 0)
+
+    def at(ranks: Floats) -> Floats:
+        return np.take_along_axis(ordered, ranks.astype(np.intp), axis=0)
+
     if has_step:  # the distance to the median may be the step itself, and no bias
-        low, high = np.quantile(values, [tail, 1 - tail], method="nearest")
-        return min(low, estimate), max(high, estimate)
-    low, middle, high = np.quantile(values, [tail, 0.5, 1 - tail], method="weibull")
+        low, _, high = at(np.rint(levels * last))
+        return np.array([np.minimum(low, estimates), np.maximum(high, estimates)])
+    ranks = (levels * (count + 1) - 1).clip(0, last)  # NumPy's quantiles of the method "weibull"
+    below = at(np.floor(ranks))
+    low, middle, high = below + ranks % 1 * (at(np.ceil(ranks)) - below)
     # Resamples stray from the estimate as the estimate does from the truth, so plain
     # percentiles carry the bias twice: a macro mean over hundreds of classes would rarely be
     # covered. One shift centres them on the estimate and a second on the truth; span both.
-    shifts = estimate - middle, 2 * (estimate - middle)
-    return min(low + min(shifts), estimate), max(high + max(shifts), estimate)
+    shifts = np.array([estimates - middle, 2 * (estimates - middle)])
+    low, high = low + shifts.min(axis=0), high + shifts.max(axis=0)
+    return np.array([np.minimum(low, estimates), np.maximum(high, estimates)])
 
 
 def difference_limits(
@@ -121,7 +130,7 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
-def _small_sample(size: float) -> tuple[float, float]:
+def _small_sample(size: Any) -> tuple[Any, Any]:
     """Return the degrees of freedom, and the factor by which resamples spread too little."""
-    freedom = max(size - 1, 1.0)
-    return freedom, math.sqrt((freedom + 1) / freedom)
+    freedom = np.maximum(size - 1, 1.0)
+    return freedom, np.sqrt((freedom + 1) / freedom)

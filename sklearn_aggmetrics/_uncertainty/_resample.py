@@ -34,22 +34,30 @@ class Population:
     noun: str  # "samples" or "groups"
     examples: Codes | None  # the position of each distinct sample; None if all are distinct
     weights: Any  # CSR: the weight that one copy of each member gives to each distinct sample
-    sizes: Codes  # the number of copies of each member
+    # The number of copies of each member. Segments that have the same members, and are resampled
+    # side by side, have a row each.
+    sizes: Codes
     # Under ``prevalence``: how many copies the data has of each distinct sample and, if every
     # member has one true class, the first member of each class followed by the number of members.
     unweighted: Floats | None = None
     strata: Codes | None = None
 
     @property
-    def size(self) -> int:
-        return int(self.sizes.sum())
+    def size(self) -> Any:
+        """The number of samples or groups, or an array with that of each segment."""
+        return self.sizes.sum(axis=-1)
 
     @property
-    def effective_size(self) -> float:
+    def effective_size(self) -> Any:
         """The number of equally heavy members whose mean would be as precise as ours."""
         totals = self._totals()
         shares = totals / totals.max()
-        return float((self.sizes @ shares) ** 2 / (self.sizes @ shares**2))
+        return (self.sizes @ shares) ** 2 / (self.sizes @ shares**2)
+
+    def of_segments(self, copies: Codes) -> "Population":
+        """Split unweighted samples, given each segment's copies of each entry of the data."""
+        sizes = copies[:, self.examples]
+        return replace(self, sizes=sizes if len(sizes) > 1 else sizes[0])
 
     def counts_of(self, data: Data, whole: CountTable) -> GroupCounts:
         """Tabulate what each member adds to the table of one model."""
@@ -72,7 +80,7 @@ class Population:
             ]
         dtype = type_of_counts(self.sizes) if self.strata is None else np.float64
         for start in range(0, n_resamples, at_once):
-            counts: Array = np.empty((min(at_once, n_resamples - start), len(self.sizes)), dtype)
+            counts: Array = np.empty((min(at_once, n_resamples - start), *self.sizes.shape), dtype)
             for at, fill in parts:
                 fill(counts[:, at])
             if self.strata is not None:

@@ -51,10 +51,8 @@ class _ResamplingTest(ABC):
         self._seed = int(settings.rng.integers(2**32))
         self._cells = [LabelCells(model) for model in models]
         self._spans: dict[tuple[int, int], Floats] = {}
-        smallest = min((model.population for model in models), key=lambda p: p.effective_size)
-        self._reliability = Reliability(
-            smallest, settings.n_resamples, settings.alpha, settings.undefined
-        )
+        self._reliability = Reliability(settings.n_resamples, settings.alpha, settings.undefined)
+        self._reliability.check_size(min(models, key=lambda m: m.population.effective_size))
 
     def replicates(self, target: Target, model: int) -> Floats:
         values = self._resampled[target.pair][model].values
@@ -150,14 +148,14 @@ class PairedTest(_ResamplingTest):
         resampled = bootstrap(models, pairs, settings.n_resamples, settings.rng, settings.verbose)
         super().__init__(models, resampled, names, settings)
         if _has_average(pairs):
-            self._reliability.check_unshared_classes(unshared)
+            self._reliability.check_unshared_classes(models[0], unshared)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
         return difference_limits(contrast.gap, differences, self._settings.alpha, self._size)
 
     @cached_property
     def _size(self) -> float:
-        return self._models[0].population.effective_size
+        return float(self._models[0].population.effective_size)
 
     def _permutations(self, a: int, b: int, label: Any, pairs: Sequence[Pair]) -> Swaps:
         if label is None:
@@ -171,7 +169,7 @@ class PairedTest(_ResamplingTest):
             if not differences.any():  # equal models need no warning
                 continue
             name = self._names[target.pair]
-            self._reliability.check_spread(name, differences)
+            self._reliability.check_spread(self._models[0], name, differences)
             for k in (contrast.better, contrast.worse):
                 if (target.pair, k) not in spreads:
                     width = self._resampled[target.pair][k].values[0].size
@@ -208,7 +206,7 @@ class UnpairedTest(_ResamplingTest):
         self._errors: dict[tuple[int, int], Floats] = {}
         self._unshared = unshared_classes(list(matrices.values()))
         if _has_average(pairs):
-            self._reliability.check_unshared_classes(self._unshared, paired=False)
+            self._reliability.check_unshared_classes(models[0], self._unshared, paired=False)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
         target, models = contrast.target, (contrast.better, contrast.worse)
@@ -231,7 +229,8 @@ class UnpairedTest(_ResamplingTest):
             result = self._resampled[pair][model]
             whole = result.model.score(result.model.table, result.measure, result.operator)
             scores = np.atleast_1d(whole.value).clip(-HUGE, HUGE)
-            ends = score_interval(result, scores, 0.05, self._settings.rng, self._reliability)
+            rng = self._settings.rng
+            ends = score_interval(result, scores[None], 0.05, rng, self._reliability)[:, 0]
             widths = np.abs(np.clip(ends, -HUGE, HUGE) - scores)[:: result.measure.sign]
             values = result.values.reshape(len(result.values), -1)
             spread = np.where(np.isnan(values), scores, values).std(axis=0, ddof=1)

@@ -59,6 +59,21 @@ def against_peers():
         print(f"  {peer:10} {found} (target {target})")
 
 
+def intervals():
+    print("Intervals of recall and precision on 100,000 binary samples in 1000 segments")
+    frame, level = predictions(100_000, 2, 1000), {"confidence_level": 0.95, "random_state": 0}
+    measures = ["recall", "precision"]
+
+    def grouped():
+        for _, group in frame.groupby("segment"):
+            im = agg.IndicatorMatrix(group.y, group.p)
+            for measure in measures:
+                agg.confidence_interval(im, measure, **level)
+
+    times = best_times({"ours": partial(evaluated, frame, measures, **level), "loop": grouped}, 1)
+    print(f"  {times['ours']:.1f} s, {times['loop'] / times['ours']:.1f} times faster than a loop")
+
+
 def memory():
     frame = predictions(1_000_000, 1000, 100_000)
     print("1M samples, 1000 classes, 100,000 segments (target 500 MB)")
@@ -99,5 +114,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", agg.MeasureWarning)  # so few resamples are unreliable
     print(machine())
     against_peers()
+    intervals()
     memory()
     growth()

@@ -19,7 +19,7 @@ OPTIONS = {"confidence_level": 0.9, "n_resamples": 200, "random_state": 0, "unde
         *(("strings", 1, False), ("binary", 2, True), ("entries", 3, False), ("sparse", 0, True)),
         *(("soft", 1, False), ("tokens", 0, False), ("prevalence", 0, False), ("listed", 1, True)),
         ("ordinal", 1, False),
-        ("multiclass", 2, False),
+        ("multiclass", 3, False),
     ],
 )
 def test_the_first_segment_has_the_interval_of_its_samples(kind, seed, is_grouped):
@@ -31,6 +31,68 @@ def test_the_first_segment_has_the_interval_of_its_samples(kind, seed, is_groupe
     im = agg.IndicatorMatrix(*labels, **own)
     expected = agg.confidence_interval(im, "f1", "macro", groups=own_groups, **OPTIONS)
     assert frame.loc[0, ["low", "high"]].tolist() == pytest.approx([expected.low, expected.high])
+
+
+class DrawsBySize(np.random.Generator):
+    """Draws a member by its number of copies alone, and so alike in any company and any order."""
+
+    def __init__(self):
+        super().__init__(np.random.PCG64(0))
+
+    def multinomial(self, n, pvals, size):
+        copies = np.rint(pvals * np.expand_dims(n, -1))
+        return np.rint(self.standard_gamma(copies, (*size, pvals.shape[-1])))
+
+    def standard_gamma(self, shape, size):
+        steps = np.arange(size[0]).reshape(-1, *[1] * shape.ndim)
+        return shape * np.exp(np.sin(steps * np.sqrt(shape + 0.5)) / np.sqrt(shape + 1))
+
+
+def segments_that_differ(n_classes):
+    """Each segment has its own shares of the classes and of errors, and may lack some classes."""
+    rng, sides = np.random.default_rng(n_classes), []
+    for _ in range(7):
+        shares = rng.dirichlet(np.ones(n_classes)) * (rng.random(n_classes) < 0.8) + 1e-9
+        y = rng.choice(n_classes, 30 * n_classes, p=shares / shares.sum())
+        errors = rng.random(len(y)) < rng.choice([0.02, 0.3])
+        sides.append([y, np.where(errors, (y + 1) % n_classes, y)])
+    return *np.hstack(sides), np.arange(7).repeat(30 * n_classes)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "measure", "operator", "data"),
+    [
+        *((2, "recall", "binary", {}), (2, "lift", "binary", {}), (4, "precision", None, {})),
+        *((4, "f1", "macro", {}), (4, "mcc", "weighted", {}), (4, "f1", "samples", {})),
+        *((4, "qwk", "overall", {}), (4, "accuracy", "overall", {}), (11, "f1", "macro", {})),
+        *((4, "f1", "micro", {"labels": [2, 0]}), (4, "f1", "macro", {"task": "ordinal"})),
+    ],
+)
+def test_segments_that_are_resampled_at_once_each_have_their_own_interval(
+    n_classes, measure, operator, data
+):
+    y, p, by = segments_that_differ(n_classes)
+    options = OPTIONS | {"random_state": DrawsBySize()}
+    asked = {"measures": [(measure, operator or "macro")], "per_label": operator is None}
+    frame = agg.evaluate(y, p, by=by, **asked, **options, **data).to_frame()
+    assert frame["low"].notna().mean() > 0.5
+    for segment, rows in frame.groupby("segment"):
+        im = agg.IndicatorMatrix(y[by == segment], p[by == segment], **data)
+        if (is_known := rows["value"].notna().to_numpy()).any():
+            alone = agg.confidence_interval(im, measure, operator, **options)
+            expected = np.reshape([alone.low, alone.high], (2, -1)).T[is_known]
+            assert rows[["low", "high"]].to_numpy()[is_known] == pytest.approx(expected)
+
+
+def test_the_warning_names_just_the_unreliable_segments_and_their_own_labels():
+    classes = [["ash", "elm"], ["elm", "oak"], ["ash", "oak"], ["ash", "elm"]]
+    sizes = [[60, 60], [60, 3], [60, 60], [4, 60]]
+    y = np.concatenate([np.repeat(*own) for own in zip(classes, sizes, strict=True)])
+    by = np.arange(4).repeat(np.sum(sizes, axis=1))
+    p = np.where(np.arange(len(y)) % 3, y, np.array(classes)[by, np.arange(len(y)) % 2])
+    expected = r"2 segments \(segment=1; segment=3\)\. In the first: For f1 \(macro\).*\('elm', 'oak'\)"
+    with pytest.warns(agg.MeasureWarning, match=expected):
+        agg.evaluate(y, p, "f1", by=by, **OPTIONS)
 
 
 def test_each_label_of_each_segment_has_about_the_exact_interval():
