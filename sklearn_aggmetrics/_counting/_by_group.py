@@ -151,13 +151,18 @@ class GroupCounts:
         by_group = _for_products(self.members @ _indicators(which, cells.shape[1]))
         return cells.astype(np.float64), by_group
 
+    @property
+    def classes(self) -> tuple[Codes, Codes]:
+        """The true and the predicted class of each single-label sample, among the whole's."""
+        assert isinstance(self.data, SingleLabel)
+        assert self.data.names is not None
+        at = positions(self.whole.classes, self.data.names)
+        return at[self.data.y], at[self.data.p]
+
     @cached_property
     def _confusion(self) -> tuple[Codes, Codes, Any]:
-        data = self.data
-        assert isinstance(data, SingleLabel)
-        assert data.names is not None
-        at, size = positions(self.whole.classes, data.names), len(self.whole.classes)
-        keys, which = np.unique(at[data.y] * size + at[data.p], return_inverse=True)
+        (true, predicted), size = self.classes, len(self.whole.classes)
+        keys, which = np.unique(true * size + predicted, return_inverse=True)
         by_group = _for_products(self.members @ _indicators(which, len(keys)))
         return keys // size, keys % size, by_group
 

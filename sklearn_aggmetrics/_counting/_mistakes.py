@@ -25,6 +25,7 @@ from ._table import CountTable
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
 _WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_]+(?=[^\W\d_])")
 _FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
 
@@ -66,6 +67,13 @@ def warn_of_mistakes(
         warn(message, MeasureWarning)
 
 
+def describe_surplus_classes(table: CountTable) -> str | None:
+    """Describe a probable mistake that makes more classes of two."""
+    if table.cells.ndim > 2 or not table.schema.is_one_vs_rest or len(table.classes) > 4:
+        return None
+    return _alike_labels(table) or _blank_label(table) or _unmatched_sides(table, {})
+
+
 def warn_if_top_k(table: CountTable) -> None:
     """Warn that the accuracy of such counts is not what is known as top-k accuracy."""
     if table.dependence == "top k":
@@ -78,11 +86,11 @@ def warn_if_top_k(table: CountTable) -> None:
 
 
 def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
-    """Group the strings that differ only by case, outer spaces, encoding or a number's zeros."""
+    """Group the strings that differ only by case, spaces, encoding or a number's zeros."""
     groups = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
-            plain = _cleaned(label).casefold()
+            plain = _BETWEEN_WORDS.sub(" ", _cleaned(label)).casefold()
             if _NUMBER.fullmatch(plain):
                 whole, _, fraction = plain.removeprefix("+").partition(".")
                 plain = f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}"
@@ -184,7 +192,7 @@ def _mask_as_multilabel(table: CountTable, data: dict[str, Any]) -> str | None:
     ignored = data.get("ignore_index")
     if table.task != "multilabel" or ignored is None or data.get("task") is not None:
         return None
-    if table.dependence == "top k" or 255 not in np.atleast_1d(np.array(ignored, dtype=object)):
+    if data.get("top_k") is not None or 255 not in np.atleast_1d(np.array(ignored, dtype=object)):
         return None
     return (
         "ignore_index=255 is usual for segmentation masks, but a matrix is read as multilabel "
@@ -255,11 +263,14 @@ def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
 
 
 def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: bool) -> bool:
-    """Recognise 0/1 against -1/1, and classes that are counted from 0 and from 1."""
+    """Recognise 0/1 against -1/1, and classes that are counted from 0 and from 1 or -1."""
     low, high = sorted((true, predicted))
     if (low, high) in (([-1, 1], [0, 1]), (["-1", "1"], ["0", "1"])):
         return True
-    is_shifted = low == list(range(len(low))) and high == list(range(1, len(low) + 1))
+    is_shifted = any(
+        low == list(range(first, first + len(low))) and high == [label + 1 for label in low]
+        for first in (0, -1)
+    )
     return is_shifted and may_be_shifted
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from .._counting import CountTable, Parts
+from .._counting._mistakes import describe_surplus_classes
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import MeasureWarning, brief, did_you_mean, warn
@@ -82,7 +83,7 @@ def warn_if_averaged(pos_label: Any, operator: str | None) -> None:
     if pos_label is not None and operator not in ("binary", "overall"):
         warn(
             f"operator={operator!r} averages over the classes, and gives "
-            f"pos_label={brief(pos_label)} no special part. To score that class, pass "
+            f"pos_label={brief(pos_label)} no special part. To score one of two classes, pass "
             "operator='binary'; to average, leave pos_label out.",
             MeasureWarning,
         )
@@ -190,6 +191,11 @@ def replacements(
     return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
 
 
+def is_smoothed(measure: Scorable, undefined: Undefined) -> bool:
+    """Tell whether a rule gives a measure's undefined values a smoothed value."""
+    return undefined == "smooth" or (undefined == "smooth_warn" and measure.fallback is None)
+
+
 def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
     """Return the cells that an operator averages over, and the weights of the samples."""
     if operator == "samples":
@@ -214,6 +220,11 @@ def score_table(
     try:
         cells, sample_weights = averaged_cells(table, operator)
     except ValueError as error:
+        if len(table.classes) > 2 and (mistake := describe_surplus_classes(table)):
+            raise ValueError(
+                f"The data has {len(table.classes)} classes, so operator='binary' does not apply. "
+                f"{mistake} For more than two classes, choose an operator such as 'macro'."
+            ) from None
         whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
         if whole and table.task != "multilabel" and len(table.classes) > 2:
             raise ValueError(

@@ -17,6 +17,7 @@ from .._input._cost_matrix import CostMatrix
 from ..exceptions import brief, did_you_mean
 from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
 from ._averaging import Undefined, check_undefined, operator_for, parts_for
+from ._extra_classes import warn_of_extra_classes
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
 from ._smoothing import is_worst
 from ._table_value import table_value
@@ -96,14 +97,14 @@ class Measure:
         pos_label: Any = None,
         sample_weight: Any = None,
         undefined: Undefined = "warn",
-        check_costs: bool = False,
+        choosing: bool = False,
     ) -> Any:
         """Score predictions. The arguments are those of :func:`score`.
 
-        With ``check_costs``, as in a scorer, warn if the operator cancels unequal costs.
+        With ``choosing``, as in a scorer, warn if the average can favour the worse model.
         """
         data = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
-        return score_input(y_true, y_pred, self, operator, undefined, data, check_costs)
+        return score_input(y_true, y_pred, self, operator, undefined, data, choosing)
 
     @property
     def __name__(self) -> str:
@@ -436,7 +437,7 @@ def score_input(
     operator: str | None,
     undefined: Undefined,
     data: dict[str, Any],
-    check_costs: bool = False,
+    choosing: bool = False,
 ) -> Any:
     """Take the user's arguments to a number, in one pass and with no copy of them."""
     measure, operator = measure._checked(), operator_for(measure, operator)
@@ -446,6 +447,8 @@ def score_input(
     table = count_input(y_true, y_pred, data, parts_for(measure, operator))
     value = table_value(table, measure, operator, undefined)
     warn_of_mistakes(table, y_true, y_pred, data)
-    if check_costs:
+    if choosing:
         warn_if_costs_cancel(table, measure, operator)
+        if data.get("labels") is None:
+            warn_of_extra_classes(table, measure, operator)
     return value

@@ -5,6 +5,7 @@ replacing a small share of the predictions by coin flips.
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ _BETTER, _FAIR, _WORSE = (0.55, 0.45), (0.5, 0.5), (0.45, 0.55)
 # Pairs of recall and false positive rate, at which to see if any prediction defines a formula.
 _RATES = (0, 1e-3, 0.1, 0.4, 0.7, 0.999, 1)
 _PREDICTIONS = np.array(np.meshgrid(_RATES, _RATES)).reshape(2, -1)
+
+_ERRORS = np.array([[0, 1, 1, 0], [0, 1, 0, 0], [0, 0, 1, 0]])[..., None]  # both kinds, fp, fn
+_CORRECTIONS = np.array([[0, 0, 0, 0], [1, 0, -1, 0], [0, -1, 0, 1]])[..., None]
 
 
 def smooth(
@@ -49,6 +53,12 @@ def smooth(
     return values[which]
 
 
+def pole_sides(formula: Formula, sign: int, cells: Cells) -> Floats:
+    """Return 1 where a formula rises to a pole, -1 where it falls to one, and 0 elsewhere."""
+    limits, is_pole = _limits(formula, sign, cells)
+    return np.where(is_pole, np.sign(limits), 0)
+
+
 def _flipped(cells: Cells, share: float, coin: tuple[Any, Any]) -> Cells:
     """Replace a share of the predictions by a coin with this recall and false positive rate."""
     positives, negatives = cells[0] + cells[2], cells[1] + cells[3]
@@ -67,15 +77,14 @@ def _limits(formula: Formula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
     recall = np.divide(tp, 2 * (tp + fn), out=np.full(len(tp), _WORSE[0]), where=tp > 0)
     fpr = 1 - np.divide(tn, 2 * (tn + fp), out=np.full(len(tp), 1 - _WORSE[1]), where=tn > 0)
     # A strict constraint that is only just broken holds on one side, so look to each side.
-    coins = (_BETTER, _WORSE, (recall, fpr))
+    fewer_alerts = np.divide(tp, 8 * (fp + tn) + tp, out=fpr.copy(), where=tp > 0)
+    coins = (_BETTER, _WORSE, (recall, fpr), (recall, fewer_alerts))
     near = np.array([formula.on_cells(_flipped(cells, _NEAR, coin)) for coin in coins])
     limits, is_pole = np.full(len(tp), np.nan), np.zeros(len(tp), dtype=bool)
 
     at = np.flatnonzero(~np.isnan(near).any(axis=0))
     far, nearest = (formula.on_cells(_flipped(cells[:, at], s, _BETTER)) for s in (_FAR, _NEAREST))
-    first, second = near[0, at] - far, nearest - near[0, at]
-    noise = 1e-3 * np.fmax(np.abs(far), np.abs(near[0, at]))
-    grows = (first * second > 0) & (np.abs(second) > np.fmax(0.9 * np.abs(first), noise))
+    second, grows = nearest - near[0, at], _grows(far, near[0, at], nearest)
     is_pole[at[grows]], limits[at[grows]] = True, np.copysign(np.inf, second[grows])
 
     at, second = at[~grows], np.nan_to_num(second[~grows])
@@ -87,7 +96,36 @@ def _limits(formula: Formula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
         limits[at] = np.where(np.abs(fair - roughly) <= slack, fair, limits[at])
     # An infinity where there is no pole was written by the author, to rule these counts out.
     limits[at[formula.on_cells(cells[:, at], keep_infinite=True) == -sign * np.inf]] = np.nan
+    if sign and len(at := np.flatnonzero(np.isnan(near).any(axis=0) & (fp * fn == 0))):
+        at = at[_is_pole_at_edge(formula, sign, cells[:, at])]
+        is_pole[at], limits[at] = True, sign * np.inf
     return limits, is_pole
+
+
+def _grows(far: Floats, near: Floats, nearest: Floats) -> Bools:
+    """Tell whether three values run off to an infinity."""
+    first, second = near - far, nearest - near
+    noise = 1e-3 * np.fmax(np.abs(far), np.abs(near))
+    return np.asarray((first * second > 0) & (np.abs(second) > np.fmax(0.9 * np.abs(first), noise)))
+
+
+def _is_pole_at_edge(formula: Formula, sign: int, cells: Cells) -> Bools:
+    """Tell whether a formula is infinitely good at cells that only just meet its constraint.
+
+    Any coin flip would break the constraint, so only the kinds of error that are absent are tried.
+    """
+    is_pole = np.zeros(cells.shape[1], dtype=bool)
+    for errors in _ERRORS * (cells == 0) * cells.sum(axis=0):
+        # Errors that vanish in every sum cross no edge. A formula such as 1 - specificity loses
+        # those, and needs larger ones, which are on no edge if their negatives are defined too.
+        tiny, large = (
+            [formula.on_cells(cells + share * errors) for share in shares]
+            for shares in ((1e-20, 1e-40, 1e-80), (_FAR, _NEAR, _NEAREST))
+        )
+        is_inside = ~np.isnan(formula.on_cells(cells - _NEAR * errors))
+        for values, applies in ((tiny, True), (large, is_inside)):
+            is_pole |= _grows(*values) & (sign * (values[2] - values[1]) > 0) & applies
+    return is_pole
 
 
 def _at_poles(
@@ -102,6 +140,13 @@ def _at_poles(
     bounds = [formula.on_cells(cells + weights.typical / 2)]
     if not sign:
         return bounds[0]
+    if np.isnan(bounds[0]).any():
+        # Those halves break a constraint. Add only the errors that are absent, and if that breaks
+        # it too, make up for them by correcting an error of the other kind.
+        for correction, errors in product(_CORRECTIONS * weights.typical, _ERRORS * (cells == 0)):
+            tried = cells + errors * weights.typical / 2 + correction
+            is_used = np.isnan(bounds[0]) & (side == sign) & (tried >= 0).all(axis=0)
+            bounds[0][is_used] = formula.on_cells(tried[:, is_used])
     # Seen from a bad pole, right predictions play the part of errors.
     order = np.where(side == sign, np.arange(4)[:, None], np.array([[2], [3], [0], [1]]))
     tp, fp, fn, tn = np.take_along_axis(cells, order, axis=0)

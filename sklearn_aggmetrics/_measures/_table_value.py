@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._counting import CountTable
 from .._typing import Bools, Cells
-from ..exceptions import UndefinedMetricWarning, brief, listing, warn
+from ..exceptions import MeasureWarning, UndefinedMetricWarning, brief, listing, warn
 from ._averaging import (
     Scorable,
     Undefined,
@@ -21,6 +21,7 @@ from ._averaging import (
 # What becomes of an undefined value, in the words of the warning.
 _LEFT_OUT, _NAN = "is left out there.", "is NaN there."
 _SMOOTHED, _WORST = "takes a smoothed value", "takes the worst possible value"
+_EMPTY_ROWS = "Let the function skip empty rows, as numpy.nanmin does, or use stratified folds."
 
 
 def table_value(
@@ -39,9 +40,22 @@ def table_value(
             warn_undefined([note])
         else:
             notes.append(note)
+    if operator == "overall" and (message := describe_pooled_subsets(table, measure)):
+        warn(message, MeasureWarning)
     if operator is None:
         return pd.Series(value, index=table.schema.index, name=measure.name)
     return float(value)
+
+
+def describe_pooled_subsets(table: CountTable, measure: Scorable) -> str | None:
+    """Say that the subset accuracy of elementwise data is not that of whole samples."""
+    if (table.dependence, measure.name) != ("elementwise", "subset_accuracy"):
+        return None
+    return (
+        "With elementwise=True each entry is a prediction of its own, so subset_accuracy is the "
+        "plain accuracy. For the share of samples that are wholly right, use "
+        "(y_true == y_pred).all(axis=1).mean(), with any padding made equal on both sides."
+    )
 
 
 def warn_undefined(notes: list[str], limit: int = 3) -> None:
@@ -58,6 +72,8 @@ def warn_undefined(notes: list[str], limit: int = 3) -> None:
                 "Leaving values out can favour a model. To choose between models, pass "
                 "undefined='smooth'; to keep this value, undefined='fallback'."
             )
+        if all(note.endswith(_EMPTY_ROWS) for note in notes):
+            remedy = "Pass a number as undefined= to use that in its place."
         if len(notes) > limit + 1:
             notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
         warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)
@@ -68,6 +84,14 @@ def _describe_undefined(
 ) -> str:
     if operator == "overall":
         where = "this confusion matrix"
+        never_true = table.labels[table.cells[0] + table.cells[2] == 0]
+        is_own = not measure.fn.vectorized and table.schema.is_one_vs_rest and len(never_true)
+        if is_own and np.isnan(of_whole_matrix(table, measure, "smooth").value):
+            return (
+                f"{measure.name} is undefined, since no sample is of the class "
+                f"{listing(never_true)}, so that its row of the confusion matrix is empty. "
+                f"{_EMPTY_ROWS}"
+            )
     elif operator == "samples":
         assert table.samples is not None
         share = 100 * table.samples.weights[missing].sum() / table.samples.weights.sum()

@@ -14,6 +14,7 @@ from ._averaging import Scorable
 
 # Unrelated cells with one total, at which to try a formula.
 _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
+_EVEN = np.array([[700, 300, 300, 1300], [200, 100, 100, 2200]]).T * 1.0  # as many fp as fn
 _TP, _FP, _FN, _TN = np.eye(4)[:, :, None]
 
 
@@ -47,6 +48,20 @@ def is_affine(measure: Scorable) -> bool:
     values = measure.fn.on_cells(_PROBES)
     error = abs(measure.fn(*_PROBES.mean(axis=1)) - values.mean())
     return bool(error <= 1e-6 * np.abs(values).max() + 1e-12)
+
+
+@functools.lru_cache(maxsize=64)
+def _macro_treats_errors_alike(measure: Scorable) -> bool:
+    """Tell whether the mean over two classes stays the same if the two kinds of error trade places.
+
+    It does for an affine formula, and for any function of a cost, such as its logarithm.
+    """
+    shift = 50 * (_FN - _TP - _FP + _TN)
+    own, other = (
+        measure.fn.on_cells((_EVEN + shift)[order]) - measure.fn.on_cells((_EVEN - shift)[order])
+        for order in (slice(None), slice(None, None, -1))
+    )
+    return is_affine(measure) or bool((np.abs(own + other) <= 1e-6 * np.abs(own)).all())
 
 
 @functools.lru_cache(maxsize=64)
@@ -84,7 +99,11 @@ def describe_cancelled_costs(
     if operator in ("binary", None) or len(table.labels) < 2 or not is_single_label(table):
         return None
     ratio = cost_ratio(measure)
-    if ratio is not None and (operator not in ("macro", "weighted") or is_affine(measure)):
+    if ratio is not None and (
+        operator not in ("macro", "weighted")
+        or _macro_treats_errors_alike(measure)
+        or (operator == "weighted" and len(table.classes) == 2)  # any F-beta is near the accuracy
+    ):
         found = f"a miss costs {ratio:g} times a false alarm"
     elif len(table.classes) == 2 and weighs_rates_unequally(measure):
         found = "the misses and the false alarms have different weights"

@@ -7,6 +7,7 @@ import sklearn.metrics
 
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
+from .._measures._extra_classes import rewards_extra_classes
 from .._measures._unequal_costs import has_unequal_costs
 from .._typing import Task
 from ..exceptions import brief
@@ -130,8 +131,9 @@ def make_scorer(
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
-    if score.operator != "binary" and has_unequal_costs(measure):
-        options["check_costs"] = True
+    can_mislead = score.operator != "binary" and has_unequal_costs(measure)
+    if can_mislead or rewards_extra_classes(measure, score.operator):
+        options["choosing"] = True
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options
     )

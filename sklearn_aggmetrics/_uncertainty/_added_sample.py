@@ -17,6 +17,7 @@ from .._counting._by_group import GroupCounts
 from .._counting._confusion import sum_by
 from .._input import Ordinal, Samples, Schema, SingleLabel
 from .._input._labels import NO_LABELS
+from .._measures._averaging import is_smoothed
 from .._typing import Bools, Cells, Codes, Floats
 from ._bootstrap import HUGE, Model, Resampled
 
@@ -63,7 +64,8 @@ def added_sample_limits(
     candidates, is_possible = _candidates(whole, result, _sample_weights(model, result.operator))
     with_each = added(whole, reshaped(candidates, (candidates.cells.shape[1], 1)))
     effects = score(restored(scaled(with_each, size / (size + 1)))) - score(whole)
-    if by_label:  # a fallback value has no uncertainty that one sample could show
+    if by_label and not is_smoothed(result.measure, model.undefined):
+        # A fallback value has no uncertainty that one sample could show.
         effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
     effects = np.nan_to_num(effects) * is_possible
     has_gap = _has_gap(result.by_segment, alpha)
@@ -99,8 +101,8 @@ _ONE_LABEL = Schema("multilabel", np.zeros(1, dtype=np.int64), NO_LABELS)
 def _sample_weights(model: Model, operator: str | None) -> Cells:
     """Return the weight of an added sample in each cell of each label: shape (4, 1, n_labels).
 
-    Under ``prevalence`` it is the mean weight of the label's positives or of its negatives.
-    Otherwise one missed positive might weigh as much as all the others together.
+    It is the mean weight of the label's positives or of its negatives. With the mean of all the
+    samples, one missed positive might weigh next to nothing, or as much as all the others.
     """
     table, copies = model.table, model.population.unweighted
     weights = np.full(table.cells.shape, table.weights.typical)
@@ -114,6 +116,19 @@ def _sample_weights(model: Model, operator: str | None) -> Cells:
     return weights[:, None]
 
 
+def _class_weights(model: Model) -> Floats:
+    """Return the weight of an added sample of each class, which is the mean of that class."""
+    population, size = model.population, len(model.table.classes)
+    weights = np.full(size, model.table.weights.typical)
+    if population.unweighted is not None:
+        totals, sizes = (
+            np.bincount(model.counts.classes[0], own, size)
+            for own in (population.sizes @ population.weights, population.unweighted)
+        )
+        np.divide(totals, sizes, out=weights, where=sizes > 0)
+    return weights
+
+
 def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[CountTable, Any]:
     """Return a batch of tables of one sample each, among which the extreme ones will be.
 
@@ -123,7 +138,7 @@ def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[C
     if result.operator in ("binary", None):  # each label may take its own cell
         return replace(blank, cells=np.eye(4)[:, :, None] * weights), True
     if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
-        return _pairs_of_classes(whole, result, weights)
+        return _pairs_of_classes(whole, result)
     if whole.samples is not None and result.operator in ("samples", "overall"):
         common = np.argsort(-whole.samples.weights[0].sum(axis=0))[:_MOST_SAMPLES]
         tp, fp, fn, tn = whole.samples.cells[:, common]
@@ -140,9 +155,7 @@ def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[C
     return replace(blank, cells=cells.reshape(4, -1, n_labels) * weights), True
 
 
-def _pairs_of_classes(
-    whole: CountTable, result: Resampled, weights: Cells
-) -> tuple[CountTable, Bools]:
+def _pairs_of_classes(whole: CountTable, result: Resampled) -> tuple[CountTable, Bools]:
     classes, schema = np.arange(len(whole.classes)), whole.schema
     is_tried = np.ones((whole.cells.shape[2], len(classes)), dtype=bool)  # in each segment
     if len(classes) > _MOST_CLASSES:
@@ -160,11 +173,8 @@ def _pairs_of_classes(
     data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)
     each = sparse.csr_array(sparse.identity(len(y)))
     table = GroupCounts(data, result.model.table, each).table(each, result.model.parts)
-    if schema.is_one_vs_rest:
-        of_class = np.append(weights[0, 0], np.full(len(whole.others), whole.weights.typical))
-    else:  # label j says "above class j"
-        of_class = np.append(weights[3, 0, 0], weights[0, 0])
-    return scaled(table, of_class[y]), (can_be_true[:, y] & is_tried[:, p]).T[..., None]
+    is_possible = (can_be_true[:, y] & is_tried[:, p]).T[..., None]
+    return scaled(table, _class_weights(result.model)[y]), is_possible
 
 
 def _shortlist(whole: CountTable) -> Bools:

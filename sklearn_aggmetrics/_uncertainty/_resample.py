@@ -37,9 +37,10 @@ class Population:
     # The number of copies of each member. Segments that have the same members, and are resampled
     # side by side, have a row each.
     sizes: Codes
-    # Under ``prevalence``: how many copies the data has of each distinct sample and, if every
-    # member has one true class, the first member of each class followed by the number of members.
+    # If the samples differ in weight: how many copies the data has of each distinct sample.
     unweighted: Floats | None = None
+    # Under ``prevalence``, if every member has one true class: the first member of each class,
+    # followed by the number of members.
     strata: Codes | None = None
 
     @property
@@ -135,10 +136,10 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
         matrix = sparse.csr_array(contents @ matrix)
     population = Population("samples" if groups is None else "groups", examples, matrix, sizes)
     _check_size(population, samples)
-    if samples.prevalence is None:
-        return population
-    population = replace(population, unweighted=np.bincount(distinct, repeats).astype(np.float64))
-    if clusters is not None:
+    if len(levels) > 1:
+        copies = np.bincount(distinct, repeats).astype(np.float64)
+        population = replace(population, unweighted=copies)
+    if samples.prevalence is None or clusters is not None:
         return population
     classes = pd.factorize(samples.prevalence.classes[examples][keys // len(levels)])[0]
     order, strata = np.argsort(classes, kind="stable"), np.append(0, np.bincount(classes).cumsum())

@@ -135,3 +135,23 @@ def test_labels_that_permute_a_models_columns(hold):
     assert "far better in sorted order" in str(caught[-1].message)
     assert agg.score(y, pd.DataFrame(proba, columns=sorted(order)), "qwk", labels=order) == 1
     assert agg.score(y, proba[:, [1, 2, 0]], "qwk", labels=order) == 1
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "options", "cause"),
+    [
+        ([0, 1, 1, 0], [-1, 1, 1, -1], {}, "code the classes differently"),
+        ([0, 1, 1, 0], [1, 2, 2, 1], {}, "code the classes differently"),
+        (["spam", "ham"], ["Spam", "ham"], {"pos_label": "spam"}, "look alike"),
+        (["not spam", "spam"], ["not_spam", "spam"], {"pos_label": "spam"}, "look alike"),
+    ],
+)
+def test_two_classes_that_a_mistake_makes_three_are_refused_with_that_cause(y, p, options, cause):
+    with pytest.raises(ValueError, match=f"3 classes.*{cause}"):
+        agg.score(y, p, "f1", **options)
+
+
+def test_classes_from_minus_one_against_classes_from_zero():
+    y = np.array([-1, 0, 1] * 20)
+    with pytest.warns(MeasureWarning, match="code the classes differently"):
+        agg.score(y, y + 1, "f1", "macro")

@@ -230,3 +230,57 @@ def test_a_fallback_at_the_worst_value_is_kept_where_a_root_is_undefined():
     scorer = agg.make_scorer(agg.make_measure(root, fallback=0), "macro")
     with pytest.warns(UserWarning, match="undefined"):
         assert scored(scorer, y, p) == approx((0.5**0.5 + 0.75**0.5) / 3)
+
+
+def ratio_above_recall(tp, fp, fn, tn):
+    return tp / (tp + fn) / (1 - tn / (fp + tn)) if tp / (tp + fn) >= 0.8 else np.nan
+
+
+AT_AN_EDGE = [
+    (ratio_above_recall, (8, 0, 2, 90), (8, 1, 2, 89)),
+    (lambda tp, fp, fn: tp / fp if fn <= 2 else np.nan, (8, 0, 2, 90), (8, 1, 2, 89)),
+    (lambda tp, fp, fn: tp / fp if fn == 0 else -np.inf, (10, 0, 0, 90), (10, 1, 0, 89)),
+    (
+        lambda tp, fp, fn, tn: odds(tp, fp, fn, tn) if tp / (tp + fp) >= 0.8 else np.nan,
+        *((8, 2, 0, 90), (8, 2, 1, 90)),
+    ),
+    (
+        lambda tp, fp, fn, tn: tp / fp if fp + fn <= 0.1 * (tp + fp + fn + tn) else np.nan,
+        *((8, 0, 10, 82), (8, 1, 9, 82)),
+    ),
+]
+
+
+@pytest.mark.parametrize(("formula", "at_pole", "worse"), AT_AN_EDGE)
+def test_a_pole_that_only_just_meets_its_constraint_is_still_the_better(formula, at_pole, worse):
+    measure = agg.make_measure(formula, greater_is_better=True)
+    assert smoothed(measure, *worse) < smoothed(measure, *at_pole) < np.inf
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda tp, fp, fn: tp / fp if tp / (tp + fn) > 0.8 else np.nan,
+        lambda tp, fp: tp / fp if tp + fp > 8 else np.nan,
+    ],
+)
+def test_a_pole_that_only_just_breaks_its_constraint_is_the_worst(formula):
+    assert smoothed(agg.make_measure(formula, greater_is_better=True), 8, 0, 2, 90) == -np.inf
+
+
+@quiet
+def test_a_constraint_in_the_formula_gives_the_threshold_of_at_least():
+    y, scores = np.repeat([1, 0, 1], [2, 10, 8]), np.arange(20) / 20
+    expected = agg.best_threshold(y, scores, "lr_plus", at_least={"recall": 0.8}).threshold
+    assert agg.best_threshold(y, scores, ratio_above_recall).threshold == expected == approx(0.575)
+
+
+def test_a_function_of_the_matrix_is_told_of_an_empty_row():
+    y, p = [0, 0, 1, 1], [0, 2, 1, 1]
+    plain, skipping = (
+        agg.make_measure(lambda m, least=least: least(m.diagonal() / m.sum(axis=1)), input="matrix")
+        for least in (np.min, np.nanmin)
+    )
+    with pytest.warns(UndefinedMetricWarning, match="no sample is of the class 2.*numpy.nanmin"):
+        assert np.isnan(agg.score(y, p, plain, undefined="smooth_warn"))
+    assert agg.score(y, p, skipping, undefined="smooth_warn") == 0.5

@@ -93,3 +93,48 @@ def test_weights_on_the_two_error_rates_are_cancelled_too(formula):
     agg.best_threshold(y, scores, formula)
     for even in ("balanced_accuracy", "informedness", "mcc"):
         agg.best_threshold(y, scores, even, "macro")
+
+
+class Given(Columns):
+    def predict(self, X):
+        return X[:, 0]
+
+
+def scored(scorer, y, p):
+    return scorer(Given().fit(p[:, None], np.append(y, p)), p[:, None], y)
+
+
+@pytest.mark.parametrize("operator", ["macro", "weighted"])
+@pytest.mark.parametrize("bend", [np.log1p, np.sqrt])
+def test_a_function_of_a_cost_is_cancelled_as_the_cost_is(bend, operator):
+    scorer = agg.make_scorer(lambda fp, fn: bend(20 * fn + fp), operator)
+    with pytest.warns(MeasureWarning, match="miss costs 20 times"):
+        cheap, costly = (scored(scorer, TRUTH, predictions(*own)) for own in ((90, 200), (40, 10)))
+    assert cheap < costly
+
+
+def test_weighted_undoes_the_costs_of_an_f_measure():
+    missing, alarming = predictions(90, 0), predictions(100, 10)
+    assert agg.score(TRUTH, missing, "f2") < agg.score(TRUTH, alarming, "f2") - 0.05
+    with pytest.warns(MeasureWarning, match="class sizes weaken or reverse"):
+        first, second = (scored(get_scorer("f2_weighted"), TRUTH, p) for p in (missing, alarming))
+    assert first == pytest.approx(second, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("name", "operator"),
+    [("lift", "micro"), ("lift", "samples"), ("specificity", "macro"), ("fpr", "micro")],
+)
+def test_a_scorer_warns_where_predicting_an_absent_class_can_pay(name, operator):
+    y = np.repeat([0, 1, 2], 10)
+    p = np.append(3, y[1:])
+    with pytest.warns(MeasureWarning, match="predicts 3, which none of these samples has"):
+        scored(agg.make_scorer(name, operator), y, p)
+    followed = agg.make_scorer(name, operator, labels=range(4), undefined="smooth")
+    assert scored(followed, y, y) > scored(followed, y, p)
+
+
+@pytest.mark.parametrize("scoring", ["dice_micro", "kappa_macro", "specificity_weighted"])
+def test_other_scorers_charge_for_an_absent_class_and_do_not_warn(scoring):
+    y = np.repeat([0, 1, 2], 10)
+    assert scored(get_scorer(scoring), y, y) >= scored(get_scorer(scoring), y, np.append(3, y[1:]))

@@ -90,7 +90,7 @@ def test_the_warning_names_just_the_unreliable_segments_and_their_own_labels():
     y = np.concatenate([np.repeat(*own) for own in zip(classes, sizes, strict=True)])
     by = np.arange(4).repeat(np.sum(sizes, axis=1))
     p = np.where(np.arange(len(y)) % 3, y, np.array(classes)[by, np.arange(len(y)) % 2])
-    expected = r"2 segments \(segment=1; segment=3\)\. In the first: For f1 \(macro\).*\('elm', 'oak'\)"
+    expected = r"2 segments \(segment=1; segment=3\)\. In the first: For f1 .*\('elm', 'oak'\)"
     with pytest.warns(agg.MeasureWarning, match=expected):
         agg.evaluate(y, p, "f1", by=by, **OPTIONS)
 

@@ -315,3 +315,39 @@ def test_only_a_matrix_or_counts_are_taken(classes):
 def test_three_errors_need_no_warning():
     result = interval(binary(25, 20, 3, 200), "recall")  # a warning would be an error
     assert result.low == approx(0.718, abs=0.03)  # Clopper and Pearson
+
+
+def weighted_by_class(cells, weights):
+    y, p = np.repeat([1, 0, 1, 0], cells), np.repeat([1, 1, 0, 0], cells)
+    return agg.IndicatorMatrix(y, p, sample_weight=np.take(weights, y))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+@pytest.mark.parametrize("weights", [(100, 1), (1, 49)])
+@pytest.mark.parametrize("cells", [(160, 50, 40, 950), (20, 30, 0, 950)])
+def test_the_interval_of_recall_does_not_depend_on_the_weights_of_the_classes(cells, weights):
+    options = {"n_resamples": 8000}
+    for operator in ("binary", "macro", None):
+        expected = ends(interval(binary(*cells), "recall", operator, **options))
+        found = ends(interval(weighted_by_class(cells, weights), "recall", operator, **options))
+        assert np.array(found) == approx(np.array(expected), abs=0.012)
+
+
+def test_heavy_negatives_do_not_hide_a_difference_in_recall():
+    models = {
+        "a": weighted_by_class((160, 50, 40, 950), (100, 1)),
+        "b": weighted_by_class((120, 50, 80, 950), (100, 1)),
+    }
+    found = agg.compare(models, ["recall"], ["binary"], paired=False, random_state=0)
+    assert found.verdicts["p_value"].item() < 0.001
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+def test_a_smoothed_pole_has_an_interval_with_an_open_end():
+    options = {"undefined": "smooth", "n_resamples": 8000}
+    greatest_fpr = stats.binomtest(0, 20).proportion_ci().high
+    found = interval(binary(160, 0, 40, 20), "lr_plus", **options)
+    assert ends(found) == [approx(0.8 / greatest_fpr, rel=0.1), np.inf]
+    assert interval(binary(20, 30, 0, 270), "dor", "macro", **options).high == np.inf
+    assert np.isfinite(interval(binary(160, 1, 40, 19), "lr_plus", **options).high)
+    assert ends(interval(binary(0, 0, 40, 60), "precision", **options)) == approx([0, 1], abs=0.03)
