@@ -14,7 +14,7 @@ from .._progress import check_verbose
 from .._typing import Task
 from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, listing, warn
 from ._choice import Optimum
-from ._constraints import Constraints, read_constraints
+from ._constraints import Constraints, read_constraints, warn_if_class_is_averaged
 from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search
@@ -209,12 +209,29 @@ def find_thresholds(data: ThresholdInput, objective: Objective, verbose: int) ->
     if objective.operator == "binary":
         data.outline.positive_cells()  # refuses data that has no one positive class
     warn_if_costs_cancel(data.outline, objective.measure, objective.operator)
+    warn_if_class_is_averaged(objective.constraints, data.outline, objective.operator)
     optimum = search(data, objective, verbose)
     if not optimum.is_feasible:
         raise _infeasible_error(data, objective, optimum)
     if optimum.constant.any():
         warn(_describe_constant(data, objective, optimum), MeasureWarning)
+    else:
+        warn_if_barely_met(data, objective)
     return optimum.threshold
+
+
+def warn_if_barely_met(data: ThresholdInput, objective: Objective) -> None:
+    """Warn where a confidence bound may be met only because so many thresholds were tried."""
+    if not (stricter := objective.constraints.allowing_for_search()) or data.multiclass:
+        return
+    if not search(data, objective._replace(constraints=stricter)).is_feasible:
+        wanted = objective.constraints.describe(data.outline, objective.operator)
+        warn(
+            f"No threshold gives {wanted} with room to spare. Among so many thresholds one may "
+            "pass by luck, so the limit is less certain than that level says. Use more samples, "
+            f"or pass confidence_level={stricter.confidence_level:g} to refuse such a threshold.",
+            MeasureWarning,
+        )
 
 
 def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> BestThreshold:

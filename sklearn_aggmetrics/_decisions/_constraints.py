@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from ..exceptions import MeasureWarning, brief, in_words, warn
 from ._confidence_bounds import confidence_bound
 
 _ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
+_SEARCHED = 10  # the bounds at all thresholds err about as often as this many independent ones
 
 # As in a scorer: a label must not meet a limit because its undefined value was left out.
 UNDEFINED: Undefined = "smooth_warn"
@@ -64,6 +65,15 @@ class Constraints:
 
     def __bool__(self) -> bool:
         return bool(self.items)
+
+    def allowing_for_search(self) -> "Constraints":
+        """Return the limits at a level that allows for trying every threshold, or else no limits.
+
+        A rate such as recall needs no allowance: it moves one way, so one threshold decides.
+        """
+        if self.confidence_level is None or all(_is_monotone(i.measure) for i in self.items):
+            return Constraints()
+        return replace(self, confidence_level=1 - (1 - self.confidence_level) / _SEARCHED)
 
     def need_positive_class(self, operator: str) -> bool:
         """Tell whether, on two classes, some limit is on the positive one."""
@@ -171,6 +181,28 @@ def warn_if_limits_are_averaged(constraints: Constraints, remedy: str) -> None:
             f"'{names[0]}_macro' to keep the mean.",
             MeasureWarning,
         )
+
+
+def warn_if_class_is_averaged(constraints: Constraints, table: CountTable, operator: str) -> None:
+    """Warn whoever names one of three or more classes, and so seems to mean a limit for it."""
+    if table.task != "multiclass" or table.pos_label is None or len(table.labels) < 2:
+        return
+    if averaged := [item for item in constraints.items if item.operator == "auto"]:
+        name, own = averaged[0].measure.name, averaged[0].operator_on(table, operator)
+        warn(
+            f"The data has {len(table.classes)} classes, so the limit on {name} applies to its "
+            f"{own} average, and pos_label={brief(table.pos_label)} plays no part. To hold each "
+            f"class to the limit, use the key ({name!r}, None) and leave pos_label out.",
+            MeasureWarning,
+        )
+
+
+def _is_monotone(measure: Measure) -> bool:
+    """Tell whether a measure is a share of samples whose number no threshold changes."""
+    if measure.linear is None:
+        return False
+    (tp, fp, fn, tn), total = measure.linear
+    return bool(total[0] == total[2] and total[1] == total[3] and (tp - fn) * (fp - tn) >= 0)
 
 
 def _read_key(key: Any) -> tuple[Measure, str | None]:

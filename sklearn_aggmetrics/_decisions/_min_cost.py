@@ -16,6 +16,7 @@ from .._input._labels import NO_LABELS, positions, read_labels, union
 from .._typing import Array, Floats, Labels
 from ._meta_classifier import MetaClassifier
 
+_MOST_CLASSES = 10_000  # of the default cost matrix: 0.8 GB
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
 
@@ -102,6 +103,12 @@ class MinCostClassifier(MetaClassifier):
         model.fit(X, y, **params)
         classes = _classes_of(model)
         if costs is None:
+            if len(classes) > _MOST_CLASSES:
+                raise ValueError(
+                    f"There are {len(classes):,} classes, and the default cost matrix is built for "
+                    f"at most {_MOST_CLASSES:,}. Use the classifier itself, since the most "
+                    "probable class has the least 0-1 cost."
+                )
             costs = CostMatrix(1 - np.eye(len(classes)), classes, classes)
         elif costs.rows is None:
             in_order = union(classes, NO_LABELS)

@@ -7,10 +7,13 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._counting._dense_limit import check_dense_size
 from .._input._containers import as_numbers, dense, read
 from .._input._frames import column_names
 from .._typing import Array, Bools
 from ._classifier_scores import positive_position
+
+_FEWER_LABELS = "Use fewer labels or samples, or pass sparse scores to best_threshold or score."
 
 
 def read_target(y: Any) -> Any:
@@ -29,8 +32,9 @@ def read_target(y: Any) -> Any:
 def read_truth(y: Any, pos_label: Any, operator: str) -> tuple[Bools, Array, Any]:
     """Return the truth as a matrix, the classes, and the positive one of two, or else None."""
     if len(y.shape) == 2:
-        values = dense(as_numbers(read(y, "y")))
-        if len(wrong := values[(values != 0) & (values != 1)]):
+        values = as_numbers(read(y, "y"))
+        stored = values.data if sparse.issparse(values) else values
+        if len(wrong := stored[(stored != 0) & (stored != 1)]):
             raise ValueError(
                 f"y is a matrix that holds {wrong[0]}, but multilabel data is 0 or 1. "
                 "Fit a model for each column of a multiclass output."
@@ -40,9 +44,11 @@ def read_truth(y: Any, pos_label: Any, operator: str) -> tuple[Bools, Array, Any
                 "y is multilabel, so operator='binary' does not apply. Choose 'micro', 'macro', "
                 "'weighted' or 'samples'."
             )
-        return values != 0, np.arange(values.shape[1]), None
+        check_dense_size(y.shape, "The scores for y", _FEWER_LABELS)
+        return dense(values != 0), np.arange(values.shape[1]), None
     classes = np.unique(y)
     if len(classes) > 2 and operator != "binary":
+        check_dense_size((len(y), len(classes)), "The scores for y", _FEWER_LABELS)
         return y[:, None] == classes, classes, None
     at = positive_position(classes, pos_label, operator)
     return (y == classes[at])[:, None], classes, classes[at]

@@ -182,7 +182,19 @@ def _side_by_side(columns: list[Any], name: str) -> Array:
         # Whole numbers beside float32 scores must not widen them: 0.7 would fall below 0.7.
         is_small = all(a.dtype.kind == "f" or np.abs(a).max(initial=0) <= 2048 for a in arrays)
         dtype = np.result_type(*(floats if floats and is_small else {a.dtype for a in arrays}))
+    if np.dtype(dtype).kind == "f":
+        arrays = [_widened(array, dtype) for array in arrays]
     return np.array(arrays, dtype=dtype).T
+
+
+def _widened(values: Array, dtype: Any) -> Array:
+    """Convert narrower floats so that a score of 0.7 still reaches a threshold of 0.7."""
+    if values.dtype.kind != "f" or values.dtype == dtype:
+        return values
+    wide = values.astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        short = wide.round(np.finfo(values.dtype).precision)
+        return np.where(short.astype(values.dtype) == values, short, wide)
 
 
 def _list_values(given: list[Any] | tuple[Any, ...], name: str) -> Array:

@@ -118,7 +118,9 @@ def _pandas_values(given: Any) -> Array | Coded:
         return np.asarray(given.to_numpy())
     values: Any = given.array if isinstance(given, pd.Series | pd.Index) else given
     if isinstance(dtype, pd.CategoricalDtype):
-        return Coded(values.codes, np.asarray(dtype.categories))
+        if (names := np.asarray(dtype.categories)).dtype == np.float32:  # they may be scores
+            return np.append(names, np.float32(np.nan))[values.codes]
+        return Coded(values.codes, names)
     if isinstance(dtype, pd.SparseDtype):
         return np.asarray(values)
     if isinstance(dtype, pd.ArrowDtype):

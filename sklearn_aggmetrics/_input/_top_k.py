@@ -109,26 +109,52 @@ def _ones(rows: Array, columns: Array, labels: Labels, n_samples: int | None = N
 def _highest(scores: Any, observed: Any, k: int, name: str = "y_pred") -> Any:
     """Mark each sample's k highest observed scores, in a CSR matrix."""
     rows, columns = [np.empty(0, dtype=np.intp)], [np.empty(0, dtype=np.intp)]
-    remaining = np.arange(scores.shape[0])
     if sparse.issparse(scores):
-        # The zeros that are not stored matter only to samples with fewer than k positive scores.
         scores = scores if observed is None else keep_observed(scores, observed)
         value_range(scores.data, name)
-        stored = scores.tocoo()
-        is_enough = np.bincount(stored.row[stored.data > 0], minlength=len(remaining)) >= k
-        order = np.lexsort((-stored.col, stored.data, stored.row))
-        best = order[(scores.indptr[1:][is_enough, None] - np.arange(1, k + 1)).ravel()]
-        rows.append(stored.row[best])
-        columns.append(stored.col[best])
-        remaining = remaining[~is_enough]
-    for block in sample_slices(len(remaining), scores.shape[1]):
-        at = remaining[block] if sparse.issparse(scores) else block
-        seen = None if observed is None else dense(observed[at])
-        row, column = _highest_of_block(dense(scores[at]), seen, k, name).nonzero()
-        rows.append(remaining[block][row])
-        columns.append(column)
+        row, column, values = _candidates(scores.tocoo(), observed, k)
+        order = np.lexsort((-column, values, row))
+        ends = np.bincount(row, minlength=scores.shape[0]).cumsum()
+        best = order[ends[row[order]] - np.arange(len(order)) <= k]
+        rows.append(row[best])
+        columns.append(column[best])
+    else:
+        for at in sample_slices(*scores.shape):
+            seen = None if observed is None else dense(observed[at])
+            row, column = _highest_of_block(scores[at], seen, k, name).nonzero()
+            rows.append(at.start + row)
+            columns.append(column)
     places = np.concatenate(rows), np.concatenate(columns)
     return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=scores.shape)
+
+
+def _candidates(stored: Any, observed: Any, k: int) -> tuple[Array, Array, Array]:
+    """Return the rows, columns and values of the sparse scores that can be among the k highest.
+
+    The zeros that are not stored matter only to samples with fewer than k positive scores. Ties
+    go to the earlier label, so the first k of those zeros are enough.
+    """
+    n_samples, n_labels = stored.shape
+    n_stored = np.bincount(stored.row, minlength=n_samples)
+    is_short = np.bincount(stored.row[stored.data > 0], minlength=n_samples) < k
+    if not len(short := np.flatnonzero(is_short)):
+        return stored.row, stored.col, stored.data
+    seen = None if observed is None else sparse.csr_array(observed[short] != 0)
+    available = n_labels if seen is None else np.diff(seen.indptr)
+    lengths = np.minimum(n_stored[short] + k, available)
+    rows = short.repeat(lengths)
+    columns = np.arange(len(rows)) - (lengths.cumsum() - lengths).repeat(lengths)
+    if seen is not None:
+        columns = seen.sorted_indices().indices[seen.indptr[:-1].repeat(lengths) + columns]
+    is_new = ~np.isin(
+        rows * n_labels + columns, stored.row.astype(np.int64) * n_labels + stored.col
+    )
+    zeros = np.zeros(np.count_nonzero(is_new), dtype=stored.dtype)
+    return (
+        np.append(stored.row, rows[is_new]),
+        np.append(stored.col, columns[is_new]),
+        np.append(stored.data, zeros),
+    )
 
 
 def _highest_of_block(scores: Array, seen: Bools | None, k: int, name: str) -> Bools:

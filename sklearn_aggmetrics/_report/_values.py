@@ -86,6 +86,7 @@ def compute_baseline(
     baseline = np.full(len(result.value), np.nan)
     if not measure.sign:
         return baseline
+    is_unknown = np.ones(len(baseline), dtype=bool)  # for every constant
     # The rows of the labels are those of the model's own classes.
     keeps_classes = operator is None and counts.has_own_labels
     truth = counts if keeps_classes else counts.truth()
@@ -97,14 +98,14 @@ def compute_baseline(
             at, values = block.segments, best.value
         else:
             return None
-        baseline[at] = np.where(_is_unknown(block.table, item, undefined), np.nan, values)
+        baseline[at], is_unknown[at] = values, _is_unknown(block.table, item, undefined)
     for constant in _with_absent_classes(counts, item):
         for block in _blocks(constant, [item], undefined):
             values = score_table(block.table, measure, operator, undefined).value
-            values = np.where(_is_unknown(block.table, item, undefined), np.nan, values)
+            is_unknown[block.segments] &= _is_unknown(block.table, item, undefined)
             gains = measure.sign * baseline[block.segments], measure.sign * values
             baseline[block.segments] = measure.sign * np.fmax(*gains)
-    return baseline
+    return np.where(is_unknown, np.nan, baseline)
 
 
 def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:

@@ -19,7 +19,7 @@ from ..exceptions import MeasureWarning, brief, did_you_mean, listing, warn
 from ._decision_score import DecisionScore
 
 _OPTIONS = [*inspect.signature(DecisionScore).parameters][2:]
-_MOST_CONSTANT_ROUNDS = 10
+_MOST_STUCK_ROUNDS = 6  # a patience of 5 rounds ends the training here
 _MAXIMIZED_BY_XGBOOST = ("auc", "pre", "map", "ndcg")  # it goes by the start of the name
 
 
@@ -169,8 +169,7 @@ class _BoostingMetric:
                 "separate. Pass a threshold between 0 and 1; a margin of 0 is a probability of 0.5."
             )
         self.__name__ = self._name()
-        # Rounds in a row that predicted one class, for each evaluation set, told by its size.
-        self._n_constant: dict[int, int] = {}
+        self._n_stuck: dict[Any, int] = {}  # the rounds in a row, for each evaluation set
 
     def _name(self) -> str:
         measure, operator = self._score.measure, self._score.operator
@@ -178,19 +177,23 @@ class _BoostingMetric:
         return re.sub(r"[\s:]+", "", name)  # the libraries split their log lines at these
 
     def _value(self, first: Any, second: Any, weights: Any) -> float:
-        if _is_dataset(second):
+        # The folds of a cross-validation may have equal labels, but are different objects.
+        key = id(second) if _is_dataset(second) else None
+        if key is not None:
             first, second, weights = second.get_label(), first, second.get_weight()
         weights = None if weights is None or not len(weights) else weights
-        value = self._evaluate(np.asarray(first), np.asarray(second), weights)
-        # No round counts as better than a first round of NaN.
-        return -self._score.measure.sign * math.inf if math.isnan(value) else value
-
-    def _evaluate(self, y_true: Array, y_pred: Array, weights: Any) -> float:
-        score = self._score
+        y_true, y_pred = np.asarray(first), np.asarray(second)
         is_multilabel = y_pred.ndim == 2 and y_true.size == y_pred.size
         if self._from_logits:
             is_one_vs_rest = is_multilabel or y_pred.ndim == 1
             y_pred = special.expit(y_pred) if is_one_vs_rest else special.softmax(y_pred, axis=1)
+        value = self._evaluate(y_true, y_pred, weights, is_multilabel)
+        self._note_if_stuck(key or hash(y_true.tobytes()), y_pred, value, is_multilabel)
+        # No round counts as better than a first round of NaN.
+        return -self._score.measure.sign * math.inf if math.isnan(value) else value
+
+    def _evaluate(self, y_true: Array, y_pred: Array, weights: Any, is_multilabel: bool) -> float:
+        score = self._score
         if is_multilabel:
             self._check_probabilities(y_pred)
             return score.value(y_true.reshape(y_pred.shape), y_pred, sample_weight=weights)
@@ -204,7 +207,6 @@ class _BoostingMetric:
                 )
         if y_pred.ndim == 1:
             self._check_probabilities(y_pred)
-            self._note_constant(y_pred)
             y_pred = np.column_stack([-y_pred if self._is_for_margins else 1 - y_pred, y_pred])
         n_classes = y_pred.shape[1]
         if self._classes is not None and len(self._classes) != n_classes:
@@ -221,27 +223,37 @@ class _BoostingMetric:
             )
         return score.value_of_class_scores(truth, y_pred, classes, sample_weight=weights)
 
-    def _note_constant(self, scores: Array) -> None:
-        """Warn if the measure can't move, since no score crosses the threshold."""
-        threshold = self._score.data.get("threshold", 0.5)
-        if not isinstance(threshold, Real):
-            return
-        if (
-            "pos_label" in self._score.data
-            and self._named(np.arange(2))[0] == self._score.data["pos_label"]
-        ):
-            scores = -scores if self._is_for_margins else 1 - scores
-        is_constant = (scores < threshold).all() or (scores >= threshold).all()
-        n_rounds = self._n_constant.get(len(scores), 0) + 1 if is_constant else 0
-        self._n_constant[len(scores)] = n_rounds
-        if n_rounds == _MOST_CONSTANT_ROUNDS:
+    def _note_if_stuck(self, key: int, scores: Array, value: float, is_multilabel: bool) -> None:
+        """Warn if the measure can't move, since early stopping then keeps the first round."""
+        is_ruled_out = math.isinf(value)
+        is_stuck = is_ruled_out or self._is_constant(scores, is_multilabel)
+        n_rounds = self._n_stuck[key] = (self._n_stuck.get(key, 0) + 1) * is_stuck
+        if n_rounds == _MOST_STUCK_ROUNDS:
+            found = "broken a constraint" if is_ruled_out else "predicted one class"
+            can_tune = not isinstance(self._score.data.get("threshold"), str)
+            remedy = "Pass threshold='best', or allow" if can_tune else "Allow"
             warn(
-                f"At the threshold {threshold}, the model has predicted one class for {n_rounds} "
-                "rounds, so the measure has not moved. If early stopping ends the training before "
-                "it does, the first round is kept. Pass threshold='best', or allow more rounds "
-                "without improvement.",
+                f"The model has {found} for {n_rounds} rounds, so the measure has not moved. If "
+                "early stopping ends the training before it does, the first round is kept. "
+                f"{remedy} more rounds without improvement.",
                 MeasureWarning,
             )
+
+    def _is_constant(self, scores: Array, is_multilabel: bool) -> bool:
+        """Tell whether every sample is given the same prediction by a fixed rule."""
+        data = self._score.data
+        threshold = data.get("threshold", 0.5)
+        if "top_k" in data or not isinstance(threshold, Real):
+            return False
+        if scores.ndim == 2 and not is_multilabel:
+            predicted = scores.argmax(axis=1) if "threshold" not in data else scores >= threshold
+        elif not self._score.needs_scores and not (scores % 1).any():
+            predicted = scores  # they are classes
+        else:
+            if not is_multilabel and self._named(np.arange(2))[0] == data.get("pos_label"):
+                scores = -scores if self._is_for_margins else 1 - scores
+            predicted = scores >= threshold
+        return bool((predicted == predicted[0]).all())
 
     def _named(self, codes: Array) -> Array:
         if self._classes is None:

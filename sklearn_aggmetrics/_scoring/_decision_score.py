@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._counting import count_input, warn_of_mistakes
 from .._decisions._best_threshold import best_threshold
-from .._decisions._constraints import Constraints, read_constraints
+from .._decisions._constraints import Constraints, read_constraints, warn_if_class_is_averaged
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
 from .._input._labels import (
@@ -28,6 +28,7 @@ from .._input._schema import check_task_name
 from .._input._top_k import check_top_k_value
 from .._measures import MeasureLike, get_measure, rule_for_choosing
 from .._measures._averaging import Undefined, operator_for, parts_for, warn_if_averaged
+from .._measures._extra_classes import warn_of_extra_classes
 from .._measures._table_value import table_value
 from .._measures._unequal_costs import warn_if_costs_cancel
 from .._typing import Array, Labels, Task
@@ -133,9 +134,12 @@ class DecisionScore:
         table = count_input(y_true, y_pred, data, parts)
         table.check_observed()
         warn_of_mistakes(table, y_true, y_pred, data)
+        warn_if_class_is_averaged(self.constraints, table, operator)
         if not self.constraints.met(table, operator):
             return worst
         warn_if_costs_cancel(table, measure, operator)
+        if "labels" not in data:
+            warn_of_extra_classes(table, measure, operator)
         return float(table_value(table, measure, operator, self.undefined))
 
     def value_of_class_scores(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._counting._batched import scaled
+from .._decisions._best_threshold import warn_if_barely_met
 from .._decisions._refit import warn_if_refit_differs
 from .._measures._averaging import score_table
 from .._measures._table_value import warn_undefined
@@ -57,6 +58,9 @@ def choose(
     warn_undefined(winner.notes)
     _warn_if_constant(predictions, winner, criterion)
     _warn_if_totals_repeat(predictions, winner, criterion)
+    if predictions.tuned is not None and criterion.constraints.confidence_level is not None:
+        scores = predictions.threshold_input(best, predictions.weights)
+        warn_if_barely_met(scores, criterion.objective)
     # An error_score above the score of a working candidate would make a failure look better.
     if beats(np.nanmin(pooled), error_score):
         pooled[has_failed.any(axis=1)] = error_score
@@ -139,9 +143,9 @@ def _warn_if_totals_repeat(predictions: Predictions, winner: Judged, criterion: 
         if not np.allclose(once, twice, rtol=0.01, atol=0, equal_nan=True):
             warn(
                 f"{measure.name} depends on the number of samples, and the test sets of cv hold "
-                f"each sample {repeats:.3g} times, so its pooled value is that of {repeats:.3g} "
-                "times as many samples. Divide the formula by tp + fp + fn + tn, or use a cv "
-                "whose test sets don't overlap.",
+                f"each of {predictions.n_tested:,} samples {repeats:.3g} times, so its pooled "
+                f"value is that of {len(predictions.truth):,} samples. Divide the formula by "
+                "tp + fp + fn + tn, or use a cv whose test sets don't overlap.",
                 MeasureWarning,
             )
             return

@@ -34,6 +34,10 @@ class Fold(NamedTuple):
     error: str | None = None
 
 
+class _AllFailedError(ValueError, TypeError):
+    """No candidate works. The estimator's own error may have been of either kind."""
+
+
 @dataclass
 class FoldFitter:
     """The job that is sent to the workers, apart from the data."""
@@ -140,7 +144,7 @@ def report_failures(errors: Sequence[Sequence[str | None]]) -> None:
         found = f"All the {n_fits} fits failed"
     remedy = f"Pass error_score='raise' for the traceback. The first error was:\n{messages[0]}"
     if n_failed == len(errors):
-        raise ValueError(f"{found}, and no candidate succeeded on every fold. {remedy}")
+        raise _AllFailedError(f"{found}, and no candidate succeeded on every fold. {remedy}")
     warn(
         f"{found}, so {n_failed} of the {len(errors)} candidates can't be chosen. {remedy}",
         FitFailedWarning,

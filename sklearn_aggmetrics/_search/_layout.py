@@ -13,6 +13,7 @@ from .._decisions._target import read_target, read_truth
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._input import Samples
 from .._input._containers import dense, read
+from .._input._frames import category_order
 from .._input._samples import read_samples
 from .._typing import Array, Bools
 from .._uncertainty._resample import read_groups
@@ -26,7 +27,8 @@ def read_y(y: Any, pos_label: Any) -> tuple[Any, IndicatorMatrix]:
         read_truth(checked, None, "macro")  # refuses a matrix that is not 0 or 1
     elif len(getattr(y, "shape", ())) == 1:
         checked = y  # a Series keeps its index and its categories
-    perfect = quiet_matrix(checked, checked, pos_label=pos_label)
+    ordered = checked if category_order(y) is None else y
+    perfect = quiet_matrix(ordered, ordered, pos_label=pos_label)
     if pos_label is not None and perfect.task == "binary":
         perfect._table().positive_cells()  # refuses a pos_label that is not a class
     return checked, perfect

@@ -60,6 +60,8 @@ class Target(NamedTuple):
         method = choose_method(model, "auto")
         if self.is_multilabel:
             scores = label_scores(model, X, method, len(self.classes))
+        elif self.positive is not None and method == "predict_proba" and len(model.classes_) < 2:
+            scores = class_probabilities(model, X, self.classes, may_lack=True)[:, [self.positive]]
         elif self.positive is not None:
             scores = class_scores(model, X, method, self.classes[self.positive])
         elif method != "predict_proba":

@@ -14,7 +14,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._decisions._constraints import warn_if_limits_are_averaged
+from .._decisions._constraints import warn_if_class_is_averaged, warn_if_limits_are_averaged
 from .._decisions._meta_classifier import CrossValidatedClassifier
 from .._evaluation._score import score
 from .._measures import MeasureLike, rule_for_choosing
@@ -235,6 +235,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         criterion = Criterion.read(self.measure, self.operator, outline.schema, **rules)
         criterion.check_applies(perfect)
         warn_if_averaged(self.pos_label, criterion.thresholded_as)
+        warn_if_class_is_averaged(criterion.constraints, outline, criterion.operator)
         warn_if_costs_cancel(outline, criterion.measure, criterion.operator)
         if self.operator == "auto" and criterion.operator == "macro" and outline.task == "binary":
             warn_if_limits_are_averaged(criterion.constraints, "Pass pos_label=")

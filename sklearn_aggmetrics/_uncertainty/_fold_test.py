@@ -34,6 +34,12 @@ class FoldMeans(Evaluation):
         self.pooled: Counts = sum(folds[1:], folds[0])
         self._known: dict[Any, tuple[Floats, list[str]]] = {}
 
+    @property
+    def lacks_a_class(self) -> bool:
+        """Whether some label is true in some of the folds only."""
+        is_true = np.array([table.cells[0] + table.cells[2] > 0 for table in self._aligned])
+        return bool((is_true.any(axis=0) & ~is_true.all(axis=0)).any())
+
     def by_fold(
         self, measure: Measure, operator: str | None, undefined: Undefined
     ) -> tuple[Floats, list[str]]:

@@ -68,22 +68,23 @@ def note_on_pooling(
     scores: Sequence[Floats],
     undefined: Undefined,
 ) -> tuple[str, ...]:
-    """Say if scores are undefined in some folds, and the pooled folds have another winner."""
+    """Say if some folds lack a class or a value, and the pooled folds have another winner."""
     found, pooled = [], {name: model.pooled for name, model in models.items()}
     for ((name, spelled), measure, operator), means in zip(rows, scores, strict=True):
         if operator == PER_LABEL:
             continue
         own = _scores(pooled, measure, operator, undefined)
         if _has_other_winner(measure, means, own) and any(
-            model.by_fold(measure, operator, "warn")[1] for model in models.values()
+            model.lacks_a_class or model.by_fold(measure, operator, "warn")[1]
+            for model in models.values()
         ):
             best = list(models)[np.nanargmax(measure.sign * own)]
             found.append(f"{best!r} wins {name} ({spelled})")
     if not found:
         return ()
     return (
-        "Values are undefined in some folds, which distorts the mean over the folds. On the "
-        f"pooled folds, {in_words(found)}. Use larger, stratified folds.",
+        "Some folds lack a class or have undefined values, which distorts the mean over the "
+        f"folds. On the pooled folds, {in_words(found)}. Use larger, stratified folds.",
     )
 
 

@@ -305,3 +305,31 @@ def test_an_untuned_label_is_named_and_does_not_stop_the_others():
         model = Tuned(base, at_least={"recall": 0.9}).fit(X, Y)
     p = cross_val_predict(base, X, Y, method="predict_proba") >= model.thresholds_
     assert agg.score(Y, p, "recall", None)[[0, 2]].min() >= 0.9
+
+
+def test_a_bound_that_may_pass_by_luck_is_refused_or_warned_of():
+    """Precision comes near 0.8 at the highest thresholds, and never reaches it."""
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(100):
+        scores = rng.random(2000)
+        y = rng.random(2000) < 0.6 + 0.2 * scores
+        try:
+            agg.best_threshold(
+                y, scores, "recall", at_least={"precision": 0.8}, confidence_level=0.95
+            )
+            outcomes.append("silent")
+        except agg.exceptions.NoFeasibleThresholdError:
+            outcomes.append("refused")
+        except agg.MeasureWarning as warning:  # the tests turn warnings into errors
+            outcomes.append("confidence_level=0.995" in str(warning) and "warned")
+    assert outcomes.count("silent") <= 5 <= outcomes.count("warned")
+
+
+def test_a_limit_on_one_of_three_classes_is_said_to_be_averaged():
+    rng = np.random.default_rng(0)
+    proba = rng.dirichlet([4, 2, 0.4], 1000)
+    y = (rng.random((1000, 1)) > proba.cumsum(axis=1)).sum(axis=1)
+    with pytest.warns(agg.MeasureWarning, match=r"macro average.*\('recall', None\)"):
+        agg.best_threshold(y, proba, "accuracy", at_least={"recall": 0.4}, pos_label=2)
+    followed = agg.best_threshold(y, proba, "accuracy", at_least={("recall", None): 0.4})
+    assert agg.score(y, proba, "recall", None, threshold=followed.threshold).min() >= 0.4

@@ -63,6 +63,7 @@ def test_multilabel_equals_score(operator, container):
         {"elementwise": True},
     ],
 )
+@pytest.mark.filterwarnings("ignore:With elementwise=True each entry is a prediction of its own")
 def test_every_keyword_of_the_data_is_taken(data):
     y, scores = np.array([0, 1, 0, 0, 1, 1]), np.arange(6, dtype=np.float32) / 7
     if "ignore_index" in data:

@@ -154,3 +154,14 @@ def test_packed_booleans_are_read_from_any_offset(start, n_samples):
     expected = agg.Counts.from_predictions(y[start:], p[start:])
     for hold in (pa.array, pl.Series):
         assert agg.Counts.from_predictions(hold(y)[start:], hold(p)[start:]) == expected
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_float32_scores_beside_float64_ones_reach_their_threshold(frame):
+    scores = frame({"0": np.float32([0.7, 0.7]), "1": [0.7, 0.2]})
+    assert agg.score([[1, 1], [1, 0]], scores, "recall", "micro", threshold=0.7) == 1
+
+
+def test_float32_scores_in_a_categorical_reach_their_threshold():
+    scores = pd.Series(np.float32([0.7, 0.7, 0.2])).astype("category")
+    assert agg.score([1, 1, 0], scores, "f1", threshold=0.7) == 1

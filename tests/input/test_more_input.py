@@ -323,3 +323,25 @@ def test_padding_that_is_scored_is_warned_of():
 def test_errors_name_the_remedy(y, p, options, message):
     with pytest.raises(ValueError, match=message):
         agg.score(y, p, "f1", "macro", **options)
+
+
+@pytest.mark.parametrize("mask", [None, np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("k", [1, 3, 7])
+def test_top_k_of_sparse_scores_with_short_rows_equals_that_of_dense_ones(k, mask):
+    rng = np.random.default_rng(k)
+    y, scores = rng.integers(2, size=(60, 7)), rng.choice([0, 0, 0, -1.5, 0.5, 2], (60, 7))
+    data = {"top_k": k, "mask": mask and mask(rng.random(y.shape) < 0.7)}
+    found = agg.IndicatorMatrix(y, sparse.csr_array(scores), **data)
+    np.testing.assert_array_equal(found.P, agg.IndicatorMatrix(y, scores, **data).P)
+
+
+def test_top_k_with_padding_of_255_is_not_taken_for_a_mask_read_as_multilabel():
+    scores = np.tile([0.5, 0.3, 0.2], (2, 2, 1))
+    data = {"elementwise": True, "class_axis": -1, "ignore_index": 255, "top_k": 2}
+    assert agg.score([[0, 1], [2, 255]], scores, "recall", "micro", **data) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("function", [agg.score, agg.evaluate])
+def test_subset_accuracy_of_elementwise_data_says_that_it_pools_the_entries(function):
+    with pytest.warns(agg.MeasureWarning, match="is the plain accuracy"):
+        function([[0, 1], [1, 1]], [[0, 1], [1, 0]], "subset_accuracy", elementwise=True)

@@ -268,3 +268,10 @@ def test_a_segment_keeps_the_positions_that_a_function_reads(function, expected)
     assert found["value"].tolist() == [0, expected]
     with pytest.warns(agg.MeasureWarning, match="alphabetical order"):
         agg.score(list("abcdef"), list("bcdefa"), measure)
+
+
+def test_a_baseline_is_not_the_worst_constant_because_the_best_is_undefined():
+    options = {"by": list("aaab"), "baseline": True, "undefined": "fallback"}
+    report = agg.evaluate([1, 1, 1, 0], [1, 0, 1, 0], "mcc_micro", **options)
+    best = agg.score([1, 1, 1], [1, 1, 1], "mcc", "micro", undefined="fallback")
+    assert report.to_frame()["baseline"][0] == best == 0

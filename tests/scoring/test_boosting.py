@@ -268,3 +268,24 @@ def test_labels_that_are_not_codes_are_refused(options):
 def test_lightgbm_numbers_the_classes_in_sorted_order():
     with pytest.raises(ValueError, match="is not sorted"):
         agg.lightgbm_metric("f1", classes=["ok", "fraud"], pos_label="fraud")
+
+
+@pytest.mark.parametrize(
+    ("options", "scores", "cause"),
+    [
+        ({"operator": "macro"}, np.tile([0.6, 0.3, 0.1], (4, 1)), "predicted one class"),
+        ({}, np.full(4, 0.2), "predicted one class"),
+        (
+            {"threshold": 0.5, "at_least": {"recall": 0.9}},
+            np.array([0.1, 0.2, 0.3, 0.7]),
+            "broken a constraint",
+        ),
+    ],
+)
+def test_a_start_that_outlasts_a_patience_of_five_is_warned_of(options, scores, cause):
+    metric = agg.lightgbm_metric("f1", **options)
+    for _ in range(5):  # the rounds of two evaluation sets don't add up
+        metric(np.array([0, 0, 1, 1]), scores)
+        metric(np.array([0, 1, 0, 1]), scores)
+    with pytest.warns(agg.MeasureWarning, match=f"{cause} for 6 rounds"):
+        metric(np.array([0, 0, 1, 1]), scores)

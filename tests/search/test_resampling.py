@@ -201,8 +201,8 @@ def test_a_corrected_total_is_of_all_the_samples(task, weighted, tune):
 def test_a_total_over_repeated_splits_is_warned_of():
     X, y = noisy_scores("binary")
     cv = RepeatedKFold(n_splits=2, n_repeats=3, random_state=0)
-    with pytest.warns(MeasureWarning, match="each sample 3 times"):
+    with pytest.warns(MeasureWarning, match="each of 80 samples 3 times"):
         fitted(X, y, measure=lambda tp, fp: 9 * tp - fp, cv=cv)
-    with pytest.warns(MeasureWarning, match="each sample 3 times"):
+    with pytest.warns(MeasureWarning, match="each of 80 samples 3 times"):
         fitted(X, y, at_most={lambda fp: fp: 1000}, cv=cv)
     fitted(X, y, measure=lambda tp, fp, fn, tn: (9 * tp - fp) / (tp + fp + fn + tn), cv=cv)

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import stats
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_classification
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, ShuffleSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -395,3 +396,13 @@ def test_too_many_resamples_are_refused_before_any_is_drawn(models):
     for paired in (True, False):
         with pytest.raises(ValueError, match="Pass n_resamples=100000 or fewer"):
             compare({"a": many, "b": many}, "f1", [None], paired=paired, n_resamples=150_000)
+
+
+def test_folds_that_lack_a_class_do_not_let_a_constant_model_win_unnoticed():
+    X, y = make_classification(120, 5, weights=[0.9], flip_y=0, class_sep=0.6, random_state=3)
+    models = {"lr": LogisticRegression(class_weight="balanced"), "constant": DummyClassifier()}
+    folds = {
+        name: agg.cross_val_counts(model, X, y, cv=KFold(10)) for name, model in models.items()
+    }
+    with pytest.warns(agg.MeasureWarning, match="lack a class.*'lr' wins f1"):
+        agg.compare(folds, ["f1"], ["macro"])
