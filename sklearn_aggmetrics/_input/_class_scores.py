@@ -21,6 +21,8 @@ from ._schema import Schema, positive_class, thresholded_class
 from ._score_data import ClassProbabilities, ScoreData
 from ._scores import apply_threshold, read_threshold, value_range, within_unit_interval
 
+_FEW_CLASSES, _MANY_SAMPLES = 32, 2**11
+
 
 @dataclass(slots=True)
 class ClassScores(ScoreData):
@@ -65,7 +67,7 @@ class ClassScores(ScoreData):
             if threshold is not None:
                 thresholds = self._read_class_thresholds(threshold)
                 return self.predicting(highest_ratio(self.scores, thresholds))
-            return self.predicting(np.asarray(self.scores.argmax(axis=1)).ravel())
+            return self.predicting(_first_highest(self.scores))
         if threshold is None and self.scores.ndim == 2:
             # A tie goes to the positive class, as it does at a threshold of 0.5 on its column.
             return self.predicting((self.scores[:, 1] >= self.scores[:, 0]).view(np.int8))
@@ -144,6 +146,21 @@ class ClassScores(ScoreData):
     @property
     def _positive_scores(self) -> Any:
         return self.scores if self.scores.ndim == 1 else self.scores[:, 1]
+
+
+def _first_highest(scores: Any) -> Codes:
+    """Return the first column with the highest score, for each sample."""
+    n_samples, n_classes = scores.shape
+    is_narrow = not sparse.issparse(scores) and n_classes <= _FEW_CLASSES
+    if not is_narrow or n_samples < _MANY_SAMPLES:
+        return np.asarray(scores.argmax(axis=1)).ravel()
+    # NumPy's argmax takes one short row at a time. These steps each take whole columns.
+    columns = np.empty(n_samples, dtype=np.int8)
+    from_last = np.arange(n_classes - 1, -1, -1, dtype=np.uint8)[:, None]
+    for at in sample_slices(n_samples, n_classes // 2):
+        block = np.ascontiguousarray(scores[at].T)
+        columns[at] = n_classes - 1 - ((block == block.max(axis=0)) * from_last).max(axis=0)
+    return columns  # type: ignore[return-value]
 
 
 def highest_ratio(probabilities: Any, thresholds: Floats) -> Codes:

@@ -37,7 +37,15 @@ class Argument:
         return len(self.values.shape) == 2
 
     def take_samples(self, kept: Bools | None) -> "Argument":
-        return self if kept is None else replace(self, values=self.values[kept])
+        if kept is None:
+            return self
+        values = self.values
+        if type(values) is not np.ndarray or values.ndim != 2:
+            return replace(self, values=values[kept])
+        # On a matrix, compress is quicker than indexing, and each layout is kept as it is.
+        if values.flags.f_contiguous:
+            return replace(self, values=values.T.compress(kept, axis=1).T)
+        return replace(self, values=values.compress(kept, axis=0))
 
     def as_matrix(self) -> "Argument":
         if self.is_matrix:

@@ -165,7 +165,10 @@ def _classes_last(shape: tuple[int, ...], scores: Argument, class_axis: int) -> 
             f"Without class_axis={class_axis}, {scores.name} has shape {moved.shape[:-1]}, but "
             f"y_true has shape {shape}. {remedy}"
         )
-    values = moved.reshape(math.prod(shape), moved.shape[-1])
+    if moved.flags.c_contiguous:
+        values = moved.reshape(math.prod(shape), moved.shape[-1])
+    else:  # as in images; copying whole planes is far quicker than interleaving them
+        values = np.moveaxis(moved, -1, 0).reshape(moved.shape[-1], math.prod(shape)).T
     return replace(scores, values=values[:, 0] if values.shape[1] == 1 else values)
 
 

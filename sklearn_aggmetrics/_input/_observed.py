@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._typing import Bools
+from .._typing import Array, Bools
 from ..exceptions import brief
 from ._codes import chunks
 from ._containers import Argument, read
@@ -92,13 +92,20 @@ def _observed_rows(argument: Argument, kept: Bools) -> Argument:
     is_wide = type(values) is np.ndarray and values.dtype.kind in "iu" and values.itemsize > 1
     if not is_wide or values.ndim > 1 or len(values) < _MANY:
         return argument.take_samples(kept)
-    small = []
+    small, done = np.empty(np.count_nonzero(kept), dtype=np.uint8), 0
     for at in chunks(len(values), _MANY):
-        rows = values[at][kept[at]]
-        if rows.view(f"u{rows.itemsize}").max(initial=0) > _LARGEST_BYTE:  # or is negative
+        # Bytes are the quicker to select from, but padding such as -100 must go first.
+        if _fits_in_bytes(rows := values[at]):
+            rows = rows.astype(np.uint8)[kept[at]]
+        elif not _fits_in_bytes(rows := rows[kept[at]]):
             return argument.take_samples(kept)
-        small.append(rows.astype(np.uint8))
-    return replace(argument, values=np.concatenate(small))
+        small[done : done + len(rows)] = rows
+        done += len(rows)
+    return replace(argument, values=small)
+
+
+def _fits_in_bytes(values: Array) -> bool:
+    return bool(values.view(f"u{values.itemsize}").max(initial=0) <= _LARGEST_BYTE)
 
 
 def holds_classes(matrix: Any) -> bool:

@@ -124,3 +124,17 @@ def test_a_slice_of_long_booleans(hold, start):
     y, p = np.random.default_rng(0).random((2, N_SAMPLES)) < 0.3
     found = agg.score(hold(y)[start:-2], hold(p)[start:-2], "recall")
     assert found == p[start:-2][y[start:-2]].mean()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+@pytest.mark.parametrize("class_axis", [1, -1])
+@pytest.mark.parametrize("padding", [-100, 255])
+def test_many_scores_of_few_classes_give_their_first_highest(padding, class_axis, dtype):
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random((3, 150, 90)) < 0.1, padding, rng.integers(5, size=(3, 150, 90)))
+    scores = rng.integers(-2, 2, size=(*y.shape, 5)).astype(dtype)  # with many ties
+    given = np.ascontiguousarray(np.moveaxis(scores, -1, class_axis))
+    data = {"elementwise": True, "class_axis": class_axis, "ignore_index": padding}
+    real = y != padding
+    expected = agg.Counts.from_predictions(y[real], scores.argmax(axis=-1)[real])
+    assert agg.score(y, given, "qwk", **data) == pytest.approx(expected.compute("qwk"), rel=1e-9)
