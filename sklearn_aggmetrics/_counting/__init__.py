@@ -4,6 +4,7 @@ from typing import Any
 
 from .._input import read_data
 from ._batch import count_batch, count_noted, note_order
+from ._bits import grouped
 from ._count import add_parts, cells_by_sample, count, count_samples
 from ._dask import count_dask
 from ._dask_partitions import has_dask
@@ -36,6 +37,7 @@ def count_input(y_true: Any, y_pred: Any, keywords: dict[str, Any], parts: Parts
     """Validate and count the user's arguments, keeping nothing of them."""
     if has_dask(y_true, y_pred, keywords):
         return count_dask(y_true, y_pred, keywords, parts)
+    y_true, y_pred, keywords = grouped(y_true, y_pred, keywords)
     data = read_data(y_true, y_pred, **keywords)
     table = count(data)
     if parts:

@@ -4,6 +4,7 @@ narwhals recognises and splits the frames. Columns are read through their own li
 narwhals has no way to get the codes of strings or of categories.
 """
 
+import importlib
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -100,6 +101,28 @@ def category_order(given: Any) -> Array | None:
         given = sys.modules["pyarrow"].array(given)
     if is_arrow(given) and getattr(given.type, "ordered", False):
         return _arrow_names(_one_array(given).dictionary)
+    return None
+
+
+def count_true(first: Any, second: Any) -> list[int] | None:
+    """Count the true values of two columns of packed booleans: in both, and then in each.
+
+    Return None unless both are such columns of one library, equally long and with no null.
+    """
+    if is_polars_series(first) and is_polars_series(second):
+        kind = sys.modules["polars"].Boolean
+        is_plain = all(own.dtype == kind and not own.null_count() for own in (first, second))
+        if is_plain and len(first) == len(second):
+            return [int(own.sum()) for own in (first & second, first, second)]
+    elif is_arrow(first) and is_arrow(second):
+        is_plain = all(
+            column_names(own) is None and own.type == "bool" and not own.null_count
+            for own in (first, second)
+        )
+        if is_plain and len(first) == len(second):
+            compute = importlib.import_module("pyarrow.compute")
+            both = compute.and_(first, second)
+            return [compute.sum(own).as_py() or 0 for own in (both, first, second)]
     return None
 
 

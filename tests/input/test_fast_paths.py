@@ -138,3 +138,18 @@ def test_many_scores_of_few_classes_give_their_first_highest(padding, class_axis
     real = y != padding
     expected = agg.Counts.from_predictions(y[real], scores.argmax(axis=-1)[real])
     assert agg.score(y, given, "qwk", **data) == pytest.approx(expected.compute("qwk"), rel=1e-9)
+
+
+@pytest.mark.parametrize("data", [{}, {"pos_label": False}, {"sample_weight": np.arange(99)}])
+@pytest.mark.parametrize("shares", [(0.3, 0.6), (1, 0.5), (0, 0)])
+@pytest.mark.parametrize(
+    "hold", [pl.Series, pa.array, lambda values: pa.chunked_array([values[:9], values[9:]])]
+)
+def test_packed_booleans_are_counted_as_unpacked_ones(hold, shares, data):
+    y, p = np.random.default_rng(0).random((2, 102)) < np.array(shares)[:, None]
+    for measure, operator in [("f1", "binary"), ("mcc", "samples"), ("qwk", "binary")]:
+        packed, plain = (
+            agg.score(*sides, measure, operator, undefined="smooth", **data)
+            for sides in ((hold(y)[3:], hold(p)[3:]), (y[3:], p[3:]))
+        )
+        assert packed == pytest.approx(plain, nan_ok=True)
