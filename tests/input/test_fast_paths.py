@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn.metrics
 from scipy import sparse
 
 import sklearn_aggmetrics as agg
@@ -153,3 +154,26 @@ def test_packed_booleans_are_counted_as_unpacked_ones(hold, shares, data):
             for sides in ((hold(y)[3:], hold(p)[3:]), (y[3:], p[3:]))
         )
         assert packed == pytest.approx(plain, nan_ok=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("shares", [(0.3, 0.6), (1, 0.5), (0, 0), (1, 0)])
+@pytest.mark.parametrize("hold", [pl.Series, pa.array])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("accuracy_score", "balanced_accuracy_score", "zero_one_loss", "hamming_loss"),
+        *("confusion_matrix", "multilabel_confusion_matrix", "classification_report"),
+        *("precision_recall_fscore_support", "f1_score", "jaccard_score", "matthews_corrcoef"),
+        "cohen_kappa_score",
+    ],
+)
+def test_the_drop_in_counts_packed_booleans_as_scikit_learn_does(name, hold, shares):
+    y, p = np.random.default_rng(0).random((2, 102)) < np.array(shares)[:, None]
+    found = getattr(metrics, name)(hold(y), hold(p))
+    expected = getattr(sklearn.metrics, name)(y, p)
+    if isinstance(expected, str):
+        assert found == expected
+    else:
+        np.testing.assert_allclose(found, expected, atol=1e-12)
+        assert np.asarray(found).dtype == np.asarray(expected).dtype
