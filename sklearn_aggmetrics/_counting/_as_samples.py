@@ -65,8 +65,9 @@ def samples_of_batch(table: CountTable, chosen: Bools) -> tuple[Data, Codes]:
     """
     assert table.confusion is not None
     y, p, copies = occupied(table.confusion._replace(weights=table.confusion.weights[chosen]))
-    data = _of_entries(table, Confusion(y, p, copies.sum(axis=0)))
-    return replace(data, samples=_repeated(copies.sum(axis=0))), copies.astype(np.intp)
+    totals = copies.sum(axis=0)
+    data = _of_entries(table, Confusion(y, p, totals))
+    return replace(data, samples=_repeated(totals)), copies.astype(np.intp)
 
 
 def reweighted(table: CountTable, prevalence: Any) -> CountTable:

@@ -26,6 +26,9 @@ _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pa
 _WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_]+(?=[^\W\d_])")
+ONE_SPELLING = (
+    ".str.normalize('NFKC').str.replace('[ _]+', ' ', regex=True).str.strip().str.lower()"
+)
 _FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
 
@@ -140,9 +143,9 @@ def _alike_labels(table: CountTable) -> str | None:
         true = {*table.labels[table.cells[0] + table.cells[2] > 0].tolist()}
         if not true.issuperset(group) or any(_are_one_name(group)):
             return (
-                f"The labels {listing(group)} look alike, but are scored as different classes. "
+                f"The labels {listing(group)} look alike, but count as different classes. "
                 "If they are one class, spell it in one way everywhere, as with "
-                ".str.normalize('NFKC').str.strip().str.lower(), or convert both sides to numbers."
+                f"{ONE_SPELLING}, or convert both sides to numbers."
             )
     return None
 

@@ -227,9 +227,8 @@ def warn_if_barely_met(data: ThresholdInput, objective: Objective) -> None:
     if not search(data, objective._replace(constraints=stricter)).is_feasible:
         wanted = objective.constraints.describe(data.outline, objective.operator)
         warn(
-            f"No threshold gives {wanted} with room to spare. Among so many thresholds one may "
-            "pass by luck, so the limit is less certain than that level says. Use more samples, "
-            f"or pass confidence_level={stricter.confidence_level:g} to refuse such a threshold.",
+            f"No threshold gives {wanted} with room to spare, and among so many thresholds one "
+            "may pass by luck. Check the limit on other samples, or tune on more of them.",
             MeasureWarning,
         )
 

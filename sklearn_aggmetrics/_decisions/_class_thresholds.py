@@ -36,6 +36,7 @@ _STANDARD_ERRORS = 2.0
 _PASSES, _PASSES_TO_FEASIBLE = 2, 10
 _MANY_CLASSES = 20  # with more, each fold makes a single pass, which halves the time
 _PREDICTIONS_AT_ONCE = 2**20
+_REWEIGHTED = 0.5  # a change in the logarithm of a class's share that chance rarely makes
 _TINY = 1e-30
 
 
@@ -73,6 +74,12 @@ def _family(data: ThresholdInput) -> Floats:
         # The probabilities suit the classes' shares in the data, so Bayes' rule corrects them.
         shift = log_prior(samples.with_weights(samples.prevalence.given_weights).weights) - prior
         logs = np.vstack([logs, logs + shift])
+    elif samples.weights_of_one_copy is not None:
+        # Weights that balance the classes leave no prior, but the probabilities still have one.
+        counts: Any = 1.0 if samples.repeats is None else samples.repeats
+        unweighted = log_prior((samples.weights_of_one_copy > 0) * counts)
+        if np.fmax.reduce(np.abs(unweighted - prior), initial=0) > _REWEIGHTED:
+            logs = np.vstack([logs, _POWERS[1:, None] * unweighted])
     # Nothing speaks for favouring a class that has no sample.
     highest = np.nan_to_num(np.fmax.reduce(logs, axis=1, keepdims=True))
     return _normalised(np.exp(np.where(np.isnan(logs), highest, logs)))
@@ -111,6 +118,7 @@ class _Problem:
     weights: Floats
     counts: Codes  # how many identical samples each one stands for
     columns: Codes  # each column's position among the classes of ``like``
+    ranks: Codes  # of those classes by size: an order that no name and no container changes
     like: CountTable
     optional: Bools  # the labels that are scored only if they are predicted
     objective: Objective
@@ -121,12 +129,14 @@ class _Problem:
         schema, true, probabilities, columns, _ = data.multiclass
         samples, schema = data.scores.samples, replace(schema, order=data.outline.schema.order)
         optional = np.bincount(true, minlength=len(schema.classes))[: len(schema.labels)] == 0
+        sizes = np.bincount(true, samples.weights, len(schema.classes))
         problem = cls(
             true,
             probabilities,
             np.ones(len(true)) if samples.weights is None else samples.weights,
             np.ones(len(true), dtype=np.intp) if samples.repeats is None else samples.repeats,
             columns,
+            (-sizes / sizes.sum()).round(10).argsort(kind="stable").argsort(),
             replace(data.outline, schema=schema),
             optional & (not data.has_labels),
             objective,
@@ -197,7 +207,7 @@ class _Problem:
         ranks = _TopTwo(self.probabilities, thresholds)
         for n_passes in range(1, _PASSES_TO_FEASIBLE + 1):
             before = thresholds.copy()
-            for column in self.columns.argsort():  # in an order that no container changes
+            for column in self.ranks[self.columns].argsort():
                 gains, missed = self.judge(self._at_each_factor(column, ranks))
                 at = _BY_SIZE[_first_best(gains[_BY_SIZE], missed[_BY_SIZE])]
                 if at != _BY_SIZE[0]:
@@ -291,10 +301,10 @@ def _in_groups(problem: _Problem) -> tuple[_Problem, Codes]:
     """
     multipliers = np.random.default_rng(0).random(len(problem.columns))
     key = np.zeros(len(problem.true))
-    for at, multiplier in zip(problem.columns.argsort(), multipliers, strict=True):
+    for at, multiplier in zip(problem.ranks[problem.columns].argsort(), multipliers, strict=True):
         key += problem.probabilities[:, at].astype(np.float64) * multiplier
     each = problem.weights / problem.counts
-    order = np.lexsort((each, pd.util.hash_array(key), problem.true))
+    order = np.lexsort((each, pd.util.hash_array(key), problem.ranks[problem.true]))
     counts = problem.counts[order]
     n_pieces = np.minimum(counts, _N_GROUPS)
     piece = np.arange(n_pieces.sum()) - (n_pieces.cumsum() - n_pieces).repeat(n_pieces)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._optional import require
-from ._axes import plain
+from ._axes import open_up, plain, span_of
 
 _ROW_INCHES = 0.19
 _MOST_INCHES = 200  # matplotlib refuses much taller figures
@@ -54,18 +54,20 @@ def draw_differences(
             ]
     keys = [(*own, f"C{at}", _MARKERS[at % len(_MARKERS)]) for at, own in enumerate(rows_of)]
     keys.append(("tie", (difference == 0) & (reference is None), "0.45", "o"))
-    legend = {}
+    legend, ends = {}, np.array([side * low, side * high])
+    span = span_of([*ends, side * difference, np.zeros(len(side))])
     for label, chosen, color, marker in keys:
         if not chosen.any():
             continue
         rows = np.flatnonzero(chosen)
-        ax.hlines(rows, (side * low)[rows], (side * high)[rows], color=color, linewidth=1.5)
+        ax.hlines(rows, *ends[:, rows].clip(*span), color=color, linewidth=1.5)
         faces = [color if filled else "white" for filled in significant[rows]]
         points = (side * difference)[rows], rows
         ax.scatter(*points, s=30, marker=marker, facecolors=faces, edgecolors=color, zorder=3)
         legend[label] = _legend_entry(color, color, marker)
     legend["hollow: not significant (Holm)"] = _legend_entry("0.2", "white", "o")
     ax.axvline(0, color="0.3", linewidth=0.8)
+    open_up(ax, "x", ends, span)
     ax.legend(
         legend.values(),
         legend.keys(),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._optional import require
 from .._typing import Array, Codes
-from ._axes import plain
+from ._axes import open_up, plain, span_of
 
 _MOST_DOTS = 40  # lines of a dot plot
 _MOST_LINES = 20
@@ -39,7 +39,8 @@ class Points(NamedTuple):
 
 def draw_report(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
     """Draw the points, and return the axes. ``caption`` names the axis of the segments."""
-    points = points._replace(numbers=points.numbers.replace([np.inf, -np.inf], np.nan))
+    values = points.numbers.filter(["value", "baseline"]).replace([np.inf, -np.inf], np.nan)
+    points = points._replace(numbers=points.numbers.assign(**values))
     if ax is not None:
         return _draw_panel(points, caption, confidence_level, ax)
     series, _ = pd.factorize(points.measures)
@@ -62,14 +63,17 @@ def draw_report(points: Points, caption: str, confidence_level: float | None, ax
 
 def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
     numbers, draw = points.numbers, _draw_dots if points.dates is None else _draw_lines
-    legend, value_axis = draw(points, plain(caption), ax)
+    ends, span = numbers.filter(["low", "high"]), span_of(numbers)
+    drawn = points._replace(numbers=numbers.assign(**ends.clip(*span)))
+    legend, value_axis = draw(drawn, plain(caption), ax)
+    open_up(ax, value_axis.axis_name, ends, span)
     measures = pd.unique(points.measures)
     text = plain(measures[0]) if len(measures) == 1 else "Value"
     if confidence_level is not None:
         text += f", with {100 * confidence_level:g}% intervals"
     value_axis.set_label_text(text)
     value_axis.grid(alpha=0.3)
-    if np.fmax.reduce(np.abs(numbers.to_numpy()), axis=None) >= 1e4:
+    if np.fmax.reduce(np.abs(drawn.numbers.to_numpy()), axis=None) >= 1e4:
         value_axis.set_major_formatter("{x:,.10g}")
     if "baseline" in numbers:
         style = {"linestyle": ":"} if points.dates is not None else {"marker": "|", "ls": ""}

@@ -202,7 +202,7 @@ def _widened(values: Array, dtype: Any) -> Array:
     wide = values.astype(dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         short = wide.round(np.finfo(values.dtype).precision)
-        return np.where(short.astype(values.dtype) == values, short, wide)
+        return np.where(short.astype(values.dtype) == values, np.maximum(short, wide), wide)
 
 
 def _list_values(given: list[Any] | tuple[Any, ...], name: str) -> Array:

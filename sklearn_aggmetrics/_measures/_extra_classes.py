@@ -11,9 +11,9 @@ from .._counting import CountTable
 from ..exceptions import MeasureWarning, listing, warn
 from ._averaging import Scorable
 
-# The second cells have more true negatives than the first. The third are of a perfect prediction.
+# The second cells have more true negatives than the first. The third are of an ordinary label.
 _POOLED = np.array([[700, 300, 300, 1700], [700, 300, 300, 2700]]).T * 1.0
-_NEVER_TRUE = np.array([[0, 100, 0, 900], [0, 100, 0, 1900], [300, 0, 0, 700]]).T * 1.0
+_NEVER_TRUE = np.array([[0, 1, 0, 999], [0, 1, 0, 1999], [240, 60, 60, 640]]).T * 1.0
 
 
 @functools.lru_cache(maxsize=256)
@@ -25,8 +25,8 @@ def rewards_extra_classes(measure: Scorable, operator: str | None) -> bool:
         values = measure.fn.on_cells(_NEVER_TRUE if operator == "macro" else _POOLED)
     except Exception:  # such as a table that ends before these counts
         return False
-    fewer, more, *perfect = measure.sign * values
-    return bool(more > fewer + 1e-9 * abs(fewer) or any(fewer >= value for value in perfect))
+    fewer, more, *ordinary = measure.sign * values
+    return bool(more > fewer + 1e-9 * abs(fewer) or any(fewer > value for value in ordinary))
 
 
 def warn_of_extra_classes(table: CountTable, measure: Scorable, operator: str | None) -> None:

@@ -29,7 +29,11 @@ _RATES = (0, 1e-3, 0.1, 0.4, 0.7, 0.999, 1)
 _PREDICTIONS = np.array(np.meshgrid(_RATES, _RATES)).reshape(2, -1)
 
 _ERRORS = np.array([[0, 1, 1, 0], [0, 1, 0, 0], [0, 0, 1, 0]])[..., None]  # both kinds, fp, fn
-_CORRECTIONS = np.array([[0, 0, 0, 0], [1, 0, -1, 0], [0, -1, 0, 1]])[..., None]
+# What can make up for half an added error: nothing, one error fewer of the other kind, or half a
+# sample moved so that the number of alerts stays as it was.
+_CORRECTIONS = np.array(
+    [[0, 0, 0, 0], [1, 0, -1, 0], [0, -1, 0, 1], [-0.5, 0, 0.5, 0], [0, 0.5, 0, -0.5]]
+)[..., None]
 
 
 def smooth(
@@ -142,7 +146,7 @@ def _at_poles(
         return bounds[0]
     if np.isnan(bounds[0]).any():
         # Those halves break a constraint. Add only the errors that are absent, and if that breaks
-        # it too, make up for them by correcting an error of the other kind.
+        # it too, make up for them in the other cells.
         for correction, errors in product(_CORRECTIONS * weights.typical, _ERRORS * (cells == 0)):
             tried = cells + errors * weights.typical / 2 + correction
             is_used = np.isnan(bounds[0]) & (side == sign) & (tried >= 0).all(axis=0)

@@ -73,7 +73,7 @@ def warn_undefined(notes: list[str], limit: int = 3) -> None:
                 "undefined='smooth'; to keep this value, undefined='fallback'."
             )
         if all(note.endswith(_EMPTY_ROWS) for note in notes):
-            remedy = "Pass a number as undefined= to use that in its place."
+            remedy = "Or pass a number as undefined=, which is then the score."
         if len(notes) > limit + 1:
             notes[limit:] = [f"There are {len(notes) - limit} more such cases."]
         warn((" " if len(notes) == 1 else "\n").join([*notes, remedy]), UndefinedMetricWarning)

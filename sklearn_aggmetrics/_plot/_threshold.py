@@ -223,10 +223,11 @@ class ThresholdDisplay:
         steps = steps[steps != threshold]
         for text in (number(threshold), *(f"{threshold:.{digits}g}" for digits in range(4, 18))):
             # The lowest threshold is the lowest score itself, so it must not be rounded up.
-            is_low_enough = float(text) <= threshold or (steps < threshold).any()
-            if is_low_enough and np.array_equal(steps < float(text), steps < threshold):
+            shown = float(text.replace(",", ""))
+            is_low_enough = shown <= threshold or (steps < threshold).any()
+            if is_low_enough and np.array_equal(steps < shown, steps < threshold):
                 break
-        return text
+        return text.replace(",", "")  # so that it can be copied into code
 
     def _draw_labels(self, ax: Any, table: pd.DataFrame, has_colors: bool, color: Any) -> None:
         """Draw each label's curve, with a dot at its best threshold."""

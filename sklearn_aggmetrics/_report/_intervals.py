@@ -27,6 +27,8 @@ from .._uncertainty._resample import Population, find_population, read_groups
 from ._measure_list import parts_of
 from ._values import Layout, Result, passes, uses_own_labels
 
+_LARGEST_BLOCK = 2**9  # numbers in one resample; the added samples take far more than that
+
 
 class _Drawn(NamedTuple):
     """Segments that are resampled at once."""
@@ -55,7 +57,8 @@ class Intervals:
         for result in results:
             result.extra |= {end: np.full(len(result.value), np.nan) for end in ("low", "high")}
         if self.groups is None and isinstance(counts, ClassCounts) and counts.determine_resamples:
-            populations = partial(_of_counts, counts, BATCH_ENTRIES // self.n_resamples)
+            limit = min(BATCH_ENTRIES // self.n_resamples, _LARGEST_BLOCK)
+            populations = partial(_of_counts, counts, limit)
         else:
             populations = partial(_of_samples, segmented, self.groups)
         verbose = self.verbose if len(counts.sizes) == 1 else 0

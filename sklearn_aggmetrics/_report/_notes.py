@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._counting import CountTable, warn_of_mistakes
 from .._counting._by_segment import SegmentCounts
-from .._counting._mistakes import alike_keys, is_reordered
+from .._counting._mistakes import ONE_SPELLING, alike_keys, is_reordered
 from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._measures._averaging import Undefined
 from .._typing import Codes
@@ -57,7 +57,7 @@ def describe_alike_keys(keys: pd.DataFrame) -> str | None:
             return (
                 f"The keys {listing(group)} of {brief(name)} look alike, but are different "
                 "segments. If they are one, spell it in one way everywhere, as with "
-                ".str.normalize('NFKC').str.strip().str.lower()."
+                f"{ONE_SPELLING}."
             )
     return None
 

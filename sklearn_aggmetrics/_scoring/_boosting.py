@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from .._input._labels import NO_LABELS, read_labels, union
-from .._input._scores import value_range, within_unit_interval
+from .._input._scores import read_threshold, value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
 from ..exceptions import MeasureWarning, brief, did_you_mean, listing, warn
@@ -230,7 +230,9 @@ class _BoostingMetric:
         n_rounds = self._n_stuck[key] = (self._n_stuck.get(key, 0) + 1) * is_stuck
         if n_rounds == _MOST_STUCK_ROUNDS:
             found = "broken a constraint" if is_ruled_out else "predicted one class"
-            can_tune = not isinstance(self._score.data.get("threshold"), str)
+            data = self._score.data
+            can_tune = not isinstance(data.get("threshold"), str) and "top_k" not in data
+            can_tune &= data.get("task") != "ordinal"
             remedy = "Pass threshold='best', or allow" if can_tune else "Allow"
             warn(
                 f"The model has {found} for {n_rounds} rounds, so the measure has not moved. If "
@@ -243,10 +245,14 @@ class _BoostingMetric:
         """Tell whether every sample is given the same prediction by a fixed rule."""
         data = self._score.data
         threshold = data.get("threshold", 0.5)
-        if "top_k" in data or not isinstance(threshold, Real):
+        if "top_k" in data or isinstance(threshold, str):
             return False
+        if not isinstance(threshold, Real):
+            if "labels" in data or scores.ndim < 2:  # the thresholds may be for other columns
+                return False
+            threshold = read_threshold(threshold, self._named(np.arange(scores.shape[1])))
         if scores.ndim == 2 and not is_multilabel:
-            predicted = scores.argmax(axis=1) if "threshold" not in data else scores >= threshold
+            predicted = (scores / threshold).argmax(axis=1)
         elif not self._score.needs_scores and not (scores % 1).any():
             predicted = scores  # they are classes
         else:

@@ -49,8 +49,8 @@ class Target(NamedTuple):
         codes = known.get_indexer(pd.Index(labels, dtype=object))
         if len(unknown := labels[codes < 0]):
             raise ValueError(
-                f"The estimator predicts {listing(unknown, 1)}, but the classes of y are "
-                f"{listing(self.classes)}. Use a classifier that predicts those classes. To "
+                f"The estimator predicts {listing(pd.unique(unknown), 3)}, but the classes of y "
+                f"are {listing(self.classes)}. Use a classifier that predicts those classes. To "
                 "price other actions, pass measure=cost_measure(cost_matrix)."
             )
         return codes.astype(np.min_scalar_type(len(known) - 1))

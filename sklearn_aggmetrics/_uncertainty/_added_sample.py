@@ -103,6 +103,7 @@ def _sample_weights(model: Model, operator: str | None) -> Cells:
 
     It is the mean weight of the label's positives or of its negatives. With the mean of all the
     samples, one missed positive might weigh next to nothing, or as much as all the others.
+    Where errors come in groups, it stands for as many entries as err together.
     """
     table, copies = model.table, model.population.unweighted
     weights = np.full(table.cells.shape, table.weights.typical)
@@ -110,6 +111,9 @@ def _sample_weights(model: Model, operator: str | None) -> Cells:
         plain = count(replace(model.counts.data, samples=Samples(len(copies), copies, None)))
         totals, sizes = (c + c[[2, 3, 0, 1]] for c in (table.cells, plain.cells))
         np.divide(totals, sizes, out=weights, where=sizes > 0)
+    if (factor := model.population.design_effect) > 1:
+        holders = model.support[[0, 1, 0, 1], 0]
+        weights = _of_cluster(weights, factor, table.cells + table.cells[[2, 3, 0, 1]], holders)
     if operator == "binary":
         labels = table.labels.tolist()  # of data with one class, the positive one may be absent
         weights = weights[:, [labels.index(table.schema.positive) if len(labels) > 1 else 0]]
@@ -120,13 +124,22 @@ def _class_weights(model: Model) -> Floats:
     """Return the weight of an added sample of each class, which is the mean of that class."""
     population, size = model.population, len(model.table.classes)
     weights = np.full(size, model.table.weights.typical)
+    if population.unweighted is None and population.design_effect == 1:
+        return weights
+    true = model.counts.classes[0]
+    ones = np.ones(len(true)), true, np.arange(len(true) + 1)
+    of_class = sparse.csr_array(ones, shape=(len(true), size))
+    held = population.weights @ of_class
+    totals = population.sizes @ held
     if population.unweighted is not None:
-        totals, sizes = (
-            np.bincount(model.counts.classes[0], own, size)
-            for own in (population.sizes @ population.weights, population.unweighted)
-        )
+        sizes = population.unweighted @ of_class
         np.divide(totals, sizes, out=weights, where=sizes > 0)
-    return weights
+    return _of_cluster(weights, population.design_effect, totals, population.sizes @ (held > 0))
+
+
+def _of_cluster(weights: Floats, factor: float, totals: Floats, n_holders: Floats) -> Floats:
+    """Scale the weights of entries, but not past what a group with that class has of it."""
+    return np.maximum(weights, np.minimum(weights * factor, totals / np.maximum(n_holders, 1)))
 
 
 def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[CountTable, Any]:
@@ -161,6 +174,7 @@ def _pairs_of_classes(whole: CountTable, result: Resampled) -> tuple[CountTable,
     if len(classes) > _MOST_CLASSES:
         is_tried[:, 1:-1] = False
         is_tried[:, : len(whole.labels)] |= _shortlist(whole)
+        is_tried[:, _costliest(result)] = True
     can_be_true = is_tried.copy()
     if schema.is_one_vs_rest:  # a class that is never true is not part of the population
         if (entries := whole.confusion) is not None:  # which tells of the classes left out too
@@ -175,6 +189,19 @@ def _pairs_of_classes(whole: CountTable, result: Resampled) -> tuple[CountTable,
     table = GroupCounts(data, result.model.table, each).table(each, result.model.parts)
     is_possible = (can_be_true[:, y] & is_tried[:, p]).T[..., None]
     return scaled(table, _class_weights(result.model)[y]), is_possible
+
+
+def _costliest(result: Resampled) -> Codes:
+    """Return the classes of the pairs that a cost matrix prices highest and lowest."""
+    table, costs = result.model.table, result.measure._costs
+    if costs is None:
+        return np.empty(0, dtype=np.intp)
+    occurring = np.unique(result.model.counts.classes[0])
+    y, p = (side.ravel() for side in np.meshgrid(occurring, np.arange(len(table.classes))))
+    each = costs.for_schema(table.schema).of_pairs(table.classes, y, p)
+    effects = (each - np.median(each)) * _class_weights(result.model)[y]
+    extreme = [effects.argmin(), effects.argmax()]
+    return np.append(y[extreme], p[extreme])
 
 
 def _shortlist(whole: CountTable) -> Bools:

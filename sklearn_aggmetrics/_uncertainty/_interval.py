@@ -12,7 +12,7 @@ from .._evaluation._resampleable import resampleable
 from .._measures import MeasureLike, resolve
 from .._measures._averaging import Undefined, averaged_cells, is_smoothed, operator_for
 from .._measures._smoothing import pole_sides
-from .._typing import Floats
+from .._typing import Bools, Floats
 from ._added_sample import added_sample_limits
 from ._bootstrap import HUGE, Model, Resampled, bootstrap, check_settings, restore_infinite
 from ._limits import score_limits
@@ -170,7 +170,7 @@ def score_interval(
     known = np.concatenate([[estimates], values, extreme_scores(result, model.undefined)])
     low, high = limits.clip(np.fmin.reduce(known), np.fmax.reduce(known))
     limits = np.where(is_known, [np.fmin(low, wider.low), np.fmax(high, wider.high)], np.nan)
-    is_open = is_known & _is_at_pole(result)
+    is_open = is_known & is_at_pole(result)
 
     # One added sample can't stand for a whole group or image.
     draws_singly = model.population.noun == "samples" and model.table.dependence != "elementwise"
@@ -186,19 +186,19 @@ def score_interval(
     return np.where(is_open, [[[-np.inf]], [[np.inf]]], restore_infinite(limits))
 
 
-def _is_at_pole(result: Resampled) -> Any:
+def is_at_pole(result: Resampled) -> Bools:
     """Tell for each end whether a smoothed value stands for an infinite one on that side.
 
     With no false positive in the data, the true odds ratio may be as large as one likes.
     """
     model, measure, operator = result.model, result.measure, result.operator
     if operator in ("samples", "overall") or not is_smoothed(measure, model.undefined):
-        return False
+        return np.zeros((2, *result.by_segment.shape[1:]), dtype=bool)
     cells = averaged_cells(model.observed, operator)[0]
     cells = cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells
     missing = model.score(model.observed, measure, operator).undefined
     sides = np.zeros(missing.shape)
     if missing.any():
         sides[missing] = pole_sides(measure.fn, measure.sign, cells[:, missing])
-    is_at_pole = np.array([sides < 0, sides > 0])
-    return is_at_pole if operator is None else is_at_pole.any(axis=-1, keepdims=True)
+    found = np.array([sides < 0, sides > 0])
+    return found if operator is None else np.asarray(found.any(axis=-1, keepdims=True))

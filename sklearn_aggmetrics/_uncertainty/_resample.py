@@ -42,6 +42,8 @@ class Population:
     # Under ``prevalence``, if every member has one true class: the first member of each class,
     # followed by the number of members.
     strata: Codes | None = None
+    # Of groups or images: how many of their entries are together as much evidence as one sample.
+    design_effect: float = 1.0
 
     @property
     def size(self) -> Any:
@@ -127,14 +129,18 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
         keys, items = np.unique(distinct * len(levels) + ranks, return_inverse=True)
     entries = levels[keys % len(levels)], keys // len(levels), np.arange(len(keys) + 1)
     matrix = sparse.csr_array(entries, shape=(len(keys), len(first)))
+    design_effect = 1.0
     if clusters is None:
         sizes: Codes = np.bincount(items, repeats).astype(np.intp)
     else:
         sizes, contents = _distinct_clusters(
             clusters, items, repeats, repeats_clusters=groups is None
         )
+        of_distinct = [[column[first] for column in pair] for pair in signatures]
+        design_effect = max(_design_effect(sizes, contents, matrix, *own) for own in of_distinct)
         matrix = sparse.csr_array(contents @ matrix)
-    population = Population("samples" if groups is None else "groups", examples, matrix, sizes)
+    noun = "samples" if groups is None else "groups"
+    population = Population(noun, examples, matrix, sizes, design_effect=design_effect)
     _check_size(population, samples)
     if len(levels) > 1:
         copies = np.bincount(distinct, repeats).astype(np.float64)
@@ -213,6 +219,22 @@ def _distinct_clusters(
     times = repeats[first][_examples(owners)] if repeats_clusters and repeats is not None else None
     contents = sparse.csr_array((copies.astype(np.float64), (owners, held)))
     return np.bincount(members, times).astype(np.intp), contents[examples]
+
+
+def _design_effect(sizes: Codes, contents: Any, items: Any, true: Array, predicted: Array) -> float:
+    """Return how many times more the errors vary between clusters than independent ones would.
+
+    With no error to go by, or nothing else, take how much the truth varies.
+    """
+    copies = sizes @ contents
+    totals = copies @ items
+    for marks in (true != predicted, true == true[totals.argmax()]):
+        if marks.any() and not marks.all():
+            deviations = items @ (marks - totals @ marks / totals.sum())
+            deviations /= np.abs(deviations).max() or 1.0  # or tiny weights would underflow
+            independent = copies @ deviations**2
+            return max(float(sizes @ (contents @ deviations) ** 2 / (independent or 1.0)), 1.0)
+    return 1.0
 
 
 def read_groups(given: Any, samples: Samples) -> Codes:

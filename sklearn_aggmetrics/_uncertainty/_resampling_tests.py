@@ -12,10 +12,10 @@ from scipy.special import ndtri
 
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures._averaging import Undefined
-from .._typing import Floats
+from .._typing import Bools, Floats
 from ._bootstrap import HUGE, Model, Pair, Resampled, bootstrap, check_size, unshared_classes
 from ._contrasts import Contrast, Target, against_all, paired_differences
-from ._interval import score_interval
+from ._interval import is_at_pole, score_interval
 from ._limits import NO_DIFFERENCE, Difference, difference_limits, unpaired_error
 from ._members import LabelCells, Members, members_of, members_of_label
 from ._permutation import NOT_NEEDED, Deals, Permuted, Swaps, permutation_tests, with_permutations
@@ -51,6 +51,7 @@ class _ResamplingTest(ABC):
         self._seed = int(settings.rng.integers(2**32))
         self._cells = [LabelCells(model) for model in models]
         self._spans: dict[tuple[int, int], Floats] = {}
+        self._errors: dict[tuple[int, int], Floats] = {}
         self._reliability = Reliability(settings.n_resamples, settings.alpha, settings.undefined)
         self._reliability.check_size(min(models, key=lambda m: m.population.effective_size))
 
@@ -102,6 +103,41 @@ class _ResamplingTest(ABC):
             return found
         return found._replace(low=max(found.low, -most), high=min(found.high, most))
 
+    def _by_intervals(self, contrast: Contrast, differences: Floats) -> Difference:
+        """Test a difference as if the two scores were independent, by the interval of each."""
+        target, models = contrast.target, (contrast.better, contrast.worse)
+        better, worse = (
+            self._errors_of(target.pair, k)[:, self._column(target, k)] for k in models
+        )
+        if np.isnan([better, worse]).any():
+            return NO_DIFFERENCE._replace(difference=contrast.gap)
+        sizes = [self._models[k].population.effective_size for k in models]
+        error, size = unpaired_error([better[2], worse[2]], sizes)
+        least = (max(error, math.hypot(better[side], worse[1 - side])) for side in (0, 1))
+        return difference_limits(contrast.gap, differences, self._settings.alpha, size, *least)
+
+    def _errors_of(self, pair: int, model: int) -> Floats:
+        """Return a score's errors towards worse and towards better, and the bootstrap's error.
+
+        The first two come from its 95% interval, since the resamples of a perfect score don't
+        vary. All are NaN for a single undefined value: its fallback value is no evidence.
+        """
+        if (pair, model) not in self._errors:
+            result = self._resampled[pair][model]
+            whole = result.model.score(result.model.table, result.measure, result.operator)
+            scores = np.atleast_1d(whole.value).clip(-HUGE, HUGE)
+            rng = self._settings.rng
+            ends = score_interval(result, scores[None], 0.05, rng, self._reliability)[:, 0]
+            widths = np.abs(np.clip(ends, -HUGE, HUGE) - scores)[:: result.measure.sign]
+            values = result.values.reshape(len(result.values), -1)
+            spread = np.where(np.isnan(values), scores, values).std(axis=0, ddof=1)
+            errors = np.vstack([widths * _SHARE_OF_INTERVAL / ndtri(0.975), spread])
+            is_single = result.operator not in ("macro", "weighted", "samples")
+            if is_single and self._settings.undefined not in ("smooth", "smooth_warn"):
+                errors[:, whole.undefined] = np.nan
+            self._errors[pair, model] = errors
+        return self._errors[pair, model]
+
     def _span(self, target: Target, model: int) -> float:
         if (key := (target.pair, model)) not in self._spans:
             extremes = extreme_scores(self._resampled[target.pair][model], "exclude")
@@ -151,7 +187,16 @@ class PairedTest(_ResamplingTest):
             self._reliability.check_unshared_classes(models[0], unshared)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
+        target = contrast.target
+        for k in (contrast.better, contrast.worse):
+            # Every resample is at the pole too, so their spread says nothing.
+            if self._poles[target.pair][k][self._column(target, k)]:
+                return self._by_intervals(contrast, differences)
         return difference_limits(contrast.gap, differences, self._settings.alpha, self._size)
+
+    @cached_property
+    def _poles(self) -> list[list[Bools]]:
+        return [[np.logical_or(*is_at_pole(own))[0] for own in row] for row in self._resampled]
 
     @cached_property
     def _size(self) -> float:
@@ -202,44 +247,12 @@ class UnpairedTest(_ResamplingTest):
         ]
         resampled = [[own for [own] in results] for results in zip(*each, strict=True)]
         super().__init__(models, resampled, names, settings)
-        self._sizes = [model.population.effective_size for model in models]
-        self._errors: dict[tuple[int, int], Floats] = {}
         self._unshared = unshared_classes(list(matrices.values()))
         if _has_average(pairs):
             self._reliability.check_unshared_classes(models[0], self._unshared, paired=False)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
-        target, models = contrast.target, (contrast.better, contrast.worse)
-        better, worse = (
-            self._errors_of(target.pair, k)[:, self._column(target, k)] for k in models
-        )
-        if np.isnan([better, worse]).any():
-            return NO_DIFFERENCE._replace(difference=contrast.gap)
-        error, size = unpaired_error([better[2], worse[2]], [self._sizes[k] for k in models])
-        least = (max(error, math.hypot(better[side], worse[1 - side])) for side in (0, 1))
-        return difference_limits(contrast.gap, differences, self._settings.alpha, size, *least)
-
-    def _errors_of(self, pair: int, model: int) -> Floats:
-        """Return a score's errors towards worse and towards better, and the bootstrap's error.
-
-        The first two come from its 95% interval, since the resamples of a perfect score don't
-        vary. All are NaN for a single undefined value: its fallback value is no evidence.
-        """
-        if (pair, model) not in self._errors:
-            result = self._resampled[pair][model]
-            whole = result.model.score(result.model.table, result.measure, result.operator)
-            scores = np.atleast_1d(whole.value).clip(-HUGE, HUGE)
-            rng = self._settings.rng
-            ends = score_interval(result, scores[None], 0.05, rng, self._reliability)[:, 0]
-            widths = np.abs(np.clip(ends, -HUGE, HUGE) - scores)[:: result.measure.sign]
-            values = result.values.reshape(len(result.values), -1)
-            spread = np.where(np.isnan(values), scores, values).std(axis=0, ddof=1)
-            errors = np.vstack([widths * _SHARE_OF_INTERVAL / ndtri(0.975), spread])
-            is_single = result.operator not in ("macro", "weighted", "samples")
-            if is_single and self._settings.undefined not in ("smooth", "smooth_warn"):
-                errors[:, whole.undefined] = np.nan
-            self._errors[pair, model] = errors
-        return self._errors[pair, model]
+        return self._by_intervals(contrast, differences)
 
     def _permutations(self, a: int, b: int, label: Any, pairs: Sequence[Pair]) -> Deals:
         sides: list[Members]

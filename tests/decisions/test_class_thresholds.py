@@ -258,3 +258,28 @@ def test_class_thresholds_never_lose_to_a_constant():
     with pytest.warns(agg.MeasureWarning, match="always predicting one class"):
         best = agg.best_threshold(y, proba, own)
     assert best.score == pytest.approx(2 / 3)
+
+
+def calibrated_long_tail(n_samples, seed):
+    rng, prior = np.random.default_rng(seed), np.array([0.6, 0.25, 0.1, 0.05])
+    y = rng.choice(4, n_samples, p=prior)
+    odds = prior * np.exp(1.5 * (rng.normal(size=(n_samples, 4)) + 1.5 * np.eye(4)[y]))
+    return y, odds / odds.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_that_balance_the_classes_do_not_change_the_best_macro_recall(seed):
+    y, proba = calibrated_long_tail(600, seed)
+    plain, weighted = (
+        agg.best_threshold(y, proba, "recall", "macro", sample_weight=weights).score
+        for weights in (None, 1 / np.bincount(y)[y])
+    )
+    assert weighted == pytest.approx(plain, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 73])
+def test_the_names_of_the_classes_do_not_change_their_thresholds(seed):
+    y, proba = calibrated_long_tail(600, seed)
+    expected = agg.best_threshold(y, proba, "f1", "macro").threshold.to_numpy()
+    renamed = agg.best_threshold(3 - y, proba[:, ::-1], "f1", "macro").threshold.to_numpy()
+    assert renamed[::-1] == pytest.approx(expected)

@@ -321,7 +321,7 @@ def test_a_bound_that_may_pass_by_luck_is_refused_or_warned_of():
         except agg.exceptions.NoFeasibleThresholdError:
             outcomes.append("refused")
         except agg.MeasureWarning as warning:  # the tests turn warnings into errors
-            outcomes.append("confidence_level=0.995" in str(warning) and "warned")
+            outcomes.append("may pass by luck" in str(warning) and "warned")
     assert outcomes.count("silent") <= 5 <= outcomes.count("warned")
 
 

@@ -160,6 +160,8 @@ def test_packed_booleans_are_read_from_any_offset(start, n_samples):
 def test_float32_scores_beside_float64_ones_reach_their_threshold(frame):
     scores = frame({"0": np.float32([0.7, 0.7]), "1": [0.7, 0.2]})
     assert agg.score([[1, 1], [1, 0]], scores, "recall", "micro", threshold=0.7) == 1
+    scores = frame({"0": np.float32([0.3, 0.2]), "1": [0.1, 0.9]})
+    assert agg.score([[1, 0], [0, 1]], scores, "f1", "micro", threshold=np.float32(0.3)) == 1
 
 
 def test_float32_scores_in_a_categorical_reach_their_threshold():

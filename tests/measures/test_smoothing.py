@@ -284,3 +284,13 @@ def test_a_function_of_the_matrix_is_told_of_an_empty_row():
     with pytest.warns(UndefinedMetricWarning, match="no sample is of the class 2.*numpy.nanmin"):
         assert np.isnan(agg.score(y, p, plain, undefined="smooth_warn"))
     assert agg.score(y, p, skipping, undefined="smooth_warn") == 0.5
+
+
+@pytest.mark.parametrize("formula", [odds, lambda tp, fp, fn, tn: tp / (tp + fn) * (fp + tn) / fp])
+def test_under_a_budget_of_alerts_the_perfect_model_is_the_best(formula):
+    measure = agg.make_measure(
+        lambda tp, fp, fn, tn: formula(tp, fp, fn, tn) if tp + fp <= 10 else np.nan,
+        greater_is_better=True,
+    )
+    values = [smoothed(measure, tp, 0, 10 - tp, 90) for tp in range(5, 11)]
+    assert (np.diff(values) > 0).all()

@@ -123,7 +123,13 @@ def test_weighted_undoes_the_costs_of_an_f_measure():
 
 @pytest.mark.parametrize(
     ("name", "operator"),
-    [("lift", "micro"), ("lift", "samples"), ("specificity", "macro"), ("fpr", "micro")],
+    [
+        ("lift", "micro"),
+        ("lift", "samples"),
+        ("specificity", "macro"),
+        ("fpr", "micro"),
+        (lambda fp, fn: fp + fn, "macro"),
+    ],
 )
 def test_a_scorer_warns_where_predicting_an_absent_class_can_pay(name, operator):
     y = np.repeat([0, 1, 2], 10)

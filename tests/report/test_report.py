@@ -362,3 +362,16 @@ def test_a_pos_label_among_many_classes_is_not_ignored_in_silence():
 def test_keys_that_look_alike(hold, other):
     with pytest.warns(MeasureWarning, match="look alike, but are different segments"):
         agg.evaluate([1, 1, 1], [1, 0, 1], "recall", by=hold(["south", other, "north"]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+def test_an_infinite_end_is_drawn_to_the_edge_of_the_axes():
+    y = np.repeat([1, 0], [50, 200])
+    a, b = (np.repeat([1, 0, 1, 0], [30, 20, fp, 200 - fp]) for fp in (0, 10))
+    options = {"confidence_level": 0.95, "undefined": "smooth", "random_state": 0}
+    report = agg.evaluate([*y, *y], [*a, *b], "dor", by=np.repeat(["a", "b"], 250), **options)
+    models = {"a": agg.IndicatorMatrix(y, a), "b": agg.IndicatorMatrix(y, b)}
+    for result in (report, agg.compare(models, ["dor"], ["binary"], **options)):
+        ax = result.plot()
+        ends = np.array(ax.collections[0].get_segments())[..., 0]
+        assert ends.max() == ax.get_xlim()[1] or ends.min() == ax.get_xlim()[0]

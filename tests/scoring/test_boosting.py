@@ -276,6 +276,11 @@ def test_lightgbm_numbers_the_classes_in_sorted_order():
         ({"operator": "macro"}, np.tile([0.6, 0.3, 0.1], (4, 1)), "predicted one class"),
         ({}, np.full(4, 0.2), "predicted one class"),
         (
+            {"operator": "macro", "threshold": [2, 1, 1]},
+            np.tile([0.7, 0.2, 0.1], (4, 1)),
+            "one class",
+        ),
+        (
             {"threshold": 0.5, "at_least": {"recall": 0.9}},
             np.array([0.1, 0.2, 0.3, 0.7]),
             "broken a constraint",

@@ -351,3 +351,37 @@ def test_a_smoothed_pole_has_an_interval_with_an_open_end():
     assert interval(binary(20, 30, 0, 270), "dor", "macro", **options).high == np.inf
     assert np.isfinite(interval(binary(160, 1, 40, 19), "lr_plus", **options).high)
     assert ends(interval(binary(0, 0, 40, 60), "precision", **options)) == approx([0, 1], abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+@pytest.mark.parametrize("operator", ["binary", "macro"])
+@pytest.mark.parametrize("cells", [(20, 0, 0, 300), (39, 5, 1, 200)])
+def test_copies_of_a_sample_in_its_group_or_image_add_no_evidence(cells, operator):
+    y, p = np.repeat([1, 0, 1, 0], cells), np.repeat([1, 1, 0, 0], cells)
+    options = {"measure": "recall", "operator": operator, "n_resamples": 8000}
+    expected = approx(ends(interval(binary(*cells), **options)), abs=0.012)
+    copied = agg.IndicatorMatrix(y.repeat(50), p.repeat(50))
+    assert ends(interval(copied, groups=np.arange(len(y)).repeat(50), **options)) == expected
+    images = agg.IndicatorMatrix(*(np.tile(side, (50, 1)).T for side in (y, p)), elementwise=True)
+    assert ends(interval(images, **options)) == expected
+
+
+@pytest.mark.parametrize("n_classes", [8, 9, 30])
+def test_the_costliest_error_counts_although_the_data_lacks_it(n_classes):
+    y = np.arange(n_classes).repeat(100)
+    p, costs = np.where(np.arange(len(y)) % 10, y, (y + 1) % n_classes), 1 - np.eye(n_classes)
+    costs[4, 6] = 500
+    most_often = stats.binomtest(0, len(y)).proportion_ci().high
+    found = interval(agg.IndicatorMatrix(y, p), agg.cost_measure(costs))
+    assert found.high == approx(0.1 + 500 * most_often, rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+def test_a_paired_difference_at_a_pole_is_no_surer_than_its_score():
+    y, models = np.repeat([1, 0], [50, 200]), {}
+    for name, (tp, fp) in {"a": (40, 0), "b": (25, 40)}.items():
+        models[name] = agg.IndicatorMatrix(y, np.repeat([1, 0, 1, 0], [tp, 50 - tp, fp, 200 - fp]))
+    found = agg.compare(models, ["lr_plus"], ["binary"], undefined="smooth", random_state=0)
+    low, high = found.verdicts[["low", "high"]].to_numpy().ravel()
+    assert 0 < low < 80
+    assert high == np.inf
