@@ -39,7 +39,8 @@ def count_input(y_true: Any, y_pred: Any, keywords: dict[str, Any], parts: Parts
         return count_dask(y_true, y_pred, keywords, parts)
     y_true, y_pred, keywords = grouped(y_true, y_pred, keywords)
     data = read_data(y_true, y_pred, **keywords)
-    table = count(data)
+    is_top_k = keywords.get("top_k") is not None  # its messages depend on the form of the truth
+    table = count_noted(data, y_true, y_pred, keywords) if is_top_k else count(data)
     if parts:
         note_order(table, y_true, y_pred, keywords)
         add_parts(data, table, parts)

@@ -81,7 +81,9 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
         )
     weights = data.samples.weights
     assert weights is not None
-    if table.dependence in (None, "elementwise"):
+    n_samples, total, lightest = table.weights
+    is_unweighted = lightest == 1 and total == n_samples and not (weights % 1).any()
+    if table.dependence is None or (table.dependence == "elementwise" and is_unweighted):
         data.samples = _repeated(weights)
     true = Coded(data.y, table.classes)
     data.samples = with_prevalence(data.samples, true, prevalence, table.pos_label)

@@ -27,7 +27,8 @@ _WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_]+(?=[^\W\d_])")
 ONE_SPELLING = (
-    ".str.normalize('NFKC').str.replace('[ _]+', ' ', regex=True).str.strip().str.lower()"
+    ".str.normalize('NFKC').str.replace('[ _\\t\\ufeff\\u200b]+', ' ', regex=True).str.strip()"
+    ".str.casefold()"
 )
 _FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
@@ -67,6 +68,13 @@ def warn_of_mistakes(
         or _columns_in_sorted_order(table, y_true, y_pred, data)
     )
     if message:
+        warn(message, MeasureWarning)
+
+
+def warn_if_spelled_apart(total: CountTable, *parts: CountTable) -> None:
+    """Warn of labels that look alike, which no part of a sum had together."""
+    is_new = all(len(part.labels) < len(total.labels) for part in parts)
+    if is_new and (message := _alike_labels(total)) and not any(map(_alike_labels, parts)):
         warn(message, MeasureWarning)
 
 

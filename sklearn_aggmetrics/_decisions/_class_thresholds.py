@@ -129,14 +129,17 @@ class _Problem:
         schema, true, probabilities, columns, _ = data.multiclass
         samples, schema = data.scores.samples, replace(schema, order=data.outline.schema.order)
         optional = np.bincount(true, minlength=len(schema.classes))[: len(schema.labels)] == 0
-        sizes = np.bincount(true, samples.weights, len(schema.classes))
+        weights = np.ones(len(true)) if samples.weights is None else samples.weights
+        keys = np.zeros((2, len(schema.classes)))  # equal sizes go by the mean probability
+        keys[0, columns] = probabilities.T @ weights
+        keys[1] = np.bincount(true, weights, len(schema.classes))
         problem = cls(
             true,
             probabilities,
-            np.ones(len(true)) if samples.weights is None else samples.weights,
+            weights,
             np.ones(len(true), dtype=np.intp) if samples.repeats is None else samples.repeats,
             columns,
-            (-sizes / sizes.sum()).round(10).argsort(kind="stable").argsort(),
+            np.lexsort((-keys / weights.sum()).round(10)).argsort(),
             replace(data.outline, schema=schema),
             optional & (not data.has_labels),
             objective,

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._counting._batched import scaled
 from .._counting._confusion import known_confusion
-from .._counting._mistakes import alike_spellings
+from .._counting._mistakes import ONE_SPELLING, alike_spellings
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
 from .._measures._table_value import NO_TRUE_LABEL, ignores_predictions_without_labels
@@ -50,7 +50,7 @@ def near_duplicate_labels(case: Case) -> Finding | None:
     message = (
         f"The labels {listing(groups[0])} differ only by case, spaces, encoding or zeros, "
         f"and are scored as different labels.{more} If they are one, clean both sides, as with "
-        ".str.normalize('NFKC').str.strip().str.lower()."
+        f"{ONE_SPELLING}."
     )
     return Finding("near_duplicate_labels", "warning", message, {"groups": groups})
 

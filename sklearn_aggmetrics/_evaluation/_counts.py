@@ -18,7 +18,7 @@ from .._counting import (
 )
 from .._counting._as_samples import reweighted
 from .._counting._from_counts import table_of_cells, table_of_matrix
-from .._counting._mistakes import warn_if_top_k
+from .._counting._mistakes import warn_if_spelled_apart, warn_if_top_k
 from .._measures._averaging import AVERAGES
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
@@ -252,7 +252,9 @@ class Counts(Evaluation):
                     "its own class weights, so the sum would differ from one pass. Count without "
                     "prevalence, add, and then call total.with_prevalence(...)."
                 )
-            return self._of(merge(self._stored, other._stored))
+            total = merge(*tables)
+            warn_if_spelled_apart(total, *tables)
+            return self._of(total)
         return self if type(other) is int and other == 0 else NotImplemented  # sum starts at 0
 
     def __radd__(self, other: int) -> Self:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._compat import is_dask
-from .._typing import Array, Codes, Floats, Labels
+from .._typing import Array, Bools, Codes, Floats, Labels
 from ..exceptions import listing
 from ._codes import factorize
 from ._containers import as_numbers, dense, read
@@ -69,6 +69,12 @@ class CostMatrix(NamedTuple):
     def rows_of(self, classes: Labels) -> Codes:
         """Find the row of each class."""
         return self._find("rows", classes, np.arange(len(classes)))
+
+    def has_columns(self, classes: Labels) -> Bools:
+        """Tell which of these classes or actions can be predicted."""
+        columns = self._spelled_like(classes).columns
+        assert columns is not None
+        return positions(columns, classes) >= 0
 
     def of_pairs(self, classes: Labels, true: Codes, predicted: Codes) -> Floats:
         """Look up the cost of each pair of positions in ``classes``."""

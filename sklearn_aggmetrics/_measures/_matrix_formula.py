@@ -156,6 +156,11 @@ def refuse_unless_single_label(table: CountTable) -> None:
             "A measure of the whole confusion matrix needs hard labels, but the data is soft. "
             "Leave out tnorm. For expected values, use IndicatorMatrix.accuracy() or .cost()."
         )
+    if table.dependence == "top k":
+        raise ValueError(
+            "A measure of the whole confusion matrix needs one predicted class for each sample, "
+            "but top_k predicts several. For the top-k accuracy, use 'recall' under 'micro'."
+        )
     if table.task == "multilabel":
         raise ValueError(
             "A measure of the whole confusion matrix needs one class for each sample, but the "

@@ -40,17 +40,22 @@ def table_value(
             warn_undefined([note])
         else:
             notes.append(note)
-    if operator == "overall" and (message := describe_pooled_subsets(table, measure)):
+    if operator == "overall" and (message := describe_subsets(table, measure)):
         warn(message, MeasureWarning)
     if operator is None:
         return pd.Series(value, index=table.schema.index, name=measure.name)
     return float(value)
 
 
-def describe_pooled_subsets(table: CountTable, measure: Scorable) -> str | None:
-    """Say that the subset accuracy of elementwise data is not that of whole samples."""
-    if (table.dependence, measure.name) != ("elementwise", "subset_accuracy"):
+def describe_subsets(table: CountTable, measure: Scorable) -> str | None:
+    """Say that the subset accuracy of this data is not what it seems."""
+    if measure.name != "subset_accuracy" or table.dependence not in ("elementwise", "top k"):
         return None
+    if table.dependence == "top k":
+        return (
+            "With top_k, several classes are predicted and only one is true, so subset_accuracy "
+            "is 0 for every model. For the top-k accuracy, use 'recall' under 'micro'."
+        )
     return (
         "With elementwise=True each entry is a prediction of its own, so subset_accuracy is the "
         "plain accuracy. For the share of samples that are wholly right, use "

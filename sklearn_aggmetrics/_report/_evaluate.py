@@ -10,7 +10,7 @@ from .._counting._segmented import Segmented, count_segmented
 from .._evaluation._arguments import Item
 from .._input._segments import key_columns, typed_frame
 from .._measures._averaging import Undefined, check_undefined
-from .._measures._table_value import describe_pooled_subsets
+from .._measures._table_value import describe_subsets
 from .._measures._unequal_costs import describe_cancelled_costs
 from .._progress import check_verbose, progress
 from .._uncertainty._bootstrap import check_settings
@@ -142,7 +142,7 @@ def evaluate(
         describe_cancelled_costs(whole, measure, "macro", takes_operator=False)
         for measure in unasked[:8]
     ]
-    notes += [describe_pooled_subsets(whole, item.measure) for item in items]
+    notes += [describe_subsets(whole, item.measure) for item in items]
     if not per_label and (unasked or not asked):
         notes.append(_notes.describe_unused_pos_label(whole))
     if confidence_level is not None and rng is not None:

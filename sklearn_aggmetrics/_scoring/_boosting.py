@@ -247,12 +247,15 @@ class _BoostingMetric:
         threshold = data.get("threshold", 0.5)
         if "top_k" in data or isinstance(threshold, str):
             return False
-        if not isinstance(threshold, Real):
-            if "labels" in data or scores.ndim < 2:  # the thresholds may be for other columns
-                return False
-            threshold = read_threshold(threshold, self._named(np.arange(scores.shape[1])))
+        if scores.shape[1:] == (2,) and not is_multilabel:
+            scores = scores[:, 1]
         if scores.ndim == 2 and not is_multilabel:
-            predicted = (scores / threshold).argmax(axis=1)
+            if "labels" in data and "threshold" in data:  # they may be in another order
+                return False
+            classes = self._named(np.arange(scores.shape[1]))
+            predicted = (scores / read_threshold(threshold, classes)).argmax(axis=1)
+        elif not isinstance(threshold, Real):
+            return False
         elif not self._score.needs_scores and not (scores % 1).any():
             predicted = scores  # they are classes
         else:

@@ -78,13 +78,20 @@ def publish(added: list[Measure], removed: list[Measure]) -> None:
         except BaseException:  # such as Ctrl-C, which must not leave half a registration
             _registry.restore(measures)
             set_scoring_strings(before)
+            _tell_child_processes()
             raise
 
 
 def publish_at_import() -> None:
-    if multiprocessing.parent_process() is not None:
+    if _is_child_process():
         _registry.withhold(os.environ.get(_TAKEN_VARIABLE, "").split())
     publish([], [])
+
+
+def _is_child_process() -> bool:
+    # A spawned child has no parent yet while it imports the main script, and so this package.
+    is_starting = getattr(multiprocessing.current_process(), "_inheriting", False)
+    return is_starting or multiprocessing.parent_process() is not None
 
 
 def _all_scorers() -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _all_scorers() -> dict[str, Any]:
 
 
 def _tell_child_processes() -> None:
-    if multiprocessing.parent_process() is None:
+    if not _is_child_process():
         taken = [name for m in _registry.registered() if not m.builtin for name in displaced_by(m)]
         if taken:
             os.environ[_TAKEN_VARIABLE] = " ".join(taken)
@@ -121,7 +128,7 @@ def publish_if_free(measure: Measure) -> None:
             return
     owner = _registry.find(measure.name)
     # A worker loads what each job needs, and that may well be another definition.
-    if owner and not same_meaning(owner, measure) and multiprocessing.parent_process() is None:
+    if owner and not same_meaning(owner, measure) and not _is_child_process():
         warn(
             f"The measure {brief(measure.name)} that was just loaded differs from the one "
             "registered under that name. The loaded scorer keeps its own formula, but its scoring "

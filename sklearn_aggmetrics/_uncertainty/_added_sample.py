@@ -6,25 +6,20 @@ the other. For a share such as recall, this is the interval of Clopper and Pears
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._counting import CountTable, SampleCells, count
+from .._counting import CountTable
 from .._counting._batched import added, reshaped, scaled
-from .._counting._by_group import GroupCounts
-from .._counting._confusion import sum_by
-from .._input import Ordinal, Samples, Schema, SingleLabel
+from .._input import Schema
 from .._input._labels import NO_LABELS
 from .._measures._averaging import is_smoothed
-from .._typing import Bools, Cells, Codes, Floats
-from ._bootstrap import HUGE, Model, Resampled
+from .._typing import Bools, Codes, Floats
+from ._bootstrap import HUGE, Resampled
+from ._candidate_samples import candidate_samples
 
 _NEGLIGIBLE = 0.025  # an effect of one sample below this share of the interval is left out
-_RAREST = 3
-_MOST_CLASSES = 8  # up to here every pair of classes is tried as the added sample
-_MOST_SAMPLES = 50
 
 
 class AddedSample(NamedTuple):
@@ -61,7 +56,7 @@ def added_sample_limits(
 
     strata = model.population.strata
     whole = view(reshaped(model.observed, (1, len(sizes))))
-    candidates, is_possible = _candidates(whole, result, _sample_weights(model, result.operator))
+    candidates, is_possible = candidate_samples(whole, result)
     with_each = added(whole, reshaped(candidates, (candidates.cells.shape[1], 1)))
     effects = score(restored(scaled(with_each, size / (size + 1)))) - score(whole)
     if by_label and not is_smoothed(result.measure, model.undefined):
@@ -96,122 +91,6 @@ def added_sample_limits(
 
 
 _ONE_LABEL = Schema("multilabel", np.zeros(1, dtype=np.int64), NO_LABELS)
-
-
-def _sample_weights(model: Model, operator: str | None) -> Cells:
-    """Return the weight of an added sample in each cell of each label: shape (4, 1, n_labels).
-
-    It is the mean weight of the label's positives or of its negatives. With the mean of all the
-    samples, one missed positive might weigh next to nothing, or as much as all the others.
-    Where errors come in groups, it stands for as many entries as err together.
-    """
-    table, copies = model.table, model.population.unweighted
-    weights = np.full(table.cells.shape, table.weights.typical)
-    if copies is not None:
-        plain = count(replace(model.counts.data, samples=Samples(len(copies), copies, None)))
-        totals, sizes = (c + c[[2, 3, 0, 1]] for c in (table.cells, plain.cells))
-        np.divide(totals, sizes, out=weights, where=sizes > 0)
-    if (factor := model.population.design_effect) > 1:
-        holders = model.support[[0, 1, 0, 1], 0]
-        weights = _of_cluster(weights, factor, table.cells + table.cells[[2, 3, 0, 1]], holders)
-    if operator == "binary":
-        labels = table.labels.tolist()  # of data with one class, the positive one may be absent
-        weights = weights[:, [labels.index(table.schema.positive) if len(labels) > 1 else 0]]
-    return weights[:, None]
-
-
-def _class_weights(model: Model) -> Floats:
-    """Return the weight of an added sample of each class, which is the mean of that class."""
-    population, size = model.population, len(model.table.classes)
-    weights = np.full(size, model.table.weights.typical)
-    if population.unweighted is None and population.design_effect == 1:
-        return weights
-    true = model.counts.classes[0]
-    ones = np.ones(len(true)), true, np.arange(len(true) + 1)
-    of_class = sparse.csr_array(ones, shape=(len(true), size))
-    held = population.weights @ of_class
-    totals = population.sizes @ held
-    if population.unweighted is not None:
-        sizes = population.unweighted @ of_class
-        np.divide(totals, sizes, out=weights, where=sizes > 0)
-    return _of_cluster(weights, population.design_effect, totals, population.sizes @ (held > 0))
-
-
-def _of_cluster(weights: Floats, factor: float, totals: Floats, n_holders: Floats) -> Floats:
-    """Scale the weights of entries, but not past what a group with that class has of it."""
-    return np.maximum(weights, np.minimum(weights * factor, totals / np.maximum(n_holders, 1)))
-
-
-def _candidates(whole: CountTable, result: Resampled, weights: Cells) -> tuple[CountTable, Any]:
-    """Return a batch of tables of one sample each, among which the extreme ones will be.
-
-    Also return whether each can occur in each segment.
-    """
-    n_labels, blank = whole.cells.shape[-1], replace(whole, samples=None, confusion=None)
-    if result.operator in ("binary", None):  # each label may take its own cell
-        return replace(blank, cells=np.eye(4)[:, :, None] * weights), True
-    if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
-        return _pairs_of_classes(whole, result)
-    if whole.samples is not None and result.operator in ("samples", "overall"):
-        common = np.argsort(-whole.samples.weights[0].sum(axis=0))[:_MOST_SAMPLES]
-        tp, fp, fn, tn = whole.samples.cells[:, common]
-        vectors = np.hstack(
-            [[tp + fn, 0 * fp, 0 * fn, fp + tn], [0 * tp, fp + tn, tp + fn, 0 * tn]]
-        )
-        cells = np.zeros((4, vectors.shape[1], n_labels))
-        each = np.eye(vectors.shape[1]) * whole.weights.typical
-        return replace(blank, cells=cells, samples=SampleCells(vectors, each)), True
-    # A sample that is wrong in every label at once would widen ordinary intervals.
-    labels = np.flatnonzero(_shortlist(whole).any(axis=0))
-    cells = np.zeros((4, 4, len(labels), n_labels))
-    cells[:, :, np.arange(len(labels)), labels] = np.eye(4)[:, :, None]
-    return replace(blank, cells=cells.reshape(4, -1, n_labels) * weights), True
-
-
-def _pairs_of_classes(whole: CountTable, result: Resampled) -> tuple[CountTable, Bools]:
-    classes, schema = np.arange(len(whole.classes)), whole.schema
-    is_tried = np.ones((whole.cells.shape[2], len(classes)), dtype=bool)  # in each segment
-    if len(classes) > _MOST_CLASSES:
-        is_tried[:, 1:-1] = False
-        is_tried[:, : len(whole.labels)] |= _shortlist(whole)
-        is_tried[:, _costliest(result)] = True
-    can_be_true = is_tried.copy()
-    if schema.is_one_vs_rest:  # a class that is never true is not part of the population
-        if (entries := whole.confusion) is not None:  # which tells of the classes left out too
-            can_be_true &= sum_by(entries.weights[0], entries.true, len(classes)) > 0
-        else:
-            can_be_true[:, : len(whole.labels)] &= whole.cells[0, 0] + whole.cells[2, 0] > 0
-    pairs = np.meshgrid(classes[can_be_true.any(axis=0)], classes[is_tried.any(axis=0)])
-    y, p = (side.ravel() for side in pairs)
-    kind = Ordinal if whole.task == "ordinal" else SingleLabel
-    data = kind(Samples(len(y), None, None), y, p, whole.classes, whole.labels, None, whole.task)
-    each = sparse.csr_array(sparse.identity(len(y)))
-    table = GroupCounts(data, result.model.table, each).table(each, result.model.parts)
-    is_possible = (can_be_true[:, y] & is_tried[:, p]).T[..., None]
-    return scaled(table, _class_weights(result.model)[y]), is_possible
-
-
-def _costliest(result: Resampled) -> Codes:
-    """Return the classes of the pairs that a cost matrix prices highest and lowest."""
-    table, costs = result.model.table, result.measure._costs
-    if costs is None:
-        return np.empty(0, dtype=np.intp)
-    occurring = np.unique(result.model.counts.classes[0])
-    y, p = (side.ravel() for side in np.meshgrid(occurring, np.arange(len(table.classes))))
-    each = costs.for_schema(table.schema).of_pairs(table.classes, y, p)
-    effects = (each - np.median(each)) * _class_weights(result.model)[y]
-    extreme = [effects.argmin(), effects.argmax()]
-    return np.append(y[extreme], p[extreme])
-
-
-def _shortlist(whole: CountTable) -> Bools:
-    """Mark in each segment the labels that one sample affects most, and the most common one."""
-    tp, fp, fn, tn = whole.cells[:, 0]
-    sizes = np.array([tp + fn, tp + fp, fp + tn])
-    rarest = np.where(sizes > 0, sizes, np.inf).argsort(kind="stable")[..., :_RAREST]
-    marks, segments = np.zeros(tp.shape, dtype=bool), np.arange(len(tp))
-    marks[segments[:, None], rarest] = marks[segments, sizes[0].argmax(axis=1)] = True
-    return marks
 
 
 def _chosen(candidates: CountTable, at: Codes) -> CountTable:

@@ -20,6 +20,7 @@ from .._input._hashing import hash_sums, hashed
 from .._input._samples import check_length
 from .._typing import Array, Codes, Floats
 from ..exceptions import brief
+from ._design_effect import design_effects
 from ._draws import sampler, type_of_counts
 from ._weighted_counts import WeightedCounts
 
@@ -37,13 +38,12 @@ class Population:
     # The number of copies of each member. Segments that have the same members, and are resampled
     # side by side, have a row each.
     sizes: Codes
-    # If the samples differ in weight: how many copies the data has of each distinct sample.
+    # With unequal weights or with groups: how many copies the data has of each distinct sample.
     unweighted: Floats | None = None
     # Under ``prevalence``, if every member has one true class: the first member of each class,
     # followed by the number of members.
     strata: Codes | None = None
-    # Of groups or images: how many of their entries are together as much evidence as one sample.
-    design_effect: float = 1.0
+    design_effects: Floats | None = None  # of groups or images, for each distinct sample
 
     @property
     def size(self) -> Any:
@@ -129,7 +129,7 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
         keys, items = np.unique(distinct * len(levels) + ranks, return_inverse=True)
     entries = levels[keys % len(levels)], keys // len(levels), np.arange(len(keys) + 1)
     matrix = sparse.csr_array(entries, shape=(len(keys), len(first)))
-    design_effect = 1.0
+    effects = None
     if clusters is None:
         sizes: Codes = np.bincount(items, repeats).astype(np.intp)
     else:
@@ -137,12 +137,12 @@ def find_population(models: Sequence[Data], groups: Any) -> Population:
             clusters, items, repeats, repeats_clusters=groups is None
         )
         of_distinct = [[column[first] for column in pair] for pair in signatures]
-        design_effect = max(_design_effect(sizes, contents, matrix, *own) for own in of_distinct)
+        effects = np.max([design_effects(sizes, contents, matrix, *own) for own in of_distinct], 0)
         matrix = sparse.csr_array(contents @ matrix)
     noun = "samples" if groups is None else "groups"
-    population = Population(noun, examples, matrix, sizes, design_effect=design_effect)
+    population = Population(noun, examples, matrix, sizes, design_effects=effects)
     _check_size(population, samples)
-    if len(levels) > 1:
+    if len(levels) > 1 or clusters is not None:
         copies = np.bincount(distinct, repeats).astype(np.float64)
         population = replace(population, unweighted=copies)
     if samples.prevalence is None or clusters is not None:
@@ -219,22 +219,6 @@ def _distinct_clusters(
     times = repeats[first][_examples(owners)] if repeats_clusters and repeats is not None else None
     contents = sparse.csr_array((copies.astype(np.float64), (owners, held)))
     return np.bincount(members, times).astype(np.intp), contents[examples]
-
-
-def _design_effect(sizes: Codes, contents: Any, items: Any, true: Array, predicted: Array) -> float:
-    """Return how many times more the errors vary between clusters than independent ones would.
-
-    With no error to go by, or nothing else, take how much the truth varies.
-    """
-    copies = sizes @ contents
-    totals = copies @ items
-    for marks in (true != predicted, true == true[totals.argmax()]):
-        if marks.any() and not marks.all():
-            deviations = items @ (marks - totals @ marks / totals.sum())
-            deviations /= np.abs(deviations).max() or 1.0  # or tiny weights would underflow
-            independent = copies @ deviations**2
-            return max(float(sizes @ (contents @ deviations) ** 2 / (independent or 1.0)), 1.0)
-    return 1.0
 
 
 def read_groups(given: Any, samples: Samples) -> Codes:

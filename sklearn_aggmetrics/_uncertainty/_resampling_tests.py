@@ -138,6 +138,23 @@ class _ResamplingTest(ABC):
             self._errors[pair, model] = errors
         return self._errors[pair, model]
 
+    @cached_property
+    def _poles(self) -> list[list[Bools]]:
+        return [[np.logical_or(*is_at_pole(own))[0] for own in row] for row in self._resampled]
+
+    def _is_at_pole(self, target: Target, model: int) -> bool:
+        return bool(self._poles[target.pair][model][self._column(target, model)])
+
+    def _with_p_value(self, wide: Difference, narrow: Difference) -> Difference:
+        """Keep a wide interval, but take the narrow one's p-value if both exclude 0.
+
+        A score at a pole is far from normal, and Student's t would stay near its level however
+        much data there is.
+        """
+        if max(wide.p_value, narrow.p_value) < self._settings.alpha:
+            return wide._replace(p_value=narrow.p_value)
+        return wide
+
     def _span(self, target: Target, model: int) -> float:
         if (key := (target.pair, model)) not in self._spans:
             extremes = extreme_scores(self._resampled[target.pair][model], "exclude")
@@ -187,16 +204,19 @@ class PairedTest(_ResamplingTest):
             self._reliability.check_unshared_classes(models[0], unshared)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
-        target = contrast.target
-        for k in (contrast.better, contrast.worse):
-            # Every resample is at the pole too, so their spread says nothing.
-            if self._poles[target.pair][k][self._column(target, k)]:
-                return self._by_intervals(contrast, differences)
-        return difference_limits(contrast.gap, differences, self._settings.alpha, self._size)
-
-    @cached_property
-    def _poles(self) -> list[list[Bools]]:
-        return [[np.logical_or(*is_at_pole(own))[0] for own in row] for row in self._resampled]
+        found = difference_limits(contrast.gap, differences, self._settings.alpha, self._size)
+        if not differences.any():
+            return found
+        if self._is_at_pole(contrast.target, contrast.worse):
+            self._reliability.note(
+                self._models[0].segments,
+                f"For {self._names[contrast.target.pair]}, the worse model has a smoothed value "
+                "where it makes no error of one kind, so its true value may be far higher.",
+            )
+        if not self._is_at_pole(contrast.target, contrast.better):
+            return found
+        # Every resample is at the pole too, so their spread says too little.
+        return self._with_p_value(self._by_intervals(contrast, differences), found)
 
     @cached_property
     def _size(self) -> float:
@@ -252,7 +272,13 @@ class UnpairedTest(_ResamplingTest):
             self._reliability.check_unshared_classes(models[0], self._unshared, paired=False)
 
     def _bootstrapped(self, contrast: Contrast, differences: Floats) -> Difference:
-        return self._by_intervals(contrast, differences)
+        found = self._by_intervals(contrast, differences)
+        if not self._is_at_pole(contrast.target, contrast.better):
+            return found
+        size = min(model.population.effective_size for model in self._models)
+        return self._with_p_value(
+            found, difference_limits(contrast.gap, differences, self._settings.alpha, size)
+        )
 
     def _permutations(self, a: int, b: int, label: Any, pairs: Sequence[Pair]) -> Deals:
         sides: list[Members]

@@ -277,9 +277,13 @@ def test_weights_that_balance_the_classes_do_not_change_the_best_macro_recall(se
     assert weighted == pytest.approx(plain, abs=0.01)
 
 
+@pytest.mark.parametrize("is_balanced", [False, True])
 @pytest.mark.parametrize("seed", [0, 1, 73])
-def test_the_names_of_the_classes_do_not_change_their_thresholds(seed):
+def test_the_names_of_the_classes_do_not_change_their_thresholds(seed, is_balanced):
     y, proba = calibrated_long_tail(600, seed)
-    expected = agg.best_threshold(y, proba, "f1", "macro").threshold.to_numpy()
-    renamed = agg.best_threshold(3 - y, proba[:, ::-1], "f1", "macro").threshold.to_numpy()
+    weights = 1 / np.bincount(y)[y] if is_balanced else None
+    expected, renamed = (
+        agg.best_threshold(*sides, "f1", "macro", sample_weight=weights).threshold.to_numpy()
+        for sides in ((y, proba), (3 - y, proba[:, ::-1]))
+    )
     assert renamed[::-1] == pytest.approx(expected)

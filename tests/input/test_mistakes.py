@@ -155,3 +155,29 @@ def test_classes_from_minus_one_against_classes_from_zero():
     y = np.array([-1, 0, 1] * 20)
     with pytest.warns(MeasureWarning, match="code the classes differently"):
         agg.score(y, y + 1, "f1", "macro")
+
+
+@pytest.mark.parametrize(
+    "pair", [("\ufeffash", "ash"), ("ash\u200b", "Ash"), ("a\tb", "a_b"), ("Stra\xdfe", "STRASSE")]
+)
+def test_the_advice_for_labels_that_look_alike_makes_them_one(pair):
+    y, p = (pd.Series([label, "oak"]) for label in pair)
+    with pytest.warns(MeasureWarning, match="look alike") as log:
+        agg.score(y, p, "f1", "macro")
+    advice = str(log[0].message).partition("as with ")[2].partition(", or convert")[0]
+    y, p = (eval(f"column{advice}", {"column": side}) for side in (y, p))
+    assert agg.score(y, p, "f1", "macro") == 1
+
+
+def test_spellings_that_meet_only_in_a_sum_of_batches():
+    first, second = (agg.Counts.from_predictions(y, y) for y in (["spam", "ham"], ["Spam", "ham"]))
+    with pytest.warns(MeasureWarning, match="'Spam', 'spam' look alike"):
+        first + second
+
+
+def test_top_k_advises_micro_recall_and_not_subset_accuracy():
+    y, scores = [0, 1, 2], np.tile([0.5, 0.3, 0.2], (3, 1))
+    with pytest.raises(ValueError, match=r"top_k predicts several\. For the top-k accuracy"):
+        agg.score(y, scores, "accuracy", top_k=2)
+    with pytest.warns(MeasureWarning, match="is 0 for every model"):
+        agg.score(y, scores, "subset_accuracy", top_k=2)

@@ -294,3 +294,10 @@ def test_a_start_that_outlasts_a_patience_of_five_is_warned_of(options, scores, 
         metric(np.array([0, 1, 0, 1]), scores)
     with pytest.warns(agg.MeasureWarning, match=f"{cause} for 6 rounds"):
         metric(np.array([0, 0, 1, 1]), scores)
+
+
+@pytest.mark.parametrize("threshold", [0.2, [0.2]])
+def test_two_columns_that_cross_the_threshold_are_no_flat_start(threshold):
+    scores, metric = np.linspace(0.05, 0.35, 200), agg.xgboost_metric("f1", threshold=threshold)
+    y = (scores >= 0.2).astype(int)
+    assert [metric(y, np.column_stack([1 - scores, scores])) for _ in range(7)] == [-1] * 7

@@ -175,3 +175,28 @@ def test_a_worker_needs_this_package_only_for_its_strings(run_python):
     assert run_python(without + WORKER).split() == ["True", "False", "False", "False"]
     # The user's lift has not arrived, and the built-in one must not take its place.
     assert run_python(WORKER).split() == ["True", "True", "False", "True"]
+
+
+SPAWNING = """
+import concurrent.futures, multiprocessing
+import sklearn_aggmetrics as agg
+
+def job():
+    try:
+        return agg.score([0, 1, 1], [1, 1, 0], "lift")
+    except ValueError:
+        return "refused"
+
+if __name__ == "__main__":
+    agg.register_measure("lift", lambda tp, fp: 10 * tp - fp)
+    print(job())
+    for method in {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods()):
+        with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+            print(pool.submit(job).result())
+"""
+
+
+@pytest.mark.slow
+def test_a_child_that_imports_the_main_script_does_not_use_our_lift(run_python):
+    own, *children = run_python(SPAWNING).split()
+    assert (own, set(children)) == ("9.0", {"refused"})

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -385,3 +386,43 @@ def test_a_paired_difference_at_a_pole_is_no_surer_than_its_score():
     low, high = found.verdicts[["low", "high"]].to_numpy().ravel()
     assert 0 < low < 80
     assert high == np.inf
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+@pytest.mark.parametrize("n_false_alarms", [0, 1, 120])
+def test_false_alarms_do_not_change_the_interval_of_recall_in_groups(n_false_alarms):
+    y, groups = np.repeat([1, 0], 600), np.arange(1200) // 20
+    p = y.copy()
+    p[600::5][:n_false_alarms] = 1
+    found = interval(agg.IndicatorMatrix(y, p), "recall", groups=groups, n_resamples=8000)
+    assert found.low == approx(stats.binomtest(30, 30).proportion_ci().low, abs=0.01)
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_perfect_model_at_a_pole_is_significantly_better_than_chance(paired):
+    y, coin = np.arange(2000) % 5, np.random.default_rng(0).integers(5, size=2000)
+    models = {"perfect": agg.IndicatorMatrix(y, y), "random": agg.IndicatorMatrix(y, coin)}
+    options = {"undefined": "smooth", "paired": paired, "random_state": 0}
+    with warnings.catch_warnings(action="ignore", category=MeasureWarning):
+        found = agg.compare(models, ["dor"], [None], **options).verdicts
+    assert found["p_adjusted"].max() < 0.001
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
+def test_each_segment_has_its_own_costliest_error():
+    y = np.arange(12).repeat(np.arange(12) * 3 + 20)
+    p, costs = np.where(np.arange(len(y)) % 10, y, (y + 1) % 12), 1 - np.eye(12)
+    costs[6, 3], costs[7, 4] = 1000, 900
+    measure, kept = agg.cost_measure(pd.DataFrame(costs)), y != 6
+    sides = (np.append(side, side[kept]) for side in (y, p))
+    options = {"by": np.repeat([0, 1], [len(y), kept.sum()]), "confidence_level": 0.95}
+    high = agg.evaluate(*sides, [measure], random_state=0, **options).to_frame()["high"][1]
+    assert high == approx(interval(agg.IndicatorMatrix(y[kept], p[kept]), measure).high, rel=0.15)
+
+
+def test_a_listed_class_that_the_costs_lack_is_not_tried():
+    y = np.arange(240) % 4
+    p, measure = np.roll(y, 1), agg.cost_measure(pd.DataFrame(1 - np.eye(4)))
+    p[40:] = y[40:]
+    listed, plain = (agg.IndicatorMatrix(y, p, labels=labels) for labels in (range(5), None))
+    assert ends(interval(listed, measure)) == approx(ends(interval(plain, measure)))
