@@ -3,11 +3,12 @@
 from . import metrics as metrics
 from ._decisions._best_threshold import BestThreshold, best_threshold
 from ._decisions._min_cost import MinCostClassifier
-from ._decisions._threshold_classifier import PerLabelThresholdClassifierCV
+from ._decisions._rule import DecisionRule
+from ._decisions._rule_classifier import DecisionRuleClassifier
 from ._decisions._threshold_table import threshold_table
+from ._decisions._tune_rule import tune_rule
 from ._diagnostics._diagnose import diagnose
 from ._diagnostics._dominance import pareto_dominance
-from ._diagnostics._findings import Finding
 from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
 from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
 from ._evaluation._base import Evaluation as _Evaluation
@@ -17,6 +18,7 @@ from ._evaluation._folds import Folds
 from ._evaluation._indicator_matrix import IndicatorMatrix
 from ._evaluation._mean_cost import mean_cost
 from ._evaluation._score import score
+from ._findings import Finding
 from ._input._tnorms import marginal_defect
 from ._measures import (
     Measure,
@@ -26,6 +28,8 @@ from ._measures import (
     make_measure,
     measure_table,
 )
+from ._model_selection._search_cv import MeasureSearchCV
+from ._model_selection._threshold_classifier import PerLabelThresholdClassifierCV
 from ._old_modules import restore_old_modules as _restore_old_modules
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
@@ -39,7 +43,6 @@ from ._scoring import (
     unregister_measure,
     xgboost_metric,
 )
-from ._search._search_cv import MeasureSearchCV
 from ._uncertainty._compare import compare
 from ._uncertainty._comparison import Comparison
 from ._uncertainty._interval import ConfidenceInterval, confidence_interval
@@ -53,6 +56,8 @@ __all__ = [
     "Comparison",
     "ConfidenceInterval",
     "Counts",
+    "DecisionRule",
+    "DecisionRuleClassifier",
     "Finding",
     "Folds",
     "IndicatorMatrix",
@@ -93,6 +98,7 @@ __all__ = [
     "suite_jacobian",
     "suite_rank",
     "threshold_table",
+    "tune_rule",
     "unregister_measure",
     "verify_inference",
     "xgboost_metric",
@@ -104,4 +110,6 @@ for _name in __all__:
     if globals()[_name].__module__.startswith(f"{__name__}._"):
         globals()[_name].__module__ = __name__
 
-_restore_old_modules({**globals(), "Evaluation": _Evaluation})
+_restore_old_modules(
+    {**globals(), "Evaluation": _Evaluation, "CrossValidatedClassifier": MeasureSearchCV}
+)

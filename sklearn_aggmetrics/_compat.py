@@ -17,7 +17,8 @@ from weakref import WeakValueDictionary
 import sklearn
 from sklearn.metrics import accuracy_score, get_scorer_names, make_scorer
 
-from .exceptions import MeasureWarning, ScoringStringWarning, warn
+from ._findings import caution, warn_of
+from .exceptions import MeasureWarning, ScoringStringWarning
 
 SKLEARN_STRINGS = frozenset(get_scorer_names())
 
@@ -174,12 +175,12 @@ def _private(module: str, name: str) -> Any:
 
 def _warn_once(loss: str) -> None:
     # Each caller runs once, and the second only if the first found what it needs.
-    warn(
+    message = (
         f"{loss}: scikit-learn {sklearn.__version__} has moved the private names that they rest "
         "on. Pass sklearn_aggmetrics.make_scorer(measure, operator) as scoring instead, or "
-        "upgrade sklearn-aggmetrics. SKLEARN_AGGMETRICS_STRINGS=0 ends this warning.",
-        ScoringStringWarning,
+        "upgrade sklearn-aggmetrics. SKLEARN_AGGMETRICS_STRINGS=0 ends this warning."
     )
+    warn_of([caution("no_scoring_strings", message)], ScoringStringWarning)
 
 
 # How Dask names the one task that each shuffle on disk, or between workers, has.

@@ -17,8 +17,11 @@ _MOVED = {
     "_analysis._resampling._comparison": "Comparison",
     "_analysis._resampling._interval": "ConfidenceInterval",
     "_counts": "Counts",
+    "_decisions._meta_classifier": "CrossValidatedClassifier",
+    "_decisions._threshold_classifier": "PerLabelThresholdClassifierCV",
     "_evaluation": "Evaluation",
     "_matrix": "IndicatorMatrix",
+    "_search._search_cv": "MeasureSearchCV",
 }
 
 

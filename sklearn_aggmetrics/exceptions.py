@@ -1,12 +1,8 @@
 """Warnings of the package, and the wording that its messages share."""
 
 import difflib
-import os
 import reprlib
-import sys
-import warnings
 from collections.abc import Iterable
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -19,18 +15,19 @@ __all__ = [
     "UndefinedMetricWarning",
 ]
 
-_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _NAMES_SHOWN = 4
 _LONGEST_VALUE = 80  # characters of one value in a message
-_LONGEST_WARNING = 4000
-
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel = 2
 _BRIEF.maxstring = _BRIEF.maxlong = _BRIEF.maxother = _LONGEST_VALUE
 
 
 class MeasureWarning(UserWarning):
-    """A number may mislead, or a measure is not what it was declared to be."""
+    """The input has two reasonable readings, or a number may mislead.
+
+    Every warning of the package has the attribute ``code``, such as "alike_labels". A call warns
+    once, so ``codes`` lists all that it has found.
+    """
 
 
 class ScoringStringWarning(UserWarning):
@@ -42,19 +39,8 @@ class NoFeasibleThresholdError(ValueError):
 
 
 # Older pickles name this class in _measures._registry, which imports it.
-class UnknownMeasureError(ValueError, KeyError):
+class UnknownMeasureError(ValueError):
     """No measure has this name."""
-
-    __str__ = ValueError.__str__  # KeyError would put the whole message in quotes
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the first line of the call stack that lies outside this package."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(shortened(message, _LONGEST_WARNING), category, stacklevel=level)
 
 
 def shortened(text: str, limit: int = _LONGEST_VALUE) -> str:

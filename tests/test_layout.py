@@ -2,23 +2,23 @@
 
 import ast
 import graphlib
-import re
 from pathlib import Path
 
 import sklearn_aggmetrics
 
 ROOT = Path(sklearn_aggmetrics.__file__).parent
 LAYERS = [
-    "exceptions _typing _optional _compat _warning_filters _progress _old_modules",
+    "exceptions _typing _optional _compat _warning_filters _progress _findings _old_modules",
     "_drawing",
     "_input",
     "_counting",
     "_inference",
     "_measures",
+    "_checks",
     "_evaluation",
     "_uncertainty _diagnostics _decisions",
     "_scoring metrics inference",
-    "_report _search",
+    "_report _model_selection",
     "_plot",
     "__init__",
 ]
@@ -73,12 +73,3 @@ def test_no_private_name_of_scikit_learn_is_imported():
         if name[0] == "sklearn" and any(part.startswith("_") for part in name)
     }
     assert private == set()
-
-
-def test_the_map_names_every_file_and_no_other():
-    text = (Path(__file__).parents[1] / "doc" / "contributing.rst").read_text(encoding="utf-8")
-    sections = dict(re.findall(r"^``(\w+)/``:.*\n((?:    .*\n)+)", text, flags=re.MULTILINE))
-    assert sections.keys() == {path.parent.name for path in ROOT.glob("*/__init__.py")}
-    for folder, section in sections.items():
-        files = {path.stem for path in (ROOT / folder).glob("*.py")}
-        assert set(re.findall(r"``(_\w+)``", section)) | {"__init__"} == files

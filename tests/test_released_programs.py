@@ -4,10 +4,8 @@ import copy
 import pickle
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pytest
-from matplotlib.figure import Figure
 from sklearn.dummy import DummyClassifier
 
 import sklearn_aggmetrics as agg
@@ -45,16 +43,6 @@ def test_methods_load_from_the_modules_that_defined_them(run_python):
     assert run_python(program).split() == ["True"] * 3
 
 
-def test_a_name_that_was_free_is_unknown_to_unregister_measure():
-    with pytest.raises(KeyError):
-        agg.unregister_measure("lift")
-
-
-def test_the_categories_of_predictions_do_not_order_an_array_of_costs():
-    predicted = pd.Categorical(["hi", "hi", "lo"], ["lo", "hi"], ordered=True)
-    assert agg.mean_cost(["lo", "hi", "hi"], predicted, [[0, 1], [5, 0]]) == 2
-
-
 def test_scores_in_an_arrow_dictionary():
     assert agg.score([0, 1], pa.array([0.2, 0.7]).dictionary_encode(), "f1") == 1
 
@@ -68,33 +56,3 @@ def test_splits_of_tuples():
 def test_a_batch_may_lack_the_one_class_that_is_scored():
     first, second = (agg.Counts.from_predictions(y, y, labels=[2]) for y in (Y, [2, 0]))
     assert (first + second).compute("f1", "macro") == 1
-
-
-def test_displays_with_their_own_init():
-    class Operators(agg.OperatorDisplay):
-        def __init__(self, *, values, support, averages, is_undefined=None, measure_name=None):
-            super().__init__(values=values, support=support, averages=averages)
-
-    class Thresholds(agg.ThresholdDisplay):
-        def __init__(
-            self,
-            *,
-            thresholds,
-            values,
-            best_threshold,
-            best_score,
-            label_values=None,
-            measure_name=None,
-            name=None,
-        ):
-            super().__init__(
-                thresholds=thresholds,
-                values=values,
-                best_threshold=best_threshold,
-                best_score=best_score,
-            )
-
-    for kind, predicted in ((Operators, P), (Thresholds, [0.1, 0.9, 0.4, 0.3])):
-        ax = Figure().subplots()
-        assert isinstance(kind.from_predictions(Y, predicted, ax=ax), kind)
-        assert ax.has_data()

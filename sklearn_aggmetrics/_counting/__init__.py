@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from .._input import read_data
-from ._batch import count_batch, count_noted, note_order
+from .._input import Options, read_data
+from ._batch import count_batch, count_noted, note_reading
 from ._bits import grouped
 from ._count import add_parts, cells_by_sample, count, count_samples
 from ._dask import count_dask
 from ._dask_partitions import has_dask
 from ._merge import merge
-from ._mistakes import warn_of_mistakes
 from ._single_label import count_confusion
 from ._table import Confusion, CountTable, Parts, SampleCells, distinct
 
@@ -28,28 +27,27 @@ __all__ = [
     "count_samples",
     "distinct",
     "merge",
-    "note_order",
-    "warn_of_mistakes",
+    "note_reading",
 ]
 
 
-def count_input(y_true: Any, y_pred: Any, keywords: dict[str, Any], parts: Parts) -> CountTable:
+def count_input(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> CountTable:
     """Validate and count the user's arguments, keeping nothing of them."""
-    if has_dask(y_true, y_pred, keywords):
-        return count_dask(y_true, y_pred, keywords, parts)
-    y_true, y_pred, keywords = grouped(y_true, y_pred, keywords)
-    data = read_data(y_true, y_pred, **keywords)
-    is_top_k = keywords.get("top_k") is not None  # its messages depend on the form of the truth
-    table = count_noted(data, y_true, y_pred, keywords) if is_top_k else count(data)
-    if parts:
-        note_order(table, y_true, y_pred, keywords)
+    if has_dask(y_true, y_pred, options):
+        return count_dask(y_true, y_pred, options, parts)
+    y_true, y_pred, options = grouped(y_true, y_pred, options)
+    data = read_data(y_true, y_pred, options)
+    is_top_k = options.top_k is not None  # its messages depend on the form of the truth
+    table = count_noted(data, y_true, y_pred, options) if is_top_k else count(data)
+    if parts or options.labels is not None or options.threshold is not None:
+        note_reading(table, y_true, y_pred, options)
         add_parts(data, table, parts)
     return table
 
 
-def count_addable(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> CountTable:
+def count_addable(y_true: Any, y_pred: Any, options: Options) -> CountTable:
     """Count the user's arguments as one batch of many, for ``merge``."""
-    counter = count_dask if has_dask(y_true, y_pred, keywords) else count_batch
+    counter = count_dask if has_dask(y_true, y_pred, options) else count_batch
     # Soft samples all differ, so their table would grow with the data.
-    parts: Parts = ("samples", "confusion") if keywords.get("tnorm") is None else ()
-    return counter(y_true, y_pred, keywords, parts)
+    parts: Parts = ("samples", "confusion") if options.tnorm is None else ()
+    return counter(y_true, y_pred, options, parts)

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from .._input import Options
 from .._input._frames import count_true
 
-_FOR_ALL_SAMPLES = ("labels", "pos_label", "prevalence")
 
-
-def grouped(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+def grouped(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:
     """Return two such columns as four rows with a ``sample_count``, and other input as it is."""
-    if type(y_true) is np.ndarray or any(
-        value is not None and name not in _FOR_ALL_SAMPLES for name, value in keywords.items()
-    ):
-        return y_true, y_pred, keywords
+    if type(y_true) is np.ndarray:
+        return y_true, y_pred, options
+    others = options._replace(labels=None, pos_label=None, prevalence=None)
+    if any(value is not None and value is not False for value in others):
+        return y_true, y_pred, options
     if (found := count_true(y_true, y_pred)) is None or not len(y_true):
-        return y_true, y_pred, keywords
+        return y_true, y_pred, options
     tp, true, predicted = found
     copies = [tp, predicted - tp, true - tp, len(y_true) - true - predicted + tp]
     y, p = np.array([[1, 0, 1, 0], [1, 1, 0, 0]], dtype=bool)
-    return y, p, keywords | {"sample_count": copies}
+    return y, p, options._replace(sample_count=copies)

@@ -78,14 +78,13 @@ class ClassCounts(SegmentCounts):
     """Single-label data, as the occupied entries of each segment's confusion matrix."""
 
     entries: Entries  # sorted by segment, with positions among the classes of the whole
-    are_labels_given: bool
 
     @property
     def has_own_labels(self) -> bool:
-        return not self.are_labels_given
+        return not self.whole.schema.are_labels_given
 
     def n_labels(self) -> Codes:
-        if self.are_labels_given:
+        if self.whole.schema.are_labels_given:
             return super().n_labels()
         return self._own_classes()[0] - (self.whole.task == "ordinal")
 
@@ -210,11 +209,10 @@ def count_segments(
     n_segments: int,
     parts: Parts,
     *,
-    are_labels_given: bool,
     with_truth: bool = False,
 ) -> SegmentCounts:
     """Count data by the segment of each observed entry."""
-    samples = data.samples.reweighted(codes)
+    samples = data.samples
     weights = _summaries(samples, codes, n_segments)
     if isinstance(data, SingleLabel):
         names, (matrix, true, predicted, totals) = _entries_of(
@@ -229,7 +227,7 @@ def count_segments(
         entries = Entries(
             matrix, true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False), totals
         )
-        return ClassCounts(whole, sizes, weights, entries, are_labels_given)
+        return ClassCounts(whole, sizes, weights, entries)
 
     assert isinstance(data, Indicators)
     each = np.ones(samples.count) if samples.weights is None else samples.weights
@@ -257,6 +255,8 @@ def _entries_of(
 def split_data(data: Data, codes: Codes, n_segments: int) -> Iterator[tuple[Codes, Data]]:
     """Yield the positions of each segment's entries, and its snapshot with the whole's labels."""
     data = data.snapshot()
+    if n_segments > 1:  # the whole has the prevalence, and a segment keeps its weights
+        data = replace(data, samples=replace(data.samples, prevalence=None))
     ends = np.bincount(codes, minlength=n_segments).cumsum()
     # ``take`` would unpack all the bits again for each segment.
     matrices = data.matrices() if isinstance(data, DenseMultilabel) else []

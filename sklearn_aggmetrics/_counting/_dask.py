@@ -1,13 +1,14 @@
 """Dask input, counted where it lies and added up as a tree on the active scheduler."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._compat import is_dask
-from .._input import Samples
+from .._input import Options, Samples
 from .._input._codes import sorted_classes, to_codes
 from .._input._containers import Argument, as_numbers, n_columns
 from .._input._elementwise import flatten
@@ -16,21 +17,20 @@ from .._input._labels import (
     NO_LABELS,
     check_comparable,
     positions,
-    read_labels,
-    read_pos_label,
     union,
 )
-from .._input._observed import NoSamplesError, Observed
+from .._input._observed import NoSamplesError, Observed, read_observed
+from .._input._options import SAMPLE_KEYWORDS
 from .._input._ordinal import encode_ordinal
 from .._input._prevalence import ClassFactors, check_reweightable, class_totals
 from .._input._scores import apply_threshold, has_fractions
 from .._input._single_label import true_classes
 from .._input._soft import are_classes
 from .._typing import Array, Floats, Labels
-from ._batch import count_batch, note_order, observed_part, scores_width
+from ._batch import count_batch, note_reading, scores_width
 from ._confusion import joined, renumbered
 from ._dask_graph import Lazy, map_reduce
-from ._dask_partitions import SAMPLE_KEYWORDS, lazy_batches
+from ._dask_partitions import lazy_batches
 from ._merge import merge
 from ._table import CountTable, Parts, group_samples
 
@@ -43,42 +43,64 @@ class _ColumnSummary(NamedTuple):
     order: Array | None  # of an ordered categorical
 
 
-def count_dask(y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts) -> CountTable:
+_Counted = TypeVar("_Counted")
+
+
+class Partitions(NamedTuple):
+    """Dask input, ready to be counted one partition at a time."""
+
+    y_true: Any
+    y_pred: Any
+    batches: Lazy
+    given: Options  # the user's, without those that have a value for each sample
+    decided: dict[str, Any]  # the options that only all the samples together tell
+
+    @classmethod
+    def of(
+        cls, y_true: Any, y_pred: Any, options: Options, parts: Parts, **columns: Any
+    ) -> "Partitions":
+        if "samples" in parts and options.tnorm is not None:
+            raise ValueError(
+                "With tnorm the cells of all samples differ, so operator='samples' would gather "
+                "the whole Dask data. Choose another operator, or .compute() the data first."
+            )
+        arguments = {"y_true": y_true, "y_pred": y_pred, **columns, **options.by_sample}
+        given = options._replace(**dict.fromkeys(SAMPLE_KEYWORDS, None))  # type: ignore[arg-type]
+        batches = lazy_batches(arguments, elementwise=given.elementwise)
+        decided = _decide_from_all(batches, y_true, y_pred, given)
+        if given.prevalence is not None:
+            decided["prevalence"] = _class_factors(batches, given._replace(**decided))
+        return cls(y_true, y_pred, batches, given, decided)
+
+    def counted(
+        self,
+        count: Callable[[dict[str, Any], Options], _Counted],
+        add: Callable[[_Counted, _Counted], _Counted],
+    ) -> _Counted:
+        """Count each partition with its own options, and add up the results."""
+        options = self.given._replace(**self.decided)
+        return map_reduce(self.batches, partial(_with_own_options, count, options), add)
+
+    def as_given(self, table: CountTable) -> CountTable:
+        """Return the sum of the partitions as if the user's own options had been used."""
+        if "prevalence" in self.decided:
+            table.dependence = "reweighted"
+        if "labels" not in self.decided or table.task == "multilabel":
+            return table
+        note_reading(table, self.y_true, self.y_pred, self.given)
+        if table.task == "ordinal":
+            return table
+        table = replace(table, max_classes=len(self.decided["labels"]))
+        return table if self.given.labels is None else _one_of_two(table, self.given.labels)
+
+
+def count_dask(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> CountTable:
     """Count arguments of which some are Dask collections. Only count tables reach the client."""
-    batches, options, decided = prepare(y_true, y_pred, data, parts)
-    if options.get("prevalence") is not None:
-        decided["prevalence"] = _class_factors(batches, options | decided)
-    table = map_reduce(batches, partial(_count, options | decided, parts), merge)
-    if "prevalence" in decided:
-        table.dependence = "reweighted"
-    if "labels" not in decided or table.task == "multilabel":
-        return table
-    note_order(table, y_true, y_pred, options)  # we gave those labels, not the user
-    if table.task == "ordinal":
-        return table
-    table = replace(table, max_classes=len(decided["labels"]))
-    return table if options.get("labels") is None else one_of_two(table, options["labels"])
+    partitions = Partitions.of(y_true, y_pred, options, parts)
+    return partitions.as_given(partitions.counted(partial(_count, parts), merge))
 
 
-def prepare(
-    y_true: Any, y_pred: Any, data: dict[str, Any], parts: Parts, **columns: Any
-) -> tuple[Lazy, dict[str, Any], dict[str, Any]]:
-    """Return lazy batches, the user's other keywords, and those that all the samples decide."""
-    if "samples" in parts and data.get("tnorm") is not None:
-        raise ValueError(
-            "With tnorm the cells of all samples differ, so operator='samples' would gather the "
-            "whole Dask data. Choose another operator, or .compute() the data first."
-        )
-    arguments = {"y_true": y_true, "y_pred": y_pred, **columns}
-    arguments |= {name: data[name] for name in SAMPLE_KEYWORDS if data.get(name) is not None}
-    options = {name: value for name, value in data.items() if name not in SAMPLE_KEYWORDS}
-    if options.get("labels") is not None:
-        options["labels"] = read_labels(options["labels"])
-    batches = lazy_batches(arguments, elementwise=bool(options.get("elementwise")))
-    return batches, options, _decide_from_all(batches, y_true, y_pred, options)
-
-
-def one_of_two(table: CountTable, label: Labels) -> CountTable:
+def _one_of_two(table: CountTable, label: Labels) -> CountTable:
     """Score only one of the two classes that were found. Each sample then falls in one cell."""
     chosen = positions(label, table.labels) == 0
     cells = table.cells[:, chosen]
@@ -90,31 +112,41 @@ def one_of_two(table: CountTable, label: Labels) -> CountTable:
     return replace(table, schema=schema, cells=cells, samples=samples, confusion=confusion)
 
 
-def _count(options: dict[str, Any], parts: Parts, batch: dict[str, Any]) -> CountTable:
-    data = options | {name: batch[name] for name in SAMPLE_KEYWORDS if name in batch}
-    return count_batch(batch["y_true"], batch["y_pred"], data, parts)
+def _options_of(batch: dict[str, Any], options: Options) -> Options:
+    return options._replace(**{name: batch[name] for name in SAMPLE_KEYWORDS if name in batch})
 
 
-def _observed(options: dict[str, Any], batch: dict[str, Any]) -> Observed | None:
+def _with_own_options(
+    count: Callable[[dict[str, Any], Options], _Counted], options: Options, batch: dict[str, Any]
+) -> _Counted:
+    return count(batch, _options_of(batch, options))
+
+
+def _count(parts: Parts, batch: dict[str, Any], options: Options) -> CountTable:
+    return count_batch(batch["y_true"], batch["y_pred"], options, parts)
+
+
+def _observed(options: Options, batch: dict[str, Any]) -> Observed | None:
     try:
-        return observed_part(batch["y_true"], batch["y_pred"], options | batch)
+        return read_observed(
+            batch["y_true"], batch["y_pred"], "y_pred", _options_of(batch, options)
+        )
     except NoSamplesError:
         return None
 
 
-def _class_factors(batches: Lazy, options: dict[str, Any]) -> ClassFactors:
+def _class_factors(batches: Lazy, options: Options) -> ClassFactors:
     """Find from all the samples how much each class must weigh to have its prevalence."""
     classes, totals = map_reduce(batches, partial(_class_totals, options), _add_totals)
-    pos_label = read_pos_label(options.get("pos_label"))
-    return ClassFactors.of(options["prevalence"], classes, totals, pos_label)
+    return ClassFactors.of(options.prevalence, classes, totals, options.pos_label)
 
 
-def _class_totals(options: dict[str, Any], batch: dict[str, Any]) -> tuple[Labels, Floats]:
+def _class_totals(options: Options, batch: dict[str, Any]) -> tuple[Labels, Floats]:
     observed = _observed(options, batch)
     if observed is None or not observed.samples.count:
         return NO_LABELS, np.zeros(0)
-    check_reweightable(observed.true, options.get("task"), options.get("tnorm"))
-    true = true_classes(observed.true, observed.predicted, options.get("labels"))
+    check_reweightable(observed.true, options.task, options.tnorm)
+    true = true_classes(observed.true, observed.predicted, options.labels)
     classes, _, totals = class_totals(observed.samples, true)
     return classes, totals
 
@@ -128,22 +160,20 @@ def _add_totals(a: tuple[Labels, Floats], b: tuple[Labels, Floats]) -> tuple[Lab
     return classes, totals
 
 
-def _decide_from_all(
-    batches: Lazy, y_true: Any, y_pred: Any, given: dict[str, Any]
-) -> dict[str, Any]:
-    """Decide from all the samples what one partition can't tell, as keywords of ``read_data``.
+def _decide_from_all(batches: Lazy, y_true: Any, y_pred: Any, given: Options) -> dict[str, Any]:
+    """Decide from all the samples what one partition can't tell, as fields of the options.
 
     That takes a pass of its own, which labels on both sides and multilabel data don't need.
     """
-    task, unnamed = given.get("task"), given.get("labels") is None
-    is_soft, is_elementwise = given.get("tnorm") is not None, given.get("elementwise")
+    task, unnamed = given.task, given.labels is None
+    is_soft, is_elementwise = given.tnorm is not None, given.elementwise
     has_columns = scores_width(y_true, y_pred, given) > 1
     if task == "ordinal":
         return _decide_order(batches, given) if unnamed and not has_columns else {}
     if task == "multilabel":
         return {}
     if not has_columns:
-        return {} if given.get("top_k") is not None else _decide_column(batches, y_pred, given)
+        return {} if given.top_k is not None else _decide_column(batches, y_pred, given)
     if is_elementwise:  # numbered classes name the scores along class_axis by themselves
         if not unnamed or _kind_of(y_true) in "biuf":
             return {}
@@ -159,10 +189,10 @@ def _decide_from_all(
     return _as_labels(hard.classes)
 
 
-def _decide_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]:
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
-    labels = NO_LABELS if given.get("labels") is None else given["labels"]
-    is_soft, has_threshold = (given.get(name) is not None for name in ("tnorm", "threshold"))
+    labels = NO_LABELS if given.labels is None else given.labels
+    is_soft, has_threshold = given.tnorm is not None, given.threshold is not None
     if len(labels) > 1 if is_soft or has_threshold else _kind_of(y_pred) != "f":
         return {}
     decided: dict[str, Any] = {}
@@ -181,13 +211,13 @@ def _decide_column(batches: Lazy, y_pred: Any, given: dict[str, Any]) -> dict[st
         return decided
     check_comparable(labels, "labels", true.classes, "the data")
     known = union(labels, true.classes)
-    if guessed is not None and are_classes(guessed, known, read_pos_label(given.get("pos_label"))):
+    if guessed is not None and are_classes(guessed, known, given.pos_label):
         check_comparable(known, "y_true", guessed, "y_pred")
         known = union(known, guessed)
     return decided | _as_labels(known)
 
 
-def _decide_order(batches: Lazy, given: dict[str, Any]) -> dict[str, Any]:
+def _decide_order(batches: Lazy, given: Options) -> dict[str, Any]:
     true, predicted = _summarize(batches, given, "y_true", "y_pred")
     if true.classes is None or predicted.classes is None:
         return {}  # counting says why fractions are not ordinal classes
@@ -214,12 +244,12 @@ def _kind_of(values: Any) -> str:
     return "f" if "f" in kinds else str(kinds[0])
 
 
-def _summarize(batches: Lazy, options: dict[str, Any], *names: str) -> list[_ColumnSummary]:
+def _summarize(batches: Lazy, options: Options, *names: str) -> list[_ColumnSummary]:
     return map_reduce(batches, partial(_summarize_batch, options, names), _merge_summaries)
 
 
 def _summarize_batch(
-    options: dict[str, Any], names: tuple[str, ...], batch: dict[str, Any]
+    options: Options, names: tuple[str, ...], batch: dict[str, Any]
 ) -> list[_ColumnSummary]:
     no_extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
     if (observed := _observed(options, batch)) is None:

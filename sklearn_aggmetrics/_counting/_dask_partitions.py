@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._compat import is_dask, optimize_keeping_partitions, pending_shuffles, share_partitions
+from .._input import Options
 from .._input._containers import Argument, read, take
 from .._input._frames import Coded
 from .._input._samples import check_length
 from .._input._scores import read_predictions
 from .._typing import Array
 from ._dask_graph import Lazy, map_reduce
-
-SAMPLE_KEYWORDS = ("sample_weight", "mask", "sample_count")
 
 
 class _Blocks(NamedTuple):
@@ -27,9 +26,10 @@ class _Blocks(NamedTuple):
     source: Any = None
 
 
-def has_dask(y_true: Any, y_pred: Any, data: dict[str, Any]) -> bool:
+def has_dask(y_true: Any, y_pred: Any, options: Options) -> bool:
     """Tell whether any argument with samples is a Dask collection, without importing Dask."""
-    return any(map(is_dask, (y_true, y_pred, *map(data.get, SAMPLE_KEYWORDS))))
+    given = y_true, y_pred, options.sample_weight, options.mask, options.sample_count
+    return any(map(is_dask, given))
 
 
 def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Lazy:

@@ -1,12 +1,14 @@
 """A count table as the versioned data that JSON and pickles hold. doc/counts.rst has the format."""
 
 import json
+import math
 from typing import Any, get_args
 
 import numpy as np
 
 from .._input import SampleWeights, Schema
 from .._input._labels import NO_LABELS, read_labels
+from .._input._schema import unrecorded_order
 from .._typing import CELL_NAMES, Array, Floats, Labels, Task
 from ..exceptions import brief
 from ._confusion import joined
@@ -15,7 +17,7 @@ from ._json_limits import check_length, check_nesting
 from ._table import Confusion, CountTable, SampleCells
 
 _FORMAT = "sklearn-aggmetrics.counts"
-_VERSION = 2
+_VERSION = 3
 
 _NULL = type(None)
 _JSON_LABELS = (str, int, bool)
@@ -50,6 +52,8 @@ def to_state(table: CountTable) -> dict[str, Any]:
             "lightest": table.weights.lightest if table.weights.n_samples else 1.0,
         },
         "dependence": table.dependence,
+        "labels_given": table.schema.are_labels_given,
+        "threshold": _write_threshold(table.schema.threshold),
     }
 
 
@@ -116,6 +120,18 @@ def _damaged(fault: str) -> ValueError:
     return ValueError(f"The saved counts are damaged: {fault}. Save them again from their source.")
 
 
+def _write_threshold(threshold: float | None) -> float | str | None:
+    return threshold if threshold is None or math.isfinite(threshold) else "unknown"
+
+
+def guess_reading(table: CountTable) -> None:
+    """Fill in what the older formats did not record of how the input was read."""
+    order = table.schema.order
+    table.schema.are_labels_given = order is not None and len(order) > 0
+    if table.from_scores or table.task == "multilabel":
+        table.schema.threshold = math.nan
+
+
 def _write_cells(cells: Array) -> dict[str, list[float]]:
     return {name: _write_numbers(row) for name, row in zip(CELL_NAMES, cells, strict=True)}
 
@@ -151,6 +167,14 @@ def _read_table(state: dict[str, Any]) -> CountTable:
     )
     if state["version"] > 1:
         _read_version_2(state, table)
+    else:
+        table.schema.order = unrecorded_order(table.classes) if table.task == "ordinal" else None
+    if state["version"] > 2:
+        table.schema.are_labels_given = _field(state, "labels_given", bool)
+        threshold = _field(state, "threshold", int, float, str, _NULL)
+        table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
+    else:
+        guess_reading(table)
     check_table(table)
     return table
 

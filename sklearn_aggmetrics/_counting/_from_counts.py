@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._input import UNIT_WEIGHTS, SampleWeights
+from .._input import UNIT_WEIGHTS, Options, SampleWeights
 from .._input._containers import as_numbers, read
 from .._input._frames import category_order
 from .._input._labels import (
@@ -40,7 +40,7 @@ def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
     _check_counts(table.data, "matrix")
     labels = None if labels is None else read_labels(labels)
     true, predicted = _name_axes(matrix, table, labels)
-    order = labels
+    order, are_labels_given = labels, labels is not None
     if order is None and isinstance(matrix, pd.DataFrame):
         order = category_order(matrix.index)
         order = None if order is None else read_labels(order)
@@ -48,9 +48,10 @@ def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
         labels = true if np.array_equal(true, predicted) else union(true, predicted)
     # One more sample, of weight 0, keeps a table of zeros from being empty input.
     y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
-    data = {"labels": labels, "pos_label": pos_label, "sample_weight": np.append(table.data, 0)}
-    counted = count_batch(y, p, data, ("samples", "confusion"))
-    counted.schema.order = order
+    weights = np.append(table.data, 0)
+    options = Options(labels=labels, pos_label=read_pos_label(pos_label), sample_weight=weights)
+    counted = count_batch(y, p, options, ("samples", "confusion"))
+    counted.schema.order, counted.schema.are_labels_given = order, are_labels_given
     return _as_given(counted, table.data)
 
 

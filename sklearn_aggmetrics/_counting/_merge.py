@@ -1,5 +1,6 @@
 """The sum of two count tables: that of one pass over the samples of both, or an error."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
     total.schema.order = shared_order(a.schema.order, b.schema.order)
+    total.schema.are_labels_given = a.schema.are_labels_given and b.schema.are_labels_given
+    thresholds = {table.schema.threshold for table in (a, b) if table.cells.any()} or {None}
+    total.schema.threshold = thresholds.pop() if len(thresholds) == 1 else math.nan
     total.weights, total.dependence = a.weights.joined(b.weights), a.dependence or b.dependence
     entries = [(known_confusion(table), table.classes) for table in (a, b)]
     if all(part for part, _ in entries):

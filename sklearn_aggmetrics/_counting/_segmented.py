@@ -1,6 +1,5 @@
 """The user's arguments, counted by segment: in memory, or partition by partition on Dask."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,21 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from .._compat import is_dask
-from .._input import Data, read_data
+from .._input import Data, Options, read_data
 from .._input._labels import positions
-from .._input._prevalence import class_shares
-from .._input._samples import Prevalence, Samples
 from .._input._segments import as_series, find_segments, renumber
 from .._typing import Codes, Labels
-from ._batch import count_batch, count_noted, note_order
+from ._batch import count_batch, count_noted
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
-from ._confusion import sum_by
-from ._dask import one_of_two, prepare
-from ._dask_graph import map_reduce
-from ._dask_partitions import SAMPLE_KEYWORDS, has_dask
+from ._dask import Partitions
+from ._dask_partitions import has_dask
 from ._from_entries import Entries, summed
 from ._merge import merge
-from ._table import CountTable, Parts, distinct
+from ._table import CountTable, Parts, distinct, nothing_to_score_error
 
 
 class Segmented(NamedTuple):
@@ -39,17 +34,17 @@ def count_segmented(
     y_true: Any,
     y_pred: Any,
     by: dict[Any, Any],
-    keywords: dict[str, Any],
+    options: Options,
     parts: Parts,
     with_truth: bool,
 ) -> Segmented:
     """Validate the arguments, and count them by the columns ``by``."""
-    if has_dask(y_true, y_pred, keywords) or any(map(is_dask, by.values())):
-        return _count_dask(y_true, y_pred, by, keywords, parts, with_truth)
-    data = read_data(y_true, y_pred, **keywords)
+    if has_dask(y_true, y_pred, options) or any(map(is_dask, by.values())):
+        return _count_dask(y_true, y_pred, by, options, parts, with_truth)
+    data = read_data(y_true, y_pred, options)
     if not data.samples.count:
-        CountTable.blank().check_observed()
-    segmented = _count(data, y_true, y_pred, by, keywords, parts, with_truth)
+        raise nothing_to_score_error()
+    segmented = _count(data, y_true, y_pred, by, options, parts, with_truth)
     segmented.counts.whole.check_observed()
     return segmented
 
@@ -59,7 +54,7 @@ def _count(
     y_true: Any,
     y_pred: Any,
     by: dict[Any, Any],
-    keywords: dict[str, Any],
+    options: Options,
     parts: Parts,
     with_truth: bool,
 ) -> Segmented:
@@ -69,11 +64,8 @@ def _count(
     if samples.kept is not None or samples.is_elementwise:
         codes, used = renumber(codes, len(keys))
         keys = keys.take(used).reset_index(drop=True)
-    given = keywords.get("labels") is not None
-    count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, keywords=keywords)
-    counts = count_segments(
-        data, count_whole, codes, len(keys), parts, are_labels_given=given, with_truth=with_truth
-    )
+    count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, options=options)
+    counts = count_segments(data, count_whole, codes, len(keys), parts, with_truth=with_truth)
     return Segmented(keys, counts, data, codes)
 
 
@@ -81,49 +73,37 @@ def _count_dask(
     y_true: Any,
     y_pred: Any,
     by: dict[Any, Any],
-    keywords: dict[str, Any],
+    options: Options,
     parts: Parts,
     with_truth: bool,
 ) -> Segmented:
     names = {name: f"by[{name!r}]" for name in by}
-    # A partition can't be reweighted on its own, so that is done to the sums.
-    keywords, prevalence = {**keywords, "prevalence": None}, keywords.get("prevalence")
     columns = {names[name]: by[name] for name in by}
-    batches, options, decided = prepare(y_true, y_pred, keywords, parts, **columns)
-    labels = options.get("labels")
-    count = partial(_count_partition, names, options | decided, parts, with_truth)
-    total = map_reduce(batches, count, _added)
-    whole = CountTable.blank() if total is None else total.counts.whole
-    whole.check_observed()
-    assert total is not None
-    if "labels" in decided and whole.task != "multilabel":  # we gave those labels, not the user
-        note_order(whole, y_true, y_pred, options)
-        if labels is not None and whole.task != "ordinal":
-            whole = one_of_two(whole, labels)
-    counts = _joined([total.counts], [np.arange(len(total.keys))], whole, len(total.keys))
-    if isinstance(counts, ClassCounts):
-        counts.are_labels_given = labels is not None
-    return Segmented(total.keys, counts if prevalence is None else _reweighted(counts, prevalence))
+    partitions = Partitions.of(y_true, y_pred, options, parts, **columns)
+    total = partitions.counted(partial(_count_partition, names, parts, with_truth), _added)
+    if total is None or not total.counts.whole.cells.any():
+        raise nothing_to_score_error()
+    whole, size = partitions.as_given(total.counts.whole), len(total.keys)
+    return Segmented(total.keys, _joined([total.counts], [np.arange(size)], whole, size))
 
 
 def _count_partition(
     names: dict[Any, str],
-    options: dict[str, Any],
     parts: Parts,
     with_truth: bool,
     batch: dict[str, Any],
+    options: Options,
 ) -> Segmented | None:
-    keywords = options | {name: batch[name] for name in SAMPLE_KEYWORDS if name in batch}
     y_true, y_pred = batch["y_true"], batch["y_pred"]
     try:
-        data = read_data(y_true, y_pred, **keywords)
+        data = read_data(y_true, y_pred, options)
     except ValueError:
-        count_batch(y_true, y_pred, keywords, ())  # raises again, unless there is no sample
+        count_batch(y_true, y_pred, options, ())  # raises again, unless there is no sample
         return None
     if not data.samples.count:
         return None
     by = {name: as_series(batch[key]) for name, key in names.items()}
-    return Segmented(*_count(data, y_true, y_pred, by, keywords, parts, with_truth)[:2])
+    return Segmented(*_count(data, y_true, y_pred, by, options, parts, with_truth)[:2])
 
 
 def _added(a: Segmented | None, b: Segmented | None) -> Segmented | None:
@@ -155,7 +135,7 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
     if isinstance(parts[0], ClassCounts):
         moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
         entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
-        return ClassCounts(whole, sizes, weights, summed(entries, size, len(whole.classes)), False)
+        return ClassCounts(whole, sizes, weights, summed(entries, size, len(whole.classes)))
 
     members = sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (size, len(at)))
 
@@ -188,31 +168,3 @@ def _laid_out(cells: Any, own: CountTable, whole: CountTable) -> Any:
             "With tnorm, the partitions must all have the same classes. Pass them as labels=."
         )
     return cells[:, (np.arange(4)[:, None] * len(own.labels) + at).ravel()]
-
-
-def _reweighted(counts: SegmentCounts, prevalence: Any) -> SegmentCounts:
-    if not isinstance(counts, ClassCounts):
-        raise ValueError(
-            "On Dask input, prevalence needs one true and one predicted class for each sample. "
-            "Reweight with sample_weight=, or .compute() the data first."
-        )
-    matrix, true, _, weights = counts.entries
-    whole, n_segments = counts.whole, len(counts.sizes)
-    totals = sum_by(weights, true, len(whole.classes))
-    shares = class_shares(prevalence, whole.classes, totals, whole.pos_label)
-    samples = Samples(len(true), weights, None, prevalence=Prevalence(true, shares, weights))
-    reweighted = samples.reweighted(matrix).weights
-    assert reweighted is not None
-    # Each sample of a class is taken to weigh the same, which only undefined="smooth" can tell.
-    each = np.divide(reweighted, weights, out=np.full(len(true), np.inf), where=reweighted > 0)
-    lightest = np.full(n_segments, np.inf)
-    np.minimum.at(lightest, matrix, each)
-    n_samples, total = counts.sizes, np.bincount(matrix, reweighted, n_segments)
-    if counts.weights is not None:
-        n_samples, lightest = counts.weights[0], lightest * counts.weights[2]
-    return replace(
-        counts,
-        whole=replace(whole, dependence="reweighted"),
-        weights=np.array([n_samples, total, lightest]),
-        entries=counts.entries._replace(weights=reweighted),
-    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._input import UNIT_WEIGHTS, SampleWeights, Schema
 from .._input._labels import NO_LABELS
-from .._typing import Array, Cells, Codes, Floats, Labels, Task
+from .._typing import Array, Bools, Cells, Codes, Floats, Labels, Task
 
 # What a table holds only on demand. "class_cells" asks for the cells of every class, which
 # takes the confusion entries only if some class has no column.
@@ -97,20 +97,56 @@ class CountTable:
 
     def check_observed(self) -> None:
         if not self.cells.any():
-            raise ValueError(
-                "There is nothing to score: the input is empty, or every sample is masked or has "
-                "weight 0. mask must be true where a value is observed, and some weight must "
-                "be positive."
-            )
+            raise nothing_to_score_error()
+
+    @property
+    def is_true(self) -> Bools:
+        """Whether each label has a true sample, anywhere in the batch."""
+        support = self.cells[0] + self.cells[2]
+        return np.asarray(support.reshape(-1, support.shape[-1]).any(axis=0))
+
+    @property
+    def has_positive_class(self) -> bool:
+        """Whether "binary" applies."""
+        return self.schema.has_positive_class or self._has_invalid_answers
+
+    @property
+    def positive(self) -> Any:
+        """The class that "binary" scores."""
+        return self.pos_label if self._has_invalid_answers else self.schema.positive
+
+    @property
+    def _has_invalid_answers(self) -> bool:
+        """Whether the truth has the named class and one other, and further ones are predicted."""
+        if self.pos_label is None or self.task != "multiclass" or self.tnorm or self.closed:
+            return False
+        if len(self.classes) <= 2 or not (is_positive := self.labels == self.pos_label).any():
+            return False
+        tp, _, fn, _ = self.cells
+        total = self.cells[..., 0].sum(axis=0)
+        is_all_scored = np.allclose((tp + fn).sum(axis=-1), total, rtol=ROUNDING, atol=0)
+        return bool(is_all_scored and np.count_nonzero(self.is_true & ~is_positive) <= 1)
 
     def positive_cells(self, cells: Cells | None = None) -> Cells:
         """Pick the positive class, as the only label, from our cells or from others like them."""
         cells = self.cells if cells is None else cells
+        if self._has_invalid_answers:  # any answer but the right one is an error
+            is_positive = self.labels == self.pos_label
+            tp, _, fn, _ = cells[..., is_positive]
+            tn, _, fp, _ = cells[..., ~is_positive].sum(axis=-1, keepdims=True)
+            return np.array([tp, fp, fn, tn])
         if (positive := self.schema.positive) in (labels := self.labels.tolist()):
             return cells[..., labels.index(positive), None]
         nothing_positive = np.zeros_like(cells)
         nothing_positive[3] = cells.sum(axis=0)
         return nothing_positive
+
+
+def nothing_to_score_error() -> ValueError:
+    return ValueError(
+        "There is nothing to score: the input is empty, or every sample is masked or has weight "
+        "0. mask must be true where a value is observed, and some weight must be positive."
+    )
 
 
 def needs_confusion(table: CountTable, parts: Parts) -> bool:

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counting import warn_of_mistakes
-from .._measures import MeasureLike, resolve, rule_for_choosing
-from .._measures._averaging import Undefined, operator_for
-from .._measures._unequal_costs import warn_if_costs_cancel
+from .._checks._input import probable_mistake
+from .._checks._values import Findings, checked_value, unused_pos_label
+from .._findings import Finding, caution, warn_of
+from .._input import Options
+from .._measures import MeasureLike, Objective
+from .._measures._averaging import Undefined
 from .._progress import check_verbose
 from .._typing import Task
-from ..exceptions import MeasureWarning, NoFeasibleThresholdError, brief, listing, warn
+from ..exceptions import NoFeasibleThresholdError, brief, listing
 from ._choice import Optimum
-from ._constraints import Constraints, read_constraints, warn_if_class_is_averaged
-from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search
 
@@ -139,6 +139,7 @@ def best_threshold(
 
     See Also
     --------
+    tune_rule : Finds the rule that will do best on new samples.
     PerLabelThresholdClassifierCV : Tunes the thresholds of a classifier on out-of-fold scores.
     threshold_table : Gives any measures at every threshold.
     ThresholdDisplay : Draws the measure against the threshold.
@@ -165,8 +166,9 @@ def best_threshold(
     >>> best_threshold(y_true, y_score, "recall", at_least={"precision": 0.8})
     BestThreshold(threshold=0.625, score=0.5, pos_label=1)
     """
-    constraints = read_constraints(at_least, at_most, confidence_level)
-    objective = read_objective(measure, operator, undefined, constraints=constraints)
+    objective = Objective.read_choice(
+        measure, operator, undefined, at_least, at_most, confidence_level
+    )
     check_verbose(verbose)
     keywords = {
         "task": task,
@@ -176,69 +178,67 @@ def best_threshold(
         "mask": mask,
         **data,
     }
-    scores = ThresholdInput.read(y_true, y_score, **keywords)
-    result = tune(scores, objective, verbose)
-    warn_of_mistakes(scores.outline, y_true, y_score, {**keywords, "threshold": 1}, predicted=False)
+    scores, objective, mistake = read_problem(y_true, y_score, objective, Options.read(keywords))
+    result, findings = find_best(scores, objective, verbose)
+    warn_of([mistake, *findings])
     return result
 
 
-def read_objective(
-    measure: MeasureLike,
-    operator: str,
-    undefined: Undefined,
-    default: str = "binary",
-    constraints: Constraints | None = None,
-) -> Objective:
-    found = resolve(measure)
-    name = operator_for(found, operator, default)
-    if name is None:
-        raise ValueError(
-            "A threshold is chosen by one number, so operator=None does not apply. Choose "
-            "'binary', 'micro', 'macro', 'weighted' or 'samples'. On multilabel data, 'macro' "
-            "finds each label's own best threshold."
-        )
-    rule = rule_for_choosing(found, undefined)
-    return Objective(found, name, rule, constraints=constraints or Constraints())
-
-
-def find_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -> Any:
-    """Return the best threshold, or an array of them, with the warnings and errors for a user.
-
-    ``search`` does the same quietly.
-    """
+def read_problem(
+    y_true: Any, y_score: Any, objective: Objective, options: Options, *, is_fold: bool = False
+) -> tuple[ThresholdInput, Objective, Finding | None]:
+    """Return the scores, what the objective means for them, and any probable mistake."""
+    data = ThresholdInput.read(y_true, y_score, options)
+    outline = data.outline
+    mistake = probable_mistake(outline, y_true, y_score, options, predicted=False, is_part=is_fold)
+    if mistake and mistake.severity == "error" and not is_fold:
+        raise ValueError(mistake.message)  # before the work of a search
+    objective.check_tunable()
+    objective = objective.for_table(outline)
     if objective.operator == "binary":
-        data.outline.positive_cells()  # refuses data that has no one positive class
-    warn_if_costs_cancel(data.outline, objective.measure, objective.operator)
-    warn_if_class_is_averaged(objective.constraints, data.outline, objective.operator)
+        outline.schema.positive  # noqa: B018  (it refuses data that has no one positive class)
+    if outline.task == "multiclass" and objective.constraints and len(outline.labels) > 1:
+        mistake = mistake or unused_pos_label(outline.pos_label, objective, is_multiclass=True)
+    return data, objective, mistake
+
+
+def find_best(
+    data: ThresholdInput, objective: Objective, verbose: int = 0
+) -> tuple[BestThreshold, Findings]:
+    """Return the best thresholds, or raise ``NoFeasibleThresholdError``."""
     optimum = search(data, objective, verbose)
-    if not optimum.is_feasible:
-        raise _infeasible_error(data, objective, optimum)
-    if optimum.constant.any():
-        warn(_describe_constant(data, objective, optimum), MeasureWarning)
-    else:
-        warn_if_barely_met(data, objective)
-    return optimum.threshold
-
-
-def warn_if_barely_met(data: ThresholdInput, objective: Objective) -> None:
-    """Warn where a confidence bound may be met only because so many thresholds were tried."""
-    if not (stricter := objective.constraints.allowing_for_search()) or data.multiclass:
-        return
-    if not search(data, objective._replace(constraints=stricter)).is_feasible:
-        wanted = objective.constraints.describe(data.outline, objective.operator)
-        warn(
-            f"No threshold gives {wanted} with room to spare, and among so many thresholds one "
-            "may pass by luck. Check the limit on other samples, or tune on more of them.",
-            MeasureWarning,
-        )
-
-
-def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> BestThreshold:
-    threshold = find_thresholds(data, objective, verbose)
-    score = objective.at(data, threshold)
+    findings = check_optimum(data, objective, optimum)
+    threshold: Any = optimum.threshold
+    table = data.table(threshold, objective.parts)
+    score = float(objective.value(table))
+    findings += checked_value(table, objective, is_choice=True)[1]
     if np.ndim(threshold):
         threshold = pd.Series(threshold, index=data.index, name="threshold")
-    return BestThreshold(threshold, score, data.classes and data.classes[1])
+    return BestThreshold(threshold, score, data.classes and data.classes[1]), findings
+
+
+def check_optimum(data: ThresholdInput, objective: Objective, optimum: Optimum) -> Findings:
+    """Refuse thresholds that miss the constraints, and tell what else the user should know."""
+    if not optimum.is_feasible:
+        raise _infeasible_error(data, objective, optimum)
+    # Among many labels, a few are often too rare or too common for the scores to tell anything.
+    if np.mean(optimum.constant.any(axis=-1)) > 0.5:
+        return [caution("constant_model", _describe_constant(data, objective, optimum))]
+    return [_barely_met(data, objective)]
+
+
+def _barely_met(data: ThresholdInput, objective: Objective) -> Finding | None:
+    """Find a confidence bound that may be met only because so many thresholds were tried."""
+    if not (stricter := objective.constraints.allowing_for_search()) or data.multiclass:
+        return None
+    if search(data, objective._replace(constraints=stricter)).is_feasible:
+        return None
+    wanted = objective.constraints.describe(data.outline, objective.operator)
+    return caution(
+        "barely_met",
+        f"No threshold gives {wanted} with room to spare, and among so many thresholds one may "
+        "pass by luck. Check the limit on other samples, or tune on more of them.",
+    )
 
 
 def _infeasible_error(

@@ -16,11 +16,10 @@ from .._counting._by_prediction import count_pairs, table_of_pairs
 from .._diagnostics._constant_models import best_constant
 from .._input._class_scores import highest_ratio
 from .._input._containers import dense
-from .._measures._averaging import score_table
+from .._measures import Objective
 from .._progress import progress
 from .._typing import Array, Bools, Codes, Floats
 from ._choice import ROUNDING, Optimum
-from ._threshold_curve import Objective
 from ._threshold_input import ThresholdInput
 
 # Both lists begin with no change, and grow from there: of tied candidates the first is taken.
@@ -156,12 +155,11 @@ class _Problem:
 
     def judge(self, entries: Confusion) -> tuple[Floats, Floats]:
         """Return the gain and the shortfall from the constraints, for each entry of a batch."""
-        measure, operator, undefined, _, constraints = self.objective
         table = table_of_pairs(entries, self.like, self.objective.parts)
         if self.optional.any():
             table.cells[3][self.optional & (table.cells[1] == 0)] = 0
-        gains = measure.sign * score_table(table, measure, operator, undefined).value
-        return np.where(np.isnan(gains), -np.inf, gains), constraints.shortfall(table, operator)
+        gains = self.objective.sign * self.objective.value(table)
+        return np.where(np.isnan(gains), -np.inf, gains), self.objective.shortfall(table)
 
     def count(self, chosen: Codes, batch: Array, size: int) -> Confusion:
         """Count the chosen columns of the samples into the entries of a batch."""

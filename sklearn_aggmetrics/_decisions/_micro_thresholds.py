@@ -6,9 +6,10 @@ import numpy as np
 
 from .._counting._by_threshold import Sweep, join
 from .._counting._ragged import Ragged
+from .._measures import Objective
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._choice import ROUNDING, Optimum, best_column, fewest_errors, is_best, is_constant
-from ._threshold_curve import Objective, shortfall_of_each
+from ._threshold_curve import shortfall_of_each, values_at
 from ._threshold_input import ThresholdInput
 
 _NEIGHBOURS = np.array([step for step in range(-8, 9) if step])
@@ -56,7 +57,7 @@ def best_ratio(
         if np.isnan([objective.measure.fn(*pooled(last)) for last in choices[-2:]]).all():
             return None
     totals = np.column_stack([pooled(choice) for choice in choices])
-    gains = objective.sign * objective.each(totals)
+    gains = objective.sign * values_at(objective, totals)
     as_good = is_best(gains, Ragged(np.array([len(gains)])))
     thresholds = counted.thresholds(choices[best_column(totals, gains)])
     return Optimum(thresholds, as_good[:2] & is_constant(totals) & np.isfinite(gains[:2]))
@@ -75,7 +76,7 @@ def best_near_hull(data: ThresholdInput, sweeps: Iterable[Sweep], objective: Obj
         # Without this, 1e-16 in place of 0 would turn an undefined value into a number.
         pooled = np.where(pooled > ROUNDING * pooled.sum(axis=0), pooled, 0.0)
         missed = shortfall_of_each(data, pooled, objective.constraints, "micro")
-        return best_column(pooled, objective.sign * objective.each(pooled), missed)
+        return best_column(pooled, objective.sign * values_at(objective, pooled), missed)
 
     starts, ends = _hull_edges(cells, labels)
     steps = np.column_stack(

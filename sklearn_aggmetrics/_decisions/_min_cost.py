@@ -9,15 +9,16 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 
 from .._evaluation._mean_cost import mean_cost
-from .._input._containers import n_columns
+from .._input._containers import from_tensor, n_columns
 from .._input._cost_matrix import CostMatrix, check_one_order, read_cost_matrix
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, positions, read_labels, union
+from .._input._model_scores import Scores
 from .._typing import Array, Floats, Labels
 from ._meta_classifier import MetaClassifier
+from ._rule import check_probabilities, least_cost
 
 _MOST_CLASSES = 10_000  # of the default cost matrix: 0.8 GB
-_ROUNDING = 8 * np.finfo(np.float64).eps
 
 
 class MinCostClassifier(MetaClassifier):
@@ -120,7 +121,7 @@ class MinCostClassifier(MetaClassifier):
         # Classes come first, so that a tie does not depend on the order of a table's columns.
         places = positions(classes, costs.columns)
         order = np.argsort(np.where(places < 0, len(classes), places), kind="stable")
-        self.estimator_, self.classes_ = model, np.asarray(model.classes_)
+        self.estimator_, self.classes_ = model, np.asarray(from_tensor(model.classes_))
         self.actions_ = costs.columns[order] if places.min() < 0 else self.classes_[places[order]]
         self.cost_matrix_ = costs.to_frame().iloc[:, order]
         return self
@@ -140,12 +141,8 @@ class MinCostClassifier(MetaClassifier):
         y_pred : ndarray of shape (n_samples,)
             Values of ``actions_``. Numeric classes beside named actions have the dtype object.
         """
-        probabilities, costs = self._probabilities_and_costs(X, params)
-        expected = probabilities @ costs
-        # Without this allowance, the order of the terms of a sum would decide a tie.
-        rounding = _ROUNDING * (probabilities @ np.abs(costs))
-        is_least = expected - rounding <= (expected + rounding).min(axis=1, keepdims=True)
-        return np.asarray(self.actions_[is_least.argmax(axis=1)])
+        chosen = least_cost(*self._probabilities_and_costs(X, params))
+        return np.asarray(self.actions_[chosen])
 
     def expected_costs(self, X: Any, **params: Any) -> Floats:
         """Return the expected cost of each action for each sample.
@@ -180,7 +177,8 @@ class MinCostClassifier(MetaClassifier):
         probabilities : ndarray of shape (n_samples, n_classes)
             The columns are in the order of ``classes_``.
         """
-        return self._probabilities(X, "predict_proba", params)
+        params = self._routed("predict_proba", params)
+        return self.estimator_.predict_proba(X, **params)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return minus the mean cost, or the accuracy if ``cost_matrix`` is None.
@@ -225,21 +223,18 @@ class MinCostClassifier(MetaClassifier):
         tags.classifier_tags.multi_label = False
         return tags
 
-    def _probabilities(self, X: Any, caller: str, params: dict[str, Any]) -> Any:
+    def _routed(self, caller: str, params: dict[str, Any]) -> dict[str, Any]:
         check_is_fitted(self)
-        if get_config()["enable_metadata_routing"]:
-            params = process_routing(self, caller, **params).estimator.predict_proba
-        return self.estimator_.predict_proba(X, **params)
+        if not get_config()["enable_metadata_routing"]:
+            return params
+        return dict(process_routing(self, caller, **params).estimator.predict_proba)
 
     def _probabilities_and_costs(self, X: Any, params: dict[str, Any]) -> tuple[Floats, Floats]:
-        probabilities = np.asarray(self._probabilities(X, "predict", params), dtype=np.float64)
-        if not np.isfinite(probabilities).all():
-            raise ValueError(
-                f"{type(self.estimator_).__name__}.predict_proba gives NaN or infinity, so the "
-                "expected costs are unknown. Check the features, and that the fit converged."
-            )
+        params = self._routed("predict", params)
+        scores = Scores.from_model(self.estimator_, X, "predict_proba", **params)
+        check_probabilities(scores.values)
         rows = positions(read_labels(self.cost_matrix_.index), read_labels(self.classes_))
-        return probabilities, self.cost_matrix_.to_numpy()[rows]
+        return scores.values, self.cost_matrix_.to_numpy()[rows]
 
 
 def _classes_of(model: Any) -> Labels:
@@ -249,4 +244,12 @@ def _classes_of(model: Any) -> Labels:
             f"{type(model).__name__} has no predict_proba, and expected costs need probabilities. "
             "Wrap it in sklearn.calibration.CalibratedClassifierCV."
         )
-    return read_labels(model.classes_, "classes_")
+    # A few margins may lie between 0 and 1 by chance, so their range alone would not tell.
+    if any(
+        isinstance(own, str) and own == "binary:logitraw" for own in model.get_params().values()
+    ):
+        raise ValueError(
+            "With the objective 'binary:logitraw', predict_proba gives margins, and expected "
+            "costs need probabilities. Use the objective 'binary:logistic'."
+        )
+    return read_labels(from_tensor(model.classes_), "classes_")

@@ -3,62 +3,37 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._counting import CountTable, Parts, distinct
 from .._counting._by_threshold import Sweep, two_class_table
-from .._input import UNIT_WEIGHTS, SampleWeights, Schema
+from .._input import UNIT_WEIGHTS, Schema
 from .._input._data import sample_slices
-from .._measures import Measure, get_measure
-from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
+from .._measures import Measure, Objective, get_measure
+from .._measures._averaging import values_of
+from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
-from .._measures._table_value import table_value
 from .._progress import progress
 from .._typing import Array, Floats
-from ._constraints import UNDEFINED, Constraints
 from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
 
 _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
 
 
-class Objective(NamedTuple):
-    """What a threshold is judged by."""
+def values_at(objective: Objective, cells: Array, verbose: int = 0) -> Floats:
+    """Evaluate each column of (4, n) cells on its own."""
+    values = np.empty(cells.shape[1])
+    fill_each([(objective, values)], cells, verbose)
+    return values
 
-    measure: Measure
-    operator: str
-    undefined: Undefined
-    weights: SampleWeights = UNIT_WEIGHTS  # of the data, for smoothing
-    constraints: Constraints = Constraints()
 
-    @property
-    def sign(self) -> int:
-        return self.measure.sign
-
-    @property
-    def parts(self) -> Parts:
-        """The parts of a count table that the measure and the constraints need."""
-        return (*parts_for(self.measure, self.operator), *self.constraints.parts(self.operator))
-
-    def on(self, cells: Array, operator: str | None) -> Floats:
-        return aggregate(cells, self.measure, operator, self.undefined, None, self.weights).value
-
-    def at(self, data: ThresholdInput, threshold: Any, notes: list[str] | None = None) -> float:
-        """Return what ``score`` returns at these thresholds."""
-        table = data.table(threshold, parts_for(self.measure, self.operator))
-        return float(table_value(table, self.measure, self.operator, self.undefined, notes))
-
-    def each(self, cells: Array, verbose: int = 0) -> Floats:
-        """Evaluate each column of (4, n) cells on its own."""
-        values = np.empty(cells.shape[1])
-        fill_each([(self, values)], cells, verbose)
-        return values
-
-    def takes_pooled_cells(self, data: ThresholdInput) -> bool:
-        """Tell whether the value is the formula on the cells of ``data.shared_sweep()``."""
-        return self.operator == "binary" or (self.operator == "micro" and data.classes is None)
+def takes_pooled_cells(data: ThresholdInput, objective: Objective) -> bool:
+    """Tell whether the value is the formula on the cells of ``data.shared_sweep()``."""
+    return objective.operator == "binary" or (
+        objective.operator == "micro" and data.classes is None
+    )
 
 
 def fill_each(outputs: list[tuple[Objective, Floats]], cells: Array, verbose: int = 0) -> None:
@@ -82,21 +57,21 @@ def shared_values(
 ) -> Floats:
     """Evaluate the measure at each threshold of ``data.shared_sweep()``."""
     measure, operator, undefined, *_ = objective
-    if objective.takes_pooled_cells(data):
-        return objective.each(counted.cells, verbose)
+    if takes_pooled_cells(data, objective):
+        return values_at(objective, counted.cells, verbose)
     if data.classes is not None:
-
-        def value_of(table: CountTable) -> Floats:
-            return score_table(table, measure, operator, undefined).value
-
-        return _on_two_classes(data, counted, value_of, objective.parts, verbose)
+        return _on_two_classes(data, counted, objective.value, objective.parts, verbose)
     if operator == "overall":
-        objective.at(data, 1.0, [])  # only subset_accuracy applies to multilabel data
+        objective.value(
+            data.table(1.0, objective.parts)
+        )  # only subset_accuracy applies to multilabel data
         objective = objective._replace(measure=_ALL_RIGHT, operator="samples")
     if objective.operator == "samples":
         changes = _changes_of_samples(data, objective, verbose)
     else:
-        changes = _changes_of_labels(data, objective.each, by_support=operator == "weighted")
+        changes = _changes_of_labels(
+            data, partial(values_at, objective), by_support=operator == "weighted"
+        )
     return running_mean(changes, counted.above, -measure.sign * np.inf, undefined == "propagate")
 
 
@@ -122,8 +97,7 @@ def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective)
 
 def two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
     """Return by how much each threshold of two-class data misses the constraints."""
-    of_table = partial(objective.constraints.shortfall, operator=objective.operator)
-    return _on_two_classes(data, counted, of_table, objective.parts, 0)
+    return _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
 
 
 def shortfall_of_each(
@@ -189,10 +163,11 @@ def _changes_of_samples(
         return
     done = 0
     for counted in data.sample_sweeps():
-        at = slice(done, done := done + len(counted.labels))
+        at = slice(done, done + len(counted.labels))
+        done = at.stop
         weights = np.asarray(counted.cells[:, counted.labels.firsts].any(axis=0), dtype=np.float64)
         weights *= 1 if samples.weights is None else samples.weights[at]
-        yield Changes.of(counted, objective.each(counted.cells), weights)
+        yield Changes.of(counted, values_at(objective, counted.cells), weights)
 
 
 def _changes_of_block(
@@ -204,7 +179,7 @@ def _changes_of_block(
     tp, fp = (np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (y & seen, ~y & seen))
     cells = np.array([tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp])
     vectors, which = distinct(cells.reshape(4, -1))
-    values = objective.each(vectors)[which].reshape(tp.shape)
+    values = values_at(objective, vectors)[which].reshape(tp.shape)
     each_entry = np.broadcast_to(weights[:, None], y.shape)
     entries = (part[seen] for part in (scores, values[:, :-1], values[:, 1:], each_entry))
     return Changes(values[:, 0], weights, *entries)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .._counting._by_threshold import Sweep, join
+from .._measures import Objective
 from .._typing import Array, Floats
-from ._threshold_curve import Objective, shared_values
+from ._threshold_curve import shared_values
 from ._threshold_input import ThresholdInput
 
 _POINTS = 500  # this many are spread by rank, and as many again by value

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_order
+from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_reading
 from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
-from .._input import Data, Samples, ScoreData, read_scores
+from .._input import Data, Options, Samples, ScoreData, read_scores
 from .._input._score_data import ClassProbabilities, Entries
 from .._progress import progress
 from .._typing import Array, Codes, Floats
@@ -21,24 +21,29 @@ class ThresholdInput:
     scores: ScoreData
     outline: CountTable  # counted at an arbitrary threshold: it tells the schema and the weights
     floor: float | None  # a threshold must lie above this
-    has_labels: bool  # whether the user chose the labels to score
     multiclass: ClassProbabilities | None = None
 
     @classmethod
-    def read(cls, y_true: Any, y_score: Any, **keywords: Any) -> Self:
+    def read(cls, y_true: Any, y_score: Any, options: Options) -> Self:
         for name in ("threshold", "tnorm"):
-            if keywords.pop(name, None) is not None:
+            if getattr(options, name) is not None:
                 raise ValueError(
                     f"{name} is a rule of its own for the scores, so it does not apply where "
                     f"every threshold is tried. Leave it out, or call score(..., {name}=...)."
                 )
-        scores = read_scores(y_true, y_score, **keywords)
+        scores = read_scores(y_true, y_score, options)
         scores.check_thresholds_apply()
         multiclass = scores.class_probabilities()
         outline = count(scores.decide(None if multiclass else 1.0))
         outline.check_observed()
-        note_order(outline, y_true, y_score, keywords)
-        return cls(scores, outline, scores.floor, keywords.get("labels") is not None, multiclass)
+        note_reading(outline, y_true, y_score, options)
+        outline.schema.threshold = None
+        return cls(scores, outline, scores.floor, multiclass)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the user chose the labels to score."""
+        return self.outline.schema.are_labels_given
 
     def resampled(self, copies: Codes, weights: Floats | None) -> Self:
         """Return the same scores with so many copies of each sample, which has this weight."""
@@ -70,9 +75,12 @@ class ThresholdInput:
 
     def table(self, threshold: Any, parts: Parts = ()) -> CountTable:
         """Count the predictions at these thresholds, exactly as ``score`` would."""
-        data = self.scores.decide(threshold)
-        table = count(data)
-        table.schema = replace(table.schema, order=self.outline.schema.order)
+        return self.counted(self.scores.decide(threshold), parts)
+
+    def counted(self, data: Data, parts: Parts = ()) -> CountTable:
+        """Count predictions that were made from these scores."""
+        table, order = count(data), self.outline.schema.order
+        table.schema = replace(table.schema, order=order, are_labels_given=self.has_labels)
         table.weights = self.outline.weights
         add_parts(data, table, parts)
         return table
@@ -113,11 +121,8 @@ class ThresholdInput:
         """Sweep each block, and add the fn and tn of ``rest``, which no threshold changes."""
         done = 0
         for entries in blocks:
-            counted, first, done = (
-                sweep_each(entries, self.floor),
-                done,
-                done + len(entries.lengths),
-            )
+            counted, first = sweep_each(entries, self.floor), done
+            done += len(entries.lengths)
             yield counted if rest is None else counted.with_negatives(rest[2:, first:done])
 
     def _lowest(self) -> Data:

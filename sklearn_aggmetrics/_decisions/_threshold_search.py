@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from .._counting._by_threshold import Sweep
-from .._measures._averaging import score_table
+from .._measures import Objective
 from .._typing import Bools, Floats
 from ._choice import ROUNDING, Optimum, best_column, best_of, nearest
 from ._class_thresholds import class_thresholds
 from ._micro_thresholds import as_ratio, best_near_hull, best_ratio
-from ._threshold_curve import Objective, shared_shortfall, shared_values, shortfall_of_each
+from ._threshold_curve import shared_shortfall, shared_values, shortfall_of_each, values_at
 from ._threshold_input import ThresholdInput
 
 _FIRST_BOUNDS = 2**12
@@ -36,7 +36,7 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
     if ratio is None:
         # A label's weight in the mean does not depend on its threshold, so each is best alone.
         each = [
-            best_of(counted, objective.sign * objective.each(counted.cells), allowed)
+            best_of(counted, objective.sign * values_at(objective, counted.cells), allowed)
             for counted, allowed in _sweeps(data, objective, verbose)
         ]
         found = Optimum(*map(np.concatenate, zip(*each, strict=True)))  # type: ignore[arg-type]
@@ -108,10 +108,8 @@ def _judge(
     data: ThresholdInput, objective: Objective, threshold: float | Floats
 ) -> tuple[float, float]:
     """Return the gain at these thresholds, and the shortfall from the constraints."""
-    measure, operator, undefined, _, constraints = objective
     table = data.table(threshold, objective.parts)
-    value = score_table(table, measure, operator, undefined).value
-    return measure.sign * float(value), float(constraints.shortfall(table, operator))
+    return objective.sign * float(objective.value(table)), float(objective.shortfall(table))
 
 
 def _with_only(data: ThresholdInput, objective: Objective, operator: str | None) -> Objective:

@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counting import warn_of_mistakes
-from .._evaluation._arguments import read_items, read_one_number_operator
+from .._checks._input import probable_mistake
+from .._counting._by_threshold import Sweep
+from .._findings import warn_of
+from .._input import Options
+from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
-from ._threshold_curve import Objective, fill_each, shared_values
+from .._measures._extended_catalog import at_threshold, follows_threshold
+from .._measures._parser import read_items, read_one_number_operator
+from .._typing import Floats
+from ._threshold_curve import fill_each, shared_values, takes_pooled_cells
 from ._threshold_input import ThresholdInput
 
 
@@ -69,7 +75,9 @@ def threshold_table(
     """
     check_undefined(undefined)
     objectives = _read_columns(measures, read_one_number_operator(operator), undefined)
-    scores = ThresholdInput.read(y_true, y_score, **data)
+    options = Options.read(data)
+    scores = ThresholdInput.read(y_true, y_score, options)
+    objectives = {name: own.for_table(scores.outline) for name, own in objectives.items()}
     scores.refuse_multiclass()
     if any(objective.operator == "binary" for objective in objectives.values()):
         scores.outline.positive_cells()  # refuses data that has no one positive class
@@ -77,16 +85,35 @@ def threshold_table(
     n_scores = len(counted.above) - bool(np.isnan(counted.above[-1]))
     values = np.empty((len(objectives), n_scores))
     pooled = []
-    for given, column in zip(objectives.values(), values, strict=True):
-        objective = given._replace(weights=scores.outline.weights)
-        if objective.takes_pooled_cells(scores):
+    for objective, column in zip(objectives.values(), values, strict=True):
+        if follows_threshold(objective.measure):
+            column[:] = _decision_curve(scores, counted, objective, n_scores)
+        elif takes_pooled_cells(scores, objective):
             pooled.append((objective, column))
         else:
             column[:] = shared_values(scores, counted, objective)[:n_scores]
     fill_each(pooled, counted.cells[:, :n_scores])
-    warn_of_mistakes(scores.outline, y_true, y_score, {**data, "threshold": 1}, predicted=False)
+    warn_of([probable_mistake(scores.outline, y_true, y_score, options, predicted=False)])
     index = pd.Index(counted.above[:n_scores].astype(np.float64), name="threshold")
     return pd.DataFrame(values.T, index, list(objectives), copy=False)
+
+
+def _decision_curve(
+    scores: ThresholdInput, counted: Sweep, objective: Objective, n_scores: int
+) -> Floats:
+    """Return the net benefit at each threshold. It is linear in the odds of that threshold."""
+    risks = counted.above[:n_scores].astype(np.float64)
+    if risks.min() < 0 or risks.max() > 1:
+        at_threshold(objective.measure, np.nan)  # refuses scores that are no risks
+    measures = (at_threshold(objective.measure, risk) for risk in (0.0, 0.5))
+    benefit, at_even_odds = (
+        shared_values(scores, counted, objective._replace(measure=measure))[:n_scores]
+        for measure in measures
+    )
+    alarms = benefit - at_even_odds
+    with np.errstate(divide="ignore", invalid="ignore"):
+        harm = np.where(alarms > 0, alarms * risks / (1 - risks), 0.0)
+    return np.asarray(benefit - harm)
 
 
 def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[str, Objective]:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from .._evaluation._arguments import read_items
 from .._evaluation._base import Evaluation, table_of
-from ..exceptions import MeasureWarning, warn
+from .._findings import Finding, caution, warn_of
+from .._measures._parser import read_items
+from ..exceptions import MeasureWarning
 from . import _formula_checks, _result_checks
-from ._findings import Case, Finding, Findings
+from ._findings import Case, Findings
 
 _SEVERITIES = ("error", "warning", "note")
 _CHECKS = (
@@ -53,11 +54,12 @@ def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = Fals
     >>> diagnose(im, [("f1", "macro")])
     []
     """
-    table, items = table_of(im), read_items(measures)
+    table = table_of(im)
+    items = [item.for_table(table, None) for item in read_items(measures)]
     case = Case(im, table, items, is_named=measures is not None)
     findings = Findings(finding for check in _CHECKS if (finding := check(case)))
     findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
     if emit_warnings:
         for finding in findings:
-            warn(f"{finding.code}: {finding.message}", MeasureWarning)
+            warn_of([caution(finding.code, f"{finding.code}: {finding.message}")], MeasureWarning)
     return findings

@@ -2,43 +2,17 @@
 
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from .._counting import CountTable
 from .._counting._coordinates import is_single_label
-from .._evaluation._arguments import Item
 from .._evaluation._base import Evaluation
+from .._findings import Finding
 from .._measures import Measure
+from .._measures._parser import Item
 from ..exceptions import in_words
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One way in which a result may mislead, with every measure that it concerns.
-
-    Attributes
-    ----------
-    code : str
-        The kind of finding, such as "inflated_floor".
-    severity : {"error", "warning", "note"}
-        How serious it is.
-    message : str
-        What was found, and what to do.
-    detail : dict
-        The numbers behind the message. If the finding concerns measures, ``detail["measures"]``
-        holds the numbers of each.
-    """
-
-    code: str
-    severity: Literal["error", "warning", "note"]
-    message: str
-    detail: dict[str, Any] = field(repr=False, hash=False)
-
-    def __str__(self) -> str:
-        return f"{self.severity} [{self.code}] {self.message}"
 
 
 class Findings(list[Finding]):

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._findings import Finding
 from .._measures import Measure
 from .._measures._unequal_costs import cost_ratio, is_affine
 from ..exceptions import in_words
-from ._findings import Case, Finding, likewise
+from ._findings import Case, likewise
 
 
 def inflated_floor(case: Case) -> Finding | None:
@@ -59,7 +60,7 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
     name, first = next(iter(found.items()))
     remedy = "Write the costs as a matrix, for cost_measure or make_cost_scorer."
     if len(support) == 2:
-        needed = "" if case.table.schema.has_positive_class else ", and name the class in pos_label"
+        needed = "" if case.table.has_positive_class else ", and name the class in pos_label"
         remedy = f"Pass operator='binary'{needed}."
     also = ""
     if name in case.measures("weighted") and not is_balanced:

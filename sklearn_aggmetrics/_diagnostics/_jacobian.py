@@ -6,8 +6,8 @@ import numpy as np
 
 from .._counting import CountTable
 from .._counting._coordinates import ConfusionRates, LabelRates, coordinates
-from .._evaluation._arguments import Item
 from .._measures._averaging import aggregate
+from .._measures._parser import Item
 from .._typing import Bools, Floats
 from ._slopes import slope
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._counting import CountTable
 from .._evaluation._base import Evaluation, table_of
-from .._measures import Measure, MeasureLike, resolve
+from .._measures import Measure, MeasureLike
 from .._measures._averaging import Undefined, aggregate
+from .._measures._parser import for_table, read_measure
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def micro_macro_gap(
     >>> gap.micro, gap.macro, gap.gap, gap.predicted_gap
     (0.875, 0.75, 0.125, 0.125)
     """
-    table, measure = table_of(im), resolve(measure)
+    table = table_of(im)
+    measure, _ = for_table(table, read_measure(measure, "auto")[0], None)
     both = [(measure, "micro"), (measure, "macro")]
     micro, macro = im.report(both, undefined=undefined).iloc[0].tolist()
     predicted = predicted_gap(table, measure, undefined) if measure.decomposable else None

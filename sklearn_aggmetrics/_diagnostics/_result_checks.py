@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from .._checks._input import ONE_SPELLING, alike_spellings
+from .._checks._undefined import NO_TRUE_LABEL, ignores_predictions_without_labels
 from .._counting._batched import scaled
 from .._counting._confusion import known_confusion
-from .._counting._mistakes import ONE_SPELLING, alike_spellings
-from .._measures import Measure
+from .._findings import Finding
+from .._measures import Measure, Objective
 from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
-from .._measures._table_value import NO_TRUE_LABEL, ignores_predictions_without_labels
 from ..exceptions import brief, in_words, listing
 from ._constant_models import best_constant, describe_constant, perfect_value
-from ._findings import Case, Finding, likewise, rounding
+from ._findings import Case, likewise, rounding
 from ._jacobian import differentiate
 from ._micro_macro_gap import predicted_gap
 
@@ -57,7 +58,7 @@ def near_duplicate_labels(case: Case) -> Finding | None:
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.schema.has_positive_class + list(case.im._averages)
+    every = ["binary"] * case.table.has_positive_class + list(case.im._averages)
     for name, measure, own in case.items:
         for operator in [own] if own else every:
             if where := _where_undefined(case, measure, operator):
@@ -95,7 +96,7 @@ def undefined_entries(case: Case) -> Finding | None:
 
 def constant_model(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.schema.has_positive_class + ["micro", "macro", "weighted"]
+    every = ["binary"] * case.table.has_positive_class + ["micro", "macro", "weighted"]
     for name, measure, own in case.all_items:
         for operator in [own] if own else every:
             if entry := measure.sign and _constant_as_good(case, measure, operator):
@@ -128,9 +129,7 @@ def outside_hull(case: Case) -> Finding | None:
     micro, low, high = found[name].values()
     digits = max(4, 2 - int(np.log10(excess[name])))
     ends = " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (low, high)))
-    remedy = (
-        "binary, macro or weighted" if case.table.schema.has_positive_class else "macro or weighted"
-    )
+    remedy = "binary, macro or weighted" if case.table.has_positive_class else "macro or weighted"
     message = (
         f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
         f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
@@ -184,7 +183,7 @@ def ovr_skew_drift(case: Case) -> Finding | None:
 
 
 def redundant_suite(case: Case) -> Finding | None:
-    default = "binary" if case.table.schema.has_positive_class else "macro"
+    default = "binary" if case.table.has_positive_class else "macro"
     asked = (item._replace(operator=item.operator or default) for item in case.items)
     items = list(dict.fromkeys(item for item in asked if item.operator != "samples"))
     if not case.is_named or len(items) < 2:
@@ -213,7 +212,7 @@ def redundant_suite(case: Case) -> Finding | None:
 
 
 def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
-    return float(case.im._value(measure, operator, rule, []))
+    return float(case.im._value(Objective(measure, operator, rule))[0])
 
 
 def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
@@ -244,5 +243,5 @@ def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, A
     if sample_weights is not None:
         return {"share_of_rows": float(np.average(missing, weights=sample_weights))}
     if operator == "binary":
-        return {"labels": [table.schema.positive]}
+        return {"labels": [table.positive]}
     return {"labels": (table.labels if operator == "micro" else table.labels[missing]).tolist()}

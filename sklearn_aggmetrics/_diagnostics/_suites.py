@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._evaluation._arguments import Item, read_items, read_one_number_operator
 from .._evaluation._base import Evaluation, table_of
+from .._findings import caution, warn_of
+from .._measures._parser import Item, read_items, read_one_number_operator
 from .._typing import Floats
-from ..exceptions import UndefinedMetricWarning, brief, in_words, listing, warn
+from ..exceptions import brief, in_words, listing
 from ._jacobian import Directions, Jacobian, differentiate
 
 _Pair: TypeAlias = tuple[str, str]
@@ -216,7 +217,8 @@ def select_suite(
 
 def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[list[_Pair], Jacobian]:
     table, default = table_of(im), read_one_number_operator(default)
-    pairs = [(item.name, item.operator or default) for item in items]
+    items = [item.for_table(table, default) for item in items]
+    pairs = [(item.name, str(item.operator)) for item in items]
     if any(operator == "samples" for _, operator in pairs):
         raise ValueError(
             "A suite is not defined under operator='samples', whose value depends on how the "
@@ -227,17 +229,16 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
             f"A suite is made of formulas of tp, fp, fn and tn, but {whole[0]} is a measure of "
             "the whole confusion matrix. Leave it out."
         )
-    items = [item._replace(operator=item.operator or default) for item in items]
     jacobian = differentiate(table, items)
     if (held := jacobian.held).any():
         names = list(dict.fromkeys(pairs[at][0] for at in np.flatnonzero(held.any(axis=1))))
-        warn(
+        message = (
             f"There is no derivative of {listing(names)} at some of the labels "
             f"{listing(table.labels[held.any(axis=0)])}: the formula is undefined or not smooth "
             "there. Those values are treated as constant, which can change the rank. Leave out "
-            "those measures, or count the predictions with labels= set to the other labels.",
-            UndefinedMetricWarning,
+            "those measures, or count the predictions with labels= set to the other labels."
         )
+        warn_of([caution("undefined_derivative", message)])
     return pairs, jacobian
 
 

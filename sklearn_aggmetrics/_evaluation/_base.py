@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from .._checks._values import Findings, checked_value
 from .._counting import CountTable, Parts
-from .._measures import Measure, MeasureLike, resolve
-from .._measures._averaging import AVERAGES, Undefined, check_undefined, operator_for, parts_for
-from .._measures._table_value import table_value, warn_undefined
+from .._findings import warn_of
+from .._measures import MeasureLike, Objective
+from .._measures._averaging import AVERAGES, Undefined, check_undefined
+from .._measures._parser import read_table_rows
 from .._typing import Labels, Task
-from ._arguments import read_table_rows
 
 
 class Evaluation(ABC):
@@ -33,7 +34,7 @@ class Evaluation(ABC):
         """Whoever names a positive class wants its own value, which no average gives."""
         table = self._table()
         named = table.pos_label is not None and table.pos_label not in table.others.tolist()
-        return ("binary",) * (named and table.task == "binary") + self._averages
+        return ("binary",) * (named and table.has_positive_class) + self._averages
 
     @property
     def task(self) -> Task:
@@ -69,10 +70,10 @@ class Evaluation(ABC):
         -------
         value : float, or a Series indexed by label if ``operator`` is None
         """
-        measure = resolve(measure)
-        operator = operator_for(measure, operator)
-        check_undefined(undefined)
-        return self._value(measure, operator, undefined)
+        objective = Objective.read(measure, operator, undefined).for_table(self._table())
+        value, findings = self._value(objective)
+        warn_of(findings)
+        return value
 
     def report(
         self,
@@ -100,13 +101,13 @@ class Evaluation(ABC):
             A row for each measure and a column for each operator, named as they were asked for.
             A measure of the whole confusion matrix has its value in the column "overall".
         """
-        rows = read_table_rows(
-            measures, self._default_operators if operators is None else operators
-        )
+        rows = read_table_rows(self._table(), measures, operators, self._default_operators)
         check_undefined(undefined)
-        notes: list[str] = []
-        values = {key: self._value(m, operator, undefined, notes) for key, m, operator in rows}
-        warn_undefined(notes)
+        values, findings = {}, []
+        for key, measure, operator in rows:
+            values[key], found = self._value(Objective(measure, operator, undefined))
+            findings += found
+        warn_of(findings)
         names, columns = (list(dict.fromkeys(side)) for side in zip(*values, strict=True))
         return pd.DataFrame(
             [[values.get((name, column), math.nan) for column in columns] for name in names],
@@ -114,15 +115,13 @@ class Evaluation(ABC):
             pd.Index(columns, name="operator"),
         )
 
-    def _value(
-        self,
-        measure: Measure,
-        operator: str | None,
-        undefined: Undefined,
-        notes: list[str] | None = None,
-    ) -> Any:
-        table = self._table(parts_for(measure, operator))
-        return table_value(table, measure, operator, undefined, notes)
+    def _value(self, objective: Objective, *, is_choice: bool = False) -> tuple[Any, Findings]:
+        return checked_value(self._table(objective.parts), objective, is_choice=is_choice)
+
+    def _share_of_right_entries(self) -> float:
+        """Return the accuracy of multilabel data, which is the top-k accuracy under ``top_k``."""
+        is_top_k = self._table().dependence == "top k"
+        return float(self.compute("recall" if is_top_k else "label_accuracy", "micro"))
 
 
 def table_of(evaluation: Any, name: str = "im") -> CountTable:

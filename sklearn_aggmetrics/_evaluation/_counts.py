@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from .._checks._input import probable_mistake, spelled_apart
 from .._counting import (
     Confusion,
     CountTable,
@@ -14,12 +15,13 @@ from .._counting import (
     _formats,
     count_addable,
     merge,
-    warn_of_mistakes,
 )
 from .._counting._as_samples import reweighted
 from .._counting._from_counts import table_of_cells, table_of_matrix
-from .._counting._mistakes import warn_if_spelled_apart, warn_if_top_k
+from .._findings import warn_of
+from .._input import Options
 from .._measures._averaging import AVERAGES
+from .._measures._matrix_formula import class_places
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
 from ._base import Evaluation
@@ -33,7 +35,7 @@ class Counts(Evaluation):
 
     ``a + b`` and ``sum(batches)`` align by label, and give the counts of one pass over all the
     samples, or raise ``ValueError`` where the batches don't determine them. ``a == b`` compares
-    exactly, whatever the order of the labels.
+    exactly. The order of the labels matters only where it is that of three or more classes.
 
     Examples
     --------
@@ -80,8 +82,9 @@ class Counts(Evaluation):
         >>> Counts.from_predictions([0, 0, 1], [0.2, 0.7, 0.9]).compute("precision")
         0.5
         """
-        table = count_addable(y_true, y_pred, data)
-        warn_of_mistakes(table, y_true, y_pred, data, is_batch=True)
+        options = Options.read(data)
+        table = count_addable(y_true, y_pred, options)
+        warn_of([probable_mistake(table, y_true, y_pred, options, is_part=True)], is_part=True)
         return cls._of(table)
 
     @classmethod
@@ -214,8 +217,7 @@ class Counts(Evaluation):
     def accuracy(self) -> float:
         """Return the share of samples that are right; on multilabel data, that of the entries."""
         if self.task == "multilabel":
-            warn_if_top_k(self._stored)
-            return float(self.compute("label_accuracy", "micro"))
+            return self._share_of_right_entries()
         return self.subset_accuracy()
 
     def subset_accuracy(self) -> float:
@@ -228,6 +230,8 @@ class Counts(Evaluation):
         0.8
         """
         table = self._stored
+        if table.dependence == "top k":
+            return float(self.compute("subset_accuracy"))  # it says why that does not apply
         table.check_observed()
         if len(table.others) and table.task != "ordinal":
             raise ValueError(
@@ -253,7 +257,7 @@ class Counts(Evaluation):
                     "prevalence, add, and then call total.with_prevalence(...)."
                 )
             total = merge(*tables)
-            warn_if_spelled_apart(total, *tables)
+            warn_of([spelled_apart(total, *tables)])
             return self._of(total)
         return self if type(other) is int and other == 0 else NotImplemented  # sum starts at 0
 
@@ -263,9 +267,10 @@ class Counts(Evaluation):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Counts):
             return NotImplemented
-        # Counts of format 1 lack the confusions, and still equal those of the same predictions.
+        # What only one of them knows, as where the other is of format 1, can't tell them apart.
         confusions = {counts._confusions() for counts in (self, other)} - {None}
-        return self._meaning() == other._meaning() and len(confusions) < 2
+        places = {counts._places() for counts in (self, other)} - {None}
+        return self._meaning() == other._meaning() and len(confusions) < 2 and len(places) < 2
 
     def __hash__(self) -> int:
         return hash(self._meaning())
@@ -324,6 +329,16 @@ class Counts(Evaluation):
             return None
         columns = classes[entries.true], classes[entries.predicted], entries.weights
         return frozenset(zip(*(column.tolist() for column in columns), strict=True))
+
+    def _places(self) -> frozenset[tuple[Any, float]] | None:
+        """Return each class with its place on the scale, which a weighted kappa goes by."""
+        if self.task == "multilabel" or len(self._stored.classes) <= 2:
+            return None
+        try:
+            places = class_places(self._stored)
+        except ValueError:
+            return None
+        return frozenset(zip(self._stored.classes.tolist(), places - places.min(), strict=True))
 
     def _meaning(self) -> tuple[Any, ...]:
         """Return all that a per-label measure depends on, in a form that has no order."""

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
+from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv, cross_validate
+from sklearn.model_selection import cross_validate
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from .._checks._input import misordered_index
+from .._findings import warn_of
 from .._typing import Task
 from ._counts import Counts
-from ._folds import Folds, RecordingSplitter
+from ._folds import Folds, RecordingSplitter, read_cv
 
 
 def cross_val_counts(
@@ -39,8 +42,9 @@ def cross_val_counts(
         The features.
     y : array-like of shape (n_samples,) or (n_samples, n_labels)
         The true labels.
-    cv : int, splitter or iterable of splits, default=None
-        How to split the data. None means 5 folds, which are stratified for a classifier.
+    cv : int, float, splitter or iterable of splits, default=None
+        How to split the data. None means 5 folds, which are stratified for a classifier. A float
+        is the share of the samples in a single, random test set.
     groups : array-like of shape (n_samples,), default=None
         The group of each sample, for a splitter such as ``GroupKFold``.
     n_jobs : int, default=None
@@ -79,7 +83,9 @@ def cross_val_counts(
     """
     if y is None:
         raise ValueError("y is None, but counting needs the true labels. Pass them as y.")
-    splitter = RecordingSplitter(check_cv(cv, y, classifier=is_classifier(estimator)))
+    if sparse.issparse(y):
+        y = y.tocsr()
+    splitter = RecordingSplitter(read_cv(cv, y, classifier=is_classifier(estimator)))
     results = cross_validate(
         estimator,
         X,
@@ -91,9 +97,10 @@ def cross_val_counts(
         params=params,
         error_score="raise",
     )
-    has_groups = groups is not None or (params or {}).get("groups") is not None
+    groups = (params or {}).get("groups") if groups is None else groups
+    warn_of([misordered_index({"y": y, "groups": groups})])
     counts = (score.counts for score in results["test_score"])
-    return Folds._of(counts, splitter.splits, has_groups)
+    return Folds._of(counts, splitter.splits, groups is not None)
 
 
 @dataclass(eq=False)

@@ -6,8 +6,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .._input._containers import n_columns
 from ._counts import Counts
 
 
@@ -18,6 +21,15 @@ class Split(NamedTuple):
     test_size: int
     digest: str  # equal for splits with the same training and test samples
     overlaps: bool  # whether a test sample has been tested before
+
+
+def read_cv(cv: Any, y: Any, *, classifier: bool = True, random_state: Any = None) -> Any:
+    """Return a splitter. A float is the share of the samples in a single test set."""
+    if not isinstance(cv, float | np.floating):
+        return check_cv(cv, None if sparse.issparse(y) else y, classifier=classifier)
+    is_stratified = classifier and n_columns(y) == 1
+    splitter = StratifiedShuffleSplit if is_stratified else ShuffleSplit
+    return splitter(n_splits=1, test_size=cv, random_state=random_state)
 
 
 def as_index(side: Any) -> Any:

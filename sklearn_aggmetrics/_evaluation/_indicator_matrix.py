@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counting import CountTable, Parts, add_parts, count_noted, warn_of_mistakes
+from .._checks._input import probable_mistake
+from .._counting import CountTable, Parts, add_parts, count_noted
 from .._counting._coordinates import LabelRates, coordinates
 from .._counting._dense_limit import check_dense_size
-from .._counting._mistakes import warn_if_top_k
 from .._counting._whole_samples import expected_confusion, share_of_right_samples
-from .._input import read_data
+from .._findings import warn_of
+from .._input import Data, Options, read_data
 from .._input._cost_matrix import read_cost_matrix
-from .._input._frames import category_order
 from .._typing import Array, Task
 from . import _matrix_pickle
 from ._base import Evaluation
@@ -78,8 +78,6 @@ class IndicatorMatrix(Evaluation):
     specificity  0.875  0.889
     """
 
-    _is_truth_ordered = True  # False if only y_pred gave the classes their order
-
     def __init__(
         self,
         y_true: Any,
@@ -114,12 +112,18 @@ class IndicatorMatrix(Evaluation):
             "top_k": top_k,
             "prevalence": prevalence,
         }
-        self._data = read_data(y_true, y_pred, **keywords).snapshot()
-        self._stored = count_noted(self._data, y_true, y_pred, keywords)
+        options = Options.read(keywords)
+        self._data = read_data(y_true, y_pred, options).snapshot()
+        self._stored = count_noted(self._data, y_true, y_pred, options)
         self._stored.check_observed()
-        if self._stored.schema.order is not None and labels is None:
-            self._is_truth_ordered = category_order(y_true) is not None
-        warn_of_mistakes(self._stored, y_true, y_pred, keywords)
+        warn_of([probable_mistake(self._stored, y_true, y_pred, options)])
+
+    @classmethod
+    def _of(cls, data: Data, table: CountTable) -> "IndicatorMatrix":
+        """Wrap a snapshot that has been read and counted already."""
+        matrix = object.__new__(IndicatorMatrix)
+        matrix._data, matrix._stored = data, table
+        return matrix
 
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()  # a pair if a subclass has __slots__
@@ -166,7 +170,7 @@ class IndicatorMatrix(Evaluation):
 
         On single-label data every observed sample counts, whatever ``labels`` leaves out. On
         multilabel data this is 1 minus the Hamming loss: scikit-learn's ``accuracy_score``
-        is :meth:`subset_accuracy` there.
+        is :meth:`subset_accuracy` there. With ``top_k`` it is the top-k accuracy.
 
         Returns
         -------
@@ -179,8 +183,7 @@ class IndicatorMatrix(Evaluation):
         0.75
         """
         if self.task == "multilabel":
-            warn_if_top_k(self._stored)
-            return float(self.compute("label_accuracy", "micro"))
+            return self._share_of_right_entries()
         return share_of_right_samples(self._data, self._stored, "The accuracy")
 
     def subset_accuracy(self) -> float:
@@ -196,6 +199,8 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
         0.5
         """
+        if self._stored.dependence == "top k":
+            return float(self.compute("subset_accuracy"))  # it says why that does not apply
         return share_of_right_samples(self._data, self._stored, "The subset accuracy")
 
     def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:
@@ -222,8 +227,7 @@ class IndicatorMatrix(Evaluation):
         """
         costs, table = read_cost_matrix(cost_matrix), self._stored
         pairs = expected_confusion(self._data, table.classes, "The cost")
-        schema = table.schema if self._is_truth_ordered else replace(table.schema, order=None)
-        costs = costs.for_schema(schema)
+        costs = costs.for_schema(table.schema)
         total = costs.of_pairs(table.classes, pairs.true, pairs.predicted) @ pairs.weights
         return float(total / pairs.weights.sum() if normalize else total)
 

@@ -1,8 +1,8 @@
 """What the pickle of an ``IndicatorMatrix`` holds: arrays and plain values, with a version.
 
-Version 1 has the samples, the notes that adding counts needs, and any other attributes. The counts
-are made again on loading. Matrices of 0 and 1 are stored as bits, each row starting at a new
-byte.
+It has the samples, the schema, the notes that adding counts needs, and any other attributes. The
+counts are made again on loading. Matrices of 0 and 1 are stored as bits, each row starting at a
+new byte. Version 1 lacks how the input was read.
 """
 
 import pickle
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .._counting import CountTable, count
+from .._counting._formats import guess_reading
 from .._input import (
     Data,
     DenseMultilabel,
@@ -28,7 +29,7 @@ from .._input._samples import Prevalence
 from .._input._tnorms import read_tnorm, written_tnorm
 from ._unversioned_pickles import upgraded
 
-_VERSION = 1
+_VERSION = 2
 _NOTES = ("max_classes", "from_scores", "closed", "dependence")
 
 
@@ -39,8 +40,7 @@ def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[
         "attributes": attributes,
         "samples": {field.name: getattr(samples, field.name) for field in fields(samples)}
         | {"prevalence": samples.prevalence and tuple(samples.prevalence)},
-        "schema": {name: getattr(schema, name) for name in ("task", "labels", "others")}
-        | {"pos_label": schema.pos_label, "order": schema.order},
+        "schema": {field.name: getattr(schema, field.name) for field in fields(schema)},
         "notes": {name: getattr(table, name) for name in _NOTES},
     }
     if isinstance(data, SingleLabel):
@@ -67,7 +67,10 @@ def from_state(state: Any) -> tuple[Data, CountTable, dict[str, Any]]:
     samples = Samples(**state["samples"])
     samples.prevalence = samples.prevalence and Prevalence(*samples.prevalence)
     data = _data(state, samples, schema)
-    return data, replace(count(data), schema=schema, **state["notes"]), state["attributes"]
+    table = replace(count(data), schema=schema, **state["notes"])
+    if state["version"] < 2:
+        guess_reading(table)
+    return data, table, state["attributes"]
 
 
 def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:

@@ -2,12 +2,19 @@
 
 from typing import Any
 
+from .._input import Options
 from .._input._cost_matrix import read_cost_matrix
 from ._indicator_matrix import IndicatorMatrix
 
 
 def mean_cost(
-    y_true: Any, y_pred: Any, cost_matrix: Any, *, labels: Any = None, sample_weight: Any = None
+    y_true: Any,
+    y_pred: Any,
+    cost_matrix: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    **data: Any,
 ) -> float:
     """Return the mean cost of predictions, given the cost of each confusion.
 
@@ -24,7 +31,8 @@ def mean_cost(
         The class of each row and column of an array. By default, those that occur, sorted.
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each sample.
-
+    **data
+        The other keywords that :class:`IndicatorMatrix` describes.
     Returns
     -------
     cost : float
@@ -35,6 +43,6 @@ def mean_cost(
     >>> mean_cost([0, 0, 1, 1], [0, 1, 0, 1], [[0, 1], [5, 0]])
     1.5
     """
-    keywords = {"labels": labels, "sample_weight": sample_weight}
-    y_true, y_pred, keywords = read_cost_matrix(cost_matrix).with_actions(y_true, y_pred, keywords)
-    return IndicatorMatrix(y_true, y_pred, **keywords).cost(cost_matrix)
+    options = Options.read({"labels": labels, "sample_weight": sample_weight, **data})
+    y_true, y_pred, options = read_cost_matrix(cost_matrix).with_actions(y_true, y_pred, options)
+    return IndicatorMatrix(y_true, y_pred, **options._asdict()).cost(cost_matrix)

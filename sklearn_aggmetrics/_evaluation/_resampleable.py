@@ -23,6 +23,4 @@ def resampleable(evaluation: Any, name: str = "im", groups: Any = None) -> Indic
             f"{name} is Counts, which don't tell which group each sample is in. Pass "
             "IndicatorMatrix(y_true, y_pred) with groups, or leave groups out."
         )
-    matrix = object.__new__(IndicatorMatrix)
-    matrix._data, matrix._stored = samples_of_table(table, name), replace(table)
-    return matrix
+    return IndicatorMatrix._of(samples_of_table(table, name), replace(table))

@@ -15,7 +15,6 @@ from .._input._same_truth import SAME_TRUTH, truth_difference
 from .._input._schema import intended_positive
 from .._measures import Measure
 from .._typing import Bools, Cells, Labels
-from .._warning_filters import warnings_of_this_thread
 from ..exceptions import brief, listing
 from ._base import Evaluation
 from ._indicator_matrix import IndicatorMatrix
@@ -104,8 +103,7 @@ def _on_made_up_matrix(measure: Measure, like: CountTable, classes: Labels) -> f
         return math.nan
     weights = np.random.default_rng(0).uniform(1, 20, (1, len(at) ** 2))
     entries = Confusion(at.repeat(len(at)), np.tile(at, len(at)), weights)
-    with warnings_of_this_thread("ignore"):
-        return float(measure.fn.on_table(table_of_pairs(entries, like, ()))[0])
+    return float(measure.fn.on_table(table_of_pairs(entries, like, ()))[0])
 
 
 def shared_schema(a: Schema, b: Schema) -> Schema:

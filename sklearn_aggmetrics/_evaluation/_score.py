@@ -1,9 +1,16 @@
 """``score``: predictions to a number, in one pass."""
 
+import math
 from typing import Any
 
-from .._measures import MeasureLike, get_measure, score_input
+from .._checks._input import probable_mistake
+from .._checks._values import checked_value
+from .._counting import count_input
+from .._findings import warn_of
+from .._input import Options
+from .._measures import Measure, MeasureLike, Objective, rule_for_choosing
 from .._measures._averaging import Undefined
+from .._measures._objective import read_for
 
 
 def score(
@@ -24,9 +31,12 @@ def score(
         The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
         arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
     measure : str, Measure or callable
-        The measure's name, the measure, or a formula of tp, fp, fn and tn.
-    operator : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
-        - "binary": the formula on ``pos_label`` alone, for two classes only.
+        The measure's name, the measure, or a formula of tp, fp, fn and tn. It may come with its
+        operator, as in "f1_macro" or ``(formula, "macro")``.
+    operator : {"binary", "auto", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        - "binary": the formula on ``pos_label`` alone, for two true classes only. Any other
+          answer than these two is an error.
+        - "auto": "binary" for two classes with a known positive one, and otherwise "macro".
         - "micro": the formula on the cells pooled over all labels.
         - "macro": the mean of the per-label values.
         - "weighted": their mean weighted by support, tp + fn.
@@ -76,4 +86,35 @@ def score(
     """
     if sample_weight is not None:  # scikit-learn sends weights only to a parameter of this name
         data["sample_weight"] = sample_weight
-    return score_input(y_true, y_pred, get_measure(measure), operator, undefined, data)
+    objective = Objective.read(measure, operator, undefined)
+    return score_input(y_true, y_pred, objective, Options.read(data))
+
+
+def score_input(
+    y_true: Any, y_pred: Any, objective: Objective, options: Options, *, is_fold: bool = False
+) -> Any:
+    """Take the input of a public function to a number, in one pass and with no copy of it.
+
+    A model is chosen by the value of a fold, which is the worst if it breaks a constraint.
+    """
+    y_true, y_pred, options = read_for([objective.measure], y_true, y_pred, options)
+    table = count_input(y_true, y_pred, options, objective.parts)
+    objective = objective.for_table(table)
+    value, findings = checked_value(table, objective, is_choice=is_fold)
+    mistake = probable_mistake(table, y_true, y_pred, options, is_part=is_fold)
+    if objective.constraints and objective.shortfall(table):
+        value, findings = -objective.sign * math.inf, []
+    if mistake or any(findings):
+        warn_of([mistake, *findings], is_part=is_fold)
+    return value
+
+
+def _score_fold(
+    y_true: Any, y_pred: Any, measure: Measure, operator: Any, undefined: Undefined, data: Any
+) -> Any:
+    rule = rule_for_choosing(measure, undefined) if measure.sign else undefined
+    objective = Objective.read(measure, operator, rule)
+    return score_input(y_true, y_pred, objective, Options.read(data), is_fold=True)
+
+
+Measure._score = _score_fold

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._input._labels import NO_LABELS, as_labels, union
+from .._input._schema import unrecorded_order
 from .._input._tnorms import written_tnorm
 
 _OLD_CLASSES = {
@@ -51,6 +52,8 @@ def upgraded(old: dict[str, Any]) -> dict[str, Any]:
         order = np.concatenate([table.labels, table.others])
     elif kind == "codes" and not np.array_equal(table.labels, union(table.labels, NO_LABELS)):
         order = table.labels  # only labels= leaves them unsorted
+    elif kind == "codes":
+        order = unrecorded_order(np.concatenate([table.labels, table.others]))
     schema = {name: getattr(table, name) for name in ("task", "labels", "others", "pos_label")}
     return {
         "version": 1,

@@ -1,5 +1,6 @@
 """Calling a function of tp, fp, fn and tn: which argument is which, and what is undefined."""
 
+import dis
 import inspect
 import math
 import re
@@ -29,14 +30,21 @@ class NotANumberError(TypeError):
 
 
 class Function:
-    """A user's function behind one calling convention, for four scalars."""
+    """A user's function behind one calling convention, for four scalars.
 
-    __slots__ = ("_keywords", "function", "vectorized")
+    A stored formula may be bound ``by_position``: its first four parameters get the counts,
+    whatever their names and defaults.
+    """
 
-    def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
+    __slots__ = ("_keywords", "by_position", "function", "vectorized")
+
+    def __init__(
+        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
+    ) -> None:
         self.function = function
         self.vectorized = vectorized
-        self._keywords = None if vectorized else _binding(function)
+        self.by_position = by_position
+        self._keywords = None if vectorized else _binding(function, by_position)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -44,21 +52,6 @@ class Function:
         bound = [name for name, _ in self._keywords or [(None, 0)] * 4]
         others = other_parameters(self.function, bound.count(None))
         return {name: value for name, value in others.items() if name not in bound}
-
-    def mistaken_parameter(self) -> tuple[str, str] | None:
-        """Return a parameter that has a default and yet is given a count, and that count."""
-        names = [] if self._keywords else list(other_parameters(self.function, 0))
-        mistaken = [
-            name for name in names if name not in self.params and _count_named(name) is None
-        ]
-        if not mistaken:
-            return None
-        taken = list(inspect.signature(self.function).parameters)
-        return (
-            (mistaken[0], CELL_NAMES[taken.index(mistaken[0])])
-            if _count_named(taken[0]) is not None
-            else None
-        )
 
     def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
         """Call the function, or a copy of it, on any four objects; errors are not caught."""
@@ -179,7 +172,9 @@ def as_float(result: Any, counts: list[float]) -> float:
     return float(result)  # type: ignore[arg-type]
 
 
-def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | None:
+def _binding(
+    function: Callable[..., Any], by_position: bool
+) -> list[tuple[str | None, int]] | None:
     """Say which count goes to each argument, by keyword or not; None for the plain order."""
     if not callable(function):
         raise TypeError(
@@ -210,10 +205,28 @@ def _binding(function: Callable[..., Any]) -> list[tuple[str | None, int]] | Non
         signature.bind(*positional, **{name: 0 for name, _ in binding if name})
     except TypeError:
         misplaced = True
+    if 0 < len(named) < 4 and not misplaced and not by_position:
+        others = [p for p in parameters[:4] if p not in named.values()]
+        misplaced = any(_is_own_parameter(p, function, len(named)) for p in others)
     if misplaced:
         return _partial_binding(signature, named)
     plain = in_order and all(p.kind is not p.KEYWORD_ONLY for p in named.values())
     return None if len(named) < 4 or plain else binding
+
+
+def _is_own_parameter(parameter: inspect.Parameter, function: Any, n_named: int) -> bool:
+    """Tell whether a parameter that stands in the place of a count means something else.
+
+    It does if it has a default, or if it is used and all the other counts are named.
+    """
+    if parameter.default is not parameter.empty:
+        return True
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    if n_named < 3 or code is None:
+        return n_named == 3 and not parameter.name.startswith("_")
+    loaded = (own.argval for own in dis.get_instructions(code) if "LOAD_FAST" in own.opname)
+    names = {name for own in loaded for name in (own if isinstance(own, tuple) else [own])}
+    return parameter.name in names or parameter.name in code.co_cellvars
 
 
 def _partial_binding(
@@ -221,16 +234,15 @@ def _partial_binding(
 ) -> list[tuple[str | None, int]]:
     """Bind by name a formula that leaves out some counts.
 
-    Any other parameter must be keyword-only. In ``lambda tp, fp, fn, beta=2`` it is the fourth
-    argument, and so gets tn.
+    Any other parameter must have a default, which it keeps.
     """
     at_of = {p.name: at for at, p in named.items()}
     rest = [p for p in signature.parameters.values() if p.name not in at_of]
-    if not named or any(p.kind is not p.KEYWORD_ONLY or p.default is p.empty for p in rest):
+    if not named or any(p.default is p.empty for p in rest):
         raise TypeError(
             f"A formula takes the four counts (tp, fp, fn, tn), or some of them by those names, "
-            f"but this one takes {signature}. Make other parameters keyword-only, with a default: "
-            "lambda tp, fp, *, cost=5: ... For a function of the confusion matrix, pass "
+            f"but this one takes {signature}. Name a count as such, and give any other parameter "
+            "a default: lambda tp, fp, cost=5: ... For a function of the confusion matrix, pass "
             "input='matrix'."
         )
     return [

@@ -62,26 +62,27 @@ class ClassScores(ScoreData):
     def thresholded_classes(self) -> list[Any] | None:
         return self.classes.tolist() if len(self.classes) == 2 else None
 
-    def decide(self, threshold: Any = None) -> SingleLabel:
+    def choose(self, threshold: Any = None) -> Codes:
         if len(self.classes) > 2:
-            if threshold is not None:
-                thresholds = self._read_class_thresholds(threshold)
-                return self.predicting(highest_ratio(self.scores, thresholds))
-            return self.predicting(_first_highest(self.scores))
+            if threshold is None:
+                return _first_highest(self.scores)
+            return highest_ratio(self.scores, self._read_class_thresholds(threshold))
         if threshold is None and self.scores.ndim == 2:
             # A tie goes to the positive class, as it does at a threshold of 0.5 on its column.
-            return self.predicting((self.scores[:, 1] >= self.scores[:, 0]).view(np.int8))
-        is_positive = apply_threshold(self._positive_scores, read_threshold(threshold))
-        return self.predicting(is_positive.view(np.int8))
+            return np.asarray(self.scores[:, 1] >= self.scores[:, 0]).view(np.int8)
+        return apply_threshold(self.positive_scores, read_threshold(threshold)).view(np.int8)
 
-    def predicting(self, columns: Any) -> SingleLabel:
+    def decide(self, threshold: Any = None) -> SingleLabel:
+        return self.predicting(self.choose(threshold))
+
+    def predicting(self, chosen: Any) -> SingleLabel:
         """Return the data in which each sample is predicted the class of one of the columns."""
-        y, p, names = share_codes(self.y, Coded(columns, self.classes))
+        y, p, names = share_codes(self.y, Coded(chosen, self.classes))
         return SingleLabel(self.samples, y, p, names, self.labels, self.pos_label, self.task)
 
     def indicators(self) -> tuple[Any, Any, Any]:
         y = self.y.codes == positions(self.y.names, self.classes[1:])[0]
-        return y[:, None], self._positive_scores[:, None], None
+        return y[:, None], self.positive_scores[:, None], None
 
     def check_thresholds_apply(self) -> None:
         if len(self.classes) > 2:
@@ -144,7 +145,7 @@ class ClassScores(ScoreData):
             )
 
     @property
-    def _positive_scores(self) -> Any:
+    def positive_scores(self) -> Any:
         return self.scores if self.scores.ndim == 1 else self.scores[:, 1]
 
 

@@ -66,12 +66,13 @@ def take_columns(matrix: Argument, at: Codes) -> Argument:
 
 def with_numbered_classes(scores: Argument) -> Argument:
     """Say that column j holds the scores of class j."""
-    # Numbered columns would be read as having no names, so spell them out.
-    return replace(scores, columns=np.arange(scores.shape[1]).astype(str).astype(object))
+    return replace(scores, classes=np.arange(scores.shape[1]))
 
 
 def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labels:
     """Name the columns of per-class scores, given the classes seen on the other side."""
+    if matrix.classes is not None:
+        return matrix.classes
     width = matrix.shape[1]
     if labels is not None:
         check_comparable(labels, "labels", seen, "the data")

@@ -27,6 +27,7 @@ class Argument:
     values: Any  # ndarray, csr_array or Coded
     columns: Array | None = None  # a table's column names
     order: Array | None = None  # the categories of an ordered categorical
+    classes: Array | None = None  # the class of each column, where a model has named them
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,6 +90,10 @@ def n_columns(given: Any) -> int:
 
 def take(given: Any, at: Codes | slice) -> Any:
     """Select samples by position, keeping the container."""
+    if isinstance(given, Argument):
+        values = given.values
+        taken = Coded(values.codes[at], values.names) if isinstance(values, Coded) else values[at]
+        return replace(given, values=taken)
     if isinstance(given, pd.Series | pd.DataFrame):
         return given.iloc[at]
     if sparse.issparse(given):

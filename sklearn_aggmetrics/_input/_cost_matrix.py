@@ -17,6 +17,8 @@ from ._codes import factorize
 from ._containers import as_numbers, dense, read
 from ._frames import Coded
 from ._labels import as_labels, check_comparable, positions, read_labels
+from ._options import Options
+from ._padding import read_ignore_index
 from ._schema import Schema, intended_positive
 
 
@@ -87,26 +89,26 @@ class CostMatrix(NamedTuple):
         return self.values[self._spelled_like(classes)._find("rows", classes, true)]
 
     def with_actions(
-        self, y_true: Any, y_pred: Any, keywords: dict[str, Any], *, list_labels: bool = True
-    ) -> tuple[Any, Any, dict[str, Any]]:
+        self, y_true: Any, y_pred: Any, options: Options, *, list_labels: bool = True
+    ) -> tuple[Any, Any, Options]:
         """Prepare predictions that may hold other actions than the classes, for ``read_data``.
 
-        Returns the truth, the predictions, and the keywords to read them with. Listing the
+        Returns the truth, the predictions, and the options to read them with. Listing the
         classes says that predictions which are never true are no mistake, but changes averages.
         """
-        if not (actions := self.actions) or keywords.get("elementwise"):
-            return y_true, y_pred, keywords
+        if not (actions := self.actions) or options.elementwise:
+            return y_true, y_pred, options
         true, predicted = _coded_column(y_true, "y_true"), _coded_column(y_pred, "y_pred")
         if true is None or predicted is None or set(actions).isdisjoint(predicted.names.tolist()):
-            return y_true, y_pred, keywords
+            return y_true, y_pred, options
         assert self.rows is not None
         if list_labels:
-            keywords = {**keywords, "labels": self.rows.tolist()}
+            options = options._replace(labels=self.rows)
         if not self._mixes_types:
-            return y_true, y_pred, keywords
+            return y_true, y_pred, options
         texts = {name: str(name) for name in [*self.rows.tolist(), *actions]}
-        keywords = _spelled_keywords(keywords, texts)
-        return _spelled(y_true, true, texts), _spelled(y_pred, predicted, texts), keywords
+        options = _spelled_options(options, texts)
+        return _spelled(y_true, true, texts), _spelled(y_pred, predicted, texts), options
 
     @property
     def _mixes_types(self) -> bool:
@@ -227,20 +229,19 @@ def _spelled(given: Any, column: Coded, texts: dict[Any, str]) -> Any:
     return pd.Series(values, given.index) if isinstance(given, pd.Series) else values
 
 
-def _spelled_keywords(keywords: dict[str, Any], texts: dict[Any, str]) -> dict[str, Any]:
-    """Spell as text the classes that the keywords of ``read_data`` refer to."""
+def _spelled_options(options: Options, texts: dict[Any, str]) -> Options:
+    """Spell as text the classes that the options refer to."""
 
     def spell(label: Any) -> str:
         return texts.get(label, str(label))
 
-    spelled, prevalence = dict(keywords), keywords.get("prevalence")
-    is_mapping = isinstance(prevalence, Mapping | pd.Series)
-    if is_mapping:
-        spelled["prevalence"] = {spell(c): share for c, share in keywords["prevalence"].items()}
-    if keywords.get("pos_label") is not None or not (prevalence is None or is_mapping):
-        spelled["pos_label"] = spell(intended_positive(keywords.get("pos_label")))
-    for name in ("ignore_index", "labels"):
-        if keywords.get(name) is not None:
-            given = np.array(keywords[name], dtype=object).ravel()
-            spelled[name] = [spell(label) for label in given]
-    return spelled
+    spelled: dict[str, Any] = {}
+    if isinstance(prevalence := options.prevalence, Mapping | pd.Series):
+        spelled["prevalence"] = {spell(label): share for label, share in prevalence.items()}
+    if options.pos_label is not None or (prevalence is not None and not spelled):
+        spelled["pos_label"] = spell(intended_positive(options.pos_label))
+    if padding := read_ignore_index(options.ignore_index):
+        spelled["ignore_index"] = [None if label is None else spell(label) for label in padding]
+    if options.labels is not None:
+        spelled["labels"] = read_labels([spell(label) for label in options.labels.tolist()])
+    return options._replace(**spelled)

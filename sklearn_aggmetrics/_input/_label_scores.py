@@ -1,7 +1,7 @@
 """Multilabel input: 0/1 matrices, dense or sparse, predicted as 0/1 or as scores."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -43,6 +43,13 @@ class LabelScores(ScoreData):
         observed = masks[0].values if masks else None
         y, scores = as_numbers(true, observed), as_numbers(predicted, observed)
         return cls(samples, predicted.name, y, scores, observed, labels)
+
+    def choose(self, threshold: Any = None) -> Any:
+        data = self.decide(threshold)
+        return data.matrices()[1] if isinstance(data, DenseMultilabel) else data.p
+
+    def predicting(self, chosen: Any) -> Indicators:
+        return replace(self, scores=chosen, is_top_k=False).decide()
 
     def decide(self, threshold: Any = None) -> Indicators:
         y, p, observed, schema = self.y, self.scores, self.observed, Schema.of_labels(self.labels)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Bools
-from ..exceptions import brief
 from ._codes import chunks
 from ._containers import Argument, read
 from ._elementwise import flatten
+from ._options import Options
 from ._padding import without_padding
 from ._samples import Samples, check_length, read_samples
 from ._scores import read_predictions
@@ -18,10 +18,6 @@ from ._scores import read_predictions
 _MANY = 2**15  # samples; this many int64 values fit in the processor's cache
 _LARGEST_BYTE = 255
 
-OBSERVED_KEYWORDS = (
-    *("sample_weight", "mask", "sample_count"),
-    *("ignore_index", "elementwise", "class_axis"),
-)
 ELEMENTWISE_REMEDY = (
     "For images, tokens or several outputs, with a class in each entry, pass elementwise=True; "
     "then ignore_index= names the padding, and class_axis= the axis of any class scores."
@@ -41,20 +37,12 @@ class Observed(NamedTuple):
     entries: Argument | None  # a mask that has a column for each label
 
 
-def read_observed(
-    y_true: Any,
-    y_pred: Any,
-    name: str,
-    sample_weight: Any = None,
-    mask: Any = None,
-    sample_count: Any = None,
-    ignore_index: Any = None,
-    elementwise: bool = False,
-    class_axis: int | None = None,
-) -> Observed:
+def read_observed(y_true: Any, y_pred: Any, name: str, options: Options) -> Observed:
     """Check the shapes, and drop what is masked, is padding or has a count of 0."""
-    lengths = None
-    if elementwise is False and class_axis is None:
+    weights, mask, counts, lengths = options.sample_weight, options.mask, options.sample_count, None
+    if options.elementwise:
+        true, predicted, mask, lengths = flatten(y_true, y_pred, name, mask, options.class_axis)
+    else:
         try:
             true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
         except ValueError as error:
@@ -62,25 +50,14 @@ def read_observed(
                 raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
             raise
         check_length(predicted, true.shape[0])
-    elif elementwise not in (True, False, None):
-        raise TypeError(f"elementwise must be True or False, not {brief(elementwise)}.")
-    elif elementwise:
-        true, predicted, mask, lengths = flatten(y_true, y_pred, name, mask, class_axis)
-    elif class_axis is None:
-        return read_observed(y_true, y_pred, name, sample_weight, mask, sample_count, ignore_index)
-    else:
-        raise ValueError(
-            "class_axis applies only to data with a class in each entry. Pass elementwise=True "
-            "too, or leave it out: the columns of a matrix of scores are the classes already."
-        )
     n_samples = true.shape[0] if lengths is None else len(lengths)
     if 0 in true.shape or 0 in predicted.shape:
-        read_samples(n_samples, sample_weight, mask, sample_count, lengths)  # these must fit too
+        read_samples(n_samples, weights, mask, counts, lengths)  # these must fit too
         kind = ValueError if true.shape[0] else NoSamplesError
         raise kind("The input is empty. Pass at least one sample, and one label.")
-    if ignore_index is not None:
-        mask = without_padding(true, ignore_index, mask)
-    samples, entries = read_samples(n_samples, sample_weight, mask, sample_count, lengths)
+    if options.ignore_index is not None:
+        mask = without_padding(true, options.ignore_index, mask)
+    samples, entries = read_samples(n_samples, weights, mask, counts, lengths)
     if samples.kept is not None:
         true, predicted = (_observed_rows(side, samples.kept) for side in (true, predicted))
     return Observed(true, predicted, samples, entries)

@@ -128,24 +128,16 @@ class Samples:
         taken.prevalence = Prevalence(classes[at], shares, None if given is None else given[at])
         return taken.reweighted()
 
-    def reweighted(self, segments: Codes | None = None) -> Self:
-        """Apply ``prevalence``, within each segment if every observed entry's is given.
-
-        A segment that lacks a class can't be reweighted, so all its entries get weight 0.
-        """
+    def reweighted(self) -> Self:
+        """Apply ``prevalence``. If a class that it needs is absent, every weight is 0."""
         if self.prevalence is None:
             return self
         classes, shares, given = self.prevalence
-        keys = classes.astype(np.intp)
-        if segments is not None:
-            keys += segments.astype(np.intp) * len(shares)
-        n_segments = int(keys.max(initial=0)) // len(shares) + 1
-        weights = self.with_weights(given).weights
-        found = np.bincount(keys, weights, n_segments * len(shares)).reshape(n_segments, -1)
-        wanted = found.sum(axis=1, keepdims=True) * shares
-        factors = np.divide(wanted, found, out=np.zeros(found.shape), where=found > 0)
-        factors[((found == 0) & (shares > 0)).any(axis=1)] = 0
-        each = factors.ravel()[keys]
+        found = np.bincount(classes, self.with_weights(given).weights, len(shares))
+        factors = np.divide(found.sum() * shares, found, out=np.zeros(len(found)), where=found > 0)
+        if ((found == 0) & (shares > 0)).any():
+            factors[:] = 0
+        each = factors[classes]
         return self.with_weights(each if given is None else each * given)
 
     def with_weights(self, of_one_copy: Floats | None) -> Self:

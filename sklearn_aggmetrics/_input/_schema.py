@@ -28,7 +28,7 @@ def check_task_name(task: Any) -> None:
 
 @dataclass(slots=True)
 class Schema:
-    """What the columns of a count table stand for."""
+    """What the columns of a count table stand for, and how the input was read."""
 
     task: Task
     labels: Labels  # those that are scored
@@ -37,6 +37,10 @@ class Schema:
     # The order that ``labels=`` or an ordered categorical gave the classes; None if neither did.
     # It is empty where two orders disagree.
     order: Labels | None = None
+    are_labels_given: bool = False
+    # The threshold that turned scores into predictions: None for the default, and NaN if there
+    # were several or it is unknown.
+    threshold: float | None = None
 
     @classmethod
     def of_classes(
@@ -128,7 +132,7 @@ def positive_class(classes: Labels, pos_label: Any) -> Any:
         raise ValueError(
             f"The classes are {listing(classes)}, and none is positive by default. Name one "
             "with pos_label= where you pass y_true, as to score, IndicatorMatrix, Counts or a "
-            "threshold classifier. In GridSearchCV, use make_scorer(measure, pos_label=...)."
+            "tuning estimator. In GridSearchCV, use make_scorer(measure, pos_label=...)."
         )
     positive = intended_positive(pos_label)
     kind = kind_of_label(positive)
@@ -150,3 +154,12 @@ def thresholded_class(classes: Labels, pos_label: Any, *, prefer_one: bool = Tru
     if pos_label is None and not (prefer_one and 1 in classes.tolist()):
         return union(classes, NO_LABELS).tolist()[-1]
     return positive_class(classes, pos_label)
+
+
+def unrecorded_order(classes: Labels) -> Labels | None:
+    """Return the order of classes that were stored with no record of ``labels=``.
+
+    Listed classes are one step apart, and others are as far apart as their numbers.
+    """
+    is_ambiguous = classes.dtype.kind == "i" and len(classes) > 2 and (np.diff(classes) != 1).any()
+    return NO_LABELS if is_ambiguous else None

@@ -46,6 +46,14 @@ class ScoreData(ABC):
     name: str  # of the user's argument, for messages
 
     @abstractmethod
+    def choose(self, threshold: Any = None) -> Any:
+        """Return what ``decide`` predicts: a column for each sample, or a boolean matrix."""
+
+    @abstractmethod
+    def predicting(self, chosen: Any) -> Data:
+        """Return the data in which this is predicted."""
+
+    @abstractmethod
     def decide(self, threshold: Any = None) -> Data:
         """Predict by a threshold, or by the default: the highest score, or 0.5 for a label."""
 

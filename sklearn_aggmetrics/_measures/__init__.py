@@ -4,12 +4,14 @@ from . import _catalog, _extended_catalog, _matrix_catalog  # noqa: F401  (they 
 from ._cost_measure import cost_measure
 from ._listing import list_measures, measure_table
 from ._make_measure import make_measure
-from ._measure import Measure, MeasureLike, rule_for_choosing, score_input
+from ._measure import Measure, MeasureLike
+from ._objective import Objective, rule_for_choosing
 from ._registry import get_measure, resolve
 
 __all__ = [
     "Measure",
     "MeasureLike",
+    "Objective",
     "cost_measure",
     "get_measure",
     "list_measures",
@@ -17,5 +19,4 @@ __all__ = [
     "measure_table",
     "resolve",
     "rule_for_choosing",
-    "score_input",
 ]

@@ -11,25 +11,25 @@ from ._formula import Formula
 from ._matrix_formula import MatrixFormula
 
 
-def formula_of(given: Any, input: str) -> Formula | MatrixFormula:
+def formula_of(given: Any, input: str, by_position: bool = False) -> Formula | MatrixFormula:
     """Wrap a function, which may be the ``fn`` of a measure, or a built-in one with parameters."""
     base, params = (given.func, given.keywords) if type(given) is partial else (given, {})
     base = getattr(base, "built_in_formula", base)
     if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
         return with_function(base, partial(base.function, **params) if params else base.function)
-    return MatrixFormula(given) if input == "matrix" else Formula(given)
+    return MatrixFormula(given) if input == "matrix" else Formula(given, by_position=by_position)
 
 
 def with_function(formula: Formula | MatrixFormula, function: Any) -> Formula | MatrixFormula:
     if isinstance(formula, MatrixFormula):
         return MatrixFormula(function, vectorized=formula.vectorized, parts=formula.parts)
-    return Formula(function, vectorized=formula.vectorized)
+    return Formula(function, vectorized=formula.vectorized, by_position=formula.by_position)
 
 
 def properties_of(formula: Formula | MatrixFormula, seed: int) -> Properties:
     if isinstance(formula, MatrixFormula):
         return infer_matrix(formula, seed)
-    return infer(Formula(formula.function), seed)
+    return infer(Formula(formula.function, by_position=formula.by_position), seed)
 
 
 def formula_text(formula: Formula | MatrixFormula) -> str:

@@ -8,10 +8,9 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._counting._mistakes import describe_surplus_classes
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
-from ..exceptions import MeasureWarning, brief, did_you_mean, warn
+from ..exceptions import brief, did_you_mean
 from ._smoothing import smooth, smooth_matrix
 
 Undefined: TypeAlias = (
@@ -50,19 +49,19 @@ def read_operator(operator: Any) -> str | None:
     """Return an operator's one spelling."""
     if operator is None:
         return None
-    if isinstance(operator, str) and operator in (*OPERATORS, "exemplar", "overall"):
+    if isinstance(operator, str) and operator in (*OPERATORS, "exemplar", "overall", "auto"):
         return "samples" if operator == "exemplar" else operator
     raise ValueError(
-        f"Unknown operator {brief(operator)}.{did_you_mean(operator, OPERATORS)} Choose 'binary', "
-        "'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
+        f"Unknown operator {brief(operator)}.{did_you_mean(operator, OPERATORS)} Choose 'auto', "
+        "'binary', 'micro', 'macro', 'weighted' or 'samples', or None for a value per label."
     )
 
 
-def operator_for(measure: Scorable, operator: Any, default: str = "binary") -> str | None:
+def operator_for(measure: Scorable, operator: Any) -> str | None:
     """Read the operator of one measure. A measure of the whole matrix has only "overall"."""
     operator = read_operator(operator)
     if measure.fn.input == "matrix":
-        if operator not in (default, "overall"):
+        if operator not in ("binary", "auto", "overall"):
             other = _PER_LABEL.get(measure.name)
             hint = f" For a one-vs-rest version, use {other!r}." if other else ""
             raise ValueError(
@@ -76,17 +75,6 @@ def operator_for(measure: Scorable, operator: Any, default: str = "binary") -> s
             "Choose 'binary', 'micro', 'macro', 'weighted' or 'samples'."
         )
     return operator
-
-
-def warn_if_averaged(pos_label: Any, operator: str | None) -> None:
-    """Warn whoever tunes for one class by a mean over both, which can cancel unequal costs."""
-    if pos_label is not None and operator not in ("binary", "overall"):
-        warn(
-            f"operator={operator!r} averages over the classes, and gives "
-            f"pos_label={brief(pos_label)} no special part. To score one of two classes, pass "
-            "operator='binary'; to average, leave pos_label out.",
-            MeasureWarning,
-        )
 
 
 def check_undefined(undefined: Any) -> None:
@@ -220,11 +208,6 @@ def score_table(
     try:
         cells, sample_weights = averaged_cells(table, operator)
     except ValueError as error:
-        if len(table.classes) > 2 and (mistake := describe_surplus_classes(table)):
-            raise ValueError(
-                f"The data has {len(table.classes)} classes, so operator='binary' does not apply. "
-                f"{mistake} For more than two classes, choose an operator such as 'macro'."
-            ) from None
         whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
         if whole and table.task != "multilabel" and len(table.classes) > 2:
             raise ValueError(

@@ -3,10 +3,13 @@
 Those with a pole have no fallback, so that a scorer smooths them.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from .._typing import Floats
 from ._builtin import builtin
+from ._formula import Formula
+from ._measure import Measure
 
 extended = partial(builtin, extended=True)
 
@@ -29,8 +32,29 @@ def tversky(
 def net_benefit(
     tp: Floats, fp: Floats, fn: Floats, tn: Floats, *, threshold: float = 0.5
 ) -> Floats:
-    """Net benefit of decision curve analysis, for the risk at which one would just act."""
+    """Net benefit of decision curve analysis, by default at the threshold that decides."""
     return (tp - fp * threshold / (1 - threshold)) / (tp + fp + fn + tn)
+
+
+def follows_threshold(measure: Measure) -> bool:
+    """Tell whether this is the net benefit, with no threshold of its own."""
+    return measure.fn.function is net_benefit
+
+
+def at_threshold(measure: Measure, threshold: float | None) -> Measure:
+    """Give the net benefit the threshold that decides, which is NaN if there is no such one."""
+    if threshold is None or not follows_threshold(measure):
+        return measure
+    if not 0 <= threshold < 1:
+        raise ValueError(
+            "net_benefit weighs a false alarm by the odds of the risk at which one would just "
+            "act, and here no single threshold between 0 and 1 tells that risk. Set it, as with "
+            "get_measure('net_benefit').with_params(threshold=0.2)."
+        )
+    formula = Formula(partial(net_benefit, threshold=threshold), vectorized=True)
+    linear = (1, -threshold / (1 - threshold), 0, 0), (1, 1, 1, 1)
+    properties = replace(measure.properties, linear=linear)
+    return Measure(measure.name, formula, properties, fallback=measure.fallback)
 
 
 @extended(fallback=1.0)

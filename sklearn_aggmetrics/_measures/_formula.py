@@ -20,8 +20,10 @@ class Formula(Function):
     __slots__ = ("measure",)
     input = "cells"
 
-    def __init__(self, function: Callable[..., Any], *, vectorized: bool = False) -> None:
-        super().__init__(function, vectorized=vectorized)
+    def __init__(
+        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
+    ) -> None:
+        super().__init__(function, vectorized=vectorized, by_position=by_position)
         self.measure: Any = None  # the one whose fn this is
 
     def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:

@@ -6,11 +6,11 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
+from .._findings import caution, warn_of
 from .._inference import Properties, contradictions, declare, read_declarations
-from ..exceptions import MeasureWarning, brief, warn
+from ..exceptions import brief
 from ._any_formula import formula_of, properties_of
 from ._fingerprint import fingerprint, guards
-from ._formula import Formula
 from ._measure import Measure
 
 UNNAMED = "formula"
@@ -36,7 +36,7 @@ def make_measure(
     ----------
     fn : callable or Measure
         A function of the counts ``tp, fp, fn, tn``, or of some of them, written for scalars.
-        Further parameters should be keyword-only; :meth:`Measure.with_params` sets them.
+        Further parameters need a default; :meth:`Measure.with_params` sets them.
     name : str, default=None
         The name in tables and messages. By default it is the function's own.
     input : {"cells", "matrix"}, default="cells"
@@ -84,9 +84,8 @@ def make_measure(
     if isinstance(fn, Measure) and inferred.greater_is_better is None and fn.sign:
         declared = {"greater_is_better": fn.greater_is_better} | declared
     properties = declare(inferred, declared)
-    _warn_of_mistaken_parameter(formula, name)
-    for contradiction in contradictions(inferred, declared, formula):  # type: ignore[arg-type]
-        warn(f"{name!r} is declared with {contradiction}", MeasureWarning)
+    found = contradictions(inferred, declared, formula)  # type: ignore[arg-type]
+    warn_of(caution("contradicted", f"{name!r} is declared with {own}") for own in found)
     if fallback is None and isinstance(fn, Measure):
         fallback = fn.fallback
     return Measure(name, formula, properties, (), None if fallback is None else float(fallback))
@@ -102,7 +101,6 @@ def bare_measure(fn: Callable[..., Any]) -> Measure:
         if len(_inferred) >= _MOST_REMEMBERED:
             _inferred.clear()
         _inferred[key] = properties_of(formula, 0)
-    _warn_of_mistaken_parameter(formula, _name_of(fn))
     return Measure(_name_of(fn), formula, _inferred[key])
 
 
@@ -116,14 +114,3 @@ def code_of(fn: Any) -> Any:
 def _name_of(fn: Any) -> str:
     name = getattr(fn.func if isinstance(fn, partial) else fn, "__name__", UNNAMED)
     return UNNAMED if name == "<lambda>" else str(name)
-
-
-def _warn_of_mistaken_parameter(formula: Any, name: str) -> None:
-    if isinstance(formula, Formula) and (found := formula.mistaken_parameter()):
-        parameter, count = found
-        warn(
-            f"In {name}, the parameter {parameter!r} is given {count} in place of its default, "
-            "because of its position. To keep the default, make it keyword-only: "
-            f"*, {parameter}=...",
-            MeasureWarning,
-        )

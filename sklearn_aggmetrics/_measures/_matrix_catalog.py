@@ -24,7 +24,7 @@ def accuracy(table: CountTable) -> Any:
 @builtin_matrix(parts=("samples", "class_cells"))
 def subset_accuracy(table: CountTable) -> Any:
     """Share of the samples in which every label is right. It serves multilabel data too."""
-    if table.task != "multilabel" or table.tnorm is not None:
+    if table.task != "multilabel" or table.tnorm is not None or table.dependence == "top k":
         return accuracy(table)
     if table.samples is None:
         raise ValueError(

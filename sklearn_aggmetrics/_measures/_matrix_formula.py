@@ -1,8 +1,8 @@
 """A function of the whole confusion matrix, evaluated on a count table."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from .._counting._confusion import known_confusion, sum_by
 from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
 from .._input._labels import positions
-from .._typing import Cells, Codes, Floats, Labels
-from ..exceptions import MeasureWarning, brief, listing, warn
+from .._typing import Cells, Codes, Floats
+from ..exceptions import brief, listing
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
 _FEW_CLASSES = 100  # with these, two orders are often alike by chance, and more tries cost little
@@ -84,9 +84,10 @@ class MatrixFormula:
             with np.errstate(all="ignore"):
                 values = self.function(table)
             return np.where(np.isfinite(values), values, np.nan)
+        order = table.schema.order
+        if order is not None and not len(order) and not self.goes_by_position(len(table.classes)):
+            table = replace(table, schema=replace(table.schema, order=None))
         size, (true, predicted, weights) = _ordered_entries(table)
-        if table.schema.order is None:
-            self._warn_if_positions_mislead(table.classes)
         values = np.empty(weights.shape[:-1])
         for at in np.ndindex(values.shape):
             matrix = np.zeros((size, size))
@@ -108,22 +109,6 @@ class MatrixFormula:
                 self._by_position[size] = False
         return self._by_position[size]
 
-    def _warn_if_positions_mislead(self, classes: Labels) -> None:
-        size, names = len(classes), classes.tolist()
-        if size > 2 and isinstance(names[0], str):
-            found = "them in alphabetical order" * self.goes_by_position(size)
-        else:
-            found = "only those that occur" * (
-                _may_lack_a_class(names) and self.goes_by_position(size + 1)
-            )
-        if found:
-            warn(
-                f"The function depends on the order of the classes, and is given {found} "
-                f"({listing(classes)}). Pass labels= with all the classes in the order that it "
-                "expects, or use an ordered categorical.",
-                MeasureWarning,
-            )
-
 
 def _shuffles(size: int) -> Iterator[tuple[Floats, Codes]]:
     """Yield matrices, each with another order of its classes.
@@ -140,14 +125,6 @@ def _shuffles(size: int) -> Iterator[tuple[Floats, Codes]]:
             matrix[tuple(rng.integers(size, size=(2, n_errors)))] += rng.integers(1, 20, n_errors)
         yield matrix, np.roll(np.arange(size), 1)
         yield matrix, rng.permutation(size)
-
-
-def _may_lack_a_class(classes: list[Any]) -> bool:
-    """Tell whether there is only one class, or a gap among numbers that are not evenly spaced."""
-    if len(classes) < 2 or not all(isinstance(name, int) for name in classes):
-        return len(classes) < 2
-    steps = {high - low for low, high in itertools.pairwise(classes)}
-    return len(steps) > 1 or (classes[0] == 0 and steps == {2})
 
 
 def refuse_unless_single_label(table: CountTable) -> None:
@@ -201,9 +178,9 @@ def class_places(table: CountTable) -> Floats:
     classes, order = table.classes, table.schema.order
     if order is not None:
         if len(unplaced := classes[positions(order, classes) < 0]):
-            cause = (
-                f"labels leaves out {listing(unplaced)}" if len(order) else "two orders disagree"
-            )
+            cause = f"labels leaves out {listing(unplaced)}"
+            if not len(order):
+                cause = "two orders disagree, or it was saved in a format that does not record it"
             raise ValueError(
                 f"This measure needs the order of all the classes, but {cause}. Pass every class "
                 "in labels=, lowest first."

@@ -7,23 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._counting import count_input, warn_of_mistakes
 from .._inference import Evidence, Linear, Properties, declare
 from .._input._cost_matrix import CostMatrix
 from ..exceptions import brief, did_you_mean
 from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
-from ._averaging import Undefined, check_undefined, operator_for, parts_for
-from ._extra_classes import warn_of_extra_classes
+from ._averaging import Undefined
 from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
-from ._smoothing import is_worst
-from ._table_value import table_value
-from ._unequal_costs import warn_if_costs_cancel
 
-_PICKLE_FORMAT = 2
+_PICKLE_FORMAT = 3
 
 _SIZES = (1, 2, 10, 1e3, 1e6, 1e9)  # numbers of samples at which a floor must be the same
 
@@ -72,6 +67,8 @@ class Measure:
     1.0
     """
 
+    _score: ClassVar[Callable[..., Any]]  # reading data is a later layer, which sets this
+
     name: str
     fn: Any  # a Formula or a MatrixFormula
     properties: Properties
@@ -97,14 +94,17 @@ class Measure:
         pos_label: Any = None,
         sample_weight: Any = None,
         undefined: Undefined = "warn",
-        choosing: bool = False,
+        **data: Any,
     ) -> Any:
-        """Score predictions. The arguments are those of :func:`score`.
+        """Score predictions as a scorer does. The arguments are those of :func:`score`.
 
-        With ``choosing``, as in a scorer, warn if the average can favour the worse model.
+        A model is chosen by this value. So a measure with no fallback value is smoothed, and
+        predicting a class that the truth lacks never improves an average.
         """
-        data = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
-        return score_input(y_true, y_pred, self, operator, undefined, data, choosing)
+        data.pop("choosing", None)  # stored scorers pass it
+        given = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
+        data.update((name, value) for name, value in given.items() if value is not None)
+        return Measure._score(y_true, y_pred, self, operator, undefined, data)
 
     @property
     def __name__(self) -> str:
@@ -358,6 +358,7 @@ class Measure:
             "properties": self.properties.__getstate__(),
             "probed": self._probed,
             "input": self.input,
+            "by_position": getattr(self.fn, "by_position", False),
             "origin": self._origin._replace(recipe=None)._asdict(),
             # A function that is pickled by name would lose a change to its module on the way.
             "guards": self._guards if still_gives(self.fn, self._probed, self._guards) else None,
@@ -369,9 +370,10 @@ class Measure:
                 f"The measure {brief(state['name'])} was saved in format {state['format']}, and "
                 f"this release reads up to {_PICKLE_FORMAT}. Upgrade sklearn-aggmetrics."
             )
+        function = pickle.loads(state["function"])
         vars(self).update(
             name=state["name"],
-            fn=formula_of(pickle.loads(state["function"]), state.get("input", "cells")),
+            fn=formula_of(function, state.get("input", "cells"), state.get("by_position", True)),
             _origin=Origin(**state.get("origin", {"is_registered": True})),
             properties=Properties._from_state(state["properties"]),
             aliases=state["aliases"],
@@ -385,7 +387,7 @@ class Measure:
             listener(self)
 
 
-MeasureLike: TypeAlias = str | Measure | Callable[..., Any]
+MeasureLike: TypeAlias = str | Measure | Callable[..., Any] | tuple[Any, str | None]
 
 
 def _short(value: Any) -> str:
@@ -402,19 +404,6 @@ def check_direction(measure: Measure) -> None:
         )
 
 
-def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
-    """Return the rule by which a model is chosen. The default must not leave values out."""
-    check_undefined(undefined)
-    check_direction(measure)
-    if undefined != "warn":
-        return undefined
-    could_favour = measure.fallback is None or (
-        measure.properties.constraint is not None
-        and not is_worst(measure.fn, measure.sign, measure.fallback)
-    )
-    return "smooth_warn" if could_favour else undefined
-
-
 def scoring_stem(measure: Measure, name: str) -> str:
     """Return the scoring string of a name or alias, before any operator's suffix."""
     return name if measure.greater_is_better else f"neg_{name}"
@@ -428,27 +417,3 @@ def same_meaning(first: Measure, second: Measure) -> bool:
         # They have no fingerprint. Their pickles tell them apart, as by their cost matrices.
         same_guards = len({pickle.dumps(storable(m.fn.function)) for m in (first, second)}) == 1
     return settings[0] == settings[1] and agree(first._probed, second._probed) and same_guards
-
-
-def score_input(
-    y_true: Any,
-    y_pred: Any,
-    measure: Measure,
-    operator: str | None,
-    undefined: Undefined,
-    data: dict[str, Any],
-    choosing: bool = False,
-) -> Any:
-    """Take the user's arguments to a number, in one pass and with no copy of them."""
-    measure, operator = measure._checked(), operator_for(measure, operator)
-    check_undefined(undefined)
-    if measure._costs is not None:
-        y_true, y_pred, data = measure._costs.with_actions(y_true, y_pred, data)
-    table = count_input(y_true, y_pred, data, parts_for(measure, operator))
-    value = table_value(table, measure, operator, undefined)
-    warn_of_mistakes(table, y_true, y_pred, data)
-    if choosing:
-        warn_if_costs_cancel(table, measure, operator)
-        if data.get("labels") is None:
-            warn_of_extra_classes(table, measure, operator)
-    return value

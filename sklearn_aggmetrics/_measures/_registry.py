@@ -20,6 +20,10 @@ _withheld: set[str] = set()
 
 _OURS = "sklearn_aggmetrics:"  # in a pickle, this prefix keeps a name from meaning the user's
 
+_OF_SCORES = (
+    *("average_precision", "roc", "auc", "aupr", "auroc", "pr_auc", "log_loss", "logloss", "brier"),
+    *("cross_entropy", "ndcg", "dcg", "hinge", "label_ranking", "coverage_error", "d2_"),
+)
 _HINTS = {
     "hamming_loss": "The Hamming loss is 'error_rate' under operator='micro' on multilabel data, "
     "and 1 - 'accuracy' on single-label data.",
@@ -90,6 +94,14 @@ def extended() -> dict[str, Measure]:
     return {name: m for name, m in _EXTENDED.items() if not {name, m.name} & taken}
 
 
+def lookup(name: str) -> Measure | None:
+    """Return the measure that a name means, in any of its spellings."""
+    if name.startswith(_OURS):
+        return _EXTENDED.get(name.removeprefix(_OURS))
+    measure = find(name) or _BY_KEY.get(re.sub(r"[-\s]", "", name.lower()))
+    return measure or extended().get(key(name))
+
+
 def get_measure(name: MeasureLike) -> Measure:
     """Return a registered measure.
 
@@ -115,10 +127,7 @@ def get_measure(name: MeasureLike) -> Measure:
         return bare_measure(name)
     if not isinstance(name, str):
         raise TypeError(f"A measure is a name, a Measure or a formula, not {brief(name)}.")
-    measure = find(name) or _BY_KEY.get(re.sub(r"[-\s]", "", name.lower()))
-    if name.startswith(_OURS):
-        measure = _EXTENDED.get(name.removeprefix(_OURS))
-    if (measure := measure or extended().get(key(name))) is None:
+    if (measure := lookup(name)) is None:
         raise UnknownMeasureError(f"Unknown measure {brief(name)}. {_hint(key(name))}")
     return measure
 
@@ -147,11 +156,20 @@ def _hint(unknown: str) -> str:
         )
     if hint := _HINTS.get(unknown.removeprefix("neg_")):
         return hint
+    if unknown.removeprefix("neg_").startswith(_OF_SCORES):
+        return (
+            "That is a measure of the ranking or the calibration of scores, and not of the "
+            "confusion counts. scikit-learn has it, in sklearn.metrics."
+        )
+    if unknown.startswith(("entity", "span", "seqeval")):
+        return "Measures of whole entities are in the package seqeval. Here each token counts."
     known = extended() | _BY_KEY
+    if (plain := unknown.removeprefix("neg_")) in known:
+        return f"That is a scoring string. The measure's own name is {plain!r}."
     stem, _, suffix = unknown.removeprefix("neg_").rpartition("_")
     if stem in known and suffix in ("micro", "macro", "weighted", "samples"):
         if known[stem].input == "matrix":
             return f"{stem!r} is a measure of the whole confusion matrix, and has no average."
-        return f"That is a scoring string: pass the measure {stem!r} and the operator {suffix!r}."
+        return f"That names an operator too. Only the measure is needed here: pass {stem!r}."
     listed = "list_measures(extended=True) gives the known names."
     return f"{did_you_mean(unknown, known)} {listed}".lstrip()

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._counting import CountTable
 from .._counting._coordinates import is_single_label
-from ..exceptions import MeasureWarning, warn
-from ._averaging import Scorable
+from .._findings import Finding, caution
+from ._averaging import AVERAGES, Scorable
 
 # Unrelated cells with one total, at which to try a formula.
 _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
@@ -88,15 +88,37 @@ def weighs_rates_unequally(measure: Scorable) -> bool:
         return bool(is_linear and 1e-9 < miss / alarm < 1e9 and abs(change - 1) > 0.05)
 
 
+@functools.lru_cache(maxsize=256)
 def has_unequal_costs(measure: Scorable) -> bool:
     return cost_ratio(measure) is not None or weighs_rates_unequally(measure)
 
 
-def describe_cancelled_costs(
-    table: CountTable, measure: Scorable, operator: str | None, *, takes_operator: bool = True
-) -> str | None:
+@functools.lru_cache(maxsize=64)
+def is_symmetric(measure: Scorable) -> bool:
+    """Tell whether a formula stays the same when the two classes swap, as MCC and kappa do."""
+    cells = np.hstack([_PROBES, _PROBES[:, :1] * (1 - np.eye(4))])
+    try:
+        own, swapped = measure.fn.on_cells(cells), measure.fn.on_cells(cells[::-1])
+    except Exception:  # such as a table that ends before these counts
+        return False
+    is_same = np.allclose(own, swapped, rtol=1e-9, atol=0, equal_nan=True)
+    return is_same and not np.isnan(own).all()
+
+
+def ignores_one_error(measure: Scorable) -> bool:
+    """Tell whether either kind of error leaves a formula as it is, as false alarms do recall."""
+    if measure.fn.input == "matrix":
+        return False
+    values = measure.fn.on_cells(_PROBES)
+    moved = (measure.fn.on_cells(_PROBES + 50 * move) for move in (_FN - _TP, _FP - _TN))
+    return any(np.allclose(own, values, rtol=1e-9, atol=0) for own in moved)
+
+
+def cancelled_costs(table: CountTable, measure: Scorable, operator: str | None) -> Finding | None:
     """Say how an average undoes a formula's unequal costs on this data, if it does."""
-    if operator in ("binary", None) or len(table.labels) < 2 or not is_single_label(table):
+    if operator not in AVERAGES or not has_unequal_costs(measure):
+        return None
+    if len(table.labels) < 2 or not is_single_label(table):
         return None
     ratio = cost_ratio(measure)
     if ratio is not None and (
@@ -110,19 +132,14 @@ def describe_cancelled_costs(
     else:
         return None
     effect = "lets the class sizes weaken or reverse" if operator == "weighted" else "cancels"
-    remedy = "Pass operator='binary' to judge the positive class."
-    if not table.schema.has_positive_class:
-        also = ", and pass operator='binary'" * takes_operator
-        remedy = f"Name the positive class with pos_label={also}."
+    remedy = "To judge the positive class, use the operator 'binary'."
+    if not table.has_positive_class:
+        remedy = "Name the positive class with pos_label=, and leave the average out."
     if len(table.labels) > 2:
         remedy = "Give each confusion its cost with cost_measure or make_cost_scorer."
-    return (
+    return caution(
+        "cancelled_costs",
         f"In {measure.name} {found}, but each error is a miss of one class and a false alarm of "
-        f"another, so operator={operator!r} {effect} that ratio. {remedy}"
+        f"another, so operator={operator!r} {effect} that ratio.",
+        remedy,
     )
-
-
-def warn_if_costs_cancel(table: CountTable, measure: Scorable, operator: str | None) -> None:
-    """Warn whoever chooses a model by such an average."""
-    if message := describe_cancelled_costs(table, measure, operator):
-        warn(message, MeasureWarning)

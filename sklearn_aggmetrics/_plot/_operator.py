@@ -13,12 +13,12 @@ from .._drawing._axes import (
     plain,
     with_defaults,
 )
-from .._evaluation._arguments import read_operators
 from .._evaluation._base import Evaluation
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._measures import MeasureLike, resolve
+from .._findings import warn_of
+from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
-from .._measures._table_value import table_value, warn_undefined
+from .._measures._parser import for_table, read_measure, read_operators
 from .._typing import Task
 from ._arguments import caption, check_classifier
 from ._operator_axes import finish_axes, label_order
@@ -233,24 +233,26 @@ class OperatorDisplay:
                 f"counts is of type {type(counts).__name__}. Pass Counts or an IndicatorMatrix, "
                 "or give the arrays to OperatorDisplay.from_predictions."
             )
-        measure, table = resolve(measure), counts._table()
+        table = counts._table()
+        measure, _ = for_table(table, read_measure(measure, "auto")[0], None)
         operator_for(measure, "macro")  # refuses a measure of the whole matrix
         check_undefined(undefined)
-        notes: list[str] = []
-        values = table_value(table, measure, None, undefined, notes)
-        averages = {
-            spelled: counts._value(measure, operator, undefined, notes)
-            for spelled, operator in read_operators(operators).items()
-        }
-        warn_undefined(notes)
+        values, findings = counts._value(Objective(measure, None, undefined))
+        averages = {}
+        for spelled, operator in read_operators(operators).items():
+            averages[spelled], found = counts._value(
+                Objective(measure, operator, undefined).for_table(table)
+            )
+            findings += found
+        warn_of(findings)
         display = cls(
             values=values,
             support=pd.Series(table.cells[0] + table.cells[2], table.schema.index, name="support"),
             averages=pd.Series(averages, name=measure.name),
-            is_undefined=table_value(table, measure, None, "propagate").isna(),
+            is_undefined=counts._value(Objective(measure, None, "propagate"))[0].isna(),
             measure_name=caption(measure),
+            name=name,
         )
-        display.name = name  # the __init__ of a subclass may not take it
         return display.plot(ax, **kwargs)
 
     @classmethod

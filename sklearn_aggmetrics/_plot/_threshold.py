@@ -7,16 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._counting import warn_of_mistakes
-from .._decisions._best_threshold import read_objective, tune
-from .._decisions._classifier_scores import (
-    choose_method,
-    class_scores,
-    label_scores,
-    positive_position,
-)
-from .._decisions._constraints import read_constraints
-from .._decisions._threshold_curve import Objective, shared_shortfall
+from .._decisions._best_threshold import find_best, read_problem
+from .._decisions._threshold_curve import shared_shortfall
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
 from .._drawing._axes import (
@@ -26,8 +18,11 @@ from .._drawing._axes import (
     plain,
     with_defaults,
 )
+from .._findings import warn_of
+from .._input import Options
 from .._input._containers import read
-from .._measures import MeasureLike
+from .._input._model_scores import Scores
+from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._typing import Bools, Floats, Task
 from ._arguments import caption, check_classifier
@@ -328,8 +323,9 @@ class ThresholdDisplay:
             The computed values, and the artists.
         """
         check_matplotlib()
-        limits = read_constraints(at_least, at_most, confidence_level)
-        objective = read_objective(measure, operator, undefined, constraints=limits)
+        objective = Objective.read_choice(
+            measure, operator, undefined, at_least, at_most, confidence_level
+        )
         keywords = {
             "task": task,
             "labels": labels,
@@ -344,13 +340,13 @@ class ThresholdDisplay:
         }
         # These are not styles of the curve, and the reader explains why they don't apply.
         rules = {rule: kwargs.pop(rule, None) for rule in ("threshold", "top_k", "tnorm")}
-        data = ThresholdInput.read(y_true, y_score, **keywords, **rules)
+        options = Options.read(keywords | rules)
+        data, objective, mistake = read_problem(y_true, y_score, objective, options)
         if data.multiclass is not None:
             raise _multiclass_error(data.n_columns)
-        best = tune(data, objective)
-        warn_of_mistakes(
-            data.outline, y_true, y_score, keywords | {"threshold": 1}, predicted=False
-        )
+        best, findings = find_best(data, objective)
+        warn_of([mistake, *findings])
+        limits = objective.constraints
         thresholds, values, label_values = profile(data, objective, best.threshold)
         prefix = "" if objective.operator in ("binary", "overall") else f"{objective.operator} "
         display = cls(
@@ -361,10 +357,9 @@ class ThresholdDisplay:
             label_values=label_values,
             measure_name=prefix + caption(objective.measure),
             name=name,
+            constraints=limits.describe(data.outline, objective.operator) if limits else None,
+            is_feasible=_feasible(data, objective, thresholds),
         )
-        # The __init__ of a subclass may not take these.
-        display.constraints = limits.describe(data.outline, objective.operator) if limits else None
-        display.is_feasible = _feasible(data, objective, thresholds)
         return display.plot(ax, **kwargs)
 
     @classmethod
@@ -397,8 +392,8 @@ class ThresholdDisplay:
         response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
             The method that gives the scores. "auto" prefers ``predict_proba``.
         pos_label : label, default=None
-            The class whose score is compared with the threshold. None means 1 (or True) under
-            "binary", and the greater class under an average.
+            The class whose score is compared with the threshold. None means 1 (or True), or under
+            an average of other classes the greater one.
         **kwargs
             Passed to :meth:`from_predictions`.
 
@@ -410,16 +405,19 @@ class ThresholdDisplay:
         check_matplotlib()
         check_classifier(estimator)
         check_is_fitted(estimator)
-        method, truth = choose_method(estimator, response_method), read(y, "y")
-        if truth.is_matrix:
-            scores = label_scores(estimator, X, method, truth.shape[1])
-        else:
-            classes = np.asarray(estimator.classes_)
-            if len(classes) > 2:
-                raise _multiclass_error(len(classes))
-            pos_label = classes[positive_position(classes, pos_label, operator)]
-            scores = class_scores(estimator, X, method, pos_label)
-        return cls.from_predictions(y, scores, measure, operator, pos_label=pos_label, **kwargs)
+        truth = read(y, "y")
+        n_labels = truth.shape[1] if truth.is_matrix else None
+        scores = Scores.from_model(estimator, X, response_method, n_labels)
+        if scores.classes is None:
+            kwargs.setdefault("task", "multilabel")  # the task that the model was fitted on
+            return cls.from_predictions(
+                y, scores.values, measure, operator, pos_label=pos_label, **kwargs
+            )
+        if len(scores.classes) > 2:
+            raise _multiclass_error(len(scores.classes))
+        return cls.from_predictions(
+            y, scores.argument, measure, operator, pos_label=pos_label, **kwargs
+        )
 
 
 def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) -> Bools | None:

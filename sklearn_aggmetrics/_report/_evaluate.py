@@ -5,17 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._checks._input import probable_mistake
+from .._checks._values import matrix_findings, never_true_classes
 from .._counting._by_segment import split_data
 from .._counting._segmented import Segmented, count_segmented
-from .._evaluation._arguments import Item
+from .._findings import warn_of
+from .._input import Options
 from .._input._segments import key_columns, typed_frame
+from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined
-from .._measures._table_value import describe_subsets
-from .._measures._unequal_costs import describe_cancelled_costs
+from .._measures._objective import read_for
+from .._measures._parser import Item
 from .._progress import check_verbose, progress
 from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._resample import read_random_state
-from ..exceptions import MeasureWarning, UndefinedMetricWarning, brief, warn
+from ..exceptions import brief
 from . import _notes
 from ._intervals import Intervals
 from ._label_sets import best_label_set
@@ -85,8 +89,8 @@ def evaluate(
     **data
         ``task``, ``labels``, ``pos_label``, ``sample_weight``, ``sample_count``, ``mask``,
         ``ignore_index``, ``elementwise``, ``class_axis``, ``threshold``, ``top_k``, ``tnorm``
-        and ``prevalence``, as for :class:`IndicatorMatrix`. ``prevalence`` reweights each
-        segment; one that lacks a class has the value NaN.
+        and ``prevalence``, as for :class:`IndicatorMatrix`. ``prevalence`` reweights the
+        whole data, so the segments keep their differences.
 
     Returns
     -------
@@ -125,25 +129,22 @@ def evaluate(
     # Without intervals, NumPy's global state must stay as it is.
     rng = None if confidence_level is None else read_random_state(random_state)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
-    for _, measure, _ in asked:
-        if (costs := measure._costs) is not None:
-            y_true, y_pred, data = costs.with_actions(y_true, y_pred, data, list_labels=False)
-    segmented = count_segmented(y_true, y_pred, columns, data, parts, baseline)
+    named = [item.measure for item in asked]
+    y_true, y_pred, options = read_for(named, y_true, y_pred, Options.read(data), list_labels=False)
+    segmented = count_segmented(y_true, y_pred, columns, options, parts, baseline)
     keys, counts, whole = segmented.keys, segmented.counts, segmented.counts.whole
 
-    items = with_operators(asked, whole.schema, per_label)
+    items = with_operators(asked, whole, per_label)
     layout = _layout(segmented, items)
     results = compute_values(counts, items, layout, undefined, verbose)
-    notes = [_notes.describe_mistake(whole, y_true, y_pred, columns, data)]
+    others = {"by" if len(columns) == 1 else f"by[{n!r}]": own for n, own in columns.items()}
+    notes = [probable_mistake(whole, y_true, y_pred, options, others=others | {"groups": groups})]
     notes.append(_notes.describe_alike_keys(keys))
-    averaged = (item for item in items if item.operator == "macro")
-    unasked = [item.measure for item in averaged if item._replace(operator=None) in asked]
-    notes += [
-        describe_cancelled_costs(whole, measure, "macro", takes_operator=False)
-        for measure in unasked[:8]
-    ]
-    notes += [describe_subsets(whole, item.measure) for item in items]
-    if not per_label and (unasked or not asked):
+    for _, measure, operator in items:
+        notes.append(never_true_classes(whole, Objective(measure, operator, undefined)))
+        notes += matrix_findings(whole, measure) if operator == "overall" else []
+    has_default = not asked or any(item.operator in (None, "auto") for item in asked)
+    if has_default and not per_label and not whole.has_positive_class:
         notes.append(_notes.describe_unused_pos_label(whole))
     if confidence_level is not None and rng is not None:
         alpha = 1 - float(confidence_level)
@@ -152,14 +153,11 @@ def evaluate(
         notes.append(_notes.describe_unreliable(reliability, keys))
     if baseline:
         steps = progress(results, len(results), "measures", verbose, "baseline")
-        top_k = data.get("top_k")
+        top_k = options.top_k
         unknown = [r for r in steps if not _add_baseline(segmented, r, layout, undefined, top_k)]
         notes.append(_notes.describe_unknown_baselines(unknown))
 
-    lines = [note for note in notes if note]
-    category = MeasureWarning if lines else UndefinedMetricWarning
-    if lines := lines + _notes.describe_undefined(results, layout, counts, keys, undefined):
-        warn("\n".join(lines), category)
+    warn_of([*notes, *_notes.describe_undefined(results, layout, counts, keys, undefined)])
     level = None if confidence_level is None else float(confidence_level)
     return Report(_tidy(segmented, results, layout, per_label), tuple(keys), bool(per_label), level)
 

@@ -151,7 +151,6 @@ def _only_one(noun: str) -> str:
 
 
 def _matrix(data: Data, like: CountTable) -> IndicatorMatrix:
-    im = IndicatorMatrix.__new__(IndicatorMatrix)
-    im._data, im._stored = data, count(data)
-    im._stored.schema = replace(im._stored.schema, order=like.schema.order)
-    return im
+    table = count(data)
+    table.schema = replace(table.schema, order=like.schema.order)
+    return IndicatorMatrix._of(data, table)

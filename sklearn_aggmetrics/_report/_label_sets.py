@@ -10,9 +10,9 @@ import numpy as np
 from .._counting import CountTable, SampleCells, distinct
 from .._counting._confusion import sum_by
 from .._diagnostics._constant_models import MOST_ENUMERATED, all_label_sets
-from .._evaluation._arguments import Item
 from .._input import Data
 from .._measures._averaging import Undefined, score_table, values_of
+from .._measures._parser import Item
 from .._typing import Bools, Floats
 
 _AT_ONCE = 2**18  # pairs of a set of labels and a sample

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .._counting import Parts
-from .._evaluation._arguments import Item, read_items
-from .._input import Schema
+from .._checks._values import check_binary
+from .._counting import CountTable, Parts
 from .._measures._averaging import parts_for
+from .._measures._parser import Item, lacks_pos_label, read_items
 
 _BASIC = ["precision", "recall", "f1"]
 _DEFAULTS = {
@@ -27,16 +27,17 @@ def parts_of(items: list[Item]) -> Parts:
     return tuple({part for _, measure, operator in items for part in parts_for(measure, operator)})
 
 
-def with_operators(items: list[Item], schema: Schema, per_label: bool) -> list[Item]:
+def with_operators(items: list[Item], table: CountTable, per_label: bool) -> list[Item]:
     """Give each measure its operator, which is None for a value of each label."""
-    # A pos_label that is no class must raise the error of "binary", and not lead to an average.
-    is_named = schema.task == "binary" and schema.pos_label is not None
-    default = "binary" if schema.has_positive_class or is_named else "macro"
     if not items:
-        is_averaged = schema.is_one_vs_rest and default == "macro"
-        items = read_measures(_DEFAULTS["multiclass" if is_averaged else schema.task])
-    chosen = [
-        Item(name, measure, None if per_label and own != "overall" else own or default)
-        for name, measure, own in items
-    ]
+        task = "binary" if table.has_positive_class else table.task
+        items = read_measures(_DEFAULTS["multiclass" if lacks_pos_label(table) else task])
+    if per_label:
+        items = [
+            item if item.operator == "overall" else item._replace(operator=None) for item in items
+        ]
+    chosen = [item.for_table(table, None if per_label else "auto") for item in items]
+    if any(item.operator == "binary" for item in chosen):
+        check_binary(table)
+        table.positive_cells()  # a segment may have fewer classes than the whole
     return list(dict.fromkeys(chosen))

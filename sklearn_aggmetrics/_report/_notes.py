@@ -1,68 +1,38 @@
-"""The one warning of a report, which names the segments concerned."""
-
-from collections.abc import Callable
-from typing import Any
+"""The findings of a report, which name the segments concerned."""
 
 import numpy as np
 import pandas as pd
 
-from .._counting import CountTable, warn_of_mistakes
+from .._checks._input import ONE_SPELLING, alike_keys
+from .._counting import CountTable
 from .._counting._by_segment import SegmentCounts
-from .._counting._mistakes import ONE_SPELLING, alike_keys, is_reordered
 from .._diagnostics._constant_models import MOST_ENUMERATED
+from .._findings import Finding, caution
 from .._measures._averaging import Undefined
 from .._typing import Codes
 from .._uncertainty._reliability import Reliability
-from .._warning_filters import warnings_of_this_thread
-from ..exceptions import MeasureWarning, brief, in_words, listing
+from ..exceptions import brief, in_words, listing
 from ._text import key_texts
 from ._values import Layout, Result
 
 _SEGMENTS_SHOWN = 3
-_MEASURES_SHOWN = 3
 _KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case may matter
 
 
-def message_of(check: Callable[[], None]) -> str | None:
-    """Return the warning that a check would raise."""
-    try:
-        with warnings_of_this_thread("error"):
-            check()
-    except MeasureWarning as warning:
-        return str(warning)
-    return None
-
-
-def describe_mistake(
-    whole: CountTable, y_true: Any, y_pred: Any, by: dict[Any, Any], data: dict[str, Any]
-) -> str | None:
-    """Describe input that is probably a mistake. ``by`` holds the columns as they were given."""
-    if message := message_of(lambda: warn_of_mistakes(whole, y_true, y_pred, data)):
-        return message
-    indexed = [side for side in (y_true, y_pred) if isinstance(side, pd.Series | pd.DataFrame)]
-    for column in by.values() if indexed else ():
-        if isinstance(column, pd.Series) and is_reordered(indexed[0].index, column.index):
-            return (
-                "The indexes of the labels and of by hold the same values in another order, but "
-                "samples are paired by position. To pair them by index, align them, as with "
-                "by.loc[y_true.index]. If the positions are right, pass by.to_numpy()."
-            )
-    return None
-
-
-def describe_alike_keys(keys: pd.DataFrame) -> str | None:
+def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:
     for name, column in keys.items():
         is_text = column.dtype.kind in "OU" and len(values := column.unique()) <= _KEYS_CHECKED
         if is_text and (group := alike_keys(tuple(values))):
-            return (
+            return caution(
+                "alike_keys",
                 f"The keys {listing(group)} of {brief(name)} look alike, but are different "
                 "segments. If they are one, spell it in one way everywhere, as with "
-                f"{ONE_SPELLING}."
+                f"{ONE_SPELLING}.",
             )
     return None
 
 
-def describe_unused_pos_label(whole: CountTable) -> str | None:
+def describe_unused_pos_label(whole: CountTable) -> Finding | None:
     """Say that the default operator is an average, although one class was named."""
     if (
         whole.task != "multiclass"
@@ -70,10 +40,11 @@ def describe_unused_pos_label(whole: CountTable) -> str | None:
         or whole.pos_label not in whole.labels.tolist()
     ):
         return None
-    return (
+    return caution(
+        "unused_pos_label",
         f"The data has {len(whole.classes)} classes, so the values are averages over them, and "
         f"pos_label={brief(whole.pos_label)} plays no part. For that class's own values, pass "
-        "per_label=True."
+        "per_label=True.",
     )
 
 
@@ -83,7 +54,7 @@ def describe_undefined(
     counts: SegmentCounts,
     keys: pd.DataFrame,
     undefined: Undefined,
-) -> list[str]:
+) -> list[Finding]:
     """Say which values are undefined, where, and what becomes of them."""
     if undefined not in ("warn", "smooth_warn"):
         return []
@@ -111,37 +82,36 @@ def describe_undefined(
             effect = "takes a smoothed value"
         title = name if operator in ("binary", "overall", None) else f"{name} ({operator})"
         lines.append(f"{title} is undefined{found}{in_segments(keys, segments)}, and {effect}.")
-    if len(lines) > _MEASURES_SHOWN:
-        lines[_MEASURES_SHOWN:] = [f"There are {len(lines) - _MEASURES_SHOWN} more such measures."]
     rule = "fallback" if undefined == "warn" else "smooth"
     remedy = f"Pass undefined={rule!r} to accept this, or a number to use for undefined values."
-    lines += [remedy] * bool(lines)
+    findings = [caution("undefined_values", line, remedy) for line in lines]
     if is_empty.any():
-        cause = "every sample has weight 0"
-        if whole.dependence == "reweighted":
-            cause = "a class that prevalence needs does not occur, or has weight 0"
         where = in_segments(keys, np.flatnonzero(is_empty))
-        lines.append(f"The values are NaN{where}, since {cause}. Use coarser segments.")
-    return lines
+        found = f"The values are NaN{where}, since every sample has weight 0. Use coarser segments."
+        findings.append(caution("undefined_without_weight", found))
+    return findings
 
 
-def describe_unreliable(reliability: Reliability, keys: pd.DataFrame) -> str | None:
+def describe_unreliable(reliability: Reliability, keys: pd.DataFrame) -> Finding | None:
     """Name the segments whose intervals are unreliable, and give the reasons for the first."""
     if not len(segments := reliability.segments) or not len(keys.columns):
-        return reliability.message()
+        message = reliability.message()
+        return None if message is None else caution("unreliable_interval", message)
     first = " In the first: " if len(segments) > 1 else " "
     reasons = "\n".join(reliability.describe())
-    return f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reasons}"
+    message = f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reasons}"
+    return caution("unreliable_interval", message)
 
 
-def describe_unknown_baselines(results: list[Result]) -> str | None:
+def describe_unknown_baselines(results: list[Result]) -> Finding | None:
     if not results:
         return None
     names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
-    return (
+    return caution(
+        "unknown_baseline",
         f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
         f"An exact search needs hard labels in memory, and for some measures at most "
-        f"{MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline."
+        f"{MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline.",
     )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from .._counting import CountTable, Parts
 from .._counting._by_segment import Block, ClassCounts, SegmentCounts
 from .._diagnostics._constant_models import best_constant, best_for_each_label, perfect_cells
-from .._evaluation._arguments import Item
 from .._measures._averaging import Undefined, parts_for, score_table
 from .._measures._matrix_formula import MOST_CLASSES
+from .._measures._parser import Item
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
 from ._measure_list import parts_of

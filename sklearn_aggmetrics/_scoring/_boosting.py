@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._findings import caution, warn_of
 from .._input._labels import NO_LABELS, read_labels, union
+from .._input._model_scores import Scores
 from .._input._scores import read_threshold, value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
-from ..exceptions import MeasureWarning, brief, did_you_mean, listing, warn
-from ._decision_score import DecisionScore
+from ..exceptions import brief, did_you_mean, listing
+from ._score_function import ScoreFunction
 
-_OPTIONS = [*inspect.signature(DecisionScore).parameters][2:]
+_OPTIONS = [*inspect.signature(ScoreFunction).parameters][2:]
 _MOST_STUCK_ROUNDS = 6  # a patience of 5 rounds ends the training here
 _MAXIMIZED_BY_XGBOOST = ("auc", "pre", "map", "ndcg")  # it goes by the start of the name
 
@@ -158,7 +160,7 @@ class _BoostingMetric:
                 f"{maker.__name__} has no option {brief(word)}.{did_you_mean(word, _OPTIONS)} Its "
                 f"options are {', '.join(_OPTIONS)}. Weights come from the evaluation set."
             )
-        self._maker, self._score = maker, DecisionScore(measure, operator, **options)
+        self._maker, self._score = maker, ScoreFunction(measure, operator, **options)
         self._classes = None if classes is None else read_labels(classes, "classes")
         self._from_logits = bool(from_logits)
         threshold = options.get("threshold")
@@ -172,7 +174,7 @@ class _BoostingMetric:
         self._n_stuck: dict[Any, int] = {}  # the rounds in a row, for each evaluation set
 
     def _name(self) -> str:
-        measure, operator = self._score.measure, self._score.operator
+        measure, operator = self._score.objective.measure, self._score.objective.operator
         name = measure.name if operator in ("binary", "overall") else f"{measure.name}_{operator}"
         return re.sub(r"[\s:]+", "", name)  # the libraries split their log lines at these
 
@@ -190,13 +192,16 @@ class _BoostingMetric:
         value = self._evaluate(y_true, y_pred, weights, is_multilabel)
         self._note_if_stuck(key or hash(y_true.tobytes()), y_pred, value, is_multilabel)
         # No round counts as better than a first round of NaN.
-        return -self._score.measure.sign * math.inf if math.isnan(value) else value
+        return -self._score.objective.measure.sign * math.inf if math.isnan(value) else value
 
     def _evaluate(self, y_true: Array, y_pred: Array, weights: Any, is_multilabel: bool) -> float:
         score = self._score
         if is_multilabel:
             self._check_probabilities(y_pred)
-            return score.value(y_true.reshape(y_pred.shape), y_pred, sample_weight=weights)
+            scores = Scores(y_pred, None, "predict_proba")
+            return score.value_of_scores(
+                y_true.reshape(y_pred.shape), scores, sample_weight=weights
+            )
         if y_pred.ndim == 1 and not (y_pred % 1).any() and y_pred.min() >= 0:
             if not score.needs_scores:  # "multi:softmax" and "binary:hinge" give classes
                 return score.value(self._named(y_true), self._named(y_pred), sample_weight=weights)
@@ -216,12 +221,13 @@ class _BoostingMetric:
             )
         _check_codes(y_true, n_classes)
         truth, classes = self._named(y_true), self._named(np.arange(n_classes))
-        if score.data.get("task") == "ordinal":
-            scale = {"labels": score.data.get("labels", classes)}
+        if score.keywords.get("task") == "ordinal":
+            scale = {"labels": score.keywords.get("labels", classes)}
             return score.value(
                 truth, classes[y_pred.argmax(axis=1)], sample_weight=weights, **scale
             )
-        return score.value_of_class_scores(truth, y_pred, classes, sample_weight=weights)
+        method = "decision_function" if self._is_for_margins else "predict_proba"
+        return score.value_of_scores(truth, Scores(y_pred, classes, method), sample_weight=weights)
 
     def _note_if_stuck(self, key: int, scores: Array, value: float, is_multilabel: bool) -> None:
         """Warn if the measure can't move, since early stopping then keeps the first round."""
@@ -230,20 +236,20 @@ class _BoostingMetric:
         n_rounds = self._n_stuck[key] = (self._n_stuck.get(key, 0) + 1) * is_stuck
         if n_rounds == _MOST_STUCK_ROUNDS:
             found = "broken a constraint" if is_ruled_out else "predicted one class"
-            data = self._score.data
+            data = self._score.keywords
             can_tune = not isinstance(data.get("threshold"), str) and "top_k" not in data
             can_tune &= data.get("task") != "ordinal"
             remedy = "Pass threshold='best', or allow" if can_tune else "Allow"
-            warn(
+            message = (
                 f"The model has {found} for {n_rounds} rounds, so the measure has not moved. If "
                 "early stopping ends the training before it does, the first round is kept. "
-                f"{remedy} more rounds without improvement.",
-                MeasureWarning,
+                f"{remedy} more rounds without improvement."
             )
+            warn_of([caution("flat_rounds", message)])
 
     def _is_constant(self, scores: Array, is_multilabel: bool) -> bool:
         """Tell whether every sample is given the same prediction by a fixed rule."""
-        data = self._score.data
+        data = self._score.keywords
         threshold = data.get("threshold", 0.5)
         if "top_k" in data or isinstance(threshold, str):
             return False
@@ -272,7 +278,7 @@ class _BoostingMetric:
 
     def _check_probabilities(self, scores: Array) -> None:
         """Refuse margins where the threshold seems to be meant for probabilities."""
-        data = self._score.data
+        data = self._score.keywords
         if self._is_for_margins or isinstance(data.get("threshold"), str) or "top_k" in data:
             return
         if not within_unit_interval(*value_range(scores, "y_pred"), scores.dtype):
@@ -287,8 +293,8 @@ class _BoostingMetric:
         return {**classes, **({"from_logits": True} if self._from_logits else {})}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        remake = partial(self._maker, **self._score.options, **self._own_options)
-        return remake, (self._score.measure, self._score.operator)
+        remake = partial(self._maker, **self._score.keywords, **self._own_options)
+        return remake, (self._score.objective.measure, self._score.objective.operator)
 
     def __repr__(self) -> str:
         return self._score.describe(self._maker.__name__, **self._own_options)
@@ -297,12 +303,12 @@ class _BoostingMetric:
 class _XGBoostMetric(_BoostingMetric):
     def _name(self) -> str:
         name = super()._name()
-        if self._score.measure.sign > 0:
+        if self._score.objective.measure.sign > 0:
             return f"neg_{name}"
         return f"loss_{name}" if name.startswith(_MAXIMIZED_BY_XGBOOST) else name
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        loss = -self._score.measure.sign * self._value(y_true, y_pred, sample_weight)
+        loss = -self._score.objective.measure.sign * self._value(y_true, y_pred, sample_weight)
         return (self.__name__, loss) if _is_dataset(y_pred) else loss
 
 
@@ -310,7 +316,7 @@ class _LightGBMMetric(_BoostingMetric):
     # LightGBM passes the weights only to a function with three parameters.
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         value = self._value(y_true, y_pred, sample_weight)
-        return self.__name__, value, self._score.measure.sign > 0
+        return self.__name__, value, self._score.objective.measure.sign > 0
 
 
 def _check_codes(labels: Array, n_classes: int) -> None:

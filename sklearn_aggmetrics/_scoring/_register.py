@@ -11,7 +11,7 @@ from .._measures._any_formula import with_function
 from .._measures._known_formulas import equal_builtin
 from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning
-from ..exceptions import UnknownMeasureError, brief
+from ..exceptions import brief
 from ._strings import find_conflict, lock, publish
 from ._workers import warn_if_large
 
@@ -115,9 +115,7 @@ def unregister_measure(name: str) -> None:
     """
     measure = get_measure(name.name if isinstance(name, Measure) else name)
     if measure.builtin:
-        # The names of the extended catalog were once unknown, and programs catch that KeyError.
-        error = UnknownMeasureError if _registry.find(measure.name) is None else ValueError
-        raise error(f"{brief(measure.name)} is built in. Only custom measures can be removed.")
+        raise ValueError(f"{brief(measure.name)} is built in. Only custom measures can be removed.")
     publish([], [measure])
 
 

@@ -12,20 +12,19 @@ from typing import Any
 import numpy as np
 
 from .._compat import SklearnScorer, prediction_cache
-from .._decisions._classifier_scores import choose_method, positive_columns
-from .._input._containers import dense, n_columns
+from .._findings import Finding, caution, warn_of
+from .._input._containers import n_columns
 from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
-from .._typing import Array
-from ..exceptions import MeasureWarning, UndefinedMetricWarning, warn
-from ._decision_score import DecisionScore, true_classes
+from .._input._model_scores import Scores, choose_method
+from ._score_function import ScoreFunction, true_classes
 
 
-class _ScoreFunction:
+class _OfPredictions:
     """What scikit-learn takes out of a scorer to score predictions of its own making."""
 
-    def __init__(self, score: DecisionScore, remake: Callable[[], Any]) -> None:
-        self.score, self.remake, self.__name__ = score, remake, score.measure.name
+    def __init__(self, score: ScoreFunction, remake: Callable[[], Any]) -> None:
+        self.score, self.remake, self.__name__ = score, remake, score.objective.measure.name
 
     def __call__(
         self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, **metadata: Any
@@ -45,13 +44,13 @@ class _ScoreFunction:
 class RuleScorer(SklearnScorer):
     """``remake`` is the call of a public function that gives this scorer again."""
 
-    def __init__(self, score: DecisionScore, method: str, remake: Callable[[], Any]) -> None:
-        self._decision_score, self._method, self._remake = score, method, remake
+    def __init__(self, score: ScoreFunction, method: str, remake: Callable[[], Any]) -> None:
+        self._function, self._method, self._remake = score, method, remake
         methods = ("predict_proba", "decision_function") if method == "auto" else method
-        named = {"pos_label": score.data["pos_label"]} if "pos_label" in score.data else {}
+        named = {} if score.options.pos_label is None else {"pos_label": score.options.pos_label}
         super().__init__(
-            _ScoreFunction(score, remake),
-            score.measure.sign,
+            _OfPredictions(score, remake),
+            score.objective.sign,
             named,
             methods if score.needs_scores else "predict",
         )
@@ -59,34 +58,35 @@ class RuleScorer(SklearnScorer):
     def _score(
         self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **metadata: Any
     ) -> float:
-        score = self._decision_score
-        task, is_matrix = score.data.get("task"), n_columns(y_true) > 1
+        score, options, sign = self._function, self._function.options, self._function.objective.sign
+        n_labels = n_columns(y_true) if n_columns(y_true) > 1 else None
         # Against one-hot truth, predict may give a sample no class, or several.
-        if not score.needs_scores and not (is_matrix and task in ("binary", "multiclass")):
-            if task == "ordinal" and "labels" not in score.data:
+        if not score.needs_scores and not (n_labels and options.task in ("binary", "multiclass")):
+            if options.task == "ordinal" and options.labels is None:
                 metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
-            value = score.value(y_true, method_caller(estimator, "predict", X), **metadata)
-            return float(score.measure.sign * value)
-        method = choose_method(estimator, self._method)
-        if self._method == "auto":
-            _warn_if_for_other_scores(score.data.get("threshold"), estimator, method)
-        scores = _shared_response(method_caller, estimator, method, X)
-        if is_matrix:
-            value = score.value(y_true, scores, **metadata)
-        else:
-            if scores.ndim == 1:  # the decision function of two classes
-                scores = np.column_stack([-scores, scores])
-            classes = read_labels(estimator.classes_, "classes_")
-            _check_one_column_for_each(estimator, method, scores, len(classes))
-            value = score.value_of_class_scores(y_true, scores, classes, **metadata)
-        if score.constraints and score.measure.sign * value == -np.inf:
-            warn(
+            predicted, classes = (
+                method_caller(estimator, "predict", X),
+                getattr(estimator, "classes_", ()),
+            )
+            return sign * score.value(y_true, predicted, len(classes), **metadata)
+        method, finding = self._method, None
+        if method == "auto":
+            method, finding = _method_for(options.threshold, estimator)
+        # scikit-learn's own entry in the cache is not used. Of two classes it holds one column,
+        # that of whichever scorer came first, and nothing says which class that is.
+        cache, key = prediction_cache(method_caller), f"sklearn_aggmetrics.{method}"
+        if key not in cache:
+            cache[key] = Scores.from_model(estimator, X, method, n_labels)
+        value = sign * score.value_of_scores(y_true, cache[key], **metadata)
+        if score.objective.constraints and value == -np.inf:
+            message = (
                 "The model does not meet the constraints on this fold, so it scores -inf. If every "
                 "candidate has such a fold, a search takes the first. MeasureSearchCV avoids that, "
-                "since it applies the constraints to all the folds together.",
-                UndefinedMetricWarning,
+                "since it applies the constraints to all the folds together."
             )
-        return score.measure.sign * value
+            finding = finding or caution("undefined_infeasible_fold", message)
+        warn_of([finding])
+        return value
 
     def __reduce__(self) -> tuple[Any, ...]:
         requests = {name: v for name, v in vars(self).items() if name == "_metadata_request"}
@@ -94,58 +94,31 @@ class RuleScorer(SklearnScorer):
 
     def __repr__(self) -> str:
         method = {} if self._method == "auto" else {"response_method": self._method}
-        return self._decision_score.describe("make_scorer", **method)
+        return self._function.describe("make_scorer", **method)
 
 
-def _warn_if_for_other_scores(threshold: Any, estimator: Any, method: str) -> None:
-    """One grid may hold models with probabilities and models with only a decision function."""
+def _method_for(threshold: Any, estimator: Any) -> tuple[str, Finding | None]:
+    """Choose the scores. A grid may hold models with probabilities and models with only margins."""
+    method, name = choose_method(estimator, "auto"), type(estimator).__name__
     if not isinstance(threshold, Real):
-        return
-    name = type(estimator).__name__
+        return method, None
     if method == "decision_function" and 0 < float(threshold) < 1:
-        warn(
+        return method, caution(
+            "threshold_scale",
             f"threshold={threshold} looks like a probability, but {name} has no predict_proba, so "
             "it is applied to decision_function. Pass threshold='best', or wrap the model in "
             "CalibratedClassifierCV. To keep this, pass response_method='decision_function'.",
-            MeasureWarning,
         )
-    elif method == "predict_proba" and not 0 < float(threshold) <= 1:
-        warn(
-            f"threshold={threshold} is applied to the probabilities of {name}, so every sample "
-            "gets the same prediction. If it is meant for margins, pass "
-            "response_method='decision_function'.",
-            MeasureWarning,
-        )
-
-
-def _shared_response(method_caller: Any, estimator: Any, method: str, X: Any) -> Array:
-    """Call the method once for all such scorers of a multi-metric search.
-
-    scikit-learn's own entry in the cache is not used. Of two classes it holds one column, that of
-    whichever scorer came first, and nothing says which class that is.
-    """
-    cache, key = prediction_cache(method_caller), f"sklearn_aggmetrics.{method}"
-    if key not in cache:
-        response = getattr(estimator, method)(X)
-        if isinstance(response, list) and np.ndim(response[0]) == 2:
-            response = positive_columns(response, estimator.classes_)
-        cache[key] = np.asarray(dense(response))
-    return np.asarray(cache[key])
-
-
-def _check_one_column_for_each(estimator: Any, method: str, scores: Array, n_classes: int) -> None:
-    # With three classes there are three pairs too, so the shape would not tell.
-    shapes = [v for k, v in _parameters(estimator).items() if k.endswith("decision_function_shape")]
-    is_pairwise = method == "decision_function" and n_classes > 2 and "ovo" in shapes
-    if is_pairwise or scores.shape[1] != n_classes:
-        raise ValueError(
-            f"{type(estimator).__name__}.{method} does not give one score for each of its "
-            f"{n_classes} classes. For an SVM, set decision_function_shape='ovr'."
-        )
-
-
-def _parameters(estimator: Any) -> dict[str, Any]:
-    return dict(estimator.get_params()) if hasattr(estimator, "get_params") else {}
+    if method == "decision_function" or 0 < float(threshold) <= 1:
+        return method, None
+    if hasattr(estimator, "decision_function"):
+        return "decision_function", None
+    return method, caution(
+        "threshold_scale",
+        f"threshold={threshold} is applied to the probabilities of {name}, which has no "
+        "decision_function, so every sample gets the same prediction. Pass a threshold between 0 "
+        "and 1, or threshold='best'.",
+    )
 
 
 def _ordinal_classes(estimator: Any, y_true: Any) -> Any:

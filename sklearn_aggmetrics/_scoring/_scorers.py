@@ -7,12 +7,10 @@ import sklearn.metrics
 
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
-from .._measures._extra_classes import rewards_extra_classes
-from .._measures._unequal_costs import has_unequal_costs
 from .._typing import Task
 from ..exceptions import brief
-from ._decision_score import DecisionScore
 from ._rule_scorer import RuleScorer
+from ._score_function import ScoreFunction
 
 _RESPONSE_METHODS = ("auto", "predict_proba", "decision_function")
 
@@ -42,14 +40,15 @@ def make_scorer(
     ----------
     measure : str, Measure or callable
         The measure. The scorer negates it if lower is better.
-    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+    operator : {"binary", "auto", "micro", "macro", "weighted", "samples"}, default="binary"
         How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     undefined : str or float, default="warn"
         The rule for undefined values; see :func:`score`. The default never leaves out a value
-        that depends on the predictions: a measure with no fallback value is smoothed, with a
-        warning.
+        that depends on the predictions: a measure with no fallback value is smoothed. It warns
+        only of a fold whose truth lacks a class.
     labels : array-like, default=None
-        The labels to score, in order. By default, those that are true or predicted in the fold.
+        The labels to score, in order. By default, the score is the worse of the averages with and
+        without the classes that are predicted but not true in the fold.
     pos_label : label, default=None
         The positive one of two classes. By default it is 1.
     threshold : float, array-like, dict or "best", default=None
@@ -73,7 +72,7 @@ def make_scorer(
         ``labels``, the scale has the classes of the fitted model and of the fold.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The scores that ``threshold`` and ``top_k`` apply to. "auto" takes ``predict_proba`` if
-        the estimator has it.
+        the estimator has it, unless the threshold can only be meant for ``decision_function``.
 
     Returns
     -------
@@ -108,7 +107,7 @@ def make_scorer(
             f"Unknown response_method {brief(response_method)}. Choose 'auto', 'predict_proba' or "
             "'decision_function'."
         )
-    score = DecisionScore(
+    score = ScoreFunction(
         measure,
         operator,
         undefined=undefined,
@@ -126,14 +125,12 @@ def make_scorer(
             "response_method chooses the scores that threshold or top_k applies to, but neither "
             "is given. Pass one of them, or leave response_method out to score predict."
         )
-    measure, options = score.measure, {"operator": score.operator, **score.options}
-    if score.data.keys() - {"labels", "pos_label"}:
+    measure = score.objective.measure
+    options = {"operator": score.objective.operator, **score.keywords}
+    if options.keys() - {"operator", "undefined", "labels", "pos_label"} or operator == "auto":
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
-    can_mislead = score.operator != "binary" and has_unequal_costs(measure)
-    if can_mislead or rewards_extra_classes(measure, score.operator):
-        options["choosing"] = True
     return sklearn.metrics.make_scorer(
         measure, greater_is_better=measure.greater_is_better, **options
     )

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring_strings
+from .._findings import caution, warn_of
 from .._measures import Measure, _registry
 from .._measures._averaging import OPERATORS
 from .._measures._measure import same_meaning, scoring_stem
-from ..exceptions import ScoringStringWarning, brief, warn
+from ..exceptions import ScoringStringWarning, brief
 from ._scorers import make_scorer
 
 # Threads of one worker may unpickle measures at the same time.
@@ -129,10 +130,10 @@ def publish_if_free(measure: Measure) -> None:
     owner = _registry.find(measure.name)
     # A worker loads what each job needs, and that may well be another definition.
     if owner and not same_meaning(owner, measure) and not _is_child_process():
-        warn(
+        message = (
             f"The measure {brief(measure.name)} that was just loaded differs from the one "
             "registered under that name. The loaded scorer keeps its own formula, but its scoring "
             "string, which a refit looks up, means the registered one. To restore the saved "
-            f"meaning, call unregister_measure({brief(owner.name)}) and load again.",
-            ScoringStringWarning,
+            f"meaning, call unregister_measure({brief(owner.name)}) and load again."
         )
+        warn_of([caution("redefined_measure", message)], ScoringStringWarning)

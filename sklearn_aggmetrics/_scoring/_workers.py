@@ -8,8 +8,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._compat import if_installed, sends_with_parallel_jobs
+from .._findings import caution, warn_of
 from .._measures import Measure, _registry
-from ..exceptions import ScoringStringWarning, brief, warn
+from ..exceptions import ScoringStringWarning, brief
 from ._strings import displaced_by, lock, publish
 
 _IMPORT_ID = uuid.uuid4().hex
@@ -60,13 +61,13 @@ def warn_if_large(measure: Measure) -> None:
     neither be left out of a job, nor be sent only once.
     """
     if sends_with_parallel_jobs() and (size := _pickled_size(measure)) > _LARGE_FORMULA:
-        warn(
+        message = (
             f"The formula of {brief(measure.name)} holds {size / 1e6:.1f} MB of data. While it is "
             "registered, that is sent with every parallel scikit-learn job (n_jobs), and slows "
             "even the jobs that don't use it. Pass scoring=make_scorer(make_measure(fn)) instead "
-            "of registering it, or import the formula from a module, which is sent by name.",
-            ScoringStringWarning,
+            "of registering it, or import the formula from a module, which is sent by name."
         )
+        warn_of([caution("large_formula", message)], ScoringStringWarning)
 
 
 class _ByteCounter:

@@ -1,22 +1,24 @@
 """``compare``: which model is best under each measure and operator, and whether it is luck."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._evaluation._arguments import PER_LABEL, TableRow, read_table_rows
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._resampleable import resampleable
 from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
+from .._findings import caution, warn_of
+from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._measure import check_direction
-from .._measures._table_value import warn_undefined
+from .._measures._parser import PER_LABEL, TableRow, read_table_rows
 from .._typing import Floats
-from ..exceptions import MeasureWarning, listing, warn
+from ..exceptions import listing
 from ._bootstrap import Pair, check_settings
 from ._comparison import Comparison
 from ._contrasts import Target, Test
@@ -136,7 +138,9 @@ def compare(
         read = {name: resampleable(own, repr(name), groups[name]) for name, own in models.items()}
         check_same_task(read)
     defaults = max((model._default_operators for model in read.values()), key=len)
-    rows = read_table_rows(measures, defaults if operators is None else operators, per_label=True)
+    rows = read_table_rows(
+        next(iter(read.values()))._table(), measures, operators, defaults, per_label=True
+    )
     check_undefined(undefined)
     for row in rows:
         check_direction(row.measure)
@@ -160,7 +164,7 @@ def compare(
         notes += () if paired else note_on_totals(read, rows)
     verdicts = verdict_table(test, scores, list(models), reference)
     if notes:
-        warn("\n".join(notes), MeasureWarning)
+        warn_of([caution("other_winner", "\n".join(notes))])
 
     columns = pd.Index(list(models), name="model", tupleize_cols=False)
     return Comparison(
@@ -227,12 +231,15 @@ def _scores(
 
     Return the scores one by one, and as an array for each (measure, operator).
     """
-    columns, all_notes = [], []
+    columns, findings = [], []
     for name, model in models.items():
-        notes: list[str] = []
-        columns.append([model._value(*pair, undefined, notes) for pair in pairs])
-        all_notes += [f"For {name!r}, {note}" for note in notes]
-    warn_undefined(all_notes)
+        values, found = zip(
+            *(model._value(Objective(*pair, undefined)) for pair in pairs), strict=True
+        )
+        columns.append(values)
+        every = (own for of_pair in found for own in of_pair if own)
+        findings += [replace(own, message=f"For {name!r}, {own.message}") for own in every]
+    warn_of(findings)
     scores, by_row = [], []
     for at, (row, values) in enumerate(zip(rows, zip(*columns, strict=True), strict=True)):
         labels: list[Any] = [None]

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._checks._values import Findings, checked_value
 from .._counting import CountTable, Parts, merge
 from .._counting._batched import scaled
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._folds import Folds
 from .._evaluation._same_truth import check_same_task, check_same_truth
-from .._measures import Measure
+from .._findings import caution, warn_of
+from .._measures import Measure, Objective
 from .._measures._averaging import AVERAGES, Undefined
-from .._measures._table_value import table_value
 from .._typing import Floats
-from ..exceptions import MeasureWarning, brief, in_words, warn
+from ..exceptions import brief, in_words
 from ._bootstrap import HUGE, Pair
 from ._contrasts import Contrast, Target, against_all, paired_differences
 from ._limits import NO_DIFFERENCE, Difference, rounding, student_limits
@@ -32,7 +33,7 @@ class FoldMeans(Evaluation):
         # A fold may lack a class, which a cost matrix or a table of labels still needs.
         self._aligned = [merge(every_class, table) for table in self._folds]
         self.pooled: Counts = sum(folds[1:], folds[0])
-        self._known: dict[Any, tuple[Floats, list[str]]] = {}
+        self._known: dict[Any, tuple[Floats, Findings]] = {}
 
     @property
     def lacks_a_class(self) -> bool:
@@ -42,34 +43,30 @@ class FoldMeans(Evaluation):
 
     def by_fold(
         self, measure: Measure, operator: str | None, undefined: Undefined
-    ) -> tuple[Floats, list[str]]:
+    ) -> tuple[Floats, Findings]:
         """Return the score in each fold, and the notes on undefined values."""
         if (key := (measure, operator, undefined)) not in self._known:
             # An average is over the classes that occur in the fold, as it is under a scorer.
             tables = self._folds if operator in AVERAGES else self._aligned
-            notes: list[str] = []
-            values = np.array([table_value(t, measure, operator, undefined, notes) for t in tables])
-            folds = f"in {len(notes)} of the {len(tables)} folds"
-            self._known[key] = values, [f"{folds}, {note}" for note in notes[:1]]
+            objective = Objective(measure, operator, undefined)
+            values, found = zip(*(checked_value(table, objective) for table in tables), strict=True)
+            each = [own for findings in found for own in findings if own]
+            folds = f"in {len(each)} of the {len(tables)} folds"
+            first: Findings = [replace(own, message=f"{folds}, {own.message}") for own in each[:1]]
+            self._known[key] = np.array(values), first
         return self._known[key]
 
     def _table(self, parts: Parts = ()) -> CountTable:
         return self.pooled._table(parts)
 
-    def _value(
-        self,
-        measure: Measure,
-        operator: str | None,
-        undefined: Undefined,
-        notes: list[str] | None = None,
-    ) -> Any:
-        values, own = self.by_fold(measure, operator, undefined)
-        if notes is not None:
-            notes += own
+    def _value(self, objective: Objective, *, is_choice: bool = False) -> tuple[Any, Findings]:
+        operator, undefined = objective.operator, objective.undefined
+        values, findings = self.by_fold(objective.measure, operator, undefined)
         counted = ~np.isnan(values) | (undefined == "propagate")
         with np.errstate(invalid="ignore"):
             mean = values.sum(axis=0, where=counted) / counted.sum(axis=0)
-        return float(mean) if operator else pd.Series(mean, self._aligned[0].schema.index)
+        value = float(mean) if operator else pd.Series(mean, self._aligned[0].schema.index)
+        return value, findings
 
 
 def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
@@ -148,7 +145,7 @@ class FoldTest:
             if names
         ]
         if lines:
-            warn("\n".join(lines), MeasureWarning)
+            warn_of([caution("unreliable_test", "\n".join(lines))])
         return found
 
     def _test(self, contrast: Contrast) -> Difference:

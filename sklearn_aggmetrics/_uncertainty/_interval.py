@@ -9,8 +9,8 @@ import pandas as pd
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._resampleable import resampleable
-from .._measures import MeasureLike, resolve
-from .._measures._averaging import Undefined, averaged_cells, is_smoothed, operator_for
+from .._measures import MeasureLike, Objective
+from .._measures._averaging import Undefined, averaged_cells, is_smoothed
 from .._measures._smoothing import pole_sides
 from .._typing import Bools, Floats
 from ._added_sample import added_sample_limits
@@ -125,8 +125,8 @@ def confidence_interval(
     True
     """
     matrix = resampleable(im, "the first argument", groups)
-    measure = resolve(measure)
-    operator = operator_for(measure, operator)
+    objective = Objective.read(measure, operator, undefined).for_table(im._table())
+    measure, operator = objective.measure, objective.operator
     check_settings(confidence_level, n_resamples, verbose)
     population = find_population([matrix._data], groups)
     estimate = im.compute(measure, operator, undefined=undefined)

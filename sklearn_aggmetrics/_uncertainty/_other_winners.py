@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._counting._batched import scaled
-from .._evaluation._arguments import PER_LABEL, TableRow
 from .._evaluation._base import Evaluation
-from .._measures import Measure, rule_for_choosing
+from .._measures import Measure, Objective, rule_for_choosing
 from .._measures._averaging import Undefined, parts_for, score_table
-from .._measures._unequal_costs import describe_cancelled_costs
+from .._measures._parser import PER_LABEL, TableRow
+from .._measures._unequal_costs import cancelled_costs
 from .._typing import Bools, Floats
 from ..exceptions import in_words
 from ._fold_test import FoldMeans
@@ -114,8 +114,8 @@ def _positive_class_note(models: Models, scored: Scored, undefined: Undefined) -
 def _cancelled_costs_note(models: Models, rows: Sequence[TableRow]) -> str | None:
     table = next(iter(models.values()))._table()
     for row in rows:
-        if note := describe_cancelled_costs(table, row.measure, row.operator):
-            return note.replace("operator='binary'", 'operators=["binary"]')
+        if note := cancelled_costs(table, row.measure, row.operator):
+            return f"{note.message} {note.detail['remedy']}"
     return None
 
 
@@ -138,7 +138,8 @@ def _smoothing_note(models: Models, scored: Scored) -> str | None:
 
 
 def _scores(models: Models, measure: Measure, operator: str, undefined: Undefined) -> Floats:
-    return np.array([model._value(measure, operator, undefined, []) for model in models.values()])
+    objective = Objective(measure, operator, undefined)
+    return np.array([model._value(objective)[0] for model in models.values()])
 
 
 def _has_other_winner(measure: Measure, first: Floats, second: Floats) -> bool:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._findings import caution, warn_of
 from .._measures._averaging import Undefined, aggregate, averaged_cells
 from .._typing import Bools, Cells, Codes, Floats
-from ..exceptions import MeasureWarning, brief, listing, warn
+from ..exceptions import brief, listing
 from ._bootstrap import HUGE, Model, Resampled
 from ._limits import rounding
 
@@ -186,7 +187,7 @@ class Reliability:
 
     def warn(self) -> None:
         if message := self.message():
-            warn(message, MeasureWarning)
+            warn_of([caution("unreliable_interval", message)])
 
     def _first(self, segments: Codes, is_affected: Bools) -> int | None:
         """Record some segments. If the one to describe is among them, return its position."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._evaluation._arguments import TableRow
+from .._measures._parser import TableRow
 from .._typing import Floats
 from ._bootstrap import HUGE, restore_infinite
 from ._contrasts import Contrast, Target, Test, rank

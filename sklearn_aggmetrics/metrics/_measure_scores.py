@@ -9,14 +9,16 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from .._checks._values import checked_value
 from .._counting import CountTable, count, count_samples
-from .._input import Data, read_data
+from .._evaluation._score import score
+from .._findings import caution, warn_of
+from .._input import Data, Options, read_data
 from .._input._containers import read
 from .._input._labels import positions, read_labels
-from .._measures import Measure, _registry, get_measure, resolve
+from .._measures import Measure, Objective, _registry, get_measure, resolve
 from .._measures._averaging import OPERATORS, Undefined
-from .._measures._table_value import table_value
-from ..exceptions import UndefinedMetricWarning, brief, did_you_mean, listing, warn
+from ..exceptions import brief, did_you_mean, listing
 from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
 from ._supported_input import read_supported
 
@@ -142,7 +144,7 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
         undefined = _read_zero_division(zero_division)
         if measure.input == "matrix":
             given = {"labels": labels, "sample_weight": sample_weight, "undefined": undefined}
-            return measure(y_true, y_pred, operator=average, **given)  # type: ignore[arg-type]
+            return score(y_true, y_pred, measure, average, **given)
         labels, pos_label = _read_average(average, labels, pos_label)
         data = _encode(y_true, y_pred, sample_weight, labels, pos_label)
         table = count(data)
@@ -150,11 +152,14 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
             table.samples = count_samples(data, table)
         elif average == "binary":
             _check_binary(table)
-        notes: list[str] = []
-        value = table_value(table, resolve(measure), average, undefined, notes)
-        if notes:
-            remedy = "Set zero_division= to the value to use, or to NaN to leave such values out."
-            warn(f"{notes[0]} {remedy}", UndefinedMetricWarning)
+        value, findings = checked_value(table, Objective(resolve(measure), average, undefined))
+        # As in scikit-learn's own functions, only undefined values are warned of.
+        remedy = "Set zero_division= to the value to use, or to NaN to leave such values out."
+        warn_of(
+            caution(own.code, own.message, remedy)
+            for own in findings
+            if own and own.code.startswith("undefined")
+        )
         return np.array(value) if average is None else value
 
     function.__name__ = function.__qualname__ = name
@@ -190,7 +195,8 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
                 f"numbers, 0 to {true.shape[1] - 1}. To choose a table's columns by name, use "
                 "sklearn_aggmetrics.score."
             )
-    return read_data(true, p, labels=labels, pos_label=pos_label, sample_weight=sample_weight)
+    keywords = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
+    return read_data(true, p, Options.read(keywords))
 
 
 def _read_zero_division(given: Any) -> Undefined:
@@ -214,11 +220,11 @@ def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
     if average == "binary":
         return None, pos_label
     if pos_label is not None and not np.array_equal(pos_label, 1):
-        warn(
+        message = (
             f"pos_label={pos_label!r} has no effect under average={average!r}. To score that "
-            f"class alone, pass labels=[{pos_label!r}].",
-            UserWarning,
+            f"class alone, pass labels=[{pos_label!r}]."
         )
+        warn_of([caution("unused_pos_label", message)], UserWarning)
     return labels, None
 
 

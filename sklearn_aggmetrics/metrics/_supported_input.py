@@ -12,7 +12,7 @@ from scipy import sparse
 
 from .._counting import CountTable, count
 from .._counting._bits import grouped
-from .._input import DenseMultilabel, SingleLabel, SparseMultilabel, read_data
+from .._input import DenseMultilabel, Options, SingleLabel, SparseMultilabel, read_data
 from .._input._codes import factorize
 from .._input._containers import Argument, read
 from .._input._data import sample_slices
@@ -32,7 +32,7 @@ def read_supported(
 ) -> SupportedData:
     """Validate and encode the arguments, most of which read_data checks."""
     try:
-        y_true, y_pred, given = grouped(y_true, y_pred, {"sample_weight": sample_weight})
+        y_true, y_pred, options = grouped(y_true, y_pred, Options(sample_weight=sample_weight))
         y, p = _target(y_true), _target(y_pred)
         require(len(y.shape) == len(p.shape))
         labels = None if labels is None else label_array(labels)
@@ -40,8 +40,10 @@ def read_supported(
         if len(y.shape) == 2:
             _require_indicators(y, p, labels)
         true, predicted = Argument("y_true", y), Argument("y_pred", p)
-        given["sample_weight"] = weights
-        data = read_data(true, predicted, labels=labels, pos_label=pos_label, **given)
+        if labels is not None or pos_label is not None or weights is not None:
+            given = {"labels": labels, "pos_label": pos_label, "sample_weight": weights}
+            options = Options.read({**given, "sample_count": options.sample_count})
+        data = read_data(true, predicted, options)
     except (ValueError, TypeError) as error:
         raise HandOver from error
     assert isinstance(data, SupportedData)

@@ -8,7 +8,8 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._counting import count
 from sklearn_aggmetrics._counting._by_group import GroupCounts
 from sklearn_aggmetrics._counting._coordinates import coordinates
-from sklearn_aggmetrics._input import read_data
+
+from ..reading import read_data
 
 
 def grouped(data, members):

@@ -86,7 +86,9 @@ def test_counts_know_the_accuracies(kind, source):
 
 
 def assert_table_is_reference(total, Y, P, **keywords):
-    table = total.report(list(reference.MEASURES), undefined=keywords["undefined"])
+    table = total.report(
+        list(reference.MEASURES), reference.OPERATORS, undefined=keywords["undefined"]
+    )
     expected = [
         [reference.score(Y, P, name, operator, **keywords) for operator in reference.OPERATORS]
         for name in reference.MEASURES

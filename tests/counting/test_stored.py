@@ -69,7 +69,7 @@ def changed(**fields):
         (b"\xff\xfe\xfa", "not valid JSON"),
         ("[1, 2]", "not saved Counts"),
         (changed(format="other"), "not saved Counts"),
-        (changed(version=3, cells=None), "version 3.*Upgrade"),
+        (changed(version=99, cells=None), "version 99.*Upgrade"),
         (changed(confusion={"predicted": [0, 2, 1, 2]}), "'confusion' and 'cells'"),
         (changed(confusion={"true": [0, 0, 1, 3]}), "names a class"),
         (changed(weights={"lightest": -1}), "no count"),

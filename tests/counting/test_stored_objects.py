@@ -50,7 +50,7 @@ def test_a_matrix_of_many_blocks_comes_back():
 
 
 def test_a_later_format_of_a_matrix_asks_for_an_upgrade():
-    state = agg.IndicatorMatrix(TRUE, PREDICTED).__getstate__() | {"version": 2}
+    state = agg.IndicatorMatrix(TRUE, PREDICTED).__getstate__() | {"version": 99}
     with pytest.raises(pickle.UnpicklingError, match="Upgrade"):
         object.__new__(agg.IndicatorMatrix).__setstate__(state)
 
@@ -99,7 +99,7 @@ def test_stored_results_keep_their_numbers():
     assert load("suite").rank == 2
     assert "micro_collapse" in [finding.code for finding in load("findings")]
     assert load("properties").decomposable
-    assert isinstance(load("unknown_measure_error"), KeyError)
+    assert isinstance(load("unknown_measure_error"), ValueError)
 
 
 @pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.stem)
@@ -114,3 +114,10 @@ def test_stored_results_are_drawn(name):
     ax = Figure().subplots()
     load(name).plot(ax=ax)
     assert ax.has_data()
+
+
+def test_a_matrix_that_may_have_had_listed_labels_gives_no_weighted_kappa():
+    stored = load("matrix_listed_numbers")
+    with pytest.raises(ValueError, match="does not record it"):
+        stored.compute("quadratic_kappa")
+    assert stored.compute("accuracy") == approx(2 / 5)

@@ -17,6 +17,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import PerLabelThresholdClassifierCV as Tuned
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 
+from ..warned import warns
 from .test_thresholds import approx, quiet
 
 PROBABILITIES = np.array([[0.8, 0.1, 0.1], [0.5, 0.4, 0.1], [0.5, 0.1, 0.4]])
@@ -180,7 +181,7 @@ def test_constraints_are_met_or_refused():
 
 
 def test_the_repr_is_one_short_line():
-    with pytest.warns(agg.MeasureWarning, match="always predicting one class"):
+    with warns("constant_model", agg.MeasureWarning, match="always predicting one class"):
         found = agg.best_threshold(list("abc"), PROBABILITIES[[0, 0, 0]], "accuracy")
     shown = "{'a': 0.3333, 'b': 0.3333, 'c': 0.3333}"
     assert repr(found) == f"BestThreshold(threshold={shown}, score=0.333333)"
@@ -255,7 +256,7 @@ def test_class_thresholds_never_lose_to_a_constant():
     y, proba = np.arange(90) % 3, rng.dirichlet([1, 1, 1], 30).repeat(3, axis=0)  # tell nothing
     costs = np.array([[0, 1, 1], [1, 0, 1], [1000, 1000, 0]])
     own = agg.make_measure(lambda m: (m * costs).sum() / m.sum(), input="matrix")
-    with pytest.warns(agg.MeasureWarning, match="always predicting one class"):
+    with warns("constant_model"):
         best = agg.best_threshold(y, proba, own)
     assert best.score == pytest.approx(2 / 3)
 

@@ -19,6 +19,7 @@ from sklearn_aggmetrics import PerLabelThresholdClassifierCV as Tuned
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 
 from .. import reference
+from ..warned import warns
 from .test_thresholds import approx, draw, every_threshold, quiet
 
 LIMITS = [
@@ -289,7 +290,7 @@ def test_the_classifier_meets_the_limits_out_of_fold():
         best = agg.best_threshold(y, scores, "recall", **common, **extra)
         assert [*model.thresholds_, model.best_score_] == approx([best.threshold, best.score])
         assert b"sklearn_aggmetrics._" not in pickle.dumps(model)
-    with pytest.warns(agg.MeasureWarning, match="mean of both classes"):
+    with pytest.raises(ValueError, match=r"pos_label=.*mean of both"):
         Tuned(GaussianNB(), at_least={"precision": 0.6}).fit(X, y)
     with pytest.raises(ValueError, match="more than once"):
         Tuned(GaussianNB(), cv=RepeatedKFold(), confidence_level=0.9, **common).fit(X, y)
@@ -301,7 +302,7 @@ def test_an_untuned_label_is_named_and_does_not_stop_the_others():
     X, Y = make_multilabel_classification(150, 12, n_classes=3, random_state=0)
     Y[:, 1] = np.arange(150) < 1
     base = OneVsRestClassifier(GaussianNB())
-    with pytest.warns(agg.MeasureWarning, match="labels 1 lack a class.*may not meet"):
+    with warns("untuned_labels", agg.MeasureWarning, match="labels 1 lack a class.*may not meet"):
         model = Tuned(base, at_least={"recall": 0.9}).fit(X, Y)
     p = cross_val_predict(base, X, Y, method="predict_proba") >= model.thresholds_
     assert agg.score(Y, p, "recall", None)[[0, 2]].min() >= 0.9
@@ -329,7 +330,11 @@ def test_a_limit_on_one_of_three_classes_is_said_to_be_averaged():
     rng = np.random.default_rng(0)
     proba = rng.dirichlet([4, 2, 0.4], 1000)
     y = (rng.random((1000, 1)) > proba.cumsum(axis=1)).sum(axis=1)
-    with pytest.warns(agg.MeasureWarning, match=r"macro average.*\('recall', None\)"):
+    with warns(
+        "unused_pos_label",
+        agg.MeasureWarning,
+        match=r"average over the classes.*\('recall', None\)",
+    ):
         agg.best_threshold(y, proba, "accuracy", at_least={"recall": 0.4}, pos_label=2)
     followed = agg.best_threshold(y, proba, "accuracy", at_least={("recall", None): 0.4})
     assert agg.score(y, proba, "recall", None, threshold=followed.threshold).min() >= 0.4

@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sklearn_aggmetrics as agg
 
 from ..routing import HAS_AUTO_REQUESTS, NO_AUTO_REQUESTS
+from ..warned import warns
 
 X, CODES = make_classification(150, 5, n_informative=3, n_classes=3, random_state=0)
 VALUES = np.array([[0, 2, 3, 0.8], [4, 0, 1, 0.8], [9, 3, 0, 0.8]])
@@ -222,5 +223,5 @@ def test_mistakes_beside_actions_are_noticed():
         agg.mean_cost([0, 1], ["review", "reveiw"], costs)
     with pytest.raises(ValueError, match="missing value"):
         agg.mean_cost([0, 1], ["review", None], costs)
-    with pytest.warns(agg.MeasureWarning, match="another order"):
+    with warns("misordered_index", agg.MeasureWarning, match="another order"):
         agg.mean_cost(pd.Series([0, 1]), pd.Series([0, "review"])[::-1], costs)

@@ -39,6 +39,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import PerLabelThresholdClassifierCV as Tuned
 
+from ..warned import warns
+
 X, Y = make_multilabel_classification(150, 12, n_classes=3, n_labels=1, random_state=0)
 X2, Y2 = make_classification(150, 6, weights=[0.8], flip_y=0.1, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 6, 150).astype(float)
@@ -123,8 +125,8 @@ def test_two_classes(positive, method, operator):
 
 
 def test_the_default_positive_class():
-    assert Tuned(GaussianNB()).fit(X2, Y2 + 1).pos_label_ == 2
-    assert Tuned(GaussianNB(), operator="binary").fit(X2, Y2 + 1).pos_label_ == 1
+    assert Tuned(GaussianNB(), operator="macro").fit(X2, Y2 + 1).pos_label_ == 2
+    assert Tuned(GaussianNB()).fit(X2, Y2 + 1).pos_label_ == 1
     names = pd.Series(Y2).map({0: "ham", 1: "spam"}).astype("category")
     assert set(Tuned(GaussianNB()).fit(X2, names).predict(X2)) == {"ham", "spam"}
     with pytest.raises(ValueError, match="pos_label"):
@@ -166,10 +168,10 @@ def test_micro_is_tuned_around_a_default_threshold():
 
 
 def test_warnings():
-    with pytest.warns(agg.MeasureWarning, match="No threshold is tuned"):
+    with warns("untuned_labels"):
         model = Tuned(LogisticRegression(), cv=KFold(2)).fit(X2, np.arange(150) < 30)
     assert model.thresholds_.tolist() == [0.5]
-    with pytest.warns(agg.MeasureWarning, match="always positive for the labels 'a', 'b', 'c'"):
+    with warns("constant_model"):
         Tuned(MULTILABEL["forest"], measure="recall").fit(X, pd.DataFrame(Y, columns=list("abc")))
 
 
@@ -226,7 +228,7 @@ def test_a_frozen_classifier_is_tuned_whatever_the_folds_hold():
 
 @pytest.mark.parametrize("known", [np.arange(150) % 3, np.array(["no", "yes"])[Y2]])
 def test_a_frozen_classifier_must_know_the_classes(known):
-    with pytest.raises(ValueError, match="was fitted on the classes"):
+    with pytest.raises(ValueError, match=r"was fitted on the classes|classes_ holds strings"):
         Tuned(FrozenEstimator(GaussianNB().fit(X2, known))).fit(X2, Y2)
 
 
@@ -235,7 +237,7 @@ def expected_threshold(cv, groups, fit_weights, tuning_weights):
     for a, b in cv.split(X2, Y2, groups):
         weights = None if fit_weights is None else fit_weights[a]
         scores[b] = GaussianNB().fit(X2[a], Y2[a], weights).predict_proba(X2[b])
-    best = agg.best_threshold(Y2, scores, "f1", "macro", sample_weight=tuning_weights)
+    best = agg.best_threshold(Y2, scores, "f1", sample_weight=tuning_weights)
     return pytest.approx([best.threshold, best.score])
 
 
@@ -319,7 +321,7 @@ def test_a_custom_measure_travels_to_workers_and_new_processes(run_python, tmp_p
         (Tuned(MULTILABEL["forest"], operator="binary"), Y, "operator='binary' does not apply"),
         (Tuned(MultiOutputClassifier(RidgeClassifier())), Y, "no predict_proba and no decision"),
         (Tuned(GaussianNB(), response_method="predict"), Y2, "Unknown response_method"),
-        (Tuned(GaussianNB(), measure="f1_macro"), Y2, "scoring string"),
+        (Tuned(GaussianNB(), measure="f1_macro", operator="micro"), Y2, "only one of them"),
         (Tuned(GaussianNB(), operator=None), Y2, "operator=None"),
         (Tuned(GaussianNB(), pos_label=3), Y2, "pos_label=3"),
         (Tuned(GaussianNB(), cv=[]), Y2, "no splits"),
@@ -333,7 +335,7 @@ def test_bad_input_leaves_the_model_unfitted(model, y, message):
 
 def test_progress_is_printed_on_request(capsys):
     Tuned(GaussianNB(), verbose=1).fit(X2, Y2)
-    assert "5 of 5 folds" in capsys.readouterr().out
+    assert "5 of 5 fits" in capsys.readouterr().out
 
 
 @quiet
@@ -385,7 +387,7 @@ def test_a_limit_that_the_last_fit_breaks_is_warned_of(searches):
         return agg.PerLabelThresholdClassifierCV(model, **options).fit(X, y)
 
     X, y = rare_fraud(3000)
-    with pytest.warns(agg.MeasureWarning, match="breaks a limit.*Calibrated"):
+    with warns("refit_differs", agg.MeasureWarning, match="breaks a limit.*Calibrated"):
         shifted = tuned(LogisticRegression(C=0.001))
     assert agg.score(y, shifted.predict(X), "precision") < 0.55
     for model in (LogisticRegression(), CalibratedClassifierCV(LogisticRegression(C=0.001), cv=2)):

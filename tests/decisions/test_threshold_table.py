@@ -8,9 +8,11 @@ from scipy import sparse
 from sklearn.metrics import precision_recall_curve
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._decisions._best_threshold import read_objective, tune
+from sklearn_aggmetrics._decisions._best_threshold import find_best
 from sklearn_aggmetrics._decisions._threshold_grid import profile
 from sklearn_aggmetrics._decisions._threshold_input import ThresholdInput
+from sklearn_aggmetrics._input import Options
+from sklearn_aggmetrics._measures import Objective
 
 from .. import reference
 from .test_thresholds import approx, draw, quiet
@@ -131,9 +133,11 @@ def test_sparse_scores_equal_dense_ones_that_are_never_predicted(operator, shape
     found = agg.best_threshold(
         sparse.csr_array(y), sparse.csr_array(scores), "f1", operator, **options
     )
-    data = ThresholdInput.read(y, scores, sample_weight=options["sample_weight"], mask=mask)
+    data = ThresholdInput.read(
+        y, scores, Options(sample_weight=options["sample_weight"], mask=mask)
+    )
     data.floor = 0.0
-    expected = tune(data, read_objective("f1", operator, 0))
+    expected, _ = find_best(data, Objective.read_choice("f1", operator, 0))
     assert found.score == approx(expected.score)
     np.testing.assert_array_equal(found.threshold, expected.threshold)
 
@@ -147,8 +151,11 @@ def test_huge_sparse_scores_are_never_made_dense(operator):
     y = scores > 0.5
     tracemalloc.start()
     try:
-        data, objective = ThresholdInput.read(y, scores), read_objective("f1", operator, 1)
-        found = tune(data, objective)
+        data, objective = (
+            ThresholdInput.read(y, scores, Options()),
+            Objective.read_choice("f1", operator, 1),
+        )
+        found, _ = find_best(data, objective)
         thresholds, values, _ = profile(data, objective, found.threshold)
         peak = tracemalloc.get_traced_memory()[1]
     finally:

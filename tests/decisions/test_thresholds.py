@@ -15,6 +15,7 @@ from sklearn.metrics import precision_recall_curve
 import sklearn_aggmetrics as agg
 
 from .. import reference
+from ..warned import warns
 
 LOWER_IS_BETTER = ("fnr", "fpr", "fdr", "for", "error_rate")
 NOT_A_RATIO = (
@@ -322,16 +323,19 @@ def test_labels_choose_the_columns():
 @pytest.mark.parametrize("operator", ["binary", *reference.OPERATORS])
 def test_a_constant_optimum_warns(name, side, operator):
     y, scores = (Y[:, 0], SCORES[:, 0]) if operator == "binary" else (Y, SCORES)
-    with pytest.warns(agg.MeasureWarning, match=f"constant model.*always {side}") as caught:
+    with warns(
+        "constant_model", agg.MeasureWarning, match=f"constant model.*always {side}"
+    ) as caught:
         agg.best_threshold(y, scores, name, operator, undefined=0)
     assert [warning.filename for warning in caught] == [__file__]
 
 
-def test_the_warning_names_the_labels():
-    y = pd.DataFrame({"good": [0, 0, 1, 1], "backwards": [1, 1, 0, 0]})
-    scores = np.column_stack([[0.1, 0.2, 0.3, 0.4]] * 2)
-    with pytest.warns(agg.MeasureWarning, match=r"\(always positive for the label 'backwards'\)"):
+def test_a_constant_model_is_warned_of_only_if_most_labels_are_concerned():
+    y = pd.DataFrame({"good": [0, 0, 1, 1], "backwards": [1, 1, 0, 0], "also": [1, 1, 0, 0]})
+    scores = np.column_stack([[0.1, 0.2, 0.3, 0.4]] * 3)
+    with warns("constant_model"):
         agg.best_threshold(y, scores, "f1", "macro")
+    assert agg.best_threshold(y, scores, "f1", "macro", labels=["good", "also"]).score > 0.8
 
 
 def test_a_label_with_no_positive_is_never_predicted():
@@ -339,7 +343,7 @@ def test_a_label_with_no_positive_is_never_predicted():
         warnings.simplefilter("always")
         found = agg.best_threshold([[0, 0], [1, 0]], [[0.1, 0.3], [0.9, 0.6]], "f1", "macro")
     assert found.threshold[1] > 0.6
-    assert {warning.category for warning in caught} == {agg.MeasureWarning, UndefinedMetricWarning}
+    assert {warning.category for warning in caught} == {UndefinedMetricWarning}
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from sklearn_aggmetrics import IndicatorMatrix as IM
 from .. import strategies
 from ..evaluations import COUNTEREXAMPLE, of_cells, of_confusion
 
+AVERAGES = ["micro", "macro", "weighted", "samples"]
+
 PAPER = of_confusion(COUNTEREXAMPLE)
 BINARY = of_confusion([[50, 12], [7, 31]])
 MULTILABEL = of_cells((31, 12, 7, 50), (5, 9, 14, 200), (3000, 3, 21, 6))
@@ -225,7 +227,7 @@ def test_cost_ratio_ignored(find, custom, im, name, ratio, operators):
     tables[1, 1, :2] += [3, -3]
     tables[1, 0, :2] += [-6, 6]
     first, second = (
-        of_confusion(table).report([custom.get(name, name)]).iloc[0] for table in tables
+        of_confusion(table).report([custom.get(name, name)], AVERAGES).iloc[0] for table in tables
     )
     assert first.index[np.isclose(first, second, rtol=1e-12, atol=0)].tolist() == operators
 

@@ -17,6 +17,7 @@ from sklearn_aggmetrics import IndicatorMatrix as IM
 
 from .. import reference
 from ..evaluations import COUNTEREXAMPLE, of_cells, of_confusion, random_confusion
+from ..warned import warns
 
 NAMES = list(reference.MEASURES)
 OPERATORS = ("micro", "macro", "weighted")
@@ -206,8 +207,10 @@ def test_a_branch_nearby_does_not_bend_the_slope():
 )
 def test_a_label_with_no_slope_is_held_constant_with_a_warning(formula, cells):
     measure = agg.register_measure("rough", formula, fallback=0, greater_is_better=True)
-    with pytest.warns(
-        UndefinedMetricWarning, match="no derivative of 'rough' at some of the labels 1:"
+    with warns(
+        "undefined_derivative",
+        UndefinedMetricWarning,
+        match="no derivative of 'rough' at some of the labels 1:",
     ):
         row = agg.suite_jacobian(of_cells((5, 9, 14, 200), cells), [measure, "recall"]).iloc[0]
     assert row["recall", 1] == 0

@@ -45,6 +45,7 @@ def test_leave_one_out_of_a_perfect_model_pools_to_one():
         {"cv": 2, "n_jobs": 2},
     ],
 )
+@pytest.mark.filterwarnings("ignore:The macro f1 .* never true")
 def test_folds_and_their_sum_match_scikit_learn(keywords):
     names = pd.Series(np.array(["ash", "elm", "oak"])[y])
     folds = cross_val_counts(GaussianNB(), X, names, **keywords)

@@ -24,6 +24,7 @@ from sklearn_aggmetrics._inference import _paths, _probe, _witnesses
 from .. import random_programs
 from ..certificates import NAMES, check_witnesses, no_ratio_fits
 from ..formulas import CASES, LOOPING, kinked_recall, recall
+from ..warned import warns
 
 CERTAIN = ("proved", "witness")
 
@@ -252,7 +253,9 @@ def test_a_contradicted_declaration_stands_with_a_warning(formula, name, value):
     with pytest.raises(agg.MeasureWarning):  # the tests make it an error
         agg.register_measure("own", formula, **{name: value})
     assert "own" not in agg.list_measures()
-    with pytest.warns(agg.MeasureWarning, match=rf"{name}=.* contradicts .*\(\d+, \d+, \d+, \d+\)"):
+    with warns(
+        "contradicted", agg.MeasureWarning, match=rf"{name}=.* contradicts .*\(\d+, \d+, \d+, \d+\)"
+    ):
         measure = agg.register_measure("own", formula, **{name: value})
     assert getattr(measure, name) == value
     assert "declared" in bases(measure)

@@ -11,6 +11,8 @@ from scipy.special import log_softmax, softmax
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning, metrics
 
+from ..warned import warns
+
 ONE_HOT = np.eye(3)[[0, 1, 2, 2]]
 SOFTMAX = np.array([[0.4, 0.3, 0.3], [0.3, 0.4, 0.3], [0.3, 0.3, 0.4], [0.1, 0.1, 0.8]])
 LOGITS = np.array([[5, 3], [-4, -2], [6, 4], [-5, -1]])
@@ -42,8 +44,6 @@ MISTAKES = [
     ([0, 1, 0, 1], [-1, 1, -1, 1], {}, "code the classes differently", 1 / 3, None),
     ([1, 2, 3] * 2, [0, 1, 2] * 2, {}, "code the classes differently", 0, None),
     (da.array([0, 1, 0, 1]).rechunk(1), [-1, 1, -1, 1], {}, "code the classes", 1 / 3, None),
-    (list("aba"), list("bab"), {"labels": ["A", "B"]}, "None of labels", 0, None),
-    ([0, 1, 2], [0, 1, 2], {"pos_label": 5}, "pos_label=5 is not one", 1, None),
     (
         SERIES,
         LOGITS,
@@ -51,14 +51,6 @@ MISTAKES = [
         "their difference",
         0,
         (SERIES, LOGITS[:, 1] - LOGITS[:, 0], {"threshold": 0}),
-    ),
-    (
-        PADDED,
-        THREE,
-        {"labels": [0, 1, 2]},
-        "padding",
-        8 / 9,
-        (PADDED, THREE, {"mask": PADDED >= 0}),
     ),
 ]
 
@@ -115,11 +107,11 @@ def test_the_drop_in_follows_scikit_learn():
 
 @pytest.mark.parametrize("read", READERS)
 def test_a_blank_label_and_a_single_mask_are_noticed(read):
-    with pytest.warns(MeasureWarning, match="empty string"):
+    with warns("blank_label", MeasureWarning, match="blank label"):
         read(["a", "b", ""], ["a", "b", "a"])
     assert read(["a", "b", ""], ["a", "b", "a"], ignore_index="") == 1
     y, p = np.array([[0, 1], [255, 1]]), np.array([[0, 1], [0, 1]])
-    with pytest.warns(MeasureWarning, match="elementwise=True"):
+    with warns("mask_as_multilabel", MeasureWarning, match="elementwise=True"):
         read(y, p, ignore_index=255)
     assert read(y, p, ignore_index=255, elementwise=True) == 1
 
@@ -128,7 +120,7 @@ def test_a_blank_label_and_a_single_mask_are_noticed(read):
 def test_labels_that_permute_a_models_columns(hold):
     order = ["low", "mid", "high"]
     y, proba = hold(order * 4), np.tile(np.eye(3)[[1, 2, 0]] * 0.7 + 0.1, (4, 1))
-    with pytest.warns(agg.MeasureWarning, match="far better in sorted order"):
+    with warns("columns_in_sorted_order", agg.MeasureWarning, match="far better in sorted order"):
         assert agg.score(y, proba, "qwk", labels=order) == pytest.approx(-0.5)
     with pytest.warns(agg.MeasureWarning) as caught:
         agg.best_threshold(y, proba, "qwk", labels=order)
@@ -142,8 +134,8 @@ def test_labels_that_permute_a_models_columns(hold):
     [
         ([0, 1, 1, 0], [-1, 1, 1, -1], {}, "code the classes differently"),
         ([0, 1, 1, 0], [1, 2, 2, 1], {}, "code the classes differently"),
-        (["spam", "ham"], ["Spam", "ham"], {"pos_label": "spam"}, "look alike"),
-        (["not spam", "spam"], ["not_spam", "spam"], {"pos_label": "spam"}, "look alike"),
+        (["spam", "Spam", "ham"], ["spam"] * 3, {"pos_label": "spam"}, "look alike"),
+        (["not spam", "spam"], ["not_spam", "spam"], {}, "look alike"),
     ],
 )
 def test_two_classes_that_a_mistake_makes_three_are_refused_with_that_cause(y, p, options, cause):
@@ -153,7 +145,7 @@ def test_two_classes_that_a_mistake_makes_three_are_refused_with_that_cause(y, p
 
 def test_classes_from_minus_one_against_classes_from_zero():
     y = np.array([-1, 0, 1] * 20)
-    with pytest.warns(MeasureWarning, match="code the classes differently"):
+    with warns("unmatched_sides", MeasureWarning, match="code the classes differently"):
         agg.score(y, y + 1, "f1", "macro")
 
 
@@ -162,7 +154,7 @@ def test_classes_from_minus_one_against_classes_from_zero():
 )
 def test_the_advice_for_labels_that_look_alike_makes_them_one(pair):
     y, p = (pd.Series([label, "oak"]) for label in pair)
-    with pytest.warns(MeasureWarning, match="look alike") as log:
+    with warns("alike_labels", MeasureWarning, match="look alike") as log:
         agg.score(y, p, "f1", "macro")
     advice = str(log[0].message).partition("as with ")[2].partition(", or convert")[0]
     y, p = (eval(f"column{advice}", {"column": side}) for side in (y, p))
@@ -171,7 +163,7 @@ def test_the_advice_for_labels_that_look_alike_makes_them_one(pair):
 
 def test_spellings_that_meet_only_in_a_sum_of_batches():
     first, second = (agg.Counts.from_predictions(y, y) for y in (["spam", "ham"], ["Spam", "ham"]))
-    with pytest.warns(MeasureWarning, match="'Spam', 'spam' look alike"):
+    with warns("alike_labels"):
         first + second
 
 
@@ -179,5 +171,38 @@ def test_top_k_advises_micro_recall_and_not_subset_accuracy():
     y, scores = [0, 1, 2], np.tile([0.5, 0.3, 0.2], (3, 1))
     with pytest.raises(ValueError, match=r"top_k predicts several\. For the top-k accuracy"):
         agg.score(y, scores, "accuracy", top_k=2)
-    with pytest.warns(MeasureWarning, match="is 0 for every model"):
+    with pytest.raises(ValueError, match="top_k predicts several"):
         agg.score(y, scores, "subset_accuracy", top_k=2)
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "data", "words"),
+    [
+        ([0, 1, -100, 1], [0, 1, 1, 1], {}, "ignore_index=-100"),
+        (PADDED, THREE, {"labels": [0, 1, 2]}, "ignore_index=-100"),
+        (list("aba"), list("bab"), {"labels": ["A", "B"]}, "None of labels"),
+        (np.eye(2), np.eye(2), {"pos_label": 0}, "does not apply to multilabel"),
+    ],
+)
+def test_what_can_not_be_meant_is_refused_but_not_for_a_fold_or_a_batch(y, p, data, words):
+    for read in READERS[:2]:
+        with pytest.raises(ValueError, match=words):
+            read(y, p, **data)
+    with pytest.raises(ValueError, match=words):
+        agg.evaluate(y, p, "f1_macro", **data)
+    with pytest.warns(MeasureWarning, match=words):
+        assert 0 <= READERS[2](y, p, **data) <= 1
+    with pytest.warns(MeasureWarning, match=words):
+        assert 0 <= agg.get_measure("f1")(y, p, operator="macro", **data) <= 1
+
+
+def test_a_pos_label_that_is_no_class_is_refused_but_a_batch_may_lack_it():
+    with pytest.raises(ValueError, match="pos_label=5 is not one"):
+        READERS[0]([0, 1, 2], [0, 1, 2], pos_label=5)
+    assert READERS[2]([0, 1, 2], [0, 1, 2], pos_label=5) == 1
+
+
+@pytest.mark.parametrize("blank", [" ", "\u00a0"])
+def test_a_label_of_spaces_is_noticed(blank):
+    with warns("blank_label"):
+        READERS[0](["a", "b", blank], ["a", "b", "a"])

@@ -11,8 +11,10 @@ from sklearn import metrics
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._counting import count
-from sklearn_aggmetrics._input import read_data, read_scores
 from sklearn_aggmetrics.exceptions import MeasureWarning
+
+from ..reading import read_data, read_scores
+from ..warned import warns
 
 approx = pytest.approx
 TOKENS, TAGGED = [[0, 1, -100], [2, 1, 0]], [[0, 0, 1], [2, 1, 0]]
@@ -216,11 +218,9 @@ def test_a_tie_of_two_classes_goes_to_the_earlier():
     assert agg.score([0, 1], [[0.5, 0.5]] * 2, "recall", None, top_k=1).tolist() == [1, 0]
 
 
-def test_accuracy_under_top_k_points_to_the_top_k_accuracy():
+def test_accuracy_under_top_k_is_the_top_k_accuracy():
     matrix = agg.IndicatorMatrix([0, 1, 2], [[0.5, 0.3, 0.2]] * 3, top_k=2)
-    for evaluation in (matrix, matrix.counts):
-        with pytest.warns(MeasureWarning, match=r"compute\('recall', 'micro'\)"):
-            evaluation.accuracy()
+    assert matrix.accuracy() == matrix.counts.accuracy() == approx(2 / 3)
 
 
 @pytest.mark.parametrize("options", [{}, {"labels": [2, 0]}, {"task": "ordinal"}])
@@ -258,16 +258,16 @@ def test_reweighted_batches_are_not_added():
 
 def test_a_threshold_on_two_channels_of_logits_is_warned_of(images):
     y, logits = images
-    with pytest.warns(MeasureWarning, match="their difference"):
+    with warns("two_score_columns", MeasureWarning, match="their difference"):
         agg.score(y % 2, logits[:, :2], "f1", threshold=0, class_axis=1, **EACH)
 
 
 def test_padding_that_is_scored_is_warned_of():
-    with pytest.warns(MeasureWarning, match="ignore_index=-100"):
+    with pytest.raises(ValueError, match="ignore_index=-100"):
         agg.score([0, 1, -100], np.eye(3), "f1", "macro")  # the padding would name a column
     with pytest.warns(MeasureWarning, match="ignore_index=255"):
         agg.score([[0, 1, 255]], [[0, 1, 1]], "f1", "macro", **EACH)
-    with pytest.warns(MeasureWarning, match="ignore_index=-100"):
+    with pytest.raises(ValueError, match="ignore_index=-100"):
         agg.score(TOKENS, TAGGED, "f1", "macro", **EACH)
     y, scores = [1, 2, 0, 2], np.eye(3)[[1, 2, 1, 0]]
     with pytest.warns(MeasureWarning, match="real classes only"):
@@ -285,7 +285,7 @@ def test_padding_that_is_scored_is_warned_of():
         (np.ones((2, 3, 3)), np.ones((2, 3, 3)), {}, "elementwise=True"),
         ([[0], [1, 1]], [[0], [1, 1]], {}, "elementwise=True"),
         (TOKENS, np.ones((2, 3, 3)), EACH, "class_axis=: usually 1"),
-        (TOKENS, np.ones((2, 3, 3)), {"class_axis": -1}, "Pass elementwise=True"),
+        (TOKENS, np.ones((2, 3, 3)), {"class_axis": -1}, "ignore_index=-100"),
         (TOKENS, np.ones((2, 3, 3)), {"class_axis": -1, **EACH}, "ignore_index=-100"),
         (TAGGED, np.ones((2, 3, 4)), {"class_axis": 1, **EACH}, "which axis"),
         (TAGGED, np.ones((2, 3, 4)), {"class_axis": 0, **EACH}, "can't be the first"),
@@ -343,7 +343,7 @@ def test_top_k_with_padding_of_255_is_not_taken_for_a_mask_read_as_multilabel():
 
 @pytest.mark.parametrize("function", [agg.score, agg.evaluate])
 def test_subset_accuracy_of_elementwise_data_says_that_it_pools_the_entries(function):
-    with pytest.warns(agg.MeasureWarning, match="is the plain accuracy"):
+    with warns("elementwise_subsets", agg.MeasureWarning, match="is the plain accuracy"):
         function([[0, 1], [1, 1]], [[0, 1], [1, 0]], "subset_accuracy", elementwise=True)
 
 

@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import sklearn_aggmetrics as agg
 
+from ..warned import warns
+
 
 def cost_accuracy(tp, fp, fn, tn):
     return 1 - (5 * fn + fp) / (tp + fp + fn + tn)
@@ -52,7 +54,9 @@ def test_small_cases(y, p, measure, operator, options, expected):
 
 
 def test_a_class_missing_from_a_fold_counts_once_it_is_named():
-    with pytest.warns(UndefinedMetricWarning, match=r"f1 .* label 1, .*undefined='exclude'") as log:
+    with warns(
+        "undefined_values", UndefinedMetricWarning, match=r"f1 .* label 1, .*undefined='exclude'"
+    ) as log:
         value = agg.score([0, 0, 2, 2], [0, 2, 2, 2], "f1", "macro", labels=[0, 1, 2])
     assert value == approx(22 / 45)
     assert log[0].filename == __file__
@@ -60,7 +64,9 @@ def test_a_class_missing_from_a_fold_counts_once_it_is_named():
 
 def test_a_class_that_is_never_true():
     y, p = [0, 0, 1, 1], [0, 2, 1, 1]
-    with pytest.warns(UndefinedMetricWarning, match="recall is undefined for the label 2"):
+    with warns(
+        "undefined_values", UndefinedMetricWarning, match="recall is undefined for the label 2"
+    ):
         assert agg.score(y, p, "recall", "macro") == 0.5
     assert np.isnan(agg.score(y, p, "recall", "macro", undefined="propagate"))
     assert agg.score(y, p, "recall", "weighted", undefined="propagate") == 0.75

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -49,6 +49,7 @@ def test_single_label_equals_reference(data, undefined, labels):
     y, p, w = data
     columns = sorted({*y, *p}) if labels is None else labels
     Y, P = reference.one_hot(y, columns), reference.one_hot(p, columns)
+    assume(np.average(np.add(Y, P), axis=0, weights=w).any())  # labels that never occur are refused
     expected = reference_table(Y, P, weights=w, undefined=undefined)
     assert_same(table(y, p, undefined, sample_weight=w, labels=labels), expected)
     options = {"sample_weight": w, "labels": labels, "undefined": undefined}

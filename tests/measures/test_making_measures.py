@@ -124,11 +124,19 @@ def test_bare_formulas_share_a_table():
     assert table.to_dict() == {"formula": 0.75, "formula_2": FP, "profit": 280}
 
 
-def test_a_fourth_parameter_still_gets_tn_and_is_warned_of():
-    with pytest.warns(agg.MeasureWarning, match="'beta' is given tn"):
-        assert agg.score(y, p, lambda tp, fp, fn, beta=2: tp + beta) == TP + TN
-    with pytest.raises(TypeError, match="keyword-only"):
-        agg.make_measure(lambda tp, fn, beta=2: tp)
+def test_a_fourth_parameter_keeps_its_default_and_is_refused_with_none():
+    counts = agg.Counts.from_cells(tp=2, fp=2, fn=1, tn=4)
+
+    def f_beta(tp, fp, fn, beta=2):
+        return (1 + beta**2) * tp / ((1 + beta**2) * tp + fp + beta**2 * fn)
+
+    assert counts.compute(f_beta) == 0.625
+    assert counts.compute(agg.make_measure(f_beta).with_params(beta=1)) == counts.compute("f1")
+    assert counts.compute(lambda tp, fn, cost=2: tp - cost * fn) == 0
+    with pytest.raises(TypeError, match="give any other parameter a default"):
+        counts.compute(lambda tp, fp, fn, amount: amount * tp - fp)
+    assert counts.compute(lambda tp, fp, fn, _: tp / (tp + fn)) == counts.compute("recall")
+    assert counts.compute(lambda a, b, c, d: d / (d + b)) == counts.compute("specificity")
 
 
 def test_a_cell_may_be_run_again():

@@ -16,6 +16,8 @@ from sklearn.metrics import get_scorer_names
 
 import sklearn_aggmetrics as agg
 
+from ..warned import warns
+
 
 def hits(tp, fp, fn, tn):
     return tp / (tp + fn)
@@ -31,7 +33,11 @@ def test_spellings_of_a_name(spelling, name):
 
 @pytest.mark.parametrize(
     ("name", "hint"),
-    [("specifity", "Did you mean 'specificity'"), ("mcc_macro", "the operator 'macro'")],
+    [
+        ("specifity", "Did you mean 'specificity'"),
+        ("mcc_macro", "pass 'mcc'"),
+        ("average_precision", "scikit-learn has it"),
+    ],
 )
 def test_an_unknown_name_gets_a_hint(name, hint):
     with pytest.raises(ValueError, match=hint):
@@ -144,7 +150,11 @@ def test_where_a_formula_is_undefined(formula, expected):
 )
 def test_the_default_rule_uses_the_fallback(fallback, expected, effect):
     agg.register_measure("own", lambda tp, fp, fn, tn: tp / (tp + fp), fallback=fallback)
-    with pytest.warns(UndefinedMetricWarning, match=f"own is undefined for the label 1.*{effect}"):
+    with warns(
+        "undefined_values",
+        UndefinedMetricWarning,
+        match=f"own is undefined for the label 1.*{effect}",
+    ):
         assert agg.score([0, 1], [0, 0], "own", "macro") == expected
 
 
@@ -160,7 +170,7 @@ def test_the_default_rule_uses_the_fallback(fallback, expected, effect):
         ("neg_fpr", hits, {}, ValueError, "scoring string of the measure 'fpr'"),
         ("taken", lambda tp, fp: tp - fp, {}, ValueError, "overwrite=True"),
         ("taken", hits, {"fallback": 1}, ValueError, "overwrite=True"),
-        ("taken", lambda tp, cost=1: tp, {"overwrite": True}, TypeError, "four counts"),
+        ("taken", lambda tp, cost: tp, {"overwrite": True}, TypeError, "four counts"),
         ("own", lambda tp, tn, fp, other: tp, {}, TypeError, "four counts"),
         ("own", lambda tp, fp, fn, tn, cost: tp, {}, TypeError, "default"),
         ("own", lambda tp, fp, fn, tn: None, {}, TypeError, "not a number"),
@@ -271,7 +281,9 @@ def test_a_formula_that_loops_or_looks_up_is_not_tried_on_large_counts():
 def test_loading_never_replaces_a_measure():
     saved = pickle.dumps(agg.register_measure("own", hits))
     current = agg.register_measure("own", lambda tp, fp, fn, tn: tp, overwrite=True)
-    with pytest.warns(agg.ScoringStringWarning, match="differs from the one registered"):
+    with warns(
+        "redefined_measure", agg.ScoringStringWarning, match="differs from the one registered"
+    ):
         loaded = pickle.loads(saved)
     assert agg.get_measure("own") is current
     assert loaded([1, 1, 0], [1, 0, 0]) == 0.5

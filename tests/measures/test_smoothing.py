@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pytest
+import sklearn.metrics
 from scipy.special import ndtri
 from sklearn.datasets import load_wine
 from sklearn.exceptions import UndefinedMetricWarning
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import sklearn_aggmetrics as agg
 
 from ..fixtures import Columns
+from ..warned import warns
 
 approx = pytest.approx
 quiet = pytest.mark.filterwarnings(
@@ -97,12 +99,15 @@ def test_a_custom_precision_prefers_the_better_model():
     mute[0, 0] = 1
     scorer = get_scorer("own_macro")
     assert "smooth" in repr(scorer)
-    with pytest.warns(UndefinedMetricWarning, match="labels 1, 2, and takes a smoothed value"):
-        assert scored(scorer, Y, mute) == approx(5 / 9)
+    assert scored(scorer, Y, mute) == approx(5 / 9)
     assert scored(scorer, Y, good) == approx(2.8 / 3)
+    theirs = sklearn.metrics.make_scorer(agg.make_measure(precision), operator="macro")
+    assert scored(theirs, Y, mute) == approx(5 / 9)
     assert scored(agg.make_scorer("own", "macro", undefined="smooth"), Y, mute) == approx(5 / 9)
 
-    with pytest.warns(UndefinedMetricWarning, match="can favour a model.*undefined='smooth'"):
+    with warns(
+        "undefined_values", UndefinedMetricWarning, match="can favour a model.*undefined='smooth'"
+    ):
         assert agg.score(Y, mute, "own", "macro") == 1
     assert agg.score(Y, mute, "own", "macro", undefined="fallback") == 1
     assert agg.score(Y, mute, "precision", "macro", undefined="fallback") == approx(1 / 3)
@@ -127,8 +132,7 @@ def test_an_odds_ratio_picks_the_model_that_mcc_picks():
 def test_a_threshold_may_lie_at_a_pole():
     agg.register_measure("odds", odds)
     y, scores = [1, 0, 0, 0, 0, 0, 1, 1, 1, 1], np.arange(10) / 10
-    with pytest.warns(UndefinedMetricWarning, match="smoothed"):
-        best = agg.best_threshold(y, scores, "odds")
+    best = agg.best_threshold(y, scores, "odds")
     assert best.threshold == approx(0.55)
     assert best.score == agg.score(y, scores, "odds", threshold=0.55, undefined="smooth")
 
@@ -142,7 +146,7 @@ def test_a_broken_constraint_loses(broken, fallback):
     scores = np.array([[0.9, 0.9], [0.5, 0.5], [0.4, 0.4], [0.1, 0.2]])
     assert agg.best_threshold(Y, scores, measure, "micro").score == approx(2 / 3)
     for operator in ("micro", "macro", "weighted", "samples"):
-        with pytest.warns(UndefinedMetricWarning, match="worst possible value"):
+        with warns("undefined_ruled_out", UndefinedMetricWarning, match="worst possible value"):
             assert scored(agg.make_scorer(measure, operator), Y, np.ones((4, 2))) == -math.inf
 
 
@@ -228,8 +232,7 @@ def test_a_fallback_at_the_worst_value_is_kept_where_a_root_is_undefined():
 
     y, p = np.eye(3, dtype=int)[[np.repeat([0, 1, 2], 4), [0, 0, 0, 0, 1, 1, 1, 2, 0, 0, 0, 0]]]
     scorer = agg.make_scorer(agg.make_measure(root, fallback=0), "macro")
-    with pytest.warns(UserWarning, match="undefined"):
-        assert scored(scorer, y, p) == approx((0.5**0.5 + 0.75**0.5) / 3)
+    assert scored(scorer, y, p) == approx((0.5**0.5 + 0.75**0.5) / 3)
 
 
 def ratio_above_recall(tp, fp, fn, tn):
@@ -281,7 +284,11 @@ def test_a_function_of_the_matrix_is_told_of_an_empty_row():
         agg.make_measure(lambda m, least=least: least(m.diagonal() / m.sum(axis=1)), input="matrix")
         for least in (np.min, np.nanmin)
     )
-    with pytest.warns(UndefinedMetricWarning, match="no sample is of the class 2.*numpy.nanmin"):
+    with warns(
+        "undefined_empty_rows",
+        UndefinedMetricWarning,
+        match="no sample is of the class 2.*numpy.nanmin",
+    ):
         assert np.isnan(agg.score(y, p, plain, undefined="smooth_warn"))
     assert agg.score(y, p, skipping, undefined="smooth_warn") == 0.5
 

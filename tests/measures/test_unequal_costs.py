@@ -8,6 +8,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning
 
 from ..fixtures import Columns
+from ..warned import warns
 
 TRUTH = np.repeat([1, 0], [100, 900])
 
@@ -27,39 +28,37 @@ def models(code=lambda labels: labels):
 
 
 @pytest.mark.parametrize("code", [lambda y: y, lambda y: y == 1, lambda y: 2 * y - 1])
-def test_compare_says_that_the_positive_class_has_another_winner(code):
-    advice = r"'a' wins by profit, 7550 to 3750.*operators=\[\"binary\"\]"
-    with pytest.warns(MeasureWarning, match=advice) as log:
-        comparison = agg.compare(models(code), ["profit"], random_state=0)
-    assert len(log) == 1
-    assert comparison.verdicts["best"].tolist() == ["b"] * 4
-    assert "7550 to 3750" in " ".join(repr(comparison).split())
-    followed = agg.compare(models(code), ["profit"], ["binary"], random_state=0)
-    assert (followed.verdicts["best"].tolist(), followed.notes) == (["a"], ())
+def test_compare_judges_the_positive_class(code):
+    comparison = agg.compare(models(code), ["profit"], random_state=0)
+    assert comparison.scores.loc["profit", "binary"].tolist() == [7550, 3750]
+    assert (comparison.verdicts["best"].iloc[0], comparison.notes) == ("a", ())
 
 
 def test_compare_warns_of_cancelled_costs_whatever_the_classes_are_called():
-    with pytest.warns(MeasureWarning, match="miss costs 19 times"):
+    with warns("other_winner", MeasureWarning, match="miss costs 19 times"):
         agg.compare(models(np.array(["ham", "spam"]).take), ["profit"], ["macro"], random_state=0)
 
 
 @pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
 def test_a_scorer_warns_of_cancelled_costs(operator):
     X = predictions(90, 200)[:, None]
-    with pytest.warns(MeasureWarning, match="operator='binary'"):
+    with warns("cancelled_costs", MeasureWarning, match="operator 'binary'"):
         get_scorer(f"profit_{operator}")(Columns().fit(X, TRUTH), X, TRUTH)
     assert get_scorer("profit")(Columns().fit(X, TRUTH), X, TRUTH) == 7550
     Y = np.column_stack([TRUTH, TRUTH[::-1]])  # on multilabel data the costs hold
     assert get_scorer(f"profit_{operator}")(Columns().fit(Y, Y), Y, Y) > 0
 
 
-def test_the_threshold_classifier_warns_of_cancelled_costs():
+def test_the_threshold_classifier_tunes_the_positive_class():
     X = (np.random.default_rng(0).random(1000) * 0.7 + 0.3 * TRUTH)[:, None]
     model = agg.PerLabelThresholdClassifierCV(Columns(), measure="profit")
-    with pytest.warns(MeasureWarning, match="operator='binary'"):
-        averaged = model.fit(X, TRUTH).predict(X)
-    followed = model.set_params(operator="binary").fit(X, TRUTH).predict(X)
-    assert agg.score(TRUTH, followed, "profit") > agg.score(TRUTH, averaged, "profit")
+    by_default = model.fit(X, TRUTH).predict(X)
+    assert model.score(X, TRUTH) == agg.score(TRUTH, by_default, "profit")
+    with pytest.raises(ValueError, match="Name it with pos_label"):
+        model.fit(X, np.array(["ham", "spam"])[TRUTH])
+    with warns("cancelled_costs"):
+        averaged = model.set_params(operator="macro").fit(X, TRUTH).predict(X)
+    assert agg.score(TRUTH, by_default, "profit") > agg.score(TRUTH, averaged, "profit")
 
 
 def test_diagnose_reports_a_score_that_a_constant_model_reaches():
@@ -74,7 +73,9 @@ def test_diagnose_reports_a_score_that_a_constant_model_reaches():
 def test_samples_with_no_true_label_are_said_to_score_alike():
     y = [0] * 7 + [1, 2]
     im = agg.IndicatorMatrix(y, y, task="ordinal")
-    with pytest.warns(UserWarning, match="no true label score alike whatever is predicted"):
+    with warns(
+        "undefined_values", UserWarning, match="no true label score alike whatever is predicted"
+    ):
         assert im.compute("f1", "samples") == pytest.approx(2 / 9)
     assert "no true label score alike" in " ".join(map(str, agg.diagnose(im, [("f1", "samples")])))
 
@@ -88,7 +89,7 @@ def test_samples_with_no_true_label_are_said_to_score_alike():
 )
 def test_weights_on_the_two_error_rates_are_cancelled_too(formula):
     y, scores = [0, 0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
-    with pytest.warns(agg.MeasureWarning, match="different weights.*operator='binary'"):
+    with warns("cancelled_costs"):
         agg.best_threshold(y, scores, formula, "macro")
     agg.best_threshold(y, scores, formula)
     for even in ("balanced_accuracy", "informedness", "mcc"):
@@ -108,7 +109,7 @@ def scored(scorer, y, p):
 @pytest.mark.parametrize("bend", [np.log1p, np.sqrt])
 def test_a_function_of_a_cost_is_cancelled_as_the_cost_is(bend, operator):
     scorer = agg.make_scorer(lambda fp, fn: bend(20 * fn + fp), operator)
-    with pytest.warns(MeasureWarning, match="miss costs 20 times"):
+    with warns("cancelled_costs"):
         cheap, costly = (scored(scorer, TRUTH, predictions(*own)) for own in ((90, 200), (40, 10)))
     assert cheap < costly
 
@@ -116,7 +117,7 @@ def test_a_function_of_a_cost_is_cancelled_as_the_cost_is(bend, operator):
 def test_weighted_undoes_the_costs_of_an_f_measure():
     missing, alarming = predictions(90, 0), predictions(100, 10)
     assert agg.score(TRUTH, missing, "f2") < agg.score(TRUTH, alarming, "f2") - 0.05
-    with pytest.warns(MeasureWarning, match="class sizes weaken or reverse"):
+    with warns("cancelled_costs"):
         first, second = (scored(get_scorer("f2_weighted"), TRUTH, p) for p in (missing, alarming))
     assert first == pytest.approx(second, abs=0.001)
 
@@ -131,11 +132,14 @@ def test_weighted_undoes_the_costs_of_an_f_measure():
         (lambda fp, fn: fp + fn, "macro"),
     ],
 )
-def test_a_scorer_warns_where_predicting_an_absent_class_can_pay(name, operator):
+def test_predicting_a_class_that_the_truth_lacks_never_raises_a_score(name, operator):
     y = np.repeat([0, 1, 2], 10)
     p = np.append(3, y[1:])
-    with pytest.warns(MeasureWarning, match="predicts 3, which none of these samples has"):
-        scored(agg.make_scorer(name, operator), y, p)
+    scorer, sign = agg.make_scorer(name, operator), agg.get_measure(name).sign
+    without = agg.score(y, p, name, operator, labels=range(3), undefined="smooth")
+    with_it = agg.score(y, p, name, operator, labels=range(4), undefined="smooth")
+    assert scored(scorer, y, p) == pytest.approx(min(sign * without, sign * with_it))
+    assert scored(scorer, y, p) <= scored(scorer, y, y)
     followed = agg.make_scorer(name, operator, labels=range(4), undefined="smooth")
     assert scored(followed, y, y) > scored(followed, y, p)
 

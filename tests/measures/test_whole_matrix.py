@@ -19,6 +19,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import Counts
 
 from ..fixtures import Columns
+from ..warned import warns
 
 approx = pytest.approx
 count = Counts.from_predictions
@@ -161,7 +162,7 @@ def test_the_matrix_follows_the_declared_order():
     corner = agg.make_measure(lambda m: m[0, -1], input="matrix")
     y = pd.Categorical(["low", "mid", "top"], ["mid", "top", "low"], ordered=True)
     assert corner(y, ["low", "low", "top"]) == 1
-    with pytest.warns(agg.MeasureWarning, match="alphabetical order"):
+    with warns("class_positions", agg.MeasureWarning, match="alphabetical order"):
         assert corner(list(y), ["top", "mid", "top"]) == 1
     assert agg.make_measure(np.trace, input="matrix")(list(y), list(y)) == 3
     assert corner(list(y), ["low", "mid", "mid"], labels=["top", "low", "mid"]) == 1
@@ -170,9 +171,9 @@ def test_the_matrix_follows_the_declared_order():
 def test_a_perfect_matrix_at_a_pole_is_not_beaten():
     odds = agg.make_measure(lambda m: m.trace() / (m.sum() - m.trace()), input="matrix")
     y = np.arange(30) % 3
-    with pytest.warns(UndefinedMetricWarning, match="this confusion matrix"):
-        assert np.isnan(odds(y, y))
-    assert odds(y, y, undefined="smooth") >= odds(y, [1, *y[1:]]) == 29
+    with warns("undefined_values", UndefinedMetricWarning, match="this confusion matrix"):
+        assert np.isnan(agg.score(y, y, odds))
+    assert odds(y, y) >= odds(y, [1, *y[1:]]) == 29
 
 
 def test_tables_show_them_once(data):
@@ -241,7 +242,7 @@ def test_a_cost_measure_pickles_with_its_classes():
         (([0, 1, 2], [0, 1, 2], "mcc"), {}, "'matthews_corrcoef'"),
         (([0, 1], [0, 1], "f1", "overall"), {}, "formula for each label"),
         (([0, 1], [0, 1], "hamming_loss"), {}, "'error_rate'"),
-        (([0, 1], [0, 1], "accuracy_macro"), {}, "has no average"),
+        (([0, 1], [0, 1], "accuracy_macro"), {}, "Leave the operator out"),
     ],
 )
 def test_what_does_not_apply_is_refused(arguments, keywords, message):
@@ -291,7 +292,7 @@ def test_an_own_function_gets_the_same_positions_in_every_segment():
     own = agg.make_measure(mean_distance, input="matrix")
     report = agg.evaluate([0, 1, 2, 0, 2], [0, 1, 2, 2, 2], own, by=list("aaabb"))
     assert report.to_frame()["value"].tolist() == [0, 1]
-    with pytest.warns(agg.MeasureWarning, match="only those that occur"):
+    with warns("class_positions"):
         assert agg.score([0, 2], [2, 2], own) == 0.5
 
 

@@ -18,6 +18,8 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import metrics
 from sklearn_aggmetrics.metrics import _dispatch, _warnings
 
+from ..warned import warns
+
 ADDED = {
     function: name
     for name in agg.list_measures()
@@ -134,7 +136,9 @@ def test_binary_values():
 
 
 def test_undefined_values_take_the_fallback_and_warn_in_scikit_learns_words():
-    with pytest.warns(UndefinedMetricWarning, match="fdr is undefined.*zero_division") as caught:
+    with warns(
+        "undefined_values", UndefinedMetricWarning, match="fdr is undefined.*zero_division"
+    ) as caught:
         assert metrics.fdr_score([0, 1], [0, 0]) == 1
     assert [warning.filename for warning in caught] == [__file__]
     assert metrics.fdr_score([0, 1], [0, 0], zero_division=0.25) == 0.25
@@ -142,7 +146,7 @@ def test_undefined_values_take_the_fallback_and_warn_in_scikit_learns_words():
 
 
 def test_pos_label_is_ignored_with_a_warning_under_an_average():
-    with pytest.warns(UserWarning, match="pos_label=2 has no effect"):
+    with warns("unused_pos_label"):
         value = metrics.npv_score(Y, P, average="macro", pos_label=2)
     assert value == metrics.npv_score(Y, P, average="macro", pos_label=1)
 

@@ -6,6 +6,7 @@ import pytest
 
 import sklearn_aggmetrics as agg
 
+from ..warned import warns
 from .test_values import of_segment, random_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
@@ -91,7 +92,7 @@ def test_the_warning_names_just_the_unreliable_segments_and_their_own_labels():
     by = np.arange(4).repeat(np.sum(sizes, axis=1))
     p = np.where(np.arange(len(y)) % 3, y, np.array(classes)[by, np.arange(len(y)) % 2])
     expected = r"2 segments \(segment=1; segment=3\)\. In the first: For f1 .*\('elm', 'oak'\)"
-    with pytest.warns(agg.MeasureWarning, match=expected):
+    with warns("unreliable_interval", agg.MeasureWarning, match=expected):
         agg.evaluate(y, p, "f1", by=by, **OPTIONS)
 
 
@@ -109,7 +110,9 @@ def test_each_label_of_each_segment_has_about_the_exact_interval():
 
 
 def test_a_segment_of_one_sample_has_no_interval():
-    with pytest.warns(agg.MeasureWarning, match=r"segment=a\). There is only one sample"):
+    with warns(
+        "unreliable_interval", agg.MeasureWarning, match=r"segment=a\). There is only one sample"
+    ):
         report = agg.evaluate(
             [1] * 401, [1, 0] * 200 + [1], "recall", by=["a"] + ["b"] * 400, **OPTIONS
         )

@@ -16,6 +16,7 @@ from sklearn_aggmetrics import MeasureWarning
 from sklearn_aggmetrics.exceptions import UndefinedMetricWarning
 
 from ..benchmarks.timing import peak_megabytes
+from ..warned import warns
 
 Y, P = [1, 1, 0, 1, 0, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0]
 
@@ -181,15 +182,15 @@ def test_one_short_warning_holds_everything():
     assert frame["low"].isna().equals(frame["value"].isna())
 
 
-def test_a_segment_that_can_not_be_reweighted_is_nan_and_the_warning_says_why():
-    frame, warning = caught(Y, P, "f1", by=list("aabbbbbb"), prevalence=0.1)
-    assert frame["value"].isna().tolist() == [True, False]
-    assert "(segment=a), since a class that prevalence needs" in str(warning.message)
+def test_prevalence_reweights_the_whole_and_not_each_segment():
+    y, p = [1, 1, 0, 0, 1] + [0] * 9, [1, 1, 1, 0, 1, 1, 1, 1] + [0] * 6
+    report = agg.evaluate(y, p, "precision", by=list("aaaa" + "b" * 10), prevalence=3 / 14)
+    assert report.to_frame()["value"].tolist() == pytest.approx([2 / 3, 1 / 4])
 
 
-def test_a_default_average_that_cancels_costs_warns():
+def test_a_default_average_that_would_cancel_costs_is_refused():
     y, p = (np.array(["ham", "spam"])[side] for side in (Y, P))
-    with pytest.warns(MeasureWarning, match="cancels"):
+    with pytest.raises(ValueError, match="Name it with pos_label"):
         agg.evaluate(y, p, lambda tp, fp, fn, tn: 95 * tp - 5 * fp)
 
 
@@ -344,14 +345,14 @@ def test_keys_in_an_arrow_dictionary_of_pandas():
 
 def test_an_undefined_measure_of_the_whole_matrix_is_unknown():
     y = [0, 1, 2, 2, 2]
-    with pytest.warns(UserWarning, match="is NaN"):
+    with warns("undefined_values", UserWarning, match="is NaN"):
         frame = agg.evaluate(y, y, "qwk", by=list("aaabb")).to_frame()
     np.testing.assert_array_equal(frame["value"], [1, np.nan])
 
 
 def test_a_pos_label_among_many_classes_is_not_ignored_in_silence():
     y, p = ["ok", "ok", "fraud", "fraud", "spam"], ["ok", "ok", "fraud", "ok", "spam"]
-    with pytest.warns(agg.MeasureWarning, match="plays no part.*per_label=True"):
+    with warns("unused_pos_label"):
         agg.evaluate(y, p, "recall", pos_label="fraud")
     frame = agg.evaluate(y, p, "recall", pos_label="fraud", per_label=True).to_frame()
     assert frame.set_index("label")["value"]["fraud"] == 0.5
@@ -360,7 +361,7 @@ def test_a_pos_label_among_many_classes_is_not_ignored_in_silence():
 @pytest.mark.parametrize("hold", [list, pd.Series, pd.Categorical, pl.Series])
 @pytest.mark.parametrize("other", ["SOUTH", " south ", "ｓｏｕｔｈ"])
 def test_keys_that_look_alike(hold, other):
-    with pytest.warns(MeasureWarning, match="look alike, but are different segments"):
+    with warns("alike_keys", MeasureWarning, match="look alike, but are different segments"):
         agg.evaluate([1, 1, 1], [1, 0, 1], "recall", by=hold(["south", other, "north"]))
 
 

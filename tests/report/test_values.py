@@ -1,6 +1,7 @@
 """Every value of a report is that of ``score`` on the segment's samples."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from scipy import sparse
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._counting import _by_segment
+
+from ..reading import read_data
+from ..warned import warns
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 
@@ -73,6 +77,10 @@ def random_case(kind, seed, n=24, n_labels=4):
 
 def of_segment(y, p, data, chosen):
     at = np.flatnonzero(chosen)
+    if "prevalence" in data:  # the whole is reweighted, and a segment keeps those weights
+        samples, weights = read_data(y, p, **data).samples, np.ones(len(y))
+        weights[samples.spread(np.arange(len(y)))] = samples.weights_of_one_copy
+        data = {k: v for k, v in data.items() if k != "prevalence"} | {"sample_weight": weights}
     return y[at], p[at], {k: v[at] if k in BY_SAMPLE else v for k, v in data.items()}
 
 
@@ -80,7 +88,12 @@ def score_or_nan(*arguments, **keywords):
     try:
         return agg.score(*arguments, **keywords)
     except ValueError as error:
-        causes = ("nothing to score", "needs two", "reweighted to another")
+        if "None of labels" in str(error):  # which is not refused for a segment or a batch
+            rule = keywords.pop("undefined")
+            with warnings.catch_warnings(action="ignore"):
+                counts = agg.Counts.from_predictions(*arguments[:2], **keywords)
+            return counts.compute(*arguments[2:], undefined=rule)
+        causes = ("nothing to score", "needs two")
         if not any(cause in str(error) for cause in causes):
             raise
         return np.nan
@@ -97,7 +110,9 @@ def measures_for(kind, formulas):
     pairs = list(itertools.product(names, AVERAGES))
     if kind in ("binary", "scores", "prevalence"):
         pairs += [(name, "binary") for name in names]
-    if kind in ("multilabel", "sparse", "entries", "top_k"):
+    if kind == "top_k":
+        return pairs
+    if kind in ("multilabel", "sparse", "entries"):
         return [*pairs, ("subset_accuracy", "overall")]
     whole = [] if kind == "soft" else ["accuracy", "matthews_corrcoef", "subset_accuracy"]
     if kind not in ("soft", "listed"):
@@ -266,7 +281,7 @@ def test_a_segment_keeps_the_positions_that_a_function_reads(function, expected)
     y, p = [*range(8), 0, 0, 4, 4], [*range(8), 0, 4, 4, 0]
     found = agg.evaluate(y, p, measure, by=["a"] * 8 + ["b"] * 4).to_frame()
     assert found["value"].tolist() == [0, expected]
-    with pytest.warns(agg.MeasureWarning, match="alphabetical order"):
+    with warns("class_positions"):
         agg.score(list("abcdef"), list("bcdefa"), measure)
 
 

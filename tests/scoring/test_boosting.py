@@ -12,6 +12,8 @@ from sklearn.datasets import make_classification, make_multilabel_classification
 
 import sklearn_aggmetrics as agg
 
+from ..warned import warns
+
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning"),
     pytest.mark.filterwarnings("ignore:.*(eval_set|valid feature names)"),
@@ -254,7 +256,7 @@ def test_a_measure_that_cannot_move_is_warned_of():
     X, y, X_val, y_val = split(2)
     metric = agg.xgboost_metric("f1", threshold=0.99)
     model = need("xgboost").XGBClassifier(n_estimators=ROUNDS, eval_metric=metric, n_jobs=1)
-    with pytest.warns(agg.MeasureWarning, match="predicted one class.*threshold='best'"):
+    with warns("flat_rounds", agg.MeasureWarning, match="predicted one class.*threshold='best'"):
         model.set_params(learning_rate=0.01).fit(X, y, eval_set=[(X_val, y_val)], verbose=False)
 
 
@@ -292,7 +294,7 @@ def test_a_start_that_outlasts_a_patience_of_five_is_warned_of(options, scores, 
     for _ in range(5):  # the rounds of two evaluation sets don't add up
         metric(np.array([0, 0, 1, 1]), scores)
         metric(np.array([0, 1, 0, 1]), scores)
-    with pytest.warns(agg.MeasureWarning, match=f"{cause} for 6 rounds"):
+    with warns("flat_rounds", agg.MeasureWarning, match=f"{cause} for 6 rounds"):
         metric(np.array([0, 0, 1, 1]), scores)
 
 

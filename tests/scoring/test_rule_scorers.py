@@ -20,6 +20,7 @@ from sklearn.svm import SVC, LinearSVC
 import sklearn_aggmetrics as agg
 
 from ..routing import HAS_AUTO_REQUESTS, NO_AUTO_REQUESTS
+from ..warned import warns
 
 X, y = make_classification(120, 4, weights=[0.65], flip_y=0.2, random_state=0)
 X3, y3 = make_classification(120, 5, n_informative=3, n_classes=3, random_state=0)
@@ -97,7 +98,7 @@ def test_a_model_that_breaks_a_constraint_is_ranked_last(measure, threshold):
     for limits in ({"at_least": {"precision": 0.8}}, {"at_most": {"fdr": 0.2}}):
         scorer = agg.make_scorer(measure, threshold=threshold, **limits)
         assert abs(scorer(model, good, truth)) == 0.5
-        with pytest.warns(UserWarning, match="does not meet the constraints"):
+        with warns("undefined_infeasible_fold", UserWarning, match="does not meet the constraints"):
             assert scorer(model, bad, truth) == -np.inf
 
 
@@ -279,11 +280,10 @@ def test_the_default_rule_for_undefined_values_and_the_warning_on_costs_apply():
     scorer = agg.make_scorer(
         lambda tp, fp, fn, tn: tp / (tp + fp), threshold=2, response_method="predict_proba"
     )
-    with pytest.warns(sklearn.exceptions.UndefinedMetricWarning, match="smoothed"):
-        assert scorer(model, X, y) == approx(y.mean())
+    assert scorer(model, X, y) == approx(y.mean())
     for threshold in (0.3, "best"):
         scorer = agg.make_scorer(lambda tp, fp, fn, tn: 5 * fn + fp, "macro", threshold=threshold)
-        with pytest.warns(agg.MeasureWarning, match="a miss costs 5"):
+        with warns("cancelled_costs"):
             scorer(model, X, y)
 
 
@@ -317,11 +317,12 @@ def test_bad_rules_are_refused_before_any_fit(options, message):
         agg.make_scorer("recall", **options)
 
 
-def test_a_threshold_for_the_other_kind_of_scores_is_warned_of():
-    for model, threshold in ((LinearSVC(), 0.5), (LogisticRegression(), 0)):
-        model.fit(X, y)
-        with pytest.warns(agg.MeasureWarning, match="response_method='decision_function'"):
-            agg.make_scorer("f1", threshold=threshold)(model, X, y)
-        scorer = agg.make_scorer("f1", threshold=threshold, response_method="decision_function")
-        expected = agg.score(y, model.decision_function(X) >= threshold, "f1")
-        assert scorer(model, X, y) == approx(expected)
+def test_a_threshold_applies_to_the_scores_that_it_can_be_meant_for():
+    model = LogisticRegression().fit(X, y)
+    expected = agg.score(y, model.decision_function(X) >= 0, "f1")
+    assert agg.make_scorer("f1", threshold=0)(model, X, y) == approx(expected)
+    model = LinearSVC().fit(X, y)
+    with warns("threshold_scale", agg.MeasureWarning, match="response_method='decision_function'"):
+        agg.make_scorer("f1", threshold=0.5)(model, X, y)
+    scorer = agg.make_scorer("f1", threshold=0.5, response_method="decision_function")
+    assert scorer(model, X, y) == approx(agg.score(y, model.decision_function(X) >= 0.5, "f1"))

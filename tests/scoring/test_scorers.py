@@ -20,6 +20,8 @@ from sklearn.utils.fixes import parse_version
 
 import sklearn_aggmetrics as agg
 
+from ..warned import warns
+
 X, y = make_classification(90, 4, weights=[0.6], flip_y=0.2, random_state=0)
 model = LogisticRegression()
 GRID = {"C": [0.01, 1]}
@@ -197,12 +199,12 @@ def test_estimators_that_use_none_of_our_scorers_do_not_mention_us():
 
 def test_tuning_for_one_class_by_an_average_warns():
     X, y = np.arange(20.0)[:, None], np.array(["ham", "spam"] * 10)
-    with pytest.warns(agg.MeasureWarning, match="operator='binary'"):
+    with warns("unused_pos_label"):
         agg.make_scorer("f2", "macro", pos_label="spam")
-    with pytest.warns(agg.MeasureWarning, match="operator='binary'"):
-        agg.PerLabelThresholdClassifierCV(LogisticRegression(), pos_label="spam").fit(
-            X + 50 * (y == "spam")[:, None], y
-        )
+    with warns("unused_pos_label"):
+        agg.PerLabelThresholdClassifierCV(
+            LogisticRegression(), operator="macro", pos_label="spam"
+        ).fit(X + 50 * (y == "spam")[:, None], y)
 
 
 def test_a_measure_shows_its_scoring_string():

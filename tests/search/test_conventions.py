@@ -27,6 +27,8 @@ from tests.local_cluster import two_workers
 from tests.routing import HAS_AUTO_REQUESTS
 from tests.search.models import DEPTHS, TREE, data
 
+from ..warned import warns
+
 X, y = data("binary")
 WEIGHTS = np.random.default_rng(0).integers(4, size=len(y)) * 0.7
 GROUPS = np.arange(len(y)) % 24
@@ -168,7 +170,9 @@ def test_an_alias_of_the_weights_works_in_a_direct_call(kind):
     weights = np.where(y, 10.0, 1.0)
     with sklearn.config_context(enable_metadata_routing=True):
         assert chosen("amount", amount=weights) == chosen(True, sample_weight=weights)
-        with pytest.warns(agg.MeasureWarning, match="neither requests nor declines"):
+        with warns(
+            "unrequested_weights", agg.MeasureWarning, match="neither requests nor declines"
+        ):
             assert chosen(None, sample_weight=weights) == chosen(False)
 
 

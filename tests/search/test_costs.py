@@ -11,6 +11,8 @@ from sklearn.model_selection import cross_val_predict
 import sklearn_aggmetrics as agg
 from tests.search.models import data
 
+from ..warned import warns
+
 GRID = {"estimator__C": [1e-4, 1]}
 
 
@@ -46,16 +48,20 @@ def test_a_search_prices_further_actions(task, spell):
 def test_a_plain_classifier_never_chooses_an_action():
     X, y, costs, model = with_review("binary", int)
     search = agg.MeasureSearchCV(model.estimator, {}, measure=agg.cost_measure(costs))
-    with pytest.warns(agg.MeasureWarning, match="never predict 'review'.*MinCostClassifier"):
+    with warns(
+        "unused_actions", agg.MeasureWarning, match="never predict 'review'.*tune_threshold=True"
+    ):
         plain = search.fit(X, y).best_score_
     assert search.set_params(estimator=model).fit(X, y).best_score_ > plain
 
 
-def test_thresholds_never_choose_an_action():
+def test_a_tuned_search_uses_the_further_actions():
     X, y, costs, model = with_review("binary", int)
     search = agg.MeasureSearchCV(model, GRID, measure=agg.cost_measure(costs), tune_threshold=True)
-    with pytest.warns(agg.MeasureWarning, match="never predict 'review'"):
-        search.fit(X, y)
+    assert search.fit(X, y).thresholds_ is None
+    assert search.predict(X).tolist() == search.best_estimator_.estimator_.predict(X).tolist()
+    assert "review" in search.predict(X).tolist()
+    assert search.corrected_score(n_resamples=100).estimate >= -search.best_score_ - 0.05
     with pytest.raises(ValueError, match="Write 'recall_macro'"):
         search.set_params(tune_threshold=False, at_least={"recall": 0.1}).fit(X, y)
     predicted = cross_val_predict(model, X, y)
@@ -77,7 +83,7 @@ def test_a_limit_on_two_strings_asks_for_the_positive_class():
     X, y = data("binary")
     y = np.array(["ok", "fraud"])[y]
     search = agg.MeasureSearchCV(LogisticRegression(), {}, at_least={"precision": 0.1})
-    with pytest.warns(agg.MeasureWarning, match="mean of both classes.*Pass pos_label="):
+    with pytest.raises(ValueError, match=r"pos_label=.*mean of both"):
         search.fit(X, y)
     assert search.set_params(pos_label="fraud").fit(X, y).operator_ == "binary"
     search.set_params(pos_label=None, at_least={"precision_macro": 0.1}).fit(X, y)

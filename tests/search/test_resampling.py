@@ -10,6 +10,8 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureSearchCV, MeasureWarning
 from tests.search.models import Column, columns, noisy_scores
 
+from ..warned import warns
+
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
 
 
@@ -143,6 +145,7 @@ def test_samples_of_weight_0_are_as_good_as_absent(tune):
     pd.testing.assert_frame_equal(weighted.rank(n_resamples=50), without.rank(n_resamples=50))
 
 
+@pytest.mark.filterwarnings("ignore:No threshold is tuned")
 def test_a_label_that_is_not_tuned_keeps_its_predictions_in_every_resample():
     X, Y = noisy_scores("multilabel", n_candidates=1)
     Y[40:] = 0  # one training set has no positives
@@ -165,15 +168,15 @@ def test_one_candidate_with_fixed_thresholds_needs_no_correction():
 
 def test_warnings_say_why_the_corrected_score_is_unreliable():
     X, y = noisy_scores("binary")
-    with pytest.warns(MeasureWarning, match="only 4 samples or groups"):
+    with warns("unreliable_interval", MeasureWarning, match="only 4 samples or groups"):
         fitted(X, y, {"groups": np.arange(80) % 4}, cv=GroupKFold(2)).corrected_score()
-    with pytest.warns(MeasureWarning, match="Raise n_resamples"):
+    with warns("unreliable_interval", MeasureWarning, match="Raise n_resamples"):
         fitted(X, y).corrected_score(n_resamples=10)
     search = fitted(X[:, :1], y, at_least={"f1": f1_score(y, X[:, 0] > 0.5)})
-    with pytest.warns(MeasureWarning, match="no candidate meets the constraints"):
+    with warns("unreliable_interval", MeasureWarning, match="no candidate meets the constraints"):
         search.corrected_score()
     y = (np.arange(80) < 2) * 1
-    with pytest.warns(MeasureWarning, match="lack a class"):
+    with warns("unreliable_interval", MeasureWarning, match="lack a class"):
         assert fitted(y[:, None], y, cv=2).corrected_score().estimate == 1
 
 
@@ -198,11 +201,13 @@ def test_a_corrected_total_is_of_all_the_samples(task, weighted, tune):
     assert total == pytest.approx(mean * weights.sum())
 
 
-def test_a_total_over_repeated_splits_is_warned_of():
+def test_a_total_over_repeated_splits_is_that_of_the_samples():
     X, y = noisy_scores("binary")
     cv = RepeatedKFold(n_splits=2, n_repeats=3, random_state=0)
-    with pytest.warns(MeasureWarning, match="each of 80 samples 3 times"):
-        fitted(X, y, measure=lambda tp, fp: 9 * tp - fp, cv=cv)
-    with pytest.warns(MeasureWarning, match="each of 80 samples 3 times"):
-        fitted(X, y, at_most={lambda fp: fp: 1000}, cv=cv)
-    fitted(X, y, measure=lambda tp, fp, fn, tn: (9 * tp - fp) / (tp + fp + fn + tn), cv=cv)
+    once, repeated = (fitted(X, y, measure=lambda tp, fp: 9 * tp - fp, cv=own) for own in (2, cv))
+    assert repeated.best_score_ == pytest.approx(once.best_score_)
+    alarms = agg.score(y, once.predict(X), lambda fp: fp)
+    limited = fitted(
+        X, y, measure=lambda tp, fp: 9 * tp - fp, at_most={lambda fp: fp: alarms}, cv=cv
+    )
+    assert limited.best_index_ == once.best_index_

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import metrics
-from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
@@ -22,9 +22,11 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics import MeasureSearchCV, MeasureWarning
+from sklearn_aggmetrics import MeasureSearchCV
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 from tests.search.models import DEPTHS, TREE, Column, columns, data, noisy_scores
+
+from ..warned import warns
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
 
@@ -86,12 +88,12 @@ def test_overlapping_test_sets_count_a_sample_each_time():
     assert search.best_score_ == pytest.approx(f1("binary")(y[at], X[at, 0] > 0.5))
 
 
-def test_candidates_are_averaged_over_the_same_classes():
+def test_candidates_are_averaged_over_the_classes_of_the_truth():
     # Class 2 is only in the training set, and only the second candidate predicts it.
     y, predicted = np.array([2, 0, 0, 1, 1]), [[2, 0, 0, 1, 0], [2, 0, 0, 1, 2]]
     X = np.eye(3)[np.transpose(predicted)]
     search = MeasureSearchCV(Column(), columns(2), cv=[([0, 1, 3], [1, 2, 3, 4])]).fit(X, y)
-    expected = [(4 / 5 + 2 / 3) / 3, (1 + 2 / 3) / 3]
+    expected = [(4 / 5 + 2 / 3) / 2, (1 + 2 / 3) / 2]
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], expected)
 
 
@@ -173,7 +175,9 @@ def test_a_candidate_that_fails_on_one_fold_cannot_win(error_score):
     X, y = noisy_scores("binary")
     X[:, 0], X[0, 2] = y, 7
     grid = [{"column": [0], "fails_without": [7]}, {"column": [1]}]
-    with pytest.warns(FitFailedWarning, match="(?s)1 of the 10 fits failed.*a sample is missing"):
+    with warns(
+        "failed_fits", FitFailedWarning, match="(?s)1 of the 10 fits failed.*a sample is missing"
+    ):
         search = MeasureSearchCV(Column(), grid, error_score=error_score).fit(X, y)
     results = search.cv_results_
     assert search.best_index_ == np.nanargmax(results["mean_test_score"]) == 1
@@ -195,20 +199,19 @@ def test_undefined_values_do_not_let_the_worse_candidate_win():
     X = np.stack([timid, good], axis=1)
     search.fit(X, Y)
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], [5 / 9, 14 / 15])
-    with pytest.warns(UndefinedMetricWarning, match="undefined='smooth'"):
-        search.set_params(param_grid={}).fit(X, Y)
+    assert search.set_params(param_grid={}).fit(X, Y).best_score_ == pytest.approx(5 / 9)
     with warnings.catch_warnings(action="error"):
         assert search.set_params(undefined="smooth").fit(X, Y).best_score_ == pytest.approx(5 / 9)
 
 
 def test_warnings_on_choices_that_mislead():
     X, y = noisy_scores("binary")
-    with pytest.warns(MeasureWarning, match="operator='binary'"):
+    with warns("cancelled_costs"):
         MeasureSearchCV(
             Column(), {}, measure=lambda tp, fp: 95 * tp - 5 * fp, operator="macro"
         ).fit(X, y)
     X[y.argmax(), 0] = 0
-    with pytest.warns(MeasureWarning, match="the same for every sample"):
+    with warns("constant_model"):
         MeasureSearchCV(Column(), {}, measure="recall", tune_threshold=True).fit(X, y)
 
 
@@ -279,7 +282,7 @@ def test_predictions_take_the_stated_space(task, tune, n_bytes):
         ({"measure": "prevalence"}, "no direction"),
         ({"measure": "f1_macro", "operator": "micro"}, "only one of them"),
         ({"measure": "accuracy", "operator": "macro"}, "does not apply"),
-        ({"measure": ["f1", "mcc"]}, "Pass one name"),
+        ({"measure": ["f1", "mcc"]}, "one measure is needed"),
         ({"operator": "binary"}, "3 classes"),
         ({"operator": None}, "one number"),
         ({"at_least": {"precission": 0.5}}, "Did you mean"),
@@ -312,7 +315,7 @@ def test_the_winner_under_each_operator_on_yeast(dataset):
 
 def test_thresholds_that_do_not_suit_the_refitted_winner_are_warned_of():
     X, y = data("binary")
-    with pytest.warns(agg.MeasureWarning, match="has balanced_accuracy 0.5 on them"):
+    with warns("refit_differs"):
         search = MeasureSearchCV(
             TREE, {"max_depth": [1]}, cv=3, tune_threshold=True, measure="balanced_accuracy"
         ).fit(X, y)

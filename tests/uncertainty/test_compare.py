@@ -17,6 +17,8 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning
 from sklearn_aggmetrics._uncertainty._limits import holm
 
+from ..warned import warns
+
 NUMBERS = ["difference", "low", "high", "p_value", "p_adjusted"]
 
 
@@ -255,22 +257,23 @@ def test_a_score_of_nan_gets_no_verdict(flipping):
     assert missing.isna().all()
     assert found["p_adjusted"] == found["p_value"]
     assert "nan" not in repr(result).lower()
-    with pytest.warns(UndefinedMetricWarning, match="For 'mute', precision") as log:
+    with warns("undefined_values", UndefinedMetricWarning, match="For 'mute', precision") as log:
         compare(flipping, ["precision", "fdr"], "binary")
     assert len(log) == 1
 
 
 def test_a_difference_of_a_sample_or_two_is_warned_of():
-    with pytest.warns(MeasureWarning, match="disagree"):
+    with warns("unreliable_interval", MeasureWarning, match="disagree"):
         assert verdict(paired(700, 2, 0, 200))["p_value"] > 0.2
 
 
+@pytest.mark.filterwarnings("ignore:For .b., The macro")
 @pytest.mark.parametrize(("measure", "operator"), [("f1", "macro"), ("mcc", "micro")])
 def test_one_stray_prediction_is_no_significant_difference(measure, operator):
     y = np.arange(300) % 3
     p = np.where(np.arange(300) < 200, y, (y + 1) % 3)
     models = {"a": agg.IndicatorMatrix(y, p), "b": agg.IndicatorMatrix(y, [*p[:-1], 7])}
-    with pytest.warns(MeasureWarning, match="Only some models predict 7"):
+    with warns("unreliable_interval", MeasureWarning, match="Only some models predict 7"):
         row = compare(models, measure, operator, undefined=0).verdicts.iloc[0]
     assert row["difference"] > 0.05
     assert row["p_value"] == 1  # as for any one disagreement

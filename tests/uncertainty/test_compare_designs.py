@@ -21,6 +21,8 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import Counts, IndicatorMatrix, MeasureWarning
 from sklearn_aggmetrics._uncertainty._limits import holm
 
+from ..warned import warns
+
 NUMBERS = ["difference", "low", "high", "p_value"]
 unreliable = pytest.mark.filterwarnings("ignore:The interval is unreliable")
 
@@ -257,7 +259,7 @@ def test_unpaired_groups_are_drawn_whole():
 def test_a_total_on_test_sets_of_different_sizes_is_warned_of():
     weeks = {"a": Counts.from_cells(50, 20, 30, 900), "b": Counts.from_cells(100, 40, 60, 1800)}
     profit = agg.make_measure(lambda tp, fp: 95 * tp - 5 * fp, name="profit")
-    with pytest.warns(MeasureWarning, match="that alone changes profit"):
+    with warns("other_winner", MeasureWarning, match="that alone changes profit"):
         compare(weeks, [profit, "f1"], "binary", paired=False)
 
 
@@ -265,7 +267,7 @@ def test_a_class_that_one_test_set_lacks_is_warned_of(predictions):
     y, predicted = predictions
     kept = (y != "oak") & (predicted["new"] != "oak")
     weeks = {k: IndicatorMatrix(y[at], predicted["new"][at]) for k, at in enumerate([y == y, kept])}
-    with pytest.warns(MeasureWarning, match="Only some test sets have 'oak'"):
+    with warns("unreliable_interval", MeasureWarning, match="Only some test sets have 'oak'"):
         compare(weeks, "f1", "macro", paired=False)
 
 
@@ -335,7 +337,7 @@ def test_folds_too_small_for_a_score_name_the_pooled_winner():
     y, features = np.zeros(100, dtype=int), np.zeros((100, 2), dtype=int)
     y[:10] = y[10:50:10] = features[:10, 1] = features[10:50:10, 0] = 1
     models = {"lone": folds("prior"), "most": folds("uniform")}
-    with pytest.warns(MeasureWarning, match="On the pooled folds, 'most' wins recall"):
+    with warns("other_winner", MeasureWarning, match="On the pooled folds, 'most' wins recall"):
         assert compare(models, "recall", "binary", undefined=0).verdicts["best"].item() == "lone"
 
 
@@ -343,7 +345,7 @@ def test_the_same_difference_in_every_fold_is_not_certain():
     y = np.arange(150) % 3 == 0
     constant = {k: DummyClassifier(strategy="constant", constant=k) for k in (0, 1)}
     folds = {k: agg.cross_val_counts(model, X, y * 1) for k, model in constant.items()}
-    with pytest.warns(MeasureWarning, match="same in every fold"):
+    with warns("unreliable_test", MeasureWarning, match="same in every fold"):
         assert compare(folds, "accuracy").verdicts["p_value"].item() >= 2 / 2**5
 
 
@@ -404,5 +406,5 @@ def test_folds_that_lack_a_class_do_not_let_a_constant_model_win_unnoticed():
     folds = {
         name: agg.cross_val_counts(model, X, y, cv=KFold(10)) for name, model in models.items()
     }
-    with pytest.warns(agg.MeasureWarning, match="lack a class.*'lr' wins f1"):
+    with warns("other_winner", agg.MeasureWarning, match="lack a class.*'lr' wins f1"):
         agg.compare(folds, ["f1"], ["macro"])

@@ -14,6 +14,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureWarning
 
+from ..warned import warns
+
 
 def interval(*args, **options):
     return agg.confidence_interval(*args, **{"random_state": 0, **options})
@@ -233,7 +235,7 @@ def test_verbose_prints_progress(classes, capsys):
     ],
 )
 def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
-    with pytest.warns(MeasureWarning, match=message) as log:
+    with warns("unreliable_interval", MeasureWarning, match=message) as log:
         result = interval(im, "f1", **options)
     assert [warning.filename for warning in log] == [__file__]
     assert 0 <= result.low <= result.estimate <= result.high <= 1
@@ -242,13 +244,19 @@ def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 def test_few_negatives_are_warned_of_as_few_positives_are(form):
     few = binary(400, 4, 100, 5)
-    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(1\)"):
+    with warns(
+        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(1\)"
+    ):
         interval(few, "specificity")
-    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(0\)"):
+    with warns(
+        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(0\)"
+    ):
         interval(few, "recall", "macro")
     interval(few, "recall")  # which does not rest on them
     Y, P = (form(np.column_stack([np.arange(509) % 2, side[:, 1]])) for side in (few.Y, few.P))
-    with pytest.warns(MeasureWarning, match=r"10 positive or negative samples \(1\)"):
+    with warns(
+        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(1\)"
+    ):
         interval(agg.IndicatorMatrix(Y, P), "balanced_accuracy", "macro")
 
 
@@ -257,7 +265,7 @@ def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
     im = agg.IndicatorMatrix(y, np.repeat([0, 1, 1, 0, 2], [270, 30, 270, 30, 1]))
     results = {}
     for rule in ("warn", "exclude", "propagate"):
-        with pytest.warns(MeasureWarning, match="undefined in some resamples"):
+        with warns("unreliable_interval", MeasureWarning, match="undefined in some resamples"):
             results[rule] = interval(im, "recall", "macro", undefined=rule)
         assert results[rule].estimate == approx(2.8 / 3)
     assert results["warn"].low == approx(1.8 / 3, abs=0.03)
@@ -274,7 +282,7 @@ def test_under_weighted_an_undefined_label_is_warned_of_if_it_has_weight():
         return interval(agg.IndicatorMatrix(y, p), "precision", "weighted")
 
     assert np.ptp(ends(seldom_predicted(12))) < 0.1
-    with pytest.warns(MeasureWarning, match="undefined in some resamples"):
+    with warns("unreliable_interval", MeasureWarning, match="undefined in some resamples"):
         assert np.ptp(ends(seldom_predicted(300))) > 0.3
 
 

@@ -2,37 +2,33 @@
 
 import time
 from collections.abc import Callable
-from copy import copy, deepcopy
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn import get_config
-from sklearn.utils import indexable
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._decisions._constraints import warn_if_class_is_averaged, warn_if_limits_are_averaged
-from .._decisions._meta_classifier import CrossValidatedClassifier
-from .._evaluation._score import score
-from .._measures import MeasureLike, rule_for_choosing
-from .._measures._averaging import Undefined, warn_if_averaged
-from .._measures._unequal_costs import warn_if_costs_cancel
-from .._progress import check_verbose
+from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
+from .._findings import warn_of
+from .._measures import MeasureLike, Objective
+from .._measures._averaging import Undefined
 from .._typing import Array, Floats
 from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._resample import read_random_state
 from ..exceptions import brief
-from ._choice import check_refit, choose
+from ._base import TuningClassifier, objective_for
+from ._choice import choose, unused_actions
 from ._corrected_score import corrected_interval
-from ._criterion import Criterion, judge, warn_if_no_candidate_acts
-from ._fitting import FoldFitter, configured, fit_candidates, list_candidates
-from ._layout import lay_out, read_y
-from ._predictions import Predictions
+from ._fitting import FoldFitter, configured, failures, fit_candidates, list_candidates
+from ._out_of_fold import OutOfFold
+from ._pickles import search_state
 from ._rank import rank_candidates
+from ._refit import refit_differs
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -47,7 +43,7 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-class MeasureSearchCV(CrossValidatedClassifier):
+class MeasureSearchCV(TuningClassifier):
     """Choose a classifier's parameters, and its thresholds, on pooled out-of-fold predictions.
 
     Each candidate is fitted once on each fold. Its predictions for all the folds are counted
@@ -62,7 +58,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         For each parameter a list of values, or with ``n_iter`` a distribution.
     measure : str, Measure or callable, default="f1"
         What to choose by. It is minimised if lower is better. A name may include an operator,
-        as "f1_macro" does.
+        as "f1_macro" does, and may be a scoring string such as "neg_fpr".
     operator : {"auto", "binary", "micro", "macro", "weighted", "samples"}, default="auto"
         "auto" is "binary" where there are two classes and the positive one is known, and
         otherwise "macro". A measure of the whole confusion matrix has no operator.
@@ -79,9 +75,10 @@ class MeasureSearchCV(CrossValidatedClassifier):
         The positive one of two classes. By default it is 1; strings need it named.
     n_iter : int, default=None
         The number of candidates to draw from ``param_grid``. By default all are tried.
-    cv : int, splitter or iterable of splits, default=None
+    cv : int, float, splitter or iterable of splits, default=None
         By default 5 folds, not shuffled, and stratified unless the data is multilabel. The test
-        sets may overlap: a sample then counts once for each test set that it is in.
+        sets may overlap: a sample then counts once for each test set that it is in, and a total
+        is scaled to the number of samples. A float is the share in a single test set.
     n_jobs : int, default=None
         The number of fits to run at once, on the active joblib backend. With ``tune_threshold``,
         :meth:`corrected_score` resamples as many candidates at once.
@@ -92,7 +89,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         ``cv_results_`` in its place. A candidate that fails on any fold can't win.
     random_state : int, Generator or RandomState, default=None
         Seeds the draws of ``n_iter``, and by default those of :meth:`rank` and
-        :meth:`corrected_score`. It seeds neither ``cv`` nor the estimator.
+        :meth:`corrected_score`. It seeds ``cv`` only if that is a float, and not the estimator.
     verbose : int, default=0
         If not 0, print progress.
     undefined : str or float, default="warn"
@@ -103,7 +100,9 @@ class MeasureSearchCV(CrossValidatedClassifier):
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound. Without
         it, a tuned threshold misses its limit on new data about half the time. It needs samples of
         equal weight and no groups, each of which is in one test set at most.
-
+    prevalence : float or dict, default=None
+        The class distribution to choose for, if it differs from that of ``y``: the share of the
+        positive class, or a dict from each class to its share. It does not affect the fits.
     Attributes
     ----------
     best_params_ : dict
@@ -114,8 +113,10 @@ class MeasureSearchCV(CrossValidatedClassifier):
         Its pooled score, **negated if lower is better**, so that greater is always better, as
         in ``GridSearchCV``. It is optimistic: report :meth:`corrected_score` instead.
     best_estimator_ : classifier
-        The best candidate, fitted on all the samples if ``refit`` is true. Its own ``predict``
-        knows nothing of ``thresholds_``: call ``predict`` on the search.
+        The best candidate, fitted on all the samples if ``refit`` is true. With ``tune_threshold``
+        it is a :class:`DecisionRuleClassifier`, whose ``estimator_`` is the bare model.
+    rule_ : DecisionRule, or None without ``tune_threshold``
+        What ``predict`` does with the scores of the best candidate.
     thresholds_ : ndarray, or None without ``tune_threshold``
         One threshold for two classes, and otherwise one for each class or label. A score at or
         above its threshold is positive; of three or more classes, the one with the largest
@@ -164,10 +165,6 @@ class MeasureSearchCV(CrossValidatedClassifier):
     """
 
     _fitted_name = "best_estimator_"
-    # With metadata routing, the counts take the weights unless they are told not to.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    confidence_level: float | None = None  # for pickles that lack it
 
     def __init__(
         self,
@@ -189,6 +186,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         verbose: int = 0,
         undefined: Undefined = "warn",
         confidence_level: float | None = None,
+        prevalence: Any = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -207,6 +205,7 @@ class MeasureSearchCV(CrossValidatedClassifier):
         self.verbose = verbose
         self.undefined = undefined
         self.confidence_level = confidence_level
+        self.prevalence = prevalence
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit each candidate on each fold, and choose the best.
@@ -227,59 +226,48 @@ class MeasureSearchCV(CrossValidatedClassifier):
         self
         """
         self._check_settings()
-        y, perfect = read_y(y, self.pos_label)
-        outline = perfect._table()
-        X, y = indexable(X, y)
-        rules = {"at_least": self.at_least, "at_most": self.at_most, "undefined": self.undefined}
-        rules["confidence_level"] = self.confidence_level
-        criterion = Criterion.read(self.measure, self.operator, outline.schema, **rules)
-        criterion.check_applies(perfect)
-        warn_if_averaged(self.pos_label, criterion.thresholded_as)
-        warn_if_class_is_averaged(criterion.constraints, outline, criterion.operator)
-        warn_if_costs_cancel(outline, criterion.measure, criterion.operator)
-        if self.operator == "auto" and criterion.operator == "macro" and outline.task == "binary":
-            warn_if_limits_are_averaged(criterion.constraints, "Pass pos_label=")
         candidates = list_candidates(self.param_grid, self.n_iter, self.random_state)
-        fit_params, split_params, weights = self._route_each(candidates, params)
-        # scikit-learn's splitters can't read every container that we can.
-        labels = y if outline.task == "multilabel" else np.asarray(y)
-        splits = self._splits(X, labels, split_params)
-        groups, tunes = split_params.get("groups"), bool(self.tune_threshold)
-        predictions = lay_out(
-            y, outline, splits, weights, groups, self.pos_label, criterion.thresholded_as, tunes
-        )
-        criterion.check_evidence(predictions, splits, groups)
-        predictions.actions = criterion.read_actions(outline, tunes)
-        if predictions.actions:
-            warn_if_no_candidate_acts(predictions.actions, self.estimator, candidates)
+        models = [configured(self.estimator, candidate) for candidate in candidates]
+        plan = self._plan(X, y, models, params, tunes=bool(self.tune_threshold))
+        objective, training, out_of_fold, findings = plan
+        if not self.tune_threshold:
+            findings.append(unused_actions(objective.actions, models))
 
         raises = isinstance(self.error_score, str)
-        fitter = FoldFitter(predictions.target, tunes, raises)
-        folds = fit_candidates(
-            fitter, self.estimator, candidates, X, y, splits, fit_params, self.n_jobs, self.verbose
-        )
+        fitter = FoldFitter(out_of_fold.target, "auto" if self.tune_threshold else None, raises)
+        fitted = fit_candidates(fitter, models, training, self.n_jobs, self.verbose)
+        warn_of([failures(fitted)], FitFailedWarning)  # scikit-learn's users filter this apart
+        out_of_fold.store(fitted)
         error_score = np.nan if raises else float(self.error_score)
-        results, best, thresholds = choose(predictions, candidates, folds, criterion, error_score)
+        results, best, winner = choose(out_of_fold, candidates, fitted, objective, error_score)
+        findings += out_of_fold.for_objective(objective).check(best, objective, winner)
+        rule = winner.tuned and out_of_fold.rule(winner.tuned.decision)
+
+        refitted: dict[str, Any] = {}
         if self.refit:
             began = time.perf_counter()
-            model = configured(self.estimator, candidates[best]).fit(X, y, **fit_params[best])
-            self.best_estimator_, self.refit_time_ = model, time.perf_counter() - began
-            if tunes or criterion.constraints:
-                held_out = np.concatenate([test for _, test in splits])
-                output = fitter.output(model, X)[1][held_out]
-                check_refit(predictions, best, output, thresholds, criterion)
-        else:  # those of an earlier fit don't belong with the new results
-            for name in ("best_estimator_", "refit_time_"):
-                self.__dict__.pop(name, None)
+            model = clone(models[best]).fit(training.X, training.y, **training.params[best])
+            refitted["refit_time_"] = time.perf_counter() - began
+            findings.append(refit_differs(plan, fitter, best, winner, model))
+            if rule:
+                model = DecisionRuleClassifier._of(model, rule, "auto", dtype_of(training.y))
+            refitted["best_estimator_"] = model
+        warn_of([*findings, *winner.findings])
+
+        for name in ("best_estimator_", "refit_time_"):  # those of an earlier fit
+            self.__dict__.pop(name, None)
+        self.__dict__.update(refitted)
+        self._keep(plan)
         self.cv_results_, self.best_index_, self.best_params_ = results, best, candidates[best]
         self.best_score_ = float(results["mean_test_score"][best])
-        self.thresholds_, self.n_splits_ = thresholds, len(splits)
-        self.classes_, positive = predictions.classes, predictions.positive
-        self.pos_label_ = None if positive is None else self.classes_[positive]
-        # Kept by value, so that the pickle of a fitted search brings its measure along.
-        self.measure_, self.operator_ = criterion.measure, criterion.operator
-        self._rules, self._stored = deepcopy(rules), vars(predictions)
-        self._dtype = y.dtype if sparse.issparse(y) else np.asarray(y).dtype
+        self.rule_, self.n_splits_, self._out_of_fold = (
+            rule,
+            len(training.splits),
+            vars(out_of_fold),
+        )
+        self.thresholds_ = (
+            None if not rule or rule.thresholds is None else np.array(rule.thresholds, ndmin=1)
+        )
         return self
 
     def rank(
@@ -326,17 +314,14 @@ class MeasureSearchCV(CrossValidatedClassifier):
         """
         check_is_fitted(self, "cv_results_")
         check_settings(confidence_level, n_resamples, self.verbose)
-        predictions = Predictions(**self._stored)
         if measure is None:
             measure = self.measure_
             operator = self.operator_ if operator == "auto" else operator
-        perfect = predictions.perfect()
-        criterion = Criterion.read(measure, operator, perfect._table().schema, **self._rules)
-        criterion.check_applies(perfect)
+        out_of_fold, objective = self._judged_by(measure, operator)
         return rank_candidates(
-            predictions.for_operator(criterion.thresholded_as),
+            out_of_fold,
             self.cv_results_["params"],
-            criterion,
+            objective,
             float(confidence_level),
             n_resamples,
             self._generator(random_state),
@@ -386,13 +371,11 @@ class MeasureSearchCV(CrossValidatedClassifier):
         """
         check_is_fitted(self, "cv_results_")
         check_settings(confidence_level, n_resamples, self.verbose)
-        predictions = Predictions(**self._stored)
-        schema = predictions.perfect()._table().schema
-        criterion = Criterion.read(self.measure_, self.operator_, schema, **self._rules)
+        out_of_fold, objective = self._judged_by(self.measure_, self.operator_)
         return corrected_interval(
-            predictions,
-            criterion,
-            judge(predictions, self.best_index_, criterion),
+            out_of_fold,
+            objective,
+            out_of_fold.judge(self.best_index_, objective),
             float(confidence_level),
             int(n_resamples),
             self._generator(random_state),
@@ -401,26 +384,27 @@ class MeasureSearchCV(CrossValidatedClassifier):
         )
 
     @available_if(_best_has("predict"))
-    def predict(self, X: Any) -> Array:
-        """Predict with the best candidate, at ``thresholds_`` if they were tuned.
+    def predict(self, X: Any, *, max_positives: int | None = None) -> Array:
+        """Predict with the best candidate, by ``rule_`` if one was tuned.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples to predict.
-
+        max_positives : int, default=None
+            With ``tune_threshold``, keep only the best so many positives of this call.
         Returns
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
         model = self._best()
-        if self.thresholds_ is None:
+        if max_positives is None:
             return model.predict(X)
-        target = Predictions(**self._stored).target
-        predicted = target.decide(target.scores(model, X), self.thresholds_)
-        if target.is_multilabel:
-            return predicted.astype(np.int64 if self._dtype.kind == "O" else self._dtype)
-        return np.asarray(self.classes_[predicted])
+        if self.rule_ is None:
+            raise ValueError(
+                "max_positives needs a rule that ranks the samples. Pass tune_threshold=True."
+            )
+        return model.predict(X, max_positives=max_positives)
 
     @available_if(_best_has("predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -467,48 +451,18 @@ class MeasureSearchCV(CrossValidatedClassifier):
         """
         return self._best().decision_function(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the measure of the search on new data, negated if lower is better.
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(search_state(state))
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-        y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Their true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each sample.
-
-        Returns
-        -------
-        score : float
-            Greater is better, as for ``best_score_``. The constraints are not checked.
-        """
-        predicted = self.predict(X)
-        value = score(
-            y,
-            predicted,
-            self.measure_,
-            self.operator_,
-            undefined=rule_for_choosing(self.measure_, self._rules["undefined"]),
-            pos_label=self._stored["pos_label"] if self.operator_ == "binary" else None,
-            sample_weight=sample_weight,
-        )
-        return float(self.measure_.sign * value)
-
-    def _route_each(
-        self, candidates: list[dict[str, Any]], params: dict[str, Any]
-    ) -> tuple[list[dict[str, Any]], dict[str, Any], Any]:
-        """Route the parameters for each candidate: a step from the grid has its own requests."""
-        if not (params and get_config()["enable_metadata_routing"]):
-            fit_params, split_params, weights = self._route(params)
-            return [fit_params] * len(candidates), split_params, weights
-        searches = [copy(self) for _ in candidates]
-        for search, candidate in zip(searches, candidates, strict=True):
-            search.estimator = configured(self.estimator, candidate)
-        used = set().union(*(s.get_metadata_routing().consumes("fit", params) for s in searches))
-        routed = [search._route(params, used) for search in searches]
-        return [own[0] for own in routed], *routed[0][1:]
+    def _judged_by(self, measure: Any, operator: str) -> tuple[OutOfFold, Objective]:
+        """Return the stored predictions, and this measure under the limits of the search."""
+        settings = {name: own for name, own in self._settings.items() if name != "pos_label"}
+        objective = Objective.read_choice(measure, operator, **settings)
+        out_of_fold = OutOfFold(**self._out_of_fold)
+        if out_of_fold.tuned is not None:
+            objective.check_tunable()
+        objective = objective_for(out_of_fold.outline(objective), objective, type(self).__name__)
+        return out_of_fold.for_objective(objective), objective
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -518,7 +472,6 @@ class MeasureSearchCV(CrossValidatedClassifier):
         return read_random_state(self.random_state if random_state is None else random_state)
 
     def _check_settings(self) -> None:
-        check_verbose(self.verbose)
         for name in ("tune_threshold", "refit"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {brief(value)}.")

@@ -9,13 +9,14 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._counting import CountTable
 from .._counting._batched import scaled
+from .._findings import caution, warn_of
+from .._measures import Objective
 from .._progress import MOST_LINES, progress
 from .._typing import Array, Bools, Cells, Floats
 from .._uncertainty._interval import ConfidenceInterval, confidence_interval
 from .._warning_filters import warnings_of_this_thread
-from ..exceptions import MeasureWarning, warn
-from ._criterion import Criterion, Judged, beats
-from ._predictions import Predictions
+from ._choice import beats
+from ._out_of_fold import Judged, OutOfFold
 from ._resampled_candidate import FixedCandidate, TunedCandidate
 
 _DRAWS_AT_ONCE = 2**25  # they take one byte each
@@ -24,8 +25,8 @@ _OFTEN = 0.05  # share of the resamples
 
 
 def corrected_interval(
-    predictions: Predictions,
-    criterion: Criterion,
+    out_of_fold: OutOfFold,
+    objective: Objective,
     best: Judged,
     confidence_level: float,
     n_resamples: int,
@@ -35,7 +36,7 @@ def corrected_interval(
 ) -> ConfidenceInterval:
     """Return the result of ``MeasureSearchCV.corrected_score``."""
     assert best.matrix is not None
-    n_groups = predictions.n_groups
+    n_groups = out_of_fold.n_groups
     if n_groups < 2:
         raise ValueError(
             "A corrected score needs two samples or groups, one to choose on and one to score on, "
@@ -44,15 +45,15 @@ def corrected_interval(
     at_once = max(1, _DRAWS_AT_ONCE // n_groups)
     if verbose:
         at_once = min(at_once, math.ceil(n_resamples / MOST_LINES))
-    batches = draw(predictions, n_resamples, at_once, rng)
-    whole = best.matrix._table(criterion.parts)
+    batches = draw(out_of_fold, n_resamples, at_once, rng)
+    whole = best.matrix._table(objective.parts)
     found = [
-        choose_and_score(predictions, criterion, copies, len(whole.labels), n_jobs)
+        choose_and_score(out_of_fold, objective, copies, len(whole.labels), n_jobs)
         for copies in progress(batches, n_resamples, "resamples", verbose, "corrected score", len)
     ]
     values, cells, has_winner = zip(*found, strict=True)
     scores = _allow_for_absent_labels(
-        np.concatenate(values), np.concatenate(cells, axis=1), whole, criterion
+        np.concatenate(values), np.concatenate(cells, axis=1), whole, objective
     )
     scores = scores[~np.isnan(scores)]
     _warn_if_unreliable(n_groups, scores, np.concatenate(has_winner), confidence_level)
@@ -67,15 +68,15 @@ def corrected_interval(
     with warnings_of_this_thread("ignore"):
         plain = confidence_interval(
             best.matrix,
-            criterion.measure,
-            criterion.operator,
+            objective.measure,
+            objective.operator,
             confidence_level=confidence_level,
             n_resamples=n_resamples,
-            groups=predictions.shared_groups,
-            undefined=criterion.undefined,
+            groups=out_of_fold.shared_groups,
+            undefined=objective.undefined,
             random_state=rng,
         )
-    sign = criterion.measure.sign
+    sign = objective.measure.sign
     worse, better = (plain.low, plain.high)[::sign]
     optimism = max(sign * (best.value - estimate), 0.0)
     ends += [estimate, worse, better - sign * optimism]
@@ -84,10 +85,10 @@ def corrected_interval(
 
 
 def draw(
-    predictions: Predictions, n_resamples: int, at_once: int, rng: np.random.Generator
+    out_of_fold: OutOfFold, n_resamples: int, at_once: int, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Yield batches of resamples, each of which says how often every group is drawn."""
-    size = predictions.n_groups
+    size = out_of_fold.n_groups
     for start in range(0, n_resamples, at_once):
         copies = np.zeros((min(at_once, n_resamples - start), size + 1), dtype=np.uint8)
         for resample in copies:
@@ -96,46 +97,48 @@ def draw(
 
 
 def choose_and_score(
-    predictions: Predictions, criterion: Criterion, copies: Array, n_labels: int, n_jobs: int | None
+    out_of_fold: OutOfFold, objective: Objective, copies: Array, n_labels: int, n_jobs: int | None
 ) -> tuple[Floats, Cells, Bools]:
     """In each resample, choose on the groups that are drawn, and score on the others.
 
     Return the values, the cells of the groups not drawn, and whether any candidate was feasible.
     A job lays out only one candidate for resampling, which bounds the memory.
     """
-    kind = FixedCandidate if predictions.tuned is None else TunedCandidate
+    is_fixed = out_of_fold.tuned is None or out_of_fold.actions
+    kind = FixedCandidate if is_fixed else TunedCandidate
     best, winners = np.full(len(copies), np.nan), np.full(len(copies), -1)
-    thresholds = np.zeros((len(copies), 0 if predictions.tuned is None else len(predictions.tuned)))
+    n_columns = 0 if out_of_fold.tuned is None or is_fixed else len(out_of_fold.tuned)
+    thresholds = np.zeros((len(copies), n_columns))
     # Without thresholds the work is one product of matrices, which is not worth sending.
     choices = Parallel(n_jobs=1 if kind is FixedCandidate else n_jobs)(
-        delayed(_choose)(kind, predictions.only(candidate), candidate, criterion, copies)
-        for candidate in predictions.succeeded
+        delayed(_choose)(kind, out_of_fold.only(candidate), candidate, objective, copies)
+        for candidate in out_of_fold.succeeded
     )
-    for candidate, (gains, own) in zip(predictions.succeeded, choices, strict=True):
+    for candidate, (gains, own) in zip(out_of_fold.succeeded, choices, strict=True):
         wins = beats(gains, best)
         best[wins], winners[wins], thresholds[wins] = gains[wins], candidate, own[wins]
-    left_out, weights = copies == 0, predictions.members.sum(axis=1)
+    left_out, weights = copies == 0, out_of_fold.members.sum(axis=1)
     values, cells = np.full(len(copies), np.nan), np.zeros((4, len(copies), n_labels))
     can_score = (winners >= 0) & left_out[:, :-1].any(axis=1)
     for candidate in np.unique(winners[can_score]).tolist():
         at = can_score & (winners == candidate)
         waiting = np.flatnonzero(at)
-        for table in kind(predictions, candidate, criterion).tables(left_out[at], thresholds[at]):
+        for table in kind(out_of_fold, candidate, objective).tables(left_out[at], thresholds[at]):
             own, waiting = np.split(waiting, [table.cells.shape[1]])
             # About 37% of the groups are not drawn. A total, such as a profit, is of them all.
             table = scaled(table, weights.sum() / (left_out[own] @ weights))
-            values[own], cells[:, own] = criterion.values(table), table.cells
+            values[own], cells[:, own] = objective.value(table), table.cells
     return values, cells, winners >= 0
 
 
 def _choose(
-    kind: Any, predictions: Predictions, candidate: int, criterion: Criterion, copies: Array
+    kind: Any, out_of_fold: OutOfFold, candidate: int, objective: Objective, copies: Array
 ) -> Any:
-    return kind(predictions, candidate, criterion).choose(copies)
+    return kind(out_of_fold, candidate, objective).choose(copies)
 
 
 def _allow_for_absent_labels(
-    values: Floats, cells: Cells, whole: CountTable, criterion: Criterion
+    values: Floats, cells: Cells, whole: CountTable, objective: Objective
 ) -> Floats:
     """Keep a rare label from scoring 0 just because all of its samples were drawn.
 
@@ -147,13 +150,13 @@ def _allow_for_absent_labels(
     is_complete = np.asarray((present | ~needed[:, None]).all(axis=0))
     if whole.task == "binary":
         return np.where(is_complete.all(axis=1), values, np.nan)
-    if criterion.operator != "macro":
+    if objective.operator != "macro":
         return values
     for label in np.flatnonzero(is_complete.any(axis=0) & ~is_complete.all(axis=0)):
         donors = np.flatnonzero(is_complete[:, label])
         following = donors[donors.searchsorted(np.arange(len(values))) % len(donors)]
         cells[:, :, label] = cells[:, following, label]
-    filled = criterion.objective._replace(weights=whole.weights).on(cells, "macro")
+    filled = objective._replace(weights=whole.weights).on(cells, "macro")
     return np.where(cells.any(axis=(0, 2)) & ~np.isnan(values), filled, np.nan)
 
 
@@ -187,4 +190,11 @@ def _warn_if_unreliable(
             f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
         )
     if reasons:
-        warn(" ".join(["The corrected score is unreliable.", *reasons]), MeasureWarning)
+        warn_of(
+            [
+                caution(
+                    "unreliable_interval",
+                    " ".join(["The corrected score is unreliable.", *reasons]),
+                )
+            ]
+        )

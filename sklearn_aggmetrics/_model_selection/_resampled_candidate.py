@@ -14,10 +14,12 @@ from .._counting._by_group import GroupCounts
 from .._counting._by_threshold import Sweep, two_class_table
 from .._counting._ragged import Ragged
 from .._decisions._choice import fewest_errors, is_best
+from .._decisions._threshold_curve import values_at
 from .._decisions._threshold_input import ThresholdInput
+from .._decisions._threshold_search import search
+from .._measures import Objective
 from .._typing import Array, Cells, Floats
-from ._criterion import Criterion
-from ._predictions import Predictions
+from ._out_of_fold import OutOfFold
 
 _BATCH_ENTRIES = 2**18  # of the largest array of a batch of resamples
 
@@ -30,19 +32,20 @@ def _batches(n_resamples: int, width: int) -> Iterator[slice]:
 class FixedCandidate:
     """A candidate whose predictions are the same in every resample."""
 
-    def __init__(self, predictions: Predictions, candidate: int, criterion: Criterion) -> None:
-        matrix = predictions.matrix(candidate, criterion.operator, None)
-        self.criterion = criterion
-        self.counts = GroupCounts(matrix._data, matrix._table(criterion.parts), predictions.members)
+    def __init__(self, out_of_fold: OutOfFold, candidate: int, objective: Objective) -> None:
+        matrix = out_of_fold.judge(candidate, objective).matrix
+        assert matrix is not None
+        self.objective = objective
+        self.counts = GroupCounts(matrix._data, matrix._table(objective.parts), out_of_fold.members)
 
     def choose(self, copies: Array) -> tuple[Floats, Floats]:
         """Return the gain in each resample, and its thresholds, of which there are none."""
-        gains = np.concatenate([self.criterion.gains(table) for table in self.tables(copies)])
+        gains = np.concatenate([self.objective.gains(table) for table in self.tables(copies)])
         return gains, np.empty((len(copies), 0))
 
     def tables(self, copies: Array, thresholds: Floats | None = None) -> Iterator[CountTable]:
         """Yield the counts of the resamples, a batch at a time."""
-        parts = self.criterion.parts
+        parts = self.objective.parts
         for at in _batches(len(copies), max(copies.shape[1], self.counts.width(parts))):
             yield self.counts.table(copies[at].astype(np.float64), parts)
 
@@ -50,29 +53,31 @@ class FixedCandidate:
 class TunedCandidate:
     """A candidate whose thresholds are chosen again in each resample."""
 
-    def __init__(self, predictions: Predictions, candidate: int, criterion: Criterion) -> None:
-        self.predictions, self.candidate, self.criterion = predictions, candidate, criterion
-        self.data = predictions.threshold_input(candidate, predictions.weights)
-        self.objective = criterion.objective._replace(weights=self.data.outline.weights)
+    def __init__(self, out_of_fold: OutOfFold, candidate: int, objective: Objective) -> None:
+        self.out_of_fold, self.candidate = out_of_fold, candidate
+        self.weights = out_of_fold.counted_weights
+        self.data = out_of_fold.threshold_input(candidate)
+        self.objective = objective._replace(weights=self.data.outline.weights)
 
     def choose(self, copies: Array) -> tuple[Floats, Floats]:
         """Return the gain in each resample at its best thresholds, and those thresholds."""
-        criterion, target = self.criterion, self.predictions.target
+        objective, target = self.objective, self.out_of_fold.target
         if target.positive is not None:
-            gains, thresholds, _ = self._sweep(0, self.predictions.scores(self.candidate), copies)
+            gains, thresholds, _ = self._sweep(0, self.out_of_fold.scores(self.candidate), copies)
             return gains, thresholds[:, None]
-        is_separable = criterion.operator in ("macro", "weighted") and not criterion.constraints
+        is_separable = objective.operator in ("macro", "weighted") and not objective.constraints
         if target.is_multilabel and is_separable:
-            scores = self.predictions.scores(self.candidate)
+            scores = self.out_of_fold.scores(self.candidate)
             each = [self._sweep(label, scores, copies) for label in range(scores.shape[1])]
             _, thresholds, cells = (np.stack(part, axis=-1) for part in zip(*each, strict=True))
-            return self.objective.sign * self.objective.on(cells, criterion.operator), thresholds
+            return self.objective.sign * self.objective.on(cells, objective.operator), thresholds
         gains = np.full(len(copies), np.nan)
         thresholds = np.full((len(copies), len(target.classes)), np.nan)
         for at, drawn in enumerate(copies):
             data = self._resampled(drawn)
-            if (found := criterion.best_thresholds(data)) is not None:
-                value = criterion.values(data.table(found, criterion.parts))
+            if (optimum := search(data, objective)).is_feasible:
+                found = np.broadcast_to(optimum.threshold, data.n_columns)
+                value = objective.value(data.table(found, objective.parts))
                 gains[at], thresholds[at] = self.objective.sign * value, found
         return gains, thresholds
 
@@ -81,12 +86,12 @@ class TunedCandidate:
         for drawn, own in zip(copies, thresholds, strict=True):
             data = self._resampled(drawn)
             yield scaled(
-                data.table(own if len(own) > 1 else own[0], self.criterion.parts), np.ones(1)
+                data.table(own if len(own) > 1 else own[0], self.objective.parts), np.ones(1)
             )
 
     def _resampled(self, drawn: Array) -> ThresholdInput:
-        copies = drawn[self.predictions.groups].astype(np.intp)
-        return self.data.resampled(copies, self.predictions.weights)
+        copies = drawn[self.out_of_fold.groups].astype(np.intp)
+        return self.data.resampled(copies, self.weights)
 
     def _sweep(self, column: int, scores: Floats, copies: Array) -> tuple[Floats, Floats, Cells]:
         """Find one column's best threshold in all the resamples, from one sort of its scores.
@@ -94,13 +99,14 @@ class TunedCandidate:
         Return the gain, the threshold and the cells of each. Ties are broken, and thresholds
         placed, as ``best_threshold`` does for the samples that are drawn.
         """
-        predictions, n_entries = self.predictions, len(scores)
-        truth = predictions.truth
-        is_positive = truth[:, column] if truth.ndim == 2 else truth == predictions.positive
+        out_of_fold = self.out_of_fold
+        truth = out_of_fold.truth
+        is_positive = truth[:, column] if truth.ndim == 2 else truth == out_of_fold.positive
         levels, level_of = np.unique(scores[:, column], return_inverse=True)
-        weights = np.ones(n_entries) if predictions.weights is None else predictions.weights
-        places = level_of + len(levels) * ~is_positive, predictions.groups
-        by_level = sparse.csr_array((weights, places), shape=(2 * len(levels), copies.shape[1]))
+        places = level_of + len(levels) * ~is_positive, out_of_fold.groups
+        by_level = sparse.csr_array(
+            (self.weights, places), shape=(2 * len(levels), copies.shape[1])
+        )
         bounds = np.append(levels, np.nan)
         found = []
         for batch in _batches(len(copies), max(copies.shape[1], 4 * len(bounds))):
@@ -124,7 +130,7 @@ class TunedCandidate:
 
     def _gains(self, cells: Cells) -> Floats:
         """Return the gain at each of the (4, n) cells of one column."""
-        data, criterion = self.data, self.criterion
-        if data.classes is None or (criterion.operator == "binary" and not criterion.constraints):
-            return self.objective.sign * self.objective.each(cells)
-        return criterion.gains(two_class_table(cells, data.classes, data.outline, False))
+        data, objective = self.data, self.objective
+        if data.classes is None or (objective.operator == "binary" and not objective.constraints):
+            return self.objective.sign * values_at(self.objective, cells)
+        return objective.gains(two_class_table(cells, data.classes, data.outline, False))

@@ -1,4 +1,4 @@
-"""Input that is valid but probably a mistake. The number stays as it is, and one warning is raised.
+"""Input that is valid but probably a mistake.
 
 The checks read the distinct labels and a few samples, so their cost does not grow with the data.
 """
@@ -7,23 +7,24 @@ import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._compat import is_dask
-from .._input._containers import first_numbers, n_columns, take
+from .._counting import CountTable
+from .._findings import Finding, caution, refusal
+from .._input import DEFAULT_OPTIONS, Options
+from .._input._containers import Argument, first_numbers, n_columns, take
 from .._input._elementwise import flatten
 from .._input._frames import column_names
 from .._input._labels import NO_LABELS, union
 from .._input._padding import read_ignore_index
-from ..exceptions import MeasureWarning, brief, listing, warn
-from ._table import CountTable
+from ..exceptions import brief, listing
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
-_WITH_SAMPLES = ("y_true", "y_pred", "sample_weight", "mask", "sample_count")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_]+(?=[^\W\d_])")
 ONE_SPELLING = (
@@ -34,66 +35,62 @@ _FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
 
 
-def warn_of_mistakes(
+def probable_mistake(
     table: CountTable,
     y_true: Any,
     y_pred: Any,
-    data: dict[str, Any],
+    options: Options,
     *,
     predicted: bool = True,
-    is_batch: bool = False,
-) -> None:
-    """Warn of the first probable mistake. Without ``predicted``, only the truth was counted."""
+    is_part: bool = False,
+    others: Mapping[Any, Any] | None = None,
+) -> Finding | None:
+    """Return the first probable mistake. Without ``predicted``, only the truth was counted.
+
+    A fold or a batch ``is_part`` of the data. ``others`` are further arguments with a value for
+    each sample, by name.
+    """
     # The usual fold of a search: arrays of numbered classes, each predicted right somewhere.
     if (
         type(y_true) is type(y_pred) is np.ndarray
         and y_pred.ndim == 1
         and table.labels.dtype.kind != "O"
         and table.pos_label is None
-        and data.get("mask") is None
+        and options.mask is None
         and table.has_every_class
         and np.count_nonzero(table.cells[0]) == len(table.labels)
+        and not others
     ):
-        return
-    message = (
-        _misordered_index(y_true, y_pred, data)
-        or (not (is_batch and _lacks_one_number(table)) and _unmatched_labels(table))
+        return None
+    return (
+        _unmatched_labels(table, is_part)
+        or (_unignored_padding(table, y_pred, options) if predicted else None)
+        or _pos_label_of_columns(table, options)
+        or misordered_index(
+            {"y_true": y_true, "y_pred": y_pred, **options.by_sample, **(others or {})}
+        )
         or _alike_labels(table)
-        or _unmatched_pos_label(table)
+        or (None if is_part else _unmatched_pos_label(table))
         or _blank_label(table)
-        or _mask_as_multilabel(table, data)
-        or (predicted and _scored_padding(table, data))
-        or (predicted and _unmatched_sides(table, data))
-        or _misread_scores(table, y_true, y_pred, data)
-        or _columns_in_sorted_order(table, y_true, y_pred, data)
+        or _mask_as_multilabel(table, options)
+        or (_scored_padding(table, options) if predicted else None)
+        or (_unmatched_sides(table, options) if predicted else None)
+        or _misread_scores(table, y_true, y_pred, options, predicted)
+        or _columns_in_sorted_order(table, y_true, y_pred, options)
     )
-    if message:
-        warn(message, MeasureWarning)
 
 
-def warn_if_spelled_apart(total: CountTable, *parts: CountTable) -> None:
-    """Warn of labels that look alike, which no part of a sum had together."""
+def spelled_apart(total: CountTable, *parts: CountTable) -> Finding | None:
+    """Find labels that look alike, which no part of a sum had together."""
     is_new = all(len(part.labels) < len(total.labels) for part in parts)
-    if is_new and (message := _alike_labels(total)) and not any(map(_alike_labels, parts)):
-        warn(message, MeasureWarning)
+    return _alike_labels(total) if is_new and not any(map(_alike_labels, parts)) else None
 
 
-def describe_surplus_classes(table: CountTable) -> str | None:
+def surplus_classes(table: CountTable) -> Finding | None:
     """Describe a probable mistake that makes more classes of two."""
     if table.cells.ndim > 2 or not table.schema.is_one_vs_rest or len(table.classes) > 4:
         return None
-    return _alike_labels(table) or _blank_label(table) or _unmatched_sides(table, {})
-
-
-def warn_if_top_k(table: CountTable) -> None:
-    """Warn that the accuracy of such counts is not what is known as top-k accuracy."""
-    if table.dependence == "top k":
-        warn(
-            "With top_k the predictions are multilabel, so accuracy() is the share of right "
-            "entries, true negatives included. For the top-k accuracy, which is the share of "
-            "samples whose class is predicted, call compute('recall', 'micro').",
-            MeasureWarning,
-        )
+    return _alike_labels(table) or _blank_label(table) or _unmatched_sides(table, DEFAULT_OPTIONS)
 
 
 def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
@@ -116,24 +113,26 @@ def _cleaned(label: str) -> str:
     return unicodedata.normalize("NFKC", label).replace("\ufeff", "").replace("\u200b", "").strip()
 
 
-def _misordered_index(y_true: Any, y_pred: Any, data: dict[str, Any]) -> str | None:
-    given = (y_true, y_pred, data.get("sample_weight"), data.get("mask"), data.get("sample_count"))
-    first: tuple[str, Any] | None = None
-    for name, argument in zip(_WITH_SAMPLES, given, strict=True):
-        if isinstance(argument, pd.Series | pd.DataFrame):
-            if first is None:
-                first = name, argument.index
-            elif is_reordered(first[1], argument.index):
-                return (
-                    f"The indexes of {first[0]} and {name} hold the same values in another order, "
-                    "but samples are paired by position. To pair them by index, align them, as "
-                    f"with {name}.loc[{first[0]}.index]. If the positions are right, pass "
-                    f"{name}.to_numpy()."
-                )
+def misordered_index(arguments: Mapping[Any, Any]) -> Finding | None:
+    """Find pandas objects that have one index in two orders, given the arguments by name."""
+    indexes = {
+        name: argument.index
+        for name, argument in arguments.items()
+        if isinstance(argument, pd.Series | pd.DataFrame)
+    }
+    first = next(iter(indexes), None)
+    for name, index in indexes.items():
+        if name != first and _is_reordered(indexes[first], index):
+            return caution(
+                "misordered_index",
+                f"The indexes of {first} and {name} hold the same values in another order, but "
+                "samples are paired by position. To pair them by index, align them, as with "
+                f"{name}.loc[{first}.index]. If the positions are right, pass {name}.to_numpy().",
+            )
     return None
 
 
-def is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
+def _is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
     if first.equals(second) or first.nlevels != second.nlevels:
         return False
     # The usual pair, a test split and a new RangeIndex, is told apart with no hashing.
@@ -143,17 +142,18 @@ def is_reordered(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
     return bool(first.isin(second).all() and second.isin(first).all())
 
 
-def _alike_labels(table: CountTable) -> str | None:
+def _alike_labels(table: CountTable) -> Finding | None:
     if table.labels.dtype != object or table.task == "multilabel":
         return None
     names = tuple(dict.fromkeys([*table.classes.tolist(), table.pos_label]))
     for group in _cached_spellings(names):
         true = {*table.labels[table.cells[0] + table.cells[2] > 0].tolist()}
         if not true.issuperset(group) or any(_are_one_name(group)):
-            return (
+            return caution(
+                "alike_labels",
                 f"The labels {listing(group)} look alike, but count as different classes. "
                 "If they are one class, spell it in one way everywhere, as with "
-                f"{ONE_SPELLING}, or convert both sides to numbers."
+                f"{ONE_SPELLING}, or convert both sides to numbers.",
             )
     return None
 
@@ -173,83 +173,130 @@ def _are_one_name(group: list[str]) -> Iterator[bool]:
         yield len(cleaned[0]) > _SHORT
 
 
-def _lacks_one_number(table: CountTable) -> bool:
-    """One rare class is often absent from a batch, and a number can't be misspelled."""
-    return len(table.labels) == 1 and table.labels.dtype.kind in "iu"
-
-
-def _unmatched_labels(table: CountTable) -> str | None:
-    # A small batch may well show only the class that is not scored.
-    if len(table.others) > 1 and table.tnorm is None and not table.cells[:3].any():
-        return (
-            f"None of labels ({listing(table.labels)}) occurs in the data, whose classes are "
-            f"{listing(table.others)}, so the score says nothing about the model. Spell labels "
-            "as the data does, or leave it out."
-        )
-    return None
-
-
-def _blank_label(table: CountTable) -> str | None:
-    if table.labels.dtype != object or table.task == "multilabel" or "" not in table.labels:
+def _unmatched_labels(table: CountTable, is_part: bool) -> Finding | None:
+    if table.tnorm is not None or table.task == "ordinal" or not len(table.others):
         return None
-    return (
-        "The empty string is scored as a class, but readers of CSV files often give it for a "
-        "missing label. To leave such samples out, pass ignore_index=''. If it is a class, give "
-        "it a name."
+    if table.cells[:3].any() or not table.cells.any():
+        return None
+    # The data may well show only the class that is not scored, and a part may lack a rare class.
+    is_one_number = len(table.labels) == 1 and table.labels.dtype.kind in "iub"
+    if len(table.others) == 1 and (is_part or len(table.labels) == 1):
+        return None
+    if is_part and is_one_number:
+        return None
+    return refusal(
+        "unmatched_labels",
+        f"None of labels ({listing(table.labels)}) occurs in the data, whose classes are "
+        f"{listing(table.others)}, so the score says nothing about the model. Spell labels as "
+        "the data does, or leave it out.",
     )
 
 
-def _mask_as_multilabel(table: CountTable, data: dict[str, Any]) -> str | None:
-    ignored = data.get("ignore_index")
-    if table.task != "multilabel" or ignored is None or data.get("task") is not None:
+def _unignored_padding(table: CountTable, y_pred: Any, options: Options) -> Finding | None:
+    """Find -100 as the only negative class. Of tokens, even predictions are padded with it."""
+    if not table.schema.is_one_vs_rest or table.classes.dtype.kind != "i":
         return None
-    if data.get("top_k") is not None or 255 not in np.atleast_1d(np.array(ignored, dtype=object)):
+    if table.classes[table.classes < 0].tolist() != [_PADDING[0]]:
         return None
-    return (
+    is_label = table.labels == _PADDING[0]
+    # Padding would also name a column of scores.
+    is_predicted = (
+        table.cells[:2, is_label].any() and not options.elementwise and n_columns(y_pred) == 1
+    )
+    if is_label.any() and (options.labels is not None or is_predicted):
+        return None
+    if not is_label.any() and _PADDING[0] in read_ignore_index(options.ignore_index):
+        return None
+    return refusal(
+        "unignored_padding",
+        "y_true holds -100, which marks padding, and such samples would count as errors. Leave "
+        "them out with ignore_index=-100. If it is a class, list all the classes in labels=.",
+    )
+
+
+def _pos_label_of_columns(table: CountTable, options: Options) -> Finding | None:
+    if table.task != "multilabel" or table.dependence == "top k" or options.pos_label in (None, 1):
+        return None
+    return refusal(
+        "multilabel_pos_label",
+        f"pos_label={brief(options.pos_label)} does not apply to multilabel data, where 1 is "
+        "positive in every column. To score one column, pass labels=. To score the zeros, pass "
+        "1 - y_true and 1 - y_pred.",
+    )
+
+
+def _blank_label(table: CountTable) -> Finding | None:
+    if table.labels.dtype != object or table.task == "multilabel":
+        return None
+    if (blank := _first_blank(tuple(table.labels.tolist()))) is None:
+        return None
+    return caution(
+        "blank_label",
+        f"The blank label {blank!r} is scored as a class, but CSV files often have it for a "
+        f"missing label. To leave such samples out, pass ignore_index={blank!r}. If it is a "
+        "class, give it a name.",
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _first_blank(labels: tuple[Any, ...]) -> str | None:
+    return next((own for own in labels if isinstance(own, str) and not _cleaned(own)), None)
+
+
+def _mask_as_multilabel(table: CountTable, options: Options) -> Finding | None:
+    ignored = options.ignore_index
+    if table.task != "multilabel" or ignored is None or options.task is not None:
+        return None
+    if options.top_k is not None or 255 not in np.atleast_1d(np.array(ignored, dtype=object)):
+        return None
+    return caution(
+        "mask_as_multilabel",
         "ignore_index=255 is usual for segmentation masks, but a matrix is read as multilabel "
         "data, with a label for each column. Pass elementwise=True to score each pixel, or "
-        "task='multilabel' to keep this."
+        "task='multilabel' to keep this.",
     )
 
 
-def _unmatched_pos_label(table: CountTable) -> str | None:
+def _unmatched_pos_label(table: CountTable) -> Finding | None:
     named = table.pos_label if table.schema.is_one_vs_rest else None
     if named is not None and len(table.classes) > 1 and named not in table.classes.tolist():
-        return (
+        return refusal(
+            "unmatched_pos_label",
             f"pos_label={brief(named)} is not one of the classes ({listing(table.classes)}), so it "
-            "has no effect. Name one of them, or leave it out."
+            "has no effect. Name one of them, or leave it out.",
         )
     return None
 
 
-def _scored_padding(table: CountTable, data: dict[str, Any]) -> str | None:
-    if data.get("ignore_index") is not None and table.task != "multilabel":
-        padding = read_ignore_index(data["ignore_index"])
+def _scored_padding(table: CountTable, options: Options) -> Finding | None:
+    if options.ignore_index is not None and table.task != "multilabel":
+        padding = read_ignore_index(options.ignore_index)
         if scored := [label for label in table.labels.tolist() if label in padding]:
-            return (
+            return caution(
+                "predicted_padding",
                 f"ignore_index marks {listing(scored)} as padding in y_true, but it is predicted "
                 "or listed in labels, so it is averaged as a class that is never true. Pass "
-                "labels= with the real classes only; such predictions still count as errors."
+                "labels= with the real classes only; such predictions still count as errors.",
             )
     labels = table.labels  # sorted, unless the user listed them
-    if len(labels) < 3 or labels.dtype.kind != "i" or data.get("labels") is not None:
+    if len(labels) < 3 or labels.dtype.kind != "i" or options.labels is not None:
         return None
-    found = [_PADDING[0]] if labels[0] == _PADDING[0] and labels[1] >= 0 else []
-    if data.get("elementwise"):  # elsewhere, or if they are predicted, -1 and 255 may be classes
-        found += [int(labels[at]) for at in (0, -1) if not table.cells[:2, at].any()]
-    for label in found:
+    if not options.elementwise:  # elsewhere, or if they are predicted, -1 and 255 may be classes
+        return None
+    for label in (int(labels[at]) for at in (0, -1) if not table.cells[:2, at].any()):
         if label in _PADDING and table.task == "multiclass":
-            return (
+            return caution(
+                "scored_padding",
                 f"The data holds {label}, which often marks padding, but it is scored as a class. "
                 f"If it is padding, pass ignore_index={label}. If it is a class, list all the "
-                "classes in labels=."
+                "classes in labels=.",
             )
     return None
 
 
-def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
+def _unmatched_sides(table: CountTable, options: Options) -> Finding | None:
     # Whoever lists the labels has said that both sides use them.
-    if not table.schema.is_one_vs_rest or data.get("labels") is not None:
+    if not table.schema.is_one_vs_rest or options.labels is not None:
         return None
     tp, fp, fn, _ = table.cells
     if np.count_nonzero(tp) == len(tp):
@@ -267,9 +314,10 @@ def _unmatched_sides(table: CountTable, data: dict[str, Any]) -> str | None:
         found = "seem to code the classes differently, and are compared as they are"
     elif len(predicted) < 2 and (not is_large or true[0] < predicted[0] < true[-1]):
         return None  # a fold may lack the one class that the model predicts for it
-    return (
+    return caution(
+        "unmatched_sides",
         f"y_true ({listing(true)}) and y_pred ({listing(predicted)}) {found}. Map one side to "
-        "the labels of the other. If they are right, list all the classes in labels=."
+        "the labels of the other. If they are right, list all the classes in labels=.",
     )
 
 
@@ -286,45 +334,50 @@ def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: b
 
 
 def _misread_scores(
-    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any]
-) -> str | None:
-    if table.tnorm is not None or table.task == "ordinal" or data.get("top_k") is not None:
+    table: CountTable, y_true: Any, y_pred: Any, options: Options, predicted: bool
+) -> Finding | None:
+    has_threshold = options.threshold is not None or not predicted
+    if table.tnorm is not None or table.task == "ordinal" or options.top_k is not None:
         return None
     padding = [label for label in table.others.tolist() if label in _PADDING]
-    if data.get("elementwise"):
-        is_suspect = padding or data.get("threshold") is not None
-        if not is_suspect or data.get("class_axis") is None or is_dask(y_true) or is_dask(y_pred):
+    if options.elementwise:
+        is_suspect = padding or has_threshold
+        if not is_suspect or options.class_axis is None or is_dask(y_true) or is_dask(y_pred):
             return None
-        true, predicted = (take(side, slice(1)) for side in (y_true, y_pred))
-        y_pred = flatten(true, predicted, "y_pred", None, data["class_axis"]).predicted.values
+        first, scored = (take(side, slice(1)) for side in (y_true, y_pred))
+        y_pred = flatten(first, scored, "y_pred", None, options.class_axis).predicted.values
     if table.task == "multilabel":
-        is_default = data.get("task") is None and data.get("threshold") is None
+        is_default = options.task is None and not has_threshold
         return _one_hot_against_softmax(table, y_true, y_pred) if is_default else None
-    if data.get("threshold") is not None and (scores := first_numbers(y_pred)) is not None:
+    if has_threshold and (scores := first_numbers(y_pred)) is not None:
         with np.errstate(all="ignore"):
             sums = scores.sum(axis=1), np.exp(scores).sum(axis=1)
         # Either column tells the other if they are shares, opposites or logarithms of shares.
         if scores.shape[1] == 2 and not any(np.allclose(s, s[0], 0.02, 1e-6) for s in sums):
-            return (
+            return caution(
+                "two_score_columns",
                 "The two columns of scores are not probabilities that add up to 1, but the "
                 "threshold applies to the positive class's column alone. If they are logits, "
-                "pass their difference (positive minus negative), or probabilities."
+                "pass their difference (positive minus negative), or probabilities.",
             )
     if padding and first_numbers(y_pred) is not None:
-        return (
+        return caution(
+            "scored_padding",
             f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
-            f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}."
+            f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}.",
         )
     return None
 
 
 def _columns_in_sorted_order(
-    table: CountTable, y_true: Any, y_pred: Any, data: dict[str, Any]
-) -> str | None:
+    table: CountTable, y_true: Any, y_pred: Any, options: Options
+) -> Finding | None:
     """Notice that ``labels`` names the columns in its order, but they are in a model's."""
-    if data.get("labels") is None or not table.schema.is_one_vs_rest or data.get("elementwise"):
+    if options.labels is None or not table.schema.is_one_vs_rest or options.elementwise:
         return None
     labels, ordered = table.labels, union(table.labels, NO_LABELS)
+    if isinstance(y_pred, Argument):  # the model has named the columns
+        return None
     if np.array_equal(labels, ordered) or column_names(y_pred) is not None or is_dask(y_true):
         return None
     scores = first_numbers(y_pred, _MANY_SAMPLES, complete=False)
@@ -338,14 +391,15 @@ def _columns_in_sorted_order(
     gain, n_different = as_sorted.sum() - as_given.sum(), np.count_nonzero(as_sorted != as_given)
     if gain <= 3 * np.sqrt(n_different):
         return None
-    return (
+    return caution(
+        "columns_in_sorted_order",
         f"labels names the columns of scores in its own order ({listing(labels)}), but they fit "
         "the truth far better in sorted order, as predict_proba gives them. To name them, pass "
-        "pandas.DataFrame(scores, columns=model.classes_)."
+        "pandas.DataFrame(scores, columns=model.classes_).",
     )
 
 
-def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> str | None:
+def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> Finding | None:
     tp, fp, fn, _ = table.cells.sum(axis=1)
     total = table.weights.total
     # Where every sample has a probability above 0.5, both readings give the same counts.
@@ -356,8 +410,9 @@ def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> str
         return None
     if (truth.sum(axis=1) != 1).any() or not np.allclose(scores.sum(axis=1), 1, atol=0.02):
         return None
-    return (
+    return caution(
+        "one_hot_as_multilabel",
         "y_true is one-hot and each row of y_pred adds up to 1, but they are read as multilabel "
         "data, so a sample with no probability of 0.5 or more is given no class. Pass "
-        "task='multiclass' to predict the most probable class, or task='multilabel' to keep this."
+        "task='multiclass' to predict the most probable class, or task='multilabel' to keep this.",
     )

@@ -10,10 +10,10 @@ from scipy import special
 from .._counting import CountTable
 from .._counting._by_threshold import two_class_table
 from .._input import SampleWeights
-from .._measures import Measure
-from .._measures._averaging import Undefined, score_table, values_of
-from .._measures._matrix_formula import class_cells
 from .._typing import Cells, Codes, Floats
+from ._averaging import Undefined, score_table, values_of
+from ._matrix_formula import class_cells
+from ._measure import Measure
 
 _ROUNDING = 1e-9  # relative difference below which sample weights are equal
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._evaluation._arguments import split_operator
-from .._measures import Measure, resolve
-from .._measures._averaging import AVERAGES, Undefined, operator_for, parts_for, score_table
 from .._typing import Bools, Floats
-from ..exceptions import MeasureWarning, brief, in_words, warn
+from ..exceptions import brief, in_words, listing
+from ._averaging import AVERAGES, Undefined, parts_for, score_table
 from ._confidence_bounds import confidence_bound
+from ._measure import Measure
+from ._parser import for_table, lacks_pos_label, read_measure
+from ._unequal_costs import is_symmetric
 
 _ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
 _SEARCHED = 10  # the bounds at all thresholds err about as often as this many independent ones
@@ -38,7 +39,7 @@ class Constraint(NamedTuple):
         if table.task == "multilabel" and tuned in ("macro", "weighted", "overall"):
             return None
         if tuned == "overall":
-            return "binary" if len(table.classes) <= 2 else "macro"
+            return "binary" if table.has_positive_class else "macro"
         return tuned
 
     def shortfall(self, values: Floats) -> Floats:
@@ -66,6 +67,22 @@ class Constraints:
     def __bool__(self) -> bool:
         return bool(self.items)
 
+    def for_table(self, table: CountTable, operator: str | None) -> "Constraints":
+        """Return what the limits mean for this data, given the operator that was asked for."""
+        items = []
+        for item in self.items:
+            own = None if item.operator == "auto" else item.operator
+            measure, found = for_table(table, item.measure, own)
+            items.append(item._replace(measure=measure, operator=found or item.operator))
+            needs_class = item.operator == "auto" and operator not in AVERAGES
+            if needs_class and lacks_pos_label(table) and not is_symmetric(measure):
+                raise ValueError(
+                    f"The classes are {listing(table.classes)}, and none is positive by default. "
+                    f"Name the one that the limit on {measure.name} concerns with pos_label=, or "
+                    f"write '{measure.name}_macro' for the mean of both."
+                )
+        return replace(self, items=tuple(items))
+
     def allowing_for_search(self) -> "Constraints":
         """Return the limits at a level that allows for trying every threshold, or else no limits.
 
@@ -78,7 +95,7 @@ class Constraints:
     def need_positive_class(self, operator: str) -> bool:
         """Tell whether, on two classes, some limit is on the positive one."""
         own = [item.operator for item in self.items]
-        return "binary" in own or ("auto" in own and operator in ("binary", "overall"))
+        return "binary" in own or ("auto" in own and operator in ("binary", "auto", "overall"))
 
     def parts(self, operator: str) -> Parts:
         """Return the parts of a count table that ``met`` needs."""
@@ -151,7 +168,7 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
                 f"not {brief(given)}."
             )
         for key, limit in (given or {}).items():
-            measure, operator = _read_key(key)
+            measure, operator = read_measure(key, "auto")
             if isinstance(limit, bool) or not isinstance(limit, Real) or not math.isfinite(limit):
                 raise ValueError(
                     f"{name} gives {measure.name} the limit {brief(limit)}. Pass a finite number."
@@ -172,45 +189,12 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
     return Constraints(tuple(items), float(confidence_level))
 
 
-def warn_if_limits_are_averaged(constraints: Constraints, remedy: str) -> None:
-    """Warn on two classes under a default "macro", since a limit usually means one class."""
-    if names := [item.measure.name for item in constraints.items if item.operator == "auto"]:
-        warn(
-            f"With operator='macro', the limit on {names[0]} applies to the mean of both classes, "
-            f"so the positive class may miss it. {remedy} to judge that class, or write "
-            f"'{names[0]}_macro' to keep the mean.",
-            MeasureWarning,
-        )
-
-
-def warn_if_class_is_averaged(constraints: Constraints, table: CountTable, operator: str) -> None:
-    """Warn whoever names one of three or more classes, and so seems to mean a limit for it."""
-    if table.task != "multiclass" or table.pos_label is None or len(table.labels) < 2:
-        return
-    if averaged := [item for item in constraints.items if item.operator == "auto"]:
-        name, own = averaged[0].measure.name, averaged[0].operator_on(table, operator)
-        warn(
-            f"The data has {len(table.classes)} classes, so the limit on {name} applies to its "
-            f"{own} average, and pos_label={brief(table.pos_label)} plays no part. To hold each "
-            f"class to the limit, use the key ({name!r}, None) and leave pos_label out.",
-            MeasureWarning,
-        )
-
-
 def _is_monotone(measure: Measure) -> bool:
     """Tell whether a measure is a share of samples whose number no threshold changes."""
     if measure.linear is None:
         return False
     (tp, fp, fn, tn), total = measure.linear
     return bool(total[0] == total[2] and total[1] == total[3] and (tp - fn) * (fp - tn) >= 0)
-
-
-def _read_key(key: Any) -> tuple[Measure, str | None]:
-    if isinstance(key := split_operator(key), tuple) and len(key) == 2:
-        measure = resolve(key[0])
-        return measure, operator_for(measure, key[1])
-    measure = resolve(key)
-    return measure, "overall" if measure.input == "matrix" else "auto"
 
 
 def _number(value: float, limit: float) -> str:

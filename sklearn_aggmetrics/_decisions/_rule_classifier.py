@@ -1,0 +1,215 @@
+"""``DecisionRuleClassifier``: a model and its decision rule, as one classifier."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._input._containers import Argument, from_tensor
+from .._input._labels import as_labels
+from .._input._model_scores import Scores
+from .._typing import Array, Floats
+from ._meta_classifier import MetaClassifier
+from ._rule import DecisionRule
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class DecisionRuleClassifier(MetaClassifier):
+    """A classifier that turns the scores of another into decisions by a given rule.
+
+    It holds no training data, so it is the thing to ship. As with scikit-learn's
+    ``FixedThresholdClassifier``, a classifier that is fitted already needs no ``fit``.
+
+    Parameters
+    ----------
+    estimator : classifier
+        It needs ``predict_proba`` or ``decision_function``. ``fit`` fits a clone of it.
+    rule : DecisionRule
+        From :func:`tune_rule`, or the ``rule_`` of a tuning estimator. ``fit`` does not change it.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        The scores that the rule was tuned on. "auto" prefers ``predict_proba``.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model.
+    rule_ : DecisionRule
+    classes_ : ndarray
+        The classes, or the numbers of the columns of multilabel data.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn_aggmetrics import DecisionRuleClassifier, tune_rule
+    >>> model = LogisticRegression().fit([[0], [1], [4], [5]], [0, 0, 1, 1])
+    >>> X_val, y_val = [[0], [0.5], [1], [2], [3], [5]], [0, 0, 0, 1, 1, 1]
+    >>> rule = tune_rule(y_val, model.predict_proba(X_val), "f1")
+    >>> DecisionRuleClassifier(model, rule).predict([[0], [2.4]]).tolist()
+    [0, 1]
+    """
+
+    _dtype: Any = np.int64  # of multilabel predictions, which is that of y
+
+    def __init__(
+        self, estimator: Any, rule: DecisionRule, *, response_method: str = "auto"
+    ) -> None:
+        self.estimator = estimator
+        self.rule = rule
+        self.response_method = response_method
+
+    @classmethod
+    def _of(cls, model: Any, rule: DecisionRule, response_method: str, dtype: Any) -> Self:
+        """Wrap a model that is fitted."""
+        fitted = cls(model, rule, response_method=response_method)
+        fitted.estimator_, fitted.rule_, fitted._dtype = model, rule, dtype
+        return fitted
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit the classifier. The rule stays as it is.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training samples.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Class labels, or a 0/1 matrix.
+        **params
+            Passed to the classifier's ``fit``. With metadata routing, it must request them.
+
+        Returns
+        -------
+        self
+        """
+        rule = self._rule
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", **params).estimator.fit
+        self.estimator_ = clone(self.estimator).fit(X, y, **params)
+        self.rule_, self._dtype = rule, dtype_of(y)
+        return self
+
+    @property
+    def classes_(self) -> Array:
+        """The classes, or the numbers of the columns of multilabel data."""
+        model, rule = self._model, self._rule
+        if rule.task == "multilabel":
+            return np.arange(len(rule.classes))
+        return np.asarray(from_tensor(model.classes_))
+
+    def predict(self, X: Any, *, max_positives: int | None = None) -> Array:
+        """Predict by the rule.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+        max_positives : int, default=None
+            Keep only the best so many positives of this call.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
+        """
+        predicted = self._rule.predict(self._scores(X), max_positives=max_positives)
+        return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the classifier's probabilities, which the rule does not change.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        return self._model.predict_proba(X)
+
+    @available_if(_estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of the classifier's probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        return self._model.predict_log_proba(X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> Floats:
+        """Return the classifier's decision function, which the rule does not change.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+        """
+        return self._model.decision_function(X)
+
+    def get_metadata_routing(self) -> Any:
+        """Say where the parameters of ``fit`` go.
+
+        Returns
+        -------
+        routing : MetadataRouter
+        """
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        try:
+            return self._model is not None
+        except NotFittedError:
+            return False
+
+    @property
+    def _model(self) -> Any:
+        if not hasattr(self, "estimator_"):
+            check_is_fitted(self.estimator)
+        return getattr(self, "estimator_", self.estimator)
+
+    @property
+    def _rule(self) -> DecisionRule:
+        if not isinstance(self.rule, DecisionRule):
+            raise TypeError(
+                f"rule is of type {type(self.rule).__name__}. Pass the result of tune_rule. For a "
+                "threshold of your own, use sklearn.model_selection.FixedThresholdClassifier."
+            )
+        return self.rule
+
+    def _scores(self, X: Any) -> Argument:
+        rule = self._rule
+        n_labels = rule._n_columns if rule.task == "multilabel" else None
+        scores = Scores.from_model(self._model, X, self.response_method, n_labels)
+        scores = scores._replace(values=scores.values.astype(np.float64, copy=False))
+        if n_labels is None:
+            scores = scores.with_classes(as_labels(rule.classes, "classes"))
+        return scores.argument
+
+
+def dtype_of(y: Any) -> Any:
+    """Return the type in which multilabel predictions of ``y`` are given."""
+    dtype = y.dtype if sparse.issparse(y) else np.asarray(from_tensor(y)).dtype
+    return np.dtype(np.int64) if dtype.kind == "O" else dtype

@@ -1,0 +1,153 @@
+"""``Objective``: a measure, its operator, its rule for undefined values, and constraints."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counting import CountTable, Parts, SampleCells
+from .._input import UNIT_WEIGHTS, Options, SampleWeights
+from .._typing import Array, Floats
+from ._averaging import AVERAGES, Undefined, aggregate, check_undefined, parts_for, score_table
+from ._constraints import Constraints, read_constraints
+from ._extended_catalog import at_threshold
+from ._measure import Measure, check_direction
+from ._parser import for_table, read_measure
+from ._smoothing import is_worst
+
+
+class Objective(NamedTuple):
+    """What is computed from a count table, and what a threshold or a model is chosen by."""
+
+    measure: Measure
+    operator: Any  # a string, or None for each label. It may be "auto" until ``for_table``.
+    undefined: Undefined
+    weights: SampleWeights = UNIT_WEIGHTS  # of the data, for smoothing bare cells
+    constraints: Constraints = Constraints()
+
+    @classmethod
+    def read(cls, measure: Any, operator: Any, undefined: Undefined) -> "Objective":
+        """Read the arguments of a function that describes predictions."""
+        check_undefined(undefined)
+        return cls(*read_measure(measure, operator), undefined)
+
+    @classmethod
+    def read_choice(
+        cls,
+        measure: Any,
+        operator: Any,
+        undefined: Undefined,
+        at_least: Any = None,
+        at_most: Any = None,
+        confidence_level: Any = None,
+    ) -> "Objective":
+        """Read the arguments of a function that chooses a threshold or a model."""
+        measure, operator = read_measure(measure, operator, may_be_negated=True)
+        if operator is None:
+            raise ValueError(
+                "A threshold or a model is chosen by one number, so operator=None does not apply. "
+                "Choose 'binary', 'micro', 'macro', 'weighted' or 'samples'. On multilabel data, "
+                "'macro' gives each label its own threshold."
+            )
+        constraints = read_constraints(at_least, at_most, confidence_level)
+        return cls(
+            measure, operator, rule_for_choosing(measure, undefined), constraints=constraints
+        )
+
+    def for_table(self, table: CountTable) -> "Objective":
+        """Return what this means for some data. The other methods need that first."""
+        measure, operator = for_table(table, self.measure, self.operator)
+        constraints = self.constraints and self.constraints.for_table(table, self.operator)
+        return Objective(measure, operator, self.undefined, table.weights, constraints)
+
+    def check_tunable(self) -> None:
+        """Refuse a measure that would change with the threshold that is being tuned."""
+        for measure in self.measures:
+            at_threshold(measure, math.nan)
+
+    @property
+    def sign(self) -> int:
+        return self.measure.sign
+
+    @property
+    def measures(self) -> list[Measure]:
+        """The measure, and those of the constraints."""
+        return [self.measure, *(item.measure for item in self.constraints.items)]
+
+    @property
+    def actions(self) -> list[Any]:
+        """What a cost matrix allows to be predicted besides the classes, such as "review"."""
+        return [] if self.measure._costs is None else self.measure._costs.actions
+
+    @property
+    def parts(self) -> Parts:
+        """The parts of a count table that the measure and the constraints need."""
+        parts = parts_for(self.measure, self.operator)
+        return (*parts, *self.constraints.parts(self.operator)) if self.constraints else parts
+
+    def value(self, table: CountTable) -> Floats:
+        """Return the measure for each entry of the batch."""
+        return score_table(table, self.measure, self.operator, self.undefined).value
+
+    def shortfall(self, table: CountTable) -> Floats:
+        """Return for each entry of the batch the total by which the limits are missed."""
+        return self.constraints.shortfall(table, self.operator)
+
+    def gains(self, table: CountTable) -> Floats:
+        """Return values of which the greatest is best, and NaN where a constraint is broken."""
+        return np.where(self.shortfall(table) == 0, self.sign * self.value(table), np.nan)
+
+    def on(self, cells: Array, operator: str | None) -> Floats:
+        """Return the measure of bare cells."""
+        return aggregate(cells, self.measure, operator, self.undefined, None, self.weights).value
+
+    def value_over_true_classes(self, table: CountTable) -> float | None:
+        """Return the average without the classes that are only predicted; None if it has none."""
+        if self.operator not in AVERAGES or table.schema.are_labels_given:
+            return None
+        if not table.has_every_class or np.count_nonzero(table.cells[0]) == len(table.labels):
+            return None
+        return None if table.is_true.all() else float(self.value(_over_true_classes(table)))
+
+
+def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
+    """Return the rule by which a model is chosen. The default must not leave values out."""
+    check_undefined(undefined)
+    check_direction(measure)
+    if undefined != "warn":
+        return undefined
+    could_favour = measure.fallback is None or (
+        measure.properties.constraint is not None
+        and not is_worst(measure.fn, measure.sign, measure.fallback)
+    )
+    return "smooth_warn" if could_favour else undefined
+
+
+def read_for(
+    measures: Iterable[Measure],
+    y_true: Any,
+    y_pred: Any,
+    options: Options,
+    *,
+    list_labels: bool = True,
+) -> tuple[Any, Any, Options]:
+    """Return the input as these measures need it read: a cost matrix may name further actions."""
+    for measure in measures:
+        if (costs := measure._costs) is not None:
+            y_true, y_pred, options = costs.with_actions(
+                y_true, y_pred, options, list_labels=list_labels
+            )
+    return y_true, y_pred, options
+
+
+def _over_true_classes(table: CountTable) -> CountTable:
+    is_true = table.is_true
+    cells, n_labels = table.cells[:, is_true], np.count_nonzero(is_true)
+    schema = replace(table.schema, labels=table.labels[is_true], others=table.labels[~is_true])
+    # A sample is right, is taken for another true class, or is taken for a class that is not.
+    kinds = [[1, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)], [0, 0, 1, n_labels - 1]]
+    weights = np.append(cells[:2].sum(axis=1), table.cells[1, ~is_true].sum())
+    samples = SampleCells(np.array(kinds, dtype=np.float64).T, weights)
+    return replace(table, schema=schema, cells=cells, samples=samples, confusion=None)

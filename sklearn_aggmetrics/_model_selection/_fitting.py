@@ -1,0 +1,208 @@
+"""Fitting each candidate once on each fold, which is all the fitting that a search does."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._findings import Finding, caution
+from .._input._containers import dense, shape_of, take
+from .._input._frames import is_arrow
+from .._progress import progress
+from .._typing import Array, Bools, Codes, Floats
+from ..exceptions import brief
+from ._target import Target
+
+Split = tuple[Codes, Codes]  # the positions of the training samples, and of the test samples
+
+_LONGEST_QUOTE = 1000  # characters of an estimator's error message
+
+
+class Training(NamedTuple):
+    """What the candidates are fitted on."""
+
+    X: Any
+    y: Any
+    truth: Array  # positions among the classes, or a boolean matrix
+    splits: Sequence[Split]
+    params: Sequence[dict[str, Any]]  # of ``fit``, for each candidate
+
+
+class Fold(NamedTuple):
+    """What one candidate gives on one fold."""
+
+    output: Array | None  # None if the fit or the prediction failed
+    method: str  # the method of the estimator that gave the output
+    fit_time: float
+    score_time: float
+    error: str | None = None
+
+
+class _AllFailedError(ValueError, TypeError):
+    """No candidate works. The estimator's own error may have been of either kind."""
+
+
+@dataclass
+class FoldFitter:
+    """The job that is sent to the workers, apart from the data."""
+
+    target: Target
+    response_method: str | None  # None to keep predictions, and not scores
+    raises: bool
+
+    def __call__(
+        self, model: Any, X: Any, y: Any, split: Split, params: dict[str, Any], constant: Floats
+    ) -> Fold:
+        """``constant`` has the score of each column that the training set settles, or NaN."""
+        train, test = split
+        X_train, X_test = take(X, train), take(X, test)
+        if get_tags(model).input_tags.pairwise and not isinstance(model, FrozenEstimator):
+            if len(shape := shape_of(X)) != 2 or shape[0] != shape[1]:
+                raise ValueError(
+                    f"The estimator takes a precomputed kernel or distances, but X has shape "
+                    f"{shape}. Pass a square matrix."
+                )
+            X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
+        params = {name: _samples_of(value, train, y.shape[0]) for name, value in params.items()}
+        began, fitted, is_constant = time.perf_counter(), None, ~np.isnan(constant)
+        if is_constant.all() and not self.target.is_multilabel:  # most models would refuse
+            return Fold(np.tile(constant, (len(test), 1)), "", 0.0, 0.0)
+        try:
+            is_made_up = _fit(model, X_train, take(y, train), params, is_constant)
+            fitted = time.perf_counter()
+            method, output = self.output(model, X_test)
+        except Exception as error:
+            if self.raises:
+                raise
+            message = f"{type(error).__name__}: {error}"[:_LONGEST_QUOTE]
+            return Fold(None, "", (fitted or time.perf_counter()) - began, 0.0, message)
+        if is_made_up:
+            output = np.where(is_constant, constant, output)
+        return Fold(output, method, fitted - began, time.perf_counter() - fitted)
+
+    def output(self, model: Any, X: Any) -> tuple[str, Array]:
+        """Return the name of the method that is called, and what is kept of its result."""
+        if self.response_method is None:
+            return "predict", self.target.predicted(model, X)
+        may_lack = not isinstance(model, FrozenEstimator)
+        scores = self.target.scores(model, X, self.response_method, may_lack=may_lack)
+        return scores.method, scores.values
+
+    def constant_scores(self, model: Any, truth: Array) -> Floats:
+        """Return infinite scores for the columns that have one class to learn from, else NaN."""
+        target = self.target
+        if target.positive is not None:
+            truth = truth[:, None] == target.positive
+        # The training samples have no say in the scores of a frozen model.
+        if self.response_method is None or truth.ndim == 1 or isinstance(model, FrozenEstimator):
+            return np.full(1, np.nan)
+        return np.select([truth.all(axis=0), ~truth.any(axis=0)], [np.inf, -np.inf], np.nan)
+
+
+def _fit(model: Any, X: Any, y: Any, params: dict[str, Any], is_constant: Bools) -> bool:
+    """Fit the model, and tell whether the scores of the constant labels must be thrown away."""
+    try:
+        model.fit(X, y, **params)
+    except ValueError:
+        if not is_constant.any():
+            raise
+        # MultiOutputClassifier refuses a label with one class, and leaving its column out would
+        # upset whatever is set by position. One made-up entry lets the others be fitted.
+        model.fit(X, _flip_first_sample(y, is_constant), **params)
+        return True
+    return False
+
+
+def list_candidates(param_grid: Any, n_iter: Any, random_state: Any) -> list[dict[str, Any]]:
+    """Return the parameters of each candidate: all of the grid, or ``n_iter`` draws from it."""
+    if n_iter is not None:
+        if isinstance(random_state, np.random.Generator):
+            random_state = int(random_state.integers(2**32))
+        candidates = list(ParameterSampler(param_grid, n_iter, random_state=random_state))
+    else:
+        for grid in param_grid if isinstance(param_grid, list | tuple) else [param_grid]:
+            for name, values in grid.items() if isinstance(grid, dict) else ():
+                if hasattr(values, "rvs"):
+                    raise ValueError(
+                        f"param_grid gives a distribution for {brief(name)}. Pass n_iter, the "
+                        "number of candidates to draw."
+                    )
+        candidates = list(ParameterGrid(param_grid))
+    if not candidates:
+        raise ValueError("param_grid has no candidates. Pass {} to try the estimator as it is.")
+    return candidates
+
+
+def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
+    """Return an unfitted candidate. Estimators among the parameters are cloned too."""
+    model = clone(estimator)
+    # The set_params of a FrozenEstimator returns None.
+    model.set_params(**clone(parameters, safe=False))
+    return model
+
+
+def fit_candidates(
+    fitter: FoldFitter, models: Sequence[Any], training: Training, n_jobs: int | None, verbose: int
+) -> list[list[Fold]]:
+    """Return the folds of each of these unfitted models."""
+    X, y, truth, splits, params = training
+    jobs = (
+        delayed(fitter)(
+            clone(model), X, y, split, own, fitter.constant_scores(model, truth[split[0]])
+        )
+        for model, own in zip(models, params, strict=True)
+        for split in splits
+    )
+    n_fits, job = len(models) * len(splits), "search" if len(models) > 1 else "thresholds"
+    folds = Parallel(n_jobs=n_jobs)(progress(jobs, n_fits, "fits", verbose, job))
+    return [folds[start : start + len(splits)] for start in range(0, n_fits, len(splits))]
+
+
+def failures(fitted: Sequence[Sequence[Fold]]) -> Finding | None:
+    """Describe the candidates that failed, or raise if none is left."""
+    errors = [[fold.error for fold in folds] for folds in fitted]
+    messages = [error for own in errors for error in own if error is not None]
+    if not messages:
+        return None
+    n_fits, n_failed = len(errors) * len(errors[0]), sum(any(own) for own in errors)
+    found = f"{len(messages)} of the {n_fits} fits failed"
+    if len(messages) == n_fits:
+        found = f"All the {n_fits} fits failed"
+    remedy = f"Pass error_score='raise' for the traceback. The first error was:\n{messages[0]}"
+    if n_failed == len(errors):
+        raise _AllFailedError(f"{found}, and no candidate succeeded on every fold. {remedy}")
+    return caution(
+        "failed_fits",
+        f"{found}, so {n_failed} of the {len(errors)} candidates can't be chosen. {remedy}",
+    )
+
+
+def _take_columns(kernel: Any, columns: Codes) -> Any:
+    if isinstance(kernel, pd.DataFrame):
+        return kernel.iloc[:, columns]
+    return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, columns]
+
+
+def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
+    """Split a parameter of ``fit`` if it has an entry for each sample, as scikit-learn does."""
+    if isinstance(value, list | tuple) or is_arrow(value):
+        return take(value, samples) if len(value) == n_samples else value
+    is_array = hasattr(type(value), "shape")
+    return take(value, samples) if is_array and tuple(value.shape[:1]) == (n_samples,) else value
+
+
+def _flip_first_sample(y: Any, labels: Bools) -> Any:
+    values = np.array(dense(y))
+    values[0, labels] = values[0, labels] == 0
+    if isinstance(y, pd.DataFrame):
+        return pd.DataFrame(values, y.index, y.columns).astype(y.dtypes)
+    return type(y)(values) if sparse.issparse(y) else values

@@ -1,1 +1,0 @@
-"""``MeasureSearchCV``: a search that fits each candidate once on each fold."""
