@@ -13,7 +13,7 @@ from .._input._containers import from_tensor, n_columns
 from .._input._cost_matrix import CostMatrix, check_one_order, read_cost_matrix
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, positions, read_labels, union
-from .._input._model_scores import Scores
+from .._input._model_scores import Scores, gives_margins
 from .._typing import Array, Floats, Labels
 from ._meta_classifier import MetaClassifier
 from ._rule import check_probabilities, least_cost
@@ -245,9 +245,7 @@ def _classes_of(model: Any) -> Labels:
             "Wrap it in sklearn.calibration.CalibratedClassifierCV."
         )
     # A few margins may lie between 0 and 1 by chance, so their range alone would not tell.
-    if any(
-        isinstance(own, str) and own == "binary:logitraw" for own in model.get_params().values()
-    ):
+    if gives_margins(model):
         raise ValueError(
             "With the objective 'binary:logitraw', predict_proba gives margins, and expected "
             "costs need probabilities. Use the objective 'binary:logistic'."

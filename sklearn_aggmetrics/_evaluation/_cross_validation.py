@@ -10,6 +10,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._checks._input import misordered_index
+from .._counting._dense_limit import check_dense_size
 from .._findings import warn_of
 from .._typing import Task
 from ._counts import Counts
@@ -83,8 +84,10 @@ def cross_val_counts(
     """
     if y is None:
         raise ValueError("y is None, but counting needs the true labels. Pass them as y.")
-    if sparse.issparse(y):
-        y = y.tocsr()
+    if sparse.issparse(y):  # cross_validate takes no sparse y, and nor do most estimators
+        remedy = "Fit the folds in a loop, and count each with Counts.from_predictions."
+        check_dense_size(y.shape, "A dense copy of y", remedy)
+        y = y.toarray()
     splitter = RecordingSplitter(read_cv(cv, y, classifier=is_classifier(estimator)))
     results = cross_validate(
         estimator,

@@ -27,6 +27,11 @@ def read_cv(cv: Any, y: Any, *, classifier: bool = True, random_state: Any = Non
     """Return a splitter. A float is the share of the samples in a single test set."""
     if not isinstance(cv, float | np.floating):
         return check_cv(cv, None if sparse.issparse(y) else y, classifier=classifier)
+    if not 0 < cv < 1:
+        raise ValueError(
+            f"cv={cv} is a float, which is the share of the samples to test on. Pass a share "
+            "between 0 and 1, or an int for the number of folds."
+        )
     is_stratified = classifier and n_columns(y) == 1
     splitter = StratifiedShuffleSplit if is_stratified else ShuffleSplit
     return splitter(n_splits=1, test_size=cv, random_state=random_state)

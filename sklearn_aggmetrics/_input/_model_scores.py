@@ -133,7 +133,22 @@ def _scores_pairs(model: Any) -> bool:
     """Tell whether the model that gives the decision function has a column for each pair."""
     if getattr(model, "decision_function_shape", None) == "ovo":
         return True
+    return any(map(_scores_pairs, _wrapped_by(model)))
+
+
+def gives_margins(model: Any) -> bool:
+    """Tell whether ``predict_proba`` passes on XGBoost's margins, as if they were probabilities."""
+    if getattr(model, "objective", None) == "binary:logitraw":
+        return True
+    voters = getattr(model, "estimators_", None)
+    if isinstance(voters, list) and not hasattr(model, "final_estimator_"):
+        return any(map(gives_margins, voters))
+    return any(map(gives_margins, _wrapped_by(model)))
+
+
+def _wrapped_by(model: Any) -> list[Any]:
+    """Return the models whose scores a pipeline, a search or another wrapper passes on."""
     if hasattr(model, "steps"):
-        return _scores_pairs(model.steps[-1][1])
+        return [model.steps[-1][1]]
     inner = ("best_estimator_", "final_estimator_", "estimator_")
-    return any(_scores_pairs(getattr(model, name)) for name in inner if hasattr(model, name))
+    return [getattr(model, name) for name in inner if hasattr(model, name)]
