@@ -36,6 +36,7 @@ from ._plot._threshold import ThresholdDisplay
 from ._report._evaluate import evaluate
 from ._report._result import Report
 from ._scoring import (
+    catboost_metric,
     lightgbm_metric,
     make_cost_scorer,
     make_scorer,
@@ -74,6 +75,7 @@ __all__ = [
     "Suite",
     "ThresholdDisplay",
     "best_threshold",
+    "catboost_metric",
     "compare",
     "confidence_interval",
     "cost_measure",

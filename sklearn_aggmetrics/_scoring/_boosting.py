@@ -1,12 +1,13 @@
-"""Measures as evaluation metrics of XGBoost and LightGBM. Neither library is imported."""
+"""Measures as evaluation metrics of XGBoost, LightGBM and CatBoost."""
 
 import inspect
 import math
 import re
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -14,14 +15,15 @@ from scipy import special
 from .._findings import caution, warn_of
 from .._input._labels import NO_LABELS, read_labels, union
 from .._input._model_scores import Scores
-from .._input._scores import read_threshold, value_range, within_unit_interval
+from .._input._scores import value_range, within_unit_interval
 from .._measures import MeasureLike
 from .._typing import Array
 from ..exceptions import brief, did_you_mean, listing
+from ._early_stopping import CatBoostStopping, EarlyStopping, LightGBMStopping, XGBoostStopping
 from ._score_function import ScoreFunction
 
 _OPTIONS = [*inspect.signature(ScoreFunction).parameters][2:]
-_MOST_STUCK_ROUNDS = 6  # a patience of 5 rounds ends the training here
+_LARGEST_IN_CATBOOST = float(np.finfo(np.float32).max)  # it can't store an infinite value
 _MAXIMIZED_BY_XGBOOST = ("auc", "pre", "map", "ndcg")  # it goes by the start of the name
 
 
@@ -33,11 +35,12 @@ def xgboost_metric(
     from_logits: bool = False,
     **options: Any,
 ) -> Any:
-    """Make an XGBoost evaluation metric of a measure, so that early stopping keeps the best round.
+    """Make an XGBoost evaluation metric of a measure.
 
-    XGBoost minimises a custom metric, so a measure for which greater is better is negated, and
-    logged under a name such as "neg_f1". Don't pass ``maximize=True``. The model's ``predict``
-    ignores ``threshold``: apply it to ``predict_proba``.
+    ``metric.early_stopping(rounds)`` gives a callback that keeps the metric's best round. XGBoost
+    minimises a custom metric, so a measure for which greater is better is negated, and logged
+    under a name such as "neg_f1". The model's ``predict`` ignores ``threshold``: apply it to
+    ``predict_proba``.
 
     Parameters
     ----------
@@ -54,8 +57,7 @@ def xgboost_metric(
     **options
         ``threshold``, ``at_least``, ``at_most``, ``top_k``, ``prevalence``, ``task``, ``labels``,
         ``pos_label`` and ``undefined``, which :func:`make_scorer` describes. By default the
-        threshold is 0.5, or the most probable class is predicted. Prefer ``threshold="best"`` for
-        a rare class, since the first rounds may all stay below a fixed threshold.
+        decisions are those of the model's ``predict``.
 
     Returns
     -------
@@ -65,11 +67,11 @@ def xgboost_metric(
 
     See Also
     --------
-    lightgbm_metric : The same for LightGBM.
+    lightgbm_metric, catboost_metric : The same for LightGBM and CatBoost.
 
     Examples
     --------
-    Pass the metric as ``XGBClassifier(eval_metric=metric, early_stopping_rounds=20)``.
+    Use it as ``XGBClassifier(eval_metric=metric, callbacks=[metric.early_stopping(20)])``.
     XGBoost then calls it after each round:
 
     >>> from sklearn_aggmetrics import xgboost_metric
@@ -88,11 +90,10 @@ def lightgbm_metric(
     from_logits: bool = False,
     **options: Any,
 ) -> Any:
-    """Make a LightGBM evaluation metric of a measure; also give the model ``metric="None"``.
+    """Make a LightGBM evaluation metric of a measure.
 
-    Without ``metric="None"`` (a string), LightGBM watches its log loss too, and keeps the best
-    round of whichever metric stops improving first. The model's ``predict`` ignores
-    ``threshold``: apply it to ``predict_proba``.
+    ``metric.early_stopping(rounds)`` gives a callback that keeps the metric's best round. The
+    model's ``predict`` ignores ``threshold``: apply it to ``predict_proba``.
 
     Parameters
     ----------
@@ -108,10 +109,7 @@ def lightgbm_metric(
         Pass True if the metric is given raw scores, as with a custom objective. They are then
         turned into probabilities.
     **options
-        ``threshold``, ``at_least``, ``at_most``, ``top_k``, ``prevalence``, ``task``, ``labels``,
-        ``pos_label`` and ``undefined``, which :func:`make_scorer` describes. By default the
-        threshold is 0.5, or the most probable class is predicted. Prefer ``threshold="best"`` for
-        a rare class, since the first rounds may all stay below a fixed threshold.
+        As in :func:`xgboost_metric`.
 
     Returns
     -------
@@ -121,30 +119,84 @@ def lightgbm_metric(
 
     See Also
     --------
-    xgboost_metric : The same for XGBoost.
+    xgboost_metric, catboost_metric : The same for XGBoost and CatBoost.
 
     Examples
     --------
-    Pass the metric as ``LGBMClassifier(metric="None").fit(..., eval_metric=metric)``.
+    Use it as ``model.fit(..., eval_metric=metric, callbacks=[metric.early_stopping(20)])``.
     LightGBM then calls it after each round, for a name, a value and whether greater is better:
 
     >>> from sklearn_aggmetrics import lightgbm_metric
     >>> lightgbm_metric("f1", threshold=0.3)([0, 0, 1, 1], [0.1, 0.35, 0.4, 0.9])
     ('f1', 0.8, True)
     """
-    if classes is not None:
-        given = read_labels(classes, "classes")
-        if not np.array_equal(given, union(given, NO_LABELS)):
-            raise ValueError(
-                f"classes ({listing(given)}) is not sorted, but LGBMClassifier numbers the classes "
-                "in sorted order. Pass sorted(classes). If you numbered them yourself, leave "
-                "classes out, and let the options refer to your codes."
-            )
+    _check_sorted(classes, "LGBMClassifier")
     return _LightGBMMetric(lightgbm_metric, measure, operator, classes, from_logits, options)
 
 
+def catboost_metric(
+    measure: MeasureLike,
+    operator: str = "binary",
+    *,
+    classes: Any = None,
+    from_logits: bool = False,
+    **options: Any,
+) -> Any:
+    """Make a CatBoost evaluation metric of a measure.
+
+    CatBoost keeps the metric's best round, unless ``use_best_model=False``.
+    ``metric.early_stopping(rounds)`` gives a callback that ends the training. The model's
+    ``predict`` ignores ``threshold``: apply it to ``predict_proba``.
+
+    Parameters
+    ----------
+    measure : str, Measure or callable
+        The measure. It keeps its sign, and is weighted by the weights of the evaluation set.
+        CatBoost multiplies those by the model's class weights, which ``prevalence`` undoes.
+    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+        How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
+    classes : array-like, default=None
+        The model's ``classes_``, which CatBoost gives to a metric as the codes 0, 1, ... They
+        must be sorted, and so must ``class_names`` or a dict of ``class_weights``, which set
+        their order. Without it, the options and cost matrices refer to the codes.
+    from_logits : bool, default=False
+        Not needed. CatBoost always gives margins, and they are turned into probabilities.
+    **options
+        As in :func:`xgboost_metric`. Multilabel data needs ``task="multilabel"``.
+
+    Returns
+    -------
+    metric : object
+        For ``eval_metric`` of ``CatBoostClassifier``, ``catboost.train`` and ``catboost.cv``.
+
+    See Also
+    --------
+    xgboost_metric, lightgbm_metric : The same for XGBoost and LightGBM.
+
+    Examples
+    --------
+    Use it as ``CatBoostClassifier(eval_metric=metric)``. CatBoost then calls it after each round,
+    with the margins:
+
+    >>> from sklearn_aggmetrics import catboost_metric
+    >>> metric = catboost_metric("f1", threshold=0.3)
+    >>> metric.get_final_error(*metric.evaluate([[-2.2, -0.6, -0.4, 2.2]], [0, 0, 1, 1], None))
+    0.8
+    """
+    _check_sorted(classes, "CatBoost")
+    metric = _CatBoostMetric(catboost_metric, measure, operator, classes, from_logits, options)
+    # CatBoost logs a metric under the name of its class, and goes by its bases for multilabel data.
+    bases: tuple[type, ...] = (_CatBoostMetric,)
+    if options.get("task") == "multilabel" or metric._score.objective.operator == "samples":
+        bases += (import_module("catboost").MultiTargetCustomMetric,)
+    metric.__class__ = type(metric.__name__, bases, {})
+    return metric
+
+
 class _BoostingMetric:
-    """Both libraries call ``(y_true, y_pred, weights)``, or natively ``(y_pred, dataset)``."""
+    """A measure of what a boosting library gives to a metric: codes, scores and weights."""
+
+    _stopping: ClassVar[type[EarlyStopping]]
 
     def __init__(
         self,
@@ -171,7 +223,34 @@ class _BoostingMetric:
                 "separate. Pass a threshold between 0 and 1; a margin of 0 is a probability of 0.5."
             )
         self.__name__ = self._name()
-        self._n_stuck: dict[Any, int] = {}  # the rounds in a row, for each evaluation set
+
+    def early_stopping(self, rounds: int) -> Any:
+        """Make a callback that ends the training, and keeps the best round of this metric.
+
+        It watches the last evaluation set that is not named "train" or "training". The first
+        rounds don't count while they score alike, as they do before any score reaches the
+        threshold. Of equally good rounds, the first is kept.
+
+        Parameters
+        ----------
+        rounds : int
+            The number of rounds without improvement after which to stop.
+
+        Returns
+        -------
+        callback : object
+            For the library's ``callbacks``, in place of its own early stopping. It can be reused.
+        """
+        return self._stopping(self, rounds, self._logged_sign)
+
+    @property
+    def _logged_sign(self) -> int:
+        """1 if greater is better for the values that the library is given, else -1."""
+        return self._score.objective.measure.sign
+
+    @property
+    def _converts_margins(self) -> bool:
+        return self._from_logits
 
     def _name(self) -> str:
         measure, operator = self._score.objective.measure, self._score.objective.operator
@@ -179,26 +258,23 @@ class _BoostingMetric:
         return re.sub(r"[\s:]+", "", name)  # the libraries split their log lines at these
 
     def _value(self, first: Any, second: Any, weights: Any) -> float:
-        # The folds of a cross-validation may have equal labels, but are different objects.
-        key = id(second) if _is_dataset(second) else None
-        if key is not None:
+        # The native interfaces of XGBoost and LightGBM pass (y_pred, dataset).
+        if _is_dataset(second):
             first, second, weights = second.get_label(), first, second.get_weight()
         weights = None if weights is None or not len(weights) else weights
         y_true, y_pred = np.asarray(first), np.asarray(second)
         is_multilabel = y_pred.ndim == 2 and y_true.size == y_pred.size
-        if self._from_logits:
+        if self._converts_margins:
             is_one_vs_rest = is_multilabel or y_pred.ndim == 1
             y_pred = special.expit(y_pred) if is_one_vs_rest else special.softmax(y_pred, axis=1)
         value = self._evaluate(y_true, y_pred, weights, is_multilabel)
-        self._note_if_stuck(key or hash(y_true.tobytes()), y_pred, value, is_multilabel)
         # No round counts as better than a first round of NaN.
         return -self._score.objective.measure.sign * math.inf if math.isnan(value) else value
 
     def _evaluate(self, y_true: Array, y_pred: Array, weights: Any, is_multilabel: bool) -> float:
         score = self._score
         if is_multilabel:
-            self._check_probabilities(y_pred)
-            scores = Scores(y_pred, None, "predict_proba")
+            scores = Scores(self._positive_scores(y_pred), None, "predict_proba")
             return score.value_of_scores(
                 y_true.reshape(y_pred.shape), scores, sample_weight=weights
             )
@@ -211,7 +287,7 @@ class _BoostingMetric:
                     "Use the objective 'multi:softprob' in place of 'multi:softmax'."
                 )
         if y_pred.ndim == 1:
-            self._check_probabilities(y_pred)
+            y_pred = self._positive_scores(y_pred)
             y_pred = np.column_stack([-y_pred if self._is_for_margins else 1 - y_pred, y_pred])
         n_classes = y_pred.shape[1]
         if self._classes is not None and len(self._classes) != n_classes:
@@ -229,63 +305,24 @@ class _BoostingMetric:
         method = "decision_function" if self._is_for_margins else "predict_proba"
         return score.value_of_scores(truth, Scores(y_pred, classes, method), sample_weight=weights)
 
-    def _note_if_stuck(self, key: int, scores: Array, value: float, is_multilabel: bool) -> None:
-        """Warn if the measure can't move, since early stopping then keeps the first round."""
-        is_ruled_out = math.isinf(value)
-        is_stuck = is_ruled_out or self._is_constant(scores, is_multilabel)
-        n_rounds = self._n_stuck[key] = (self._n_stuck.get(key, 0) + 1) * is_stuck
-        if n_rounds == _MOST_STUCK_ROUNDS:
-            found = "broken a constraint" if is_ruled_out else "predicted one class"
-            data = self._score.keywords
-            can_tune = not isinstance(data.get("threshold"), str) and "top_k" not in data
-            can_tune &= data.get("task") != "ordinal"
-            remedy = "Pass threshold='best', or allow" if can_tune else "Allow"
-            message = (
-                f"The model has {found} for {n_rounds} rounds, so the measure has not moved. If "
-                "early stopping ends the training before it does, the first round is kept. "
-                f"{remedy} more rounds without improvement."
-            )
-            warn_of([caution("flat_rounds", message)])
-
-    def _is_constant(self, scores: Array, is_multilabel: bool) -> bool:
-        """Tell whether every sample is given the same prediction by a fixed rule."""
-        data = self._score.keywords
-        threshold = data.get("threshold", 0.5)
-        if "top_k" in data or isinstance(threshold, str):
-            return False
-        if scores.shape[1:] == (2,) and not is_multilabel:
-            scores = scores[:, 1]
-        if scores.ndim == 2 and not is_multilabel:
-            if "labels" in data and "threshold" in data:  # they may be in another order
-                return False
-            classes = self._named(np.arange(scores.shape[1]))
-            predicted = (scores / read_threshold(threshold, classes)).argmax(axis=1)
-        elif not isinstance(threshold, Real):
-            return False
-        elif not self._score.needs_scores and not (scores % 1).any():
-            predicted = scores  # they are classes
-        else:
-            if not is_multilabel and self._named(np.arange(2))[0] == data.get("pos_label"):
-                scores = -scores if self._is_for_margins else 1 - scores
-            predicted = scores >= threshold
-        return bool((predicted == predicted[0]).all())
-
     def _named(self, codes: Array) -> Array:
         if self._classes is None:
             return codes
         _check_codes(codes, len(self._classes))
         return self._classes[codes.astype(np.intp)]
 
-    def _check_probabilities(self, scores: Array) -> None:
+    def _positive_scores(self, scores: Array) -> Array:
         """Refuse margins where the threshold seems to be meant for probabilities."""
         data = self._score.keywords
         if self._is_for_margins or isinstance(data.get("threshold"), str) or "top_k" in data:
-            return
+            return scores
         if not within_unit_interval(*value_range(scores, "y_pred"), scores.dtype):
             raise ValueError(
                 "The metric is given scores outside [0, 1], as with a custom objective, but its "
                 "threshold is one for probabilities. Pass from_logits=True."
             )
+        # The libraries' predict takes exactly 0.5 as negative, and the first trees often give it.
+        return scores if self._score.needs_scores else (scores > 0.5).astype(np.float64)
 
     @property
     def _own_options(self) -> dict[str, Any]:
@@ -301,6 +338,8 @@ class _BoostingMetric:
 
 
 class _XGBoostMetric(_BoostingMetric):
+    _stopping, _logged_sign = XGBoostStopping, -1
+
     def _name(self) -> str:
         name = super()._name()
         if self._score.objective.measure.sign > 0:
@@ -313,10 +352,68 @@ class _XGBoostMetric(_BoostingMetric):
 
 
 class _LightGBMMetric(_BoostingMetric):
+    _stopping = LightGBMStopping
+
     # LightGBM passes the weights only to a function with three parameters.
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         value = self._value(y_true, y_pred, sample_weight)
         return self.__name__, value, self._score.objective.measure.sign > 0
+
+
+class _CatBoostMetric(_BoostingMetric):
+    _stopping = CatBoostStopping
+    no_jit = True  # or CatBoost warns that it can't compile the methods
+    _has_warned = False
+
+    @property
+    def _converts_margins(self) -> bool:
+        return not self._is_for_margins
+
+    def is_max_optimal(self) -> bool:
+        return self._logged_sign > 0
+
+    def evaluate(self, approxes: Any, target: Any, weight: Any) -> tuple[float, float]:
+        """Score a whole set. The margins, and multilabel truth, have a row for each column."""
+        y_true, margins = np.transpose(target), np.transpose(approxes)
+        may_warn = not self._has_warned and self._score.options.prevalence is None
+        if may_warn and _are_class_weights(y_true, weight):
+            self._has_warned = True
+            message = (
+                f"Each class has its own weight, so {self.__name__} is that of reweighted classes. "
+                "CatBoost applies the model's class weights to the evaluation set too."
+            )
+            remedy = (
+                "If they are meant for the fit alone, pass the true shares as prevalence=. A dict "
+                "of class weights must be sorted, since CatBoost numbers the classes in its order."
+            )
+            warn_of([caution("class_weights", message, remedy)])
+        value = self._value(y_true, margins[:, 0] if len(approxes) == 1 else margins, weight)
+        return float(np.clip(value, -_LARGEST_IN_CATBOOST, _LARGEST_IN_CATBOOST)), 1.0
+
+    def get_final_error(self, error: float, weight: float) -> float:
+        return error
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # CatBoost's get_params copies, and scikit-learn's clone refuses a copy
+
+
+def _are_class_weights(y_true: Array, weights: Any) -> bool:
+    """Tell whether the weights differ between the classes, and not within any."""
+    if weights is None or y_true.ndim > 1:
+        return False
+    _, first, classes = np.unique(y_true, return_index=True, return_inverse=True)
+    of_class = np.asarray(weights)[first]
+    return bool(np.ptp(of_class) > 0 and np.array_equal(of_class[classes], weights))
+
+
+def _check_sorted(classes: Any, library: str) -> None:
+    given = NO_LABELS if classes is None else read_labels(classes, "classes")
+    if len(given) and not np.array_equal(given, union(given, NO_LABELS)):
+        raise ValueError(
+            f"classes ({listing(given)}) is not sorted, but {library} numbers the classes in "
+            "sorted order. Pass sorted(classes). If you numbered them yourself, leave classes "
+            "out, and let the options refer to your codes."
+        )
 
 
 def _check_codes(labels: Array, n_classes: int) -> None:

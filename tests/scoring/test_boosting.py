@@ -1,4 +1,4 @@
-"""Real models of XGBoost and LightGBM keep the round that scikit-learn's metrics find best."""
+"""Real models of the boosting libraries keep the round that scikit-learn's metrics find best."""
 
 import pickle
 
@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.datasets import make_classification, make_multilabel_classification
 
 import sklearn_aggmetrics as agg
@@ -20,6 +21,7 @@ pytestmark = [
 ]
 
 ROUNDS = 12
+QUIET_CATBOOST = {"allow_writing_files": False, "logging_level": "Silent", "thread_count": 1}
 WEIGHTS = np.random.default_rng(0).integers(1, 9, 300).astype(float)
 
 
@@ -105,6 +107,17 @@ def lightgbm_native(make, X, y, X_val, y_val, weights):
     return log["valid_0"][metric.__name__], model.best_iteration - 1, rounds
 
 
+def catboost_sklearn(make, X, y, X_val, y_val, weights, **params):
+    catboost, metric = need("catboost"), make(agg.catboost_metric)
+    options = {"iterations": ROUNDS, "learning_rate": 0.5, "depth": 3, **QUIET_CATBOOST, **params}
+    model = clone(catboost.CatBoostClassifier(eval_metric=metric, **options))
+    model.fit(X, y, eval_set=catboost.Pool(X_val, y_val, weight=weights))
+    logged, saved = model.evals_result_["validation"][metric.__name__], pickle.dumps(model)
+    assert b"sklearn_aggmetrics._" not in saved
+    rounds = list(catboost.CatBoostClassifier(**options).fit(X, y).staged_predict_proba(X_val))
+    return logged, pickle.loads(saved).tree_count_ - 1, rounds
+
+
 def positive(scores):
     return scores if scores.ndim == 1 else scores[:, 1]
 
@@ -115,7 +128,7 @@ def profit(y, scores, weights):
 
 
 def error_rate(y, scores, weights):
-    return metrics.zero_one_loss(y, positive(scores) >= 0.5, sample_weight=weights)
+    return metrics.zero_one_loss(y, positive(scores) > 0.5, sample_weight=weights)
 
 
 def recall_at_precision(y, scores, weights):
@@ -149,7 +162,7 @@ CASES = {
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize("by_hand", CASES)
 @pytest.mark.parametrize(
-    "train", [xgboost_sklearn, xgboost_native, lightgbm_sklearn, lightgbm_native]
+    "train", [xgboost_sklearn, xgboost_native, lightgbm_sklearn, lightgbm_native, catboost_sklearn]
 )
 def test_the_best_round_is_kept(train, by_hand, weights):
     n_classes, sign, make = CASES[by_hand]
@@ -186,14 +199,46 @@ def test_multilabel_data():
     X, Y = make_multilabel_classification(200, n_classes=3, random_state=0)
     data = X[:100], Y[:100], X[100:], Y[100:]
     logged, _, rounds = xgboost_sklearn(lambda make: make("f1", "micro"), *data, None)
-    expected = [-metrics.f1_score(Y[100:], p >= 0.5, average="micro") for p in rounds]
+    expected = [-metrics.f1_score(Y[100:], p > 0.5, average="micro") for p in rounds]
     assert_allclose(logged, expected, atol=1e-6)
 
 
-def test_classes_names_the_codes():
+def test_multilabel_data_in_catboost():
+    X, Y = make_multilabel_classification(200, n_classes=3, random_state=0)
+    logged, _, rounds = catboost_sklearn(
+        lambda make: make("f1", "micro", task="multilabel"),
+        *(X[:100], Y[:100], X[100:], Y[100:], None),
+        loss_function="MultiLogloss",
+    )
+    assert_allclose(logged, [metrics.f1_score(Y[100:], p > 0.5, average="micro") for p in rounds])
+
+
+@pytest.mark.filterwarnings("error")  # such as CatBoost's, that it can't compile the metric
+@pytest.mark.parametrize("options", [{}, {"from_logits": True}, {"threshold": 0}])
+def test_catboost_gives_margins_with_no_message(options):
+    data = split(2)
+    logged, _, rounds = catboost_sklearn(lambda make: make("f1", **options), *data, None)
+    is_positive = np.greater_equal if "threshold" in options else np.greater
+    expected = [metrics.f1_score(data[3], is_positive(p[:, 1], 0.5)) for p in rounds]
+    assert_allclose(logged, expected)
+
+
+def test_the_class_weights_of_catboost_are_named_and_can_be_undone():
+    data, balanced = split(2), {"auto_class_weights": "Balanced"}
+    with warns("class_weights", match="class weights.*prevalence=") as log:
+        catboost_sklearn(lambda make: make("f1"), *data, None, **balanced)
+    assert len(log) == 1
+    logged, _, rounds = catboost_sklearn(
+        lambda make: make("f1", prevalence=data[3].mean()), *data, None, **balanced
+    )
+    assert_allclose(logged, [metrics.f1_score(data[3], p[:, 1] > 0.5) for p in rounds])
+
+
+@pytest.mark.parametrize("train", [lightgbm_sklearn, catboost_sklearn])
+def test_classes_names_the_codes(train):
     X, y, X_val, y_val = split(2)
     names = np.array(["spam", "ham"])  # sorted, "ham" has the code 0
-    logged, _, rounds = lightgbm_sklearn(
+    logged, _, rounds = train(
         lambda make: make("f1", classes=["ham", "spam"], pos_label="ham", threshold=0.3),
         *(X, names[y], X_val, names[y_val], None),
     )
@@ -216,6 +261,14 @@ def test_a_round_with_no_value_is_the_worst(measure):
         assert agg.xgboost_metric(measure, **options)([0, 1], [0.1, 0.2]) == np.inf
         _, value, is_higher_better = agg.lightgbm_metric(measure, **options)([0, 1], [0.1, 0.2])
         assert value == (-np.inf if is_higher_better else np.inf)
+
+
+def test_a_tie_is_negative_as_in_predict_unless_a_threshold_is_given():
+    y, scores = np.array([0, 0, 1, 1]), np.array([0.1, 0.5, 0.9, 0.9])
+    assert agg.xgboost_metric("f1")(y, scores) == -1
+    assert agg.xgboost_metric("f1", pos_label=0)(y, scores) == -1
+    assert agg.xgboost_metric("f1", "micro")(np.c_[y, y], np.c_[scores, scores]) == -1
+    assert agg.xgboost_metric("f1", threshold=0.5)(y, scores) == -0.8
 
 
 def test_a_threshold_of_zero_applies_to_margins():
@@ -252,14 +305,6 @@ def test_options_are_checked_and_pickled(make):
         make("f1", classes=["a", "b", "c"])([0, 1], [0.2, 0.7])
 
 
-def test_a_measure_that_cannot_move_is_warned_of():
-    X, y, X_val, y_val = split(2)
-    metric = agg.xgboost_metric("f1", threshold=0.99)
-    model = need("xgboost").XGBClassifier(n_estimators=ROUNDS, eval_metric=metric, n_jobs=1)
-    with warns("flat_rounds", agg.MeasureWarning, match="predicted one class.*threshold='best'"):
-        model.set_params(learning_rate=0.01).fit(X, y, eval_set=[(X_val, y_val)], verbose=False)
-
-
 @pytest.mark.parametrize("options", [{}, {"threshold": "best"}, {"classes": [1, 2, 3]}])
 def test_labels_that_are_not_codes_are_refused(options):
     metric = agg.lightgbm_metric("f1", "macro", **options)
@@ -267,39 +312,14 @@ def test_labels_that_are_not_codes_are_refused(options):
         metric(np.array([1, 2, 3]), np.eye(3) * 0.7 + 0.1)
 
 
-def test_lightgbm_numbers_the_classes_in_sorted_order():
+@pytest.mark.parametrize("make", [agg.lightgbm_metric, agg.catboost_metric])
+def test_the_classes_are_numbered_in_sorted_order(make):
     with pytest.raises(ValueError, match="is not sorted"):
-        agg.lightgbm_metric("f1", classes=["ok", "fraud"], pos_label="fraud")
-
-
-@pytest.mark.parametrize(
-    ("options", "scores", "cause"),
-    [
-        ({"operator": "macro"}, np.tile([0.6, 0.3, 0.1], (4, 1)), "predicted one class"),
-        ({}, np.full(4, 0.2), "predicted one class"),
-        (
-            {"operator": "macro", "threshold": [2, 1, 1]},
-            np.tile([0.7, 0.2, 0.1], (4, 1)),
-            "one class",
-        ),
-        (
-            {"threshold": 0.5, "at_least": {"recall": 0.9}},
-            np.array([0.1, 0.2, 0.3, 0.7]),
-            "broken a constraint",
-        ),
-    ],
-)
-def test_a_start_that_outlasts_a_patience_of_five_is_warned_of(options, scores, cause):
-    metric = agg.lightgbm_metric("f1", **options)
-    for _ in range(5):  # the rounds of two evaluation sets don't add up
-        metric(np.array([0, 0, 1, 1]), scores)
-        metric(np.array([0, 1, 0, 1]), scores)
-    with warns("flat_rounds", agg.MeasureWarning, match=f"{cause} for 6 rounds"):
-        metric(np.array([0, 0, 1, 1]), scores)
+        make("f1", classes=["ok", "fraud"], pos_label="fraud")
 
 
 @pytest.mark.parametrize("threshold", [0.2, [0.2]])
-def test_two_columns_that_cross_the_threshold_are_no_flat_start(threshold):
+def test_two_columns_take_the_threshold_of_the_positive_class(threshold):
     scores, metric = np.linspace(0.05, 0.35, 200), agg.xgboost_metric("f1", threshold=threshold)
     y = (scores >= 0.2).astype(int)
-    assert [metric(y, np.column_stack([1 - scores, scores])) for _ in range(7)] == [-1] * 7
+    assert metric(y, np.column_stack([1 - scores, scores])) == -1
