@@ -13,6 +13,7 @@ from .._measures._averaging import (
     of_whole_matrix,
     replacements,
 )
+from .._measures._per_image import occupied_labels
 from .._typing import Bools, Cells, Floats
 from ..exceptions import brief, listing
 
@@ -45,6 +46,8 @@ def undefined_values(
     name, operator = objective.measure.name, objective.operator
     if operator == "overall" and (finding := _empty_rows(table, objective)):
         return finding
+    if operator == "samples" and table.is_elementwise:
+        return None if is_choice else _in_images(table, objective, missing)
     cells = averaged_cells(table, operator)[0]
     if operator in ("micro", "overall"):
         cells = cells.sum(axis=-1, keepdims=True)
@@ -67,6 +70,15 @@ def undefined_values(
     if is_alike:
         return caution("undefined_values", f"{found} {NO_TRUE_LABEL}", "" if is_choice else remedy)
     return caution("undefined_values", found, _LACKING if is_choice else remedy)
+
+
+def _in_images(table: CountTable, objective: Objective, missing: Bools) -> Finding:
+    cells = occupied_labels(table)[1]
+    is_undefined = np.isnan(objective.measure.fn.on_cells(cells))
+    effect, remedy = _effect(objective, _replacements(table, objective, cells[:, is_undefined]))
+    where = _where(table, "samples", missing)
+    found = f"{objective.measure.name} is undefined for a label in {where}, and {effect}"
+    return caution("undefined_values", found, remedy)
 
 
 def _is_caused_by_truth(table: CountTable, operator: str | None, cells: Cells) -> Bools:

@@ -88,13 +88,6 @@ def never_true_classes(table: CountTable, objective: Objective) -> Finding | Non
 
 def matrix_findings(table: CountTable, measure: Measure) -> Findings:
     """Check a measure of the whole confusion matrix."""
-    if measure.name == "subset_accuracy" and table.dependence == "elementwise":
-        found = (
-            "With elementwise=True each entry is a prediction of its own, so subset_accuracy is "
-            "the plain accuracy. For the share of samples that are wholly right, use "
-            "(y_true == y_pred).all(axis=1).mean(), with any padding made equal on both sides."
-        )
-        return [caution("elementwise_subsets", found)]
     if measure.fn.vectorized or table.schema.order is not None:
         return []
     classes = table.classes.tolist()

@@ -10,11 +10,12 @@ from ._dask import count_dask
 from ._dask_partitions import has_dask
 from ._merge import merge
 from ._single_label import count_confusion
-from ._table import Confusion, CountTable, Parts, SampleCells, distinct
+from ._table import Confusion, CountTable, ImageCells, Parts, SampleCells, distinct
 
 __all__ = [
     "Confusion",
     "CountTable",
+    "ImageCells",
     "Parts",
     "SampleCells",
     "add_parts",
@@ -37,8 +38,8 @@ def count_input(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> Cou
         return count_dask(y_true, y_pred, options, parts)
     y_true, y_pred, options = grouped(y_true, y_pred, options)
     data = read_data(y_true, y_pred, options)
-    is_top_k = options.top_k is not None  # its messages depend on the form of the truth
-    table = count_noted(data, y_true, y_pred, options) if is_top_k else count(data)
+    needs_shapes = options.top_k is not None or options.elementwise
+    table = count_noted(data, y_true, y_pred, options) if needs_shapes else count(data)
     if parts or options.labels is not None or options.threshold is not None:
         note_reading(table, y_true, y_pred, options)
         add_parts(data, table, parts)

@@ -88,7 +88,9 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
     true = Coded(data.y, table.classes)
     data.samples = with_prevalence(data.samples, true, prevalence, table.pos_label)
     counted = replace(count(data), schema=table.schema)
-    add_parts(data, counted, ("confusion",) if table.samples is None else ("samples", "confusion"))
+    has_samples = table.samples is not None and not table.is_elementwise
+    add_parts(data, counted, ("samples", "confusion") if has_samples else ("confusion",))
+    counted.is_elementwise = table.is_elementwise
     if data.samples.repeats is None:  # the entries are sums of weights, and not samples
         counted.weights = table.weights
     return counted

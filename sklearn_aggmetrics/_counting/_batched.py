@@ -46,7 +46,8 @@ def added(*tables: CountTable) -> CountTable:
 
     cells = np.array([sum(table.cells[at] for table in tables) for at in range(4)])
     total = replace(first, cells=snapped(cells), samples=None, confusion=None)
-    if len(samples := [t.samples for t in tables if t.samples]) == len(tables):
+    samples = [t.samples for t in tables if isinstance(t.samples, SampleCells)]
+    if len(samples) == len(tables):
         vectors, which = distinct(np.concatenate([part.cells for part in samples], axis=1))
         weights = sum_by(side_by_side([part.weights for part in samples]), which, vectors.shape[1])
         total.samples = SampleCells(vectors, snapped(weights))

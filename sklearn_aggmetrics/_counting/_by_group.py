@@ -14,11 +14,21 @@ from scipy import sparse
 from .._input import Data, Ordinal, Schema, SingleLabel, Soft, SparseMultilabel
 from .._input._labels import positions
 from .._typing import Bools, Cells, Codes, Floats, Labels
+from ._by_image import count_images
 from ._count import cells_by_sample
 from ._dense import entry_cells
 from ._ordinal import cells_of_nodes, node_indicators
 from ._soft import is_sparse, soft_entry_cells, stored_cells
-from ._table import ROUNDING, Confusion, CountTable, Parts, SampleCells, distinct, needs_confusion
+from ._table import (
+    ROUNDING,
+    Confusion,
+    CountTable,
+    ImageCells,
+    Parts,
+    SampleCells,
+    distinct,
+    needs_confusion,
+)
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
 _FEW_ENTRIES = 2**12  # of one-hot matrices, which are then quicker to build densely
@@ -39,7 +49,10 @@ class GroupCounts:
     def table(self, copies: Any, parts: Parts = ()) -> CountTable:
         """Return a table with one batch axis, given an array or CSR matrix (n_batch, n_groups)."""
         table = replace(self.whole, cells=self._cells(copies), samples=None, confusion=None)
-        if "samples" in parts:
+        if "samples" in parts and table.is_elementwise:
+            images, by_group = self._images
+            table.samples = images and images._replace(weights=_product(copies, by_group))
+        elif "samples" in parts:
             cells, by_group = self._samples
             table.samples = SampleCells(cells, _product(copies, by_group))
         if needs_confusion(table, parts) and isinstance(self.data, SingleLabel):
@@ -150,6 +163,20 @@ class GroupCounts:
             which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = cells.shape[1]
         by_group = _for_products(self.members @ _indicators(which, cells.shape[1]))
         return cells.astype(np.float64), by_group
+
+    @cached_property
+    def _images(self) -> tuple[ImageCells | None, Any]:
+        """The data must hold whole images, and a group must give all of an image one weight."""
+        whole = self.whole.samples
+        if isinstance(whole, ImageCells) and self.data.samples.count < whole.sizes @ (
+            whole.weights > 0
+        ):
+            raise ValueError(
+                "A mean over images or sentences has no interval here. Use a pooled value, such "
+                "as 'binary' or 'macro'."
+            )
+        by_group = self.members[:, self.data.samples.image_starts]
+        return count_images(self.data, self.whole), _for_products(by_group)
 
     @property
     def classes(self) -> tuple[Codes, Codes]:

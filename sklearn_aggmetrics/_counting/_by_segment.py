@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from .._input._samples import Samples
 from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats, Labels
 from ._by_group import block_entries, sparse_entries, stored_entries
+from ._by_image import ImagesBySegment
 from ._count import cells_by_sample
 from ._from_entries import Entries, summed, table_of_entries
 from ._soft import is_sparse
@@ -41,6 +42,7 @@ class SegmentCounts(ABC):
     sizes: Codes  # the number of samples in each segment
     # Of shape (3, n_segments), the fields of SampleWeights; None if every sample weighs 1.
     weights: Floats | None
+    images: ImagesBySegment | None = field(default=None, kw_only=True)
 
     @property
     def has_own_labels(self) -> bool:
@@ -57,12 +59,23 @@ class SegmentCounts(ABC):
         A table has one summary of its weights. So with ``own_weights``, each weighted segment
         is a block of its own.
         """
+        if "samples" in parts and self.whole.is_elementwise:
+            yield from self._blocks_with_images(parts)
+            return
         if not own_weights or self.weights is None:
             yield from self._blocks(parts, own_labels and self.has_own_labels, _BLOCK)
             return
         for block in self._blocks(parts, own_labels and self.has_own_labels, 0):
             n_samples, total, lightest = self.weights[:, block.segments[0]].tolist()
             block.table.weights = SampleWeights(int(n_samples), total, lightest)
+            yield block
+
+    def _blocks_with_images(self, parts: Parts) -> Iterator[Block]:
+        """Images are scored on the labels of the whole, so that all segments agree on them."""
+        others = tuple(part for part in parts if part != "samples")
+        at_once = 1 if self.images is None else self.images.segments_at_once(len(self.sizes))
+        for block in self._blocks(others, False, min(_BLOCK, at_once * self.whole.cells.size)):
+            block.table.samples = self.images and self.images.of_run(block.segments)
             yield block
 
     @abstractmethod

@@ -10,7 +10,7 @@ from .._input import SingleLabel
 from .._input._labels import positions
 from .._typing import Codes, Floats, Labels
 from ._single_label import count_confusion
-from ._table import Confusion, CountTable
+from ._table import Confusion, CountTable, SampleCells
 
 
 def confusion_of_data(
@@ -31,7 +31,7 @@ def known_confusion(table: CountTable) -> Confusion | None:
         true, predicted = np.divmod(np.arange(m * m), m)
         weights = np.where(true == predicted, table.cells[0][..., true], table.cells[2][..., true])
         return occupied(Confusion(true, predicted, weights))
-    if table.task == "ordinal" and table.samples is not None:
+    if table.task == "ordinal" and isinstance(table.samples, SampleCells):
         tp, fp, fn, _ = table.samples.cells.astype(np.intp)  # a class has so many below it
         return joined([Confusion(tp + fn, tp + fp, table.samples.weights)])
     return None

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._input._labels import check_comparable
 from ._confusion import sum_by
-from ._table import CountTable
+from ._table import CountTable, ImageCells, SampleCells
 
 
 def check_table(table: CountTable) -> None:
@@ -12,6 +12,7 @@ def check_table(table: CountTable) -> None:
     _check_classes(table)
     _check_sums(table)
     _check_confusion(table)
+    _check_images(table)
 
 
 def _slack(table: CountTable) -> float:
@@ -52,7 +53,7 @@ def _check_sums(table: CountTable) -> None:
     has_one_total = table.task != "multilabel" and table.tnorm is None
     if has_one_total and len(totals) and np.ptp(totals) > slack:
         raise ValueError("the cells of the labels add up to different totals")
-    if table.samples is None:
+    if not isinstance(table.samples, SampleCells):
         return
     cells, weights = table.samples
     widths = cells.sum(axis=0)
@@ -86,3 +87,22 @@ def _check_confusion(table: CountTable) -> None:
             raise ValueError("'confusion' and 'cells' add up to different totals")
     if m and abs(weights.sum() - table.cells[:, 0].sum()) > _slack(table):
         raise ValueError("'confusion' and 'cells' add up to different totals")
+
+
+def _check_images(table: CountTable) -> None:
+    if not isinstance(table.samples, ImageCells):
+        return
+    image, label, cells, sizes, weights = table.samples
+    n_classes, n_labels = len(table.classes), len(table.labels)
+    if (np.diff(image) < 0).any() or len(np.unique(image * n_classes + label)) < len(image):
+        raise ValueError("'images' is out of order, or lists a label of one image twice")
+    fit = (cells.sum(axis=0) == sizes[image]).all() and cells[:3].any(axis=0).all()
+    if table.schema.is_one_vs_rest:  # each entry has one true class, and one predicted
+        totals = (sum_by(cells[0] + errors, image, len(sizes)) for errors in cells[1:3])
+        fit = fit and all((total == sizes).all() for total in totals)
+    if not fit or (cells % 1).any():
+        raise ValueError("'images' holds cells that no image of its size has")
+    by_label = sum_by(cells[:3] * weights[image], label, n_classes)[:, :n_labels]
+    sums = np.vstack([by_label, weights @ sizes - by_label.sum(axis=0)])
+    if np.abs(sums - table.cells).max(initial=0) > _slack(table):
+        raise ValueError("'images' and 'cells' add up to different totals")

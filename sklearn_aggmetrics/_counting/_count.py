@@ -16,6 +16,7 @@ from .._input import (
 )
 from .._input._tnorms import name_of_tnorm
 from .._typing import Array, Floats
+from ._by_image import count_images
 from ._confusion import confusion_of_data, known_confusion
 from ._dense import count_dense, dense_samples
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
@@ -44,9 +45,10 @@ def count(data: Data) -> CountTable:
             table.closed = len(table.classes) > 1
             table.max_classes = 2 if table.task == "binary" else None
     table.weights = weights = data.samples.summary
+    table.is_elementwise = data.samples.is_elementwise
     if data.samples.prevalence is not None:
         table.dependence = "reweighted"
-    elif data.samples.is_elementwise:
+    elif table.is_elementwise:
         table.dependence = "elementwise"
     elif weights.n_samples and (weights.lightest != 1 or weights.total != weights.n_samples):
         table.dependence = table.dependence or "weighted"
@@ -56,7 +58,7 @@ def count(data: Data) -> CountTable:
 def add_parts(data: Data, table: CountTable, parts: Parts) -> None:
     """Give the table of this data the parts that it lacks, of those that the data has."""
     if "samples" in parts and table.samples is None:
-        table.samples = count_samples(data, table)
+        table.samples = (count_images if table.is_elementwise else count_samples)(data, table)
     if needs_confusion(table, parts) and table.confusion is None and isinstance(data, SingleLabel):
         table.confusion = known_confusion(table) or confusion_of_data(data, table.classes)
 

@@ -28,11 +28,12 @@ from .._input._single_label import true_classes
 from .._input._soft import are_classes
 from .._typing import Array, Floats, Labels
 from ._batch import count_batch, note_reading, scores_width
+from ._by_image import with_classes
 from ._confusion import joined, renumbered
 from ._dask_graph import Lazy, map_reduce
 from ._dask_partitions import lazy_batches
 from ._merge import merge
-from ._table import CountTable, Parts, group_samples
+from ._table import CountTable, ImageCells, Parts, group_samples
 
 
 class _ColumnSummary(NamedTuple):
@@ -104,8 +105,12 @@ def _one_of_two(table: CountTable, label: Labels) -> CountTable:
     """Score only one of the two classes that were found. Each sample then falls in one cell."""
     chosen = positions(label, table.labels) == 0
     cells = table.cells[:, chosen]
-    samples = None if table.samples is None else group_samples([(np.eye(4), cells[:, 0])])
     schema = replace(table.schema, labels=label, others=table.labels[~chosen], order=label)
+    samples = table.samples
+    if isinstance(samples, ImageCells):
+        samples = with_classes(samples, table.labels, schema.classes)
+    elif samples is not None:
+        samples = group_samples([(np.eye(4), cells[:, 0])])
     confusion = table.confusion and joined(
         [renumbered(table.confusion, table.labels, schema.classes)]
     )

@@ -9,12 +9,12 @@ import numpy as np
 from .._input import SampleWeights, Schema
 from .._input._labels import NO_LABELS, read_labels
 from .._input._schema import unrecorded_order
-from .._typing import CELL_NAMES, Array, Floats, Labels, Task
+from .._typing import CELL_NAMES, Array, Codes, Floats, Labels, Task
 from ..exceptions import brief
 from ._confusion import joined
 from ._consistency import check_table
 from ._json_limits import check_length, check_nesting
-from ._table import Confusion, CountTable, SampleCells
+from ._table import Confusion, CountTable, ImageCells, SampleCells
 
 _FORMAT = "sklearn-aggmetrics.counts"
 _VERSION = 3
@@ -25,8 +25,10 @@ _JSON_LABELS = (str, int, bool)
 
 def to_state(table: CountTable) -> dict[str, Any]:
     """Describe a count table with dictionaries, lists, numbers and its labels."""
-    samples = None
-    if table.samples is not None:
+    samples, images = None, None
+    if isinstance(table.samples, ImageCells):
+        images = _write_images(table.samples)
+    elif table.samples is not None:
         samples = {
             **_write_cells(table.samples.cells),
             "weight": _write_numbers(table.samples.weights),
@@ -54,6 +56,8 @@ def to_state(table: CountTable) -> dict[str, Any]:
         "dependence": table.dependence,
         "labels_given": table.schema.are_labels_given,
         "threshold": _write_threshold(table.schema.threshold),
+        "elementwise": table.is_elementwise,
+        "images": images,
     }
 
 
@@ -141,6 +145,16 @@ def _write_confusion(entries: Confusion) -> dict[str, list[float]]:
     return {"true": true, "predicted": predicted, "weight": _write_numbers(entries.weights)}
 
 
+def _write_images(images: ImageCells) -> dict[str, list[float]]:
+    return {
+        "size": _write_numbers(images.sizes),
+        "weight": _write_numbers(images.weights),
+        "image": images.image.tolist(),
+        "label": images.label.tolist(),
+        **_write_cells(images.pair_cells),
+    }
+
+
 def _write_numbers(values: Floats) -> list[float]:
     return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
 
@@ -173,8 +187,13 @@ def _read_table(state: dict[str, Any]) -> CountTable:
         table.schema.are_labels_given = _field(state, "labels_given", bool)
         threshold = _field(state, "threshold", int, float, str, _NULL)
         table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
+        table.is_elementwise = _field(state, "elementwise", bool)
     else:
         guess_reading(table)
+        table.is_elementwise = table.dependence == "elementwise"
+    images = _field(state, "images", dict, _NULL) if state["version"] > 2 else None
+    if table.is_elementwise:  # the "rows" of older formats are single entries
+        table.samples = None if images is None else _read_images(images, len(table.classes))
     check_table(table)
     return table
 
@@ -182,15 +201,10 @@ def _read_table(state: dict[str, Any]) -> CountTable:
 def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
     if (entries := _field(state, "confusion", dict, _NULL)) is not None:
         size = len(_field(entries, "weight", list))
-        true, predicted = (_read_numbers(entries, side, size) for side in ("true", "predicted"))
-        if any(
-            (side % 1).any() or (side >= len(table.classes)).any() for side in (true, predicted)
-        ):
-            raise ValueError("'confusion' names a class that there is not")
+        true = _read_positions(entries, "true", size, len(table.classes), "a class")
+        predicted = _read_positions(entries, "predicted", size, len(table.classes), "a class")
         weights = _read_numbers(entries, "weight", size)
-        table.confusion = joined(
-            [Confusion(true.astype(np.intp), predicted.astype(np.intp), weights)]
-        )
+        table.confusion = joined([Confusion(true, predicted, weights)])
     if _field(state, "order", list, _NULL) is not None:
         table.schema.order = _read_labels(state, "order")
     stored = _field(state, "weights", dict)
@@ -198,6 +212,24 @@ def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
     n_samples, total, lightest = (_read_numbers(numbers, name, 1).item() for name in numbers)
     table.weights = SampleWeights(int(n_samples), total, lightest)
     table.dependence = _field(state, "dependence", str, _NULL)
+
+
+def _read_images(stored: dict[str, Any], n_classes: int) -> ImageCells:
+    n_images, n_pairs = (len(_field(stored, name, list)) for name in ("size", "image"))
+    return ImageCells(
+        _read_positions(stored, "image", n_pairs, n_images, "an image"),
+        _read_positions(stored, "label", n_pairs, n_classes, "a class"),
+        _read_cells(stored, n_pairs),
+        _read_numbers(stored, "size", n_images),
+        _read_numbers(stored, "weight", n_images),
+    )
+
+
+def _read_positions(table: dict[str, Any], name: str, size: int, stop: int, noun: str) -> Codes:
+    values = _read_numbers(table, name, size)
+    if (values % 1).any() or (values >= stop).any():
+        raise ValueError(f"{brief(name)} names {noun} that there is not")
+    return values.astype(np.intp)
 
 
 def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:

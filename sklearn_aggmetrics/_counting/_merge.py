@@ -9,8 +9,9 @@ from .._input._labels import check_comparable, concatenate, positions, union
 from .._input._schema import Schema, intended_positive, shared_order
 from .._typing import Cells, Labels, Task
 from ..exceptions import brief, listing
+from ._by_image import end_to_end, with_classes
 from ._confusion import joined, known_confusion, renumbered
-from ._table import CountTable, SampleCells, group_samples
+from ._table import CountTable, ImageCells, SampleCells, group_samples
 
 
 def merge(a: CountTable, b: CountTable) -> CountTable:
@@ -20,6 +21,8 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     _check_same_kind(a, b)
     add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
+    if a.is_elementwise or b.is_elementwise:
+        total.is_elementwise, total.samples = True, _add_images(a, b, total)
     total.schema.order = shared_order(a.schema.order, b.schema.order)
     total.schema.are_labels_given = a.schema.are_labels_given and b.schema.are_labels_given
     thresholds = {table.schema.threshold for table in (a, b) if table.cells.any()} or {None}
@@ -143,7 +146,7 @@ def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells
         )
     unseen = [0, 0, 0, table.cells[:, 0].sum()]
     cells = np.column_stack([table.cells, unseen])[:, positions(table.labels, labels)]
-    if table.samples is None:
+    if not isinstance(table.samples, SampleCells):
         return cells, None
     return cells, SampleCells(
         table.samples.cells + np.c_[[0, 0, 0, len(new)]], table.samples.weights
@@ -180,7 +183,7 @@ def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, Sa
     # All samples are above what lies below the lowest class, and none above the highest.
     padded = np.column_stack([[total, 0, 0, 0], table.cells, [0, 0, 0, total]])
     cells = padded[:, np.searchsorted(ranks, np.arange(n_labels), side="right")]
-    if table.samples is None:
+    if not isinstance(table.samples, SampleCells):
         return cells, None
     tp, fp, fn, _ = table.samples.cells.astype(np.intp)
     y, p = ranks[tp + fn], ranks[tp + fp]  # a class's position is the number of classes below it
@@ -189,8 +192,19 @@ def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, Sa
     return cells, SampleCells(samples, table.samples.weights)
 
 
-def _add_samples(first: SampleCells | None, second: SampleCells | None) -> SampleCells | None:
-    return None if first is None or second is None else group_samples([first, second])
+def _add_samples(*parts: SampleCells | ImageCells | None) -> SampleCells | None:
+    known = [part for part in parts if isinstance(part, SampleCells)]
+    return group_samples(known) if len(known) == len(parts) else None
+
+
+def _add_images(a: CountTable, b: CountTable, total: CountTable) -> ImageCells | None:
+    parts = []
+    for table in (a, b):
+        has_other_scale = total.task == "ordinal" and len(table.classes) < len(total.classes)
+        if has_other_scale or not isinstance(table.samples, ImageCells):
+            return None
+        parts.append(with_classes(table.samples, table.classes, total.classes))
+    return end_to_end(parts)
 
 
 def _missing(wanted: Labels, present: Labels) -> Labels:

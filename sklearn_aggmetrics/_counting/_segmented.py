@@ -13,6 +13,7 @@ from .._input._labels import positions
 from .._input._segments import as_series, find_segments, renumber
 from .._typing import Codes, Labels
 from ._batch import count_batch, count_noted
+from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._dask import Partitions
 from ._dask_partitions import has_dask
@@ -66,6 +67,9 @@ def _count(
         keys = keys.take(used).reset_index(drop=True)
     count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, options=options)
     counts = count_segments(data, count_whole, codes, len(keys), parts, with_truth=with_truth)
+    if samples.is_elementwise and "samples" in parts:
+        images = count_images(data, counts.whole)
+        counts.images = images and ImagesBySegment.of(images, codes[samples.image_starts])
     return Segmented(keys, counts, data, codes)
 
 
@@ -132,10 +136,12 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
         sums = np.bincount(at, n_samples, size), np.bincount(at, totals, size)
         weights = np.array([*sums, np.full(size, np.inf)])
         np.minimum.at(weights[2], at, lightest)
+    images = parts[0].images and _joined_images(parts, places, whole.classes)
     if isinstance(parts[0], ClassCounts):
         moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
         entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
-        return ClassCounts(whole, sizes, weights, summed(entries, size, len(whole.classes)))
+        entries = summed(entries, size, len(whole.classes))
+        return ClassCounts(whole, sizes, weights, entries, images=images)
 
     members = sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (size, len(at)))
 
@@ -144,7 +150,9 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
         return sparse.csr_array(members @ sparse.vstack(laid_out, format="csr"))
 
     shared_tn = members @ np.concatenate([part.shared_tn for part in parts])
-    counts = LabelCounts(whole, sizes, weights, added("cells"), shared_tn, None, None)
+    counts = LabelCounts(
+        whole, sizes, weights, added("cells"), shared_tn, None, None, images=images
+    )
     if parts[0].product_cells is not None:
         counts.product_cells = added("product_cells")
     if parts[0].vectors is not None:
@@ -153,6 +161,12 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
         by_vector = sparse.block_diag([part.by_vector for part in parts], format="csr")
         counts.by_vector = sparse.csr_array(members @ by_vector @ ones)
     return counts
+
+
+def _joined_images(parts: list[Any], places: list[Codes], classes: Labels) -> ImagesBySegment:
+    images = [with_classes(part.images.cells, part.whole.classes, classes) for part in parts]
+    segments = [own[part.images.segments] for part, own in zip(parts, places, strict=True)]
+    return ImagesBySegment.of(end_to_end(images), np.concatenate(segments))
 
 
 def _moved(counts: ClassCounts, places: Codes, classes: Labels) -> Entries:

@@ -36,6 +36,26 @@ class SampleCells(NamedTuple):
         return self.weights @ (self.cells[1] + self.cells[2] == 0) / self.weights.sum(axis=-1)
 
 
+class ImageCells(NamedTuple):
+    """The samples of elementwise data, which are whole images or sentences.
+
+    A *pair* is an image with a label that is true or predicted in it. The pairs are in order of
+    image, and their cells count entries, whatever the image weighs.
+    """
+
+    image: Codes  # of each pair
+    label: Codes  # of each pair, as a position among the classes
+    pair_cells: Cells  # shape (4, n_pairs)
+    sizes: Floats  # the number of observed entries of each image
+    weights: Floats  # shape (*batch, n_images)
+
+    @property
+    def share_right(self) -> Any:
+        """The weighted share of the images that have no error."""
+        errors = np.bincount(self.image, self.pair_cells[1] + self.pair_cells[2], len(self.sizes))
+        return self.weights @ (errors == 0) / self.weights.sum(axis=-1)
+
+
 class Confusion(NamedTuple):
     """The occupied entries of a confusion matrix, as positions among the classes."""
 
@@ -50,12 +70,13 @@ class CountTable:
 
     schema: Schema
     cells: Cells  # shape (4, *batch, n_labels)
-    samples: SampleCells | None = None
+    samples: SampleCells | ImageCells | None = None
     confusion: Confusion | None = None
     weights: SampleWeights = UNIT_WEIGHTS
     # Why these are not known to be the counts of independent, unweighted samples, or None.
     # ``_as_samples.py`` lists the values, and explains each to the user.
     dependence: str | None = None
+    is_elementwise: bool = False  # whether a sample is a whole image or sentence
 
     # The rest matters only to adding tables.
     tnorm: str | None = None  # the name of the t-norm of soft cells

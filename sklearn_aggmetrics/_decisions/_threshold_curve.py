@@ -16,6 +16,7 @@ from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
 from .._progress import progress
 from .._typing import Array, Floats
+from ._image_thresholds import follows_images, mean_at_thresholds
 from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
 
@@ -59,6 +60,8 @@ def shared_values(
     measure, operator, undefined, *_ = objective
     if takes_pooled_cells(data, objective):
         return values_at(objective, counted.cells, verbose)
+    if follows_images(data, objective):
+        return mean_at_thresholds(data, counted, objective)
     if data.classes is not None:
         return _on_two_classes(data, counted, objective.value, objective.parts, verbose)
     if operator == "overall":

@@ -50,7 +50,7 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
     for name, measure in case.measures().items():
         # Unless they are asked for, f2 and f0.5 are left to micro_collapse.
         if (case.is_named or not measure.builtin) and (ratio := cost_ratio(measure)):
-            cancelling = ["micro", "samples"]
+            cancelling = ["micro"] if case.table.is_elementwise else ["micro", "samples"]
             if is_affine(measure):
                 cancelling[1:1] = ["macro", "weighted"] if is_balanced else ["macro"]
             if operators := [op for op in cancelling if name in case.measures(op)]:

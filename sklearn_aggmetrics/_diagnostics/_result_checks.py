@@ -12,7 +12,7 @@ from .._counting._batched import scaled
 from .._counting._confusion import known_confusion
 from .._findings import Finding
 from .._measures import Measure, Objective
-from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for
+from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for, score_table
 from ..exceptions import brief, in_words, listing
 from ._constant_models import best_constant, describe_constant, perfect_value
 from ._findings import Case, likewise, rounding
@@ -88,7 +88,7 @@ def undefined_entries(case: Case) -> Finding | None:
             averaged_cells(case.im._table(("samples",)), op)[0], measures[key], "warn"
         )
         for key, op, _ in entries
-        if op == "samples"
+        if op == "samples" and not case.table.is_elementwise
     ):
         message += f" Under 'samples': {NO_TRUE_LABEL}"
     return Finding("undefined_entries", "warning", message, {"measures": dict(found)})
@@ -217,7 +217,7 @@ def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> floa
 
 def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
     """Describe the best constant model, if it scores as well as this one."""
-    if operator == "samples":
+    if operator == "samples" or (case.table.is_elementwise and measure.name == "subset_accuracy"):
         return {}
     table = case.im._table(("confusion",) if operator == "overall" else ())
     rule: Undefined = "smooth" if measure.fallback is None else "fallback"
@@ -236,12 +236,11 @@ def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, 
 
 def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
     table = case.im._table(parts_for(measure, operator))
-    cells, sample_weights = averaged_cells(table, operator)
-    missing = aggregate(cells, measure, operator, "exclude", sample_weights).undefined
+    missing = score_table(table, measure, operator, "exclude").undefined
     if not missing.any():
         return {}
-    if sample_weights is not None:
-        return {"share_of_rows": float(np.average(missing, weights=sample_weights))}
+    if operator == "samples" and table.samples is not None:
+        return {"share_of_rows": float(np.average(missing, weights=table.samples.weights))}
     if operator == "binary":
         return {"labels": [table.positive]}
     return {"labels": (table.labels if operator == "micro" else table.labels[missing]).tolist()}

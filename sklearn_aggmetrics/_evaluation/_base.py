@@ -13,6 +13,7 @@ from .._findings import warn_of
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
 from .._measures._parser import read_table_rows
+from .._measures._per_image import can_score_images
 from .._typing import Labels, Task
 
 
@@ -27,7 +28,8 @@ class Evaluation(ABC):
 
     @property
     def _averages(self) -> tuple[str, ...]:
-        return AVERAGES
+        table = self._table()
+        return AVERAGES[:-1] if table.is_elementwise and not can_score_images(table) else AVERAGES
 
     @property
     def _default_operators(self) -> tuple[str, ...]:

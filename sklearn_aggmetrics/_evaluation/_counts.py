@@ -1,5 +1,7 @@
 """``Counts``: the cells of an evaluation, without its samples."""
 
+import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
@@ -10,6 +12,7 @@ from .._checks._input import probable_mistake, spelled_apart
 from .._counting import (
     Confusion,
     CountTable,
+    ImageCells,
     Parts,
     SampleCells,
     _formats,
@@ -22,6 +25,7 @@ from .._findings import warn_of
 from .._input import Options
 from .._measures._averaging import AVERAGES
 from .._measures._matrix_formula import class_places
+from .._measures._per_image import images_of
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
 from ._base import Evaluation
@@ -215,9 +219,11 @@ class Counts(Evaluation):
         )
 
     def accuracy(self) -> float:
-        """Return the share of samples that are right; on multilabel data, that of the entries."""
+        """Return the share of right samples; of multilabel or elementwise data, right entries."""
         if self.task == "multilabel":
             return self._share_of_right_entries()
+        if self._stored.is_elementwise:
+            return float(self.compute("accuracy"))
         return self.subset_accuracy()
 
     def subset_accuracy(self) -> float:
@@ -230,8 +236,8 @@ class Counts(Evaluation):
         0.8
         """
         table = self._stored
-        if table.dependence == "top k":
-            return float(self.compute("subset_accuracy"))  # it says why that does not apply
+        if table.dependence == "top k" or table.is_elementwise:
+            return float(self.compute("subset_accuracy"))  # or it says why that does not apply
         table.check_observed()
         if len(table.others) and table.task != "ordinal":
             raise ValueError(
@@ -268,9 +274,9 @@ class Counts(Evaluation):
         if not isinstance(other, Counts):
             return NotImplemented
         # What only one of them knows, as where the other is of format 1, can't tell them apart.
-        confusions = {counts._confusions() for counts in (self, other)} - {None}
-        places = {counts._places() for counts in (self, other)} - {None}
-        return self._meaning() == other._meaning() and len(confusions) < 2 and len(places) < 2
+        parts = Counts._confusions, Counts._places, Counts._images
+        agree = (len({part(self), part(other)} - {None}) < 2 for part in parts)
+        return self._meaning() == other._meaning() and all(agree)
 
     def __hash__(self) -> int:
         return hash(self._meaning())
@@ -307,6 +313,8 @@ class Counts(Evaluation):
 
     def _table(self, parts: Parts = ()) -> CountTable:
         if parts == ("samples",) and self._stored.samples is None:
+            if self._stored.is_elementwise and self._stored.tnorm is None:
+                images_of(self._stored)  # it says why they are unknown
             if self._stored.tnorm is not None:
                 raise ValueError(
                     "Counts of soft labels keep no samples, since their cells all differ, so "
@@ -321,7 +329,7 @@ class Counts(Evaluation):
 
     @property
     def _averages(self) -> tuple[str, ...]:
-        return AVERAGES if self._stored.samples is not None else AVERAGES[:-1]
+        return super()._averages if self._stored.samples is not None else AVERAGES[:-1]
 
     def _confusions(self) -> frozenset[tuple[Any, ...]] | None:
         entries, classes = self._stored.confusion, self._stored.classes
@@ -329,6 +337,19 @@ class Counts(Evaluation):
             return None
         columns = classes[entries.true], classes[entries.predicted], entries.weights
         return frozenset(zip(*(column.tolist() for column in columns), strict=True))
+
+    def _images(self) -> frozenset[tuple[Any, float]] | None:
+        """Return each distinct image of elementwise data, with its total weight."""
+        if not isinstance(images := self._stored.samples, ImageCells):
+            return None
+        contents: list[set[Any]] = [{size} for size in images.sizes.tolist()]
+        names = self._stored.classes[images.label].tolist()
+        for image, *pair in zip(images.image, names, *images.pair_cells.tolist(), strict=True):
+            contents[image].add(tuple(pair))
+        weights = defaultdict(list)
+        for content, weight in zip(contents, images.weights.tolist(), strict=True):
+            weights[frozenset(content)].append(weight)
+        return frozenset((key, math.fsum(each)) for key, each in weights.items() if any(each))
 
     def _places(self) -> frozenset[tuple[Any, float]] | None:
         """Return each class with its place on the scale, which a weighted kappa goes by."""
@@ -345,7 +366,7 @@ class Counts(Evaluation):
         table = self._stored
         has_positive = table.schema.is_one_vs_rest and table.pos_label is not None
         samples = None
-        if table.samples is not None:
+        if isinstance(table.samples, SampleCells):
             samples = frozenset(
                 zip(*table.samples.cells.tolist(), table.samples.weights, strict=True)
             )
@@ -372,5 +393,5 @@ def _frozen(table: CountTable) -> CountTable:
         schema=replace(table.schema, labels=freeze(table.labels), others=freeze(table.others)),
         cells=freeze(table.cells),
         confusion=table.confusion and Confusion(*map(freeze, table.confusion)),
-        samples=None if table.samples is None else SampleCells(*map(freeze, table.samples)),
+        samples=table.samples and type(table.samples)(*map(freeze, table.samples)),
     )

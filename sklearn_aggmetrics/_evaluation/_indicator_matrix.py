@@ -199,8 +199,8 @@ class IndicatorMatrix(Evaluation):
         >>> IndicatorMatrix([[1, 0], [0, 1]], [[1, 1], [0, 1]]).subset_accuracy()
         0.5
         """
-        if self._stored.dependence == "top k":
-            return float(self.compute("subset_accuracy"))  # it says why that does not apply
+        if self._stored.dependence == "top k" or self._stored.is_elementwise:
+            return float(self.compute("subset_accuracy"))  # or it says why that does not apply
         return share_of_right_samples(self._data, self._stored, "The subset accuracy")
 
     def cost(self, cost_matrix: Any, *, normalize: bool = True) -> float:

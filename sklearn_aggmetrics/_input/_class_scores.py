@@ -50,6 +50,8 @@ class ClassScores(ScoreData):
             classes = class_columns(predicted, sorted_classes(y), labels)
         else:
             classes, task = negative_and_positive(sorted_classes(y), labels, pos_label), "binary"
+        if task is None and samples.is_elementwise and len(classes) > 2:
+            task = "multiclass"  # even if this batch of images has only two of the classes
         scores = as_numbers(predicted)
         value_range(scores.data if sparse.issparse(scores) else scores, predicted.name)
         if scores.shape[1:] == (2,):

@@ -23,7 +23,7 @@ class Flattened(NamedTuple):
     true: Argument
     predicted: Argument
     mask: Any
-    lengths: Codes | None  # the number of entries of each sample; None if each has one
+    lengths: Codes | None  # the number of entries of each sample; None for one column
 
 
 def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> Flattened:
@@ -47,7 +47,8 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
         predicted = _classes_last(shape, predicted, int(class_axis))
     width = math.prod(shape[1:])
     seen = None if given is None else _flat_mask(given, shape)
-    return Flattened(_flat(true), predicted, seen, None if width == 1 else np.full(shape[0], width))
+    lengths = None if len(shape) == 1 else np.full(shape[0], width)
+    return Flattened(_flat(true), predicted, seen, lengths)
 
 
 def number_classes(true: Argument, scores: Argument, labels: Labels | None) -> Argument:

@@ -107,6 +107,15 @@ class Samples:
         """The sample that each observed entry belongs to; None unless the data is elementwise."""
         return self.taken_owners if self.lengths is None else self.spread(np.arange(self.n_given))
 
+    @property
+    def image_starts(self) -> Codes:
+        """The first observed entry of each elementwise sample that has one."""
+        if self.lengths is None:
+            assert self.taken_owners is not None
+            return np.flatnonzero(np.diff(self.taken_owners, prepend=-1))
+        lengths = self._observed_lengths()
+        return (lengths.cumsum() - lengths)[lengths > 0]
+
     def spread(self, values: Any) -> Any:
         """Map an array, or a ``Coded`` column, from the user's samples to the observed entries."""
         if self.lengths is None:

@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from .._counting import CountTable, Parts
+from .._counting import CountTable, Parts, SampleCells
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import brief, did_you_mean
+from ._per_image import images_of, occupied_labels
 from ._smoothing import smooth, smooth_matrix
 
 Undefined: TypeAlias = (
@@ -187,7 +188,7 @@ def is_smoothed(measure: Scorable, undefined: Undefined) -> bool:
 def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
     """Return the cells that an operator averages over, and the weights of the samples."""
     if operator == "samples":
-        assert table.samples is not None
+        assert isinstance(table.samples, SampleCells)  # images have no single set of cells
         return table.samples
     return (table.positive_cells() if operator == "binary" else table.cells), None
 
@@ -205,6 +206,8 @@ def score_table(
     """Apply a measure to a table, without warning. The value has the shape of the batch."""
     if operator == "overall":
         return of_whole_matrix(table, measure, undefined)
+    if operator == "samples" and table.is_elementwise:
+        return mean_over_images(table, measure, undefined)
     try:
         cells, sample_weights = averaged_cells(table, operator)
     except ValueError as error:
@@ -215,6 +218,44 @@ def score_table(
             ) from None
         raise
     return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
+
+
+def image_values(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
+    """Return the value of each image of elementwise data: NaN if all its labels are left out.
+
+    A label that is empty in truth and prediction is no fault of the model or of the data. So
+    where the measure is undefined on it, it is left out unless the rule is a number.
+    """
+    image, cells, n_empty = occupied_labels(table)
+    sizes = images_of(table).sizes
+    values, missing = values_of(cells, measure, undefined)
+    distinct_sizes, which = np.unique(sizes, return_inverse=True)
+    empty_cells = np.outer([0, 0, 0, 1], distinct_sizes)
+    rule: Undefined = "exclude" if isinstance(undefined, str) else undefined
+    empty_values = values_of(empty_cells, measure, rule).value[which]
+
+    owners = np.concatenate([image, np.arange(len(sizes))])
+    terms = np.concatenate([values, empty_values])
+    n_labels = np.concatenate([np.ones(len(image)), n_empty]) * ~np.isnan(terms)
+    sums = np.bincount(owners, np.where(n_labels > 0, terms, 0.0) * n_labels)
+    with np.errstate(invalid="ignore"):
+        means = sums / np.bincount(owners, n_labels)
+    return Aggregate(means, np.bincount(image[missing], minlength=len(sizes)) > 0)
+
+
+def mean_over_images(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
+    values, missing = image_values(table, measure, undefined)
+    weights = images_of(table).weights
+    is_left_out, is_infinite = np.isnan(values), np.isinf(values)
+    with np.errstate(invalid="ignore"):
+        total = weights @ np.where(is_left_out | is_infinite, 0.0, values)
+        # Infinity times a weight of 0 would be NaN.
+        total = total + np.where(weights[..., is_infinite] > 0, values[is_infinite], 0).sum(axis=-1)
+        mean = total / (weights @ ~is_left_out)
+    missing = missing & (weights > 0)
+    if undefined == "propagate":
+        mean = np.where(missing.any(axis=-1), np.nan, mean)
+    return Aggregate(mean, missing)
 
 
 def of_whole_matrix(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:

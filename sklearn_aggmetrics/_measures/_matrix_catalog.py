@@ -12,6 +12,7 @@ from .._counting import CountTable
 from .._typing import Cells, Floats
 from ._builtin import builtin_matrix
 from ._matrix_formula import class_cells, class_places, entries_of
+from ._per_image import images_of
 
 
 @builtin_matrix(parts=("class_cells",))
@@ -24,6 +25,8 @@ def accuracy(table: CountTable) -> Any:
 @builtin_matrix(parts=("samples", "class_cells"))
 def subset_accuracy(table: CountTable) -> Any:
     """Share of the samples in which every label is right. It serves multilabel data too."""
+    if table.is_elementwise and table.tnorm is None:
+        return images_of(table).share_right
     if table.task != "multilabel" or table.tnorm is not None or table.dependence == "top k":
         return accuracy(table)
     if table.samples is None:

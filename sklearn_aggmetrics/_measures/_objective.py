@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting import CountTable, Parts, SampleCells
+from .._counting import CountTable, ImageCells, Parts, SampleCells
+from .._counting._by_image import with_classes
 from .._input import UNIT_WEIGHTS, Options, SampleWeights
 from .._typing import Array, Floats
 from ._averaging import AVERAGES, Undefined, aggregate, check_undefined, parts_for, score_table
@@ -15,6 +16,7 @@ from ._constraints import Constraints, read_constraints
 from ._extended_catalog import at_threshold
 from ._measure import Measure, check_direction
 from ._parser import for_table, read_measure
+from ._per_image import has_two_classes
 from ._smoothing import is_worst
 
 
@@ -109,6 +111,8 @@ class Objective(NamedTuple):
             return None
         if not table.has_every_class or np.count_nonzero(table.cells[0]) == len(table.labels):
             return None
+        if self.operator == "samples" and table.is_elementwise and has_two_classes(table):
+            return None
         return None if table.is_true.all() else float(self.value(_over_true_classes(table)))
 
 
@@ -146,6 +150,9 @@ def _over_true_classes(table: CountTable) -> CountTable:
     is_true = table.is_true
     cells, n_labels = table.cells[:, is_true], np.count_nonzero(is_true)
     schema = replace(table.schema, labels=table.labels[is_true], others=table.labels[~is_true])
+    if isinstance(table.samples, ImageCells):
+        images = with_classes(table.samples, table.classes, schema.classes)
+        return replace(table, schema=schema, cells=cells, samples=images, confusion=None)
     # A sample is right, is taken for another true class, or is taken for a class that is not.
     kinds = [[1, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)], [0, 0, 1, n_labels - 1]]
     weights = np.append(cells[:2].sum(axis=1), table.cells[1, ~is_true].sum())

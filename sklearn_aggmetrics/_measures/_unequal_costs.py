@@ -11,6 +11,7 @@ from .._counting import CountTable
 from .._counting._coordinates import is_single_label
 from .._findings import Finding, caution
 from ._averaging import AVERAGES, Scorable
+from ._per_image import has_two_classes
 
 # Unrelated cells with one total, at which to try a formula.
 _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0
@@ -120,6 +121,8 @@ def cancelled_costs(table: CountTable, measure: Scorable, operator: str | None) 
         return None
     if len(table.labels) < 2 or not is_single_label(table):
         return None
+    if operator == "samples" and table.is_elementwise:
+        return None if has_two_classes(table) else cancelled_costs(table, measure, "macro")
     ratio = cost_ratio(measure)
     if ratio is not None and (
         operator not in ("macro", "weighted")

@@ -207,7 +207,7 @@ def _add_baseline(
     """Give a result its baselines, and tell whether they are known."""
     _, counts, data, codes = segmented
     values: Any = compute_baseline(counts, result, layout, undefined, top_k)
-    by_sample = result.item.operator in ("samples", "overall")
+    by_sample = result.item.operator in ("samples", "overall") and not counts.whole.is_elementwise
     if values is None and by_sample and data is not None and codes is not None:
         pieces = split_data(data, codes, len(counts.sizes))
         values = [

@@ -110,8 +110,8 @@ def describe_unknown_baselines(results: list[Result]) -> Finding | None:
     return caution(
         "unknown_baseline",
         f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
-        f"An exact search needs hard labels in memory, and for some measures at most "
-        f"{MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline.",
+        f"An exact search needs hard labels in memory, no mean over images, and for some measures "
+        f"at most {MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline.",
     )
 
 

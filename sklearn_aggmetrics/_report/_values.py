@@ -86,6 +86,8 @@ def compute_baseline(
     baseline = np.full(len(result.value), np.nan)
     if not measure.sign:
         return baseline
+    if scores_images(counts, item):
+        return None
     is_unknown = np.ones(len(baseline), dtype=bool)  # for every constant
     # The rows of the labels are those of the model's own classes.
     keeps_classes = operator is None and counts.has_own_labels
@@ -122,7 +124,13 @@ def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:
         needs_names = n_classes <= MOST_CLASSES and (
             is_declared or measure.fn.goes_by_position(n_classes)
         )
+    needs_names = needs_names or scores_images(counts, item)
     return counts.has_own_labels and operator != "binary" and not needs_names
+
+
+def scores_images(counts: SegmentCounts, item: Item) -> bool:
+    """Tell whether a value is a mean over the images or sentences of elementwise data."""
+    return counts.whole.is_elementwise and "samples" in parts_for(item.measure, item.operator)
 
 
 def _blocks(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._counting import CountTable, Parts
+from .._counting import CountTable, Parts, SampleCells
 from .._counting._batched import reshaped
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._measures import Measure
@@ -95,7 +95,7 @@ class Model:
             # If it stayed, one such prediction would make a difference in every resample.
             is_shared = np.array([label not in self.unshared for label in table.labels.tolist()])
             table = replace(table, cells=table.cells * (is_shared | table.cells[:3].any(axis=0)))
-        if operator != "samples" or table.samples is None:
+        if operator != "samples" or not isinstance(table.samples, SampleCells):
             return score_table(table, measure, operator, self.undefined)
         cells, weights = table.samples
         known = self._on_samples.get(measure)

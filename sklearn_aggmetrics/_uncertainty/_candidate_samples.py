@@ -33,7 +33,7 @@ def candidate_samples(whole: CountTable, result: Resampled) -> tuple[CountTable,
         return replace(blank, cells=np.eye(4)[:, :, None] * weights), True
     if whole.task != "multilabel" and whole.tnorm is None and len(whole.classes) > 1:
         return _pairs_of_classes(whole, result)
-    if whole.samples is not None and result.operator in ("samples", "overall"):
+    if isinstance(whole.samples, SampleCells) and result.operator in ("samples", "overall"):
         common = np.argsort(-whole.samples.weights[0].sum(axis=0))[:_MOST_SAMPLES]
         tp, fp, fn, tn = whole.samples.cells[:, common]
         vectors = np.hstack(

@@ -341,12 +341,6 @@ def test_top_k_with_padding_of_255_is_not_taken_for_a_mask_read_as_multilabel():
     assert agg.score([[0, 1], [2, 255]], scores, "recall", "micro", **data) == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("function", [agg.score, agg.evaluate])
-def test_subset_accuracy_of_elementwise_data_says_that_it_pools_the_entries(function):
-    with warns("elementwise_subsets", agg.MeasureWarning, match="is the plain accuracy"):
-        function([[0, 1], [1, 1]], [[0, 1], [1, 0]], "subset_accuracy", elementwise=True)
-
-
 @pytest.mark.parametrize("weights", [None, [0.4, 0.6], [1.5, 2.5], [2, 3]])
 def test_weighted_elementwise_counts_are_reweighted_as_their_samples_are(weights):
     y, p = [[0, 0, 1], [0, 1, 1]], [[0, 1, 1], [0, 0, 1]]
