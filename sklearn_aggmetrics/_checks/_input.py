@@ -20,7 +20,7 @@ from .._input import DEFAULT_OPTIONS, Options
 from .._input._containers import Argument, first_numbers, n_columns, take
 from .._input._elementwise import flatten
 from .._input._frames import column_names
-from .._input._labels import NO_LABELS, union
+from .._input._labels import NO_LABELS, real_classes, union
 from .._input._padding import read_ignore_index
 from ..exceptions import brief, listing
 
@@ -65,6 +65,7 @@ def probable_mistake(
     return (
         _unmatched_labels(table, is_part)
         or (_unignored_padding(table, y_pred, options) if predicted else None)
+        or (None if is_part else _only_nan(table, y_pred))
         or _pos_label_of_columns(table, options)
         or misordered_index(
             {"y_true": y_true, "y_pred": y_pred, **options.by_sample, **(others or {})}
@@ -176,27 +177,29 @@ def _are_one_name(group: list[str]) -> Iterator[bool]:
 def _unmatched_labels(table: CountTable, is_part: bool) -> Finding | None:
     if table.tnorm is not None or table.task == "ordinal" or not len(table.others):
         return None
+    others = real_classes(table.others)
     if table.cells[:3].any() or not table.cells.any():
         return None
     # The data may well show only the class that is not scored, and a part may lack a rare class.
     is_one_number = len(table.labels) == 1 and table.labels.dtype.kind in "iub"
-    if len(table.others) == 1 and (is_part or len(table.labels) == 1):
+    if len(others) == 1 and (is_part or len(table.labels) == 1):
         return None
     if is_part and is_one_number:
         return None
     return refusal(
         "unmatched_labels",
         f"None of labels ({listing(table.labels)}) occurs in the data, whose classes are "
-        f"{listing(table.others)}, so the score says nothing about the model. Spell labels as "
+        f"{listing(others)}, so the score says nothing about the model. Spell labels as "
         "the data does, or leave it out.",
     )
 
 
 def _unignored_padding(table: CountTable, y_pred: Any, options: Options) -> Finding | None:
     """Find -100 as the only negative class. Of tokens, even predictions are padded with it."""
-    if not table.schema.is_one_vs_rest or table.classes.dtype.kind != "i":
+    classes = table.schema.real_classes
+    if not table.schema.is_one_vs_rest or classes.dtype.kind != "i":
         return None
-    if table.classes[table.classes < 0].tolist() != [_PADDING[0]]:
+    if classes[classes < 0].tolist() != [_PADDING[0]]:
         return None
     is_label = table.labels == _PADDING[0]
     # Padding would also name a column of scores.
@@ -211,6 +214,20 @@ def _unignored_padding(table: CountTable, y_pred: Any, options: Options) -> Find
         "unignored_padding",
         "y_true holds -100, which marks padding, and such samples would count as errors. Leave "
         "them out with ignore_index=-100. If it is a class, list all the classes in labels=.",
+    )
+
+
+def _only_nan(table: CountTable, y_pred: Any) -> Finding | None:
+    """Find floats that are all NaN, which a model gives when its fit has diverged."""
+    if table.others.tolist() != [None] or table.cells[:2].any():
+        return None
+    first = y_pred if is_dask(y_pred) else np.asarray(take(y_pred, slice(1)))
+    if getattr(first, "dtype", np.dtype(object)).kind != "f" or n_columns(y_pred) > 1:
+        return None
+    return refusal(
+        "only_nan",
+        "Every prediction is NaN, as the scores are when a fit has diverged or a join has matched "
+        "nothing. If the model really gave no answer, pass None for each sample.",
     )
 
 
@@ -259,25 +276,19 @@ def _mask_as_multilabel(table: CountTable, options: Options) -> Finding | None:
 
 def _unmatched_pos_label(table: CountTable) -> Finding | None:
     named = table.pos_label if table.schema.is_one_vs_rest else None
-    if named is not None and len(table.classes) > 1 and named not in table.classes.tolist():
+    if named is None:
+        return None
+    classes = table.schema.real_classes
+    if len(classes) > 1 and named not in classes.tolist():
         return refusal(
             "unmatched_pos_label",
-            f"pos_label={brief(named)} is not one of the classes ({listing(table.classes)}), so it "
+            f"pos_label={brief(named)} is not one of the classes ({listing(classes)}), so it "
             "has no effect. Name one of them, or leave it out.",
         )
     return None
 
 
 def _scored_padding(table: CountTable, options: Options) -> Finding | None:
-    if options.ignore_index is not None and table.task != "multilabel":
-        padding = read_ignore_index(options.ignore_index)
-        if scored := [label for label in table.labels.tolist() if label in padding]:
-            return caution(
-                "predicted_padding",
-                f"ignore_index marks {listing(scored)} as padding in y_true, but it is predicted "
-                "or listed in labels, so it is averaged as a class that is never true. Pass "
-                "labels= with the real classes only; such predictions still count as errors.",
-            )
     labels = table.labels  # sorted, unless the user listed them
     if len(labels) < 3 or labels.dtype.kind != "i" or options.labels is not None:
         return None
@@ -303,7 +314,7 @@ def _unmatched_sides(table: CountTable, options: Options) -> Finding | None:
         return None
     is_true, is_predicted = tp + fn > 0, tp + fp > 0
     true, predicted = table.labels[is_true].tolist(), table.labels[is_predicted].tolist()
-    if len(true) < 2 or true == predicted:
+    if len(true) < 2 or true == predicted or not predicted:
         return None
     is_large = table.weights.n_samples >= _FEW_SAMPLES
     found = "share no label, so every prediction counts as wrong"

@@ -12,7 +12,7 @@ from .._input import Data, DenseMultilabel, Ordinal, SampleWeights, Schema, Sing
 from .._input._codes import recode
 from .._input._data import Indicators, SparseMultilabel
 from .._input._frames import Coded
-from .._input._labels import NO_LABELS, positions
+from .._input._labels import NO_ANSWER, NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats, Labels
@@ -99,7 +99,7 @@ class ClassCounts(SegmentCounts):
     def n_labels(self) -> Codes:
         if self.whole.schema.are_labels_given:
             return super().n_labels()
-        return self._own_classes()[0] - (self.whole.task == "ordinal")
+        return self._own_classes()[0] - len(self.whole.others)
 
     @property
     def determine_resamples(self) -> bool:
@@ -161,14 +161,19 @@ class ClassCounts(SegmentCounts):
         """Return how many classes each segment has, those classes, and entries that index them."""
         matrix, true, predicted, weights = self.entries
         n_classes, order = len(self.whole.classes), self.whole.schema.order
-        ranks = np.arange(n_classes)
+        ranks: Codes = np.arange(n_classes)
         if in_declared_order and order is not None and self.whole.task != "ordinal":
-            ranks = positions(order, self.whole.classes).argsort(kind="stable").argsort()
+            ranks = positions(order, self.whole.classes)
+            ranks[len(self.whole.schema.real_classes) :] = len(order)
+            ranks = ranks.argsort(kind="stable").argsort()
         elif np.count_nonzero(true == predicted) == (size := len(self.sizes)) * n_classes:
             # The whole diagonal is occupied, so every segment has every class.
             return np.full(size, n_classes), np.tile(ranks, size), self.entries
         pairs = np.concatenate([matrix * n_classes + ranks[side] for side in (true, predicted)])
+        if self.whole.schema.has_missing_answers:  # every segment ends with their class
+            pairs = np.append(pairs, np.arange(1, len(self.sizes) + 1) * n_classes - 1)
         which, used = renumber(pairs, len(self.sizes) * n_classes)
+        which = which[: 2 * len(matrix)]
         widths = np.bincount(used // n_classes, minlength=len(self.sizes))
         true, predicted = which.reshape(2, -1) - (widths.cumsum() - widths)[matrix]
         return widths, ranks.argsort()[used % n_classes], Entries(matrix, true, predicted, weights)
@@ -178,7 +183,9 @@ class ClassCounts(SegmentCounts):
         if self.whole.task == "ordinal":
             return Schema.of_order(classes)
         is_in_conflict = order is not None and not len(order)
-        return Schema(self.whole.task, classes, NO_LABELS, None, order if is_in_conflict else None)
+        others = NO_ANSWER if self.whole.schema.has_missing_answers else NO_LABELS
+        labels = classes[: n_classes - len(others)]
+        return Schema(self.whole.task, labels, others, None, order if is_in_conflict else None)
 
 
 @dataclass

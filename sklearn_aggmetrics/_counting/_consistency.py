@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._input._labels import check_comparable
+from .._input._labels import check_comparable, real_classes
 from ._confusion import sum_by
 from ._table import CountTable, ImageCells, SampleCells
 
@@ -29,10 +29,12 @@ def _slack(table: CountTable) -> float:
 
 
 def _check_classes(table: CountTable) -> None:
-    n_labels, n_others = len(table.labels), len(table.others)
+    n_labels, n_others = len(table.labels), len(real_classes(table.others))
     check_comparable(table.labels, "'labels'", table.others, "'other_classes'")
     if len(set(table.classes.tolist())) < n_labels + n_others:
         raise ValueError("'labels' and 'other_classes' overlap")
+    if table.schema.has_missing_answers and not (table.schema.is_one_vs_rest and n_labels):
+        raise ValueError(f"{table.task} counts of {n_labels} labels can't have missing predictions")
     fits = {
         "binary": n_labels + n_others <= 2 and (n_labels > 0 or n_others == 0),
         "multiclass": n_labels > 0 or n_others == 0,

@@ -29,7 +29,7 @@ def count(data: Data) -> CountTable:
     """Count the cells of each label."""
     match data:
         case Ordinal():
-            table = CountTable(Schema.of_order(data.names), count_dense(data))
+            table = CountTable(Schema.of_order(data.names, data.pos_label), count_dense(data))
         case SingleLabel():
             table = count_single_label(data)
             if data.task == "binary":  # as the user said, or as one column of scores implies

@@ -262,7 +262,11 @@ def _summarize_batch(
     summaries = []
     for name in names:
         column = observed.true if name == "y_true" else observed.predicted
-        classes = None if has_fractions(column) else sorted_classes(to_codes(column))
+        classes = (
+            None
+            if has_fractions(column)
+            else sorted_classes(to_codes(column, may_be_missing=name == "y_pred"))
+        )
         extremes = no_extremes
         if observed.samples.count and (classes is None or _is_float_array(column.values)):
             values = as_numbers(column)

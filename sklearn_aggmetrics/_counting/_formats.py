@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from .._input import SampleWeights, Schema
-from .._input._labels import NO_LABELS, read_labels
+from .._input._labels import NO_ANSWER, NO_LABELS, concatenate, read_labels
 from .._input._schema import unrecorded_order
 from .._typing import CELL_NAMES, Array, Codes, Floats, Labels, Task
 from ..exceptions import brief
@@ -115,7 +115,7 @@ def from_json(text: str | bytes) -> CountTable:
     table = from_state(state)
     named = [*state["labels"], *state["other_classes"]]
     for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
-        if not isinstance(label, _JSON_LABELS):
+        if not isinstance(label, (*_JSON_LABELS, _NULL)):
             raise _damaged(f"{brief(label)} is no label")
     return table
 
@@ -164,7 +164,7 @@ def _read_table(state: dict[str, Any]) -> CountTable:
         raise ValueError(f"there is no version {brief(state['version'])}")
     if _field(state, "task", str) not in get_args(Task):
         raise ValueError(f"there is no task {brief(state['task'])}")
-    labels, others = _read_labels(state, "labels"), _read_labels(state, "other_classes")
+    labels, others = _read_labels(state, "labels"), _read_other_classes(state)
     samples = None
     if (stored := _field(state, "rows", dict, _NULL)) is not None:
         weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
@@ -242,6 +242,14 @@ def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
 
 def _read_labels(state: dict[str, Any], name: str) -> Labels:
     return read_labels(state[name], repr(name)) if _field(state, name, list) else NO_LABELS
+
+
+def _read_other_classes(state: dict[str, Any]) -> Labels:
+    """Read the classes with no cells. A last one of None stands for missing predictions."""
+    stored = _field(state, "other_classes", list)
+    if stored[-1:] != [None]:
+        return _read_labels(state, "other_classes")
+    return concatenate(_read_labels({"other_classes": stored[:-1]}, "other_classes"), NO_ANSWER)
 
 
 def _read_cells(table: dict[str, Any], size: int) -> Array:

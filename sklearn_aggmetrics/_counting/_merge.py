@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._input._labels import check_comparable, concatenate, positions, union
+from .._input._labels import (
+    check_comparable,
+    concatenate,
+    missing_value_error,
+    positions,
+    real_classes,
+    union,
+)
 from .._input._schema import Schema, intended_positive, shared_order
 from .._typing import Cells, Labels, Task
 from ..exceptions import brief, listing
@@ -81,7 +88,7 @@ def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
             labels = labels[positions(labels, table.labels)]
             break
     others = union(a.others, b.others)
-    n_classes = len(union(labels, others))
+    n_classes = len(union(labels, real_classes(others)))
     limit = min((t.max_classes for t in (a, b) if t.max_classes is not None), default=None)
     if limit is not None and n_classes > limit:
         raise ValueError(
@@ -90,6 +97,8 @@ def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
             "classes as labels=, since one batch may not show which its scores stand for, and "
             "pass threshold= with one column of scores, since whole numbers pass for classes."
         )
+    if a.from_scores != b.from_scores and (b if a.from_scores else a).schema.has_missing_answers:
+        raise missing_value_error("y_pred")  # the batch that has it only looked like labels
     if a.from_scores != b.from_scores or (a.from_scores and a.tnorm):
         _check_not_scores(b if a.from_scores else a, union(labels, others), pos_label)
     (a_cells, a_samples), (b_cells, b_samples) = _with_classes(a, labels), _with_classes(b, labels)
@@ -172,7 +181,8 @@ def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
         _with_ordinal_classes(b, classes),
     )
     samples = _add_samples(a_samples, b_samples)
-    return CountTable(Schema.of_order(classes), a_cells + b_cells, samples, closed=closed)
+    schema = Schema.of_order(classes, _shared_pos_label(a.pos_label, b.pos_label))
+    return CountTable(schema, a_cells + b_cells, samples, closed=closed)
 
 
 def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, SampleCells | None]:

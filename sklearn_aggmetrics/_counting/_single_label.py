@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._input import Schema, SingleLabel
 from .._input._codes import chunks
-from .._input._labels import positions
+from .._input._labels import has_no_answer, positions
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._table import NEARLY_ALL, Confusion, CountTable
 
@@ -39,8 +39,8 @@ def count_single_label(data: SingleLabel) -> CountTable:
     if is_boolean:
         names = names.astype(bool)
     schema = Schema.of_classes(names, data.labels, data.pos_label, data.task)
-    if data.labels is not None:
-        at = positions(names, data.labels)
+    if data.labels is not None or len(schema.others):
+        at = positions(names, schema.labels)
         codes = np.append(codes, -1)[at]
         cells = np.append(cells, np.zeros((4, 1)), axis=1)  # for the labels that never occur
     cells = cells.take(codes, axis=1)
@@ -92,6 +92,7 @@ def _count_few(data: SingleLabel) -> Cells | None:
     """
     samples, y, p = data.samples, data.y, data.p
     is_plain = samples.weights is None and data.labels is None
+    is_plain = is_plain and (data.names is None or not has_no_answer(data.names))
     if not (is_plain and 0 < samples.count <= _FEW_SAMPLES):
         return None
     size = max(_highest(y), _highest(p)) + 1 if data.names is None else len(data.names)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._input import UNIT_WEIGHTS, SampleWeights, Schema
-from .._input._labels import NO_LABELS
+from .._input._labels import NO_LABELS, real_classes
 from .._typing import Array, Bools, Cells, Codes, Floats, Labels, Task
+from ..exceptions import listing
 
 # What a table holds only on demand. "class_cells" asks for the cells of every class, which
 # takes the confusion entries only if some class has no column.
@@ -134,11 +135,17 @@ class CountTable:
     @property
     def positive(self) -> Any:
         """The class that "binary" scores."""
-        return self.pos_label if self._has_invalid_answers else self.schema.positive
+        is_named = self.pos_label is not None and self._has_invalid_answers
+        return self.pos_label if is_named else self.schema.positive
 
     @property
     def _has_invalid_answers(self) -> bool:
-        """Whether the truth has the named class and one other, and further ones are predicted."""
+        """Whether the truth has the named class and one other, and further ones are predicted.
+
+        A missing prediction is such an answer too, and does not need the class to be named.
+        """
+        if self.schema.has_missing_answers and self.schema.has_positive_class:
+            return True
         if self.pos_label is None or self.task != "multiclass" or self.tnorm or self.closed:
             return False
         if len(self.classes) <= 2 or not (is_positive := self.labels == self.pos_label).any():
@@ -152,8 +159,13 @@ class CountTable:
         """Pick the positive class, as the only label, from our cells or from others like them."""
         cells = self.cells if cells is None else cells
         if self._has_invalid_answers:  # any answer but the right one is an error
-            is_positive = self.labels == self.pos_label
-            tp, _, fn, _ = cells[..., is_positive]
+            if len(left_out := real_classes(self.others)) and self.task == "binary":
+                raise ValueError(
+                    f"Some predictions are missing, and labels leaves out {listing(left_out)}, so "
+                    "the errors on that class are unknown. List both classes, or leave labels out."
+                )
+            is_positive = self.labels == self.positive
+            tp, _, fn, _ = cells[..., is_positive].sum(axis=-1, keepdims=True)
             tn, _, fp, _ = cells[..., ~is_positive].sum(axis=-1, keepdims=True)
             return np.array([tp, fp, fn, tn])
         if (positive := self.schema.positive) in (labels := self.labels.tolist()):

@@ -23,6 +23,7 @@ from .._counting._as_samples import reweighted
 from .._counting._from_counts import table_of_cells, table_of_matrix
 from .._findings import warn_of
 from .._input import Options
+from .._input._labels import real_classes
 from .._measures._averaging import AVERAGES
 from .._measures._matrix_formula import class_places
 from .._measures._per_image import images_of
@@ -239,9 +240,9 @@ class Counts(Evaluation):
         if table.dependence == "top k" or table.is_elementwise:
             return float(self.compute("subset_accuracy"))  # or it says why that does not apply
         table.check_observed()
-        if len(table.others) and table.task != "ordinal":
+        if len(left_out := real_classes(table.others)) and table.task != "ordinal":
             raise ValueError(
-                f"labels left out {listing(table.others)}, so these counts don't tell which "
+                f"labels left out {listing(left_out)}, so these counts don't tell which "
                 "samples are right. Count all the classes, or use IndicatorMatrix."
             )
         if table.samples is None:
@@ -364,7 +365,7 @@ class Counts(Evaluation):
     def _meaning(self) -> tuple[Any, ...]:
         """Return all that a per-label measure depends on, in a form that has no order."""
         table = self._stored
-        has_positive = table.schema.is_one_vs_rest and table.pos_label is not None
+        has_positive = table.task != "multilabel" and table.pos_label is not None
         samples = None
         if isinstance(table.samples, SampleCells):
             samples = frozenset(

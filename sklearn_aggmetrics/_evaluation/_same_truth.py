@@ -10,7 +10,7 @@ from .._counting import Confusion, CountTable
 from .._counting._batched import laid_out
 from .._counting._by_prediction import table_of_pairs
 from .._input import Schema
-from .._input._labels import check_comparable, concatenate, positions
+from .._input._labels import NO_ANSWER, check_comparable, concatenate, positions
 from .._input._same_truth import SAME_TRUTH, truth_difference
 from .._input._schema import intended_positive
 from .._measures import Measure
@@ -110,6 +110,8 @@ def shared_schema(a: Schema, b: Schema) -> Schema:
     """Return the first schema, with the classes that only the second has."""
     labels = concatenate(a.labels, b.labels[positions(a.classes, b.labels) < 0])
     others = concatenate(a.others, b.others[positions(concatenate(labels, a.others), b.others) < 0])
+    if a.has_missing_answers:  # their class stays the last
+        others = np.append(others[np.not_equal(others, NO_ANSWER)], NO_ANSWER)
     return Schema(a.task, labels, others, a.pos_label, a.order)
 
 

@@ -1,6 +1,6 @@
 """Scores of single-label data: one column for two classes, or a column for each class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from ._containers import Argument, as_numbers, dense
 from ._data import SingleLabel, sample_slices
 from ._frames import Coded
 from ._labels import as_labels, concatenate, positions, split_classes, union
+from ._padding import real_labels
 from ._samples import Samples
 from ._schema import Schema, positive_class, thresholded_class
 from ._score_data import ClassProbabilities, ScoreData
@@ -34,6 +35,7 @@ class ClassScores(ScoreData):
     labels: Labels | None
     pos_label: Any
     task: Task | None
+    padding: Sequence[Any] = ()  # labels that may have a column, but are no answer
 
     @classmethod
     def of(
@@ -80,7 +82,8 @@ class ClassScores(ScoreData):
     def predicting(self, chosen: Any) -> SingleLabel:
         """Return the data in which each sample is predicted the class of one of the columns."""
         y, p, names = share_codes(self.y, Coded(chosen, self.classes))
-        return SingleLabel(self.samples, y, p, names, self.labels, self.pos_label, self.task)
+        data = SingleLabel(self.samples, y, p, names, self.labels, self.pos_label, self.task)
+        return data.without_answers(self.padding) if self.padding else data
 
     def indicators(self) -> tuple[Any, Any, Any]:
         y = self.y.codes == positions(self.y.names, self.classes[1:])[0]
@@ -101,7 +104,8 @@ class ClassScores(ScoreData):
             return None
         seen = sorted_classes(self.y)
         names = union(seen, self.classes)
-        schema = Schema.of_classes(names, self.labels, self.pos_label, self.task)
+        labels = real_labels(names, self.padding) if self.labels is None else self.labels
+        schema = Schema.of_classes(names, labels, self.pos_label, self.task)
         true = positions(schema.classes, self.y.names)[self.y.codes]
         columns = positions(schema.classes, self.classes)
         order = positions(self.classes, self._order_of_thresholds)

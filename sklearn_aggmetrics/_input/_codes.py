@@ -10,13 +10,16 @@ from .._typing import Array, Codes, Labels
 from ._containers import Argument, plain_bools
 from ._frames import Coded
 from ._labels import (
+    NO_ANSWER,
     NO_LABELS,
     are_comparable,
     as_labels,
     check_comparable,
+    concatenate,
     missing_value_error,
     nested_labels_error,
     positions,
+    real_classes,
     union,
 )
 
@@ -27,7 +30,7 @@ _TEXT_FACTOR = 0x9E3779B1  # odd, so that no power of it is 0
 _FEW_LABELS = 64  # the hash table starts small and grows, rather than starting at one slot a sample
 
 
-def to_codes(argument: Argument) -> Coded:
+def to_codes(argument: Argument, *, may_be_missing: bool = False) -> Coded:
     """Code a column of labels. The names are unsorted, and some may not occur."""
     values, name = argument.values, argument.name
     if not values.shape[0]:
@@ -39,14 +42,19 @@ def to_codes(argument: Argument) -> Coded:
             values = factorize(values)
         except TypeError as error:
             raise nested_labels_error(name) from error
-    if values.codes.min() < 0:
+    has_missing = values.codes.min() < 0
+    if has_missing and not may_be_missing:
         raise missing_value_error(name)
     try:
         names = as_labels(values.names, name)
     except ValueError:
         values = values[np.ones(values.shape, dtype=bool)]  # an unused category may be anything
         names = as_labels(values.names, name)
-    return Coded(values.codes.astype(_code_type(len(names)), copy=False), names)
+    if not has_missing:
+        return Coded(values.codes.astype(_code_type(len(names)), copy=False), names)
+    codes = values.codes.astype(_code_type(len(names) + 1))
+    codes[codes < 0] = len(names)
+    return Coded(codes, concatenate(names, NO_ANSWER))
 
 
 def share_codes(true: Coded, predicted: Coded) -> tuple[Codes, Codes, Labels]:
@@ -81,8 +89,8 @@ def occurring(names: Labels, *columns: Codes) -> Labels:
 
 
 def sorted_classes(column: Coded) -> Labels:
-    """Return the labels that occur in a column, sorted."""
-    return union(occurring(column.names, column.codes), NO_LABELS)
+    """Return the real classes that occur in a column, sorted."""
+    return union(real_classes(occurring(column.names, column.codes)), NO_LABELS)
 
 
 def _code_type(n_names: int) -> np.dtype[np.signedinteger]:

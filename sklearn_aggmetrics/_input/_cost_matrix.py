@@ -16,7 +16,7 @@ from ..exceptions import listing
 from ._codes import factorize
 from ._containers import as_numbers, dense, read
 from ._frames import Coded
-from ._labels import as_labels, check_comparable, positions, read_labels
+from ._labels import as_labels, check_comparable, no_answer_error, positions, read_labels
 from ._options import Options
 from ._padding import read_ignore_index
 from ._schema import Schema, intended_positive
@@ -44,6 +44,8 @@ class CostMatrix(NamedTuple):
 
     def for_schema(self, schema: Schema) -> "CostMatrix":
         """Give an array's rows and columns to the classes of some data."""
+        if schema.has_missing_answers:
+            raise no_answer_error("A cost matrix needs a column of costs")
         if self.rows is not None:
             return self
         if len(schema.others) and schema.task != "ordinal":

@@ -5,7 +5,7 @@ folders calls those, and does not test which kind it has.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,7 +17,12 @@ from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument, dense
 from ._frames import Coded
 from ._hashing import hashed, scrambled
-from ._labels import concatenate, split_classes
+from ._labels import (
+    NO_ANSWER,
+    concatenate,
+    real_classes,
+    split_classes,
+)
 from ._samples import Samples
 from ._schema import Schema
 from ._tnorms import TNorm
@@ -86,6 +91,22 @@ class SingleLabel(Data):
         y, p, names = share_codes(to_codes(true), to_codes(predicted))
         return replace(self, y=y, p=p, names=names)
 
+    def without_answers(self, padding: Sequence[Any]) -> Self:
+        """Take predictions of these labels, which are never true, for missing ones."""
+        if self.names is None and not any(_may_hold(self.p, label) for label in padding):
+            return self
+        data = self.named()
+        assert data.names is not None
+        classes = real_classes(data.names)
+        is_real = np.array([name not in padding for name in classes.tolist()], dtype=bool)
+        if is_real.all():
+            return data
+        names = concatenate(classes[is_real], NO_ANSWER)
+        renamed = data.names.astype(object)
+        renamed[np.flatnonzero(~is_real)] = None
+        y, p = (recode(Coded(codes, renamed), names) for codes in (data.y, data.p))
+        return replace(data, y=y, p=p, names=names)
+
     def snapshot(self) -> Self:
         """Return a copy of our own, whose names are ``labels`` and then the other classes."""
         data = self.named()
@@ -110,6 +131,13 @@ class SingleLabel(Data):
         return [self.y, self.p]
 
 
+def _may_hold(values: Array, label: Any) -> bool:
+    """Look only at the range of some integers, which is far quicker than to compare each."""
+    if not isinstance(label, int) or not len(values):
+        return False
+    return label >= int(values.min()) if label < 0 else label <= int(values.max())
+
+
 @dataclass(slots=True)
 class Ordinal(SingleLabel):
     """Single-label data whose ``names`` are in order, and whose labels say "above class j"."""
@@ -118,8 +146,11 @@ class Ordinal(SingleLabel):
     labels: Labels
 
     @classmethod
-    def of(cls, samples: Samples, y: Codes, p: Codes, classes: Labels) -> "Ordinal":
-        return cls(samples, y, p, classes, classes[:-1], None, "ordinal")
+    def of(
+        cls, samples: Samples, y: Codes, p: Codes, classes: Labels, pos_label: Any = None
+    ) -> "Ordinal":
+        """``pos_label`` only says which class a prevalence refers to."""
+        return cls(samples, y, p, classes, classes[:-1], pos_label, "ordinal")
 
     def snapshot(self) -> Self:
         return replace(self, samples=self.samples.snapshot(), y=self.y.copy(), p=self.p.copy())

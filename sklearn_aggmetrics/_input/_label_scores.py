@@ -52,6 +52,26 @@ class LabelScores(ScoreData):
         return replace(self, scores=chosen, is_top_k=False).decide()
 
     def decide(self, threshold: Any = None) -> Indicators:
+        try:
+            return self._decide(threshold)
+        except ValueError:
+            if threshold is not None or (answers := self._missing_as_wrong()) is None:
+                raise
+        return replace(self, scores=answers)._decide(None)
+
+    def _missing_as_wrong(self) -> Array | None:
+        """Fill the gaps in 0/1 predictions with the wrong answer; None for other predictions."""
+        if self.is_sparse or self.scores.dtype.kind != "f":
+            return None
+        is_missing = np.isnan(self.scores)
+        are_answers = is_missing | (self.scores == 0) | (self.scores == 1)
+        if self.observed is not None:
+            are_answers |= ~dense(self.observed)
+        if not are_answers.all() or is_missing.all():
+            return None
+        return np.where(is_missing, dense(self.y) == 0, self.scores == 1)
+
+    def _decide(self, threshold: Any) -> Indicators:
         y, p, observed, schema = self.y, self.scores, self.observed, Schema.of_labels(self.labels)
         thresholds = read_threshold(threshold, self.labels)
         if self.is_top_k and thresholds is not None and not self.is_sparse:
@@ -113,10 +133,12 @@ def _ones(values: Array, thresholds: Floats | None, name: str) -> Bools:
     wrong = values[~ones & (values != 0)][0]
     if np.isnan(wrong):
         raise missing_value_error(name)
-    remedy = "scores need threshold=" if name == "y_pred" else "soft labels need tnorm="
+    remedy = "Unknown entries need mask=, soft labels need tnorm="
+    if name == "y_pred":
+        remedy = "Scores need threshold="
     raise ValueError(
-        f"{name} is a matrix that holds {wrong}, but multilabel data is 0 or 1. Unknown "
-        f"entries need mask=, {remedy}, and a multiclass output is scored one column at a time."
+        f"{name} is a matrix that holds {wrong}, but multilabel data is 0 or 1. {remedy}, and a "
+        "multiclass output is scored one column at a time."
     )
 
 

@@ -1,4 +1,8 @@
-"""Label names: their one spelling, their order, and which of them is positive."""
+"""Label names: their one spelling and their order.
+
+A missing prediction is counted as the class None, which is never true and never scored. In a list
+of classes it comes last.
+"""
 
 import math
 from collections.abc import Iterable, Set
@@ -13,6 +17,7 @@ from .._typing import Array, Codes, Labels
 from ..exceptions import brief, listing
 
 NO_LABELS: Labels = np.empty(0, dtype=np.int64)
+NO_ANSWER: Labels = np.array([None])
 
 
 def as_labels(values: Array, name: str) -> Labels:
@@ -51,8 +56,22 @@ def read_labels(given: Any, name: str = "labels") -> Labels:
     return labels
 
 
+def has_no_answer(classes: Labels) -> bool:
+    """Tell whether the class of missing predictions is among these."""
+    return len(classes) > 0 and classes[-1] is None
+
+
+def real_classes(classes: Labels) -> Labels:
+    """Leave out the class of missing predictions, and give the others their own dtype again."""
+    if not has_no_answer(classes):
+        return classes
+    return as_labels(classes[:-1], "y_pred") if len(classes) > 1 else NO_LABELS
+
+
 def are_comparable(first: Labels, second: Labels) -> bool:
-    return not len(first) or not len(second) or kind_of_label(first[0]) == kind_of_label(second[0])
+    if not len(first) or not len(second) or first[0] is None or second[0] is None:
+        return True
+    return kind_of_label(first[0]) == kind_of_label(second[0])
 
 
 def check_comparable(first: Labels, first_name: str, second: Labels, second_name: str) -> None:
@@ -74,6 +93,8 @@ def concatenate(first: Labels, second: Labels) -> Labels:
 
 def union(first: Labels, second: Labels) -> Labels:
     """Return the labels of both, sorted."""
+    if has_no_answer(first) or has_no_answer(second):
+        return concatenate(union(real_classes(first), real_classes(second)), NO_ANSWER)
     both = concatenate(first, second)
     try:
         return np.unique(both)
@@ -94,9 +115,9 @@ def positions(labels: Labels, wanted: Labels) -> Codes:
 
 
 def split_classes(seen: Labels, labels: Labels | None) -> tuple[Labels, Labels]:
-    """Return the classes to score, and those that occur but that ``labels`` leaves out."""
+    """Return the classes to score, and those that occur but are not scored."""
     if labels is None:
-        return seen, seen[:0]
+        return (real_classes(seen), seen[-1:]) if has_no_answer(seen) else (seen, seen[:0])
     check_comparable(labels, "labels", seen, "the data")
     return labels, seen[positions(labels, seen) < 0]
 
@@ -114,6 +135,11 @@ def read_pos_label(given: Any) -> Any:
 
 def missing_value_error(name: str) -> ValueError:
     remedy = "Remove it." if "label" in name else "Fill it, or leave it out with mask=."
+    if name in ("y_pred", "y_score"):  # leaving out the samples that a model fails on flatters it
+        remedy = (
+            "Nothing can be decided from a missing score. Fill in the score that such a sample "
+            "gets in use, or pass predicted labels, among which None counts as a wrong answer."
+        )
     return ValueError(f"{name} has a missing value (NaN, None or NA). {remedy}")
 
 
@@ -154,3 +180,11 @@ def kind_of_label(label: Any) -> str:
     if isinstance(label, int | np.integer | np.bool_):
         return "numbers"
     return f"{type(label).__name__} objects"
+
+
+def no_answer_error(need: str) -> ValueError:
+    return ValueError(
+        f"Some predictions are missing, or are a label of ignore_index. {need}, which such a "
+        "prediction does not have. Replace them with what is decided for such samples in use, or "
+        "choose a measure that only counts them as wrong, such as 'accuracy'."
+    )

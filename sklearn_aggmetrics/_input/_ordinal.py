@@ -1,5 +1,8 @@
 """Ordinal input: classes and their order."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from .._typing import Labels
@@ -8,13 +11,18 @@ from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument
 from ._data import Ordinal
 from ._frames import Coded
-from ._labels import as_labels, check_comparable, positions
+from ._labels import as_labels, check_comparable, has_no_answer, no_answer_error, positions
 from ._samples import Samples
 from ._scores import has_fractions
 
 
 def encode_ordinal(
-    true: Argument, predicted: Argument, samples: Samples, labels: Labels | None
+    true: Argument,
+    predicted: Argument,
+    samples: Samples,
+    labels: Labels | None,
+    pos_label: Any = None,
+    padding: Sequence[Any] = (),
 ) -> Ordinal:
     """Code both sides by their classes' positions, lowest first."""
     for side in (true, predicted):
@@ -24,8 +32,10 @@ def encode_ordinal(
                 f"{side.name} holds {'a matrix' if side.is_matrix else 'fractions'}. Round "
                 "estimates to classes, or take the class with the highest score."
             )
-    y, p, names = share_codes(to_codes(true), to_codes(predicted))
+    y, p, names = share_codes(to_codes(true), to_codes(predicted, may_be_missing=True))
     seen = occurring(names, y, p)
+    if has_no_answer(seen) or not set(padding).isdisjoint(seen.tolist()):
+        raise no_answer_error("task='ordinal' needs a place on the scale")
     if labels is not None:
         _check_covered(labels, "labels", seen)
     classes = _order_of(seen, true, predicted) if labels is None else labels
@@ -34,9 +44,8 @@ def encode_ordinal(
             f"task='ordinal' needs two classes or more, but found only [{listing(classes)}]. "
             "Pass the whole scale as labels=, lowest class first."
         )
-    return Ordinal.of(
-        samples, recode(Coded(y, names), classes), recode(Coded(p, names), classes), classes
-    )
+    y, p = (recode(Coded(codes, names), classes) for codes in (y, p))
+    return Ordinal.of(samples, y, p, classes, pos_label)
 
 
 def _order_of(seen: Labels, *sides: Argument) -> Labels:

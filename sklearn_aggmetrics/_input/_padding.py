@@ -1,5 +1,6 @@
 """``ignore_index``: the labels of ``y_true`` that mark padding, as a mask."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._typing import Array, Bools, Labels
-from ..exceptions import brief
+from ..exceptions import brief, listing
 from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense
 from ._frames import Coded
@@ -53,6 +54,17 @@ def without_padding(true: Argument, ignore_index: Any, mask: Any) -> Any:
     (_, given), _, _ = align_columns([true, given], None)
     columns = given.columns if true.columns is None else true.columns
     return Argument("mask", real & dense(given.values), columns)
+
+
+def real_labels(labels: Labels, padding: Sequence[Any]) -> Labels:
+    """Leave out the padding, which ``labels`` may have to list as the name of a column."""
+    is_real = [label not in padding for label in labels.tolist()]
+    if not any(is_real):
+        raise ValueError(
+            f"ignore_index marks every label ({listing(labels)}) as padding, so nothing is left to "
+            "score. List the real classes in labels=."
+        )
+    return labels[is_real]
 
 
 def number_beside_padding(scores: Argument, labels: Labels, ignore_index: Any) -> Argument:

@@ -5,13 +5,13 @@ from typing import Any
 from .._typing import Task
 from ._class_scores import ClassScores
 from ._containers import Argument
-from ._data import Data
+from ._data import Data, SingleLabel
 from ._elementwise import number_classes
 from ._label_scores import LabelScores
 from ._observed import ELEMENTWISE_REMEDY, holds_classes, read_observed
 from ._options import DEFAULT_OPTIONS, Options
 from ._ordinal import encode_ordinal
-from ._padding import number_beside_padding
+from ._padding import number_beside_padding, read_ignore_index, real_labels
 from ._prevalence import check_reweightable, with_prevalence
 from ._score_data import ScoreData
 from ._single_label import read_single_label, true_classes
@@ -65,14 +65,31 @@ def _read(
         if top_k is not None:
             return top_k_labels(true, predicted, entries, samples, labels, top_k, are_scores)
         return LabelScores.of(true, predicted, entries, samples, labels)
+    padding = read_ignore_index(options.ignore_index)
     if task == "ordinal":
-        return encode_ordinal(true, predicted, samples, labels)
+        return encode_ordinal(true, predicted, samples, labels, pos_label, padding)
+    if top_k is not None:
+        check_top_k(top_k, predicted)
+        are_scores = True
+    found = read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
+    if padding:
+        found = _never_scoring(found, padding)
     if top_k is None:
-        return read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
-    check_top_k(top_k, predicted)
-    scores = read_single_label(true, predicted, samples, task, labels, pos_label, True)
-    assert isinstance(scores, ClassScores)
-    return top_k_classes(scores, top_k)
+        return found
+    assert isinstance(found, ClassScores)
+    return top_k_classes(found, top_k)
+
+
+def _never_scoring(
+    found: SingleLabel | ClassScores, padding: list[Any]
+) -> SingleLabel | ClassScores:
+    """Keep the padding out of every average. To predict it is to give no answer."""
+    if found.labels is not None:
+        found.labels = real_labels(found.labels, padding)
+    if isinstance(found, SingleLabel):
+        return found.without_answers(padding)
+    found.padding = padding
+    return found
 
 
 def _check_combination(

@@ -13,7 +13,16 @@ import pandas as pd
 
 from .._typing import Labels, Task
 from ..exceptions import brief, did_you_mean, listing
-from ._labels import NO_LABELS, concatenate, kind_of_label, positions, split_classes, union
+from ._labels import (
+    NO_LABELS,
+    concatenate,
+    has_no_answer,
+    kind_of_label,
+    positions,
+    real_classes,
+    split_classes,
+    union,
+)
 
 _TASKS = get_args(Task)
 
@@ -32,7 +41,9 @@ class Schema:
 
     task: Task
     labels: Labels  # those that are scored
-    others: Labels  # classes with no column: left out by ``labels=``, or the top ordinal class
+    # The classes with no column: those that ``labels=`` leaves out, the top ordinal class, or
+    # None for missing predictions.
+    others: Labels
     pos_label: Any = None  # None unless the user named it
     # The order that ``labels=`` or an ordered categorical gave the classes; None if neither did.
     # It is empty where two orders disagree.
@@ -48,7 +59,7 @@ class Schema:
     ) -> "Schema":
         """Describe single-label data, given the sorted classes that occur in it."""
         labels, others = split_classes(seen, labels)
-        n_classes = len(labels) + len(others)
+        n_classes = len(labels) + len(others) - has_no_answer(others)
         if task == "binary" and n_classes > 2:
             raise ValueError(
                 f"task='binary', but the data has {n_classes} classes "
@@ -65,13 +76,22 @@ class Schema:
         return cls("multilabel", labels, NO_LABELS)
 
     @classmethod
-    def of_order(cls, classes: Labels) -> "Schema":
+    def of_order(cls, classes: Labels, pos_label: Any = None) -> "Schema":
         """Describe ordinal data. Label j says "above class j", so the top class has none."""
-        return cls("ordinal", classes[:-1], classes[-1:])
+        return cls("ordinal", classes[:-1], classes[-1:], pos_label)
 
     @property
     def classes(self) -> Labels:
         return concatenate(self.labels, self.others)
+
+    @property
+    def has_missing_answers(self) -> bool:
+        return has_no_answer(self.others)
+
+    @property
+    def real_classes(self) -> Labels:
+        """The classes, without the one that stands for missing predictions."""
+        return concatenate(self.labels, real_classes(self.others))
 
     @property
     def is_one_vs_rest(self) -> bool:
@@ -86,7 +106,7 @@ class Schema:
     @property
     def positive(self) -> Any:
         """The class that "binary" scores. It may be absent from data with one class."""
-        classes = self.classes
+        classes = self.real_classes
         if not self.is_one_vs_rest or len(classes) > 2:
             found = f"is {self.task}"
             if self.is_one_vs_rest:

@@ -37,9 +37,12 @@ def has_fractions(argument: Argument) -> bool:
     if isinstance(values, Coded) or values.dtype.kind not in "fO" or not len(values):
         return False
     if values.dtype.kind == "O":
-        if not isinstance(values[0], int | float | np.number):
+        if isinstance(values[0], str):
             return False
-        if pd.api.types.infer_dtype(values) not in ("floating", "mixed-integer-float"):
+        kind = pd.api.types.infer_dtype(values)
+        if kind == "mixed":  # numbers of several types, or with several kinds of missing values
+            kind = pd.api.types.infer_dtype(values[pd.notna(values)])
+        if kind not in ("floating", "mixed-integer-float", "decimal"):
             return False
         values = as_numbers(argument)
     return any(

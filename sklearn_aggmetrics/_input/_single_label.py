@@ -34,7 +34,8 @@ def read_single_label(
     y = to_codes(true)
     if are_scores or predicted.is_matrix or has_fractions(predicted):
         return ClassScores.of(y, predicted, samples, task, labels, pos_label)
-    return SingleLabel(samples, *share_codes(y, to_codes(predicted)), labels, pos_label, task)
+    p = to_codes(predicted, may_be_missing=True)
+    return SingleLabel(samples, *share_codes(y, p), labels, pos_label, task)
 
 
 def true_classes(true: Argument, predicted: Argument, labels: Labels | None) -> Coded:
@@ -62,7 +63,8 @@ def _from_one_hot(
         header: Array = columns if columns.dtype == object else columns.astype(str).astype(object)
         predicted = replace(predicted, columns=header)
     else:
-        columns = class_columns(true, sorted_classes(to_codes(predicted)), labels)
+        seen = sorted_classes(to_codes(predicted, may_be_missing=True))
+        columns = class_columns(true, seen, labels)
     ones = sparse.csr_array(as_numbers(true), dtype=np.float64, copy=True)
     ones.eliminate_zeros()
     if (np.diff(ones.indptr) != 1).any() or (ones.data != 1).any():

@@ -15,6 +15,7 @@ from ._containers import Argument, dense
 from ._data import Data, SparseMultilabel, sample_slices
 from ._label_scores import LabelScores, keep_observed
 from ._labels import NO_LABELS, positions, union
+from ._padding import real_labels
 from ._samples import Samples
 from ._schema import Schema
 from ._scores import value_range
@@ -32,7 +33,7 @@ def top_k_classes(scores: ClassScores, k: Any) -> Data:
     if k == 1:
         return scores.predicting(order[chosen.indices])
     if scores.labels is None:
-        labels = union(labels, sorted_classes(scores.y))
+        labels = real_labels(union(labels, sorted_classes(scores.y)), scores.padding)
     n_samples = scores.samples.count
     true = _ones(np.arange(n_samples), positions(labels, scores.y.names)[scores.y.codes], labels)
     columns = positions(labels, scores.classes[order])[chosen.indices]

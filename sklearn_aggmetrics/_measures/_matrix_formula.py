@@ -11,7 +11,7 @@ from .._counting import Confusion, CountTable, Parts
 from .._counting._confusion import known_confusion, sum_by
 from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
-from .._input._labels import positions
+from .._input._labels import no_answer_error, positions
 from .._typing import Cells, Codes, Floats
 from ..exceptions import brief, listing
 
@@ -85,6 +85,8 @@ class MatrixFormula:
                 values = self.function(table)
             return np.where(np.isfinite(values), values, np.nan)
         order = table.schema.order
+        if table.schema.has_missing_answers:
+            raise no_answer_error("A function of the confusion matrix needs a class's column")
         if order is not None and not len(order) and not self.goes_by_position(len(table.classes)):
             table = replace(table, schema=replace(table.schema, order=None))
         size, (true, predicted, weights) = _ordered_entries(table)
@@ -176,6 +178,8 @@ def class_cells(table: CountTable) -> Cells:
 def class_places(table: CountTable) -> Floats:
     """Place the classes on a line: by their declared order, or else by their numbers."""
     classes, order = table.classes, table.schema.order
+    if table.schema.has_missing_answers:
+        raise no_answer_error("This measure needs a place in the order of the classes")
     if order is not None:
         if len(unplaced := classes[positions(order, classes) < 0]):
             cause = f"labels leaves out {listing(unplaced)}"

@@ -109,7 +109,8 @@ class Objective(NamedTuple):
         """Return the average without the classes that are only predicted; None if it has none."""
         if self.operator not in AVERAGES or table.schema.are_labels_given:
             return None
-        if not table.has_every_class or np.count_nonzero(table.cells[0]) == len(table.labels):
+        is_complete = table.has_every_class or table.others.tolist() == [None]
+        if not is_complete or np.count_nonzero(table.cells[0]) == len(table.labels):
             return None
         if self.operator == "samples" and table.is_elementwise and has_two_classes(table):
             return None
@@ -155,6 +156,7 @@ def _over_true_classes(table: CountTable) -> CountTable:
         return replace(table, schema=schema, cells=cells, samples=images, confusion=None)
     # A sample is right, is taken for another true class, or is taken for a class that is not.
     kinds = [[1, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)], [0, 0, 1, n_labels - 1]]
-    weights = np.append(cells[:2].sum(axis=1), table.cells[1, ~is_true].sum())
+    right, confused, missed = cells[:3].sum(axis=1)
+    weights = np.array([right, confused, max(missed - confused, 0)])
     samples = SampleCells(np.array(kinds, dtype=np.float64).T, weights)
     return replace(table, schema=schema, cells=cells, samples=samples, confusion=None)

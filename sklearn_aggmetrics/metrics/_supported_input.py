@@ -50,7 +50,8 @@ def read_supported(
     if isinstance(data, SingleLabel):
         require(data.task is None)  # it is set where y_pred was taken for scores
         if data.names is not None and data.names.dtype == object:
-            require(isinstance(data.names[0], str))  # or else they are too large for int64
+            # Or else they are too large for int64, or the last stands for missing predictions.
+            require(isinstance(data.names[-1], str))
     if weights is not None:
         assert data.samples.weights is not None
         require(data.samples.weights[0] or data.samples.weights.any())

@@ -180,7 +180,7 @@ def lazy(values):
         (lambda: (lazy([]), lazy([])), {}, "empty"),
         (lambda: [frame()[frame().key < 0].y] * 2, {}, "empty"),
         (lambda: (lazy([0, 1]), lazy([0, 1])), {"mask": [False, False]}, "masked"),
-        (lambda: (lazy([0, 1, 1]), lazy([0, 1, np.nan])), {}, "missing value"),
+        (lambda: (lazy([0, 1, 1]), lazy([0, 0.5, np.nan])), {}, "missing value"),
         (lambda: (lazy([0, 1, 0, 1]), lazy([0.2, 0.4, 1, 3])), {}, "outside"),
         (lambda: (lazy([0, 1, 2, 2]), lazy([0.2, 0.4, 1, 1])), {}, "3 classes"),
         (lambda: (lazy([0, 1, 2, 2]), lazy([0, 1, 2, 2])), {"task": "binary"}, "3 classes"),

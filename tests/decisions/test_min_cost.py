@@ -221,7 +221,7 @@ def test_mistakes_beside_actions_are_noticed():
     costs = table([0, 1, 2])
     with pytest.raises(ValueError, match="lack 'reveiw'"):
         agg.mean_cost([0, 1], ["review", "reveiw"], costs)
-    with pytest.raises(ValueError, match="missing value"):
+    with pytest.raises(ValueError, match="predictions are missing"):
         agg.mean_cost([0, 1], ["review", None], costs)
     with warns("misordered_index", agg.MeasureWarning, match="another order"):
         agg.mean_cost(pd.Series([0, 1]), pd.Series([0, "review"])[::-1], costs)
