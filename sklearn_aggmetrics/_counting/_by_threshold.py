@@ -9,7 +9,7 @@ import numpy as np
 from .._input._labels import as_labels, positions
 from .._input._score_data import Entries
 from .._input._scores import DEFAULT_THRESHOLD
-from .._typing import Array, Bools, Cells, Floats
+from .._typing import Array, Bools, Cells, Codes, Floats
 from ._ragged import Ragged
 from ._table import Confusion, CountTable, SampleCells
 
@@ -44,6 +44,11 @@ class Sweep(NamedTuple):
         counts = self.cells.astype(np.float64)
         counts[2:] += self.labels.spread(cells)
         return self._replace(cells=counts)
+
+    def locate(self, thresholds: Floats) -> Codes:
+        """Return the position at which each label predicts as it does at its threshold."""
+        n_below = self.labels.reduce(np.add, self.above < self.labels.spread(thresholds))
+        return np.minimum(self.labels.firsts + n_below, self.labels.lasts)
 
     def thresholds(self, at: int | Array | slice = slice(None)) -> Floats:
         """Place thresholds midway between their bounds, or next to the only finite one.

@@ -26,12 +26,12 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
     if data.multiclass is not None:
         return class_thresholds(data, objective, verbose)
     if data.classes is not None:
-        return _best_shared(data, objective, verbose)
+        return best_shared(data, objective, verbose)
     if objective.constraints:
-        _judge(data, objective, 1.0)  # refuses constraints that don't apply to this data
+        judge(data, objective, 1.0)  # refuses constraints that don't apply to this data
     ratio = as_ratio(objective) if objective.operator == "micro" else None
     if ratio is None and objective.operator not in ("macro", "weighted"):
-        return _best_shared(data, objective, verbose)
+        return best_shared(data, objective, verbose)
     found: Optimum | None
     if ratio is None:
         # A label's weight in the mean does not depend on its threshold, so each is best alone.
@@ -43,14 +43,14 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
     else:
         found = best_ratio(_allowed_sweeps(data, objective, verbose), *ratio, objective)
     if found is not None:
-        if not objective.constraints or not _judge(data, objective, found.threshold)[1]:
+        if not objective.constraints or not judge(data, objective, found.threshold)[1]:
             return found
-        if _judge(data, _with_only(data, objective, None), found.threshold)[1]:
+        if judge(data, with_only(data, objective, None), found.threshold)[1]:
             return found._replace(is_feasible=False)  # some label can't meet its own constraints
     return _best_coupled(data, objective, found, verbose)
 
 
-def _best_shared(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
+def best_shared(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
     """Find the best single threshold."""
     counted = data.shared_sweep()
     gains = objective.sign * shared_values(data, counted, objective, verbose)
@@ -92,19 +92,19 @@ def _best_coupled(
 
     That is a knapsack problem, so this search is not exact.
     """
-    shared = _best_shared(data, objective, verbose)
+    shared = best_shared(data, objective, verbose)
     candidates = [] if separate is None else [separate]
     if objective.operator == "micro":
         sweeps = _allowed_sweeps(data, objective, verbose)
-        thresholds = best_near_hull(data, sweeps, _with_only(data, objective, "micro"))
+        thresholds = best_near_hull(data, sweeps, with_only(data, objective, "micro"))
         candidates.append(Optimum(thresholds, np.zeros(2, dtype=bool)))
     candidates.append(shared._replace(threshold=np.full(data.n_columns, shared.threshold)))
-    gains, missed = np.array([_judge(data, objective, found.threshold) for found in candidates]).T
+    gains, missed = np.array([judge(data, objective, found.threshold) for found in candidates]).T
     at = best_column(np.zeros((4, len(gains))), gains, missed)  # a tie goes to the last
     return candidates[at]._replace(is_feasible=not missed[at], is_exact=False)
 
 
-def _judge(
+def judge(
     data: ThresholdInput, objective: Objective, threshold: float | Floats
 ) -> tuple[float, float]:
     """Return the gain at these thresholds, and the shortfall from the constraints."""
@@ -112,7 +112,7 @@ def _judge(
     return objective.sign * float(objective.value(table)), float(objective.shortfall(table))
 
 
-def _with_only(data: ThresholdInput, objective: Objective, operator: str | None) -> Objective:
+def with_only(data: ThresholdInput, objective: Objective, operator: str | None) -> Objective:
     """Keep the constraints under one operator; None keeps those that each label must meet."""
     constraints = objective.constraints
     items = [
@@ -125,7 +125,7 @@ def _sweeps(
     data: ThresholdInput, objective: Objective, verbose: int
 ) -> Iterator[tuple[Sweep, Bools | None]]:
     """Yield the sweeps of the labels, and the thresholds that their own constraints allow."""
-    own = _with_only(data, objective, None).constraints
+    own = with_only(data, objective, None).constraints
     for counted in data.label_sweeps(verbose):
         if not own:
             yield counted, None

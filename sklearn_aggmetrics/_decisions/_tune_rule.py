@@ -17,6 +17,7 @@ from .._progress import check_verbose
 from ._best_threshold import check_optimum, read_problem
 from ._choice import Optimum
 from ._rule import Decision, DecisionRule, LeastCost, Thresholds
+from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search
 
@@ -123,7 +124,9 @@ def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Tuned:
     optimum = search(data, objective, verbose)
     values = np.broadcast_to(optimum.threshold, data.n_columns).astype(np.float64)
     if data.multiclass is not None:
-        values = values[data.multiclass.order.argsort()]
+        values = values[data.multiclass.order.argsort()]  # that search guards against noise itself
+    elif optimum.is_feasible:
+        values = steady_thresholds(data, objective, optimum.threshold)
     return Tuned(Thresholds(values), optimum)
 
 

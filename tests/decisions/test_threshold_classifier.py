@@ -39,6 +39,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import PerLabelThresholdClassifierCV as Tuned
 
+from ..tuned import tuned_threshold
 from ..warned import warns
 
 X, Y = make_multilabel_classification(150, 12, n_classes=3, n_labels=1, random_state=0)
@@ -88,12 +89,12 @@ def test_check_estimator(model):
 
 
 @pytest.mark.parametrize("kind", MULTILABEL)
-def test_thresholds_are_the_best_on_out_of_fold_scores(kind):
+def test_thresholds_are_tuned_on_out_of_fold_scores(kind):
     base = MULTILABEL[kind]
     scores, full = out_of_fold(base, X, Y), scores_of(sklearn.clone(base).fit(X, Y), X)
     for operator in ("macro", "micro", "samples"):
         model = Tuned(base, operator=operator, cv=3, undefined=0).fit(X, Y)
-        best = agg.best_threshold(Y, scores, "f1", operator, undefined=0)
+        best = tuned_threshold(Y, scores, "f1", operator, undefined=0)
         np.testing.assert_allclose(model.thresholds_, np.broadcast_to(best.threshold, 3))
         reached = f1_score(Y, scores >= model.thresholds_, average=operator, zero_division=0)
         assert model.best_score_ == pytest.approx(reached)
@@ -116,7 +117,7 @@ def test_two_classes(positive, method, operator):
         return both[:, int(positive == "yes")]
 
     scores = column(cross_val_predict(base, X2, y, cv=3, method=method))
-    best = agg.best_threshold(y, scores, "mcc", **options)
+    best = tuned_threshold(y, scores, "mcc", **options)
     assert model.thresholds_ == pytest.approx([best.threshold])
     assert model.best_score_ == pytest.approx(best.score)
     full = column(getattr(base.fit(X2, y), method)(X2))
@@ -160,11 +161,11 @@ def test_micro_is_tuned_around_a_default_threshold():
     rare[:, 1] = np.arange(150) < 20
     base = MULTILABEL["one_vs_rest"]
     model, scores = Tuned(base, operator="micro", cv=3).fit(X, rare), out_of_fold(base, X, rare)
-    p = [scores[:, at] >= np.append(scores[:, at], 2)[:, None] for at in (0, 2)]
-    fixed = scores[:, 1] >= 0.5
-    tp = (p[0] @ rare[:, 0])[:, None] + p[1] @ rare[:, 2] + fixed @ rare[:, 1]
-    predicted = p[0].sum(axis=1)[:, None] + p[1].sum(axis=1) + fixed.sum()
-    assert model.best_score_ == pytest.approx((2 * tp / (predicted + rare.sum())).max())
+    scores[:, 1] = np.where(scores[:, 1] >= 0.5, np.inf, -np.inf)  # no threshold moves these
+    tuned = tuned_threshold(rare, scores, "f1", "micro").threshold
+    assert model.thresholds_ == pytest.approx([tuned[0], 0.5, tuned[2]])
+    reached = f1_score(rare, scores >= model.thresholds_, average="micro")
+    assert model.best_score_ == pytest.approx(reached)
 
 
 def test_warnings():
@@ -205,7 +206,7 @@ def test_a_precomputed_kernel():
 def test_folds_need_not_part_the_samples():
     base, splits = GaussianNB(), list(TimeSeriesSplit(3).split(X2))
     scores = np.vstack([base.fit(X2[a], Y2[a]).predict_proba(X2[b]) for a, b in splits])
-    best = agg.best_threshold(Y2[-len(scores) :], scores, "f1", "macro")
+    best = tuned_threshold(Y2[-len(scores) :], scores, "f1", "macro")
     for cv in (TimeSeriesSplit(3), splits):
         assert Tuned(base, cv=cv).fit(X2, Y2).thresholds_ == pytest.approx([best.threshold])
     assert Tuned(base, cv=LeaveOneOut()).fit(X2[:30], Y2[:30]).tuned_.all()
@@ -214,7 +215,7 @@ def test_folds_need_not_part_the_samples():
 def test_a_frozen_classifier_is_tuned_on_the_samples_given():
     fitted = OneVsRestClassifier(GaussianNB()).fit(X[:80], Y[:80])
     model = Tuned(FrozenEstimator(fitted)).fit(X[80:], Y[80:])
-    best = agg.best_threshold(Y[80:], fitted.predict_proba(X[80:]), "f1", "macro")
+    best = tuned_threshold(Y[80:], fitted.predict_proba(X[80:]), "f1", "macro")
     np.testing.assert_allclose(model.thresholds_, best.threshold)
 
 
@@ -222,7 +223,7 @@ def test_a_frozen_classifier_is_tuned_whatever_the_folds_hold():
     y = np.column_stack([Y[:, :2], np.arange(150) < 20])  # all in the first fold
     fitted = OneVsRestClassifier(GaussianNB()).fit(X, y)
     model = Tuned(FrozenEstimator(fitted)).fit(X, y)
-    best = agg.best_threshold(y, fitted.predict_proba(X), "f1", "macro")
+    best = tuned_threshold(y, fitted.predict_proba(X), "f1", "macro")
     np.testing.assert_allclose(model.thresholds_, best.threshold)
 
 
@@ -237,7 +238,7 @@ def expected_threshold(cv, groups, fit_weights, tuning_weights):
     for a, b in cv.split(X2, Y2, groups):
         weights = None if fit_weights is None else fit_weights[a]
         scores[b] = GaussianNB().fit(X2[a], Y2[a], weights).predict_proba(X2[b])
-    best = agg.best_threshold(Y2, scores, "f1", sample_weight=tuning_weights)
+    best = tuned_threshold(Y2, scores, "f1", sample_weight=tuning_weights)
     return pytest.approx([best.threshold, best.score])
 
 

@@ -213,7 +213,8 @@ def test_a_threshold_for_a_cost_matrix_equals_brute_force(pos_label):
     assert agg.best_threshold(y, scores, cost, pos_label=pos_label).score == approx(least)
     model = agg.PerLabelThresholdClassifierCV(Columns(), measure=cost, pos_label=pos_label)
     X = (scores if pos_label == "legit" else 1 - scores)[:, None]
-    assert cost(y, model.fit(X, y).predict(X)) == approx(least) == model.best_score_
+    tuned = cost(y, agg.tune_rule(y, scores, cost, pos_label=pos_label).predict(scores))
+    assert cost(y, model.fit(X, y).predict(X)) == approx(tuned) == model.best_score_
 
 
 def test_a_threshold_for_subset_accuracy_equals_brute_force():

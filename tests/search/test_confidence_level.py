@@ -8,6 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import sklearn_aggmetrics as agg
 from tests.search.models import data
+from tests.tuned import tuned_threshold
 
 
 @pytest.mark.parametrize(
@@ -19,13 +20,13 @@ from tests.search.models import data
     ],
 )
 @pytest.mark.filterwarnings("ignore:The corrected score is unreliable")
-def test_the_thresholds_are_those_of_best_threshold(task, operator, limit):
+def test_the_thresholds_are_those_of_tune_rule(task, operator, limit):
     X, y = data(task, 600)
     model = OneVsRestClassifier(GaussianNB()) if task == "multilabel" else GaussianNB()
     options = {"at_least": limit, "confidence_level": 0.9}
     search = agg.MeasureSearchCV(model, {}, measure="f2", tune_threshold=True, **options).fit(X, y)
     scores = cross_val_predict(model, X, y, method="predict_proba")
-    best = agg.best_threshold(y, scores, "f2", operator, **options)
+    best = tuned_threshold(y, scores, "f2", operator, **options)
     np.testing.assert_allclose(search.thresholds_, np.atleast_1d(best.threshold))
     assert search.rank(n_resamples=50)["score"].tolist() == pytest.approx([best.score])
     assert search.corrected_score(n_resamples=40, random_state=0).low < best.score

@@ -185,10 +185,10 @@ def test_warnings_say_why_the_corrected_score_is_unreliable():
 @pytest.mark.parametrize("task", ["binary", "multilabel"])
 def test_a_corrected_total_is_of_all_the_samples(task, weighted, tune):
     def earned(tp, fp):
-        return 9 * tp - fp
+        return 4 * tp - fp
 
     def earned_per_sample(tp, fp, fn, tn):
-        return (9 * tp - fp) / (tp + fp + fn + tn)
+        return (4 * tp - fp) / (tp + fp + fn + tn)
 
     X, y = noisy_scores(task, 200)
     weights = np.random.default_rng(0).uniform(1, 5, len(y)) if weighted else np.ones(len(y))

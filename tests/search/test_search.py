@@ -25,6 +25,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureSearchCV
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 from tests.search.models import DEPTHS, TREE, Column, columns, data, noisy_scores
+from tests.tuned import tuned_threshold
 
 from ..warned import warns
 
@@ -126,7 +127,7 @@ def test_each_candidate_is_judged_at_its_own_best_thresholds(task, measure, oper
     X, y = noisy_scores(task)
     options = {"measure": measure, "operator": operator, **limits}
     search = MeasureSearchCV(Column(), columns(3), tune_threshold=True, **options).fit(X, y)
-    each = [agg.best_threshold(y, X[:, at], **options) for at in range(3)]
+    each = [tuned_threshold(y, X[:, at], **options) for at in range(3)]
     expected = [agg.get_measure(measure).sign * best.score for best in each]
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], expected)
     threshold = each[np.argmax(expected)].threshold
@@ -142,7 +143,7 @@ def test_the_positive_class_may_be_the_first_and_the_scores_a_decision_function(
         MeasureSearchCV(RidgeClassifier(), {}, operator="binary").fit(X, names)
     search.fit(X, names)
     scores = -cross_val_predict(RidgeClassifier(), X, names, method="decision_function")
-    assert search.best_score_ == pytest.approx(agg.best_threshold(y, scores, "f1").score)
+    assert search.best_score_ == pytest.approx(tuned_threshold(y, scores, "f1").score)
     is_ham = -search.decision_function(X) >= search.thresholds_
     np.testing.assert_array_equal(search.predict(X) == "ham", is_ham)
 
@@ -314,9 +315,9 @@ def test_the_winner_under_each_operator_on_yeast(dataset):
 
 
 def test_thresholds_that_do_not_suit_the_refitted_winner_are_warned_of():
-    X, y = data("binary")
+    X, y = data("binary", 2000)
+    options = {"measure": "recall", "at_most": {"selection_rate": 0.1}, "cv": 2}
+    search = MeasureSearchCV(RidgeClassifier(), {"alpha": [1e4]}, tune_threshold=True, **options)
     with warns("refit_differs"):
-        search = MeasureSearchCV(
-            TREE, {"max_depth": [1]}, cv=3, tune_threshold=True, measure="balanced_accuracy"
-        ).fit(X, y)
-    assert search.predict(X).all()
+        search.fit(X, y)
+    assert search.predict(X).mean() > 0.15

@@ -1,0 +1,204 @@
+"""What the rules of ``tune_rule`` give on samples that they were not tuned on.
+
+Run as ``python -m tests.benchmarks.rules FOLDER [regret] [rare] [k] [limit] [speed]``; by default
+all. The folder holds cifar10_predictions.npz and 20news_predictions.npz with the arrays ``y`` and
+``proba``, and enron.npz, yeast.npz and emotions.npz with ``X`` and ``Y``.
+
+regret
+    The loss against the population's best threshold, as a ratio to that of ``best_threshold``.
+rare
+    Held-out F1 on multilabel data, against a threshold for each label and a shared one.
+k
+    ``labels_per_sample`` against ``top_k``, and against xcolumns if it is installed.
+limit
+    A limit on an average over two labels, against brute force.
+speed
+    The time of ``tune_rule`` as a ratio to that of ``best_threshold``.
+"""
+
+import itertools
+import sys
+import time
+import warnings
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import (
+    KFold,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+    train_test_split,
+)
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import StandardScaler
+
+import sklearn_aggmetrics as agg
+
+from .thresholds import binary, stored
+from .timing import best_times, machine
+
+N_RUNS, N_SPLITS = 100, 5
+LEAST_RATIO = 0.1  # a setting with next to no regret must not carry the geometric mean
+
+
+def profit(tp, fp):
+    return 5 * tp - fp
+
+
+MEASURES = {"f1": "f1", "mcc": "mcc", "profit": profit}
+
+
+def generated(size=200_000):
+    """Return the truth and the scores of some populations, by name."""
+    rng = np.random.default_rng(0)
+    chance, uniform = rng.random((2, size))
+    logits, weak = rng.normal(-2, 1.8, size), rng.normal(-1.5, 0.7, size)
+    y, is_fifth = chance < expit(logits), chance < 0.2
+    is_high = is_fifth ^ (rng.random(size) < 0.03)
+    return {
+        "calibrated": (y, expit(logits)),
+        "overconfident": (y, expit(4 * logits + 3)),
+        "ties": (y, expit(logits).round(1)),
+        "cubed margins": (y, logits**3),
+        "weak": (chance < expit(weak), expit(weak)),
+        "squared": (chance < uniform**2, uniform),
+        "unequal spread": (is_fifth, rng.normal(2 * is_fifth, 1 + 1.5 * is_fifth)),
+        "nearly separate": (is_fifth, expit(rng.normal(5 * is_fifth - 2.5))),
+        "gap": (is_fifth, 0.3 * uniform + 0.7 * is_high),
+        "jump": (chance < np.where(uniform > 0.7, 0.7, 0.03), uniform),
+    }
+
+
+def real(folder):
+    """Return one class against the rest, for two classes of each data set."""
+    found = {}
+    for name, classes in [("cifar10", (3, 8)), ("20news", (0, 12))]:
+        with np.load(Path(folder, f"{name}_predictions.npz")) as arrays:
+            y, scores = arrays["y"], arrays["proba"].astype(np.float64)
+        found |= {f"{name}, class {at}": (y == at, scores[:, at]) for at in classes}
+    return found
+
+
+class GivenScores(ClassifierMixin, BaseEstimator):
+    """Its one feature is its score."""
+
+    def fit(self, X, y):
+        self.classes_ = np.array([False, True])
+        return self
+
+    def decision_function(self, X):
+        return X[:, 0]
+
+
+def by_scikit_learn(y, scores, measure):
+    formula = agg.get_measure(measure).fn
+
+    def value(y, p):
+        tn, fp, fn, tp = np.bincount(2 * y + p, minlength=4)
+        return np.nan_to_num(formula(tp, fp, fn, tn))
+
+    model = GivenScores().fit(scores, y)
+    tuned = TunedThresholdClassifierCV(model, scoring=make_scorer(value), cv="prefit", refit=False)
+    return tuned.fit(scores[:, None], y).best_threshold_
+
+
+WAYS = {
+    "best_threshold": lambda *problem: agg.best_threshold(*problem).threshold,
+    "tune_rule": lambda *problem: agg.tune_rule(*problem).thresholds,
+}
+
+
+def regret_ratios(y, scores, measure, size, n_runs, ways=WAYS):
+    """Return each way's mean loss in the population, divided by that of ``best_threshold``."""
+    rng, curve = np.random.default_rng(size), agg.threshold_table(y, scores, [measure]).iloc[:, 0]
+    values = np.append(curve, 0.0)  # each measure here is 0 where nothing is predicted
+    drawn = rng.integers(len(y), size=(n_runs, size))
+    losses = {}
+    for name, way in ways.items():
+        thresholds = [way(y[at], scores[at], measure) for at in drawn]
+        losses[name] = np.mean(values.max() - values[curve.index.searchsorted(thresholds)]) + 1e-9
+    ratios = pd.Series(losses) / losses["best_threshold"]
+    return ratios.drop("best_threshold").clip(lower=LEAST_RATIO)
+
+
+def regret(folder, ways=WAYS | {"TunedThresholdClassifierCV": by_scikit_learn}):
+    rows = {
+        (name, measure, size): regret_ratios(*population, MEASURES[measure], size, N_RUNS, ways)
+        for name, population in (real(folder) | generated()).items()
+        for measure, size in itertools.product(MEASURES, (400, 2000))
+    }
+    logs = np.log(pd.DataFrame(rows).T)
+    print(f"Regret as a ratio to best_threshold's: {len(logs)} settings of {N_RUNS} runs")
+    print(np.exp(logs.groupby(level=0, sort=False).agg(["mean", "max"])).round(2))
+    print(np.exp(logs.agg(["mean", "max"])).round(2))
+
+
+@cache
+def halves(folder, name, seed):
+    """Return the truth and out-of-fold scores of one half, and the truth and scores of the rest."""
+    with np.load(Path(folder, f"{name}.npz")) as arrays:
+        X, Y = arrays["X"].astype(np.float64), arrays["Y"]
+    X = X if name == "enron" else StandardScaler().fit_transform(X)
+    X, X_test, Y, Y_test = train_test_split(X, Y, test_size=0.5, random_state=seed)
+    model = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
+    scores = cross_val_predict(model, X, Y, cv=KFold(5), method="predict_proba")
+    return Y, scores, Y_test, model.fit(X, Y).predict_proba(X_test)
+
+
+def held_out(Y, scores, Y_test, scores_test, measure="f1", operator="macro"):
+    """Return the macro and micro averages on new samples, for each way to set thresholds."""
+    shared = agg.threshold_table(Y, scores, [measure], operator).iloc[:, 0].idxmax()
+    each = agg.best_threshold(Y, scores, measure, operator).threshold.to_numpy()
+    chosen = {
+        "shared": scores_test >= shared,
+        "each": scores_test >= each,
+        "tune_rule": agg.tune_rule(Y, scores, measure, operator).predict(scores_test),
+    }
+    return pd.Series(
+        {
+            (average, way): agg.score(Y_test, predicted, measure, average)
+            for average in ("macro", "micro")
+            for way, predicted in chosen.items()
+        }
+    )
+
+
+def rare(folder):
+    goals = [("f1", "macro"), ("f1", "micro"), ("mcc", "macro"), ("balanced_accuracy", "macro")]
+    rows = {
+        (*goal, name): sum(held_out(*halves(folder, name, s), *goal) for s in range(N_SPLITS))
+        for goal, name in itertools.product(goals, ("enron", "yeast", "emotions"))
+    }
+    print(f"Held-out values by what was tuned for: the mean of {N_SPLITS} splits")
+    print((pd.DataFrame(rows).T / N_SPLITS).round(3).to_string())
+
+
+def speed(folder):
+    cases = {
+        "1000 samples": (binary(1000), "f1"),
+        "1M samples": (binary(1_000_000), "f1"),
+        "50,000 x 100": (binary(50_000, 100), "f1_macro"),
+        "1000 x 50": (binary(1000, 50), "f1_macro"),
+        "200 x 5000": (binary(200, 5000), "f1_macro"),
+        "sparse, 20,000 x 100,000": (stored(20_000, 100_000), "f1_macro"),
+    }
+    print(f"{'':26}{'tune_rule, ms':>14}{'ratio':>8}")
+    for name, (data, measure) in cases.items():
+        calls = {way: partial(way, *data, measure) for way in (agg.tune_rule, agg.best_threshold)}
+        ours, exact = best_times(calls, clock=time.process_time).values()
+        print(f"{name:26}{1e3 * ours:14.1f}{ours / exact:8.1f}")
+
+
+if __name__ == "__main__":
+    print(machine())
+    parts = {"regret": regret, "rare": rare, "speed": speed}
+    for part in sys.argv[2:] or parts:
+        print()
+        with warnings.catch_warnings(action="ignore"):
+            parts[part](sys.argv[1])
