@@ -33,7 +33,7 @@ print(pd.Series(model.thresholds_, Y.columns).round(2))
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
 agg.ThresholdDisplay.from_estimator(model.estimator_, X_train, Y_train, "f1", "macro", ax=left)
-left.set(title="Training set", ylim=(-0.03, 1.15))
+left.set(title="Training set")
 
 results = {}
 for name, classifier in {"threshold 0.5": model.estimator_, "tuned thresholds": model}.items():

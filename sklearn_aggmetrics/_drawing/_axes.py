@@ -1,4 +1,4 @@
-"""Axes, styles and text."""
+"""Axes and text."""
 
 from typing import Any
 
@@ -16,13 +16,6 @@ def get_axes(ax: Any) -> Any:
     if ax is None:
         _, ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")
     return ax
-
-
-def with_defaults(given: dict[str, Any], artist: str, **defaults: Any) -> dict[str, Any]:
-    """Override defaults with the user's style, in any spelling, such as ``lw`` or ``linewidth``."""
-    module, _, name = artist.rpartition(".")
-    kind = getattr(require(f"matplotlib.{module}", "plot"), name)
-    return defaults | dict(require("matplotlib.cbook", "plot").normalize_kwargs(given, kind))
 
 
 def plain(name: Any) -> str:

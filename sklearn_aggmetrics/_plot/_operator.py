@@ -1,33 +1,39 @@
 """``OperatorDisplay``: each label's value against its support, with the averages marked."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .._drawing._axes import (
-    check_matplotlib,
-    get_axes,
-    number,
-    plain,
-    with_defaults,
-)
+from .._checks._input import probable_mistake
+from .._checks._values import Findings, checked_value
+from .._counting import CountTable, Parts, count_input
+from .._drawing._axes import get_axes, number, plain
 from .._evaluation._base import Evaluation
-from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._findings import warn_of
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._parser import for_table, read_measure, read_operators
-from .._typing import Task
-from ._arguments import caption, check_classifier
 from ._operator_axes import finish_axes, label_order
-from ._shared_axes import add_layer, layers_on, model_name
+from ._shared import (
+    add_layer,
+    caption,
+    check_classifier,
+    is_narrow,
+    layers_on,
+    model_name,
+    read_style,
+    take_options,
+)
+
+_Averages: TypeAlias = dict[str, Objective]  # by the operator as the user spelled it
 
 _OPERATORS = ("micro", "macro", "weighted")
 _DASHES = {"micro": "-", "macro": "--", "weighted": ":"}
 _MARKERS = "o^sDv"  # so that models differ in black and white too
 _POINT_AREA, _LARGEST_AREA = 36, 400  # in points squared
+_MANY_LABELS = 30  # so many get smaller points, side by side or in narrow axes
 
 
 class OperatorDisplay:
@@ -38,7 +44,8 @@ class OperatorDisplay:
     they are drawn side by side, sorted by value.
 
     Create it with :meth:`from_estimator`, :meth:`from_predictions` or :meth:`from_counts`.
-    To compare models, draw them on the same ``ax`` and give each a ``name``.
+    To compare models, draw them on the same ``ax`` and give each a ``name``. Their points are
+    then shifted a little sideways, so that none hides another.
 
     Parameters
     ----------
@@ -124,6 +131,7 @@ class OperatorDisplay:
         display : OperatorDisplay
             This object, with the artists as attributes.
         """
+        style = read_style(kwargs, "scatter", self.plot)
         ax = get_axes(ax)
         name = self.name if name is None else name
         earlier = layers_on(ax, "operator")
@@ -136,14 +144,13 @@ class OperatorDisplay:
             x = np.array([places.get(label, np.nan) for label in self.values.index], dtype=float)
         # Rare labels often coincide, and their number is what moves the macro average.
         _, which, n_labels = np.unique(x + 1j * y, return_inverse=True, return_counts=True)
-        area = _POINT_AREA if order is None or len(order) < 30 else _POINT_AREA / 3
+        is_crowded = shown.sum() >= _MANY_LABELS and (order is not None or is_narrow(ax))
+        area = _POINT_AREA / 3 if is_crowded else _POINT_AREA
         sizes = np.minimum(area * n_labels[which], _LARGEST_AREA)
 
         defined, color = shown & ~hollow, f"C{len(earlier)}"
         marker = _MARKERS[len(earlier) % len(_MARKERS)]
-        style = with_defaults(
-            kwargs, "collections.PathCollection", s=sizes[defined], marker=marker, zorder=3
-        )
+        style = {"s": sizes[defined], "marker": marker, "zorder": 3} | style
         if not {"c", "color", "facecolor"} & set(style):
             style = {"facecolor": color, "edgecolor": "white", "linewidth": 0.5, **style}
         if name is not None:
@@ -151,9 +158,10 @@ class OperatorDisplay:
         self.scatter_ = ax.scatter(x[defined], y[defined], **style)
         if len(chosen := self.scatter_.get_facecolor()) == 1 and chosen[0, 3]:
             color = chosen[0]
+        rings = []
         if hollow.any():
             ring = {"facecolor": "none", "edgecolor": color, "marker": style["marker"], "zorder": 4}
-            ax.scatter(x[hollow], y[hollow], sizes[hollow], **ring)
+            rings.append(ax.scatter(x[hollow], y[hollow], sizes[hollow], **ring))
         prefix = "" if name is None else f"{style['label']}: "
         self.lines_ = {
             operator: ax.axhline(
@@ -182,6 +190,7 @@ class OperatorDisplay:
             n_left_out=int((~shown).sum()),
             annotate=annotate,
             scatter=self.scatter_,
+            rings=rings,
             lines=self.lines_,
             annotations=self.annotations_,
         )
@@ -199,6 +208,7 @@ class OperatorDisplay:
         undefined: Undefined = "warn",
         name: str | None = None,
         ax: Any = None,
+        annotate: bool | None = None,
         **kwargs: Any,
     ) -> Self:
         """Plot predictions that are already counted.
@@ -212,48 +222,27 @@ class OperatorDisplay:
         operators : list of str, default=("micro", "macro", "weighted")
             The averages to draw as lines. "samples" and "binary" are accepted too.
         undefined : str or float, default="warn"
-            What to do where the measure is undefined. "warn" uses its fallback value and warns,
-            "exclude" leaves the label out, and a number is used as the value. :func:`score`
-            lists the other rules.
-        name : str, default=None
-            The model's name in the legend.
-        ax : matplotlib Axes, default=None
-            The axes to draw on. By default a new figure is created.
+            The rule for undefined values, as in :func:`score`. "exclude" leaves the label out.
+        name, ax, annotate
+            As in :meth:`plot`.
         **kwargs
-            Passed to :meth:`plot`: ``annotate``, and the style of the points.
+            Passed to matplotlib's ``scatter``.
 
         Returns
         -------
         display : OperatorDisplay
             The computed values, and the artists.
         """
-        check_matplotlib()
+        style = read_style(kwargs, "scatter", cls.from_counts)
         if not isinstance(counts, Evaluation):
             raise TypeError(
                 f"counts is of type {type(counts).__name__}. Pass Counts or an IndicatorMatrix, "
                 "or give the arrays to OperatorDisplay.from_predictions."
             )
-        table = counts._table()
-        measure, _ = for_table(table, read_measure(measure, "auto")[0], None)
-        operator_for(measure, "macro")  # refuses a measure of the whole matrix
-        check_undefined(undefined)
-        values, findings = counts._value(Objective(measure, None, undefined))
-        averages = {}
-        for spelled, operator in read_operators(operators).items():
-            averages[spelled], found = counts._value(
-                Objective(measure, operator, undefined).for_table(table)
-            )
-            findings += found
+        objective, averages, parts = _read_objectives(measure, operators, undefined)
+        display, findings = cls._of(counts._table(parts), objective, averages, name)
         warn_of(findings)
-        display = cls(
-            values=values,
-            support=pd.Series(table.cells[0] + table.cells[2], table.schema.index, name="support"),
-            averages=pd.Series(averages, name=measure.name),
-            is_undefined=counts._value(Objective(measure, None, "propagate"))[0].isna(),
-            measure_name=caption(measure),
-            name=name,
-        )
-        return display.plot(ax, **kwargs)
+        return display.plot(ax, annotate=annotate, **style)
 
     @classmethod
     def from_predictions(
@@ -262,19 +251,11 @@ class OperatorDisplay:
         y_pred: Any,
         measure: MeasureLike = "f1",
         *,
-        labels: Any = None,
-        pos_label: Any = None,
-        sample_weight: Any = None,
-        mask: Any = None,
-        threshold: Any = None,
-        task: Task | None = None,
-        tnorm: Any = None,
-        ignore_index: Any = None,
-        elementwise: bool = False,
-        class_axis: int | None = None,
-        sample_count: Any = None,
-        top_k: int | None = None,
-        prevalence: Any = None,
+        operators: Iterable[str] = _OPERATORS,
+        undefined: Undefined = "warn",
+        name: str | None = None,
+        ax: Any = None,
+        annotate: bool | None = None,
         **kwargs: Any,
     ) -> Self:
         """Plot true and predicted labels.
@@ -285,63 +266,26 @@ class OperatorDisplay:
             The true label of each sample, or a 0/1 matrix for multilabel data.
         y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
             The predicted labels, or scores.
-        measure : str, Measure or callable, default="f1"
-            The measure to compute for each label, one-vs-rest.
-        labels : array-like, default=None
-            The labels to draw. By default, all that occur on either side. It also names the
-            columns of scores.
-        pos_label : label, default=None
-            The positive one of two classes. None means 1 (or True).
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each sample.
-        mask : array-like of bool, default=None
-            True for each sample, or each entry of ``y_true``, that is to be counted.
-        threshold : float or array-like of shape (n_labels,), default=None
-            A score at or above it is positive. The default for probabilities is 0.5.
-        task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
-            The kind of data. By default it is inferred.
-        tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
-            Treat both sides as soft labels in [0, 1], and count them with this t-norm.
-        ignore_index : label or list of labels, default=None
-            Values of ``y_true`` that mark padding. Those entries are not counted.
-        elementwise : bool, default=False
-            If True, every entry of ``y_true`` is one prediction, such as a pixel or a token.
-        class_axis : int, default=None
-            With ``elementwise``, the axis of ``y_pred`` that holds the scores of the classes.
-        sample_count : array-like of shape (n_samples,), default=None
-            How many identical samples each row stands for.
-        top_k : int, default=None
-            Predict the ``top_k`` labels with the highest scores for each sample.
-        prevalence : float or mapping, default=None
-            Reweight the samples to this share of positives, or to a share for each class.
+        measure, operators, undefined, name, ax, annotate
+            As in :meth:`from_counts`.
         **kwargs
-            Passed to :meth:`from_counts`: ``operators``, ``undefined``, ``name``, ``ax``,
-            ``annotate`` and the style of the points.
+            The data's keywords, such as ``labels``, ``sample_weight`` and ``threshold``, which
+            :func:`score` describes. The others are passed to matplotlib's ``scatter``.
 
         Returns
         -------
         display : OperatorDisplay
             The computed values, and the artists.
         """
-        check_matplotlib()
-        matrix = IndicatorMatrix(
-            y_true,
-            y_pred,
-            task,
-            labels=labels,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-            mask=mask,
-            threshold=threshold,
-            tnorm=tnorm,
-            ignore_index=ignore_index,
-            elementwise=elementwise,
-            class_axis=class_axis,
-            sample_count=sample_count,
-            top_k=top_k,
-            prevalence=prevalence,
-        )
-        return cls.from_counts(matrix, measure, **kwargs)
+        options = take_options(kwargs)
+        style = read_style(kwargs, "scatter", cls.from_predictions)
+        objective, averages, parts = _read_objectives(measure, operators, undefined)
+        table = count_input(y_true, y_pred, options, parts)
+        table.check_observed()
+        mistake = probable_mistake(table, y_true, y_pred, options)
+        display, findings = cls._of(table, objective, averages, name)
+        warn_of([mistake, *findings])
+        return display.plot(ax, annotate=annotate, **style)
 
     @classmethod
     def from_estimator(
@@ -368,7 +312,6 @@ class OperatorDisplay:
         display : OperatorDisplay
             The computed values, and the artists.
         """
-        check_matplotlib()
         check_classifier(estimator)
         for keyword in ("threshold", "top_k", "class_axis"):
             if kwargs.get(keyword) is not None:
@@ -377,3 +320,37 @@ class OperatorDisplay:
                     "Pass the scores, such as estimator.predict_proba(X), to from_predictions."
                 )
         return cls.from_predictions(y, estimator.predict(X), measure, **kwargs)
+
+    @classmethod
+    def _of(
+        cls, table: CountTable, by_label: Objective, averages: _Averages, name: str | None
+    ) -> tuple[Self, Findings]:
+        """Compute the display, and what the user should know of it."""
+        measure, _ = for_table(table, by_label.measure, None)
+        by_label = by_label._replace(measure=measure)
+        values, findings = checked_value(table, by_label)
+        heights = {}
+        for spelled, average in averages.items():
+            heights[spelled], found = checked_value(table, average.for_table(table))
+            findings += found
+        display = cls(
+            values=values,
+            support=pd.Series(table.cells[0] + table.cells[2], table.schema.index, name="support"),
+            averages=pd.Series(heights, name=measure.name),
+            is_undefined=checked_value(table, by_label._replace(undefined="propagate"))[0].isna(),
+            measure_name=caption(measure),
+            name=name,
+        )
+        return display, findings
+
+
+def _read_objectives(
+    measure: MeasureLike, operators: Iterable[str], undefined: Undefined
+) -> tuple[Objective, _Averages, Parts]:
+    """Return the measure for each label and under each operator, and what those need counted."""
+    by_label = Objective(read_measure(measure, "auto")[0], None, undefined)
+    operator_for(by_label.measure, "macro")  # refuses a measure of the whole matrix
+    check_undefined(undefined)
+    spellings = read_operators(operators).items()
+    averages = {spelled: by_label._replace(operator=own) for spelled, own in spellings}
+    return by_label, averages, tuple({part for own in averages.values() for part in own.parts})

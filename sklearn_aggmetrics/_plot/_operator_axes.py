@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._drawing._axes import number
+from .._drawing._axes import number, plain
 from .._optional import require
-from .._typing import Floats
-from ._point_names import MOST_NAMES, join_names, name_points, shorten
-from ._shared_axes import Layer, draw_legend, font_size, model_name
+from .._typing import Array, Floats
+from ._shared import LONGEST_NAME, Layer, draw_legend, font_size, model_name, moved, shorten
 
 _BALANCED = 1.1  # supports within this factor would fall on one vertical stripe
 _WIDE_RANGE = 30  # supports that differ by this factor get a logarithmic axis
 _MOST_TICKS = 20
+_MOST_NAMES = 12  # more would hide the points
+_SIDES = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
+# In points. A name that is not right beside its point is joined to it by a line.
+_DISTANCES = (0, 9, 18, 30, 45, 65, 90)
 
 
 def label_order(values: "pd.Series[float]", support: Floats, earlier: list[Layer]) -> Any:
@@ -34,7 +37,7 @@ def finish_axes(ax: Any, layers: list[Layer]) -> None:
     points = pd.concat([layer["points"] for layer in layers], ignore_index=True)
     order, support = layers[-1]["order"], points["support"].to_numpy()
     has_ticks = order is not None and len(order) <= _MOST_TICKS
-    ax.margins(0.08)
+    ax.margins(0.08, 0.05)
     if order is None:
         _scale_support(ax, support)
         ax.set_xlabel("Support of the label (tp + fn)")
@@ -47,8 +50,10 @@ def finish_axes(ax: Any, layers: list[Layer]) -> None:
     heights = [height for height in heights if np.isfinite(height)]
     draw_legend(ax, xy, heights, **_legend_entries(ax, layers))
 
+    shifts = _stand_side_by_side(ax, layers)
+    points["shift"] = np.repeat(shifts, [len(layer["points"]) for layer in layers])
     wanted = [
-        _names(layer).assign(layer=at)
+        _names(layer).assign(layer=at, shift=shifts[at])
         for at, layer in enumerate(layers)
         if len(layer["points"])
         and (layer["annotate"] or (layer["annotate"] is None and not has_ticks))
@@ -60,24 +65,43 @@ def finish_axes(ax: Any, layers: list[Layer]) -> None:
         # The points of one label lie above each other, so one name serves for all the models.
         names = names.drop_duplicates(["text", "x", "y"])
         names = names[names["required"] | ~names.duplicated(["text", "x"])]
-        for at, note in zip(names["layer"], name_points(ax, names, points, heights), strict=True):
+        for at, note in zip(names["layer"], _name_points(ax, names, points, heights), strict=True):
             if note is not None:
                 layers[at]["annotations"].append(note)
                 if len(layers) > 1:
                     note.set_color(layers[at]["color"])
 
 
+def _stand_side_by_side(ax: Any, layers: list[Layer]) -> Floats:
+    """Shift each model sideways, in points, since models often agree on a label.
+
+    The data of the artists stay as they are.
+    """
+    if len(layers) == 1:
+        return np.zeros(1)
+    widths = np.sqrt(np.concatenate([layer["points"]["size"] for layer in layers]))
+    step = max(0.9 * widths.min(), 0.6 * widths.max()) if len(widths) else 0
+    if order := layers[-1]["order"]:  # stay clear of the next label
+        room = 0.8 * ax.get_window_extent().width * 72 / ax.figure.dpi / len(order)
+        step = min(step, room / len(layers))
+    shifts = step * (np.arange(len(layers)) - (len(layers) - 1) / 2)
+    for layer, shift in zip(layers, shifts, strict=True):
+        for marks in (layer["scatter"], *layer.get("rings", ())):  # older figures have no such key
+            marks.set_offset_transform(moved(ax, ax.transData, shift, 0))
+    return np.asarray(shifts, dtype=np.float64)
+
+
 def _names(layer: Layer) -> pd.DataFrame:
     """Rank the points by how much they stand out. The lowest and the highest must be named."""
     name_all = bool(layer["annotate"])
     groups = layer["points"].groupby(["x", "y", "size"], sort=False)["label"]
-    names = groups.agg(lambda labels: join_names(list(labels), name_all)).reset_index(name="text")
+    names = groups.agg(lambda labels: _join_names(list(labels), name_all)).reset_index(name="text")
     x, y, sizes = (names[column].to_numpy() for column in ("x", "y", "size"))
     rankings = [np.lexsort((x, -sizes, y, key)) for key in (y, -y, -x, -sizes)]
     order = pd.unique(np.column_stack(rankings).ravel())
     rank = np.arange(len(order))
     names = names.iloc[order].assign(rank=rank, required=name_all | (rank < 2))
-    return names if name_all else names.head(5 * MOST_NAMES)
+    return names if name_all else names.head(5 * _MOST_NAMES)
 
 
 def _legend_entries(ax: Any, layers: list[Layer]) -> dict[str, Any]:
@@ -135,3 +159,88 @@ def _scale_support(ax: Any, support: Floats) -> None:
     elif (support == support.round()).all():
         ticker = require("matplotlib.ticker", "plot")
         ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
+
+
+def _join_names(labels: list[Any], in_full: bool) -> str:
+    """Write one name for the labels that share a point."""
+    if in_full:
+        return ", ".join(map(plain, labels))
+    names = ", ".join(map(shorten, labels[:4]))
+    if len(labels) == 1 or (len(labels) <= 4 and len(names) <= LONGEST_NAME):
+        return names
+    return f"{shorten(labels[0])} and {len(labels) - 1} more"
+
+
+def _name_points(
+    ax: Any, names: pd.DataFrame, points: pd.DataFrame, heights: list[float]
+) -> list[Any]:
+    """Write names in the order given, and return an annotation or None for each.
+
+    ``points`` has the columns x, y, size and shift, and ``names`` also has text and required. A
+    name that is not required is left out if there is no room near its point. The names avoid the
+    legend, each other and the points, and if possible the horizontal lines at ``heights``.
+    The figure must have been laid out.
+    """
+    pixels = ax.figure.dpi / 72
+    frame = ax.get_window_extent().extents
+    centres = ax.transData.transform(points[["x", "y"]].to_numpy())
+    centres[:, 0] += points["shift"].to_numpy() * pixels
+    radii = (np.sqrt(points["size"].to_numpy()) / 2 + 2) * pixels
+    levels = [ax.get_yaxis_transform().transform((0, height))[1] for height in heights]
+    lines = np.array([[-np.inf, y, np.inf, y] for y in levels]).reshape(-1, 4)
+    taken = [ax.get_legend().get_window_extent().extents]
+    notes: list[Any] = []
+    columns = ["x", "y", "size", "shift", "text", "required"]
+    for x, y, size, shift, text, required in names[columns].to_numpy():
+        if not required and len(taken) > _MOST_NAMES:
+            notes.append(None)
+            continue
+        style: dict[str, Any] = {
+            "textcoords": "offset points",
+            "fontsize": font_size(ax),
+            "zorder": 5,
+        }
+        style["xycoords"] = moved(ax, ax.transData, shift, 0)
+        trial = ax.annotate(text, (x, y), (0, 0), **style)
+        extent = trial.get_window_extent().size
+        trial.remove()
+
+        distances = np.repeat(_DISTANCES if required else _DISTANCES[:2], len(_SIDES))
+        sides = np.resize(_SIDES, (len(distances), 2))
+        radius = np.sqrt(size) / 2 + 2.5
+        offsets = sides * ((radius + distances) / np.hypot(*sides.T))[:, None]
+        centre = style["xycoords"].transform((x, y))
+        corners = centre + offsets * pixels + (sides - 1) / 2 * extent
+        boxes = np.hstack([corners, corners + extent])
+        outside = (boxes[:, :2] < frame[:2]).any(axis=1) | (boxes[:, 2:] > frame[2:]).any(axis=1)
+        with_line = np.hstack([np.minimum(boxes[:, :2], centre), np.maximum(boxes[:, 2:], centre)])
+        padded = boxes + np.array([-3, -1, 3, 1]) * pixels
+        gaps = centres - centres.clip(boxes[:, None, :2], boxes[:, None, 2:])
+        faults = 100 * _overlaps(padded, np.array(taken)) + 20 * outside
+        faults += np.minimum((np.linalg.norm(gaps, axis=2) < radii).sum(axis=1), 9)
+        faults += (distances > 0) * _overlaps(with_line, np.array(taken))
+        best = (1000 * faults + distances + 5 * _overlaps(boxes, lines)).argmin()
+        if faults[best] and not required:
+            notes.append(None)
+            continue
+
+        right, up = sides[best]
+        style["ha"] = ("right", "center", "left")[right + 1]
+        style["va"] = ("top", "center", "bottom")[up + 1]
+        style["bbox"] = {"facecolor": ax.get_facecolor(), "alpha": 0.7, "linewidth": 0, "pad": 0}
+        if distances[best]:
+            line = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+            style["arrowprops"] = {**line, "relpos": ((1 - right) / 2, (1 - up) / 2)}
+        note = ax.annotate(text, (x, y), tuple(offsets[best]), **style)
+        note.set_in_layout(False)
+        note.set_annotation_clip(True)  # hide it if the limits leave its point out
+        notes.append(note)
+        # An annotation's extent includes its line, which later names should not cross.
+        taken.append(note.get_window_extent().extents)
+    return notes
+
+
+def _overlaps(boxes: Floats, others: Floats) -> Array:
+    """Count the others that each box overlaps. A box is (left, bottom, right, top)."""
+    meet = (boxes[:, None, :2] <= others[:, 2:]) & (boxes[:, None, 2:] >= others[:, :2])
+    return np.asarray(meet.all(axis=2).sum(axis=1))

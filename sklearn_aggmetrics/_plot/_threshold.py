@@ -11,23 +11,25 @@ from .._decisions._best_threshold import find_best, read_problem
 from .._decisions._threshold_curve import shared_shortfall
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
-from .._drawing._axes import (
-    check_matplotlib,
-    get_axes,
-    number,
-    plain,
-    with_defaults,
-)
+from .._drawing._axes import get_axes, number, plain
 from .._findings import warn_of
-from .._input import Options
 from .._input._containers import read
 from .._input._model_scores import Scores
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
-from .._typing import Bools, Floats, Task
-from ._arguments import caption, check_classifier
-from ._point_names import shorten
-from ._shared_axes import add_layer, draw_legend, layers_on, legend_text, model_name
+from .._typing import Bools, Floats
+from ._shared import (
+    add_layer,
+    caption,
+    check_classifier,
+    draw_legend,
+    layers_on,
+    legend_text,
+    model_name,
+    read_style,
+    shorten,
+    take_options,
+)
 
 _MOST_COLORS = 8  # more labels than this can't be told apart, so they are all drawn in grey
 
@@ -38,6 +40,9 @@ class ThresholdDisplay:
     The bold curve is the measure when all labels use the same threshold. If
     :func:`best_threshold` gives each label its own threshold, a dashed line shows the score that
     those thresholds reach together.
+
+    The best thresholds and their score are those of the given samples, so the score is optimistic.
+    For new samples, take the thresholds from :func:`tune_rule`.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`. To compare models, draw
     them on the same ``ax`` and give each a ``name``.
@@ -132,6 +137,7 @@ class ThresholdDisplay:
         display : ThresholdDisplay
             This object, with the artists as attributes.
         """
+        given = read_style(kwargs, "plot", self.plot)
         ax = get_axes(ax)
         name = self.name if name is None else name
         earlier = layers_on(ax, "threshold")
@@ -148,28 +154,25 @@ class ThresholdDisplay:
             style["label"] = summary if is_shared else "shared threshold"
             if self.label_values is not None:
                 style["color"] = "black"
-        style = with_defaults(kwargs, "lines.Line2D", **style)
-        (self.line_,) = ax.plot(*self._bold_curve(), **style)
+        (self.line_,) = ax.plot(*self._bold_curve(), **(style | given))
         color = self.line_.get_color()
         if self.is_feasible is not None:
             faint = {"drawstyle": "steps-pre", "color": color, "alpha": 0.3, "linewidth": 1.2}
             ax.plot(self.thresholds, self.values, **faint)
 
         self.label_lines_: list[Any] = []
-        has_colors = is_alone and np.size(self.best_threshold) <= _MOST_COLORS
-        if is_shared:
-            self.best_ = ax.scatter(self.best_threshold, self.best_score, 60, color=color, zorder=4)
-        else:
+        if not is_shared:
             label = f"per-label thresholds: {score}" if is_alone else None
             ax.axhline(self.best_score, color=color, linestyle="--", linewidth=1.2, label=label)
-            if self.label_values is None:
-                heights = np.full(len(self.best_threshold), self.best_score)
-                self.best_ = ax.scatter(self.best_threshold, heights, 90, marker="|", color=color)
-            else:
-                self._draw_labels(ax, self.label_values, has_colors, None if is_alone else color)
-        ax.set(
-            xlabel="Threshold (positive at or above)", ylabel=plain(self.measure_name or "Value")
-        )
+        if is_shared:
+            self.best_ = ax.scatter(self.best_threshold, self.best_score, 60, color=color, zorder=4)
+        elif self.label_values is None:
+            heights = np.full(len(self.best_threshold), self.best_score)
+            self.best_ = ax.scatter(self.best_threshold, heights, 90, marker="|", color=color)
+        else:
+            self._draw_labels(ax, self.label_values, None if is_alone else color)
+        ax.set_xlabel("Threshold (positive at or above)")
+        ax.set_ylabel(plain(self.measure_name or "Value"))
 
         marks = np.asarray(self.best_.get_offsets())
         add_layer(
@@ -182,10 +185,11 @@ class ThresholdDisplay:
         layers = layers_on(ax, "threshold")
         points = np.vstack([layer["points"] for layer in layers])
         dashed = [height for layer in layers for height in layer["heights"]]
-        key = list(dict.fromkeys(layer["key"] for layer in layers if layer["key"]))
+        key = ["best values are on these samples"]
+        key += dict.fromkeys(layer["key"] for layer in layers if layer["key"])
         if dashed and not is_alone:
             key += ["solid: shared threshold", "dashed: per-label thresholds"]
-        draw_legend(ax, points, dashed, title="\n".join(key) or None, alignment="left")
+        draw_legend(ax, points, dashed, title="\n".join(key), alignment="left")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -195,9 +199,8 @@ class ThresholdDisplay:
             return self.thresholds, self.values
         # Each step gets both its ends, so that it is drawn even if its neighbours are not.
         ends = np.repeat(self.thresholds, 2)
-        return np.append(ends[0], ends[:-1]), np.where(
-            self.is_feasible, self.values, np.nan
-        ).repeat(2)
+        values = np.where(self.is_feasible, self.values, np.nan)
+        return np.append(ends[0], ends[:-1]), values.repeat(2)
 
     def _constraints_key(self) -> str | None:
         if self.constraints is None:
@@ -224,9 +227,10 @@ class ThresholdDisplay:
                 break
         return text.replace(",", "")  # so that it can be copied into code
 
-    def _draw_labels(self, ax: Any, table: pd.DataFrame, has_colors: bool, color: Any) -> None:
+    def _draw_labels(self, ax: Any, table: pd.DataFrame, color: Any) -> None:
         """Draw each label's curve, with a dot at its best threshold."""
         thresholds = np.asarray(self.best_threshold)
+        has_colors = color is None and len(thresholds) <= _MOST_COLORS
         for at, label in enumerate(table.columns):
             style = {"color": "0.5" if color is None else color, "alpha": 0.25, "linewidth": 0.6}
             if has_colors:
@@ -251,22 +255,12 @@ class ThresholdDisplay:
         measure: MeasureLike = "f1",
         operator: str = "binary",
         *,
-        pos_label: Any = None,
-        sample_weight: Any = None,
-        labels: Any = None,
-        mask: Any = None,
         undefined: Undefined = "warn",
         name: str | None = None,
         ax: Any = None,
         at_least: Any = None,
         at_most: Any = None,
         confidence_level: float | None = None,
-        task: Task | None = None,
-        ignore_index: Any = None,
-        elementwise: bool = False,
-        class_axis: int | None = None,
-        sample_count: Any = None,
-        prevalence: Any = None,
         **kwargs: Any,
     ) -> Self:
         """Plot true labels and their scores.
@@ -282,65 +276,29 @@ class ThresholdDisplay:
             The measure to draw. It is minimised if lower is better.
         operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
             How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
-        pos_label : label, default=None
-            The positive one of two classes. None means 1 (or True).
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each sample.
-        labels : array-like, default=None
-            The labels to score, or the class of each column of ``y_score``.
-        mask : array-like of bool, default=None
-            True for each sample, or each entry of ``y_true``, that is to be counted.
         undefined : str or float, default="warn"
-            What to do where the measure is undefined. By default it takes its fallback value, or
-            is smoothed if it has none. :func:`score` lists the other rules.
-        name : str, default=None
-            The model's name in the legend.
-        ax : matplotlib Axes, default=None
-            The axes to draw on. By default a new figure is created.
+            The rule for undefined values, as in :func:`best_threshold`.
+        name, ax
+            As in :meth:`plot`.
         at_least, at_most : dict, default=None
             Limits on other measures that the best threshold must meet, such as
             ``{"precision": 0.8}``. The curve is faint where they are not met.
         confidence_level : float, default=None
             If given, each limit must hold at its one-sided confidence bound.
-        task : {"binary", "multilabel"}, default=None
-            The kind of data. By default it is inferred.
-        ignore_index : label or list of labels, default=None
-            Values of ``y_true`` that mark padding. Those entries are not counted.
-        elementwise : bool, default=False
-            If True, every entry of ``y_true`` is one prediction, such as a pixel or a token.
-        class_axis : int, default=None
-            With ``elementwise``, the axis of ``y_score`` that holds the scores of the two classes.
-        sample_count : array-like of shape (n_samples,), default=None
-            How many identical samples each row stands for.
-        prevalence : float or mapping, default=None
-            Reweight the samples to this share of positives, or to a share for each class.
         **kwargs
-            Passed to matplotlib's ``plot``, for the bold curve.
+            The data's keywords, such as ``pos_label`` and ``sample_weight``, as in
+            :func:`best_threshold`. The others go to matplotlib's ``plot``, for the bold curve.
 
         Returns
         -------
         display : ThresholdDisplay
             The computed values, and the artists.
         """
-        check_matplotlib()
         objective = Objective.read_choice(
             measure, operator, undefined, at_least, at_most, confidence_level
         )
-        keywords = {
-            "task": task,
-            "labels": labels,
-            "pos_label": pos_label,
-            "sample_weight": sample_weight,
-            "mask": mask,
-            "ignore_index": ignore_index,
-            "elementwise": elementwise,
-            "class_axis": class_axis,
-            "sample_count": sample_count,
-            "prevalence": prevalence,
-        }
-        # These are not styles of the curve, and the reader explains why they don't apply.
-        rules = {rule: kwargs.pop(rule, None) for rule in ("threshold", "top_k", "tnorm")}
-        options = Options.read(keywords | rules)
+        options = take_options(kwargs)
+        style = read_style(kwargs, "plot", cls.from_predictions)
         data, objective, mistake = read_problem(y_true, y_score, objective, options)
         if data.multiclass is not None:
             raise _multiclass_error(data.n_columns)
@@ -360,7 +318,7 @@ class ThresholdDisplay:
             constraints=limits.describe(data.outline, objective.operator) if limits else None,
             is_feasible=_feasible(data, objective, thresholds),
         )
-        return display.plot(ax, **kwargs)
+        return display.plot(ax, **style)
 
     @classmethod
     def from_estimator(
@@ -372,7 +330,6 @@ class ThresholdDisplay:
         operator: str = "binary",
         *,
         response_method: str = "auto",
-        pos_label: Any = None,
         **kwargs: Any,
     ) -> Self:
         """Plot the scores of a fitted classifier.
@@ -385,15 +342,10 @@ class ThresholdDisplay:
             The samples to score.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Their true labels.
-        measure : str, Measure or callable, default="f1"
-            The measure to draw. It is minimised if lower is better.
-        operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
-            How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
+        measure, operator
+            As in :meth:`from_predictions`.
         response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
             The method that gives the scores. "auto" prefers ``predict_proba``.
-        pos_label : label, default=None
-            The class whose score is compared with the threshold. None means 1 (or True), or under
-            an average of other classes the greater one.
         **kwargs
             Passed to :meth:`from_predictions`.
 
@@ -402,7 +354,6 @@ class ThresholdDisplay:
         display : ThresholdDisplay
             The computed values, and the artists.
         """
-        check_matplotlib()
         check_classifier(estimator)
         check_is_fitted(estimator)
         truth = read(y, "y")
@@ -410,14 +361,9 @@ class ThresholdDisplay:
         scores = Scores.from_model(estimator, X, response_method, n_labels)
         if scores.classes is None:
             kwargs.setdefault("task", "multilabel")  # the task that the model was fitted on
-            return cls.from_predictions(
-                y, scores.values, measure, operator, pos_label=pos_label, **kwargs
-            )
-        if len(scores.classes) > 2:
+        elif len(scores.classes) > 2:
             raise _multiclass_error(len(scores.classes))
-        return cls.from_predictions(
-            y, scores.argument, measure, operator, pos_label=pos_label, **kwargs
-        )
+        return cls.from_predictions(y, scores.argument, measure, operator, **kwargs)
 
 
 def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) -> Bools | None:

@@ -20,6 +20,8 @@ from sklearn.preprocessing import label_binarize
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import OperatorDisplay, ThresholdDisplay
 
+from ..warned import warns
+
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("agg")
 plt = pytest.importorskip("matplotlib.pyplot")
@@ -138,6 +140,77 @@ def test_two_models_in_an_operator_display_have_their_own_colours(names):
     assert b"sklearn_aggmetrics._" not in pickle.dumps(display)
     ax.clear()
     assert len(legend(display.plot(ax))) == 3 + (names[1] is not None)
+
+
+def on_screen(marks):
+    return marks.get_offset_transform().transform(marks.get_offsets()) * 72 / marks.figure.dpi
+
+
+@pytest.mark.parametrize("sizes", [[80, 40, 20, 10], [20] * 4], ids=["skewed", "even"])
+def test_models_that_agree_hide_none_of_each_other(sizes):
+    y, ax = np.repeat(range(4), sizes), column()
+    displays = [OperatorDisplay.from_predictions(y, guesses(y, 0.6), ax=ax) for _ in range(3)]
+    ax.figure.set_dpi(300)
+    ax.figure.canvas.draw()
+    for one, other in itertools.pairwise(display.scatter_ for display in displays):
+        np.testing.assert_array_equal(one.get_offsets(), other.get_offsets())
+        right, up = (on_screen(other) - on_screen(one)).T
+        assert (right > 0.8 * np.sqrt(one.get_sizes())).all()
+        np.testing.assert_allclose(up, 0, atol=1e-9)
+    middle = ax.transData.transform(displays[1].scatter_.get_offsets()) * 72 / 300
+    np.testing.assert_allclose(on_screen(displays[1].scatter_), middle)
+
+
+@pytest.mark.parametrize("layout", ["constrained", "tight", None])
+def test_a_legend_with_no_room_goes_below_and_leaves_the_axis_alone(layout):
+    y, ax = np.repeat(range(9), 30), plt.subplots(figsize=(3.3, 3.3), layout=layout)[1]
+    if layout is None:  # the default margin is too small for the x-label of so small a figure
+        ax.figure.subplots_adjust(bottom=0.2)
+    for share in (0, 0.5, 1):
+        display = OperatorDisplay.from_predictions(y, guesses(y, share), ax=ax)
+    ax.figure.canvas.draw()
+    assert ax.get_ylim()[0] >= -0.05
+    box = ax.get_legend().get_window_extent()
+    assert box.y0 >= 0
+    assert box.y1 <= ax.xaxis.label.get_window_extent().y0 + 1
+    gc.collect()
+    pickle.loads(pickle.dumps(display)).figure_.canvas.draw()
+
+
+def test_operator_display_warns_once_of_the_input_and_of_undefined_values():
+    y, p = ["Spam", "ham", "ham", "eggs"], ["spam", "ham", "ham", "ham"]
+    with warns("undefined_values") as log:
+        OperatorDisplay.from_predictions(y, p, "precision")
+    assert len(log) == 1
+    assert "alike_labels" in log[0].message.codes
+
+
+@pytest.mark.parametrize("display", [OperatorDisplay, ThresholdDisplay])
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [("sample_weights", "sample_weight"), ("undefind", "undefined"), ("colour", "color")],
+)
+def test_an_unknown_keyword_is_named_before_anything_is_drawn(display, wrong, right):
+    X, y = np.eye(4), [0, 1, 0, 1]
+    message = f"Unknown keyword '{wrong}'. Did you mean '{right}'"
+    with pytest.raises(TypeError, match=message):
+        display.from_predictions(y, y, **{wrong: 1})
+    with pytest.raises(TypeError, match=message):
+        display.from_estimator(LogisticRegression().fit(X, y), X, y, **{wrong: 1})
+    assert not plt.get_fignums()
+
+
+def test_counts_and_displays_take_no_keywords_of_the_data():
+    y = [0, 1, 0, 1]
+    with pytest.raises(TypeError, match=r"'labels'. The data is counted already"):
+        OperatorDisplay.from_counts(agg.Counts.from_predictions(y, y), labels=[1])
+    with pytest.raises(TypeError, match=r"'pos_label'. The data is counted already"):
+        ThresholdDisplay.from_predictions(y, y).plot(pos_label=0)
+
+
+def test_threshold_display_says_that_its_best_is_of_the_given_samples():
+    display = ThresholdDisplay.from_predictions([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8])
+    assert "on these samples" in display.ax_.get_legend().get_title().get_text()
 
 
 def test_limits_that_the_user_set_are_kept():
