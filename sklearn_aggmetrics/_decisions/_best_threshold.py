@@ -155,7 +155,7 @@ def best_threshold(
     the given samples shows a gain, or if the constraints need it.
 
     Constraints on an average over multilabel data, where each label has its own threshold, are
-    met but not searched exactly.
+    met, but better thresholds may exist. Under "micro", "macro" and "weighted" the loss is small.
 
     Examples
     --------

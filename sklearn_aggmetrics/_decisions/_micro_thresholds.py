@@ -9,12 +9,7 @@ from .._counting._ragged import Ragged
 from .._measures import Objective
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._choice import ROUNDING, Optimum, best_column, fewest_errors, is_best, is_constant
-from ._threshold_curve import shortfall_of_each, values_at
-from ._threshold_input import ThresholdInput
-
-_NEIGHBOURS = np.array([step for step in range(-8, 9) if step])
-_MOST_MOVES = 30
-_MOST_NEIGHBOURS_TRIED = 2**21
+from ._threshold_curve import values_at
 
 
 def as_ratio(objective: Objective) -> tuple[Floats, Floats] | None:
@@ -61,57 +56,6 @@ def best_ratio(
     as_good = is_best(gains, Ragged(np.array([len(gains)])))
     thresholds = counted.thresholds(choices[best_column(totals, gains)])
     return Optimum(thresholds, as_good[:2] & is_constant(totals) & np.isfinite(gains[:2]))
-
-
-def best_near_hull(data: ThresholdInput, sweeps: Iterable[Sweep], objective: Objective) -> Floats:
-    """Find good thresholds under constraints on the pooled cells, where no quick method is exact.
-
-    Take the best corner of the convex hull of the pooled ROC points, and then move one label's
-    threshold at a time for as long as that helps.
-    """
-    counted = join(list(sweeps))
-    labels, cells = counted.labels, counted.cells.astype(np.float64)
-
-    def best_among(pooled: Cells) -> int:
-        # Without this, 1e-16 in place of 0 would turn an undefined value into a number.
-        pooled = np.where(pooled > ROUNDING * pooled.sum(axis=0), pooled, 0.0)
-        missed = shortfall_of_each(data, pooled, objective.constraints, "micro")
-        return best_column(pooled, objective.sign * values_at(objective, pooled), missed)
-
-    starts, ends = _hull_edges(cells, labels)
-    steps = np.column_stack(
-        [cells[:, labels.firsts].sum(axis=1), cells[:, ends] - cells[:, starts]]
-    )
-    choice, reached = labels.firsts, ends[: best_among(steps.cumsum(axis=1))]
-    np.maximum.at(choice, labels.lasts.searchsorted(reached), reached)
-    n_moves = min(_MOST_MOVES, _MOST_NEIGHBOURS_TRIED // (len(labels) * len(_NEIGHBOURS)))
-    for _ in range(n_moves):
-        near = choice[:, None] + _NEIGHBOURS
-        label, step = np.nonzero((near >= labels.firsts[:, None]) & (near <= labels.lasts[:, None]))
-        now = cells[:, choice].sum(axis=1, keepdims=True)
-        moved = now + cells[:, near[label, step]] - cells[:, choice[label]]
-        if (at := best_among(np.hstack([moved, now]))) == len(label):
-            break
-        choice[label[at]] = near[label[at], step[at]]
-    return counted.thresholds(choice)
-
-
-def _hull_edges(cells: Cells, labels: Ragged) -> tuple[Codes, Codes]:
-    """Return the edges of each label's convex ROC hull, the least precise first."""
-    is_end = np.zeros(cells.shape[1], dtype=bool)
-    is_end[labels.firsts] = is_end[labels.lasts] = True
-    corners = np.arange(cells.shape[1])
-    while True:
-        tp, fp = -np.diff(cells[:2, corners], axis=1)
-        with np.errstate(all="ignore"):
-            precision = tp / (tp + fp)
-        is_inside = ~(precision[:-1] < precision[1:]) & ~is_end[corners[1:-1]]
-        if not is_inside.any():
-            break
-        corners = np.delete(corners, 1 + np.flatnonzero(is_inside))
-    edges = np.flatnonzero(~np.isin(corners[:-1], labels.lasts))
-    edges = edges[precision[edges].argsort(kind="stable")]
-    return corners[edges], corners[edges + 1]
 
 
 def _corners(counted: Sweep, b: Floats) -> Bools:

@@ -15,7 +15,7 @@ from .._measures._averaging import values_of
 from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
 from .._progress import progress
-from .._typing import Array, Floats
+from .._typing import Array, Cells, Floats
 from ._image_thresholds import follows_images, mean_at_thresholds
 from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
@@ -28,6 +28,19 @@ def values_at(objective: Objective, cells: Array, verbose: int = 0) -> Floats:
     values = np.empty(cells.shape[1])
     fill_each([(objective, values)], cells, verbose)
     return values
+
+
+def slopes_at(objective: Objective, cells: Cells) -> Floats:
+    """Return how much one more of each cell adds to the measure, for each column of (4, n) cells.
+
+    Half a sample is added to every cell first, so that an empty one has a slope too.
+    """
+    half = objective.weights.typical / 2
+    steps = half * np.eye(4)[:, :, None] / 2
+    ends = np.array([cells[:, None] + half + steps, cells[:, None] + half - steps])
+    up, down = values_at(objective, ends.swapaxes(0, 1).reshape(4, -1)).reshape(2, 4, -1)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nan_to_num((up - down) / half, posinf=0, neginf=0))
 
 
 def takes_pooled_cells(data: ThresholdInput, objective: Objective) -> bool:

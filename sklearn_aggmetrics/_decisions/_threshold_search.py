@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._counting._by_threshold import Sweep
+from .._counting._by_threshold import Sweep, join
 from .._measures import Objective
 from .._typing import Bools, Floats
 from ._choice import ROUNDING, Optimum, best_column, best_of, nearest
 from ._class_thresholds import class_thresholds
-from ._micro_thresholds import as_ratio, best_near_hull, best_ratio
+from ._coupled_thresholds import coupled_thresholds
+from ._micro_thresholds import as_ratio, best_ratio
 from ._threshold_curve import shared_shortfall, shared_values, shortfall_of_each, values_at
 from ._threshold_input import ThresholdInput
 
@@ -88,15 +89,13 @@ def _shortfall_that_matters(
 def _best_coupled(
     data: ThresholdInput, objective: Objective, separate: Optimum | None, verbose: int
 ) -> Optimum:
-    """Try a few good candidates where a constraint on an average ties the labels together.
-
-    That is a knapsack problem, so this search is not exact.
-    """
+    """Search where a limit on an average ties the labels together. That is not exact."""
     shared = best_shared(data, objective, verbose)
     candidates = [] if separate is None else [separate]
-    if objective.operator == "micro":
-        sweeps = _allowed_sweeps(data, objective, verbose)
-        thresholds = best_near_hull(data, sweeps, with_only(data, objective, "micro"))
+    on_sums = with_only(data, objective, "micro", "macro", "weighted")
+    if on_sums.constraints or objective.operator == "micro":
+        counted = join(list(_allowed_sweeps(data, objective, verbose)))
+        thresholds = coupled_thresholds(data, counted, on_sums)
         candidates.append(Optimum(thresholds, np.zeros(2, dtype=bool)))
     candidates.append(shared._replace(threshold=np.full(data.n_columns, shared.threshold)))
     gains, missed = np.array([judge(data, objective, found.threshold) for found in candidates]).T
@@ -112,11 +111,11 @@ def judge(
     return objective.sign * float(objective.value(table)), float(objective.shortfall(table))
 
 
-def with_only(data: ThresholdInput, objective: Objective, operator: str | None) -> Objective:
-    """Keep the constraints under one operator; None keeps those that each label must meet."""
+def with_only(data: ThresholdInput, objective: Objective, *operators: str | None) -> Objective:
+    """Keep the constraints under some operators; None keeps those that each label must meet."""
     constraints = objective.constraints
     items = [
-        c for c in constraints.items if c.operator_on(data.outline, objective.operator) == operator
+        c for c in constraints.items if c.operator_on(data.outline, objective.operator) in operators
     ]
     return objective._replace(constraints=replace(constraints, items=tuple(items)))
 

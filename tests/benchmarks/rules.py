@@ -39,6 +39,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 
 import sklearn_aggmetrics as agg
+from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 
 from .thresholds import binary, stored
 from .timing import best_times, machine
@@ -179,6 +180,59 @@ def rare(folder):
     print((pd.DataFrame(rows).T / N_SPLITS).round(3).to_string())
 
 
+def averages_at_every_pair(Y, scores, name):
+    """Return a measure with an operator, such as "f1_macro", at each pair of two thresholds."""
+    cells = []
+    for y, column in zip(Y.T, scores.T, strict=True):
+        p = column >= np.append(np.unique(column), np.inf)[:, None]
+        cells.append(np.array([p & y, p & ~y, ~p & y, ~p & ~y]).sum(axis=-1))
+    first, second = cells[0][:, :, None], cells[1][:, None]
+    measure, operator = name.rsplit("_", 1)
+    formula = agg.get_measure(measure).fn
+    if operator == "micro":
+        return np.nan_to_num(formula(*(first + second)))
+    weights = Y.sum(axis=0) / Y.sum() if operator == "weighted" else [0.5, 0.5]
+    values = [np.nan_to_num(formula(*own)) for own in (first, second)]
+    return weights[0] * values[0] + weights[1] * values[1]
+
+
+LIMITED = [
+    ("f1_macro", ["precision_micro"]),
+    ("f1_macro", ["precision_macro"]),
+    ("f1_micro", ["recall_macro"]),
+    ("recall_micro", ["precision_micro"]),
+    ("recall_macro", ["precision_weighted"]),
+    ("mcc_weighted", ["recall_micro"]),
+    ("f1_macro", ["precision_micro", "recall_macro"]),
+]
+
+
+def gap_to_brute_force(measure, limited, size, seed):
+    """Set limits that some pair of thresholds just meets. Return the loss, or inf if refused."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(rng.uniform(-2.5, 0, 2), rng.uniform(0.3, 2, 2), (size, 2))
+    Y, scores = rng.random((size, 2)) < expit(logits), expit(logits)
+    Y[:2] = [[True], [False]]
+    values, *others = (averages_at_every_pair(Y, scores, name) for name in [measure, *limited])
+    ranked = others[0].argsort(axis=None)
+    at = ranked[-1 if seed % 5 == 0 else rng.integers(len(ranked) // 2, len(ranked))]
+    limits = {name: own.flat[at] for name, own in zip(limited, others, strict=True)}
+    is_met = np.all([own >= own.flat[at] - 1e-13 for own in others], axis=0)
+    try:
+        return values[is_met].max() - agg.best_threshold(Y, scores, measure, at_least=limits).score
+    except NoFeasibleThresholdError:
+        return np.inf
+
+
+def limit(folder):
+    print("Loss against brute force on two labels: 20 problems each of 40, 300 and 1000 samples")
+    for measure, limited in LIMITED:
+        problems = itertools.product((40, 300, 1000), range(20))
+        gaps = np.array([gap_to_brute_force(measure, limited, *own) for own in problems])
+        worst, n_refused = gaps[np.isfinite(gaps)].max(), np.isinf(gaps).sum()
+        print(f"{measure:14}{', '.join(limited):32} worst {worst:.4f}, refused {n_refused}")
+
+
 def speed(folder):
     cases = {
         "1000 samples": (binary(1000), "f1"),
@@ -197,7 +251,7 @@ def speed(folder):
 
 if __name__ == "__main__":
     print(machine())
-    parts = {"regret": regret, "rare": rare, "speed": speed}
+    parts = {"regret": regret, "rare": rare, "limit": limit, "speed": speed}
     for part in sys.argv[2:] or parts:
         print()
         with warnings.catch_warnings(action="ignore"):

@@ -17,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import PerLabelThresholdClassifierCV as Tuned
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
+from tests.benchmarks import rules
 
 from .. import reference
 from ..warned import warns
@@ -338,3 +339,21 @@ def test_a_limit_on_one_of_three_classes_is_said_to_be_averaged():
         agg.best_threshold(y, proba, "accuracy", at_least={"recall": 0.4}, pos_label=2)
     followed = agg.best_threshold(y, proba, "accuracy", at_least={("recall", None): 0.4})
     assert agg.score(y, proba, "recall", None, threshold=followed.threshold).min() >= 0.4
+
+
+@pytest.mark.filterwarnings("ignore:No threshold gives a better")
+@pytest.mark.parametrize(("measure", "limited"), rules.LIMITED)
+def test_a_limit_on_an_average_comes_near_brute_force(measure, limited):
+    for size, seed in [(40, 0), (40, 1), (40, 2), (200, 3), (500, 5)]:
+        assert -1e-9 < rules.gap_to_brute_force(measure, limited, size, seed) < 0.02
+
+
+def test_a_limit_on_an_average_of_many_labels_is_met_narrowly():
+    rng = np.random.default_rng(0)
+    scores = rng.random((300, 200)) ** rng.uniform(1, 8, 200)
+    Y, floor = rng.random(scores.shape) < scores, {"precision_micro": 0.85}
+    best = agg.best_threshold(Y, scores, "f1_macro", at_least=floor)
+    assert 0.85 <= agg.score(Y, scores, "precision_micro", threshold=best.threshold) < 0.851
+    table = agg.threshold_table(Y, scores, ["precision"], "micro")["precision"]
+    shared = agg.score(Y, scores, "f1_macro", threshold=(table >= 0.85).idxmax())
+    assert best.score > shared + 0.05
