@@ -24,9 +24,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     # A few random samples may look like a mistake by chance, and are scored all the same.
-    by_chance = (
-        "ignore:(None of labels|The macro .* never true|y_true (is one-hot|.* and y_pred .*))"
-    )
+    by_chance = "ignore:(None of labels|The macro .* never true|y_true .* and y_pred .*)"
     for item in items:
         if is_hypothesis_test(getattr(item, "function", None)):
             item.add_marker(pytest.mark.filterwarnings(by_chance))

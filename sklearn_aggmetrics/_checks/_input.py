@@ -16,22 +16,27 @@ import pandas as pd
 from .._compat import is_dask
 from .._counting import CountTable
 from .._findings import Finding, caution, refusal
-from .._input import DEFAULT_OPTIONS, Options
+from .._input import DEFAULT_OPTIONS, Options, ScoreData
 from .._input._containers import Argument, first_numbers, n_columns, take
-from .._input._elementwise import flatten
+from .._input._elementwise import n_class_scores
 from .._input._frames import column_names
 from .._input._labels import NO_LABELS, real_classes, union
 from .._input._padding import read_ignore_index
+from .._input._scores import spread_rows
 from ..exceptions import brief, listing
 
 _PADDING = (-100, -1, 255)  # the values that libraries for tokens and images pad with
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_]+(?=[^\W\d_])")
+# Quotes, Markdown and a full stop, as a language model adds, and the NUL that pads a fixed width.
+_DECORATION = re.compile(r'^[*`"]+|[*`".\x00]+$')
 ONE_SPELLING = (
     ".str.normalize('NFKC').str.replace('[ _\\t\\ufeff\\u200b]+', ' ', regex=True).str.strip()"
-    ".str.casefold()"
+    ".str.lstrip('*`\"').str.rstrip('*`\".\\x00').str.casefold()"
 )
 _FEW_SAMPLES, _MANY_SAMPLES = 20, 2000
+_RANKED_SAMPLES = 2**12
+_DEVIATIONS = 3
 _SHORT = 2  # in names up to this long, such as letters and chemical elements, case has a meaning
 
 
@@ -76,7 +81,8 @@ def probable_mistake(
         or _mask_as_multilabel(table, options)
         or (_scored_padding(table, options) if predicted else None)
         or (_unmatched_sides(table, options) if predicted else None)
-        or _misread_scores(table, y_true, y_pred, options, predicted)
+        or _unrelated_probabilities(table)
+        or _padding_without_scores(table, y_pred, options)
         or _columns_in_sorted_order(table, y_true, y_pred, options)
     )
 
@@ -95,11 +101,12 @@ def surplus_classes(table: CountTable) -> Finding | None:
 
 
 def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
-    """Group the strings that differ only by case, spaces, encoding or a number's zeros."""
+    """Group the strings that differ by case, spaces, encoding, decoration or a number's zeros."""
     groups = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
-            plain = _BETWEEN_WORDS.sub(" ", _cleaned(label)).casefold()
+            bare = _DECORATION.sub("", _cleaned(label)) or label  # a tag may be only punctuation
+            plain = _BETWEEN_WORDS.sub(" ", bare).casefold()
             if _NUMBER.fullmatch(plain):
                 whole, _, fraction = plain.removeprefix("+").partition(".")
                 plain = f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}"
@@ -171,7 +178,7 @@ def _are_one_name(group: list[str]) -> Iterator[bool]:
     if _NUMBER.fullmatch(cleaned[0]):  # '1.1' and '1.10' may be sections, but '1.0' is a float
         yield any(f"{label}.0" in cleaned for label in cleaned)
     else:
-        yield len(cleaned[0]) > _SHORT
+        yield min(map(len, cleaned)) > _SHORT
 
 
 def _unmatched_labels(table: CountTable, is_part: bool) -> Finding | None:
@@ -344,40 +351,53 @@ def _are_two_codings(true: list[Any], predicted: list[Any], *, may_be_shifted: b
     return is_shifted and may_be_shifted
 
 
-def _misread_scores(
-    table: CountTable, y_true: Any, y_pred: Any, options: Options, predicted: bool
-) -> Finding | None:
-    has_threshold = options.threshold is not None or not predicted
-    if table.tnorm is not None or table.task == "ordinal" or options.top_k is not None:
+def _unrelated_probabilities(table: CountTable) -> Finding | None:
+    if table.schema.reading != "one of two probabilities":
         return None
+    return caution(
+        "two_score_columns",
+        "The two columns of scores lie in [0, 1] but don't add up to 1, so the threshold could be "
+        "meant for the positive class's column, as it is applied here, or for their difference. "
+        "Pass the one that you mean as a single column.",
+    )
+
+
+def _padding_without_scores(table: CountTable, y_pred: Any, options: Options) -> Finding | None:
     padding = [label for label in table.others.tolist() if label in _PADDING]
-    if options.elementwise:
-        is_suspect = padding or has_threshold
-        if not is_suspect or options.class_axis is None or is_dask(y_true) or is_dask(y_pred):
-            return None
-        first, scored = (take(side, slice(1)) for side in (y_true, y_pred))
-        y_pred = flatten(first, scored, "y_pred", None, options.class_axis).predicted.values
-    if table.task == "multilabel":
-        is_default = options.task is None and not has_threshold
-        return _one_hot_against_softmax(table, y_true, y_pred) if is_default else None
-    if has_threshold and (scores := first_numbers(y_pred)) is not None:
-        with np.errstate(all="ignore"):
-            sums = scores.sum(axis=1), np.exp(scores).sum(axis=1)
-        # Either column tells the other if they are shares, opposites or logarithms of shares.
-        if scores.shape[1] == 2 and not any(np.allclose(s, s[0], 0.02, 1e-6) for s in sums):
-            return caution(
-                "two_score_columns",
-                "The two columns of scores are not probabilities that add up to 1, but the "
-                "threshold applies to the positive class's column alone. If they are logits, "
-                "pass their difference (positive minus negative), or probabilities.",
-            )
-    if padding and first_numbers(y_pred) is not None:
-        return caution(
-            "scored_padding",
-            f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
-            f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}.",
-        )
-    return None
+    if not padding or table.tnorm is not None or not table.schema.is_one_vs_rest:
+        return None
+    width = n_class_scores(y_pred, options.class_axis) if options.elementwise else n_columns(y_pred)
+    if width == 1:
+        return None
+    return caution(
+        "scored_padding",
+        f"y_true holds {padding[0]}, which has no column of scores, so those samples count "
+        f"as errors. If it marks padding, leave them out with ignore_index={padding[0]}.",
+    )
+
+
+def reversed_scores(scores: ScoreData) -> Finding | None:
+    """Find scores of two classes that rank the negatives first, far beyond chance."""
+    if (classes := scores.thresholded_classes) is None:
+        return None
+    is_positive, values = (
+        spread_rows(side[:, 0], _RANKED_SAMPLES) for side in scores.indicators()[:2]
+    )
+    n_positive, n_negative = np.count_nonzero(is_positive), np.count_nonzero(~is_positive)
+    if not n_positive or not n_negative:
+        return None
+    ranks = pd.Series(values.astype(np.float64)).rank().to_numpy()
+    auc = (ranks[is_positive].mean() - (n_positive + 1) / 2) / n_negative
+    deviation = np.sqrt((len(ranks) + 1) / (12 * n_positive * n_negative))  # of a random ranking
+    if 0.5 - auc <= _DEVIATIONS * deviation:
+        return None
+    return caution(
+        "reversed_scores",
+        f"The scores are taken for those of {brief(classes[1])}, but they are higher for "
+        f"{brief(classes[0])} (the ROC AUC is about {auc:.2f}). Either the model is worse than "
+        f"chance, or they are the scores of {brief(classes[0])}. In that case pass those of "
+        f"{brief(classes[1])}, or both columns in the order of the classes.",
+    )
 
 
 def _columns_in_sorted_order(
@@ -391,7 +411,7 @@ def _columns_in_sorted_order(
         return None
     if np.array_equal(labels, ordered) or column_names(y_pred) is not None or is_dask(y_true):
         return None
-    scores = first_numbers(y_pred, _MANY_SAMPLES, complete=False)
+    scores = first_numbers(y_pred, _MANY_SAMPLES)
     if scores is None or scores.shape[1] != len(labels) or n_columns(y_true) > 1:
         return None
     truth = pd.Index(np.asarray(take(y_true, slice(len(scores))), dtype=object).ravel())
@@ -400,30 +420,11 @@ def _columns_in_sorted_order(
         for names in (labels, ordered)
     )
     gain, n_different = as_sorted.sum() - as_given.sum(), np.count_nonzero(as_sorted != as_given)
-    if gain <= 3 * np.sqrt(n_different):
+    if gain <= _DEVIATIONS * np.sqrt(n_different):
         return None
     return caution(
         "columns_in_sorted_order",
         f"labels names the columns of scores in its own order ({listing(labels)}), but they fit "
         "the truth far better in sorted order, as predict_proba gives them. To name them, pass "
         "pandas.DataFrame(scores, columns=model.classes_).",
-    )
-
-
-def _one_hot_against_softmax(table: CountTable, y_true: Any, y_pred: Any) -> Finding | None:
-    tp, fp, fn, _ = table.cells.sum(axis=1)
-    total = table.weights.total
-    # Where every sample has a probability above 0.5, both readings give the same counts.
-    if abs(tp + fn - total) > 1e-9 * total or tp + fp >= total * (1 - 1e-9):
-        return None
-    truth, scores = first_numbers(y_true), first_numbers(y_pred)
-    if truth is None or scores is None or not (scores % 1).any():
-        return None
-    if (truth.sum(axis=1) != 1).any() or not np.allclose(scores.sum(axis=1), 1, atol=0.02):
-        return None
-    return caution(
-        "one_hot_as_multilabel",
-        "y_true is one-hot and each row of y_pred adds up to 1, but they are read as multilabel "
-        "data, so a sample with no probability of 0.5 or more is given no class. Pass "
-        "task='multiclass' to predict the most probable class, or task='multilabel' to keep this.",
     )

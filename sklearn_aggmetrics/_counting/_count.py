@@ -32,6 +32,7 @@ def count(data: Data) -> CountTable:
             table = CountTable(Schema.of_order(data.names, data.pos_label), count_dense(data))
         case SingleLabel():
             table = count_single_label(data)
+            table.schema.reading = data.reading
             if data.task == "binary":  # as the user said, or as one column of scores implies
                 table.max_classes, table.from_scores = 2, True
         case DenseMultilabel():

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._input import SampleWeights, Schema
 from .._input._labels import NO_ANSWER, NO_LABELS, concatenate, read_labels
-from .._input._schema import unrecorded_order
+from .._input._schema import Reading, unrecorded_order
 from .._typing import CELL_NAMES, Array, Codes, Floats, Labels, Task
 from ..exceptions import brief
 from ._confusion import joined
@@ -56,6 +56,7 @@ def to_state(table: CountTable) -> dict[str, Any]:
         "dependence": table.dependence,
         "labels_given": table.schema.are_labels_given,
         "threshold": _write_threshold(table.schema.threshold),
+        "reading": table.schema.reading,
         "elementwise": table.is_elementwise,
         "images": images,
     }
@@ -187,6 +188,9 @@ def _read_table(state: dict[str, Any]) -> CountTable:
         table.schema.are_labels_given = _field(state, "labels_given", bool)
         threshold = _field(state, "threshold", int, float, str, _NULL)
         table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
+        if _field(state, "reading") not in (None, *get_args(Reading)):
+            raise ValueError(f"there is no reading {brief(state['reading'])}")
+        table.schema.reading = state["reading"]
         table.is_elementwise = _field(state, "elementwise", bool)
     else:
         guess_reading(table)

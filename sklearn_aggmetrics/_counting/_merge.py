@@ -25,11 +25,15 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     """Add two count tables, aligned by label. Neither is changed."""
     if not len(a.classes) or not len(b.classes):
         return a if len(a.classes) else b
+    is_read_alike = (a.task, a.schema.reading) == (b.task, b.schema.reading)
+    if not is_read_alike and "multilabel" in (a.task, b.task) and a.cells.any() != b.cells.any():
+        return a if a.cells.any() else b  # a wholly masked batch can't show how it is to be read
     _check_same_kind(a, b)
     add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
     if a.is_elementwise or b.is_elementwise:
         total.is_elementwise, total.samples = True, _add_images(a, b, total)
+    total.schema.reading = a.schema.reading or b.schema.reading
     total.schema.order = shared_order(a.schema.order, b.schema.order)
     total.schema.are_labels_given = a.schema.are_labels_given and b.schema.are_labels_given
     thresholds = {table.schema.threshold for table in (a, b) if table.cells.any()} or {None}
@@ -51,8 +55,21 @@ def _check_same_kind(a: CountTable, b: CountTable) -> None:
     if a.task != b.task and not (a.schema.is_one_vs_rest and b.schema.is_one_vs_rest):
         raise ValueError(
             f"Counts of different tasks can't be added: one is {a.task} and the other {b.task}. "
-            "Count every batch with the same task=. Counts.from_cells takes its labels as "
+            "Count every batch with the same task=. Without it, a batch of one-hot rows whose "
+            "scores add up to 1 is multiclass, and Counts.from_cells takes its labels as "
             "multilabel columns unless it is given task='multiclass'."
+        )
+    readings = {a.schema.reading, b.schema.reading}
+    if "difference" in readings and len(readings - {None}) > 1:
+        raise ValueError(
+            "The two columns of scores look like logits in one batch, where the threshold applies "
+            "to their difference, and like probabilities in another. Pass every batch one column: "
+            "scores[:, 1] - scores[:, 0] for logits, or that of the positive class."
+        )
+    if "sets" in readings and len(readings) > 1:
+        raise ValueError(
+            "One batch has sets of labels, and another has a matrix or labels=. Give every batch "
+            "in the same way, and as sets: lists of equal length can pass for the rows of a matrix."
         )
     if a.tnorm != b.tnorm:
         first, second = (f"the t-norm {t.tnorm!r}" if t.tnorm else "no t-norm" for t in (a, b))
@@ -64,6 +81,12 @@ def _check_same_kind(a: CountTable, b: CountTable) -> None:
 
 
 def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
+    if a.schema.reading == "sets":  # a label that a batch never saw is in none of its sets
+        labels = union(a.labels, b.labels)
+        (a_cells, a_samples), (b_cells, b_samples) = (_with_classes(own, labels) for own in (a, b))
+        return CountTable(
+            Schema.of_labels(labels), a_cells + b_cells, _add_samples(a_samples, b_samples)
+        )
     if len(odd := concatenate(_missing(a.labels, b.labels), _missing(b.labels, a.labels))):
         raise ValueError(
             f"Multilabel counts with different columns can't be added: only one has "

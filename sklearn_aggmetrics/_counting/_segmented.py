@@ -179,6 +179,7 @@ def _laid_out(cells: Any, own: CountTable, whole: CountTable) -> Any:
     at = positions(own.labels, whole.labels)
     if at.min() < 0:
         raise ValueError(
-            "With tnorm, the partitions must all have the same classes. Pass them as labels=."
+            "With tnorm, or with lists of labels, the partitions must all have the same labels. "
+            "Pass them as labels=."
         )
     return cells[:, (np.arange(4)[:, None] * len(own.labels) + at).ravel()]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks._input import probable_mistake
+from .._checks._input import probable_mistake, reversed_scores
 from .._checks._values import Findings, checked_value, unused_pos_label
 from .._findings import Finding, caution, warn_of
 from .._input import Options
@@ -107,7 +107,7 @@ def best_threshold(
     verbose : int, default=0
         If not 0, print progress.
     task : {"binary", "multiclass", "multilabel"}, default=None
-        Inferred from the data by default. One-hot truth needs "binary" or "multiclass".
+        Inferred from the data by default.
     at_least, at_most : dict, default=None
         Limits on any measures, such as ``{"precision": 0.8}``. They use ``operator`` too, except
         that on multilabel data under "macro" and "weighted" each label must meet them. A key
@@ -193,6 +193,8 @@ def read_problem(
     mistake = probable_mistake(outline, y_true, y_score, options, predicted=False, is_part=is_fold)
     if mistake and mistake.severity == "error" and not is_fold:
         raise ValueError(mistake.message)  # before the work of a search
+    if not is_fold:  # in a search, a poor candidate is no mistake
+        mistake = mistake or reversed_scores(data.scores)
     objective.check_tunable()
     objective = objective.for_table(outline)
     if objective.operator == "binary":
@@ -208,7 +210,7 @@ def find_best(
     """Return the best thresholds, or raise ``NoFeasibleThresholdError``."""
     optimum = search(data, objective, verbose)
     findings = check_optimum(data, objective, optimum)
-    threshold: Any = optimum.threshold
+    threshold: Any = data.scores.storable(optimum.threshold)
     table = data.table(threshold, objective.parts)
     score = float(objective.value(table))
     findings += checked_value(table, objective, is_choice=True)[1]

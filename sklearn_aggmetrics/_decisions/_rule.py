@@ -73,8 +73,10 @@ class Thresholds(Decision, kind="thresholds"):
         if rule.task == "binary":
             # One threshold is often copied from here, and a rounded one may predict otherwise.
             [other] = (label for label in rule.classes.tolist() if label != rule.pos_label)
+            is_difference = rule._reading.get("reading") == "difference"
+            score = "its score minus the other's" if is_difference else "its score"
             return (
-                f"predict {brief(rule.pos_label)} where its score is at least "
+                f"predict {brief(rule.pos_label)} where {score} is at least "
                 f"{rule.thresholds!r}, and else {brief(other)}"
             )
         pairs = zip(rule.classes[:_THRESHOLDS_SHOWN], self.values, strict=False)
@@ -241,6 +243,7 @@ class DecisionRule:
         """Read scores as those of the tuning were. Return the shape of the predictions too."""
         reading = dict(self._reading)
         columns, class_axis = reading.pop("columns", None), reading.pop("class_axis", None)
+        two_columns = reading.pop("reading", None)
         if reading.pop("elementwise", False):
             values = read_any_shape(y_score, "y_score").values
             values = values if class_axis is None else np.moveaxis(values, class_axis, -1)
@@ -251,7 +254,8 @@ class DecisionRule:
             shape = scores.shape[:1]
         if self.task == "multilabel":
             return _label_scores(scores, columns, self.classes, Options(**reading)), shape
-        return _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label), shape
+        read = _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label)
+        return read.read_as(two_columns), shape
 
     def _within_budget(self, scores: ScoreData, chosen: Any, budget: Any) -> Any:
         if not isinstance(budget, Integral) or isinstance(budget, bool) or int(budget) < 0:

@@ -9,6 +9,7 @@ from .._checks._input import probable_mistake
 from .._counting._by_threshold import Sweep
 from .._findings import warn_of
 from .._input import Options
+from .._input._read import for_one_threshold
 from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._extended_catalog import at_threshold, follows_threshold
@@ -76,7 +77,7 @@ def threshold_table(
     check_undefined(undefined)
     objectives = _read_columns(measures, read_one_number_operator(operator), undefined)
     options = Options.read(data)
-    scores = ThresholdInput.read(y_true, y_score, options)
+    scores = ThresholdInput.read(y_true, y_score, for_one_threshold(y_true, options))
     objectives = {name: own.for_table(scores.outline) for name, own in objectives.items()}
     scores.refuse_multiclass()
     if any(objective.operator == "binary" for objective in objectives.values()):

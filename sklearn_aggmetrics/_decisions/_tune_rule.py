@@ -127,7 +127,7 @@ def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Tuned:
         values = values[data.multiclass.order.argsort()]  # that search guards against noise itself
     elif optimum.is_feasible:
         values = steady_thresholds(data, objective, optimum.threshold)
-    return Tuned(Thresholds(values), optimum)
+    return Tuned(Thresholds(data.scores.storable(values)), optimum)
 
 
 def _least_cost(data: ThresholdInput, objective: Objective) -> LeastCost:
@@ -170,5 +170,6 @@ def _rule(
         classes = union(classes, NO_LABELS)
         if options.labels is not None and len(options.labels) == 2:
             classes = options.labels
-    layout = {"elementwise": options.elementwise, "class_axis": options.class_axis}
+    layout: dict[str, Any] = {"elementwise": options.elementwise, "class_axis": options.class_axis}
+    layout["reading"] = scores.reading
     return DecisionRule._of(decision, task, classes, pos_label, objective.actions, **layout)

@@ -1,7 +1,7 @@
 """Scores of single-label data: one column for two classes, or a column for each class."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +18,10 @@ from ._frames import Coded
 from ._labels import as_labels, concatenate, positions, split_classes, union
 from ._padding import real_labels
 from ._samples import Samples
-from ._schema import Schema, positive_class, thresholded_class
+from ._schema import Reading, Schema, positive_class, thresholded_class
 from ._score_data import ClassProbabilities, ScoreData
 from ._scores import apply_threshold, read_threshold, value_range, within_unit_interval
+from ._two_columns import difference
 
 _FEW_CLASSES, _MANY_SAMPLES = 32, 2**11
 
@@ -36,6 +37,7 @@ class ClassScores(ScoreData):
     pos_label: Any
     task: Task | None
     padding: Sequence[Any] = ()  # labels that may have a column, but are no answer
+    reading: Reading | None = None
 
     @classmethod
     def of(
@@ -62,6 +64,13 @@ class ClassScores(ScoreData):
                 classes, scores = classes[::-1], scores[:, ::-1]
         return cls(samples, predicted.name, y, scores, classes, labels, pos_label, task)
 
+    def read_as(self, reading: Reading | None) -> Self:
+        """Say what a threshold applies to, if there are two columns."""
+        if self.scores.shape[1:] != (2,):
+            return self
+        scores = difference(self.scores) if reading == "difference" else self.scores
+        return replace(self, scores=scores, reading=reading)
+
     @property
     def thresholded_classes(self) -> list[Any] | None:
         return self.classes.tolist() if len(self.classes) == 2 else None
@@ -82,7 +91,9 @@ class ClassScores(ScoreData):
     def predicting(self, chosen: Any) -> SingleLabel:
         """Return the data in which each sample is predicted the class of one of the columns."""
         y, p, names = share_codes(self.y, Coded(chosen, self.classes))
-        data = SingleLabel(self.samples, y, p, names, self.labels, self.pos_label, self.task)
+        data = SingleLabel(
+            self.samples, y, p, names, self.labels, self.pos_label, self.task, self.reading
+        )
         return data.without_answers(self.padding) if self.padding else data
 
     def indicators(self) -> tuple[Any, Any, Any]:

@@ -32,16 +32,11 @@ _FEW_LABELS = 64  # the hash table starts small and grows, rather than starting 
 
 def to_codes(argument: Argument, *, may_be_missing: bool = False) -> Coded:
     """Code a column of labels. The names are unsorted, and some may not occur."""
-    values, name = argument.values, argument.name
-    if not values.shape[0]:
+    if not argument.shape[0]:
         return Coded(np.empty(0, dtype=np.uint8), NO_LABELS)
-    if not isinstance(values, Coded):
-        if values.dtype.kind == "b":  # there is nothing to check
-            return factorize(values)
-        try:
-            values = factorize(values)
-        except TypeError as error:
-            raise nested_labels_error(name) from error
+    values, name = distinct_values(argument), argument.name
+    if values.names.dtype == bool and not isinstance(argument.values, Coded):
+        return values  # there is nothing to check
     has_missing = values.codes.min() < 0
     if has_missing and not may_be_missing:
         raise missing_value_error(name)
@@ -55,6 +50,17 @@ def to_codes(argument: Argument, *, may_be_missing: bool = False) -> Coded:
     codes = values.codes.astype(_code_type(len(names) + 1))
     codes[codes < 0] = len(names)
     return Coded(codes, concatenate(names, NO_ANSWER))
+
+
+def distinct_values(argument: Argument) -> Coded:
+    """Code a column by its distinct values, which are not yet checked or spelled as labels."""
+    values = argument.values
+    if isinstance(values, Coded):
+        return values
+    try:
+        return factorize(values) if len(values) else Coded(np.empty(0, dtype=np.uint8), NO_LABELS)
+    except TypeError as error:
+        raise nested_labels_error(argument.name) from error
 
 
 def share_codes(true: Coded, predicted: Coded) -> tuple[Codes, Codes, Labels]:
@@ -102,7 +108,7 @@ def chunks(n_samples: int, size: int = _CHUNK) -> list[slice]:
 
 
 def factorize(values: Array) -> Coded:
-    """Code a column by its distinct values, which are not yet checked or spelled as labels."""
+    """Code an array by its distinct values."""
     if values.dtype.kind == "b":
         return Coded(plain_bools(values).view(np.int8), np.array([False, True]))
     if (coded := _shift(values)) is not None:

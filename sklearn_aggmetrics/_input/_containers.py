@@ -1,8 +1,10 @@
 """Whatever container the user holds, as a NumPy array, a CSR matrix or coded labels."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,11 @@ from .._compat import is_dask
 from .._typing import Array, Bools, Codes
 from ..exceptions import brief
 from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
+from ._labels import nested_labels_error
 
 _LAST_EXACT_FLOAT = 2.0**53
 _PYTHON_NUMBERS: dict[type, Any] = {bool: np.bool_, int: np.int64, float: np.float64}
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 MOST_LABELS = 10**8  # columns of a sparse matrix; counting takes some 60 bytes for each
 
 
@@ -28,6 +32,7 @@ class Argument:
     columns: Array | None = None  # a table's column names
     order: Array | None = None  # the categories of an ordered categorical
     classes: Array | None = None  # the class of each column, where a model has named them
+    kept: Bools | None = None  # which of the user's samples these are; None if all
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,16 +42,20 @@ class Argument:
     def is_matrix(self) -> bool:
         return len(self.values.shape) == 2
 
+    def position(self, row: int) -> int:
+        """Return where a row stood among the user's samples, for a message."""
+        return row if self.kept is None else int(np.flatnonzero(self.kept)[row])
+
     def take_samples(self, kept: Bools | None) -> "Argument":
         if kept is None:
             return self
         values = self.values
         if type(values) is not np.ndarray or values.ndim != 2:
-            return replace(self, values=values[kept])
+            return replace(self, values=values[kept], kept=kept)
         # On a matrix, compress is quicker than indexing, and each layout is kept as it is.
         if values.flags.f_contiguous:
-            return replace(self, values=values.T.compress(kept, axis=1).T)
-        return replace(self, values=values.compress(kept, axis=0))
+            return replace(self, values=values.T.compress(kept, axis=1).T, kept=kept)
+        return replace(self, values=values.compress(kept, axis=0), kept=kept)
 
     def as_matrix(self) -> "Argument":
         if self.is_matrix:
@@ -119,27 +128,48 @@ def as_numbers(argument: Argument, observed: Any = None) -> Any:
                 return values.astype(np.float64)
             except (TypeError, ValueError):
                 pass
-    example = next((v for v in values.flat if not isinstance(v, int | float)), None)
-    raise ValueError(
-        f"{argument.name} must hold numbers here, but holds {brief(str(example))} "
-        f"({type(example).__name__}). Convert it first, for example with pandas.to_numeric."
+    raise _not_numbers_error(argument, values)
+
+
+def _not_numbers_error(argument: Argument, values: Array) -> ValueError:
+    """Name the entry at fault. One word in a file turns all the numbers of its column into text."""
+    entries = values.ravel().astype(object)
+    if any(isinstance(entry, list | tuple | np.ndarray) for entry in entries[:1]):
+        return nested_labels_error(argument.name)
+    is_other = np.array([not isinstance(entry, Number) for entry in entries])
+    texts = pd.Series(entries).astype(str)
+    is_word = is_other & pd.to_numeric(texts, errors="coerce").isna().to_numpy()
+    at = int(is_word.argmax() if is_word.any() else is_other.argmax())
+    row, column = divmod(at, values.size // len(values))
+    place = f"position {argument.position(row)}"
+    if values.ndim > 1:
+        name = column if argument.columns is None else argument.columns[column]
+        place += f" of column {brief(name)}"
+    remedy = "Convert it to numbers first, as with pandas.to_numeric."
+    if is_word.any():
+        remedy = (
+            f"Correct the entries that are no numbers ({is_word.sum()} in all), and convert the "
+            "column with pandas.to_numeric."
+        )
+        if _DECIMAL_COMMA.fullmatch(texts[at]):
+            remedy = "If that is a decimal comma, read the file with decimal=','."
+    return ValueError(
+        f"{argument.name} must hold numbers here, but holds {brief(texts[at])} "
+        f"({type(entries[at]).__name__}) at {place}, counting from 0. {remedy}"
     )
 
 
-def first_numbers(given: Any, n_samples: int = 100, *, complete: bool = True) -> Array | None:
-    """Return the first samples of a matrix of numbers, or the ``complete`` ones among them."""
+def first_numbers(given: Any, n_samples: int) -> Array | None:
+    """Return the first samples of a matrix of numbers; None for other input."""
     if is_dask(given) or (width := n_columns(given)) < 2:
         return None
     if isinstance(given, list | tuple) and np.ndim(given[0]) > 1:
         return None
     first = read(take(given, slice(max(1, min(n_samples, 2**16 // width)))), "y_pred")
     try:
-        values = dense(as_numbers(first)).astype(np.float64)
+        return dense(as_numbers(first)).astype(np.float64)
     except ValueError:  # masked entries may hold anything
         return None
-    if complete:
-        values = values[np.isfinite(values).all(axis=1)]
-    return values if len(values) else None
 
 
 def plain_bools(values: Bools) -> Bools:
@@ -162,7 +192,11 @@ def _values(given: Any, name: str) -> Any:
         return given.toarray() if given.ndim == 1 or given.shape[1] == 1 else _canonical_csr(given)
     if isinstance(given, pd.DataFrame) and given.shape[1] > 1:
         if all(map(_is_sparse_with_zeros, given.dtypes)):
-            return _canonical_csr(given.sparse.to_coo())  # type: ignore[attr-defined]
+            # pandas would join bool and int columns as objects, which SciPy refuses.
+            common = np.result_type(*(dtype.subtype for dtype in given.dtypes))
+            if len(set(given.dtypes)) > 1:
+                given = given.astype(pd.SparseDtype(common, common.type(0).item()))
+            return _canonical_csr(given.sparse.to_coo())
         if len(dtypes := set(given.dtypes)) == 1 and isinstance(dtypes.pop(), np.dtype):
             return _numpy_values(given.to_numpy(), name)
     if columns := frame_columns(given, name):
@@ -246,8 +280,7 @@ def _numpy_values(given: Any, name: str) -> Array:
 
 def _unequal_lengths_error(name: str) -> ValueError:
     return ValueError(
-        f"The rows of {name} differ in length. Turn lists of labels into a 0/1 matrix "
-        "with sklearn.preprocessing.MultiLabelBinarizer."
+        f"The rows of {name} differ in length. If they are lists of labels, pass task='multilabel'."
     )
 
 
@@ -268,4 +301,6 @@ def _canonical_csr(given: Any) -> Any:
 
 
 def _is_sparse_with_zeros(dtype: Any) -> bool:
-    return isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0
+    if not isinstance(dtype, pd.SparseDtype) or dtype.subtype.kind not in "biuf":
+        return False
+    return pd.notna(dtype.fill_value) and dtype.fill_value == 0

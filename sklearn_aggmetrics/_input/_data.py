@@ -24,7 +24,7 @@ from ._labels import (
     split_classes,
 )
 from ._samples import Samples
-from ._schema import Schema
+from ._schema import Reading, Schema
 from ._tnorms import TNorm
 
 _BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
@@ -82,6 +82,7 @@ class SingleLabel(Data):
     labels: Labels | None  # the classes to score; None for all that occur
     pos_label: Any
     task: Task | None  # None where the number of classes decides
+    reading: Reading | None = None
 
     def named(self) -> Self:
         """Return the same data with codes that index ``names``."""

@@ -18,7 +18,7 @@ from ._samples import check_length, read_mask
 
 
 class Flattened(NamedTuple):
-    """The arguments with a row for each entry."""
+    """The arguments with a row for each entry. One-hot masks become matrices, as scores do."""
 
     true: Argument
     predicted: Argument
@@ -42,13 +42,19 @@ def flatten(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: Any) -> 
     shape = true.shape
     if class_axis is None:
         _check_same_shape(shape, predicted)
-        predicted = _flat(predicted)
+        true, predicted = _flat(true), _flat(predicted)
+    elif _has_class_axis(shape, predicted, int(class_axis)):
+        shape = np.moveaxis(true.values, class_axis, -1).shape[:-1]
+        true, predicted = (
+            _classes_last(shape, side, int(class_axis)) for side in (true, predicted)
+        )
     else:
+        true = _flat(true)
         predicted = _classes_last(shape, predicted, int(class_axis))
     width = math.prod(shape[1:])
     seen = None if given is None else _flat_mask(given, shape)
     lengths = None if len(shape) == 1 else np.full(shape[0], width)
-    return Flattened(_flat(true), predicted, seen, lengths)
+    return Flattened(true, predicted, seen, lengths)
 
 
 def number_classes(true: Argument, scores: Argument, labels: Labels | None) -> Argument:
@@ -147,6 +153,11 @@ def _check_same_shape(shape: tuple[int, ...], predicted: Argument) -> None:
     )
 
 
+def _has_class_axis(shape: tuple[int, ...], scores: Argument, class_axis: int) -> bool:
+    """Tell whether the truth, of this shape, has a mask for each class."""
+    return shape == scores.shape and 0 < abs(class_axis) < len(shape) and shape[class_axis] > 1
+
+
 def _classes_last(shape: tuple[int, ...], scores: Argument, class_axis: int) -> Argument:
     n_axes = len(scores.shape)
     if not -n_axes < class_axis < n_axes or class_axis == 0:
@@ -156,15 +167,9 @@ def _classes_last(shape: tuple[int, ...], scores: Argument, class_axis: int) -> 
         )
     moved = np.moveaxis(scores.values, class_axis, -1)
     if _squeezed(moved.shape[:-1]) != _squeezed(shape):
-        remedy = "Check which axis holds the class scores."
-        if scores.shape == shape:
-            remedy = (
-                f"If {scores.name} holds labels, leave out class_axis. If y_true is one-hot, "
-                f"pass y_true.argmax({class_axis})."
-            )
         raise ValueError(
             f"Without class_axis={class_axis}, {scores.name} has shape {moved.shape[:-1]}, but "
-            f"y_true has shape {shape}. {remedy}"
+            f"y_true has shape {shape}. Check which axis holds the class scores."
         )
     if moved.flags.c_contiguous:
         values = moved.reshape(math.prod(shape), moved.shape[-1])

@@ -14,7 +14,7 @@ from ._containers import Argument, as_numbers, dense, plain_bools
 from ._data import DenseMultilabel, Indicators, SparseMultilabel, sample_slices
 from ._labels import missing_value_error
 from ._samples import Samples
-from ._schema import Schema
+from ._schema import Reading, Schema
 from ._score_data import ScoreData
 from ._scores import apply_threshold, read_threshold
 
@@ -28,6 +28,7 @@ class LabelScores(ScoreData):
     observed: Any  # None if every entry is
     labels: Labels
     is_top_k: bool = False  # if so, a score of minus infinity reaches no threshold
+    reading: Reading | None = None
 
     @classmethod
     def of(
@@ -73,6 +74,7 @@ class LabelScores(ScoreData):
 
     def _decide(self, threshold: Any) -> Indicators:
         y, p, observed, schema = self.y, self.scores, self.observed, Schema.of_labels(self.labels)
+        schema.reading = self.reading
         thresholds = read_threshold(threshold, self.labels)
         if self.is_top_k and thresholds is not None and not self.is_sparse:
             thresholds = np.asarray(np.maximum(thresholds, np.finfo(p.dtype).min))

@@ -168,9 +168,9 @@ def _as_label(value: Any, name: str) -> Any:
 
 def nested_labels_error(name: str) -> ValueError:
     return ValueError(
-        f"{name} holds a collection in place of a label. Turn lists of labels into a 0/1 "
-        "matrix with sklearn.preprocessing.MultiLabelBinarizer, and rows of numbers into a "
-        "matrix with numpy.stack."
+        f"{name} holds a collection in place of a label. For lists of labels, pass "
+        "task='multilabel', and for tokens elementwise=True. Turn rows of 0 and 1, or of scores, "
+        "into a matrix with numpy.stack."
     )
 
 

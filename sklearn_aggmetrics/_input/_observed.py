@@ -10,17 +10,20 @@ from .._typing import Array, Bools
 from ._codes import chunks
 from ._containers import Argument, read
 from ._elementwise import flatten
+from ._one_hot import from_one_hot_masks
 from ._options import Options
 from ._padding import without_padding
 from ._samples import Samples, check_length, read_samples
 from ._scores import read_predictions
+from ._sets import lists_as_sets
 
 _MANY = 2**15  # samples; this many int64 values fit in the processor's cache
 _LARGEST_BYTE = 255
 
 ELEMENTWISE_REMEDY = (
     "For images, tokens or several outputs, with a class in each entry, pass elementwise=True; "
-    "then ignore_index= names the padding, and class_axis= the axis of any class scores."
+    "then ignore_index= names the padding, and class_axis= the axis of any class scores or "
+    "one-hot masks."
 )
 
 
@@ -42,7 +45,11 @@ def read_observed(y_true: Any, y_pred: Any, name: str, options: Options) -> Obse
     weights, mask, counts, lengths = options.sample_weight, options.mask, options.sample_count, None
     if options.elementwise:
         true, predicted, mask, lengths = flatten(y_true, y_pred, name, mask, options.class_axis)
+        if true.is_matrix and true.shape[0]:
+            true, mask = from_one_hot_masks(true, predicted, mask, options)
     else:
+        if options.task == "multilabel":
+            y_true, y_pred = lists_as_sets(y_true, y_pred, options)
         try:
             true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
         except ValueError as error:

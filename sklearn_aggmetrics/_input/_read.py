@@ -1,31 +1,44 @@
 """``read_data`` and ``read_scores``, through which all predictions are read."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from .._typing import Task
 from ._class_scores import ClassScores
-from ._containers import Argument
+from ._containers import Argument, n_columns
 from ._data import Data, SingleLabel
 from ._elementwise import number_classes
 from ._label_scores import LabelScores
 from ._observed import ELEMENTWISE_REMEDY, holds_classes, read_observed
+from ._one_hot import is_one_hot_against_softmax
 from ._options import DEFAULT_OPTIONS, Options
 from ._ordinal import encode_ordinal
 from ._padding import number_beside_padding, read_ignore_index, real_labels
 from ._prevalence import check_reweightable, with_prevalence
+from ._schema import Reading
 from ._score_data import ScoreData
+from ._scores import is_bfloat16, read_threshold, to_bfloat16
+from ._sets import as_indicators, holds_sets
 from ._single_label import read_single_label, true_classes
 from ._soft import encode_soft
 from ._top_k import check_top_k, top_k_classes, top_k_labels
+from ._two_columns import reading_of
 
 
 def read_data(y_true: Any, y_pred: Any, options: Options = DEFAULT_OPTIONS) -> Data:
     """Validate the truth and the predictions, and turn scores into predictions."""
-    found = _read(y_true, y_pred, "y_pred", options.threshold is not None, options)
+    threshold = options.threshold
+    found = _read(y_true, y_pred, "y_pred", threshold is not None, options)
     if not isinstance(found, ScoreData):
         return found
+    if threshold is not None and _compares_as_bfloat16(found, y_pred):
+        labels = found.labels if isinstance(found, LabelScores) else None
+        threshold = to_bfloat16(read_threshold(threshold, labels), np.rint)  # as torch does
     try:
-        return found.decide(options.threshold)
+        return found.decide(threshold)
     except ValueError as error:
         if isinstance(found, LabelScores) and holds_classes(found.y):
             raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
@@ -36,7 +49,23 @@ def read_scores(y_true: Any, y_score: Any, options: Options = DEFAULT_OPTIONS) -
     """Validate the truth and scores on any scale."""
     found = _read(y_true, y_score, "y_score", True, options)
     assert isinstance(found, ScoreData)
+    found.is_bfloat16 = _compares_as_bfloat16(found, y_score)
     return found
+
+
+def for_one_threshold(y_true: Any, options: Options) -> Options:
+    """Return the options under which a threshold that is varied is read as one number would be."""
+    is_open = options.task is None and not options.elementwise
+    return options._replace(task="multilabel") if is_open and n_columns(y_true) > 2 else options
+
+
+def _compares_as_bfloat16(scores: ScoreData, given: Any) -> bool:
+    """Tell whether a threshold meets bfloat16 values, and not their ratios or differences."""
+    if not is_bfloat16(given):
+        return False
+    if isinstance(scores, ClassScores):
+        return len(scores.classes) == 2 and scores.reading != "difference"
+    return True
 
 
 def _read(
@@ -45,8 +74,18 @@ def _read(
     true, predicted, samples, entries = read_observed(y_true, y_pred, name, options)
     task, labels, pos_label = options.task, options.labels, options.pos_label
     tnorm, top_k = options.tnorm, options.top_k
-    if task is None and true.is_matrix and tnorm is None:
-        task = "multilabel"
+    reading: Reading | None = None
+    if (
+        task in (None, "multilabel")
+        and not options.elementwise
+        and (holds_sets(true) or holds_sets(predicted))
+    ):
+        is_open = labels is None and not (true.is_matrix or predicted.is_matrix)
+        task, reading = "multilabel", "sets" if is_open else None
+        true, predicted = as_indicators(true, predicted, options)
+    elif task is None and true.is_matrix and tnorm is None:
+        task = _task_of_matrices(true, predicted, entries, options)
+        entries = entries if task == "multilabel" else None
     _check_task(task, true, predicted, entries, are_scores, tnorm)
     if options.elementwise or top_k is not None:
         _check_combination(task, are_scores, tnorm, options.elementwise, top_k)
@@ -64,7 +103,9 @@ def _read(
     if task == "multilabel":
         if top_k is not None:
             return top_k_labels(true, predicted, entries, samples, labels, top_k, are_scores)
-        return LabelScores.of(true, predicted, entries, samples, labels)
+        scores = LabelScores.of(true, predicted, entries, samples, labels)
+        scores.reading = reading
+        return scores
     padding = read_ignore_index(options.ignore_index)
     if task == "ordinal":
         return encode_ordinal(true, predicted, samples, labels, pos_label, padding)
@@ -74,10 +115,32 @@ def _read(
     found = read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
     if padding:
         found = _never_scoring(found, padding)
-    if top_k is None:
+    if not are_scores:
         return found
     assert isinstance(found, ClassScores)
-    return top_k_classes(found, top_k)
+    if top_k is not None:
+        return top_k_classes(found, top_k)
+    if found.scores.shape[1:] == (2,) and samples.count:
+        return found.read_as(reading_of(found.scores, options.threshold))
+    return found
+
+
+def _task_of_matrices(
+    true: Argument, predicted: Argument, entries: Argument | None, options: Options
+) -> Task:
+    """Tell one-hot truth of one class for each sample from multilabel data."""
+    has_two_columns, threshold = true.shape[1] == 2, options.threshold
+    if options.top_k is not None or not predicted.is_matrix:
+        return "multilabel"
+    # Two classes take one threshold, and more classes one each. Any other is for labels.
+    is_one_number = not isinstance(threshold, Mapping) and np.ndim(threshold) == 0
+    if threshold is not None and is_one_number != has_two_columns:
+        return "multilabel"
+    if entries is not None and entries.values.sum() < math.prod(entries.shape):
+        return "multilabel"
+    if not is_one_hot_against_softmax(true, predicted):
+        return "multilabel"
+    return "binary" if has_two_columns else "multiclass"
 
 
 def _never_scoring(

@@ -6,7 +6,7 @@ applies to where an average treats both classes alike.
 """
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,10 @@ from ._labels import (
 )
 
 _TASKS = get_args(Task)
+
+# What the values of the input were taken for, where another batch may be taken otherwise. "sets"
+# have the labels that occur in them. The others say what a threshold on two columns applied to.
+Reading: TypeAlias = Literal["sets", "positive column", "one of two probabilities", "difference"]
 
 
 def check_task_name(task: Any) -> None:
@@ -52,6 +56,7 @@ class Schema:
     # The threshold that turned scores into predictions: None for the default, and NaN if there
     # were several or it is unknown.
     threshold: float | None = None
+    reading: Reading | None = None
 
     @classmethod
     def of_classes(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ._containers import dense
 from ._data import Data, sample_slices
 from ._samples import Samples
 from ._schema import Schema
+from ._scores import to_bfloat16
 
 _ENTRIES_AT_ONCE = 2**16
 _LONG_COLUMN = 2**11  # from here on, a column is quicker to handle on its own
@@ -44,6 +45,7 @@ class ScoreData(ABC):
 
     samples: Samples
     name: str  # of the user's argument, for messages
+    is_bfloat16: bool = field(default=False, kw_only=True)  # if so, they are held as float32
 
     @abstractmethod
     def choose(self, threshold: Any = None) -> Any:
@@ -60,6 +62,10 @@ class ScoreData(ABC):
     @abstractmethod
     def indicators(self) -> tuple[Any, Any, Any]:
         """Return the truth, the scores and the mask or None, with a column for each threshold."""
+
+    def storable(self, thresholds: Any) -> Any:
+        """Return thresholds that predict alike once they are rounded to the type of the scores."""
+        return to_bfloat16(thresholds, np.ceil)[()] if self.is_bfloat16 else thresholds
 
     def check_thresholds_apply(self) -> None:  # noqa: B027
         """Refuse scores on which thresholds can't decide."""

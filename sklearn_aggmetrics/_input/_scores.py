@@ -1,19 +1,23 @@
 """Scores given as ``y_pred``: how they are recognised, checked and thresholded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._typing import Array, Bools, Floats, Labels
 from ..exceptions import brief, listing
 from ._codes import chunks
-from ._containers import Argument, as_numbers, read
+from ._containers import Argument, as_numbers, from_tensor, read
 from ._frames import Coded
 from ._labels import missing_value_error, positions, read_labels
 
 DEFAULT_THRESHOLD = 0.5
+_FINE_ERROR, _COARSE_ERROR = 1e-3, 0.025  # in a sum of probabilities, and of rounded ones
+_FLOAT16_BITS, _BFLOAT16_BITS = 11, 8  # significant ones
+_LEAST_EXPONENT = -125  # of a bfloat16 that has all its bits, as frexp counts it
 
 
 def read_predictions(given: Any, name: str = "y_pred") -> Argument:
@@ -50,6 +54,40 @@ def has_fractions(argument: Argument) -> bool:
     )
 
 
+def spread_rows(scores: Array, most: int = 2**9) -> Array:
+    """Return a few rows from all over an array, which are enough to tell what kind it is."""
+    return scores[:: len(scores) // most + 1]
+
+
+def add_up_to_one(rows: Any, *, is_coarse: bool = False) -> bool:
+    """Tell whether each row of an array or a CSR matrix does so, as far as its digits allow."""
+    error = np.abs(rows.sum(axis=1, dtype=np.float64) - 1).max(initial=0)
+    if not _FINE_ERROR < error <= _COARSE_ERROR:
+        return bool(error <= _FINE_ERROR)
+    # The sigmoids of a good multilabel model often come this close, so demand a reason.
+    return is_coarse or is_rounded(rows.data if sparse.issparse(rows) else rows)
+
+
+def is_rounded(values: Array) -> bool:
+    """Tell whether these were written with at most 3 decimals, or computed in half precision."""
+    if np.allclose(values, values.round(3), rtol=1e-6, atol=0):
+        return True
+    fractions = np.frexp(values[np.isfinite(values)].astype(np.float64))[0]
+    return not (fractions * 2**_FLOAT16_BITS % 1).any()
+
+
+def is_bfloat16(given: Any) -> bool:
+    """Recognise a tensor, or a list of them, whose type NumPy lacks."""
+    first = given[0] if isinstance(given, list | tuple) and given else given
+    return hasattr(type(first), "detach") and "bfloat" in str(first.dtype)
+
+
+def to_bfloat16(thresholds: Any, rounding: Callable[[Floats], Floats]) -> Floats:
+    """Round thresholds to the values that a bfloat16 score can have."""
+    exponents = np.maximum(np.frexp(thresholds)[1], _LEAST_EXPONENT) - _BFLOAT16_BITS
+    return np.asarray(np.ldexp(rounding(np.ldexp(thresholds, -exponents)), exponents))
+
+
 def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
     """Read one threshold, or one for each of ``labels``."""
     if given is None:
@@ -67,7 +105,7 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
             raise ValueError(
                 f"threshold has no value for {listing(labels[at < 0])}. Give one for each label."
             )
-    thresholds = np.asarray(given)
+    thresholds = np.asarray(from_tensor(given))
     if thresholds.dtype.kind not in "iuf" or np.isnan(thresholds).any():
         raise ValueError(f"threshold must be a number, or one for each label, not {brief(given)}.")
     n_thresholds = 1 if labels is None else len(labels)

@@ -1,20 +1,23 @@
 """Binary and multiclass input: one class for each sample, predicted as labels or as scores."""
 
-from dataclasses import replace
+import re
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._typing import Array, Labels, Task
+from .._typing import Labels, Task
 from ._class_scores import ClassScores
-from ._codes import share_codes, sorted_classes, to_codes
-from ._columns import align_columns, class_columns
+from ._codes import distinct_values, share_codes, to_codes
 from ._containers import Argument, as_numbers
 from ._data import SingleLabel
 from ._frames import Coded
+from ._one_hot import from_one_hot
 from ._samples import Samples
 from ._scores import has_fractions
+
+_NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?\s*%?\s*")
+_FRACTION = re.compile(r"[.,]0*[1-9]|%")
+_FIRST_NAMES = 4  # scores differ so often that a fraction is among their first distinct values
 
 
 def read_single_label(
@@ -30,17 +33,20 @@ def read_single_label(
     if not are_scores and _are_their_own_codes(true.values, predicted.values):
         return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
-        true, predicted = _from_one_hot(true, predicted, labels)
+        true, predicted = from_one_hot(true, predicted, labels)
     y = to_codes(true)
     if are_scores or predicted.is_matrix or has_fractions(predicted):
         return ClassScores.of(y, predicted, samples, task, labels, pos_label)
-    p = to_codes(predicted, may_be_missing=True)
+    found = distinct_values(predicted)
+    if _are_scores_as_text(found, y.names):
+        as_numbers(predicted)  # it names the entry that is no number
+    p = to_codes(Argument(predicted.name, found), may_be_missing=True)
     return SingleLabel(samples, *share_codes(y, p), labels, pos_label, task)
 
 
 def true_classes(true: Argument, predicted: Argument, labels: Labels | None) -> Coded:
     """Code the true class of each sample, whether it is given as a label or as a one-hot row."""
-    return to_codes(_from_one_hot(true, predicted, labels)[0] if true.is_matrix else true)
+    return to_codes(from_one_hot(true, predicted, labels)[0] if true.is_matrix else true)
 
 
 def _are_their_own_codes(y: object, p: object) -> bool:
@@ -50,27 +56,19 @@ def _are_their_own_codes(y: object, p: object) -> bool:
     return y.dtype.kind + p.dtype.kind in ("ii", "bb", "uu", "iu", "ui")
 
 
-def _from_one_hot(
-    true: Argument, predicted: Argument, labels: Labels | None
-) -> tuple[Argument, Argument]:
-    """Turn one-hot truth into labels, and name the columns of a matrix of predictions."""
-    if predicted.is_matrix:
-        names = labels if labels is not None and len(labels) == true.shape[1] else None
-        if true.columns is None and predicted.columns is None and names is not None:
-            predicted = replace(predicted, columns=names)
-        (true, predicted), columns, _ = align_columns([true, predicted], None)
-        # Numbered columns would be read as having no names, so spell them out.
-        header: Array = columns if columns.dtype == object else columns.astype(str).astype(object)
-        predicted = replace(predicted, columns=header)
-    else:
-        seen = sorted_classes(to_codes(predicted, may_be_missing=True))
-        columns = class_columns(true, seen, labels)
-    ones = sparse.csr_array(as_numbers(true), dtype=np.float64, copy=True)
-    ones.eliminate_zeros()
-    if (np.diff(ones.indptr) != 1).any() or (ones.data != 1).any():
-        raise ValueError(
-            "y_true is a matrix, and not every row has a single 1 among zeros, so it is not "
-            "one-hot. Pass task='multilabel' for several labels, tnorm= for soft labels, or "
-            "elementwise=True if each entry is a class."
-        )
-    return Argument("y_true", Coded(ones.indices, columns)), predicted
+def _are_scores_as_text(found: Coded, true: Labels) -> bool:
+    """Recognise a column of scores that has become text, as one word in a CSV file makes it."""
+    if found.names.dtype.kind not in "OUT" or not any(
+        map(_is_fraction, found.names[:_FIRST_NAMES])
+    ):
+        return False
+    if true.dtype == object and any(map(_is_fraction, true)):  # such as the sections of a book
+        return False
+    is_number = np.array([bool(_NUMBER.fullmatch(str(name))) for name in found.names])
+    return bool(is_number[found.codes[found.codes >= 0]].mean() >= 0.5)
+
+
+def _is_fraction(name: Any) -> bool:
+    if isinstance(name, str):
+        return bool(_NUMBER.fullmatch(name) and _FRACTION.search(name))
+    return isinstance(name, float) and name % 1 > 0

@@ -15,6 +15,7 @@ from .._drawing._axes import get_axes, number, plain
 from .._findings import warn_of
 from .._input._containers import read
 from .._input._model_scores import Scores
+from .._input._read import for_one_threshold
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._typing import Bools, Floats
@@ -297,7 +298,7 @@ class ThresholdDisplay:
         objective = Objective.read_choice(
             measure, operator, undefined, at_least, at_most, confidence_level
         )
-        options = take_options(kwargs)
+        options = for_one_threshold(y_true, take_options(kwargs))
         style = read_style(kwargs, "plot", cls.from_predictions)
         data, objective, mistake = read_problem(y_true, y_score, objective, options)
         if data.multiclass is not None:

@@ -52,7 +52,12 @@ def test_any_split_in_any_order_gives_one_pass(kind, source):
         remedies = "labels=|threshold=|task='multiclass'|a column|never match"
         if needs_all_rows(kind, data) and re.search(remedies, str(error)):
             return
-        raise
+        if kind is batches.multilabel and "different tasks" in str(error):
+            # A batch of scores may add up to 1 against one-hot rows. The remedy must then work.
+            data["task"], whole = "multilabel", batches.one_pass(data | {"task": "multilabel"})
+            total = sum(count(**batches.take(data, run)) for run in runs)
+        else:
+            raise
     batches.assert_same_values(total, whole, samples="tnorm" not in data)
     assert total == whole.counts
     for copy in (Counts.from_json(total.to_json()), pickle.loads(pickle.dumps(total))):

@@ -3,9 +3,7 @@
 import dask.array as da
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
-from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 import sklearn_aggmetrics as agg
@@ -29,14 +27,12 @@ READERS = [
 
 # The input, the words of the warning, its macro F1, and the input that follows the advice.
 MISTAKES = [
-    (ONE_HOT, SOFTMAX, {}, "task='multiclass'", 2 / 9, (ONE_HOT, SOFTMAX, {"task": "multiclass"})),
-    (sparse.csr_array(ONE_HOT), pd.DataFrame(SOFTMAX), {}, "one-hot", 2 / 9, None),
-    (ONE_HOT.tolist(), SOFTMAX.tolist(), {}, "one-hot", 2 / 9, None),
-    (pl.DataFrame(ONE_HOT), pl.DataFrame(SOFTMAX), {}, "one-hot", 2 / 9, None),
     (SERIES, SERIES[::-1], {}, "another order", 0, (SERIES, SERIES[::-1].loc[SERIES.index], {})),
     (SERIES, SERIES, {"sample_weight": SERIES[::-1] + 1}, "y_true and sample_weight", 1, None),
     (["1", "0"], ["1.0", "0.0"], {}, "'0', '0.0' look alike", 0, None),
     (["spam", "ham"], ["Spam", "ham"], {}, "'Spam', 'spam' look alike", 1 / 3, None),
+    (["spam", "ham"], ["spam.", "ham"], {}, "'spam', 'spam.' look alike", 1 / 3, None),
+    (["spam", "ham"], ["**spam**", "ham"], {}, "look alike", 1 / 3, None),
     (["spam", "spam "], ["spam", "spam "], {}, "look alike", 1, None),
     (["caf\u00e9", "tea"], ["cafe\u0301", "tea"], {}, "look alike", 1 / 3, None),
     (["spam"], ["spam"], {"pos_label": "Spam"}, "look alike", 1, None),
@@ -44,14 +40,6 @@ MISTAKES = [
     ([0, 1, 0, 1], [-1, 1, -1, 1], {}, "code the classes differently", 1 / 3, None),
     ([1, 2, 3] * 2, [0, 1, 2] * 2, {}, "code the classes differently", 0, None),
     (da.array([0, 1, 0, 1]).rechunk(1), [-1, 1, -1, 1], {}, "code the classes", 1 / 3, None),
-    (
-        SERIES,
-        LOGITS,
-        {"threshold": 0},
-        "their difference",
-        0,
-        (SERIES, LOGITS[:, 1] - LOGITS[:, 0], {"threshold": 0}),
-    ),
 ]
 
 
@@ -71,6 +59,7 @@ def test_a_mistake_gets_one_warning_and_keeps_its_number(read, y, p, data, words
     [
         ([0], [1], {}),
         (list("aAbB"), list("aabB"), {}),
+        (["A", "A*", ".", "``"], ["A", "A*", ".", "``"], {}),
         (["1.1", "1.10"], ["1.1", "1.10"], {}),
         ([0, 0], [0, 0], {"labels": [1]}),
         (["ham"], ["ham"], {"pos_label": "spam"}),
@@ -87,12 +76,6 @@ def test_a_mistake_gets_one_warning_and_keeps_its_number(read, y, p, data, words
 )
 def test_healthy_input_gets_no_warning(read, y, p, data):
     assert 0 <= read(y, p, **data) <= 1  # the test configuration makes a warning an error
-
-
-def test_two_columns_of_logits_are_noticed_in_a_threshold_search():
-    with pytest.warns(MeasureWarning) as log:
-        agg.best_threshold(SERIES, LOGITS, "f1")
-    assert sum("their difference" in str(warning.message) for warning in log) == 1
 
 
 def test_the_error_for_padding_names_ignore_index():

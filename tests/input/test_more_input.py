@@ -14,7 +14,6 @@ from sklearn_aggmetrics._counting import count
 from sklearn_aggmetrics.exceptions import MeasureWarning
 
 from ..reading import read_data, read_scores
-from ..warned import warns
 
 approx = pytest.approx
 TOKENS, TAGGED = [[0, 1, -100], [2, 1, 0]], [[0, 0, 1], [2, 1, 0]]
@@ -254,12 +253,6 @@ def test_reweighted_batches_are_not_added():
         batch + batch
     with pytest.raises(ValueError, match="whole confusion matrix"):
         agg.Counts.from_cells([1, 2], [1, 2], [1, 2], [1, 2]).with_prevalence(0.1)
-
-
-def test_a_threshold_on_two_channels_of_logits_is_warned_of(images):
-    y, logits = images
-    with warns("two_score_columns", MeasureWarning, match="their difference"):
-        agg.score(y % 2, logits[:, :2], "f1", threshold=0, class_axis=1, **EACH)
 
 
 def test_padding_that_is_scored_is_warned_of():
