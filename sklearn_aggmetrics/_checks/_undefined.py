@@ -95,8 +95,8 @@ def _is_caused_by_truth(table: CountTable, operator: str | None, cells: Cells) -
 
 
 def _replacements(table: CountTable, objective: Objective, cells: Cells) -> Floats:
-    if objective.operator == "overall":
-        return of_whole_matrix(table, objective.measure, objective.undefined).value
+    if objective.measure.input != "cells":
+        return objective.value(table)
     return np.asarray(replacements(cells, objective.measure, objective.undefined, table.weights))
 
 

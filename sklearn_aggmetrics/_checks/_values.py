@@ -1,6 +1,7 @@
 """A measure's value as the user gets it, with what the checks find about it."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from .._counting import CountTable
 from .._findings import Finding, caution
+from .._input._containers import as_numbers, read
 from .._measures import Measure, Objective
 from .._measures._averaging import AVERAGES, score_table
 from .._measures._unequal_costs import cancelled_costs
@@ -122,6 +124,20 @@ def unused_pos_label(
         "operator='binary'. To hold each class to a limit, use a key such as ('recall', None). "
         "To average, leave pos_label out.",
     )
+
+
+def standardised_column(columns: Mapping[str, Any] | None) -> Finding | None:
+    """Find a column of ``X`` that an earlier step of a pipeline seems to have scaled."""
+    for name, column in (columns or {}).items():
+        values = as_numbers(read(column, f"The column {brief(name)}"))
+        if len(values) >= _FEW_SAMPLES and abs(values.mean()) < 0.25 and 0.5 < values.std() < 1.5:
+            return caution(
+                "standardised_column",
+                f"The column {brief(name)} of X has a mean near 0 and a spread near 1, so it seems "
+                "to be standardised, and is then no amount. Put the pipeline inside the search, "
+                "or pass the original values as sample_data=.",
+            )
+    return None
 
 
 def _may_lack_a_class(classes: list[Any]) -> bool:

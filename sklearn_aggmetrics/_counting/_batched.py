@@ -22,7 +22,11 @@ def scaled(table: CountTable, factor: Floats | float) -> CountTable:
         part and part._replace(weights=part.weights * factor)
         for part in (table.samples, table.confusion)
     )
-    return replace(table, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
+    sums = table.sums and {
+        channel: np.array([row * factor[..., 0] for row in own])
+        for channel, own in table.sums.items()
+    }
+    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)  # type: ignore[arg-type]
 
 
 def reshaped(table: CountTable, batch: tuple[int, ...]) -> CountTable:

@@ -19,6 +19,7 @@ from ._count import cells_by_sample
 from ._dense import entry_cells
 from ._ordinal import cells_of_nodes, node_indicators
 from ._soft import is_sparse, soft_entry_cells, stored_cells
+from ._sums import Sums, sums_of_groups
 from ._table import (
     ROUNDING,
     Confusion,
@@ -26,6 +27,7 @@ from ._table import (
     ImageCells,
     Parts,
     SampleCells,
+    channels_in,
     distinct,
     needs_confusion,
 )
@@ -45,10 +47,15 @@ class GroupCounts:
     def __init__(self, data: Data, whole: CountTable, members: Any) -> None:
         self.data, self.whole, self.members = data, whole, members
         self.totals = np.asarray(members.sum(axis=1)).ravel()
+        self._sums: Sums = {}
 
     def table(self, copies: Any, parts: Parts = ()) -> CountTable:
         """Return a table with one batch axis, given an array or CSR matrix (n_batch, n_groups)."""
         table = replace(self.whole, cells=self._cells(copies), samples=None, confusion=None)
+        for channel in channels_in(parts):
+            if channel not in self._sums:
+                self._sums[channel] = sums_of_groups(self.data, channel, self.members)
+        table.sums = {own: _product(copies, self._sums[own]).T for own in channels_in(parts)}
         if "samples" in parts and table.is_elementwise:
             images, by_group = self._images
             table.samples = images and images._replace(weights=_product(copies, by_group))

@@ -21,7 +21,8 @@ from ._by_image import ImagesBySegment
 from ._count import cells_by_sample
 from ._from_entries import Entries, summed, table_of_entries
 from ._soft import is_sparse
-from ._table import ROUNDING, CountTable, Parts, SampleCells, distinct, needs_confusion
+from ._sums import Sums, count_sums
+from ._table import ROUNDING, CountTable, Parts, SampleCells, channels_in, distinct, needs_confusion
 
 _BLOCK = 2**20  # numbers in the largest array of a block of segments
 
@@ -43,6 +44,7 @@ class SegmentCounts(ABC):
     # Of shape (3, n_segments), the fields of SampleWeights; None if every sample weighs 1.
     weights: Floats | None
     images: ImagesBySegment | None = field(default=None, kw_only=True)
+    sums: Sums = field(default_factory=dict, kw_only=True)  # each of shape (4, n_segments)
 
     @property
     def has_own_labels(self) -> bool:
@@ -62,12 +64,13 @@ class SegmentCounts(ABC):
         if "samples" in parts and self.whole.is_elementwise:
             yield from self._blocks_with_images(parts)
             return
-        if not own_weights or self.weights is None:
-            yield from self._blocks(parts, own_labels and self.has_own_labels, _BLOCK)
-            return
-        for block in self._blocks(parts, own_labels and self.has_own_labels, 0):
-            n_samples, total, lightest = self.weights[:, block.segments[0]].tolist()
-            block.table.weights = SampleWeights(int(n_samples), total, lightest)
+        weights = self.weights if own_weights else None
+        limit = _BLOCK if weights is None else 0
+        for block in self._blocks(parts, own_labels and self.has_own_labels, limit):
+            block.table.sums = {key: own[:, block.segments] for key, own in self.sums.items()}
+            if weights is not None:
+                n_samples, total, lightest = weights[:, block.segments[0]].tolist()
+                block.table.weights = SampleWeights(int(n_samples), total, lightest)
             yield block
 
     def _blocks_with_images(self, parts: Parts) -> Iterator[Block]:
@@ -234,6 +237,8 @@ def count_segments(
     """Count data by the segment of each observed entry."""
     samples = data.samples
     weights = _summaries(samples, codes, n_segments)
+    channels = channels_in(parts)
+    sums = count_sums(data, channels, codes, n_segments) if channels else {}
     if isinstance(data, SingleLabel):
         names, (matrix, true, predicted, totals) = _entries_of(
             data.named(), samples, codes, n_segments
@@ -247,7 +252,7 @@ def count_segments(
         entries = Entries(
             matrix, true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False), totals
         )
-        return ClassCounts(whole, sizes, weights, entries)
+        return ClassCounts(whole, sizes, weights, entries, sums=sums)
 
     assert isinstance(data, Indicators)
     each = np.ones(samples.count) if samples.weights is None else samples.weights

@@ -22,7 +22,8 @@ from ._dense import count_dense, dense_samples
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
 from ._soft import count_soft, soft_samples
 from ._sparse import count_sparse, sparse_samples
-from ._table import CountTable, Parts, SampleCells, group_samples, needs_confusion
+from ._sums import count_sums
+from ._table import CountTable, Parts, SampleCells, channels_in, group_samples, needs_confusion
 
 
 def count(data: Data) -> CountTable:
@@ -58,6 +59,8 @@ def count(data: Data) -> CountTable:
 
 def add_parts(data: Data, table: CountTable, parts: Parts) -> None:
     """Give the table of this data the parts that it lacks, of those that the data has."""
+    if channels := [own for own in channels_in(parts) if own not in (table.sums or {})]:
+        table.sums = (table.sums or {}) | count_sums(data, channels)
     if "samples" in parts and table.samples is None:
         table.samples = (count_images if table.is_elementwise else count_samples)(data, table)
     if needs_confusion(table, parts) and table.confusion is None and isinstance(data, SingleLabel):

@@ -20,7 +20,6 @@ from .._input._labels import (
     union,
 )
 from .._input._observed import NoSamplesError, Observed, read_observed
-from .._input._options import SAMPLE_KEYWORDS
 from .._input._ordinal import encode_ordinal
 from .._input._prevalence import ClassFactors, check_reweightable, class_totals
 from .._input._scores import apply_threshold, has_fractions
@@ -66,7 +65,7 @@ class Partitions(NamedTuple):
                 "the whole Dask data. Choose another operator, or .compute() the data first."
             )
         arguments = {"y_true": y_true, "y_pred": y_pred, **columns, **options.by_sample}
-        given = options._replace(**dict.fromkeys(SAMPLE_KEYWORDS, None))  # type: ignore[arg-type]
+        given = options.with_samples({})
         batches = lazy_batches(arguments, elementwise=given.elementwise)
         decided = _decide_from_all(batches, y_true, y_pred, given)
         if given.prevalence is not None:
@@ -117,14 +116,10 @@ def _one_of_two(table: CountTable, label: Labels) -> CountTable:
     return replace(table, schema=schema, cells=cells, samples=samples, confusion=confusion)
 
 
-def _options_of(batch: dict[str, Any], options: Options) -> Options:
-    return options._replace(**{name: batch[name] for name in SAMPLE_KEYWORDS if name in batch})
-
-
 def _with_own_options(
     count: Callable[[dict[str, Any], Options], _Counted], options: Options, batch: dict[str, Any]
 ) -> _Counted:
-    return count(batch, _options_of(batch, options))
+    return count(batch, options.with_samples(batch))
 
 
 def _count(parts: Parts, batch: dict[str, Any], options: Options) -> CountTable:
@@ -134,7 +129,7 @@ def _count(parts: Parts, batch: dict[str, Any], options: Options) -> CountTable:
 def _observed(options: Options, batch: dict[str, Any]) -> Observed | None:
     try:
         return read_observed(
-            batch["y_true"], batch["y_pred"], "y_pred", _options_of(batch, options)
+            batch["y_true"], batch["y_pred"], "y_pred", options.with_samples(batch)
         )
     except NoSamplesError:
         return None

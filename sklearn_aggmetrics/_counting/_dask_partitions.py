@@ -29,7 +29,7 @@ class _Blocks(NamedTuple):
 def has_dask(y_true: Any, y_pred: Any, options: Options) -> bool:
     """Tell whether any argument with samples is a Dask collection, without importing Dask."""
     given = y_true, y_pred, options.sample_weight, options.mask, options.sample_count
-    return any(map(is_dask, given))
+    return any(map(is_dask, (*given, *(options.sample_data or {}).values())))
 
 
 def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Lazy:

@@ -38,6 +38,8 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     total.schema.are_labels_given = a.schema.are_labels_given and b.schema.are_labels_given
     thresholds = {table.schema.threshold for table in (a, b) if table.cells.any()} or {None}
     total.schema.threshold = thresholds.pop() if len(thresholds) == 1 else math.nan
+    if a.sums and b.sums:
+        total.sums = {channel: own + b.sums[channel] for channel, own in a.sums.items()}
     total.weights, total.dependence = a.weights.joined(b.weights), a.dependence or b.dependence
     entries = [(known_confusion(table), table.classes) for table in (a, b)]
     if all(part for part, _ in entries):

@@ -15,6 +15,7 @@ from .._typing import Codes, Labels
 from ._batch import count_batch, count_noted
 from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
+from ._confusion import sum_by
 from ._dask import Partitions
 from ._dask_partitions import has_dask
 from ._from_entries import Entries, summed
@@ -140,8 +141,12 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
     if isinstance(parts[0], ClassCounts):
         moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
         entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
+        money = {
+            key: sum_by(np.hstack([part.sums[key] for part in parts]), at, size)
+            for key in parts[0].sums
+        }
         entries = summed(entries, size, len(whole.classes))
-        return ClassCounts(whole, sizes, weights, entries, images=images)
+        return ClassCounts(whole, sizes, weights, entries, images=images, sums=money)
 
     members = sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (size, len(at)))
 

@@ -9,12 +9,13 @@ import pandas as pd
 
 from .._input import UNIT_WEIGHTS, SampleWeights, Schema
 from .._input._labels import NO_LABELS, real_classes
+from .._input._sample_data import Channel
 from .._typing import Array, Bools, Cells, Codes, Floats, Labels, Task
 from ..exceptions import listing
 
 # What a table holds only on demand. "class_cells" asks for the cells of every class, which
-# takes the confusion entries only if some class has no column.
-Parts: TypeAlias = tuple[Literal["samples", "confusion", "class_cells"], ...]
+# takes the confusion entries only if some class has no column. A channel asks for its sums.
+Parts: TypeAlias = tuple[Literal["samples", "confusion", "class_cells"] | Channel, ...]
 
 _SAMPLES_AT_ONCE = 2**15
 
@@ -78,6 +79,9 @@ class CountTable:
     # ``_as_samples.py`` lists the values, and explains each to the user.
     dependence: str | None = None
     is_elementwise: bool = False  # whether a sample is a whole image or sentence
+
+    # For each channel, its sum over the samples in each cell of the positive class: (4, *batch).
+    sums: dict[Channel, Floats] | None = None
 
     # The rest matters only to adding tables.
     tnorm: str | None = None  # the name of the t-norm of soft cells
@@ -180,6 +184,10 @@ def nothing_to_score_error() -> ValueError:
         "There is nothing to score: the input is empty, or every sample is masked or has weight "
         "0. mask must be true where a value is observed, and some weight must be positive."
     )
+
+
+def channels_in(parts: Parts) -> list[Channel]:
+    return [part for part in parts if isinstance(part, tuple)]
 
 
 def needs_confusion(table: CountTable, parts: Parts) -> bool:

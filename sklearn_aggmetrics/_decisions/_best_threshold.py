@@ -10,6 +10,7 @@ from .._checks._input import probable_mistake, reversed_scores
 from .._checks._values import Findings, checked_value, unused_pos_label
 from .._findings import Finding, caution, warn_of
 from .._input import Options
+from .._input._sample_data import choose_columns
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._progress import check_verbose
@@ -118,8 +119,8 @@ def best_threshold(
         Without it, a limit that is just met here fails on new data about half the time. It needs
         samples of equal weight, and does not apply to an average over three or more labels.
     **data
-        ``sample_count``, ``prevalence``, ``ignore_index``, ``elementwise`` and ``class_axis``,
-        which :class:`IndicatorMatrix` describes. On multilabel data, ``top_k`` lets only each
+        ``sample_data``, ``sample_count``, ``prevalence`` and the other keywords
+        that :class:`IndicatorMatrix` describes. On multilabel data, ``top_k`` lets only each
         sample's k highest scores reach a threshold.
 
     Returns
@@ -188,6 +189,10 @@ def read_problem(
     y_true: Any, y_score: Any, objective: Objective, options: Options, *, is_fold: bool = False
 ) -> tuple[ThresholdInput, Objective, Finding | None]:
     """Return the scores, what the objective means for them, and any probable mistake."""
+    if options.sample_data is not None:
+        options = options._replace(
+            sample_data=choose_columns(options.sample_data, objective.columns)
+        )
     data = ThresholdInput.read(y_true, y_score, options)
     outline = data.outline
     mistake = probable_mistake(outline, y_true, y_score, options, predicted=False, is_part=is_fold)
@@ -197,6 +202,8 @@ def read_problem(
         mistake = mistake or reversed_scores(data.scores)
     objective.check_tunable()
     objective = objective.for_table(outline)
+    if objective.columns:
+        objective.gains(data.table(None if data.multiclass else 1.0, objective.parts))  # or refuses
     if objective.operator == "binary":
         outline.schema.positive  # noqa: B018  (it refuses data that has no one positive class)
     if outline.task == "multiclass" and objective.constraints and len(outline.labels) > 1:

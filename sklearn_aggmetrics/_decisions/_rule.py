@@ -15,6 +15,7 @@ from .._input._containers import Argument, dense
 from .._input._elementwise import read_any_shape
 from .._input._frames import Coded
 from .._input._labels import as_labels, positions
+from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
 from .._typing import Array, Codes, Floats, Labels
 from ..exceptions import brief, listing
@@ -36,6 +37,11 @@ class Decision:
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.kind, Decision.kinds[kind] = kind, cls
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of ``sample_data`` that it reads."""
+        return []
 
     def choose(self, scores: ScoreData) -> Any:
         """Return a column for each sample, or for multilabel data a boolean matrix."""
@@ -191,13 +197,17 @@ class DecisionRule:
         index = pd.Index(self.classes.tolist(), name="label")
         return pd.Series(self._decision.values, index, name="threshold", copy=True)
 
-    def predict(self, y_score: Any, *, max_positives: int | None = None) -> Any:
+    def predict(
+        self, y_score: Any, *, sample_data: Any = None, max_positives: int | None = None
+    ) -> Any:
         """Decide from scores.
 
         Parameters
         ----------
         y_score : array-like
             Scores of the kind, and with the columns, that the rule was tuned on.
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` of these samples, for a rule of expected gain.
         max_positives : int, default=None
             Keep only the best so many positives of this call, such as a day's budget of alerts.
             On multilabel data that is for each label. A tie goes to the earlier sample.
@@ -207,7 +217,7 @@ class DecisionRule:
         y_pred : ndarray
             Classes, or a 0/1 matrix for multilabel data, which is sparse if the scores are.
         """
-        scores, shape = self._read(y_score)
+        scores, shape = self._read(y_score, sample_data)
         chosen = self._decision.choose(scores)
         if max_positives is not None:
             chosen = self._within_budget(scores, chosen, max_positives)
@@ -215,9 +225,9 @@ class DecisionRule:
             return chosen.astype(np.int64)
         return self._outcomes[self._positions(scores, chosen)].reshape(shape)
 
-    def _margins(self, y_score: Any) -> Floats:
+    def _margins(self, y_score: Any, sample_data: Any) -> Floats:
         """Return what a classifier's ``decision_function`` would, in agreement with ``predict``."""
-        margins = self._decision.margins(self._read(y_score)[0])
+        margins = self._decision.margins(self._read(y_score, sample_data)[0])
         if self.task != "binary" or margins.shape[1] > 1:
             return margins
         return margins[:, 0] if self.pos_label == self.classes[1] else -margins[:, 0]
@@ -239,7 +249,7 @@ class DecisionRule:
         places = positions(as_labels(self.classes, "classes"), scores.classes)
         return np.append(places, len(places) + np.arange(len(self._actions)))[chosen]
 
-    def _read(self, y_score: Any) -> tuple[ScoreData, tuple[int, ...]]:
+    def _read(self, y_score: Any, sample_data: Any) -> tuple[ScoreData, tuple[int, ...]]:
         """Read scores as those of the tuning were. Return the shape of the predictions too."""
         reading = dict(self._reading)
         columns, class_axis = reading.pop("columns", None), reading.pop("class_axis", None)
@@ -255,7 +265,9 @@ class DecisionRule:
         if self.task == "multilabel":
             return _label_scores(scores, columns, self.classes, Options(**reading)), shape
         read = _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label)
-        return read.read_as(two_columns), shape
+        read = read.read_as(two_columns)
+        given = choose_columns(sample_data, self._decision.columns)
+        return replace(read, samples=read.samples.with_columns(given)), shape
 
     def _within_budget(self, scores: ScoreData, chosen: Any, budget: Any) -> Any:
         if not isinstance(budget, Integral) or isinstance(budget, bool) or int(budget) < 0:

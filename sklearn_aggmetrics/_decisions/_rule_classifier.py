@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._input._containers import Argument, from_tensor
 from .._input._labels import as_labels
 from .._input._model_scores import Scores
+from .._input._sample_data import columns_of_samples
 from .._typing import Array, Floats
 from ._meta_classifier import MetaClassifier
 from ._rule import DecisionRule
@@ -105,13 +106,17 @@ class DecisionRuleClassifier(MetaClassifier):
             return np.arange(len(rule.classes))
         return np.asarray(from_tensor(model.classes_))
 
-    def predict(self, X: Any, *, max_positives: int | None = None) -> Array:
+    def predict(
+        self, X: Any, *, sample_data: Any = None, max_positives: int | None = None
+    ) -> Array:
         """Predict by the rule.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples to predict.
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         max_positives : int, default=None
             Keep only the best so many positives of this call.
 
@@ -119,7 +124,10 @@ class DecisionRuleClassifier(MetaClassifier):
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        predicted = self._rule.predict(self._scores(X), max_positives=max_positives)
+        columns = columns_of_samples(X, sample_data, self._rule._decision.columns)
+        predicted = self._rule.predict(
+            self._scores(X), sample_data=columns, max_positives=max_positives
+        )
         return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
 
     @available_if(_estimator_has("predict_proba"))

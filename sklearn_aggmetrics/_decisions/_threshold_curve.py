@@ -8,6 +8,8 @@ import numpy as np
 
 from .._counting import CountTable, Parts, distinct
 from .._counting._by_threshold import Sweep, two_class_table
+from .._counting._sums import sums_by_threshold
+from .._counting._table import channels_in
 from .._input import UNIT_WEIGHTS, Schema
 from .._input._data import sample_slices
 from .._measures import Measure, Objective, get_measure
@@ -45,6 +47,8 @@ def slopes_at(objective: Objective, cells: Cells) -> Floats:
 
 def takes_pooled_cells(data: ThresholdInput, objective: Objective) -> bool:
     """Tell whether the value is the formula on the cells of ``data.shared_sweep()``."""
+    if objective.measure.input == "columns":
+        return False
     return objective.operator == "binary" or (
         objective.operator == "micro" and data.classes is None
     )
@@ -136,11 +140,13 @@ def _on_two_classes(
     """Apply a function to the count table of each threshold."""
     assert data.classes is not None
     values = np.empty(counted.cells.shape[1])
+    channels = channels_in(parts)
+    sums = sums_by_threshold(data.scores, channels, counted.above) if channels else {}
     for run in _runs(len(values), verbose):
         positive = counted.cells[:, run].astype(np.float64)
-        values[run] = function(
-            two_class_table(positive, data.classes, data.outline, data.has_labels)
-        )
+        table = two_class_table(positive, data.classes, data.outline, data.has_labels)
+        table.sums = {channel: own[:, run] for channel, own in sums.items()}
+        values[run] = function(table)
     if not counted.cells[[0, 2], 0].any() or not counted.cells[[1, 3], 0].any():
         # A class that is neither true nor predicted is no label, which changes the two ends.
         for at in (0, -1):

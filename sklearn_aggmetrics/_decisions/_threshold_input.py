@@ -51,7 +51,8 @@ class ThresholdInput:
         # A confidence bound counts each copy. The search for class thresholds must not, or its
         # cross-validation would put copies of one sample into different folds.
         summary = Samples(len(copies), total, None, copies, weights).summary
-        samples, outline = Samples(len(copies), total, None), replace(self.outline, weights=summary)
+        samples = Samples(len(copies), total, None, columns=self.scores.samples.columns)
+        outline = replace(self.outline, weights=summary)
         return replace(self, scores=replace(self.scores, samples=samples), outline=outline)
 
     @property

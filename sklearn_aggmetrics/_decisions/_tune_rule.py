@@ -16,6 +16,7 @@ from .._measures._averaging import Undefined
 from .._progress import check_verbose
 from ._best_threshold import check_optimum, read_problem
 from ._choice import Optimum
+from ._expected_gain import expected_gain
 from ._rule import Decision, DecisionRule, LeastCost, Thresholds
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
@@ -48,7 +49,8 @@ def tune_rule(
         fitted on. Three or more classes need probabilities.
     measure : str, Measure or callable
         It is minimised if lower is better. A cost matrix with further actions, such as "review",
-        gives the rule of least expected cost, which takes the scores for probabilities.
+        gives the rule of least expected cost, which takes the scores for probabilities. A formula
+        with :doc:`columns </money>` gives the rule of expected gain.
     operator : {"auto", "binary", "micro", "macro", "weighted", "samples"}, default="auto"
         "auto" is "binary" for two classes with a known positive one, and otherwise "macro".
     at_least, at_most : dict, default=None
@@ -107,6 +109,7 @@ class Tuned(NamedTuple):
 
     decision: Decision
     optimum: Optimum | None = None
+    ranked: ThresholdInput | None = None  # what the optimum is of, if that is not the scores
 
     @property
     def is_feasible(self) -> bool:
@@ -114,6 +117,7 @@ class Tuned(NamedTuple):
 
     def check(self, data: ThresholdInput, objective: Objective) -> Findings:
         """Refuse a decision that misses the limits, and tell what else the user should know."""
+        data = self.ranked or data
         return [] if self.optimum is None else check_optimum(data, objective, self.optimum)
 
 
@@ -121,6 +125,9 @@ def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Tuned:
     """Find the decision for these scores. An infeasible one is returned too, and says so."""
     if objective.actions:
         return Tuned(_least_cost(data, objective))
+    if objective.measure.columns:
+        decision, ranked, optimum = expected_gain(data, objective)
+        return Tuned(decision, optimum, ranked)
     optimum = search(data, objective, verbose)
     values = np.broadcast_to(optimum.threshold, data.n_columns).astype(np.float64)
     if data.multiclass is not None:

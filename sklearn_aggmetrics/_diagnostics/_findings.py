@@ -34,7 +34,7 @@ class Case:
     ) -> None:
         self.im, self.table, self.all_items = im, table, items
         # Most findings are about formulas of tp, fp, fn and tn that have a direction.
-        self.items = [item for item in items if item.operator != "overall" and item.measure.sign]
+        self.items = [item for item in items if item.measure.input == "cells" and item.measure.sign]
         self.is_named = is_named  # False if the user left the choice of measures to us
         self.is_single_label = len(table.labels) > 1 and is_single_label(table)
 

@@ -88,6 +88,11 @@ class Counts(Evaluation):
         0.5
         """
         options = Options.read(data)
+        if options.sample_data is not None:
+            raise ValueError(
+                "Counts keep no samples, so they can't give a measure that sums a column of "
+                "sample_data. Use score, evaluate or IndicatorMatrix for it."
+            )
         table = count_addable(y_true, y_pred, options)
         warn_of([probable_mistake(table, y_true, y_pred, options, is_part=True)], is_part=True)
         return cls._of(table)
@@ -393,6 +398,7 @@ def _frozen(table: CountTable) -> CountTable:
         table,
         schema=replace(table.schema, labels=freeze(table.labels), others=freeze(table.others)),
         cells=freeze(table.cells),
+        sums=None,
         confusion=table.confusion and Confusion(*map(freeze, table.confusion)),
         samples=table.samples and type(table.samples)(*map(freeze, table.samples)),
     )

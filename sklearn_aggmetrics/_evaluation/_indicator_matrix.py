@@ -66,7 +66,9 @@ class IndicatorMatrix(Evaluation):
     prevalence : float or dict, default=None
         Reweight single-label data to this class distribution, keeping the total weight: the
         positive class's share, or a mapping from each class to its share.
-
+    sample_data : DataFrame or dict of columns, default=None
+        The :doc:`columns </money>` that formulas name, such as an amount for each sample. All of
+        its numeric columns are copied.
     Examples
     --------
     >>> from sklearn_aggmetrics import IndicatorMatrix
@@ -96,6 +98,7 @@ class IndicatorMatrix(Evaluation):
         sample_count: Any = None,
         top_k: int | None = None,
         prevalence: Any = None,
+        sample_data: Any = None,
     ) -> None:
         keywords = {
             "task": task,
@@ -111,6 +114,7 @@ class IndicatorMatrix(Evaluation):
             "sample_count": sample_count,
             "top_k": top_k,
             "prevalence": prevalence,
+            "sample_data": sample_data,
         }
         options = Options.read(keywords)
         self._data = read_data(y_true, y_pred, options).snapshot()

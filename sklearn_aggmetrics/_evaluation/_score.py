@@ -69,6 +69,7 @@ def score(
         - ``threshold``: the least score that is positive; one number, or one for each label.
         - ``top_k``: predict each sample's k highest scores.
         - ``prevalence``: reweight to this share of positives, or to a dict of class shares.
+        - ``sample_data``: a DataFrame or a dict with the :doc:`columns </money>` of the formula.
         - ``tnorm``: take both sides as soft labels, and count them through this t-norm.
 
     Returns
@@ -97,7 +98,7 @@ def score_input(
 
     A model is chosen by the value of a fold, which is the worst if it breaks a constraint.
     """
-    y_true, y_pred, options = read_for([objective.measure], y_true, y_pred, options)
+    y_true, y_pred, options = read_for(objective.measures, y_true, y_pred, options)
     table = count_input(y_true, y_pred, options, objective.parts)
     objective = objective.for_table(table)
     value, findings = checked_value(table, objective, is_choice=is_fold)

@@ -189,7 +189,7 @@ def _binding(
     parameters = [p for p in signature.parameters.values() if p.kind not in variadic]
     named: dict[int, inspect.Parameter] = {}
     for p in sorted(parameters, key=lambda p: p.name not in CELL_NAMES):
-        if (at := _count_named(p.name)) is not None:
+        if (at := count_named(p.name)) is not None:
             named.setdefault(at, p)
     places = {parameters.index(p): at for at, p in named.items()}
     binding: list[tuple[str | None, int]] = [(None, at) for at in range(4)]
@@ -266,7 +266,7 @@ def other_parameters(function: Callable[..., Any], n_positional: int) -> dict[st
     }
 
 
-def _count_named(name: str) -> int | None:
+def count_named(name: str) -> int | None:
     """Return the position of the count that a parameter's name means, if any."""
     bare = name.lower().replace("_", "")
     for at, spellings in enumerate(_SPELLINGS):

@@ -67,7 +67,7 @@ def read_observed(y_true: Any, y_pred: Any, name: str, options: Options) -> Obse
     samples, entries = read_samples(n_samples, weights, mask, counts, lengths)
     if samples.kept is not None:
         true, predicted = (_observed_rows(side, samples.kept) for side in (true, predicted))
-    return Observed(true, predicted, samples, entries)
+    return Observed(true, predicted, samples.with_columns(options.sample_data), entries)
 
 
 def _observed_rows(argument: Argument, kept: Bools) -> Argument:

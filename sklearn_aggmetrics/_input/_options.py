@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from .._typing import Labels, Task
 from ..exceptions import brief, did_you_mean
 from ._labels import read_labels, read_pos_label
+from ._sample_data import split_columns
 from ._schema import check_task_name
 
 # The keywords that have a value for each sample.
-SAMPLE_KEYWORDS = ("sample_weight", "mask", "sample_count")
+_SAMPLE_KEYWORDS = ("sample_weight", "mask", "sample_count")
 _SKLEARN_WORDS = {"average": "operator", "zero_division": "undefined"}
 
 
@@ -32,6 +33,7 @@ class Options(NamedTuple):
     sample_count: Any = None
     top_k: int | None = None
     prevalence: Any = None
+    sample_data: Mapping[Any, Any] | None = None
 
     @classmethod
     def read(cls, keywords: Mapping[str, Any]) -> "Options":
@@ -48,16 +50,31 @@ class Options(NamedTuple):
         if (elementwise := read.get("elementwise")) not in (True, False, None):
             raise TypeError(f"elementwise must be True or False, not {brief(elementwise)}.")
         read["elementwise"] = bool(elementwise) or read.get("class_axis") is not None
+        if read.get("sample_data") is not None:
+            read["sample_data"] = split_columns(read["sample_data"])
         return cls(**read)
 
     @property
     def by_sample(self) -> dict[str, Any]:
         """Those of the given options that have a value for each sample."""
-        given = {name: getattr(self, name) for name in SAMPLE_KEYWORDS}
+        given = {name: getattr(self, name) for name in _SAMPLE_KEYWORDS}
+        given |= {_column_key(name): own for name, own in (self.sample_data or {}).items()}
         return {name: value for name, value in given.items() if value is not None}
+
+    def with_samples(self, by_sample: Mapping[str, Any]) -> "Options":
+        """Replace what ``by_sample`` lists. Those that the mapping lacks become None."""
+        replaced: dict[str, Any] = {name: by_sample.get(name) for name in _SAMPLE_KEYWORDS}
+        if self.sample_data is not None:
+            columns = {name: by_sample.get(_column_key(name)) for name in self.sample_data}
+            replaced["sample_data"] = columns
+        return self._replace(**replaced)
 
 
 DEFAULT_OPTIONS = Options()
+
+
+def _column_key(name: Any) -> str:
+    return f"sample_data[{name!r}]"
 
 
 def _unknown_keyword_error(word: str) -> TypeError:

@@ -47,6 +47,9 @@ def _samples_fault(a: Samples, b: Samples) -> str | None:
             "sample_weight=" if a.prevalence is b.prevalence else "sample_weight= and prevalence="
         )
         return f"have different weights. Pass the same {keyword} for both."
+    first, second = a.columns or {}, b.columns or {}
+    if any(not np.array_equal(first[name], second[name]) for name in first.keys() & second.keys()):
+        return "have different values in a column. Pass the same sample_data= for both."
     return None
 
 

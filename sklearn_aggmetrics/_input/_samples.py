@@ -1,6 +1,8 @@
 """``mask``, ``sample_weight`` and ``sample_count``: which samples count, and how much."""
 
+import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -8,8 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Bools, Codes, Floats
+from ..exceptions import brief
 from ._containers import Argument, as_numbers, read
 from ._frames import Coded
+from ._sample_data import Columns
 
 _LAST_EXACT_COUNT = 2**53
 
@@ -68,6 +72,7 @@ class Samples:
     lengths: Codes | None = None  # elementwise: the number of entries of each of the user's samples
     taken_owners: Codes | None = None  # elementwise, after ``take``: see ``owners``
     prevalence: Prevalence | None = None
+    columns: Columns | None = None  # of sample_data
 
     @property
     def summary(self) -> SampleWeights:
@@ -131,6 +136,8 @@ class Samples:
         parts: list[Any] = [self.weights, self.repeats, self.copy_weights, self.owners]
         weights, repeats, copy_weights, owners = (p if p is None else p[at] for p in parts)
         taken = Samples(len(at), weights, None, repeats, copy_weights, None, owners)
+        if self.columns is not None:
+            taken.columns = {k: v if isinstance(v, str) else v[at] for k, v in self.columns.items()}
         if self.prevalence is None:
             return taken
         classes, shares, given = self.prevalence
@@ -156,9 +163,19 @@ class Samples:
         weights = self.repeats.astype(np.float64) * (1 if of_one_copy is None else of_one_copy)
         return replace(self, weights=weights, copy_weights=of_one_copy)
 
+    def with_columns(self, given: Mapping[Any, Any] | None) -> Self:
+        """Read the columns of ``sample_data``. A bad one is refused only when a measure uses it."""
+        if given is None:
+            return self
+        return replace(
+            self, columns={name: _read_numbers(given[name], name, self) for name in given}
+        )
+
     def snapshot(self) -> Self:
-        # Only plain weights can be the user's own array.
-        return self if self.weights is None else replace(self, weights=self.weights.copy())
+        # Only plain weights and columns can be the user's own arrays.
+        if self.weights is None and self.columns is None:
+            return self
+        return replace(self, weights=copy.copy(self.weights), columns=copy.deepcopy(self.columns))
 
     def _observed_lengths(self) -> Codes:
         assert self.lengths is not None
@@ -237,13 +254,29 @@ def _read_column(given: Any, name: str, samples: Samples) -> Array:
     check_length(argument, samples.n_given)
     if argument.is_matrix:
         raise ValueError(
-            f"{name} has shape {argument.shape}. Pass one {name.removeprefix('sample_')} for each "
+            f"{name} has shape {argument.shape}. Pass one number for each "
             "row; to leave out single entries, use mask=."
         )
     if samples.kept is not None or samples.lengths is not None:
         argument = replace(argument, values=samples.spread(argument.values))
     values: Array = as_numbers(argument)
     return values
+
+
+def _read_numbers(given: Any, name: Any, samples: Samples) -> Floats | str:
+    """Return a column of ``sample_data`` for the observed entries, or what is wrong with it."""
+    title = f"sample_data[{brief(name)}]"
+    try:
+        values = _read_column(given, title, samples).astype(np.float64, copy=False)
+    except ValueError as error:
+        return str(error)
+    if np.isfinite(values).all():
+        return values
+    at = samples.spread(np.arange(samples.n_given))[np.isfinite(values).argmin()]
+    return (
+        f"{title} is missing or infinite for sample {at} (counting from 0). Fill it, or leave "
+        "that sample out with mask=."
+    )
 
 
 def _read_weights(given: Any, samples: Samples) -> Floats:

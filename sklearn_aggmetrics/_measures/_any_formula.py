@@ -7,6 +7,7 @@ from typing import Any
 
 from .._inference import Properties, infer
 from .._inference._matrix_direction import infer_matrix
+from ._column_formula import ColumnFormula, column_parameters, infer_direction
 from ._formula import Formula
 from ._matrix_formula import MatrixFormula
 
@@ -17,18 +18,28 @@ def formula_of(given: Any, input: str, by_position: bool = False) -> Formula | M
     base = getattr(base, "built_in_formula", base)
     if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
         return with_function(base, partial(base.function, **params) if params else base.function)
-    return MatrixFormula(given) if input == "matrix" else Formula(given, by_position=by_position)
+    if input == "matrix":
+        return MatrixFormula(given)
+    return (
+        ColumnFormula(given)
+        if column_parameters(given)
+        else Formula(given, by_position=by_position)
+    )
 
 
 def with_function(formula: Formula | MatrixFormula, function: Any) -> Formula | MatrixFormula:
     if isinstance(formula, MatrixFormula):
         return MatrixFormula(function, vectorized=formula.vectorized, parts=formula.parts)
+    if isinstance(formula, ColumnFormula):
+        return ColumnFormula(function)
     return Formula(function, vectorized=formula.vectorized, by_position=formula.by_position)
 
 
 def properties_of(formula: Formula | MatrixFormula, seed: int) -> Properties:
     if isinstance(formula, MatrixFormula):
         return infer_matrix(formula, seed)
+    if isinstance(formula, ColumnFormula):
+        return infer_direction(formula, seed)
     return infer(Formula(formula.function, by_position=formula.by_position), seed)
 
 

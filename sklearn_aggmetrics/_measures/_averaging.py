@@ -12,7 +12,7 @@ from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import brief, did_you_mean
 from ._per_image import images_of, occupied_labels
-from ._smoothing import smooth, smooth_matrix
+from ._smoothing import smooth, smooth_matrix, smooth_sums
 
 Undefined: TypeAlias = (
     Literal["warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate"] | float
@@ -70,6 +70,13 @@ def operator_for(measure: Scorable, operator: Any) -> str | None:
                 f"operator={operator!r} does not apply. Leave the operator out.{hint}"
             )
         return "overall"
+    if measure.fn.input == "columns":
+        if operator not in ("binary", "auto"):
+            raise ValueError(
+                f"{measure.name} has columns, whose amounts belong to the positive one of two "
+                f"classes, so operator={operator!r} does not apply. Leave the operator out."
+            )
+        return "binary"
     if operator == "overall":
         raise ValueError(
             f"{measure.name} is a formula for each label, so operator='overall' does not apply. "
@@ -175,7 +182,8 @@ def replacements(
         return undefined
     if undefined in ("smooth", "smooth_warn"):
         fallback = measure.fallback if undefined == "smooth_warn" else None
-        return smooth(measure.fn, measure.sign, cells, weights, fallback)
+        method = smooth_sums if measure.fn.input == "columns" else smooth
+        return method(measure.fn, measure.sign, cells, weights, fallback)
     uses_fallback = undefined in ("warn", "fallback") and measure.fallback is not None
     return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
 
@@ -197,6 +205,8 @@ def parts_for(measure: Scorable, operator: str | None) -> Parts:
     """Return the parts of a count table that a measure needs under an operator."""
     if operator == "overall":
         return tuple(measure.fn.parts)
+    if measure.fn.input == "columns":
+        return tuple(measure.fn.channels)
     return ("samples",) if operator == "samples" else ()
 
 
@@ -206,6 +216,10 @@ def score_table(
     """Apply a measure to a table, without warning. The value has the shape of the batch."""
     if operator == "overall":
         return of_whole_matrix(table, measure, undefined)
+    if measure.fn.input == "columns":
+        return aggregate(
+            cells_with_sums(table, measure), measure, "binary", undefined, None, table.weights
+        )
     if operator == "samples" and table.is_elementwise:
         return mean_over_images(table, measure, undefined)
     try:
@@ -256,6 +270,19 @@ def mean_over_images(table: CountTable, measure: Scorable, undefined: Undefined)
     if undefined == "propagate":
         mean = np.where(missing.any(axis=-1), np.nan, mean)
     return Aggregate(mean, missing)
+
+
+def cells_with_sums(table: CountTable, measure: Scorable) -> Cells:
+    """Return the cells of the positive class, followed by the sums of each channel."""
+    if not table.has_positive_class and table.task != "binary":
+        raise ValueError(
+            f"{measure.name} has columns, so it serves two classes, but the data is {table.task}. "
+            "Score one class against the rest, or give each confusion a cost with cost_measure."
+        )
+    cells, sums = table.positive_cells(), table.sums or {}
+    if not sums.keys() >= set(measure.fn.channels):
+        raise measure.fn.needs_samples_error()
+    return np.concatenate([cells, *(sums[channel][..., None] for channel in measure.fn.channels)])
 
 
 def of_whole_matrix(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:

@@ -49,7 +49,7 @@ class Formula(Function):
             if self.vectorized:
                 values = self.function(cells[0], cells[1], cells[2], cells[3])
             else:
-                vectors = cells.reshape(4, -1).astype(np.float64, copy=False)
+                vectors = cells.reshape(len(cells), -1).astype(np.float64, copy=False)
                 values = values_on(self, vectors).reshape(cells.shape[1:])
         if keep_infinite:
             return values

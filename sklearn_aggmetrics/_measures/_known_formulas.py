@@ -12,7 +12,7 @@ from ._measure import Measure
 
 def equal_builtin(measure: Measure) -> str | None:
     """Name a built-in measure with the same properties, and the same values wherever tried."""
-    if measure.input == "matrix" or measure.properties.constraint or not is_whole(measure._probed):
+    if measure.input != "cells" or measure.properties.constraint or not is_whole(measure._probed):
         return None
     rng = np.random.default_rng(0)
     cells = np.ceil(rng.random((4, 60)) * 10.0 ** rng.integers(1, 7, (4, 60)))

@@ -37,6 +37,7 @@ def make_measure(
     fn : callable or Measure
         A function of the counts ``tp, fp, fn, tn``, or of some of them, written for scalars.
         Further parameters need a default; :meth:`Measure.with_params` sets them.
+        One that is keyword-only and has none is a :doc:`column </money>`, such as an amount.
     name : str, default=None
         The name in tables and messages. By default it is the function's own.
     input : {"cells", "matrix"}, default="cells"
@@ -75,8 +76,10 @@ def make_measure(
         raise TypeError(f"name must be a string, not {brief(name)}.")
     name, declared = name or _name_of(fn), read_declarations(declared)
     formula = formula_of(fn.fn if isinstance(fn, Measure) else fn, input)
-    if formula.input == "matrix" and (others := declared.keys() - {"greater_is_better"}):
-        raise TypeError(f"{min(others)} does not apply to input='matrix'. Leave it out.")
+    if formula.input != "cells" and (others := declared.keys() - {"greater_is_better"}):
+        raise TypeError(
+            f"{min(others)} does not apply to a formula of the {formula.input}. Leave it out."
+        )
     if isinstance(fn, Measure) and formula.input == "matrix":
         inferred = fn.properties
     else:

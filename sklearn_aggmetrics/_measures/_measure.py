@@ -112,8 +112,13 @@ class Measure:
 
     @property
     def input(self) -> str:
-        """What the formula takes: "cells" for tp, fp, fn and tn, or "matrix" for the whole."""
+        """What the formula takes: "cells", those and "columns", or the whole "matrix"."""
         return str(self.fn.input)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns that the formula reads from ``sample_data``."""
+        return tuple(self.fn.columns) if self.input == "columns" else ()
 
     @property
     def params(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """``Objective``: a measure, its operator, its rule for undefined values, and constraints."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from .._counting import CountTable, ImageCells, Parts, SampleCells
 from .._counting._by_image import with_classes
 from .._input import UNIT_WEIGHTS, Options, SampleWeights
+from .._input._sample_data import choose_columns
 from .._typing import Array, Floats
 from ._averaging import AVERAGES, Undefined, aggregate, check_undefined, parts_for, score_table
 from ._constraints import Constraints, read_constraints
@@ -79,6 +79,11 @@ class Objective(NamedTuple):
         return [self.measure, *(item.measure for item in self.constraints.items)]
 
     @property
+    def columns(self) -> list[str]:
+        """The columns of ``sample_data`` that the measure and the constraints read."""
+        return list(dict.fromkeys(name for measure in self.measures for name in measure.columns))
+
+    @property
     def actions(self) -> list[Any]:
         """What a cost matrix allows to be predicted besides the classes, such as "review"."""
         return [] if self.measure._costs is None else self.measure._costs.actions
@@ -131,14 +136,20 @@ def rule_for_choosing(measure: Measure, undefined: Undefined) -> Undefined:
 
 
 def read_for(
-    measures: Iterable[Measure],
+    measures: list[Measure],
     y_true: Any,
     y_pred: Any,
     options: Options,
     *,
     list_labels: bool = True,
 ) -> tuple[Any, Any, Options]:
-    """Return the input as these measures need it read: a cost matrix may name further actions."""
+    """Return the input as these measures need it read: a cost matrix may name further actions.
+
+    Of ``sample_data``, only the columns that they use are kept.
+    """
+    if options.sample_data is not None:
+        wanted = [name for measure in measures for name in measure.columns]
+        options = options._replace(sample_data=choose_columns(options.sample_data, wanted) or None)
     for measure in measures:
         if (costs := measure._costs) is not None:
             y_true, y_pred, options = costs.with_actions(

@@ -126,7 +126,7 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
                     "make_measure(fn, name=...)."
                 )
             label = f"{stem}_{number}"
-        if operator is not None or measure.input == "matrix":
+        if operator is not None or measure.input != "cells":
             operator = _operator_for(measure, operator or "binary")
         items.append(Item(label, measure, operator))
     return items

@@ -184,6 +184,28 @@ def is_worst(formula: Formula, sign: int, value: float) -> bool:
     return not (sign * tried < sign * value).any()
 
 
+def smooth_sums(
+    formula: Formula, sign: int, cells: Cells, weights: SampleWeights, fallback: float | None = None
+) -> Floats:
+    """Do the same for cells that are followed by the sums of columns, four rows for each."""
+    by_channel = cells.reshape(-1, 4, cells.shape[-1]).swapaxes(0, 1)
+
+    def value(moved: Cells) -> Floats:
+        return formula.on_cells(moved.swapaxes(0, 1).reshape(cells.shape))
+
+    far, near, nearest = (
+        value(_flipped(by_channel, share, _FAIR)) for share in (_FAR, _NEAR, _NEAREST)
+    )
+    mean_sample = by_channel.sum(axis=0) / cells[:4].sum(axis=0)
+    with_halves = value(by_channel + weights.typical / 2 * mean_sample)
+    values = np.where(_grows(far, near, nearest), with_halves, nearest)
+    if fallback is not None:
+        values[~np.isnan(values)] = fallback
+    tried = [value(_flipped(by_channel, 1, tuple(rates))) for rates in _PREDICTIONS.T]
+    is_ruled_out = np.isnan(values) & ~np.isnan(tried).all(axis=0)
+    return np.where(is_ruled_out & bool(sign), -sign * np.inf if sign else np.nan, values)
+
+
 def smooth_matrix(
     formula: Callable[[Floats], float], sign: int, weights: SampleWeights, matrix: Floats
 ) -> float:

@@ -108,7 +108,7 @@ def is_symmetric(measure: Scorable) -> bool:
 
 def ignores_one_error(measure: Scorable) -> bool:
     """Tell whether either kind of error leaves a formula as it is, as false alarms do recall."""
-    if measure.fn.input == "matrix":
+    if measure.fn.input != "cells":
         return False
     values = measure.fn.on_cells(_PROBES)
     moved = (measure.fn.on_cells(_PROBES + 50 * move) for move in (_FN - _TP, _FP - _TN))

@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from .._checks._input import probable_mistake
-from .._checks._values import Findings, unused_pos_label
+from .._checks._values import Findings, standardised_column, unused_pos_label
 from .._counting import CountTable
 from .._counting._dense_limit import check_dense_size
 from .._decisions._meta_classifier import MetaClassifier
@@ -29,6 +29,7 @@ from .._input._containers import read
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, as_labels, read_pos_label
 from .._input._model_scores import positive_position
+from .._input._sample_data import columns_of_samples
 from .._measures import Objective
 from .._measures._confidence_bounds import check_equal_weights, check_independent
 from .._measures._parser import lacks_pos_label
@@ -53,8 +54,16 @@ class TuningClassifier(MetaClassifier):
     """A classifier that chooses something on the test sets of ``cv``."""
 
     # With metadata routing, the counts take the weights unless they are told not to.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {
+        "sample_weight": True,
+        "sample_data": True,
+    }
+    __metadata_request__score: ClassVar[dict[str, bool]] = {
+        "sample_weight": True,
+        "sample_data": True,
+    }
+
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"sample_data": True}
 
     measure: Any
     operator: str
@@ -68,7 +77,7 @@ class TuningClassifier(MetaClassifier):
     random_state: Any
     verbose: int
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None) -> float:
         """Return the tuned measure on new data, negated if lower is better.
 
         Parameters
@@ -79,16 +88,18 @@ class TuningClassifier(MetaClassifier):
             Their true labels.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each sample.
-
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         Returns
         -------
         score : float
             Greater is better. The limits are not checked, and ``prevalence`` is not applied.
         """
-        predicted, settings = self.predict(X), self._settings
+        predicted, settings = self.predict(X, sample_data=sample_data), self._settings
         objective = Objective.read_choice(self.measure_, self.operator_, settings["undefined"])
         pos_label = read_pos_label(settings["pos_label"]) if self.operator_ == "binary" else None
-        options = Options(pos_label=pos_label, sample_weight=sample_weight)
+        columns = columns_of_samples(X, sample_data, objective.columns)
+        options = Options(pos_label=pos_label, sample_weight=sample_weight, sample_data=columns)
         return float(objective.sign * score_input(y, predicted, objective, options, is_fold=True))
 
     def get_metadata_routing(self) -> Any:
@@ -129,6 +140,10 @@ class TuningClassifier(MetaClassifier):
         whole = OutOfFold(
             classes, columns, _order_of(given), pos_label, truth, prevalence=self.prevalence
         )
+        params = dict(params)
+        sample_data = params.pop("sample_data", None)
+        named = columns_of_samples(X, sample_data, objective.columns)
+        whole = whole.with_columns(named)
         outline = whole.outline(objective)
         objective = objective_for(outline, objective, type(self).__name__)
         if self.prevalence is not None and truth.ndim == 2:
@@ -139,13 +154,13 @@ class TuningClassifier(MetaClassifier):
 
         fit_params, split_params, weights, findings = self._route_each(models, params)
         groups = split_params.get("groups")
-        options = Options(pos_label=pos_label, sample_weight=weights)
+        options = Options(pos_label=pos_label, sample_weight=weights, sample_data=named)
         mistake = probable_mistake(
             outline, given, truth, options, predicted=False, others={"groups": groups}
         )
         if mistake and mistake.severity == "error":
             raise ValueError(mistake.message)
-        findings.append(mistake)
+        findings += [mistake, standardised_column(named if sample_data is None else None)]
         is_multiclass = outline.task == "multiclass"
         if is_multiclass or not judges_one_class(objective, self.prevalence):
             findings.append(unused_pos_label(pos_label, objective, is_multiclass=is_multiclass))

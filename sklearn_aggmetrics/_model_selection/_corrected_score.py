@@ -104,7 +104,8 @@ def choose_and_score(
     Return the values, the cells of the groups not drawn, and whether any candidate was feasible.
     A job lays out only one candidate for resampling, which bounds the memory.
     """
-    is_fixed = out_of_fold.tuned is None or out_of_fold.actions
+    # A rule of expected cost or gain has next to nothing to tune, so it stays as it is.
+    is_fixed = out_of_fold.tuned is None or out_of_fold.actions or objective.measure.columns
     kind = FixedCandidate if is_fixed else TunedCandidate
     best, winners = np.full(len(copies), np.nan), np.full(len(copies), -1)
     n_columns = 0 if out_of_fold.tuned is None or is_fixed else len(out_of_fold.tuned)

@@ -22,6 +22,7 @@ from .._input._containers import Argument
 from .._input._frames import Coded
 from .._input._labels import as_labels
 from .._input._model_scores import positive_position
+from .._input._sample_data import values_of_channel
 from .._input._samples import read_samples
 from .._measures import Objective
 from .._measures._averaging import AVERAGES, score_table
@@ -59,6 +60,9 @@ class OutOfFold:
     truth: Array  # positions among the classes, or a boolean matrix
     weights: Floats | None = None
     prevalence: Any = None
+    sample_data: dict[str, Floats] | None = None  # the columns that the measures of the search read
+    samples: Codes | None = None  # the position of each entry among the samples of ``fit``
+    n_samples: int = 0
     fold_sizes: Codes = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     n_tested: int = 0  # the number of distinct samples in the test sets
     # Entries with the same number are resampled together. Those of weight 0 have the number
@@ -93,12 +97,31 @@ class OutOfFold:
         return replace(
             self,
             truth=self.truth[held_out],
+            sample_data=self.sample_data
+            and {name: own[held_out] for name, own in self.sample_data.items()},
+            samples=held_out.astype(np.min_scalar_type(n_samples)),
+            n_samples=n_samples,
             weights=None if weights is None else weights[held_out],
             fold_sizes=np.array([len(test) for _, test in training.splits]),
             n_tested=len(np.unique(held_out)),
             groups=entry_groups,
             n_groups=len(seen),
         )
+
+    def with_columns(self, given: dict[str, Any] | None) -> Self:
+        """Add columns that have a value for each sample of ``fit``."""
+        if not given:
+            return self
+        if self.samples is None and self.n_tested:
+            raise ValueError(
+                "This search was stored by a release that did not record which samples were "
+                "tested, so no column can be matched to them. Fit it again."
+            )
+        n_samples = len(self.truth) if self.samples is None else self.n_samples
+        read = Samples(n_samples, None, None).with_columns(given).columns
+        tested = slice(None) if self.samples is None else self.samples
+        columns = {name: values_of_channel(("column", name), read)[tested] for name in given}
+        return replace(self, sample_data=(self.sample_data or {}) | columns)
 
     def keep_scores(self, training: Training, positive: int | None, *, is_frozen: bool) -> None:
         """Prepare to store scores, and note which of their columns can be tuned."""
@@ -161,9 +184,13 @@ class OutOfFold:
     def outline(self, objective: Objective) -> CountTable:
         """Count perfect predictions, which tell the task and all the classes of ``y``."""
         plain = replace(self, actions=())
-        values = self.truth if self.truth.ndim == 2 else np.arange(len(self.classes))
+        values, options = self.truth, Options(pos_label=self.pos_label)
+        if objective.columns:
+            options = options._replace(sample_data=self.sample_data)
+        elif self.truth.ndim == 1:
+            values = np.arange(len(self.classes))
         true = plain._argument("y_true", values)
-        return _counted(true, true, Options(pos_label=self.pos_label))._table(objective.parts)
+        return _counted(true, true, options)._table(objective.parts)
 
     def for_objective(self, objective: Objective) -> Self:
         """Return the same predictions, as they are judged by this objective."""
@@ -288,7 +315,12 @@ class OutOfFold:
     @property
     def _options(self) -> Options:
         pos_label = None if self.actions else self.pos_label
-        return Options(pos_label=pos_label, sample_weight=self.weights, prevalence=self.prevalence)
+        return Options(
+            pos_label=pos_label,
+            sample_weight=self.weights,
+            prevalence=self.prevalence,
+            sample_data=self.sample_data,
+        )
 
     @property
     def _names(self) -> Labels:
@@ -337,9 +369,10 @@ def _has_total(objective: Objective, table: CountTable) -> bool:
     """Tell whether the measure or a limit grows with the number of samples, as a profit does."""
     limits = objective.constraints.items
     pairs = [(item.measure, item.operator_on(table, objective.operator)) for item in limits]
-    with_errors = (
-        replace(table, cells=table.cells + 1) if objective.operator != "overall" else table
-    )
+    with_errors = table
+    if objective.operator != "overall":
+        sums = {channel: own + 1 for channel, own in (table.sums or {}).items()}
+        with_errors = replace(table, cells=table.cells + 1, sums=sums)
     for measure, operator in [(objective.measure, objective.operator), *pairs]:
         once, twice = (
             score_table(scaled(with_errors, factor), measure, operator, "exclude").value

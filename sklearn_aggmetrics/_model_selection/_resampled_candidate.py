@@ -18,6 +18,7 @@ from .._decisions._threshold_curve import values_at
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._threshold_search import search
 from .._measures import Objective
+from .._measures._constraints import Constraints
 from .._typing import Array, Cells, Floats
 from ._out_of_fold import OutOfFold
 
@@ -35,6 +36,8 @@ class FixedCandidate:
     def __init__(self, out_of_fold: OutOfFold, candidate: int, objective: Objective) -> None:
         matrix = out_of_fold.judge(candidate, objective).matrix
         assert matrix is not None
+        if out_of_fold.tuned is not None:  # the rule would meet the limits in any resample
+            objective = objective._replace(constraints=Constraints())
         self.objective = objective
         self.counts = GroupCounts(matrix._data, matrix._table(objective.parts), out_of_fold.members)
 
@@ -62,7 +65,7 @@ class TunedCandidate:
     def choose(self, copies: Array) -> tuple[Floats, Floats]:
         """Return the gain in each resample at its best thresholds, and those thresholds."""
         objective, target = self.objective, self.out_of_fold.target
-        if target.positive is not None:
+        if target.positive is not None and not objective.columns:
             gains, thresholds, _ = self._sweep(0, self.out_of_fold.scores(self.candidate), copies)
             return gains, thresholds[:, None]
         is_separable = objective.operator in ("macro", "weighted") and not objective.constraints
@@ -72,12 +75,12 @@ class TunedCandidate:
             _, thresholds, cells = (np.stack(part, axis=-1) for part in zip(*each, strict=True))
             return self.objective.sign * self.objective.on(cells, objective.operator), thresholds
         gains = np.full(len(copies), np.nan)
-        thresholds = np.full((len(copies), len(target.classes)), np.nan)
+        thresholds = np.full((len(copies), self.data.n_columns), np.nan)
         for at, drawn in enumerate(copies):
             data = self._resampled(drawn)
             if (optimum := search(data, objective)).is_feasible:
                 found = np.broadcast_to(optimum.threshold, data.n_columns)
-                value = objective.value(data.table(found, objective.parts))
+                value = objective.value(data.table(optimum.threshold, objective.parts))
                 gains[at], thresholds[at] = self.objective.sign * value, found
         return gains, thresholds
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
 from .._findings import warn_of
+from .._input._sample_data import choose_columns
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._typing import Array, Floats
@@ -219,8 +220,8 @@ class MeasureSearchCV(TuningClassifier):
         **params
             ``groups`` goes to the splitter, and resampling keeps each group together. The rest
             goes to the estimator, and ``sample_weight`` weighs the counts too. With metadata
-            routing, each goes where it is requested.
-
+            routing, each goes where it is requested. ``sample_data`` has the columns that the
+            measure names, if they are not those of ``X``.
         Returns
         -------
         self
@@ -278,6 +279,7 @@ class MeasureSearchCV(TuningClassifier):
         confidence_level: float = 0.95,
         n_resamples: int = 2000,
         random_state: Any = None,
+        sample_data: Any = None,
     ) -> pd.DataFrame:
         """Rank the candidates by any measure, from the stored predictions.
 
@@ -297,6 +299,8 @@ class MeasureSearchCV(TuningClassifier):
             The number of bootstrap resamples.
         random_state : int, Generator or RandomState, default=None
             Seeds the resamples. By default, that of the search.
+        sample_data : DataFrame or dict of columns, default=None
+            For the samples of ``fit``, any columns that the search's own measure did not name.
 
         Returns
         -------
@@ -317,7 +321,7 @@ class MeasureSearchCV(TuningClassifier):
         if measure is None:
             measure = self.measure_
             operator = self.operator_ if operator == "auto" else operator
-        out_of_fold, objective = self._judged_by(measure, operator)
+        out_of_fold, objective = self._judged_by(measure, operator, sample_data)
         return rank_candidates(
             out_of_fold,
             self.cv_results_["params"],
@@ -384,13 +388,17 @@ class MeasureSearchCV(TuningClassifier):
         )
 
     @available_if(_best_has("predict"))
-    def predict(self, X: Any, *, max_positives: int | None = None) -> Array:
+    def predict(
+        self, X: Any, *, sample_data: Any = None, max_positives: int | None = None
+    ) -> Array:
         """Predict with the best candidate, by ``rule_`` if one was tuned.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples to predict.
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         max_positives : int, default=None
             With ``tune_threshold``, keep only the best so many positives of this call.
         Returns
@@ -398,13 +406,13 @@ class MeasureSearchCV(TuningClassifier):
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
         model = self._best()
-        if max_positives is None:
-            return model.predict(X)
-        if self.rule_ is None:
+        if self.rule_ is not None:
+            return model.predict(X, sample_data=sample_data, max_positives=max_positives)
+        if max_positives is not None:
             raise ValueError(
                 "max_positives needs a rule that ranks the samples. Pass tune_threshold=True."
             )
-        return model.predict(X, max_positives=max_positives)
+        return model.predict(X)
 
     @available_if(_best_has("predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -454,11 +462,15 @@ class MeasureSearchCV(TuningClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(search_state(state))
 
-    def _judged_by(self, measure: Any, operator: str) -> tuple[OutOfFold, Objective]:
+    def _judged_by(
+        self, measure: Any, operator: str, sample_data: Any = None
+    ) -> tuple[OutOfFold, Objective]:
         """Return the stored predictions, and this measure under the limits of the search."""
         settings = {name: own for name, own in self._settings.items() if name != "pos_label"}
         objective = Objective.read_choice(measure, operator, **settings)
         out_of_fold = OutOfFold(**self._out_of_fold)
+        if sample_data is not None:
+            out_of_fold = out_of_fold.with_columns(choose_columns(sample_data, objective.columns))
         if out_of_fold.tuned is not None:
             objective.check_tunable()
         objective = objective_for(out_of_fold.outline(objective), objective, type(self).__name__)

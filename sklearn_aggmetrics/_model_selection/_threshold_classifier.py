@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
 from .._findings import warn_of
 from .._input._model_scores import DEFAULT_THRESHOLDS, choose_method
+from .._input._sample_data import columns_of_samples
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from .._typing import Array, Floats
@@ -158,6 +159,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         **params
             ``groups`` goes to the splitter and the rest to the classifier; ``sample_weight``
             weighs the tuning too. With metadata routing, each goes where it is requested.
+            ``sample_data`` has the columns that the measure names, if they are not those of ``X``.
 
         Returns
         -------
@@ -187,14 +189,15 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             )
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, sample_data: Any = None) -> Floats:
         """Return each score minus its threshold, or each probability / threshold if multiclass.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples to score.
-
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         Returns
         -------
         margins : ndarray of shape (n_samples, n_labels), or (n_samples,) for two-class data
@@ -202,22 +205,28 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             largest for the class that ``predict`` gives.
         """
         scores = self._with_rule()._scores(X)
-        return self.rule_._margins(scores)
+        return self.rule_._margins(
+            scores, columns_of_samples(X, sample_data, self.rule_._decision.columns)
+        )
 
-    def predict(self, X: Any, *, max_positives: int | None = None) -> Array:
+    def predict(
+        self, X: Any, *, sample_data: Any = None, max_positives: int | None = None
+    ) -> Array:
         """Predict at the tuned thresholds.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples to predict.
+        sample_data : DataFrame or dict of columns, default=None
+            The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         max_positives : int, default=None
             Keep only the best so many positives of this call.
         Returns
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        return self._with_rule().predict(X, max_positives=max_positives)
+        return self._with_rule().predict(X, sample_data=sample_data, max_positives=max_positives)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,8 +8,13 @@ import numpy as np
 
 from .._counting import CountTable, Parts
 from .._counting._by_segment import Block, ClassCounts, SegmentCounts
-from .._diagnostics._constant_models import best_constant, best_for_each_label, perfect_cells
-from .._measures._averaging import Undefined, parts_for, score_table
+from .._diagnostics._constant_models import (
+    best_constant,
+    best_for_each_label,
+    constant_cells,
+    perfect_cells,
+)
+from .._measures._averaging import Undefined, aggregate, cells_with_sums, parts_for, score_table
 from .._measures._matrix_formula import MOST_CLASSES
 from .._measures._parser import Item
 from .._progress import progress
@@ -88,6 +93,10 @@ def compute_baseline(
         return baseline
     if scores_images(counts, item):
         return None
+    if measure.input == "columns":
+        for block in _blocks(counts, [item], undefined):
+            baseline[block.segments] = _best_constant_with_sums(block.table, item, undefined)
+        return baseline
     is_unknown = np.ones(len(baseline), dtype=bool)  # for every constant
     # The rows of the labels are those of the model's own classes.
     keeps_classes = operator is None and counts.has_own_labels
@@ -108,6 +117,16 @@ def compute_baseline(
             gains = measure.sign * baseline[block.segments], measure.sign * values
             baseline[block.segments] = measure.sign * np.fmax(*gains)
     return np.where(is_unknown, np.nan, baseline)
+
+
+def _best_constant_with_sums(table: CountTable, item: Item, undefined: Undefined) -> Floats:
+    cells, measure = cells_with_sums(table, item.measure), item.measure
+    by_channel, gains = cells.reshape(-1, 4, *cells.shape[1:]).swapaxes(0, 1), []
+    for is_predicted in (np.array(True), np.array(False)):
+        constant = constant_cells(by_channel, is_predicted).swapaxes(0, 1).reshape(cells.shape)
+        value = aggregate(constant, measure, "binary", undefined, None, table.weights).value
+        gains.append(measure.sign * value)
+    return np.where(_has_weight(table), measure.sign * np.fmax(*gains), np.nan)
 
 
 def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:

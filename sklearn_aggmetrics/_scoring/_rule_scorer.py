@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from .._checks._values import standardised_column
 from .._compat import SklearnScorer, prediction_cache
 from .._findings import Finding, caution, warn_of
 from .._input._containers import n_columns
 from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._input._model_scores import Scores, choose_method
+from .._input._sample_data import columns_of_samples
 from ._score_function import ScoreFunction, true_classes
 
 
@@ -60,6 +62,10 @@ class RuleScorer(SklearnScorer):
     ) -> float:
         score, options, sign = self._function, self._function.options, self._function.objective.sign
         n_labels = n_columns(y_true) if n_columns(y_true) > 1 else None
+        if wanted := score.objective.columns:
+            given = metadata.get("sample_data")
+            metadata["sample_data"] = columns_of_samples(X, given, wanted)
+            warn_of([standardised_column(metadata["sample_data"] if given is None else None)])
         # Against one-hot truth, predict may give a sample no class, or several.
         if not score.needs_scores and not (n_labels and options.task in ("binary", "multiclass")):
             if options.task == "ordinal" and options.labels is None:

@@ -127,7 +127,11 @@ def make_scorer(
         )
     measure = score.objective.measure
     options = {"operator": score.objective.operator, **score.keywords}
-    if options.keys() - {"operator", "undefined", "labels", "pos_label"} or operator == "auto":
+    if (
+        options.keys() - {"operator", "undefined", "labels", "pos_label"}
+        or operator == "auto"
+        or score.objective.columns
+    ):
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.

@@ -29,7 +29,7 @@ def strings_of(measure: Measure, names: Iterable[str] | None = None) -> dict[str
     if names is None:
         aliases = {spelling for n in measure.aliases for spelling in (n, _registry.key(n))}
         names = (measure.name, *sorted(aliases))
-    operators = ("binary",) if measure.input == "matrix" else OPERATORS
+    operators = OPERATORS if measure.input == "cells" else ("binary",)
     return {
         scoring_stem(measure, name) + ("" if operator == "binary" else f"_{operator}"): operator
         for name in names

@@ -1,0 +1,173 @@
+"""The rule of expected gain, for a measure with columns.
+
+One threshold on the probability treats a case of 5 like one of 5000. So the scores are calibrated,
+each sample is ranked by what acting on it is expected to gain, and the threshold applies to that.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+from sklearn.linear_model import LogisticRegression
+
+from .._input import ScoreData
+from .._input._sample_data import Channel, names_in, values_of_channel
+from .._measures import Objective
+from .._measures._averaging import values_of
+from .._typing import Array, Bools, Floats
+from ..exceptions import brief, in_words
+from ._choice import Optimum, nearest
+from ._rule import Decision, DecisionRule
+from ._threshold_curve import shared_shortfall
+from ._threshold_input import ThresholdInput
+
+_LEAST_PROBABILITY = 1e-7
+_MOST_STEPS = 20  # of the iteration for a formula that is not linear
+_NUDGE = 1e-6  # share of a cell's whole range by which it is moved to find a slope
+_TINY = np.finfo(np.float64).tiny
+
+
+@dataclass(frozen=True)
+class ExpectedGain(Decision, kind="expected gain"):
+    """Positive where the expected gain reaches a threshold."""
+
+    scale: tuple[float, float] | None  # the mean and the spread of margins; None for probabilities
+    calibration: Floats  # the coefficients of a logistic regression, and then its intercept
+    channels: list[Channel]
+    slopes: Floats  # (2, 1 + n_channels): what acting gains on a positive, and on a negative
+    threshold: float
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for own in self.channels for name in names_in(own)))
+
+    def choose(self, scores: ScoreData) -> Array:
+        return np.asarray(self.gains(scores) >= self.threshold).view(np.int8)
+
+    def margins(self, scores: ScoreData) -> Floats:
+        margins = self.gains(scores) - self.threshold
+        return np.where(margins == 0, _TINY, margins)[:, None]
+
+    def describe(self, rule: DecisionRule) -> str:
+        return (
+            f"predict {brief(rule.pos_label)} where the expected gain, from its calibrated score "
+            f"and {in_words(map(brief, self.columns))}, is at least {self.threshold:.4g}"
+        )
+
+    def probabilities(self, scores: ScoreData) -> Floats:
+        features = _features(scores.indicators()[1][:, 0], self.scale)
+        return np.asarray(special.expit(features @ self.calibration[:-1] + self.calibration[-1]))
+
+    def gains(self, scores: ScoreData) -> Floats:
+        return _gains(self.slopes, _rows(self.channels, scores), self.probabilities(scores))
+
+
+def expected_gain(
+    data: ThresholdInput, objective: Objective
+) -> tuple[ExpectedGain, ThresholdInput, Optimum]:
+    """Return the rule, the data with its gains for scores, and where its threshold lies there."""
+    scores, channels = data.scores, list(objective.measure.fn.channels)
+    weights = (
+        np.ones(scores.samples.count) if scores.samples.weights is None else scores.samples.weights
+    )
+    rule = ExpectedGain(*_calibrate(scores, weights), channels, np.empty(0), 0.0)
+    probabilities, rows = rule.probabilities(scores), _rows(channels, scores)
+    # Each slope depends on the counts, and so on the decisions. For a ratio this is Dinkelbach's
+    # iteration, and for a linear formula the first step is the last.
+    acts = np.full(len(weights), 0.5)
+    for _ in range(_MOST_STEPS):
+        slopes = _slopes(objective, rows * weights, probabilities, acts)
+        gains = _gains(slopes, rows, probabilities)
+        ranked = replace(data, scores=replace(scores, scores=gains), floor=None)  # type: ignore[call-arg]
+        optimum = _threshold(ranked, objective, gains, weights)
+        before, acts = acts, (gains >= optimum.threshold) * 1.0
+        if np.array_equal(before, acts) or not 0 < acts @ weights < weights.sum():
+            break
+    return replace(rule, slopes=slopes, threshold=float(optimum.threshold)), ranked, optimum
+
+
+def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] | None, Floats]:
+    """Fit a beta calibration to probabilities, and a logistic one to margins.
+
+    It undoes class weights. The weights of ``prevalence`` undo downsampling.
+    """
+    truth, values = (side[:, 0] for side in scores.indicators()[:2])
+    finite, scale = values[np.isfinite(values)].astype(np.float64), None
+    if finite.min(initial=0) < 0 or finite.max(initial=0) > 1:
+        scale = float(finite.mean()), float(finite.std()) or 1.0
+    if not 0 < truth @ weights < weights.sum():
+        raise ValueError(
+            "y_true has one class, so the scores can't be calibrated for a rule of expected gain. "
+            "Tune on samples of both classes."
+        )
+    model = LogisticRegression(C=100, solver="newton-cholesky")
+    repeats = scores.samples.repeats
+    n_samples = np.count_nonzero(weights) if repeats is None else repeats.sum()
+    features, weights = _features(values, scale), weights * (n_samples / weights.sum())
+    model.fit(features, truth, sample_weight=weights)
+    coefficients = model.coef_[0]
+    if scale is None and coefficients.min() < 0:  # a higher score must not mean a lower risk
+        model.fit(features.sum(axis=1, keepdims=True), truth, sample_weight=weights)
+        coefficients = model.coef_[0].repeat(2)
+    return scale, np.append(coefficients, model.intercept_)
+
+
+def _features(scores: Array, scale: tuple[float, float] | None) -> Floats:
+    scores = scores.astype(np.float64)
+    if scale is not None:
+        return np.asarray(((scores - scale[0]) / scale[1]).clip(-10, 10)[:, None])
+    scores = scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return np.column_stack([np.log(scores), -np.log1p(-scores)])
+
+
+def _rows(channels: list[Channel], scores: ScoreData) -> Floats:
+    """Return what each sample adds to a count, and to the sum of each channel."""
+    samples = scores.samples
+    return np.array(
+        [np.ones(samples.count), *(values_of_channel(own, samples.columns) for own in channels)]
+    )
+
+
+def _gains(slopes: Floats, rows: Floats, probabilities: Floats) -> Floats:
+    if_positive, if_negative = np.einsum("ck,kn->cn", slopes, rows)
+    return np.asarray(probabilities * if_positive + (1 - probabilities) * if_negative)
+
+
+def _slopes(objective: Objective, rows: Floats, probabilities: Floats, acts: Floats) -> Floats:
+    """Return how the measure improves as a unit of each channel goes from fn to tp, or tn to fp."""
+    classes = np.array([probabilities, 1 - probabilities])
+    expected = rows @ np.vstack([classes * acts, classes * (1 - acts)]).T
+    steps = _NUDGE * np.maximum(np.abs(rows) @ classes.T, _TINY)
+    slopes = np.zeros((2, len(rows)))
+    for channel, side in np.ndindex(steps.shape):
+        move = np.zeros_like(expected)
+        move[channel, [side, side + 2]] = steps[channel, side], -steps[channel, side]
+        cells = np.column_stack([(expected + move).ravel(), (expected - move).ravel()])
+        after, before = values_of(cells, objective.measure, "exclude").value
+        slopes[side, channel] = objective.sign * (after - before) / (2 * steps[channel, side])
+    if np.isnan(slopes).any():
+        raise ValueError(
+            f"{objective.measure.name} has no value at the expected counts, so no gain can be "
+            "expected. State any constraint with at_least or at_most, and not in the formula."
+        )
+    # Digits beyond these are the rounding of the difference, and would break ties at random.
+    return np.array([[float(f"{slope:.7g}") for slope in side] for side in slopes])
+
+
+def _threshold(
+    ranked: ThresholdInput, objective: Objective, gains: Floats, weights: Floats
+) -> Optimum:
+    """Act wherever a gain is expected or, under limits, so that the most is expected.
+
+    The best threshold for the outcomes that happened would follow a few large amounts.
+    """
+    neither: Bools = np.zeros(2, dtype=bool)
+    if not objective.constraints:
+        return Optimum(0.0, neither)
+    counted, order = ranked.shared_sweep(), gains.argsort()
+    missed = shared_shortfall(ranked, counted, objective)
+    passed_over = np.append(0, (gains * weights)[order].cumsum())
+    expected = -passed_over[gains[order].searchsorted(counted.above)]
+    at = int(np.where(nearest(missed, counted.labels), expected, -np.inf).argmax())
+    is_free = not counted.below[at] >= 0 and not counted.above[at] < 0  # 0 predicts the same
+    return Optimum(0.0 if is_free else float(counted.thresholds(at)[0]), neither, not missed[at])

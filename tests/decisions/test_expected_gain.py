@@ -1,0 +1,107 @@
+"""The rule of expected gain, judged on new data against the rule that knows the true risks."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import sklearn_aggmetrics as agg
+
+
+def profit(tp, fp, *, amount):
+    return amount * tp - 10 * (tp + fp)
+
+
+def draw(seed, n_samples):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=n_samples), "amount": rng.lognormal(4, 1.2, n_samples)}
+    )
+    risk = expit(2 * frame["x"].to_numpy() - 4)
+    return (rng.random(n_samples) < risk) * 1, risk, frame
+
+
+TUNING, NEW = draw(0, 8000), draw(1, 50_000)
+GAINS = NEW[1] * NEW[2]["amount"].to_numpy() - 10
+
+
+def share_of_the_best(predicted, budget=1.0):
+    best = np.sort(GAINS)[::-1][: int(budget * len(GAINS))].clip(min=0).sum()
+    return GAINS @ predicted / best
+
+
+@pytest.mark.parametrize(
+    "scores_of",
+    [lambda risk: risk, lambda risk: expit(logit(risk) + 3), lambda risk: 5 * logit(risk) + 1],
+    ids=["calibrated", "class weights", "margins"],
+)
+def test_it_is_nearly_as_good_as_the_true_risks(scores_of):
+    y, risk, frame = TUNING
+    rule = pickle.loads(pickle.dumps(agg.tune_rule(y, scores_of(risk), profit, sample_data=frame)))
+    assert share_of_the_best(rule.predict(scores_of(NEW[1]), sample_data=NEW[2])) > 0.99
+    assert rule.thresholds is None
+    assert "expected gain" in repr(rule)
+    threshold = agg.best_threshold(y, risk, profit, sample_data=frame).threshold
+    assert share_of_the_best(NEW[1] >= threshold) < 0.9
+
+
+def test_prevalence_undoes_downsampling():
+    y, risk, frame = draw(2, 40_000)
+    kept = (y == 1) | (np.arange(len(y)) % 10 == 0)
+    data = {"sample_data": frame[kept], "prevalence": y.mean()}
+    rule = agg.tune_rule(
+        y[kept], expit(logit(risk[kept]) + 2.3), profit, at_most={"selection_rate": 0.03}, **data
+    )
+    predicted = rule.predict(expit(logit(NEW[1]) + 2.3), sample_data=NEW[2])
+    assert predicted.mean() == pytest.approx(0.03, abs=0.004)
+    assert share_of_the_best(predicted, predicted.mean()) > 0.99
+
+
+def test_limits_and_a_budget_keep_the_largest_gains():
+    y, risk, frame = TUNING
+    rule = agg.tune_rule(y, risk, profit, at_most={"selection_rate": 0.03}, sample_data=frame)
+    assert rule.predict(risk, sample_data=frame).mean() == 0.03
+    predicted = rule.predict(NEW[1], sample_data=NEW[2], max_positives=500)
+    assert predicted.sum() == 500
+    assert share_of_the_best(predicted, 0.01) > 0.99
+    rule = agg.tune_rule(y, risk, profit, at_least={"precision": 0.45}, sample_data=frame)
+    assert agg.score(y, rule.predict(risk, sample_data=frame), "precision") >= 0.45
+    with pytest.raises(agg.NoFeasibleThresholdError):
+        agg.tune_rule(
+            y, risk, profit, at_least={"precision": 0.9, "recall": 0.9}, sample_data=frame
+        )
+    with pytest.raises(ValueError, match="needs the column 'amount'"):
+        rule.predict(risk)
+
+
+def test_a_ratio_beats_one_threshold():
+    def f1(tp, fp, fn, *, amount):
+        return 2 * amount * tp / (amount * (2 * tp + fn) + 100 * fp)
+
+    y, risk, frame = TUNING
+    by_gain = agg.tune_rule(y, risk, f1, sample_data=frame).predict(NEW[1], sample_data=NEW[2])
+    by_risk = NEW[1] >= agg.best_threshold(y, risk, f1, sample_data=frame).threshold
+    first, second = (agg.score(NEW[0], own, f1, sample_data=NEW[2]) for own in (by_gain, by_risk))
+    assert first > second + 0.03
+
+
+def test_a_search_ships_the_rule():
+    y, _, frame = TUNING
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    grid, budget = {"logisticregression__C": [0.1, 1]}, {"selection_rate": 0.03}
+    search = agg.MeasureSearchCV(
+        pipeline, grid, measure=profit, tune_threshold=True, at_most=budget, random_state=0
+    )
+    shipped = pickle.loads(pickle.dumps(search.fit(frame, y).best_estimator_))
+    predicted = shipped.predict(NEW[2])
+    assert np.array_equal(predicted, search.predict(NEW[2]))
+    assert predicted.mean() == pytest.approx(0.03, abs=0.005)
+    assert share_of_the_best(predicted, predicted.mean()) > 0.97
+    corrected = search.corrected_score(n_resamples=200)
+    assert corrected.low < GAINS @ predicted * len(y) / len(GAINS) < corrected.high
+    assert search.rank(n_resamples=200)["score"].iloc[0] == search.best_score_
