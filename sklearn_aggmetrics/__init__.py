@@ -17,6 +17,7 @@ from ._evaluation._cross_validation import cross_val_counts
 from ._evaluation._folds import Folds
 from ._evaluation._indicator_matrix import IndicatorMatrix
 from ._evaluation._mean_cost import mean_cost
+from ._evaluation._running_counts import RunningCounts
 from ._evaluation._score import score
 from ._findings import Finding
 from ._input._tnorms import marginal_defect
@@ -71,6 +72,7 @@ __all__ = [
     "OperatorDisplay",
     "PerLabelThresholdClassifierCV",
     "Report",
+    "RunningCounts",
     "ScoringStringWarning",
     "Suite",
     "ThresholdDisplay",

@@ -17,7 +17,7 @@ from .._compat import is_dask
 from .._counting import CountTable
 from .._findings import Finding, caution, refusal
 from .._input import DEFAULT_OPTIONS, Options, ScoreData
-from .._input._containers import Argument, first_numbers, n_columns, take
+from .._input._containers import Argument, first_numbers, from_tensor, n_columns, take
 from .._input._elementwise import n_class_scores
 from .._input._frames import column_names
 from .._input._labels import NO_LABELS, real_classes, union
@@ -414,7 +414,9 @@ def _columns_in_sorted_order(
     scores = first_numbers(y_pred, _MANY_SAMPLES)
     if scores is None or scores.shape[1] != len(labels) or n_columns(y_true) > 1:
         return None
-    truth = pd.Index(np.asarray(take(y_true, slice(len(scores))), dtype=object).ravel())
+    truth = pd.Index(
+        np.asarray(from_tensor(take(y_true, slice(len(scores)))), dtype=object).ravel()
+    )
     as_given, as_sorted = (
         pd.Index(names, dtype=object).get_indexer(truth) == scores.argmax(axis=1)
         for names in (labels, ordered)

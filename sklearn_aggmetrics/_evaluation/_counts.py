@@ -20,6 +20,7 @@ from .._counting import (
     merge,
 )
 from .._counting._as_samples import reweighted
+from .._counting._confusion import known_confusion, occupied
 from .._counting._from_counts import table_of_cells, table_of_matrix
 from .._findings import warn_of
 from .._input import Options
@@ -224,6 +225,46 @@ class Counts(Evaluation):
             self._stored.cells.T, self._stored.schema.index, list(CELL_NAMES), copy=True
         )
 
+    def confusions(self) -> pd.DataFrame:
+        """List the errors of single-label predictions, the most frequent first.
+
+        Returns
+        -------
+        confusions : DataFrame
+            A row for each pair of classes that was confused, whatever ``labels`` leaves out, with
+            the columns ``true``, ``predicted``, ``count`` (or total weight) and ``share``: the
+            part of the true class that was given this prediction.
+
+        Examples
+        --------
+        >>> from sklearn_aggmetrics import Counts
+        >>> y_true, y_pred = ["ash", "ash", "elm", "elm"], ["ash", "elm", "oak", "oak"]
+        >>> Counts.from_predictions(y_true, y_pred).confusions()
+          true predicted  count  share
+        0  elm       oak      2    1.0
+        1  ash       elm      1    0.5
+        """
+        table = self._stored
+        table.check_observed()
+        if (entries := known_confusion(table)) is None:
+            raise ValueError(
+                "These counts don't tell which class is taken for which. That needs one true and "
+                "one predicted class for each sample, counted by from_predictions or "
+                "from_confusion_matrix. For the errors on each label, use to_frame()."
+            )
+        true, predicted, weights = occupied(entries)
+        shares = weights / np.bincount(true, weights)[true]
+        order = np.lexsort((-shares, -weights))
+        errors = order[(true != predicted)[order]]
+        are_whole = not (weights % 1).any() and weights.max() < 2**53
+        columns = {
+            "true": table.schema.real_classes[true[errors]],
+            "predicted": table.classes[predicted[errors]],
+            "count": weights[errors].astype(np.int64 if are_whole else np.float64),
+            "share": shares[errors],
+        }
+        return pd.DataFrame(columns)
+
     def accuracy(self) -> float:
         """Return the share of right samples; of multilabel or elementwise data, right entries."""
         if self.task == "multilabel":
@@ -280,7 +321,7 @@ class Counts(Evaluation):
         if not isinstance(other, Counts):
             return NotImplemented
         # What only one of them knows, as where the other is of format 1, can't tell them apart.
-        parts = Counts._confusions, Counts._places, Counts._images
+        parts = Counts._entries, Counts._places, Counts._images
         agree = (len({part(self), part(other)} - {None}) < 2 for part in parts)
         return self._meaning() == other._meaning() and all(agree)
 
@@ -337,7 +378,7 @@ class Counts(Evaluation):
     def _averages(self) -> tuple[str, ...]:
         return super()._averages if self._stored.samples is not None else AVERAGES[:-1]
 
-    def _confusions(self) -> frozenset[tuple[Any, ...]] | None:
+    def _entries(self) -> frozenset[tuple[Any, ...]] | None:
         entries, classes = self._stored.confusion, self._stored.classes
         if entries is None:
             return None

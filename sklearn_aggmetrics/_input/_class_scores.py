@@ -14,6 +14,7 @@ from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
 from ._containers import Argument, as_numbers, dense
 from ._data import SingleLabel, sample_slices
+from ._decided import Highest, highest_columns
 from ._frames import Coded
 from ._labels import as_labels, concatenate, positions, split_classes, union
 from ._padding import real_labels
@@ -22,8 +23,6 @@ from ._schema import Reading, Schema, positive_class, thresholded_class
 from ._score_data import ClassProbabilities, ScoreData
 from ._scores import apply_threshold, read_threshold, value_range, within_unit_interval
 from ._two_columns import difference
-
-_FEW_CLASSES, _MANY_SAMPLES = 32, 2**11
 
 
 @dataclass(slots=True)
@@ -57,7 +56,8 @@ class ClassScores(ScoreData):
         if task is None and samples.is_elementwise and len(classes) > 2:
             task = "multiclass"  # even if this batch of images has only two of the classes
         scores = as_numbers(predicted)
-        value_range(scores.data if sparse.issparse(scores) else scores, predicted.name)
+        if not isinstance(scores, Highest):
+            value_range(scores.data if sparse.issparse(scores) else scores, predicted.name)
         if scores.shape[1:] == (2,):
             scores = dense(scores)
             if classes.tolist().index(thresholded_class(classes, pos_label)) == 0:
@@ -168,17 +168,13 @@ class ClassScores(ScoreData):
 
 def _first_highest(scores: Any) -> Codes:
     """Return the first column with the highest score, for each sample."""
-    n_samples, n_classes = scores.shape
-    is_narrow = not sparse.issparse(scores) and n_classes <= _FEW_CLASSES
-    if not is_narrow or n_samples < _MANY_SAMPLES:
+    if isinstance(scores, Highest):
+        return scores.columns
+    if sparse.issparse(scores):
         return np.asarray(scores.argmax(axis=1)).ravel()
-    # NumPy's argmax takes one short row at a time. These steps each take whole columns.
-    columns = np.empty(n_samples, dtype=np.int8)
-    from_last = np.arange(n_classes - 1, -1, -1, dtype=np.uint8)[:, None]
-    for at in sample_slices(n_samples, n_classes // 2):
-        block = np.ascontiguousarray(scores[at].T)
-        columns[at] = n_classes - 1 - ((block == block.max(axis=0)) * from_last).max(axis=0)
-    return columns  # type: ignore[return-value]
+    columns = highest_columns(scores, 1)
+    assert columns is not None  # NaN has been refused
+    return columns
 
 
 def highest_ratio(probabilities: Any, thresholds: Floats) -> Codes:

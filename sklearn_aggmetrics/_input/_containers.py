@@ -212,11 +212,19 @@ def _values(given: Any, name: str) -> Any:
     return _numpy_values(given, name)
 
 
+def is_on_device(given: Any) -> bool:
+    """Tell whether this is a tensor that lies on a GPU, or another device that NumPy can't see."""
+    if not hasattr(type(given), "detach"):
+        return False
+    return getattr(getattr(given, "device", None), "type", "cpu") != "cpu"
+
+
 def from_tensor(given: Any) -> Any:
     """Return a tensor as an array, and anything else as it is."""
     if not hasattr(type(given), "detach"):
         return given
     given = given.detach()  # it may record gradients
+    given = given.cpu() if is_on_device(given) else given
     return (given.float() if "bfloat" in str(given.dtype) else given).numpy()
 
 

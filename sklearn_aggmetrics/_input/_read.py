@@ -10,6 +10,7 @@ from .._typing import Task
 from ._class_scores import ClassScores
 from ._containers import Argument, n_columns
 from ._data import Data, SingleLabel
+from ._decided import Highest, decided
 from ._elementwise import number_classes
 from ._label_scores import LabelScores
 from ._observed import ELEMENTWISE_REMEDY, holds_classes, read_observed
@@ -71,7 +72,10 @@ def _compares_as_bfloat16(scores: ScoreData, given: Any) -> bool:
 def _read(
     y_true: Any, y_pred: Any, name: str, are_scores: bool, options: Options
 ) -> Data | ScoreData:
+    y_pred, width = decided(y_true, y_pred, options) if name == "y_pred" else (y_pred, None)
     true, predicted, samples, entries = read_observed(y_true, y_pred, name, options)
+    if width is not None:
+        predicted = Argument(name, Highest(predicted.values, (samples.count, width)))
     task, labels, pos_label = options.task, options.labels, options.pos_label
     tnorm, top_k = options.tnorm, options.top_k
     reading: Reading | None = None

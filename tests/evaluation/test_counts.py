@@ -185,3 +185,28 @@ PAIR = [1, 2]
 def test_bad_cells_are_refused(cells, keywords, message):
     with pytest.raises(ValueError, match=message):
         Counts.from_cells(*cells, **keywords)
+
+
+@pytest.mark.parametrize("data", [{}, {"labels": [1, 2]}, {"task": "ordinal"}, {"weighted": True}])
+def test_confusions_are_the_errors_most_frequent_first(data):
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(4, size=(2, 200))
+    weights = rng.random(200) * (y + p != 1) if "weighted" in data else np.ones(200)
+    data = {"sample_weight": weights} if "weighted" in data else data
+    found = Counts.from_predictions(y, p, **data).confusions()
+    pairs = {(a, b): weights[(y == a) & (p == b)].sum() for a, b in zip(y, p, strict=True)}
+    expected = {(a, b): total for (a, b), total in pairs.items() if a != b and total}
+    assert list(found) == ["true", "predicted", "count", "share"]
+    assert found["count"].is_monotonic_decreasing
+    assert found.set_index(["true", "predicted"])["count"].to_dict() == pytest.approx(expected)
+    support = np.bincount(y, weights)[found["true"]]
+    assert found["share"].tolist() == pytest.approx((found["count"] / support).tolist())
+
+
+def test_confusions_of_other_counts():
+    assert Counts.from_predictions([0, 1], [0, 1]).confusions().shape == (0, 4)
+    unanswered = Counts.from_predictions([0, 1, 1], [0, 1, None]).confusions()
+    assert unanswered.to_numpy().tolist() == [[1, None, 1, 0.5]]
+    assert Counts.from_cells(8, 1, 2, 9).confusions()["count"].tolist() == [2, 1]
+    with pytest.raises(ValueError, match="which class is taken for which"):
+        Counts.from_predictions([[0, 1], [1, 1]], [[0, 1], [1, 0]]).confusions()
