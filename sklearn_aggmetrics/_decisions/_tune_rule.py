@@ -17,6 +17,7 @@ from .._progress import check_verbose
 from ._best_threshold import check_optimum, read_problem
 from ._choice import Optimum
 from ._expected_gain import expected_gain
+from ._labels_per_sample import best_labels_per_sample
 from ._rule import Decision, DecisionRule, LeastCost, Thresholds
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
@@ -32,6 +33,7 @@ def tune_rule(
     at_least: Any = None,
     at_most: Any = None,
     confidence_level: float | None = None,
+    labels_per_sample: int | None = None,
     undefined: Undefined = "warn",
     verbose: int = 0,
     **data: Any,
@@ -57,6 +59,11 @@ def tune_rule(
         Limits on any measures, as for :func:`best_threshold`.
     confidence_level : float, default=None
         If given, such as 0.95, each limit must hold at its one-sided confidence bound.
+    labels_per_sample : int, default=None
+        On multilabel data, predict exactly so many labels for each sample. Under "macro" and
+        "weighted" they are those that add the most to the measure, which favours rare labels;
+        otherwise they are the highest scores. Scores outside [0, 1] are taken for logits, and
+        sparse scores that are not stored come last.
     undefined : str or float, default="warn"
         The rule for undefined values; see :func:`score`.
     verbose : int, default=0
@@ -94,7 +101,7 @@ def tune_rule(
     check_verbose(verbose)
     options = Options.read(data)
     scores, objective, mistake = read_problem(y_true, y_score, objective, options)
-    tuned = tune(scores, objective, verbose)
+    tuned = tune(scores, objective, verbose, labels_per_sample)
     findings = tuned.check(scores, objective)
     if not objective.actions:
         predicted = scores.scores.predicting(tuned.decision.choose(scores.scores))
@@ -121,8 +128,15 @@ class Tuned(NamedTuple):
         return [] if self.optimum is None else check_optimum(data, objective, self.optimum)
 
 
-def tune(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Tuned:
+def tune(
+    data: ThresholdInput,
+    objective: Objective,
+    verbose: int = 0,
+    labels_per_sample: int | None = None,
+) -> Tuned:
     """Find the decision for these scores. An infeasible one is returned too, and says so."""
+    if labels_per_sample is not None:
+        return Tuned(best_labels_per_sample(data, objective, labels_per_sample, verbose))
     if objective.actions:
         return Tuned(_least_cost(data, objective))
     if objective.measure.columns:

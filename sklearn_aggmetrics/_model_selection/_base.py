@@ -20,6 +20,7 @@ from .._checks._input import probable_mistake
 from .._checks._values import Findings, standardised_column, unused_pos_label
 from .._counting import CountTable
 from .._counting._dense_limit import check_dense_size
+from .._decisions._labels_per_sample import check_labels_per_sample
 from .._decisions._meta_classifier import MetaClassifier
 from .._evaluation._folds import as_index, read_cv
 from .._evaluation._score import score_input
@@ -72,6 +73,7 @@ class TuningClassifier(MetaClassifier):
     confidence_level: float | None
     pos_label: Any
     prevalence: Any
+    labels_per_sample: int | None
     undefined: Any
     cv: Any
     random_state: Any
@@ -146,6 +148,9 @@ class TuningClassifier(MetaClassifier):
         whole = whole.with_columns(named)
         outline = whole.outline(objective)
         objective = objective_for(outline, objective, type(self).__name__)
+        if self.labels_per_sample is not None:
+            check_labels_per_sample(self.labels_per_sample, outline, objective)
+            whole.labels_per_sample = self.labels_per_sample
         if self.prevalence is not None and truth.ndim == 2:
             raise ValueError(
                 "prevalence needs one class for each sample, but y is multilabel. Leave it out, "

@@ -17,7 +17,7 @@ from .._uncertainty._interval import ConfidenceInterval, confidence_interval
 from .._warning_filters import warnings_of_this_thread
 from ._choice import beats
 from ._out_of_fold import Judged, OutOfFold
-from ._resampled_candidate import FixedCandidate, TunedCandidate
+from ._resampled_candidate import FixedCandidate, RankingCandidate, TunedCandidate
 
 _DRAWS_AT_ONCE = 2**25  # they take one byte each
 _FEW_GROUPS = 20
@@ -109,6 +109,8 @@ def choose_and_score(
     kind = FixedCandidate if is_fixed else TunedCandidate
     best, winners = np.full(len(copies), np.nan), np.full(len(copies), -1)
     n_columns = 0 if out_of_fold.tuned is None or is_fixed else len(out_of_fold.tuned)
+    if out_of_fold.labels_per_sample:
+        kind, n_columns = RankingCandidate, 2 * n_columns
     thresholds = np.zeros((len(copies), n_columns))
     # Without thresholds the work is one product of matrices, which is not worth sending.
     choices = Parallel(n_jobs=1 if kind is FixedCandidate else n_jobs)(

@@ -72,6 +72,7 @@ class OutOfFold:
     actions: Sequence[Any] = ()  # the other columns of a cost matrix, such as "review"
     # For each candidate, what ``Target`` returns; None if it failed on some fold.
     outputs: list[Array | None] = field(default_factory=list)
+    labels_per_sample: int | None = None
     # The rest is None unless the outputs are scores.
     positive: int | None = None  # the position of the one of two classes whose scores are kept
     tuned: Bools | None = None  # whether each column has both classes to tune a threshold on
@@ -126,7 +127,7 @@ class OutOfFold:
     def keep_scores(self, training: Training, positive: int | None, *, is_frozen: bool) -> None:
         """Prepare to store scores, and note which of their columns can be tuned."""
         self.positive, self.default_thresholds = positive, []
-        if self.truth.ndim == 1 and positive is None:
+        if (self.truth.ndim == 1 and positive is None) or self.labels_per_sample:
             self.tuned = np.ones(len(self.classes), dtype=bool)
             return
         is_learnt = np.array(
@@ -306,7 +307,8 @@ class OutOfFold:
     def _tune(self, candidate: int, objective: Objective, verbose: int) -> Tuned:
         assert self.tuned is not None
         assert self.default_thresholds is not None
-        found = tune(self.threshold_input(candidate), self._exempting(objective), verbose)
+        data = self.threshold_input(candidate)
+        found = tune(data, self._exempting(objective), verbose, self.labels_per_sample)
         if self.tuned.all() or not isinstance(found.decision, Thresholds):
             return found
         values = np.where(self.tuned, found.decision.values, self.default_thresholds[candidate])

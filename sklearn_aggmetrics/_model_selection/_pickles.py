@@ -21,7 +21,7 @@ from ._out_of_fold import DEFAULT_THRESHOLDS, OutOfFold
 
 VERSION = 1
 _NEWER_PARAMETERS = dict.fromkeys(
-    ("at_least", "at_most", "confidence_level", "prevalence", "random_state")
+    ("at_least", "at_most", "confidence_level", "prevalence", "labels_per_sample", "random_state")
 )
 
 

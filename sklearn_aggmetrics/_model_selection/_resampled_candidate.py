@@ -4,6 +4,7 @@ A batch is an array (n_resamples, n_groups) that says how often each group is dr
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from .._counting._by_group import GroupCounts
 from .._counting._by_threshold import Sweep, two_class_table
 from .._counting._ragged import Ragged
 from .._decisions._choice import fewest_errors, is_best
+from .._decisions._labels_per_sample import LabelsPerSample, best_labels_per_sample
 from .._decisions._threshold_curve import values_at
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._threshold_search import search
@@ -137,3 +139,31 @@ class TunedCandidate:
         if data.classes is None or (objective.operator == "binary" and not objective.constraints):
             return self.objective.sign * values_at(self.objective, cells)
         return objective.gains(two_class_table(cells, data.classes, data.outline, False))
+
+
+class RankingCandidate(TunedCandidate):
+    """A candidate with ``labels_per_sample``. Its slopes and offsets stand for the thresholds."""
+
+    def choose(self, copies: Array) -> tuple[Floats, Floats]:
+        gains, found = [], []
+        for drawn in copies:
+            data = self._resampled(drawn)
+            decision = self._tuned_on(data)
+            gains.append(self.objective.sign * self.objective.value(self._table(data, decision)))
+            found.append(np.append(decision.slopes, decision.offsets))
+        return np.array(gains), np.array(found)
+
+    def tables(self, copies: Array, thresholds: Floats) -> Iterator[CountTable]:
+        whole = self._tuned_on(self.data)
+        for drawn, own in zip(copies, thresholds, strict=True):
+            slopes, offsets = own.reshape(2, -1)
+            decision = replace(whole, slopes=slopes, offsets=offsets)
+            yield scaled(self._table(self._resampled(drawn), decision), np.ones(1))
+
+    def _tuned_on(self, data: ThresholdInput) -> LabelsPerSample:
+        assert self.out_of_fold.labels_per_sample is not None
+        return best_labels_per_sample(data, self.objective, self.out_of_fold.labels_per_sample)
+
+    def _table(self, data: ThresholdInput, decision: LabelsPerSample) -> CountTable:
+        predicted = data.scores.predicting(decision.choose(data.scores))
+        return data.counted(predicted, self.objective.parts)

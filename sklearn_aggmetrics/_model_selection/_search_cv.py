@@ -104,6 +104,10 @@ class MeasureSearchCV(TuningClassifier):
     prevalence : float or dict, default=None
         The class distribution to choose for, if it differs from that of ``y``: the share of the
         positive class, or a dict from each class to its share. It does not affect the fits.
+    labels_per_sample : int, default=None
+        With ``tune_threshold`` on multilabel data, predict exactly so many labels for each sample,
+        as :func:`tune_rule` chooses them. ``thresholds_`` is then None.
+
     Attributes
     ----------
     best_params_ : dict
@@ -188,6 +192,7 @@ class MeasureSearchCV(TuningClassifier):
         undefined: Undefined = "warn",
         confidence_level: float | None = None,
         prevalence: Any = None,
+        labels_per_sample: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -207,6 +212,7 @@ class MeasureSearchCV(TuningClassifier):
         self.undefined = undefined
         self.confidence_level = confidence_level
         self.prevalence = prevalence
+        self.labels_per_sample = labels_per_sample
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit each candidate on each fold, and choose the best.
@@ -487,6 +493,10 @@ class MeasureSearchCV(TuningClassifier):
         for name in ("tune_threshold", "refit"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {brief(value)}.")
+        if self.labels_per_sample is not None and not self.tune_threshold:
+            raise ValueError(
+                "labels_per_sample needs a rule that ranks the labels. Pass tune_threshold=True."
+            )
         if not isinstance(self.error_score, Real) and self.error_score != "raise":
             raise ValueError(
                 f"error_score must be 'raise' or a number, not {brief(self.error_score)}."

@@ -63,6 +63,9 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         The class distribution to tune for, if it differs from that of ``y``: the share of
         ``pos_label_``, or a dict from each class to its share. It does not affect the fit of the
         classifier.
+    labels_per_sample : int, default=None
+        On multilabel data, predict exactly so many labels for each sample, as :func:`tune_rule`
+        chooses them. ``thresholds_`` is then None.
     random_state : int, Generator or RandomState, default=None
         Seeds the split if ``cv`` is a float.
 
@@ -130,6 +133,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         at_most: Any = None,
         confidence_level: float | None = None,
         prevalence: Any = None,
+        labels_per_sample: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
@@ -145,6 +149,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         self.at_most = at_most
         self.confidence_level = confidence_level
         self.prevalence = prevalence
+        self.labels_per_sample = labels_per_sample
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:

@@ -25,8 +25,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import (
@@ -42,7 +43,7 @@ import sklearn_aggmetrics as agg
 from sklearn_aggmetrics.exceptions import NoFeasibleThresholdError
 
 from .thresholds import binary, stored
-from .timing import best_times, machine
+from .timing import best_times, installed, machine
 
 N_RUNS, N_SPLITS = 100, 5
 LEAST_RATIO = 0.1  # a setting with next to no regret must not carry the geometric mean
@@ -140,16 +141,38 @@ def regret(folder, ways=WAYS | {"TunedThresholdClassifierCV": by_scikit_learn}):
     print(np.exp(logs.agg(["mean", "max"])).round(2))
 
 
+MODEL = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
+
+
+def load(folder, name):
+    with np.load(Path(folder, f"{name}.npz")) as arrays:
+        X, Y = arrays["X"].astype(np.float64), arrays["Y"]
+    if name == "emotions":  # the features of the others are on one scale already
+        X = StandardScaler().fit_transform(X)
+    return (sparse.csr_matrix(X) if name == "enron" else X), Y
+
+
 @cache
 def halves(folder, name, seed):
     """Return the truth and out-of-fold scores of one half, and the truth and scores of the rest."""
-    with np.load(Path(folder, f"{name}.npz")) as arrays:
-        X, Y = arrays["X"].astype(np.float64), arrays["Y"]
-    X = X if name == "enron" else StandardScaler().fit_transform(X)
-    X, X_test, Y, Y_test = train_test_split(X, Y, test_size=0.5, random_state=seed)
-    model = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
-    scores = cross_val_predict(model, X, Y, cv=KFold(5), method="predict_proba")
-    return Y, scores, Y_test, model.fit(X, Y).predict_proba(X_test)
+    X, X_test, Y, Y_test = train_test_split(*load(folder, name), test_size=0.5, random_state=seed)
+    scores = cross_val_predict(MODEL, X, Y, cv=KFold(5), method="predict_proba")
+    return Y, scores, Y_test, clone(MODEL).fit(X, Y).predict_proba(X_test)
+
+
+@cache
+def out_of_fold(folder, name):
+    X, Y = load(folder, name)
+    folds = KFold(5, shuffle=True, random_state=0)
+    return Y, cross_val_predict(MODEL, X, Y, cv=folds, method="predict_proba")
+
+
+def halves_of_scores(folder, name, seed):
+    """Split the out-of-fold scores of all the samples, whose models have seen more of them."""
+    Y, Y_test, scores, scores_test = train_test_split(
+        *out_of_fold(folder, name), test_size=0.5, random_state=seed
+    )
+    return Y, scores, Y_test, scores_test
 
 
 def held_out(Y, scores, Y_test, scores_test, measure="f1", operator="macro"):
@@ -178,6 +201,35 @@ def rare(folder):
     }
     print(f"Held-out values by what was tuned for: the mean of {N_SPLITS} splits")
     print((pd.DataFrame(rows).T / N_SPLITS).round(3).to_string())
+
+
+def macro_f1(tp, fp, fn, tn):
+    """For xcolumns, whose own function for macro F1 raises a TypeError in release 0.0.2."""
+    return (2 * tp / (2 * tp + fp + fn + 1e-9)).mean()
+
+
+def with_k_labels(Y, scores, Y_test, scores_test, k=3, measure="f1", peer=None):
+    """Return the macro average on new samples, and the seconds of tuning, for each way."""
+    start = time.process_time()
+    rule = agg.tune_rule(Y, scores, measure, "macro", labels_per_sample=k)
+    found = {"seconds": time.process_time() - start}
+    found["top_k"] = agg.score(Y_test, scores_test, measure, "macro", top_k=k)
+    found["tune_rule"] = agg.score(Y_test, rule.predict(scores_test), measure, "macro")
+    if peer is not None:
+        start = time.process_time()
+        model = peer.find_classifier_using_fw(Y * 1.0, scores, macro_f1, k, seed=0)
+        found["its seconds"] = time.process_time() - start
+        found["xcolumns"] = agg.score(Y_test, model.predict(scores_test, seed=0), measure, "macro")
+    return pd.Series(found)
+
+
+def k_labels(folder):
+    peer, rows = installed("xcolumns.frank_wolfe"), {}
+    for split, name in itertools.product((halves_of_scores, halves), ("enron", "yeast")):
+        found = (with_k_labels(*split(folder, name, seed), peer=peer) for seed in range(N_SPLITS))
+        rows[split.__name__, name] = sum(found) / N_SPLITS
+    print(f"Held-out macro F1 with 3 labels for each sample: the mean of {N_SPLITS} splits")
+    print(pd.DataFrame(rows).T.round(4).to_string())
 
 
 def averages_at_every_pair(Y, scores, name):
@@ -251,7 +303,7 @@ def speed(folder):
 
 if __name__ == "__main__":
     print(machine())
-    parts = {"regret": regret, "rare": rare, "limit": limit, "speed": speed}
+    parts = {"regret": regret, "rare": rare, "k": k_labels, "limit": limit, "speed": speed}
     for part in sys.argv[2:] or parts:
         print()
         with warnings.catch_warnings(action="ignore"):
