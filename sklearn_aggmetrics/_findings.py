@@ -3,12 +3,13 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Literal
 
-from .exceptions import MeasureWarning, UndefinedMetricWarning, shortened
+from .exceptions import MeasureWarning, UndefinedMetricWarning, brief, shortened
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _LONGEST_WARNING = 4000
@@ -49,6 +50,28 @@ def caution(code: str, message: str, remedy: str = "") -> Finding:
 def refusal(code: str, message: str) -> Finding:
     """Describe input that is refused, unless it is only a fold, a segment or a batch."""
     return Finding(code, "error", message, {})
+
+
+def of_models(findings: Mapping[Any, list[Finding | None]]) -> list[Finding]:
+    """Join the findings of several models. Each names its model, unless all the models have it."""
+    joined = []
+    for model, own in findings.items():
+        for finding in filter(None, own):
+            is_shared = all(finding in other for other in findings.values())
+            message = f"Model {brief(model)}: {finding.message}"
+            joined.append(finding if is_shared else replace(finding, message=message))
+    return joined
+
+
+@contextmanager
+def naming_the_model(model: Any) -> Iterator[None]:
+    """Say in an error which of several models it was raised for. None is the only model."""
+    try:
+        yield
+    except ValueError as error:
+        if model is not None and error.args:
+            error.args = (f"Model {brief(model)}: {error.args[0]}", *error.args[1:])
+        raise
 
 
 def warn_of(

@@ -14,7 +14,7 @@ _MOST_DOTS = 40  # lines of a dot plot
 _MOST_LINES = 20
 _LARGE = 10  # a measure with greater values, such as a profit, would flatten the others
 _MOST_MARKED = 60  # dates of a line that has markers
-_MARKERS = "osD^vP"  # so that the measures differ without colour too
+_MARKERS = "osD^vP"  # so that the series differ without colour too
 _STYLES = ("-", "--", "-.")
 
 
@@ -23,6 +23,7 @@ class Points(NamedTuple):
 
     numbers: pd.DataFrame  # the column value, and perhaps low, high and baseline
     measures: Array  # their names
+    models: Array | None  # likewise
     segments: Codes  # numbered from 0, by their keys other than the date
     describe: Callable[[Codes], list[str]]  # names the segments of the values at some positions
     dates: Array | None
@@ -31,10 +32,21 @@ class Points(NamedTuple):
         return Points(
             self.numbers.take(at),
             self.measures[at],
+            None if self.models is None else self.models[at],
             np.unique(self.segments[at], return_inverse=True)[1],
             lambda own: self.describe(at[own]),
             None if self.dates is None else self.dates[at],
         )
+
+    def series(self, *, by_measure: bool) -> tuple[Codes, list[str]]:
+        """Number the values that are drawn alike, and name each such series for the legend."""
+        parts = [] if self.models is None else [self.models]
+        if by_measure and len(pd.unique(self.measures)) > 1:
+            parts.insert(0, self.measures)
+        if not parts:
+            return np.zeros(len(self.measures), dtype=np.intp), [""]
+        series, names = pd.MultiIndex.from_arrays(parts).factorize()
+        return series, [", ".join(name) for name in names]
 
 
 def draw_report(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
@@ -45,8 +57,9 @@ def draw_report(points: Points, caption: str, confidence_level: float | None, ax
         return _draw_panel(points, caption, confidence_level, ax)
     series, _ = pd.factorize(points.measures)
     is_large = points.numbers["value"].abs().groupby(series).max().to_numpy() > _LARGE
-    # Lines for several measures of several segments would hide each other.
+    # Several measures of several segments would hide each other, as lines or beside models.
     is_crowded = points.dates is not None and points.segments.max() > 0
+    is_crowded |= points.models is not None and bool(caption)
     panel_of, _ = pd.factorize(np.where(is_large[series] | is_crowded, series, -1))
     panels = [points.take(np.flatnonzero(panel_of == at)) for at in range(panel_of.max() + 1)]
     heights = [_height(panel, caption, len(panels)) for panel in panels]
@@ -89,16 +102,17 @@ def _height(points: Points, caption: str, n_panels: int) -> float:
     """Return the height of a panel, in inches."""
     if points.dates is not None:
         return 4 if n_panels == 1 else 2.8
-    n_measures = len(pd.unique(points.measures))
-    n_lines, n_series = (points.segments.max() + 1, n_measures) if caption else (n_measures, 1)
+    n_lines = points.segments.max() + 1 if caption else len(pd.unique(points.measures))
+    n_series = len(points.series(by_measure=bool(caption))[1])
     return float(min(1.4 + min(n_lines, _MOST_DOTS) * (0.16 + 0.09 * n_series), 14))
 
 
 def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
     numbers, segments = points.numbers, points.segments
-    series, measures = pd.factorize(points.measures)
+    series, series_names = points.series(by_measure=bool(caption))
     if is_by_measure := not caption:  # with no keys, each measure has a line of its own
-        segments, series, order = series, series * 0, np.arange(len(measures))
+        segments, measures = pd.factorize(points.measures)
+        order = np.arange(len(measures))
     else:
         first = np.full(segments.max() + 1, np.nan)
         first[segments[series == 0]] = numbers["value"].to_numpy()[series == 0]
@@ -120,8 +134,8 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
             ax.hlines(y, own["low"], own["high"], color=color, linewidth=1.5)
         if "baseline" in own:
             ax.plot(own["baseline"], y, "|", color=color, markersize=9, markeredgewidth=1.5)
-        if n_series > 1:
-            legend.append((dots, plain(measures[at])))
+        if series_names[at]:
+            legend.append((dots, plain(series_names[at])))
     examples = np.unique(segments, return_index=True)[1][order]
     names = measures if is_by_measure else [name or "all" for name in points.describe(examples)]
     ax.set_yticks(range(len(order)), [plain(name) for name in names])
@@ -131,8 +145,8 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
 
 def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
     assert points.dates is not None
-    series, measures = pd.factorize(points.measures)
-    lines, keys = pd.factorize(points.segments * len(measures) + series, sort=True)
+    series, series_names = points.series(by_measure=True)
+    lines, keys = pd.factorize(points.segments * len(series_names) + series, sort=True)
     is_dated, legend = ~np.isnat(points.dates), []
     for at in range(min(len(keys), _MOST_LINES)):
         rows = np.flatnonzero((lines == at) & is_dated)
@@ -140,13 +154,13 @@ def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
             continue
         rows = rows[np.argsort(points.dates[rows], kind="stable")]
         own, x = points.numbers.take(rows), points.dates[rows]
-        segment, measure = divmod(keys[at], len(measures))
+        segment, kind = divmod(keys[at], len(series_names))
         has_segments = points.segments.max() > 0
-        color = f"C{segment if has_segments else measure}"
-        style = _STYLES[measure % len(_STYLES)] if has_segments else "-"
+        color = f"C{segment if has_segments else kind}"
+        style = _STYLES[kind % len(_STYLES)] if has_segments else "-"
         # Without a marker, a value between two undefined ones would not show.
         is_marked = len(rows) <= _MOST_MARKED or own["value"].hasnans
-        marker = _MARKERS[measure % len(_MARKERS)] if is_marked else ""
+        marker = _MARKERS[kind % len(_MARKERS)] if is_marked else ""
         (line,) = ax.plot(x, own["value"], color=color, ls=style, marker=marker, markersize=3)
         if "low" in own:
             ax.fill_between(x, own["low"], own["high"], color=color, alpha=0.18, linewidth=0)
@@ -155,7 +169,7 @@ def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
                 ax.vlines(x[alone], own["low"][alone], own["high"][alone], color=color, alpha=0.4)
         if "baseline" in own:
             ax.plot(x, own["baseline"], ":", color=color, linewidth=1)
-        name = [measures[measure] * (len(measures) > 1), *points.describe(rows[:1])]
+        name = [series_names[kind], *points.describe(rows[:1])]
         if any(name):
             legend.append((line, plain(", ".join(filter(None, name)))))
     left_out = [f"the first {_MOST_LINES} of {len(keys):,} lines"] * (len(keys) > _MOST_LINES)

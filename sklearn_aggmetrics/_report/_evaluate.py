@@ -1,18 +1,17 @@
 """``evaluate``: one call for a table of results."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._checks._input import probable_mistake
-from .._checks._values import matrix_findings, never_true_classes
 from .._counting._by_segment import split_data
 from .._counting._segmented import Segmented, count_segmented
-from .._findings import warn_of
+from .._findings import Finding, naming_the_model, of_models, warn_of
 from .._input import Options
 from .._input._segments import key_columns, typed_frame
-from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._objective import read_for
 from .._measures._parser import Item
@@ -46,17 +45,18 @@ def evaluate(
     verbose: int = 0,
     **data: Any,
 ) -> Report:
-    """Make a table of results: by segment, by label, with intervals and a baseline.
+    """Make a table of results: by model, segment and label, with intervals and a baseline.
 
     Each value is that of :func:`score` on the segment's samples, with the task and the positive
     class of all the data. So an average is over the classes that occur in the segment, unless
-    ``labels`` lists them.
+    ``labels`` lists them. Several models share their measures, operators and positive class.
 
     Parameters
     ----------
     y_true, y_pred : array-like
         The truth, and the predicted labels or scores, as for :class:`IndicatorMatrix`. Dask
         arrays, Series and DataFrames are counted on the active scheduler, and never gathered.
+        For several models, ``y_pred`` is a dict with the predictions of each by its name.
     measures : list of str, Measure, callable or (measure, operator), default=None
         A name may end in its operator, as "f1_macro" does. Without one, the operator is
         "binary" where there are two classes and the positive one is known, and else "macro".
@@ -95,7 +95,7 @@ def evaluate(
     Returns
     -------
     report : Report
-        It prints as a table, and has ``to_frame``, ``to_dict`` and ``plot``.
+        It prints as a table, and has ``to_frame``, ``to_table``, ``to_dict`` and ``plot``.
 
     Warns
     -----
@@ -116,6 +116,10 @@ def evaluate(
     region  n  recall     f1
     north   3   0.500  0.667
     south   3   1.000  0.667
+    >>> evaluate(y_true, {"old": y_pred, "new": [1, 1, 0, 1, 1, 0]}, ["recall", "f1"])
+    model  n  recall     f1
+    old    6   0.667  0.667
+    new    6   1.000  0.857
     """
     if "operator" in data or "average" in data:
         raise TypeError(
@@ -124,42 +128,59 @@ def evaluate(
         )
     asked, columns = read_measures(measures), key_columns(by)
     _check_options(per_label, baseline, confidence_level, groups, n_resamples, verbose)
-    _check_key_names(columns, per_label, baseline, confidence_level is not None)
+    models = _model_names(y_pred)
+    _check_key_names(columns, bool(models), per_label, baseline, confidence_level is not None)
     check_undefined(undefined)
-    # Without intervals, NumPy's global state must stay as it is.
-    rng = None if confidence_level is None else read_random_state(random_state)
+    options = Options.read(data)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
-    named = [item.measure for item in asked]
-    y_true, y_pred, options = read_for(named, y_true, y_pred, Options.read(data), list_labels=False)
-    segmented = count_segmented(y_true, y_pred, columns, options, parts, baseline)
-    keys, counts, whole = segmented.keys, segmented.counts, segmented.counts.whole
-
-    items = with_operators(asked, whole, per_label)
-    layout = _layout(segmented, items)
-    results = compute_values(counts, items, layout, undefined, verbose)
     others = {"by" if len(columns) == 1 else f"by[{n!r}]": own for n, own in columns.items()}
-    notes = [probable_mistake(whole, y_true, y_pred, options, others=others | {"groups": groups})]
-    notes.append(_notes.describe_alike_keys(keys))
-    for _, measure, operator in items:
-        notes.append(never_true_classes(whole, Objective(measure, operator, undefined)))
-        notes += matrix_findings(whole, measure) if operator == "overall" else []
-    has_default = not asked or any(item.operator in (None, "auto") for item in asked)
-    if has_default and not per_label and not whole.has_positive_class:
-        notes.append(_notes.describe_unused_pos_label(whole))
-    if confidence_level is not None and rng is not None:
-        alpha = 1 - float(confidence_level)
-        intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)
-        reliability = intervals.add_to(results, segmented, layout)
-        notes.append(_notes.describe_unreliable(reliability, keys))
-    if baseline:
-        steps = progress(results, len(results), "measures", verbose, "baseline")
-        top_k = options.top_k
-        unknown = [r for r in steps if not _add_baseline(segmented, r, layout, undefined, top_k)]
-        notes.append(_notes.describe_unknown_baselines(unknown))
+    others["groups"] = groups
 
-    warn_of([*notes, *_notes.describe_undefined(results, layout, counts, keys, undefined)])
+    counted: dict[Any, Segmented] = {}
+    findings: dict[Any, list[Finding | None]] = {}
+    for model, predicted in y_pred.items() if models else [(None, y_pred)]:
+        with naming_the_model(model):
+            named = [item.measure for item in asked]
+            given = read_for(named, y_true, predicted, options, list_labels=False)
+            counted[model] = count_segmented(*given[:2], columns, given[2], parts, baseline)
+        whole = counted[model].counts.whole
+        findings[model] = [probable_mistake(whole, *given, others=others)]
+    items = with_operators(asked, [own.counts.whole for own in counted.values()], per_label)
+
+    frames = []
+    for model, segmented in counted.items():
+        keys, counts, notes = segmented.keys, segmented.counts, findings[model]
+        layout = _layout(segmented, items, len(counted))
+        with naming_the_model(model):
+            results = compute_values(counts, items, layout, undefined, verbose)
+        notes += _notes.describe_input(segmented, asked, items, per_label, undefined)
+        if confidence_level is not None:
+            alpha, rng = 1 - float(confidence_level), read_random_state(random_state)
+            intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)
+            reliability = intervals.add_to(results, segmented, layout)
+            notes.append(_notes.describe_unreliable(reliability, keys))
+        if baseline:
+            steps = progress(results, len(results), "measures", verbose, "baseline")
+            top_k = options.top_k
+            lost = [r for r in steps if not _add_baseline(segmented, r, layout, undefined, top_k)]
+            notes.append(_notes.describe_unknown_baselines(lost))
+        notes += _notes.describe_undefined(results, layout, counts, keys, undefined)
+        frames.append(_tidy(segmented, results, layout, per_label))
+
+    warn_of(of_models(findings))
     level = None if confidence_level is None else float(confidence_level)
-    return Report(_tidy(segmented, results, layout, per_label), tuple(keys), bool(per_label), level)
+    return Report(_stacked(frames, models), tuple(columns), bool(per_label), level, models)
+
+
+def _model_names(y_pred: Any) -> tuple[Any, ...]:
+    if not isinstance(y_pred, Mapping):
+        return ()
+    if not y_pred or pd.Index(list(y_pred), tupleize_cols=False).hasnans:
+        raise ValueError(
+            "y_pred is a dict with no models, or with one that has no name. Pass the predictions "
+            "of each model by its name, as in {'old': old_predictions, 'new': new_predictions}."
+        )
+    return tuple(y_pred)
 
 
 def _check_options(
@@ -178,21 +199,24 @@ def _check_options(
         )
 
 
-def _check_key_names(keys: Any, per_label: bool, baseline: bool, has_intervals: bool) -> None:
-    taken = ["measure", "operator", "value", "n"] + ["baseline"] * bool(baseline)
-    taken += ["label", "support"] * bool(per_label) + ["low", "high"] * has_intervals
-    for name in taken:
-        if name in keys:
+def _check_key_names(
+    keys: Any, has_models: bool, per_label: bool, baseline: bool, has_intervals: bool
+) -> None:
+    is_taken = dict.fromkeys(["measure", "operator", "value", "n"], True)
+    is_taken |= {"model": has_models, "label": per_label, "support": per_label}
+    is_taken |= {"low": has_intervals, "high": has_intervals, "baseline": baseline}
+    for name in keys:
+        if is_taken.get(name):
             raise ValueError(
                 f"by has a column named {brief(name)}, and so has the report. Give it another "
                 f"name, as with by={{'{name}_key': column}}."
             )
 
 
-def _layout(segmented: Segmented, items: list[Item]) -> Layout:
+def _layout(segmented: Segmented, items: list[Item], n_models: int) -> Layout:
     size, n_by_label = len(segmented.keys), sum(item.operator is None for item in items)
     n_labels = segmented.counts.n_labels() if n_by_label else np.zeros(size, dtype=np.intp)
-    n_values = int(n_labels.sum()) * n_by_label + size * (len(items) - n_by_label)
+    n_values = n_models * (int(n_labels.sum()) * n_by_label + size * (len(items) - n_by_label))
     if n_values > MOST_VALUES:
         raise ValueError(
             f"The report would have {n_values:,} values, and the limit is {MOST_VALUES:,}. Ask "
@@ -256,3 +280,13 @@ def _tidy(
         columns[name] = np.concatenate([result.extra[name] for result in results])[order]
     columns = {name: keys.array.take(segments) for name, keys in segmented.keys.items()} | columns
     return typed_frame(columns)
+
+
+def _stacked(frames: list[pd.DataFrame], models: tuple[Any, ...]) -> pd.DataFrame:
+    """Put the models' tables below each other, after a column with their names."""
+    if not models:
+        return frames[0]
+    frame = pd.concat(frames, ignore_index=True)
+    names = pd.Index(list(models), tupleize_cols=False)
+    frame.insert(0, "model", names.repeat([len(own) for own in frames]))
+    return frame

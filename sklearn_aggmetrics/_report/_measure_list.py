@@ -27,8 +27,10 @@ def parts_of(items: list[Item]) -> Parts:
     return tuple({part for _, measure, operator in items for part in parts_for(measure, operator)})
 
 
-def with_operators(items: list[Item], table: CountTable, per_label: bool) -> list[Item]:
-    """Give each measure its operator, which is None for a value of each label."""
+def with_operators(items: list[Item], tables: list[CountTable], per_label: bool) -> list[Item]:
+    """Give each measure one operator for all the models. It is None for a value of each label."""
+    # An average applies to every model, but "binary" not to one that predicts a third class.
+    table = next((own for own in tables if not own.has_positive_class), tables[0])
     if not items:
         task = "binary" if table.has_positive_class else table.task
         items = read_measures(_DEFAULTS["multiclass" if lacks_pos_label(table) else task])

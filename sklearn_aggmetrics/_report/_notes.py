@@ -4,19 +4,42 @@ import numpy as np
 import pandas as pd
 
 from .._checks._input import ONE_SPELLING, alike_keys
+from .._checks._values import matrix_findings, never_true_classes
 from .._counting import CountTable
 from .._counting._by_segment import SegmentCounts
+from .._counting._segmented import Segmented
 from .._diagnostics._constant_models import MOST_ENUMERATED
+from .._drawing._tables import key_texts
 from .._findings import Finding, caution
+from .._measures import Objective
 from .._measures._averaging import Undefined
+from .._measures._parser import Item
 from .._typing import Codes
 from .._uncertainty._reliability import Reliability
 from ..exceptions import brief, in_words, listing
-from ._text import key_texts
 from ._values import Layout, Result
 
 _SEGMENTS_SHOWN = 3
 _KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case may matter
+
+
+def describe_input(
+    segmented: Segmented,
+    asked: list[Item],
+    items: list[Item],
+    per_label: bool,
+    undefined: Undefined,
+) -> list[Finding | None]:
+    """Check the keys and the classes. ``items`` are those ``asked`` for, with their operators."""
+    whole, findings = segmented.counts.whole, [describe_alike_keys(segmented.keys)]
+    for _, measure, operator in items:
+        findings.append(never_true_classes(whole, Objective(measure, operator, undefined)))
+        if operator == "overall":
+            findings += matrix_findings(whole, measure)
+    has_default = not asked or any(item.operator in (None, "auto") for item in asked)
+    if has_default and not per_label and not whole.has_positive_class:
+        findings.append(describe_unused_pos_label(whole))
+    return findings
 
 
 def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:

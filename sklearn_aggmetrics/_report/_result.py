@@ -1,6 +1,5 @@
 """``Report``: the result of ``evaluate``, and how it is shown."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +7,23 @@ import numpy as np
 import pandas as pd
 
 from .._drawing._segments import Points, draw_report
-from .._input._segments import find_segments
-from ._text import count_text, key_texts, number_texts
+from .._drawing._tables import (
+    Columns,
+    count_text,
+    for_notebook,
+    for_terminal,
+    key_texts,
+    measure_title,
+    number_texts,
+    numbered,
+    one_line,
+    shortened,
+    text_table,
+)
+from .._typing import Codes
 
-_MOST_LINES = 60
-_LONGEST_KEY = 40
+_MOST_LINES = 60  # that are printed in full
+_AT_EACH_END = 10  # lines of a longer table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +37,8 @@ class Report:
     per_label : bool
         Whether there is a value for each label.
     confidence_level : float or None
+    models : tuple
+        The names of the models, if the predictions were given as a dict.
 
     Examples
     --------
@@ -42,6 +55,7 @@ class Report:
     by: tuple[Any, ...] = ()
     per_label: bool = False
     confidence_level: float | None = None
+    models: tuple[Any, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """Return the results as a tidy table, with a row for each value.
@@ -51,6 +65,7 @@ class Report:
         table : DataFrame
             Its columns are, in this order:
 
+            - ``model``, if the predictions were given as a dict;
             - the keys of ``by``;
             - ``label``, with ``per_label``. It is None for a measure of the whole matrix.
             - ``measure``, and ``operator``, which is None for the value of one label;
@@ -62,6 +77,17 @@ class Report:
         """
         return self._frame.copy()
 
+    def to_table(self) -> pd.DataFrame:
+        """Return the printed table, in full, for a paper or a message.
+
+        Returns
+        -------
+        table : DataFrame of str
+            It has a row for each segment, label and model, and a column for each measure. Its
+            ``to_latex`` and ``to_markdown`` escape the text, and leave out the row numbers.
+        """
+        return text_table(self._columns(np.arange(len(self._frame)), self._lines(), "{}_baseline"))
+
     def to_dict(self) -> dict[str, float]:
         """Return the results as plain floats, for an experiment logger.
 
@@ -70,28 +96,22 @@ class Report:
         values : dict
             A name is the measure's, with its average if it has one: "recall", "f1_macro". The
             ends of an interval and the baseline add "_low", "_high" and "_baseline". The keys
-            of the segment and the label follow after slashes: "recall/2026-01-05/oak".
+            of the segment, the label and the model follow after slashes: "recall/2026-01-05/oak".
         """
-        frame = self._frame
-        places = [[f"/{text}" for text in key_texts(frame[name])] for name in self.by]
-        if self.per_label:
-            places.append(["" if label is None else f"/{label}" for label in frame["label"]])
+        rows, names = np.arange(len(self._frame)), []
         suffixes = {"value": ""} | {name: f"_{name}" for name in self._extras}
-        columns = [frame[name].tolist() for name in suffixes]
-        values: dict[str, float] = {}
-        times: Counter[str] = Counter()
-        for at, (title, *place) in enumerate(zip(_titles(frame), *places, strict=True)):
-            for suffix, column in zip(suffixes.values(), columns, strict=True):
-                name = title + suffix + "".join(place)
-                times[name] += 1  # two keys may read alike, such as 1 and "1"
-                values[name if times[name] == 1 else f"{name} ({times[name]})"] = column[at]
-        return values
+        keys = [self._texts(name, rows, prefix="/") for name in self._keys]
+        for title, *place in zip(_titles(self._frame), *keys, strict=True):
+            names += [title + suffix + "".join(place) for suffix in suffixes.values()]
+        values = self._frame[list(suffixes)].to_numpy().ravel().tolist()
+        return dict(zip(numbered(names), values, strict=True))
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the values, with their intervals and baselines. This needs matplotlib.
 
         Where a key is a date, the values are lines over time. Otherwise they are dots, sorted
-        by the first measure. Of many segments, the best and the worst are drawn.
+        by the first measure. Of many segments, the best and the worst are drawn. Several models
+        are drawn side by side, each in its own colour.
 
         Parameters
         ----------
@@ -102,122 +122,126 @@ class Report:
         -------
         ax : matplotlib Axes, or an array of them
             In a new figure, a measure with values above 10, such as a profit, has axes of its own.
-            So has every measure if there are both dates and other keys.
+            So has every measure if there are keys and models, or dates and other keys.
         """
         frame = self._frame
         dates = next((name for name in self.by if _as_dates(frame[name]) is not None), None)
-        others = [name for name in self._keys if dates is None or name != dates]
+        others = [name for name in self._places if dates is None or name != dates]
         points = Points(
             frame[["value", *self._extras]],
             np.array(_titles(frame), dtype=object),
-            find_segments({name: frame[name] for name in others}, len(frame)).codes.astype(np.intp),
-            lambda rows: [", ".join(filter(None, key)) for key in self._key_texts(rows, others)],
+            np.array(self._texts("model", np.arange(len(frame)))) if self.models else None,
+            _numbers(frame, others),
+            lambda rows: self._describe(others, rows),
             None if dates is None else _as_dates(frame[dates]),
         )
         caption = ", ".join(map(str, others if dates is None else [dates]))
         return draw_report(points, caption, self.confidence_level, ax)
 
     def __repr__(self) -> str:
-        table, note = self._table()
-        rows = [list(table.columns), *table.to_numpy().tolist()]
-        n_left = max(len(self._keys), int(table.columns[0] == "measure"))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        pads = [str.ljust] * n_left + [str.rjust] * (len(widths) - n_left)
-        lines = [
-            "  ".join(pad(text, n) for pad, text, n in zip(pads, row, widths, strict=True)).rstrip()
-            for row in rows
-        ]
-        return "\n".join([*lines, note] if note else lines)
+        columns, note = self._printed()
+        return f"{for_terminal(columns, len(self._keys))}\n{note}".rstrip()
 
     def _repr_html_(self) -> str:
-        table, note = self._table()
-        with pd.option_context("display.max_colwidth", None):
-            # The class keeps MathJax from reading text between dollar signs as mathematics.
-            html = table.to_html(index=False, classes="tex2jax_ignore mathjax_ignore")
-        return f"{html}\n<p>{note}</p>" if note else html
+        columns, note = self._printed()
+        return f"{for_notebook(columns)}\n<p>{note}</p>" if note else for_notebook(columns)
+
+    @property
+    def _places(self) -> list[Any]:
+        """The columns that say which samples and which label a value is of."""
+        return [*self.by, "label"] if self.per_label else list(self.by)
 
     @property
     def _keys(self) -> list[Any]:
-        return [*self.by, "label"] if self.per_label else list(self.by)
+        return [*self._places, "model"] if self.models else self._places
 
     @property
     def _extras(self) -> list[str]:
         names = ("low", "high", "baseline")
         return [name for name in names if name in self._frame and name not in self.by]
 
-    def _key_texts(self, rows: Any, names: list[Any]) -> list[tuple[str, ...]]:
-        columns = []
-        for name in names:
-            keys = self._frame[name].take(rows)
-            texts = key_texts(keys)
-            if self.per_label and name == "label":
-                texts = ["" if label is None else str(label) for label in keys]
-            columns.append([_one_line(text) for text in texts])
-        return list(zip(*columns, strict=True)) if names else [()] * len(rows)
+    def _texts(self, name: Any, rows: Codes, prefix: str = "") -> list[str]:
+        """Write one key of some rows."""
+        keys = self._frame[name].take(rows)
+        if self.per_label and name == "label":
+            return ["" if label is None else f"{prefix}{label}" for label in keys]
+        if self.models and name == "model":
+            texts = dict(zip(self.models, numbered(map(str, self.models)), strict=True))
+            return [prefix + texts[model] for model in keys]
+        return [prefix + text for text in key_texts(keys)]
 
-    def _table(self) -> tuple[pd.DataFrame, str]:
-        """Write a line for each segment and label, and a column for each measure."""
-        frame = self._frame
-        if frame.empty:  # every segment has a single ordinal class, and so no label
-            return frame.astype(object).rename(columns=str), ""
-        # The rows of a line lie together, and start with the first measure of their kind.
-        is_first = np.zeros(len(frame), dtype=bool)
-        has_label = frame["label"].notna().to_numpy() if self.per_label else is_first.copy()
-        for rows in (np.flatnonzero(has_label), np.flatnonzero(~has_label)):
-            if len(rows):
-                head = frame[["measure", "operator"]].take(rows[:1000]).drop_duplicates()
-                is_first[rows[:: len(head)]] = True
-        line, n_lines = is_first.cumsum() - 1, int(is_first.sum())
-        notes = []
-        rows = np.arange(len(frame))
-        if n_lines > _MOST_LINES:
-            rows = rows[(line < 10) | (line >= n_lines - 10)]
-            notes.append(f"20 of {n_lines:,} lines; to_frame() has them all.")
+    def _describe(self, names: list[Any], rows: Codes) -> list[str]:
+        columns = [self._texts(name, rows) for name in names] or [[""] * len(rows)]
+        return [
+            ", ".join(shortened(one_line(text)) for text in texts if text)
+            for texts in zip(*columns, strict=True)
+        ]
+
+    def _lines(self) -> Codes:
+        """Return the line of each row. The models of one segment and label lie together."""
+        lines = _numbers(self._frame, self._keys)
+        if not self.models:
+            return lines
+        firsts = np.unique(lines, return_index=True)[1]
+        heads = self._frame.take(firsts)
+        order = np.lexsort([_numbers(heads, self._places), _numbers(heads, list(self.by))])
+        return order.argsort()[lines]
+
+    def _printed(self) -> tuple[Columns, str]:
+        """Return the table, or both ends of a long one, and the note below it."""
+        lines, notes = self._lines(), []
         if self.confidence_level is not None:
-            notes.insert(0, f"In brackets: {100 * self.confidence_level:g}% intervals.")
+            notes.append(f"In brackets: {100 * self.confidence_level:g}% intervals.")
+        n_lines = lines.max(initial=-1) + 1
+        if n_lines <= _MOST_LINES:
+            return self._columns(np.arange(len(lines)), lines), " ".join(notes)
+        rows = np.flatnonzero((lines < _AT_EACH_END) | (lines >= n_lines - _AT_EACH_END))
+        columns = self._columns(rows, lines[rows])
+        for _, texts in columns:
+            texts.insert(_AT_EACH_END, "...")
+        notes.append(f"{2 * _AT_EACH_END} of {n_lines:,} lines; to_table() has them all.")
+        return columns, " ".join(notes)
 
-        shown, firsts = frame.take(rows), rows[is_first[rows]]
-        names = [_one_line(str(name)) for name in self._keys]
-        columns = [list(texts) for texts in zip(*self._key_texts(firsts, self._keys), strict=True)]
+    def _columns(self, rows: Codes, lines: Codes, baseline: str = "baseline") -> Columns:
+        """Write some rows into their lines. ``baseline`` is a pattern for the names of those."""
+        _, firsts, lines = np.unique(lines, return_index=True, return_inverse=True)
+        shown = self._frame.take(rows)
+        columns = [(name, self._texts(name, rows[firsts])) for name in self._keys]
         for name in ("n", "support") if self.per_label else ("n",):
-            names.append(name)
-            columns.append([count_text(count) for count in frame[name].take(firsts).tolist()])
-        titles, places = np.array(_titles(shown)), is_first[rows].cumsum() - 1
-        for title in dict.fromkeys(titles.tolist()):
-            for name, texts in self._number_columns(title, shown[titles == title]).items():
+            columns.append((name, [count_text(n) for n in shown[name].take(firsts).tolist()]))
+        measures = _numbers(shown, ["measure", "operator"])
+        for number in np.unique(measures):
+            for name, texts in self._number_columns(shown[measures == number], baseline):
                 column = np.full(len(firsts), "", dtype=object)
-                column[places[titles == title]] = texts
-                names.append(_one_line(name))
-                columns.append(column.tolist())
-        if n_lines > _MOST_LINES:
-            columns = [[*column[:10], "...", *column[10:]] for column in columns]
-        return pd.DataFrame(np.array(columns, dtype=object).T, columns=names), " ".join(notes)
+                column[lines[measures == number]] = texts
+                columns.append((name, column.tolist()))
+        return columns
 
-    def _number_columns(self, title: str, rows: pd.DataFrame) -> dict[str, list[str]]:
-        names = ["value", *self._extras]
+    def _number_columns(self, rows: pd.DataFrame, baseline: str) -> Columns:
+        """Write the values of one measure with their intervals, and its baselines."""
+        names, [title] = ["value", *self._extras], _titles(rows.head(1))
         texts = np.reshape(number_texts(rows[names].to_numpy().ravel()), (-1, len(names)))
         by_name = dict(zip(names, texts.T.tolist(), strict=True))
-        columns = {title: by_name["value"]}
+        values = by_name["value"]
         if "low" in by_name:
-            ends = zip(by_name["value"], by_name["low"], by_name["high"], strict=True)
-            columns[title] = [
-                v if low == "NaN" else f"{v} [{low}, {high}]" for v, low, high in ends
-            ]
+            ends = zip(values, by_name["low"], by_name["high"], strict=True)
+            values = [own if low == "NaN" else f"{own} [{low}, {high}]" for own, low, high in ends]
         if "baseline" in by_name:
-            columns["baseline"] = by_name["baseline"]
-        return columns
+            return [(title, values), (baseline.format(title), by_name["baseline"])]
+        return [(title, values)]
+
+
+def _numbers(frame: pd.DataFrame, names: list[Any]) -> Codes:
+    """Number the combinations of some columns, in order of appearance."""
+    numbers = np.zeros(len(frame), dtype=np.intp)
+    for name in names:
+        codes, distinct = pd.factorize(frame[name])  # a missing key has the code -1
+        numbers = pd.factorize(numbers * (len(distinct) + 1) + codes)[0]
+    return numbers
 
 
 def _titles(frame: pd.DataFrame) -> list[str]:
-    """Name the measure of each row, with its average."""
-    pairs = zip(frame["measure"].tolist(), frame["operator"].tolist(), strict=True)
-    return [name if op in ("binary", "overall", None) else f"{name}_{op}" for name, op in pairs]
-
-
-def _one_line(text: str) -> str:
-    text = text if text.isprintable() else repr(text)[1:-1]
-    half = _LONGEST_KEY // 2
-    return text if len(text) <= _LONGEST_KEY else f"{text[: half - 1]}...{text[2 - half :]}"
+    return list(map(measure_title, frame["measure"].tolist(), frame["operator"].tolist()))
 
 
 def _as_dates(keys: "pd.Series[Any]") -> Any:
