@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._counting._by_threshold import two_class_table
+from .._diagnostics._constant_models import constant_cells, perfect_cells
 from .._measures import Objective
 from .._measures._constraints import Constraints
 from .._typing import Bools, Cells, Floats
@@ -15,7 +16,7 @@ from ._threshold_input import ThresholdInput
 from ._threshold_search import best_shared, judge, with_only
 
 _FEWEST_COPIES, _COPIES_OF_ALL_LABELS = 16, 2**14  # with many labels, their noise averages out
-_FEWEST_HITS, _LOW_F1, _CONVINCING_HITS = 2, 0.1, 100
+_FEWEST_HITS, _SMALL_SHARE, _CONVINCING_HITS = 2, 0.1, 100
 
 
 def steady_thresholds(data: ThresholdInput, objective: Objective, exact: float | Floats) -> Floats:
@@ -55,7 +56,7 @@ def _of_each_label(data: ThresholdInput, objective: Objective, exact: Floats) ->
         own = slice(start, start + len(counted.labels))
         at = smooth_sweep(counted, counted.locate(exact[own]), gain_of, units[:, own], n_copies)
         thresholds[own] = counted.thresholds(at)
-        is_weak[own] = _is_weak(counted.cells[:, at], units[0, own])
+        is_weak[own] = _is_weak(counted.cells[:, at], gain_of, units[0, own])
         start = own.stop
     if is_weak.any():
         unlimited = objective._replace(constraints=Constraints())
@@ -84,11 +85,20 @@ def _gain_of_a_label(
     return lambda cells: slopes @ cells
 
 
-def _is_weak(cells: Cells, unit: Floats) -> Bools:
-    """Mark the labels whose few hits may be luck. A low threshold buys those with many errors."""
-    tp, fp, fn, _ = cells.astype(np.float64)
-    hits, is_low = (tp / unit).round(6), 2 * tp < _LOW_F1 * (2 * tp + fp + fn)
-    return np.asarray((hits < _FEWEST_HITS) | (is_low & (hits < _CONVINCING_HITS)))
+def _is_weak(cells: Cells, gain_of: Callable[[Cells], Floats], unit: Floats) -> Bools:
+    """Mark the labels whose few hits may be luck, or gain little for the errors that they cost.
+
+    Little is a small share of the way from never predicting the label to being always right.
+    For F1 that share is F1 itself.
+    """
+    never = constant_cells(cells, np.array(False))
+    found, least, most = (
+        gain_of(own.astype(np.float64)) for own in (cells, never, perfect_cells(cells))
+    )
+    with np.errstate(invalid="ignore"):
+        gains_little = found - least < _SMALL_SHARE * (most - least)
+    hits = (cells[0] / unit).round(6)
+    return np.asarray((hits < _FEWEST_HITS) | (gains_little & (hits < _CONVINCING_HITS)))
 
 
 def _units(data: ThresholdInput) -> Floats:

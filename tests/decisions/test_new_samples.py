@@ -58,6 +58,13 @@ def test_a_weak_label_with_many_hits_keeps_its_own_threshold():
 
 
 @quiet
+def test_a_rare_label_keeps_a_low_threshold_where_the_measure_rewards_it():
+    Y, scores = noisy((24_000, 4), mean=np.array([0, 0, 0, -6]))
+    rule = agg.tune_rule(Y[:4000], scores[:4000], "balanced_accuracy")
+    assert agg.score(Y[4000:], rule.predict(scores[4000:]), "balanced_accuracy", None)[3] > 0.7
+
+
+@quiet
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Label .* is present in all training examples")
 @pytest.mark.parametrize("name", ["enron", "yeast", "emotions"])
