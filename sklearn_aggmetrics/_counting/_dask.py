@@ -10,7 +10,7 @@ import numpy as np
 from .._compat import is_dask
 from .._input import Options, Samples
 from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, as_numbers, n_columns
+from .._input._containers import Argument, EntryError, as_numbers, n_columns
 from .._input._elementwise import flatten
 from .._input._frames import category_order, column_names
 from .._input._labels import (
@@ -119,7 +119,10 @@ def _one_of_two(table: CountTable, label: Labels) -> CountTable:
 def _with_own_options(
     count: Callable[[dict[str, Any], Options], _Counted], options: Options, batch: dict[str, Any]
 ) -> _Counted:
-    return count(batch, options.with_samples(batch))
+    try:
+        return count(batch, options.with_samples(batch))
+    except EntryError as error:
+        raise ValueError(f"{error} The position is that within one Dask partition.") from None
 
 
 def _count(parts: Parts, batch: dict[str, Any], options: Options) -> CountTable:
@@ -240,7 +243,8 @@ def _kind_of(values: Any) -> str:
     if not is_dask(values):
         values = flatten(values, values, "y_pred", None, None).true.values
         return str(values.dtype.kind) if isinstance(values, np.ndarray) else "O"
-    kinds = [d.kind for d in ([values.dtype] if column_names(values) is None else values.dtypes)]
+    dtypes = [values.dtype] if column_names(values) is None else values.dtypes
+    kinds = ["f" if str(dtype).startswith("decimal") else dtype.kind for dtype in dtypes]
     return "f" if "f" in kinds else str(kinds[0])
 
 

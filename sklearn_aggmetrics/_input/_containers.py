@@ -23,6 +23,10 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 MOST_LABELS = 10**8  # columns of a sparse matrix; counting takes some 60 bytes for each
 
 
+class EntryError(ValueError):
+    """An error that gives the position of one entry."""
+
+
 @dataclass(slots=True)
 class Argument:
     """One array-like argument: a vector, or a matrix of two or more columns."""
@@ -153,7 +157,7 @@ def _not_numbers_error(argument: Argument, values: Array) -> ValueError:
         )
         if _DECIMAL_COMMA.fullmatch(texts[at]):
             remedy = "If that is a decimal comma, read the file with decimal=','."
-    return ValueError(
+    return EntryError(
         f"{argument.name} must hold numbers here, but holds {brief(texts[at])} "
         f"({type(entries[at]).__name__}) at {place}, counting from 0. {remedy}"
     )

@@ -28,7 +28,7 @@ def is_one_hot_against_softmax(true: Argument, predicted: Argument) -> bool:
     y, p = true.values, predicted.values
     if y.shape != p.shape or p.dtype.kind not in "fO" or y.dtype.kind not in "biufO":
         return False
-    if not y.shape[0] or (y.dtype.kind != "O" and not _has_one_in_all(y[:1])):
+    if not y.shape[0] or (y.dtype.kind != "O" and not _is_one_hot(y[:1])):
         return False
     try:
         y, p = as_numbers(true), as_numbers(predicted)
@@ -40,7 +40,7 @@ def is_one_hot_against_softmax(true: Argument, predicted: Argument) -> bool:
     for at in [slice(_FIRST_ROWS), *blocks]:
         scores = p[at]
         stored = scores.data if sparse.issparse(scores) else scores
-        if not add_up_to_one(scores) or stored.min() < 0 or not _has_one_in_all(y[at]):
+        if not add_up_to_one(scores) or stored.min() < 0 or not _is_one_hot(y[at]):
             return False
         has_fractions = has_fractions or bool((stored % 1).any())
     return has_fractions
@@ -60,7 +60,7 @@ def from_one_hot(
         seen = sorted_classes(to_codes(predicted, may_be_missing=True))
         columns = class_columns(true, seen, labels)
     ones = as_numbers(true)
-    if not _has_one_in_all(ones):
+    if not _is_one_hot(ones):
         raise ValueError(
             "y_true is a matrix, and not every row has a single 1 among zeros, so it is not "
             "one-hot. Pass task='multilabel' for several labels, tnorm= for soft labels, or "
@@ -83,11 +83,11 @@ def from_one_hot_masks(
             is_real = ~(np.isnan(ones) if label is None else ones == label).any(axis=1)
             seen = is_real if seen is None else seen & is_real
     observed = slice(None) if seen is None else seen
-    if not _has_one_in_all(ones[observed]):
+    if not _is_one_hot(ones[observed]):
         raise _not_one_hot_error("y_true", options)
     answers = predicted.values[observed]
     are_masks = _are_zeros_and_ones(answers[:_FIRST_ROWS]) and _are_zeros_and_ones(answers)
-    if are_masks and not _has_one_in_all(answers):
+    if are_masks and not _is_one_hot(answers):
         raise _not_one_hot_error(predicted.name, options)
     codes = ones.argmax(axis=1)
     names = true.columns if true.columns is not None else predicted.columns
@@ -96,7 +96,7 @@ def from_one_hot_masks(
     return Argument("y_true", codes if names is None else Coded(codes, names)), seen
 
 
-def _has_one_in_all(matrix: Any) -> bool:
+def _is_one_hot(matrix: Any) -> bool:
     """Tell whether every row of an array or a CSR matrix has a single 1 among zeros."""
     stored = matrix.data if sparse.issparse(matrix) else matrix
     if np.count_nonzero(stored) != matrix.shape[0]:

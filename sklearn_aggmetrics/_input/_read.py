@@ -19,11 +19,12 @@ from ._options import DEFAULT_OPTIONS, Options
 from ._ordinal import encode_ordinal
 from ._padding import number_beside_padding, read_ignore_index, real_labels
 from ._prevalence import check_reweightable, with_prevalence
+from ._samples import Samples
 from ._schema import Reading
 from ._score_data import ScoreData
 from ._scores import is_bfloat16, read_threshold, to_bfloat16
 from ._sets import as_indicators, holds_sets
-from ._single_label import read_single_label, true_classes
+from ._single_label import are_their_own_codes, read_single_label, true_classes
 from ._soft import encode_soft
 from ._top_k import check_top_k, top_k_classes, top_k_labels
 from ._two_columns import reading_of
@@ -31,6 +32,11 @@ from ._two_columns import reading_of
 
 def read_data(y_true: Any, y_pred: Any, options: Options = DEFAULT_OPTIONS) -> Data:
     """Validate the truth and the predictions, and turn scores into predictions."""
+    if options is DEFAULT_OPTIONS:  # on the usual fold, the checks below take as long as counting
+        y = y_true.values if type(y_true) is Argument else y_true
+        p = y_pred.values if type(y_pred) is Argument else y_pred
+        if are_their_own_codes(y, p) and len(y) == len(p) > 0:
+            return SingleLabel(Samples(len(y), None, None), y, p, None, None, None, None)
     threshold = options.threshold
     found = _read(y_true, y_pred, "y_pred", threshold is not None, options)
     if not isinstance(found, ScoreData):

@@ -30,7 +30,7 @@ def read_single_label(
     are_scores: bool,
 ) -> SingleLabel | ClassScores:
     """Code both sides by one list of names, unless the predictions are scores."""
-    if not are_scores and _are_their_own_codes(true.values, predicted.values):
+    if not are_scores and are_their_own_codes(true.values, predicted.values):
         return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
         true, predicted = from_one_hot(true, predicted, labels)
@@ -49,11 +49,12 @@ def true_classes(true: Argument, predicted: Argument, labels: Labels | None) -> 
     return to_codes(from_one_hot(true, predicted, labels)[0] if true.is_matrix else true)
 
 
-def _are_their_own_codes(y: object, p: object) -> bool:
+def are_their_own_codes(y: object, p: object) -> bool:
     """Tell whether both sides are columns of integers, or both of booleans."""
     if type(y) is not np.ndarray or type(p) is not np.ndarray or not y.ndim == p.ndim == 1:
         return False
-    return y.dtype.kind + p.dtype.kind in ("ii", "bb", "uu", "iu", "ui")
+    are_alike = y.dtype.kind + p.dtype.kind in ("ii", "bb", "uu", "iu", "ui")
+    return are_alike and y.dtype.isnative and p.dtype.isnative
 
 
 def _are_scores_as_text(found: Coded, true: Labels) -> bool:

@@ -165,6 +165,10 @@ def class_cells(table: CountTable) -> Cells:
     """Return the one-vs-rest cells of every class, whether or not ``labels`` lists it."""
     if table.has_every_class:
         return table.cells
+    if table.others.tolist() == [None]:  # each miss that is no class's false alarm had no answer
+        tp, fp, fn, _ = table.cells.sum(axis=-1, keepdims=True)
+        unanswered, none = (fn - fp).clip(min=0), np.zeros_like(tp)
+        return np.concatenate([table.cells, [none, unanswered, none, tp + fp]], axis=-1)
     true, predicted, weights = entries_of(table)
     right, size = weights * (true == predicted), len(table.classes)
     tp, fp, fn = (

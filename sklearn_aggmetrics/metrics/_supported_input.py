@@ -12,7 +12,14 @@ from scipy import sparse
 
 from .._counting import CountTable, count
 from .._counting._bits import grouped
-from .._input import DenseMultilabel, Options, SingleLabel, SparseMultilabel, read_data
+from .._input import (
+    DEFAULT_OPTIONS,
+    DenseMultilabel,
+    Options,
+    SingleLabel,
+    SparseMultilabel,
+    read_data,
+)
 from .._input._codes import factorize
 from .._input._containers import Argument, read
 from .._input._data import sample_slices
@@ -32,7 +39,8 @@ def read_supported(
 ) -> SupportedData:
     """Validate and encode the arguments, most of which read_data checks."""
     try:
-        y_true, y_pred, options = grouped(y_true, y_pred, Options(sample_weight=sample_weight))
+        options = DEFAULT_OPTIONS if sample_weight is None else Options(sample_weight=sample_weight)
+        y_true, y_pred, options = grouped(y_true, y_pred, options)
         y, p = _target(y_true), _target(y_pred)
         require(len(y.shape) == len(p.shape))
         labels = None if labels is None else label_array(labels)

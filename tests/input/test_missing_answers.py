@@ -164,3 +164,9 @@ def test_ordinal_counts_keep_pos_label():
     counts = agg.Counts.from_json((counts + counts).to_json())
     expected = agg.score(y, p, "precision", "macro", prevalence=0.1, **keywords)
     assert counts.with_prevalence(0.1).compute("precision", "macro") == pytest.approx(expected)
+
+
+def test_a_model_that_always_answers_is_compared_with_one_that_does_not(answers):
+    y, p, filled = answers
+    models = {"full": agg.IndicatorMatrix(y, y), "gaps": agg.IndicatorMatrix(y, p)}
+    assert f"{np.mean(y == filled):.4f}" in str(agg.compare(models, ["accuracy"]))

@@ -319,3 +319,13 @@ def test_decimal_scores(container):
 def test_a_word_among_scores_is_named(y, scores, data):
     with pytest.raises(ValueError, match=r"'unknown' \(str\) at position 2"):
         agg.score(y, scores, "f1", pos_label=y[1], labels=y[:2], **data)
+
+
+def test_decimals_and_words_on_dask():
+    frames = pytest.importorskip("dask.dataframe")
+    decimals = pa.array([Decimal(text) for text in ("0.00", "1.00", "0.60", "0.70")])
+    scores = frames.from_pandas(pd.Series(pd.arrays.ArrowExtensionArray(decimals)), npartitions=2)
+    assert agg.score(list("abab"), scores, "f1", pos_label="b") == 0.8
+    texts = da.from_array(np.array([0.1, 0.2, 0.4, "unknown"], dtype=object), chunks=2)
+    with pytest.raises(ValueError, match=r"'unknown' .* position 1.*within one Dask partition"):
+        agg.score([0, 1, 0, 1], texts, "f1", threshold=0.5)
