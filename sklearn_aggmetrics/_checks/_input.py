@@ -386,9 +386,10 @@ def reversed_scores(scores: ScoreData) -> Finding | None:
     n_positive, n_negative = np.count_nonzero(is_positive), np.count_nonzero(~is_positive)
     if not n_positive or not n_negative:
         return None
-    ranks = pd.Series(values.astype(np.float64)).rank().to_numpy()
-    auc = (ranks[is_positive].mean() - (n_positive + 1) / 2) / n_negative
-    deviation = np.sqrt((len(ranks) + 1) / (12 * n_positive * n_negative))  # of a random ranking
+    negatives, positives = np.sort(values[~is_positive]), np.sort(values[is_positive])
+    below, up_to = (negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
+    auc = (below + up_to) / (2 * n_positive * n_negative)
+    deviation = np.sqrt((len(values) + 1) / (12 * n_positive * n_negative))  # of a random ranking
     if 0.5 - auc <= _DEVIATIONS * deviation:
         return None
     return caution(

@@ -28,14 +28,14 @@ def is_one_hot_against_softmax(true: Argument, predicted: Argument) -> bool:
     y, p = true.values, predicted.values
     if y.shape != p.shape or p.dtype.kind not in "fO" or y.dtype.kind not in "biufO":
         return False
-    if not y.shape[0] or (y.dtype.kind != "O" and not _is_one_hot(y[:1])):
+    # Multilabel data nearly always shows itself in the first rows.
+    if not y.shape[0] or (y.dtype.kind != "O" and not _is_one_hot(y[:_FIRST_ROWS])):
         return False
     try:
         y, p = as_numbers(true), as_numbers(predicted)
     except ValueError:  # the reader of multilabel data says what is wrong
         return False
     has_fractions = False
-    # Multilabel data nearly always shows itself in the first rows.
     blocks = [slice(None)] if sparse.issparse(p) else sample_slices(*y.shape)
     for at in [slice(_FIRST_ROWS), *blocks]:
         scores = p[at]
