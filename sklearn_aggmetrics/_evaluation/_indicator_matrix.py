@@ -28,11 +28,11 @@ class IndicatorMatrix(Evaluation):
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
-        A label for each sample, or a 0/1 matrix (dense or sparse) for multilabel data. With
-        ``elementwise``, labels of any shape.
+        A label for each sample, or for multilabel data a 0/1 matrix (dense or sparse) or sets of
+        labels. With ``elementwise``, labels of any shape.
     y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
         Predicted labels, or scores. Scores are compared with ``threshold``; of several classes,
-        the one with the highest score is predicted.
+        the one with the highest score is predicted. A missing label is a wrong answer.
     task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
         Inferred from the data by default. "ordinal" turns m ordered classes into the m - 1 labels
         "above class j".
@@ -51,13 +51,14 @@ class IndicatorMatrix(Evaluation):
     tnorm : {"product", "godel", "lukasiewicz"} or callable, default=None
         Takes both sides as soft labels in [0, 1], and counts them through this t-norm.
     ignore_index : label or list of labels, default=None
-        The labels of ``y_true`` that mark padding, such as -100. Those entries are masked.
+        The labels of ``y_true`` that mark padding, such as -100. Those entries are masked. Such
+        a label is never scored, and to predict it is a wrong answer.
     elementwise : bool, default=False
         Whether every entry of ``y_true``, of any shape, is one single-label prediction, such as
         a pixel or a token. The first axis holds the samples, for weights, groups and intervals.
     class_axis : int, default=None
-        With ``elementwise``, the axis of ``y_pred`` that holds the class scores: usually 1 for
-        images and -1 for tokens. Position j is class j, unless ``labels`` names them all.
+        The axis that holds class scores or one-hot masks: usually 1 for images and -1 for tokens.
+        It implies ``elementwise``. Position j is class j, unless ``labels`` names them all.
     sample_count : array-like of int, of shape (n_samples,), default=None
         How many identical samples each row stands for, as from SQL's ``GROUP BY``.
     top_k : int, default=None
