@@ -9,7 +9,6 @@ from scipy import sparse
 
 from .._input import Data, Ordinal, SingleLabel, Soft
 from .._input._labels import positions
-from .._input._segments import renumber
 from .._typing import Cells, Codes, Labels
 from ._dense import entry_cells
 from ._soft import soft_entry_cells
@@ -99,11 +98,18 @@ def _count_classes(data: SingleLabel, sizes: Codes, classes: Labels) -> tuple[Co
 def _count_together(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:
     """Return the occupied pairs, and how often each is right, is true and is predicted."""
     offsets = (np.arange(len(sizes)) * n_codes).repeat(sizes)
-    keys = np.add(offsets, [data.y, data.p], dtype=np.intp, casting="unsafe")
-    which, pairs = renumber(keys.ravel(), len(sizes) * n_codes)
-    true, predicted = which.reshape(2, -1)
-    sides = true[true == predicted], true, predicted
-    return [pairs, *(np.bincount(side, minlength=len(pairs)) for side in sides)]
+    true, predicted = (
+        np.add(offsets, side, dtype=np.intp, casting="unsafe") for side in (data.y, data.p)
+    )
+    if len(sizes) * n_codes <= 2 * len(offsets):
+        pairs = np.arange(len(sizes) * n_codes)
+    else:  # most classes are absent from most images
+        pairs, which = np.unique([true, predicted], return_inverse=True)
+        true, predicted = which.reshape(2, -1)
+    n_true, n_predicted = (np.bincount(side, minlength=len(pairs)) for side in (true, predicted))
+    n_missed = np.bincount(true[data.y != data.p], minlength=len(pairs))
+    occupied = np.flatnonzero(n_true + n_predicted)
+    return [own[occupied] for own in (pairs, n_true - n_missed, n_true, n_predicted)]
 
 
 def _count_one_by_one(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from .._input import SingleLabel
-from .._input._labels import positions
+from .._input._labels import are_same, positions
+from .._input._segments import renumber
 from .._typing import Codes, Floats, Labels
 from ._single_label import count_confusion
 from ._table import Confusion, CountTable, SampleCells
@@ -19,7 +20,9 @@ def confusion_of_data(
     """Count the entries, as positions among ``classes``."""
     data = data.named()
     assert data.names is not None
-    entries = joined([renumbered(count_confusion(data), data.names, classes)])
+    entries = count_confusion(data)  # they are in order
+    if not are_same(data.names, classes):
+        entries = joined([renumbered(entries, data.names, classes)])
     return entries if keep_weightless else occupied(entries)
 
 
@@ -39,6 +42,8 @@ def known_confusion(table: CountTable) -> Confusion | None:
 
 def renumbered(entries: Confusion, old: Labels, new: Labels) -> Confusion:
     """Refer to another list of the classes."""
+    if are_same(old, new):
+        return entries
     at = positions(new, old)
     return Confusion(at[entries.true], at[entries.predicted], entries.weights)
 
@@ -48,9 +53,10 @@ def joined(parts: Sequence[Confusion]) -> Confusion:
     true, predicted = (np.concatenate([part[side] for part in parts]) for side in (0, 1))
     size = int(predicted.max(initial=0)) + 1
     places: Any = true.astype(np.int64) * size + predicted
-    keys, which = np.unique(places, return_inverse=True)
+    n_rows = int(true.max(initial=0)) + 1
+    which, keys = renumber(places, n_rows * size)
     weights = side_by_side([part.weights for part in parts])
-    small = np.min_scalar_type(-max(size, int(true.max(initial=0)) + 1))
+    small = np.min_scalar_type(-max(size, n_rows))
     rows, columns = (side.astype(small) for side in np.divmod(keys, size))
     return Confusion(rows, columns, sum_by(weights, which, len(keys)))
 
@@ -62,6 +68,8 @@ def occupied(entries: Confusion) -> Confusion:
 
 def side_by_side(parts: Sequence[Floats]) -> Floats:
     """Join arrays along their last axis, broadcasting their batch axes."""
+    if all(part.ndim == 1 for part in parts):
+        return np.concatenate(parts)
     batch = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return np.concatenate([np.broadcast_to(p, (*batch, p.shape[-1])) for p in parts], axis=-1)
 

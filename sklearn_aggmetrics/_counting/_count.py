@@ -71,7 +71,7 @@ def count_samples(data: Data, table: CountTable) -> SampleCells:
     """Count the distinct cells of the samples, given the table of the same data."""
     if isinstance(data, SingleLabel):
         if not len(table.others):
-            return group_samples([samples_from_totals(table)])
+            return samples_from_totals(table.cells)
         data = data.snapshot()
     parts = cells_by_sample(data)
     if isinstance(data, Indicators) and data.observed is not None and not data.is_soft:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._input._labels import (
+    are_same,
     check_comparable,
     concatenate,
     missing_value_error,
@@ -18,6 +19,7 @@ from .._typing import Cells, Labels, Task
 from ..exceptions import brief, listing
 from ._by_image import end_to_end, with_classes
 from ._confusion import joined, known_confusion, renumbered
+from ._single_label import samples_from_totals
 from ._table import CountTable, ImageCells, SampleCells, group_samples
 
 
@@ -107,13 +109,8 @@ def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
 
 def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
     pos_label = _shared_pos_label(a.pos_label, b.pos_label)
-    labels = union(a.labels, b.labels)
-    for table in (a, b):
-        if len(table.labels) == len(labels):  # keep an order that labels= gave
-            labels = labels[positions(labels, table.labels)]
-            break
-    others = union(a.others, b.others)
-    n_classes = len(union(labels, real_classes(others)))
+    labels, others = _labels_of_both(a.labels, b.labels), union(a.others, b.others)
+    n_classes = len(union(labels, real_classes(others))) if len(others) else len(labels)
     limit = min((t.max_classes for t in (a, b) if t.max_classes is not None), default=None)
     if limit is not None and n_classes > limit:
         raise ValueError(
@@ -128,15 +125,27 @@ def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
         _check_not_scores(b if a.from_scores else a, union(labels, others), pos_label)
     (a_cells, a_samples), (b_cells, b_samples) = _with_classes(a, labels), _with_classes(b, labels)
     task: Task = "multiclass" if n_classes > 2 or "multiclass" in (a.task, b.task) else "binary"
+    cells = a_cells + b_cells
+    follow_from_cells = a_samples and b_samples and not len(others)
     return CountTable(
         Schema(task, labels, others, pos_label),
-        a_cells + b_cells,
-        _add_samples(a_samples, b_samples),
+        cells,
+        samples_from_totals(cells) if follow_from_cells else _add_samples(a_samples, b_samples),
         tnorm=a.tnorm,
         max_classes=limit,
         from_scores=a.from_scores or b.from_scores,
         closed=a.closed or b.closed,
     )
+
+
+def _labels_of_both(first: Labels, second: Labels) -> Labels:
+    if are_same(first, second):
+        return first
+    labels = union(first, second)
+    for own in (first, second):
+        if len(own) == len(labels):  # keep an order that labels= gave
+            return labels[positions(labels, own)]
+    return labels
 
 
 def _shared_pos_label(first: Any, second: Any) -> Any:
@@ -166,6 +175,9 @@ def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> Non
 
 def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells | None]:
     """Lay a table out by ``labels``: all its samples are true negatives of a class it never saw."""
+    samples = table.samples if isinstance(table.samples, SampleCells) else None
+    if are_same(table.labels, labels):
+        return table.cells, samples
     new = _missing(labels, table.labels)
     if len(left_out := new[positions(table.others, new) >= 0]):
         raise ValueError(
@@ -180,11 +192,7 @@ def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells
         )
     unseen = [0, 0, 0, table.cells[:, 0].sum()]
     cells = np.column_stack([table.cells, unseen])[:, positions(table.labels, labels)]
-    if not isinstance(table.samples, SampleCells):
-        return cells, None
-    return cells, SampleCells(
-        table.samples.cells + np.c_[[0, 0, 0, len(new)]], table.samples.weights
-    )
+    return cells, samples and samples._replace(cells=samples.cells + np.c_[[0, 0, 0, len(new)]])
 
 
 def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from .._input import Schema, SingleLabel
 from .._input._codes import chunks
-from .._input._labels import has_no_answer, positions
+from .._input._labels import are_same, has_no_answer, positions
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, Confusion, CountTable
+from ._table import NEARLY_ALL, Confusion, CountTable, SampleCells
 
 _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 _FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
@@ -48,11 +48,13 @@ def count_single_label(data: SingleLabel) -> CountTable:
     return CountTable(schema, cells)
 
 
-def samples_from_totals(table: CountTable) -> tuple[Array, Floats]:
+def samples_from_totals(cells: Cells) -> SampleCells:
     """Where every class is scored, a sample is right or wrong, and the cells tell how many."""
-    m = len(table.labels)
-    right_and_wrong = np.array([[1, 0, 0, max(m - 1, 0)], [0, 1, 1, max(m - 2, 0)]]).T
-    return right_and_wrong, table.cells[:2].sum(axis=1)
+    m = cells.shape[1]
+    right_and_wrong = np.array([[1.0, 0, 0, max(m - 1, 0)], [0, 1, 1, max(m - 2, 0)]])
+    weights = np.add.reduce(cells[:2], 1)
+    occur = weights > 0
+    return SampleCells(right_and_wrong[occur].T, weights[occur])
 
 
 def single_label_samples(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]]:
@@ -88,10 +90,13 @@ def count_confusion(data: SingleLabel) -> Confusion:
 def _count_few(data: SingleLabel) -> Cells | None:
     """Count the usual fold of a search, where the time goes into calling NumPy, in few calls.
 
-    Returns None unless there are few samples and classes, and every code occurs.
+    Returns None unless there are few samples and classes, and every code occurs or is listed.
     """
     samples, y, p = data.samples, data.y, data.p
-    is_plain = samples.weights is None and data.labels is None
+    are_listed = (
+        data.labels is not None and data.names is not None and are_same(data.labels, data.names)
+    )
+    is_plain = samples.weights is None and (data.labels is None or are_listed)
     is_plain = is_plain and (data.names is None or not has_no_answer(data.names))
     if not (is_plain and 0 < samples.count <= _FEW_SAMPLES):
         return None
@@ -100,7 +105,7 @@ def _count_few(data: SingleLabel) -> Cells | None:
         return None
     table = np.bincount(_pair_keys(y, p, size), minlength=size * size)
     sums: Cells = _sums_of_entries(size).dot(table).reshape(5, size)
-    return sums[:4] if all(sums[4].tolist()) else None
+    return sums[:4] if are_listed or all(sums[4].tolist()) else None
 
 
 @functools.cache

@@ -125,7 +125,7 @@ class RunningCounts:
         if self._n_waiting >= _MOST_WAITING:
             self._count_waiting()
         y, p = batch
-        self._waiting[y.shape[1:], y.dtype, p.shape[1:], p.dtype].append(batch)
+        self._waiting[y.shape[1:], p.shape[1:], p.dtype].append(batch)
         self._n_waiting += y.size
         return True
 

@@ -22,9 +22,10 @@ class UsualBatch(NamedTuple):
     """Arrays or tensors whose classes are 0, 1, 2 and so on."""
 
     options: Options
-    padding: list[Any]
+    padding: list[int]
     n_classes: int
     n_scores: int  # for each entry of the truth; 0 if the predictions are labels
+    dtype: np.dtype[Any]  # the smallest that holds the classes and the padding
 
     @classmethod
     def like(
@@ -49,7 +50,10 @@ class UsualBatch(NamedTuple):
             n_scores = int(total.from_scores)
         if not fits or classes.min() < 0:
             return None
-        return cls(options, read_ignore_index(options.ignore_index), n_classes, n_scores)
+        ignored = read_ignore_index(options.ignore_index)
+        padding = [label for label in ignored if isinstance(label, int) and abs(label) < 2**31]
+        dtype = np.min_scalar_type(-1 - max([n_classes, *map(abs, padding)]))
+        return cls(options, padding, n_classes, n_scores, dtype)
 
     def copy_of(self, y_true: Any, y_pred: Any) -> tuple[Array, Array] | None:
         """Return a batch as arrays of our own, with labels in place of many scores; else None."""
@@ -66,12 +70,12 @@ class UsualBatch(NamedTuple):
             return None
         else:
             p = self._one_score(y_pred) if self.n_scores else self._labels(y_pred)
-        return None if p is None else (y.copy(), p)
+        return None if p is None else (y.astype(self.dtype), p)
 
-    def _are_classes(self, values: Array, padding: list[Any]) -> bool:
+    def _are_classes(self, values: Array, padding: list[int]) -> bool:
         if values.dtype.kind not in "iu" or not values.size:
             return False
-        is_known = values.astype(np.uint64) < self.n_classes  # a negative number becomes huge
+        is_known = (values >= 0) & (values < self.n_classes)
         for label in padding:
             is_known |= values == label
         return np.count_nonzero(is_known) == values.size
@@ -80,7 +84,7 @@ class UsualBatch(NamedTuple):
         if "float" in str(y_pred.dtype):
             return None
         labels: Array = from_tensor(y_pred)
-        return labels.copy() if self._are_classes(labels, []) else None
+        return labels.astype(self.dtype) if self._are_classes(labels, []) else None
 
     def _one_score(self, y_pred: Any) -> Array | None:
         if (scores := _plain_floats(y_pred)) is None:

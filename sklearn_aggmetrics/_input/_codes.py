@@ -13,6 +13,7 @@ from ._labels import (
     NO_ANSWER,
     NO_LABELS,
     are_comparable,
+    are_same,
     as_labels,
     check_comparable,
     concatenate,
@@ -73,6 +74,8 @@ def share_codes(true: Coded, predicted: Coded) -> tuple[Codes, Codes, Labels]:
 
 def recode(column: Coded, names: Labels) -> Codes:
     """Code a column by its labels' positions in ``names``, which has all that occur."""
+    if are_same(names, column.names):
+        return column.codes
     lookup = positions(names, column.names)
     if np.array_equal(lookup, np.arange(len(lookup))):
         return column.codes

@@ -70,7 +70,9 @@ class Argument:
 
 def read(given: Any, name: str) -> Argument:
     """Read an array-like, copying it only where its container demands that."""
-    if type(given) is np.ndarray and given.ndim == 1 and given.dtype.isnative:
+    given = from_tensor(given)
+    is_plain = type(given) is np.ndarray and given.dtype.isnative
+    if is_plain and (given.ndim == 1 or (given.ndim == 2 and given.shape[1] > 1)):
         return Argument(name, given)
     if isinstance(given, Argument):
         return given
@@ -211,8 +213,6 @@ def _values(given: Any, name: str) -> Any:
         if given.dtype.kind == "f":
             return _numpy_values(given.filled(np.nan), name)
         return np.where(given.mask, np.array(None), given.data.astype(object))
-    if hasattr(type(given), "detach"):
-        return from_tensor(given)
     return _numpy_values(given, name)
 
 

@@ -44,14 +44,16 @@ def read_labels(given: Any, name: str = "labels") -> Labels:
     """Read a list of distinct labels that the user gave."""
     if isinstance(given, str | bytes | Set) or not isinstance(given, Iterable):
         raise TypeError(f"{name} must be a list of labels in their order, not {brief(given)}.")
+    if isinstance(given, range) and given and max(abs(given.start), abs(given.stop)) < 2**62:
+        return np.arange(given.start, given.stop, given.step, dtype=np.int64)
     # NumPy would pad the strings of a polars column to the length of the longest.
     is_array = hasattr(type(given), "__array__") and not is_polars_series(given)
     values = np.array(given) if is_array else np.fromiter(given, dtype=object)
     if values.ndim != 1 or not len(values):
         raise ValueError(f"{name} must be a flat list of one label or more, not {brief(given)}.")
     labels = as_labels(values, name)
-    repeated = labels[positions(labels, labels) != np.arange(len(labels))]
-    if len(repeated):
+    if len(set(labels.tolist())) < len(labels):
+        repeated = labels[pd.Index(labels, dtype=object).duplicated()]
         raise ValueError(f"{name} repeats {listing(repeated)}. Give each label once.")
     return labels
 
@@ -95,7 +97,8 @@ def union(first: Labels, second: Labels) -> Labels:
     """Return the labels of both, sorted."""
     if has_no_answer(first) or has_no_answer(second):
         return concatenate(union(real_classes(first), real_classes(second)), NO_ANSWER)
-    both = concatenate(first, second)
+    if not len(both := concatenate(first, second)):
+        return both
     try:
         return np.unique(both)
     except TypeError as error:
@@ -104,13 +107,21 @@ def union(first: Labels, second: Labels) -> Labels:
         ) from error
 
 
+def are_same(first: Labels, second: Labels) -> bool:
+    """Tell quickly whether two lists are surely equal. Of objects, it compares the identities."""
+    is_alike = len(first) == len(second) and first.dtype == second.dtype
+    return is_alike and first.tobytes() == second.tobytes()
+
+
 def positions(labels: Labels, wanted: Labels) -> Codes:
     """Find each wanted label among ``labels``; -1 where it is absent."""
+    if are_same(labels, wanted):
+        return np.arange(len(labels))
     if labels.dtype == object or wanted.dtype == object or not len(labels):
         index = {label: at for at, label in enumerate(labels.tolist())}
         return np.array([index.get(label, -1) for label in wanted.tolist()], dtype=np.intp)
     order = np.argsort(labels, kind="stable")
-    nearest = order[np.searchsorted(labels[order], wanted).clip(max=len(labels) - 1)]
+    nearest = order[np.minimum(labels[order].searchsorted(wanted), len(labels) - 1)]
     return np.where(labels[nearest] == wanted, nearest, -1)
 
 

@@ -15,6 +15,7 @@ from .._typing import Labels, Task
 from ..exceptions import brief, did_you_mean, listing
 from ._labels import (
     NO_LABELS,
+    are_same,
     concatenate,
     has_no_answer,
     kind_of_label,
@@ -139,7 +140,7 @@ class Schema:
 
 def shared_order(first: Labels | None, second: Labels | None) -> Labels | None:
     """Return the one order that two declared orders agree on."""
-    if first is None or second is None:
+    if first is None or second is None or are_same(first, second):
         return second if first is None else first
     shorter, longer = sorted((first, second), key=len)
     ranks = positions(longer, shorter)

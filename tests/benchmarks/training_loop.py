@@ -28,7 +28,8 @@ def batches(rng, n_batches, shape, n_classes, class_axis=-1, padding=None):
         logits = rng.standard_normal((*shape, n_classes), dtype=np.float32)
         np.put_along_axis(logits, y[..., None], 3, axis=-1)
         if padding is not None:
-            y[rng.random(shape) < 0.2] = padding
+            lengths = rng.integers(shape[-1] // 2, shape[-1], size=(*shape[:-1], 1))
+            y[np.arange(shape[-1]) >= lengths] = padding
         logits = np.ascontiguousarray(np.moveaxis(logits, -1, class_axis))
         made.append((torch.from_numpy(y), torch.from_numpy(logits)))
     return made
