@@ -28,20 +28,19 @@ _CACHED = type(functools.cache(abs))
 class FormulaCopy:
     """The copy, as ``function``, and the ``constants`` that the formula holds."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, replaced: dict[int, Any] = TRACED_FUNCTIONS) -> None:
+        self._replaced = replaced  # by the id of each real function
         self.constants: dict[float, None] = {}
         self._copies: dict[int, tuple[Any, Any]] = {}  # the original is held to reserve its id
         self._globals: dict[int, dict[str, Any]] = {}
-        self._builtins = {
-            name: TRACED_FUNCTIONS.get(id(x), x) for name, x in vars(builtins).items()
-        }
+        self._builtins = {name: replaced.get(id(x), x) for name, x in vars(builtins).items()}
         self._builtins["__import__"] = lambda *args, **kw: self.copy(__import__(*args, **kw))
         self.function = self.copy(function)
 
     def copy(self, value: Any) -> Any:
         """Return a value's copy or traced version, or else the value itself."""
-        if id(value) in TRACED_FUNCTIONS:
-            return TRACED_FUNCTIONS[id(value)]
+        if id(value) in self._replaced:
+            return self._replaced[id(value)]
         if type(value) in (int, float) or isinstance(value, np.integer | np.floating):
             if 0 < abs(value) < 1e15:
                 self.constants[abs(float(value))] = None

@@ -3,15 +3,20 @@
 Plain arrays would not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula
 gets objects that act as one number each, and that allow only arithmetic and comparisons. A
 comparison gives the answer of most of the counts, and the others are left for another call.
+The functions of ``math`` take only floats, so a copy of the formula gets NumPy's in their place.
 Whatever else a formula does with these objects sends it back to scalars.
 """
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._counting import distinct
+from .._inference._formula_copy import FormulaCopy
 from .._inference._function import Function
 from .._typing import Bools, Cells, Codes, Floats
 
@@ -21,7 +26,7 @@ _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.g
 _ALLOWED = {
     *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute),
     *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10, np.log1p),
-    *(np.minimum, np.maximum, *_COMPARISONS),
+    *(np.hypot, np.minimum, np.maximum, *_COMPARISONS),
 }
 
 
@@ -29,12 +34,18 @@ def values_on(formula: Function, vectors: Cells) -> Floats:
     """Return what the formula gives on each column of (4, n) counts, as four scalars."""
     values, rest = np.empty(vectors.shape[1]), np.arange(vectors.shape[1])
     singly: list[Codes] = []  # only a call on scalars knows what becomes of a division by zero
+    function = formula.function
     for _ in range(_MOST_CALLS):
         if len(rest) < _FEWEST:
             break
         call = _Call(len(rest))
-        if (found := call.values(formula, vectors[:, rest] if singly else vectors)) is None:
-            break
+        if (
+            found := call.values(formula, function, vectors[:, rest] if singly else vectors)
+        ) is None:
+            if function is not formula.function:
+                break
+            function = FormulaCopy(function, _FOR_MATH).function
+            continue
         values[rest] = found  # those that don't hold are written again below
         singly.append(rest[~call.holds & ~call.turned_off])
         rest = rest[call.turned_off]
@@ -52,10 +63,12 @@ class _Call:
         self.turned_off: Bools = np.zeros(size, dtype=bool)  # these take another branch
         self.was_refused = False  # the formula may catch the error
 
-    def values(self, formula: Function, vectors: Cells) -> Floats | None:
+    def values(
+        self, formula: Function, function: Callable[..., Any], vectors: Cells
+    ) -> Floats | None:
         """Return values, which are right where ``holds``; None if the formula needs scalars."""
         try:
-            result = formula.apply([_Number(counts, self) for counts in vectors])
+            result = formula.apply([_Number(counts, self) for counts in vectors], function)
         except Exception:
             return None
         if type(result) is np.ndarray and not result.ndim:  # as from np.where
@@ -120,6 +133,20 @@ class _Number(NDArrayOperatorsMixin):
         if not name.startswith("_"):  # NumPy asks for its own protocols
             self._call.was_refused = True
         raise AttributeError(name)
+
+
+def _either(real: Callable[..., Any], ufunc: np.ufunc, *numbers: Any) -> Any:
+    is_many = len(numbers) == ufunc.nin and _Number in map(type, numbers)
+    return ufunc(*numbers) if is_many else real(*numbers)
+
+
+# Where a function of math raises, NumPy's is not finite, and those counts are computed singly.
+_NUMPY_NAMES = {"pow": "power", "fabs": "absolute"}
+_FOR_MATH = {
+    id(real): partial(_either, real, getattr(np, _NUMPY_NAMES.get(name, name)))
+    for name, real in vars(math).items()
+    if name in ("sqrt", "exp", "log", "log2", "log10", "log1p", "hypot", *_NUMPY_NAMES)
+}
 
 
 def _is_number(given: Any) -> bool:

@@ -95,6 +95,10 @@ TRICKY = [
     lambda tp, fp, fn, tn: tp + tp.is_integer(),
     lambda tp, fp, fn, tn: np.array([tp, fp, fn, tn]) @ [3, -1, -5, 0],
     lambda tp, fp, fn, tn: {0.0: -1}.get(tp, tp),
+    lambda tp, fp, fn, tn: tp / math.sqrt((tp + fp) * (tp + fn)),
+    lambda tp, fp, fn, tn: math.sqrt(tp - fp) + math.log(fn) + math.exp(3 * tn),
+    lambda tp, fp, fn, tn: math.log(tp + 1, 3) + math.hypot(fp, fn, tn),
+    lambda tp, fp, fn, tn: math.pow(tp - fp, 0.5) + math.fabs(fn - tn) + math.hypot(fp, 2),
     lambda tp, fp, fn, tn: tp // 2,
     lambda tp, fp, fn, tn: tp,
 ]
@@ -127,3 +131,14 @@ def test_a_threshold_search_does_not_call_a_formula_for_each_score():
     found, expected = (agg.best_threshold(luck < scores, scores, m) for m in (measure, "f1"))
     assert (found.threshold, found.score) == pytest.approx((expected.threshold, expected.score))
     assert len(calls) < 500
+
+
+def test_nor_does_it_call_a_formula_with_a_root_for_each_score(monkeypatch):
+    calls, value = [], Formula.value
+    measure = agg.make_measure(lambda tp, fp, fn: tp / math.sqrt((tp + fp) * (tp + fn)))
+    monkeypatch.setattr(Formula, "value", lambda *args: calls.append(1) or value(*args))
+    scores, luck = np.random.default_rng(0).random((2, 5000))
+    found = agg.best_threshold(luck < scores, scores, measure)
+    assert 0 < len(calls) < 500
+    table = agg.threshold_table(luck < scores, scores, ["precision", "recall"])
+    assert found.score == pytest.approx(table.prod(axis=1).max() ** 0.5)
