@@ -16,7 +16,7 @@ from .._counting._from_entries import Entries, table_of_entries
 from .._input._cost_matrix import CostMatrix
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
-from .._measures._matrix_formula import class_cells
+from .._measures._matrix_formula import class_cells, class_places
 from .._typing import Bools, Cells, Codes, Floats
 from ..exceptions import brief, listing
 
@@ -24,6 +24,7 @@ _FEW_LABELS = 4  # up to here every constant is scored
 MOST_ENUMERATED = 14  # labels whose sets are all scored, where nothing quicker is exact
 _AT_ONCE = 2**20  # numbers in an array of candidates
 _HUGE = 1e150  # stands for an infinite value in a difference
+_ZERO_FOR_CONSTANTS = ("linear_kappa", "quadratic_kappa")
 _MOST_STEPS = 30  # of an iteration that takes a handful, unless rounding makes it go round
 
 
@@ -162,10 +163,14 @@ def _scored_classes(
         yield _cheapest_column(table, truth, measure._costs)
         return
     candidates: Iterable[Codes] = (np.full(size, at) for at in range(len(table.classes)))
-    if table.has_every_class and "confusion" not in parts:
+    name, support = measure.builtin and measure.name, class_cells(table)[[0, 2]].sum(axis=0)
+    if (table.has_every_class and "confusion" not in parts) or name in _ZERO_FOR_CONSTANTS:
         # Such a measure treats all classes alike, so only the size of the class matters.
-        support = table.cells[0] + table.cells[2]
         candidates = support.argmax(axis=1), support.argmin(axis=1)
+    elif name == "macro_mae":  # the median of the true classes is nearest to them
+        order = class_places(table).argsort()
+        n_true = (support[:, order] > 0).cumsum(axis=1)
+        candidates = [order[(2 * n_true >= n_true[:, -1:]).argmax(axis=1)]]
     for classes in candidates:
         entries = truth._replace(predicted=classes[truth.matrix])
         constant = table_of_entries(table, entries, size, parts)

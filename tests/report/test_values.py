@@ -10,6 +10,7 @@ from scipy import sparse
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._counting import _by_segment
+from sklearn_aggmetrics._diagnostics import _constant_models
 
 from ..reading import read_data
 from ..warned import warns
@@ -290,3 +291,16 @@ def test_a_baseline_is_not_the_worst_constant_because_the_best_is_undefined():
     report = agg.evaluate([1, 1, 1, 0], [1, 0, 1, 0], "mcc_micro", **options)
     best = agg.score([1, 1, 1], [1, 1, 1], "mcc", "micro", undefined="fallback")
     assert report.to_frame()["baseline"][0] == best == 0
+
+
+@pytest.mark.parametrize("measure", ["quadratic_kappa", "linear_kappa", "macro_mae"])
+def test_the_baseline_of_ordered_classes_does_not_try_every_class(measure, monkeypatch):
+    calls, score_table = [], _constant_models.score_table
+    monkeypatch.setattr(
+        _constant_models, "score_table", lambda *args: calls.append(1) or score_table(*args)
+    )
+    y = np.arange(40).repeat(np.arange(1, 41)) ** 2
+    found = agg.evaluate(y, np.roll(y, 30), [measure], baseline=True).to_frame()["baseline"][0]
+    values = [agg.score(y, np.full(len(y), guess), measure) for guess in np.unique(y)]
+    assert found == pytest.approx(min(values) if measure == "macro_mae" else max(values), abs=1e-12)
+    assert 0 < len(calls) < 5
