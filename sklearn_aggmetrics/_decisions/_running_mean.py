@@ -4,13 +4,15 @@ Each score that the threshold passes changes one term of the mean, so the sums a
 rather than taken anew at each threshold.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._counting._by_threshold import Sweep
-from .._typing import Array, Floats
+from .._typing import Array, Bools, Codes, Floats
+
+_EPSILON = np.finfo(np.float64).eps
 
 
 class Changes(NamedTuple):
@@ -41,31 +43,58 @@ def running_mean(
 
     An infinite term makes the mean ``worst``. A NaN term is left out, unless it ``propagates``.
     """
-    joined = map(np.concatenate, zip(*parts, strict=True))
-    initial, initial_weights, scores, old, new, weights = joined
-    order = scores.argsort()[::-1]
-    old, new, weights = old[order], new[order], weights[order]
-    n_passed = len(scores) - scores[order[::-1]].searchsorted(thresholds)  # NaN sorts last
-    changes = np.concatenate([initial, np.column_stack([old, new]).ravel()])
-    signed = np.concatenate([initial_weights, np.column_stack([-weights, weights]).ravel()])
-    at = len(initial) - 1 + 2 * n_passed
-    missing, is_worst = np.isnan(changes), np.isinf(changes)
-    terms = np.where(missing | is_worst, 0.0, changes * signed)
-    total = _running_sum(terms)[at]
-    total[np.cumsum((terms != 0) * np.sign(signed))[at] == 0] = 0  # exactly, for a limit of 0
-    if is_worst.any():
-        total[np.cumsum(is_worst * np.sign(signed))[at] > 0] = worst
-    if not missing.any():
-        return np.asarray(total / initial_weights.sum())
-    n_missing = np.cumsum(missing * np.sign(signed))[at]
-    is_defined = n_missing < (1 if propagates else len(initial))
-    weight = _running_sum(np.where(missing, 0.0, signed))[at]
-    return np.divide(total, weight, out=np.full(len(at), np.nan), where=is_defined)
+    sums = _Sums(list(parts), thresholds)
+    whole_weight = sum(part.initial_weights.sum() for part in sums.parts)
+    if all(np.isfinite(own).all() for part in sums.parts for own in (part.initial, part.new)):
+        return np.asarray(sums.total(np.multiply) / whole_weight)
+    total = sums.total(lambda values, weights: np.where(np.isfinite(values), values, 0) * weights)
+    total[sums.count(np.isinf) > 0] = worst
+    n_terms = sum(len(part.initial) for part in sums.parts)
+    is_defined = sums.count(np.isnan) < (1 if propagates else n_terms)
+    weight = sums.total(lambda values, weights: np.where(np.isnan(values), 0, weights))
+    return np.divide(total, weight, out=np.full(len(total), np.nan), where=is_defined)
 
 
-def _running_sum(terms: Floats) -> Floats:
-    """Add up with the rounding errors put back, so that a term taken out leaves no trace."""
-    sums = np.cumsum(terms)
-    before = np.append(0.0, sums[:-1])
-    added = sums - before
-    return sums + np.cumsum((before - (sums - added)) + (terms - added))
+class _Sums:
+    """Sums over the terms of a mean, at each threshold. A term is a value and its weight."""
+
+    def __init__(self, parts: list[Changes], thresholds: Array) -> None:
+        scores = np.concatenate([part.scores for part in parts])
+        order = scores.argsort()
+        scores = scores.take(order)
+        self.parts, self.falling = parts, order[::-1]
+        self.n_passed: slice | Codes = slice(None, None, -1)
+        if not (np.isnan(thresholds[-1]) and np.array_equal(scores, thresholds[:-1])):
+            self.n_passed = len(scores) - scores.searchsorted(thresholds)  # NaN sorts last
+
+    def count(self, holds: Callable[[Floats], Bools]) -> Array:
+        return self._running(lambda values, _: holds(values).astype(np.intp))
+
+    def total(self, term: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Add up so that a term which is taken out leaves no trace, however large it was."""
+        most = sum(
+            np.abs(term(*own)).sum()
+            for part in self.parts
+            for own in ((part.initial, part.initial_weights), (part.new, part.weights))
+        )
+
+        def in_two(values: Floats, weights: Floats) -> Array:
+            # The real parts have so few digits that their sums are exact. The rest is tiny.
+            whole, parts = term(values, weights), np.empty(len(values), dtype=np.complex128)
+            parts.real = (whole + 4 * most) - 4 * most
+            parts.imag = whole - parts.real
+            return parts
+
+        sums = self._running(in_two)
+        total = sums.real + sums.imag
+        total[np.abs(total) <= most * len(self.falling) * _EPSILON**2] = 0  # for a limit of 0
+        return np.asarray(total)
+
+    def _running(self, term: Callable[[Floats, Floats], Array]) -> Array:
+        initial = sum(term(part.initial, part.initial_weights).sum() for part in self.parts)
+        changes = np.concatenate(
+            [term(part.new, part.weights) - term(part.old, part.weights) for part in self.parts]
+        )
+        sums = np.full(len(changes) + 1, initial)
+        changes.take(self.falling, out=sums[1:], mode="clip")  # the default mode would copy
+        return np.asarray(np.cumsum(sums, out=sums)[self.n_passed])

@@ -196,14 +196,18 @@ def _changes_of_block(
     y: Array, scores: Array, seen: Array, weights: Floats, objective: Objective
 ) -> Changes:
     """Return each sample's value with nothing predicted, and the change at each of its scores."""
+    n_samples, n_labels = y.shape
     order = np.where(seen, scores, -np.inf).argsort(axis=1)[:, ::-1]
-    y, scores, seen = (np.take_along_axis(part, order, axis=1) for part in (y, scores, seen))
-    tp, fp = (np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (y & seen, ~y & seen))
-    cells = np.array([tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp])
+    order = order + n_labels * np.arange(n_samples)[:, None]  # flat positions are quicker to take
+    y, scores, seen = (part.take(order) for part in (y, scores, seen))
+    cells = np.zeros((4, n_samples, n_labels + 1), dtype=np.int32)
+    np.cumsum([y & seen, ~y & seen], axis=2, dtype=np.int32, out=cells[:2, :, 1:])
+    np.subtract(cells[:2, :, -1:], cells[:2], out=cells[2:])
     vectors, which = distinct(cells.reshape(4, -1))
-    values = values_at(objective, vectors)[which].reshape(tp.shape)
+    values = values_at(objective, vectors).take(which).reshape(n_samples, -1)
     each_entry = np.broadcast_to(weights[:, None], y.shape)
-    entries = (part[seen] for part in (scores, values[:, :-1], values[:, 1:], each_entry))
+    parts = (scores, values[:, :-1], values[:, 1:], each_entry)
+    entries = (part.ravel() if seen.all() else part[seen] for part in parts)
     return Changes(values[:, 0], weights, *entries)
 
 

@@ -61,8 +61,9 @@ def search():
         "f1 macro, 20 labels": (Y, matrix, None, "f1", "macro"),
         "f1 micro, 20 labels": (Y, matrix, None, "f1", "micro"),
         "f1 samples, 20 labels": (Y, matrix, None, "f1", "samples"),
+        "f1 samples, 50,000 x 100": (*binary(50_000, 100), None, "f1", "samples"),
     }
-    print(f"{N_SCORES:,} scores; the peer is {PEER.__name__}\n")
+    print(f"{N_SCORES:,} scores, but for the last row; the peer is {PEER.__name__}\n")
     print(f"{'':26}{'ours, ms':>10}{'peer, ms':>10}{'ratio':>8}{'ours, MB':>10}")
     for name, (truth, given, weight, *goal) in cases.items():
         ours = partial(agg.best_threshold, truth, given, *goal, sample_weight=weight, undefined=0)
