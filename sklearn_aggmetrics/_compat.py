@@ -1,4 +1,4 @@
-"""The only file that touches the private names of scikit-learn and Dask.
+"""The only file that touches the private names of scikit-learn.
 
 scikit-learn has no public way to add a scoring string. Each private name is found by feature:
 if a release moves one, the package warns once, and all but the strings keeps working.
@@ -9,7 +9,6 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from types import FunctionType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -183,43 +182,9 @@ def _warn_once(loss: str) -> None:
     warn_of([caution("no_scoring_strings", message)], ScoringStringWarning)
 
 
-# How Dask names the one task that each shuffle on disk, or between workers, has.
-_SHUFFLE_TASKS = ("zpartd-", "shuffle-barrier-")
-
-
 def is_dask(given: Any) -> bool:
     """Tell whether this is a Dask collection, without importing Dask."""
     if given is None:
         return False
     kind = type(given)
     return kind.__module__.startswith("dask") and hasattr(kind, "__dask_graph__")
-
-
-def pending_shuffles(collection: Any) -> set[str]:
-    """Name the shuffles that computing a Dask collection would run."""
-    keys = () if collection is None else collection.__dask_graph__()
-    names = (key[0] if isinstance(key, tuple) else key for key in keys)
-    return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLE_TASKS)}
-
-
-def share_partitions(frames: list[Any]) -> bool:
-    """Tell whether these Dask frames are derived, partition by partition, from one."""
-    # Dask has no public test. Without its private one, the lengths are computed and compared.
-    for module in ("dask.dataframe.dask_expr._expr", "dask_expr._expr") if frames else ():
-        if (are_co_aligned := _private(module, "are_co_aligned")) is not None:
-            same_number = len({frame.npartitions for frame in frames}) == 1
-            with suppress(AttributeError):
-                return bool(same_number and are_co_aligned(*(frame.expr for frame in frames)))
-    return False
-
-
-def optimize_keeping_partitions(frame: Any) -> Any:
-    """Do what ``frame.optimize()`` does, except for joining partitions.
-
-    Dask joins the partitions of a Parquet read that needs few columns, but not those of a read
-    that needs all. A task that takes one partition of each would then pair the wrong ones.
-    """
-    try:
-        return type(frame)(frame.expr.simplify().lower_completely().simplify().fuse())
-    except AttributeError:
-        return frame

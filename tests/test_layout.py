@@ -9,6 +9,7 @@ import sklearn_aggmetrics
 ROOT = Path(sklearn_aggmetrics.__file__).parent
 LAYERS = [
     "exceptions _typing _optional _compat _warning_filters _progress _findings _old_modules",
+    "_dask_order",
     "_drawing",
     "_input",
     "_counting",

@@ -7,8 +7,10 @@ from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .._compat import is_dask, optimize_keeping_partitions, pending_shuffles, share_partitions
+from .._compat import is_dask
+from .._dask_order import optimize_in_one_order, reordering_tasks, share_partitions
 from .._input import Options
 from .._input._containers import Argument, read, take
 from .._input._frames import Coded
@@ -35,12 +37,13 @@ def has_dask(y_true: Any, y_pred: Any, options: Options) -> bool:
 def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Lazy:
     """Return dictionaries to be computed, each with the same run of samples of every argument.
 
-    Samples are paired by position, as they are in memory. An index plays no part.
+    Samples are paired by position, as they are in memory, and refused where Dask may give
+    their rows in different orders.
     """
     frames = {name: given for name, given in arguments.items() if _is_frame(given)}
     blocks = {}
     if share_partitions(list(frames.values())):
-        together = _read_together(frames)
+        together = _read_together(frames, beside_others=len(frames) < len(arguments))
         keys = together.__dask_keys__()
         if len(frames) == len(arguments):
             return Lazy([(_check_even, key) for key in keys], [together])
@@ -50,7 +53,7 @@ def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Laz
         name: blocks.get(name) or _blocks(given, name, any_shape=elementwise)
         for name, given in arguments.items()
     }
-    _check_same_shuffles(blocks)
+    _check_same_order(blocks)
     sources = [column.source for column in blocks.values() if column.source is not None]
     edges = _edges(blocks, sources)
     if not edges["y_true"][-1]:
@@ -68,22 +71,40 @@ def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Laz
                 held[name] = part(parts[at])
             else:
                 lazy[name] = (part, parts[at])
-        tasks.append((partial(_by_name, list(lazy), **held), *lazy.values()))
+        tasks.append((partial(_paired, list(lazy), **held), *lazy.values()))
     return Lazy(tasks, sources)
 
 
-def _check_same_shuffles(blocks: dict[str, _Blocks]) -> None:
-    """Refuse rows that come out of separate shuffles, each in an order of its own."""
+def _check_same_order(blocks: dict[str, _Blocks]) -> None:
+    """Refuse the arguments unless the very same tasks, or none, reorder the rows of each."""
     # A frame names its shuffles anew each time that it is asked for its graph.
     sources = {id(column.source): column.source for column in blocks.values()}
-    shuffles = {at: pending_shuffles(source) for at, source in sources.items()}
+    tasks = {at: set() if one is None else reordering_tasks(one) for at, one in sources.items()}
     for name, column in blocks.items():
-        if shuffles[id(column.source)] != shuffles[id(blocks["y_true"].source)]:
+        if tasks[id(column.source)] != tasks[id(blocks["y_true"].source)]:
             raise ValueError(
-                f"y_true and {name} don't come out of the same shuffle (of a merge, sort_values "
-                "or set_index), so their rows may be in different orders. Call .persist() on "
-                "the shuffled frame before deriving them, or make both columns of that frame."
+                f"The rows of y_true and {name} may be in different orders: they don't come out "
+                "of the same run of a merge, shuffle, sort, groupby or drop_duplicates. Make "
+                "both columns of one frame, or call frame = frame.persist() after that step and "
+                "derive both from the result."
             )
+
+
+def _paired(names: list[str], *pieces: Any, **held: Any) -> dict[str, Any]:
+    """Name the pieces of a batch. Once persisted, only an index can show their order."""
+    indexes = {
+        name: piece.index
+        for name, piece in zip(names, pieces, strict=True)
+        if isinstance(piece, pd.Series | pd.DataFrame)
+    }
+    for (first, index), (second, other) in pairwise(indexes.items()):
+        if not index.equals(other) and index.isin(other).all() and other.isin(index).all():
+            raise ValueError(
+                f"{first} and {second} have the same index in different orders. Call .persist() "
+                "on the whole frame, not on each column, and derive both from the result. To "
+                "pair the rows by position all the same, pass .reset_index(drop=True) of each."
+            )
+    return _by_name(names, *pieces, **held)
 
 
 def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
@@ -103,18 +124,19 @@ def _is_frame(given: Any) -> bool:
     return is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
 
 
-def _read_together(frames: dict[str, Any]) -> Any:
+def _read_together(frames: dict[str, Any], *, beside_others: bool) -> Any:
     """Make one query of several, which reads their source once and only the columns in use."""
     first, *rest = frames.values()
     together = first.map_partitions(
         partial(_by_name, list(frames)), *rest, meta=("batch", object), enforce_metadata=False
     )
-    return optimize_keeping_partitions(together)
+    return optimize_in_one_order(together, join_partitions=beside_others)
 
 
 def _blocks(given: Any, name: str, *, any_shape: bool) -> _Blocks:
     if _is_frame(given):
-        return _Blocks(given.__dask_keys__(), None, given)
+        frame = optimize_in_one_order(given, join_partitions=True)
+        return _Blocks(frame.__dask_keys__(), None, frame)
     if not is_dask(given) and any_shape and name in ("y_true", "y_pred", "mask"):
         return _Blocks([given], [_length(given)])
     if not is_dask(given):

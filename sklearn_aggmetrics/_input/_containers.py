@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._compat import is_dask
+from .._dask_order import check_fixed_order
 from .._typing import Array, Bools, Codes
 from ..exceptions import brief
 from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
@@ -213,6 +214,8 @@ def _values(given: Any, name: str) -> Any:
         if given.dtype.kind == "f":
             return _numpy_values(given.filled(np.nan), name)
         return np.where(given.mask, np.array(None), given.data.astype(object))
+    if is_dask(given):
+        check_fixed_order(given, name)
     return _numpy_values(given, name)
 
 

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import sklearn_aggmetrics as agg
 
 from ..local_cluster import two_workers
+from . import dask_queries
 
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
@@ -24,7 +25,7 @@ dd = pytest.importorskip("dask.dataframe")
 approx = pytest.approx
 
 rng = np.random.default_rng(0)
-Y, P = rng.integers(0, 6, (2, 5000))
+Y, P = rng.integers(0, 6, (2, 20_000))  # so many that the fixed size of a count table is small
 
 pytestmark = pytest.mark.slow
 
@@ -50,8 +51,8 @@ def register_cost(price):
 
 
 @pytest.fixture
-def _nothing_gathered(client, monkeypatch):
-    """Check that the cluster does the work, and returns less than half a byte for each sample."""
+def gathered(client, monkeypatch):
+    """The size in bytes of each result that the cluster returns."""
     sizes, get = [], client.get
 
     def measured_get(*args, **kwargs):
@@ -60,8 +61,22 @@ def _nothing_gathered(client, monkeypatch):
         return result
 
     monkeypatch.setattr(client, "get", measured_get)
+    return sizes
+
+
+@pytest.fixture
+def _nothing_gathered(gathered):
+    """Check that the cluster does the work, and returns less than half a byte for each sample."""
     yield
-    assert 0 < sum(sizes) < len(Y) / 2
+    assert 0 < sum(gathered) < len(Y) / 2
+
+
+def test_what_is_gathered_does_not_grow_with_the_samples(gathered):
+    for n_samples in (len(Y) // 4, len(Y)):
+        y, p = da.from_array(Y[:n_samples], 1000), da.from_array(P[:n_samples], 1000)
+        agg.Counts.from_predictions(y, p)
+    few, many = gathered
+    assert many - few < 100  # pickle shares more or fewer of the objects
 
 
 @pytest.mark.usefixtures("_nothing_gathered")
@@ -84,8 +99,18 @@ def test_columns_stay_together_through_a_shuffle(client):
     lazy = lazy.shuffle("key")
     expected = agg.Counts.from_predictions(Y, P)
     assert agg.Counts.from_predictions(lazy.y, lazy.p) == expected
-    with pytest.raises(ValueError, match="same shuffle"):
+    with pytest.raises(ValueError, match="persist"):
         agg.Counts.from_predictions(lazy.y, lazy.p.to_dask_array())
+
+
+@pytest.mark.parametrize("seed", range(100, 116))
+def test_a_perfect_model_on_a_random_query_is_perfect_or_refused(client, tmp_path, seed):
+    dask_queries.check_random_query(seed, dask_queries.write_parquet(tmp_path))
+
+
+def test_a_rechunk_between_workers_keeps_the_order(client):
+    rows = da.from_array(np.c_[Y, P], (-1, 1)).rechunk((1000, 2), method="p2p")
+    assert agg.Counts.from_predictions(Y, rows[:, 1]) == agg.Counts.from_predictions(Y, P)
 
 
 def test_persisted_data(client):

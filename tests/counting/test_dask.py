@@ -128,7 +128,7 @@ def test_columns_of_a_reordered_and_filtered_frame_stay_together(reorder):
 def test_arrays_of_a_reordered_frame_must_share_its_shuffle(reorder):
     lazy = reorder(frame())
     for predicted in (lazy.p.to_dask_array(), P):
-        with pytest.raises(ValueError, match="same shuffle"):
+        with pytest.raises(ValueError, match="persist"):
             count(lazy.y, predicted)
     both, held = lazy[["y", "p"]].to_dask_array(), lazy.persist()
     assert count(both[:, 0], both[:, 1]) == count(Y, P)
