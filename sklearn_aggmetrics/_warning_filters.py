@@ -33,7 +33,8 @@ def warnings_of_this_thread(action: Literal["ignore", "error"], line: int = 0) -
     owners = {get_ident()}
     any_category: Any = _OfSomeThreads("AnyWarningOfOneThread", (Warning,), {"owners": owners})
     warnings.simplefilter(action, any_category, line)
-    filters: Any = warnings.filters
+    # From Python 3.14 on, catch_warnings may keep its filters apart from warnings.filters.
+    filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     try:
         yield
     finally:
