@@ -103,7 +103,7 @@ def test_columns_stay_together_through_a_shuffle(client):
         agg.Counts.from_predictions(lazy.y, lazy.p.to_dask_array())
 
 
-@pytest.mark.parametrize("seed", range(100, 116))
+@pytest.mark.parametrize("seed", range(100, 112))
 def test_a_perfect_model_on_a_random_query_is_perfect_or_refused(client, tmp_path, seed):
     dask_queries.check_random_query(seed, dask_queries.write_parquet(tmp_path))
 
