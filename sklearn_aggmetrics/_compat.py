@@ -1,4 +1,4 @@
-"""The only file that touches the private names of scikit-learn.
+"""The only file that touches the private names of scikit-learn and joblib.
 
 scikit-learn has no public way to add a scoring string. Each private name is found by feature:
 if a release moves one, the package warns once, and all but the strings keeps working.
@@ -9,6 +9,8 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from operator import call, getitem, methodcaller
 from types import FunctionType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -97,30 +99,49 @@ def send_with_parallel_jobs(make_payload: Callable[[], object]) -> None:
     _HOOKED.append(wrapper)
 
 
+def renew_joblib_workers() -> None:
+    """Let joblib's next call start new workers, as it does when their arguments have changed."""
+    if _private("joblib.executor", "_executor_args"):
+        vars(sys.modules["joblib.executor"])["_executor_args"] = {}
+
+
 def sends_with_parallel_jobs() -> bool:
     return bool(_HOOKED)
 
 
-# A pickle can name a function, but has no way to go on if its module is missing. So a job holds
-# these lines as text, and names nothing but Python's built-in functions.
-_LOAD_IF_INSTALLED = """
-try:
-    found = getattr(__import__(module, fromlist=[name]), name)
-except ImportError:
-    result = type(name, (Warning,), {"__module__": "__main__"}) if arguments is None else None
-else:
-    result = found if arguments is None else found(*arguments)
-"""
+class _Call:
+    """Loads from a pickle as the result of a call. Its arguments are loaded first, in order."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self.function, self.arguments = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
 
 
 def if_installed(target: Any, arguments: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
     """Return a value for ``__reduce__`` that also loads in a process without this package.
 
-    It loads as ``target(*arguments)``, or else as None. With no arguments, ``target`` is a class
+    It loads as ``target(*arguments)``, or else as "". With no arguments, ``target`` is a class
     of warnings: it loads as that class, or else as one that nothing raises.
     """
-    scope = {"module": target.__module__, "name": target.__name__, "arguments": arguments}
-    return eval, ("exec(source, globals()) or result", {"source": _LOAD_IF_INSTALLED, **scope})
+    # A pickle has no "try". But an ExitStack runs its callbacks inside the contexts that it holds.
+    stack = _Call(ExitStack)
+    steps = [
+        methodcaller("enter_context", suppress(ImportError)),
+        methodcaller("callback", importlib.import_module, target.__module__),
+        methodcaller("close"),
+    ]
+    try_to_import = [_Call(call, step, stack) for step in steps]
+    modules = _Call(getattr, _Call(importlib.import_module, "sys"), "modules")
+    module = _Call(dict.get, modules, target.__module__)
+    if arguments is None:
+        never_raised = _Call(type, target.__name__, (Warning,), {"__module__": "__main__"})
+        result = _Call(getattr, module, target.__name__, never_raised)
+    else:
+        does_nothing = "".format
+        result = _Call(call, _Call(getattr, module, target.__name__, does_nothing), *arguments)
+    return getitem, ([*try_to_import, result], -1)
 
 
 class _OurWarning:

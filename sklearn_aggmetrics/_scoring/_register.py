@@ -13,7 +13,7 @@ from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning
 from ..exceptions import brief
 from ._strings import find_conflict, lock, publish
-from ._workers import warn_if_large
+from ._workers import warn_of_workers
 
 
 def register_measure(
@@ -91,7 +91,7 @@ def register_measure(
         aliases=tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
         _origin=Origin(is_registered=True, equals=equal_builtin(made)),
     )
-    warn_if_large(measure)  # first, since a filter may turn the warning into an error
+    warn_of_workers(measure)  # first, since a filter may turn the warning into an error
     with lock:
         replaced = _replaceable(name)  # another thread may have got there since
         if replaced and not overwrite and not _is_repetition(replaced, measure):

@@ -6,7 +6,13 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from .._compat import SKLEARN_STRINGS, foreign_strings, own_scorers, set_scoring_strings
+from .._compat import (
+    SKLEARN_STRINGS,
+    foreign_strings,
+    own_scorers,
+    renew_joblib_workers,
+    set_scoring_strings,
+)
 from .._findings import caution, warn_of
 from .._measures import Measure, _registry
 from .._measures._averaging import OPERATORS
@@ -115,6 +121,8 @@ def _all_scorers() -> dict[str, Any]:
 def _tell_child_processes() -> None:
     if not _is_child_process():
         taken = [name for m in _registry.registered() if not m.builtin for name in displaced_by(m)]
+        if set(taken) - set(os.environ.get(_TAKEN_VARIABLE, "").split()):
+            renew_joblib_workers()  # it keeps them between calls, and they lack the new names
         if taken:
             os.environ[_TAKEN_VARIABLE] = " ".join(taken)
         else:

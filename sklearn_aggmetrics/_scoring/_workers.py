@@ -1,14 +1,16 @@
 """Carry the custom measures to the worker processes of scikit-learn's parallel jobs."""
 
+import multiprocessing
 import os
 import pickle
+import sys
 import uuid
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._compat import if_installed, sends_with_parallel_jobs
-from .._findings import caution, warn_of
+from .._findings import Finding, caution, warn_of
 from .._measures import Measure, _registry
 from ..exceptions import ScoringStringWarning, brief
 from ._strings import displaced_by, lock, publish
@@ -54,8 +56,37 @@ def receive(sender: str, measures: dict[str, bytes], displaced: dict[str, list[s
             publish([], [])
 
 
-def warn_if_large(measure: Measure) -> None:
-    """Warn of a formula that would slow every parallel job.
+def warn_of_workers(measure: Measure) -> None:
+    """Warn of what registering a measure does to other processes."""
+    warn_of([*_large_formula(measure), *_earlier_workers(measure)], ScoringStringWarning)
+
+
+def _earlier_workers(measure: Measure) -> list[Finding]:
+    """Find whether running workers would take this measure's name for a built-in one."""
+    free = _registry.extended()
+    if not (taken := [name for name in displaced_by(measure) if name in free]):
+        return []
+    if not _has_workers():
+        return []
+    message = (
+        f"From now on {brief(taken[0])} means your formula here, but in the worker processes that "
+        "are already running it means the built-in measure, except in scikit-learn's parallel "
+        "jobs. Register it before starting the pool or cluster, or choose another name."
+    )
+    return [caution("earlier_workers", message)]
+
+
+def _has_workers() -> bool:
+    # joblib's workers are left out, since a registration renews them.
+    if any("loky" not in type(child).__module__ for child in multiprocessing.active_children()):
+        return True
+    with suppress(KeyError, ValueError):  # Dask is not in use, or has no client
+        return sys.modules["distributed"].default_client() is not None
+    return False
+
+
+def _large_formula(measure: Measure) -> list[Finding]:
+    """Find whether a formula would slow every parallel job.
 
     Any job may look a string up, and what the formula reads may change at any time. So it can
     neither be left out of a job, nor be sent only once.
@@ -67,7 +98,8 @@ def warn_if_large(measure: Measure) -> None:
             "even the jobs that don't use it. Pass scoring=make_scorer(make_measure(fn)) instead "
             "of registering it, or import the formula from a module, which is sent by name."
         )
-        warn_of([caution("large_formula", message)], ScoringStringWarning)
+        return [caution("large_formula", message)]
+    return []
 
 
 class _ByteCounter:

@@ -1,6 +1,10 @@
 """What needs a process of its own: imports, workers, saved searches."""
 
+import pickletools
+import sys
+
 import pytest
+from sklearn.metrics import get_scorer
 
 DATA = """
 import numpy as np
@@ -169,12 +173,19 @@ print(job.warning_filters[0][2].__module__ == "sklearn_aggmetrics.exceptions")
 """
 
 
-def test_a_worker_needs_this_package_only_for_its_strings(run_python):
+def test_a_worker_needs_this_package_only_for_its_strings(run_python, tmp_path):
     run_python(JOB)
+    operations = pickletools.genops((tmp_path / "job.pickle").read_bytes())
+    texts = {argument for _, argument, _ in operations if isinstance(argument, str)}
+    assert not texts & {"eval", "exec", "compile"}
+    assert [text for text in texts if "(" in text] == [get_scorer.__doc__]  # the job's own
     without = "import sys; sys.modules['sklearn_aggmetrics'] = None\n"
     assert run_python(without + WORKER).split() == ["True", "False", "False", "False"]
     # The user's lift has not arrived, and the built-in one must not take its place.
     assert run_python(WORKER).split() == ["True", "True", "False", "True"]
+    # A copy of the package that can't be imported is as good as none.
+    (tmp_path / "sklearn_aggmetrics.py").write_text("import a_missing_dependency")
+    assert run_python(WORKER).split() == ["True", "False", "False", "False"]
 
 
 SPAWNING = """
@@ -200,3 +211,67 @@ if __name__ == "__main__":
 def test_a_child_that_imports_the_main_script_does_not_use_our_lift(run_python):
     own, *children = run_python(SPAWNING).split()
     assert (own, set(children)) == ("9.0", {"refused"})
+
+
+EARLIER_WORKERS = """
+import concurrent.futures, warnings
+import joblib
+import sklearn_aggmetrics as agg
+
+def job():
+    try:
+        return agg.score([0, 1, 1], [1, 1, 0], "lift")
+    except ValueError:
+        return "refused"
+
+def register(name):
+    with warnings.catch_warnings(record=True) as log:
+        agg.register_measure(name, lambda tp, fp: 10 * tp - fp)
+    print(*[entry.message.code for entry in log] or ["silent"])
+
+if __name__ == "__main__":
+    print(*joblib.Parallel(2)([joblib.delayed(job)()]))
+    register("lift")
+    print(*joblib.Parallel(2)([joblib.delayed(job)()]))
+    agg.unregister_measure("lift")
+    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+        pool.submit(abs, 1).result()
+        register("own")
+        register("lift")
+"""
+
+
+@pytest.mark.slow
+def test_workers_from_before_a_registration_are_renewed_or_warned_of(run_python):
+    expected = ["0.75", "silent", "refused", "silent", "earlier_workers"]
+    assert run_python(EARLIER_WORKERS).split() == expected
+
+
+CONTEXT_AWARE = """
+import sys, threading, warnings
+from sklearn_aggmetrics import make_measure, metrics
+from sklearn_aggmetrics._warning_filters import warnings_of_this_thread
+
+assert sys.flags.context_aware_warnings
+make_measure(lambda tp, fn: tp / (tp + fn)).greater_is_better  # libraries add filters on import
+outside = list(warnings.filters)
+with warnings.catch_warnings(record=True, action="always") as log:
+    inside = list(warnings._get_filters())
+    make_measure(lambda tp, fp: tp / (tp + fp)).greater_is_better
+    metrics.precision_score([0, 1], [0, 0])
+    with warnings_of_this_thread("ignore"):
+        warnings.warn("muted")
+        other = threading.Thread(target=warnings.warn, args=["other"])
+        other.start()
+        other.join()
+    warnings.warn("later")
+    print(warnings._get_filters() == inside)
+print(warnings.filters == outside, *(str(entry.message).split()[0] for entry in log))
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="Python 3.14 added the flag")
+def test_no_filter_is_left_behind_with_context_aware_warnings(run_python):
+    flags = {"PYTHON_CONTEXT_AWARE_WARNINGS": "1", "PYTHON_THREAD_INHERIT_CONTEXT": "1"}
+    output = run_python(CONTEXT_AWARE, **flags)
+    assert output.split() == ["True", "True", "Precision", "other", "later"]
