@@ -47,7 +47,7 @@ def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
     if labels is None:
         labels = true if np.array_equal(true, predicted) else union(true, predicted)
     # One more sample, of weight 0, keeps a table of zeros from being empty input.
-    y, p = true[np.append(table.row, 0)], predicted[np.append(table.col, 0)]
+    y, p = true[np.pad(table.row, (0, 1))], predicted[np.pad(table.col, (0, 1))]
     weights = np.append(table.data, 0)
     options = Options(labels=labels, pos_label=read_pos_label(pos_label), sample_weight=weights)
     counted = count_batch(y, p, options, ("samples", "confusion"))

@@ -75,13 +75,16 @@ def expected_gain(
     # Each slope depends on the counts, and so on the decisions. For a ratio this is Dinkelbach's
     # iteration, and for a linear formula the first step is the last.
     acts = np.full(len(weights), 0.5)
+    slopes = np.empty(0)
     for _ in range(_MOST_STEPS):
-        slopes = _slopes(objective, rows * weights, probabilities, acts)
+        before, slopes = slopes, _slopes(objective, rows * weights, probabilities, acts)
+        if np.array_equal(before, slopes):
+            break
         gains = _gains(slopes, rows, probabilities)
         ranked = replace(data, scores=replace(scores, scores=gains), floor=None)  # type: ignore[call-arg]
         optimum = _threshold(ranked, objective, gains, weights)
-        before, acts = acts, (gains >= optimum.threshold) * 1.0
-        if np.array_equal(before, acts) or not 0 < acts @ weights < weights.sum():
+        acts = (gains >= optimum.threshold) * 1.0
+        if not 0 < acts @ weights < weights.sum():
             break
     return replace(rule, slopes=slopes, threshold=float(optimum.threshold)), ranked, optimum
 
@@ -138,13 +141,13 @@ def _slopes(objective: Objective, rows: Floats, probabilities: Floats, acts: Flo
     classes = np.array([probabilities, 1 - probabilities])
     expected = rows @ np.vstack([classes * acts, classes * (1 - acts)]).T
     steps = _NUDGE * np.maximum(np.abs(rows) @ classes.T, _TINY)
-    slopes = np.zeros((2, len(rows)))
+    moves = np.zeros((*expected.shape, *steps.shape))
     for channel, side in np.ndindex(steps.shape):
-        move = np.zeros_like(expected)
-        move[channel, [side, side + 2]] = steps[channel, side], -steps[channel, side]
-        cells = np.column_stack([(expected + move).ravel(), (expected - move).ravel()])
-        after, before = values_of(cells, objective.measure, "exclude").value
-        slopes[side, channel] = objective.sign * (after - before) / (2 * steps[channel, side])
+        moves[channel, [side, side + 2], channel, side] = steps[channel, side] * np.array([1, -1])
+    cells, moves = expected.reshape(-1, 1), moves.reshape(expected.size, steps.size)
+    moved = np.hstack([cells + moves, cells - moves])
+    after, before = values_of(moved, objective.measure, "exclude").value.reshape(2, *steps.shape)
+    slopes = (objective.sign * (after - before) / (2 * steps)).T
     if np.isnan(slopes).any():
         raise ValueError(
             f"{objective.measure.name} has no value at the expected counts, so no gain can be "

@@ -213,6 +213,11 @@ class _BoostingMetric:
                 f"options are {', '.join(_OPTIONS)}. Weights come from the evaluation set."
             )
         self._maker, self._score = maker, ScoreFunction(measure, operator, **options)
+        if columns := self._score.objective.measure.columns:
+            raise ValueError(
+                f"The measure has the column {brief(columns[0])}, but a boosting library gives a "
+                "metric no features. Stop on a measure of counts, and then call tune_rule."
+            )
         self._classes = None if classes is None else read_labels(classes, "classes")
         self._from_logits = bool(from_logits)
         threshold = options.get("threshold")

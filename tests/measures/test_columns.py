@@ -284,3 +284,8 @@ def test_a_bare_array_and_a_standardised_column_are_noticed():
         selector.fit(frame, y)
     with warns("standardised_column", match="Put the pipeline inside the search"):
         make_pipeline(StandardScaler().set_output(transform="pandas"), search).fit(frame, y)
+
+
+def test_a_boosting_metric_refuses_columns():
+    with pytest.raises(ValueError, match="gives a metric no features"):
+        agg.xgboost_metric(profit)
