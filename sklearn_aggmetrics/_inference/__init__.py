@@ -1,8 +1,16 @@
 """Infer the properties of a formula. Nothing here depends on data."""
 
-from ._declared import contradictions, declare, read_declarations, same_property
 from ._function import Function
-from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
+from ._properties import (
+    PROPERTY_NAMES,
+    Evidence,
+    Linear,
+    Properties,
+    contradictions,
+    declare,
+    read_declarations,
+    same_property,
+)
 
 __all__ = [
     "PROPERTY_NAMES",

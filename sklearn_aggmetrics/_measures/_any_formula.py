@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from .._inference import Properties, infer
-from .._inference._matrix_direction import infer_matrix
+from .._inference._infer import infer_matrix
 from ._column_formula import ColumnFormula, column_parameters, infer_direction
 from ._formula import Formula
 from ._matrix_formula import MatrixFormula

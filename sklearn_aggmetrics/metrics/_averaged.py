@@ -4,11 +4,162 @@ import functools
 import inspect
 import math
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
-from ._averages import F1, JACCARD, PRECISION, RECALL, f_measure, read_averaged
-from ._dispatch import THEIRS, drop_in, float_type, require
-from ._warnings import warn_as
+import numpy as np
+
+from .._counting import CountTable, cells_by_sample, count_samples
+from .._input import SingleLabel
+from .._measures import get_measure
+from .._measures._averaging import OPERATORS, Undefined, aggregate
+from .._measures._formula import Formula
+from .._typing import Array, Cells, Floats
+from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice
+from ._supported_input import (
+    SupportedData,
+    count_supported,
+    label_array,
+    read_supported,
+    warn_as,
+    warn_pos_label_ignored,
+    warn_undefined,
+)
+
+_FEW_SAMPLES = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
+_PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
+
+
+class Ratio(NamedTuple):
+    """A formula as ``aggregate`` takes it. ``zero_division`` always overrules its fallback."""
+
+    name: str
+    fn: Formula
+    fallback: float | None = None
+    sign: int = 1
+
+
+PRECISION, RECALL, F1, JACCARD = (
+    Ratio(name, get_measure(name).fn) for name in ("precision", "recall", "f1", "jaccard")
+)
+
+
+def f_measure(beta: Any) -> Ratio:
+    require(isinstance(beta, int | float | np.integer) and beta >= 0)
+    if beta in (0, 1, math.inf):
+        return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
+    require(1e-100 < beta < 1e100)
+    # Every F-measure is undefined where F1 is, and has its warning.
+    return Ratio("f1", Formula(functools.partial(_f_beta, float(beta) ** 2), vectorized=True))
+
+
+def _f_beta(square: float, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+    return (1 + square) * tp / (square * (tp + fn) + (tp + fp))
+
+
+class Averaged:
+    """The cells that one value of ``average`` applies a formula to."""
+
+    __slots__ = ("average", "cells", "data", "sample_weights", "table", "zero_division")
+
+    def __init__(
+        self, data: SupportedData, table: CountTable, average: str | None, zero_division: Any
+    ) -> None:
+        self.data, self.table = data, table
+        self.average, self.zero_division = average, zero_division
+        self.cells: Cells = table.cells
+        self.sample_weights: Floats | None = None
+        if average == "micro":
+            self.cells = table.cells.sum(axis=1, keepdims=True)
+        elif average == "samples":
+            require(not isinstance(data, SingleLabel))
+            self.cells, self.sample_weights = _sample_cells(data, table)
+        elif average == "binary":
+            try:
+                self.cells = table.positive_cells()
+            except ValueError as error:
+                raise HandOver from error
+
+    def value(self, ratio: Ratio) -> Any:
+        """Return the average as a float, or an array of the labels' values."""
+        given = 0 if self.zero_division == "warn" else self.zero_division
+        rule: Undefined = "exclude" if math.isnan(given) else float(given)
+        value = aggregate(self.cells, ratio, self.average, rule, self.sample_weights).value
+        return value if self.average is None else float(value)
+
+    def support(self, sample_weight: Any) -> Array:
+        dtype = cell_type(self.data, self.table, sample_weight)
+        return (self.cells[0] + self.cells[2]).astype(dtype)
+
+    def warn(self, *ratios: Ratio) -> None:
+        """Warn as scikit-learn does of each ratio that is undefined for some label or sample."""
+        if self.zero_division != "warn":
+            return
+        by_sample, weights = self.average == "samples", self.data.samples.weights
+        # scikit-learn weights a sample's cells, so they are all 0 if its weight is 0.
+        has_empty_sample = by_sample and weights is not None and not weights.all()
+        n_averaged = self.cells.shape[1]
+        if not has_empty_sample and np.count_nonzero(self.cells[0]) == n_averaged:
+            return
+        several = (self.data.samples.count if by_sample else n_averaged) > 1
+        for ratio in ratios:
+            if has_empty_sample or np.isnan(ratio.fn.on_cells(self.cells)).any():
+                warn_undefined(f"{ratio.name}_score", self.average, several=several)
+
+
+def read_averaged(
+    y_true: Any,
+    y_pred: Any,
+    labels: Any,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: Any,
+    zero_division: Any,
+) -> Averaged:
+    """Check the arguments that these functions share, and count. HandOver is not raised later."""
+    require_choice(average, OPERATORS)
+    require_zero_division(zero_division)
+    require(isinstance(pos_label, _PLAIN_LABEL))
+    if average == "binary":
+        require(pos_label is not None)
+        if labels is not None:
+            label_array(labels)  # it is checked, and then ignored
+        data = read_supported(y_true, y_pred, sample_weight, None, pos_label)
+    else:
+        data = read_supported(y_true, y_pred, sample_weight, labels)
+    averaged = Averaged(data, count_supported(data), average, zero_division)
+    warn_pos_label_ignored(pos_label, average)
+    return averaged
+
+
+def require_zero_division(given: Any) -> None:
+    if isinstance(given, str):
+        require(given == "warn")
+    else:
+        require(isinstance(given, int | float) and (given in (0, 1) or given != given))
+
+
+def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> Any:
+    """Return the type of scikit-learn's cells, which shows in the text of a report."""
+    if isinstance(data, SingleLabel):
+        is_whole = sample_weight is None and (table.cells[0].any() or (data.y == data.p).any())
+        return np.intp if is_whole else np.float64
+    if sample_weight is None:
+        return np.intp
+    if table.cells[:3].any() or every_sample(data)[:3].any():
+        return np.float64
+    return np.result_type(np.asarray(sample_weight)[:0].sum().dtype, np.intp)
+
+
+def every_sample(data: SupportedData) -> Cells:
+    """Return the cells of each sample of multilabel data."""
+    return np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1, dtype=np.float64)
+
+
+def _sample_cells(data: SupportedData, table: CountTable) -> tuple[Cells, Floats]:
+    if data.samples.count > _FEW_SAMPLES:
+        return count_samples(data, table)
+    weights = data.samples.weights
+    return every_sample(data), np.ones(data.samples.count) if weights is None else weights
 
 
 @drop_in

@@ -8,10 +8,15 @@ import numpy as np
 from .._counting import Confusion, count_confusion
 from .._input import SingleLabel
 from .._typing import Array, Floats
-from ._averages import cell_type, every_sample
+from ._averaged import cell_type, every_sample
 from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
-from ._supported_input import count_supported, count_type, read_supported, require_few_classes
-from ._warnings import warn_as
+from ._supported_input import (
+    count_supported,
+    count_type,
+    read_supported,
+    require_few_classes,
+    warn_as,
+)
 
 _AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}
 

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._counting import CountTable
 from .._input._containers import read
-from ._averages import F1, PRECISION, RECALL, Averaged, require_zero_division
+from ._averaged import F1, PRECISION, RECALL, Averaged, require_zero_division
 from ._dispatch import THEIRS, drop_in, require, require_flag
 from ._supported_input import count_supported, label_array, read_supported
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from sklearn_aggmetrics._inference._formula_copy import FormulaCopy
-from sklearn_aggmetrics._inference._precise import PreciseFormula
+from sklearn_aggmetrics._inference._probe import PreciseFormula
 from sklearn_aggmetrics._inference._traced_functions import NUMPY
 from sklearn_aggmetrics._measures._formula import Formula
 

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import metrics
-from sklearn_aggmetrics.metrics import _dispatch, _warnings
+from sklearn_aggmetrics.metrics import _dispatch, _supported_input
 
 from ..warned import warns
 
@@ -76,7 +76,7 @@ def test_functions_pickle_by_their_public_name(name):
 
 @pytest.mark.parametrize("rule", [{"message": "Precision is ill"}, {"module": r"sklearn\.metrics"}])
 def test_filters_written_for_scikit_learn_still_hold(rule, monkeypatch):
-    monkeypatch.setattr(_warnings, "_CAPTURED", {})
+    monkeypatch.setattr(_supported_input, "_CAPTURED", {})
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for _ in range(2):  # the first call draws the warning, and the second repeats it
@@ -87,11 +87,11 @@ def test_filters_written_for_scikit_learn_still_hold(rule, monkeypatch):
 
 
 def test_a_warning_that_was_not_captured_is_still_raised(monkeypatch):
-    monkeypatch.setattr(_warnings, "_CAPTURED", {})
-    monkeypatch.setattr(_warnings, "_capture", lambda *_: [])
+    monkeypatch.setattr(_supported_input, "_CAPTURED", {})
+    monkeypatch.setattr(_supported_input, "_capture", lambda *_: [])
     with pytest.warns(UndefinedMetricWarning, match="Recall is ill-defined"):
         metrics.recall_score([0, 0], [0, 1])
-    assert not _warnings._CAPTURED
+    assert not _supported_input._CAPTURED
 
 
 @pytest.mark.parametrize("function", ADDED)

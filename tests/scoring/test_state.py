@@ -13,7 +13,7 @@ from sklearn.utils.parallel import delayed
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import _compat, metrics
 from sklearn_aggmetrics._warning_filters import warnings_of_this_thread
-from sklearn_aggmetrics.metrics import _warnings
+from sklearn_aggmetrics.metrics import _supported_input
 
 GUARD = 1.0
 
@@ -27,7 +27,7 @@ def hits(tp, fp, fn, tn):
 
 
 def test_the_drop_in_never_records_warnings(monkeypatch):
-    monkeypatch.setattr(_warnings, "_CAPTURED", {})
+    monkeypatch.setattr(_supported_input, "_CAPTURED", {})
     entered = warnings.catch_warnings.__enter__
 
     def spy(self):
