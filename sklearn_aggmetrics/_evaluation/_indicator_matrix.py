@@ -56,6 +56,9 @@ class IndicatorMatrix(Evaluation):
     elementwise : bool, default=False
         Whether every entry of ``y_true``, of any shape, is one single-label prediction, such as
         a pixel or a token. The first axis holds the samples, for weights, groups and intervals.
+        Under "samples", an image's value is that of its positive class or, with more than two
+        classes, its macro mean over ``labels``. A label that is neither true nor predicted in it
+        is left out where the measure is undefined, unless ``undefined`` is a number.
     class_axis : int, default=None
         The axis that holds class scores or one-hot masks: usually 1 for images and -1 for tokens.
         It implies ``elementwise``. Position j is class j, unless ``labels`` names them all.
