@@ -85,6 +85,7 @@ class Partitions(NamedTuple):
         """Return the sum of the partitions as if the user's own options had been used."""
         if "prevalence" in self.decided:
             table.dependence = "reweighted"
+            table.samples = None if table.is_elementwise else table.samples  # see count_images
         if "labels" not in self.decided or table.task == "multilabel":
             return table
         note_reading(table, self.y_true, self.y_pred, self.given)

@@ -9,6 +9,7 @@ from .._diagnostics._constant_models import constant_cells, perfect_cells
 from .._measures import Objective
 from .._measures._constraints import Constraints
 from .._typing import Bools, Cells, Floats
+from ._image_thresholds import follows_images
 from ._micro_thresholds import as_ratio
 from ._smoothed_threshold import N_COPIES, smooth_sweep
 from ._threshold_curve import shortfall_of_each, takes_pooled_cells, values_at
@@ -26,9 +27,10 @@ def steady_thresholds(data: ThresholdInput, objective: Objective, exact: float |
     """
     objective = objective._replace(weights=data.outline.weights)
     found = np.full(data.n_columns, exact, dtype=np.float64)
+    are_two_classes = data.classes is not None and not follows_images(data, objective)
     if np.ndim(exact):
         moved = _of_each_label(data, objective, found)
-    elif data.classes is not None or takes_pooled_cells(data, objective):
+    elif are_two_classes or takes_pooled_cells(data, objective):
         moved = np.full(data.n_columns, _shared(data, objective, found[:1]))
     else:  # a mean over the samples is not a function of the labels' counts
         return found

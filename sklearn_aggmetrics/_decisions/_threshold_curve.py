@@ -117,7 +117,15 @@ def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective)
 
 def two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
     """Return by how much each threshold of two-class data misses the constraints."""
-    return _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
+    missed, pooled = np.zeros(len(counted.above)), []
+    for item in objective.constraints.items:
+        own = Objective(item.measure, item.operator_on(data.outline, objective.operator), UNDEFINED)
+        if follows_images(data, own) and objective.constraints.confidence_level is None:
+            missed += item.shortfall(mean_at_thresholds(data, counted, own))
+        else:
+            pooled.append(item)
+    objective = objective._replace(constraints=replace(objective.constraints, items=tuple(pooled)))
+    return missed + _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
 
 
 def shortfall_of_each(

@@ -11,18 +11,18 @@ _WHAT = "With elementwise=True, operator='samples' and subset_accuracy score eac
 
 def images_of(table: CountTable) -> ImageCells:
     """Return the cells of each image, or say why they are unknown."""
-    if isinstance(table.samples, ImageCells):
-        return table.samples
     if table.dependence == "reweighted":
         raise ValueError(
             f"{_WHAT} as a whole, but prevalence reweights single entries. Leave it out. To make "
             "some images count more, use sample_weight=."
         )
+    if isinstance(table.samples, ImageCells):
+        return table.samples
     if table.samples is not None:
         raise ValueError(
             f"{_WHAT} as a whole, but this search pools the entries of all of them. Use a pooled "
-            "value here, such as 'binary' or 'macro'. On two classes, threshold_table gives the "
-            "mean over the images at every threshold."
+            "value here, such as 'binary' or 'macro'. Only one threshold between two classes "
+            "can be chosen by a mean over the images."
         )
     raise ValueError(
         f"{_WHAT} as a whole, and these counts lack the cells of each. They were saved by an "

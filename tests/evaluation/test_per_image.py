@@ -15,8 +15,10 @@ from sklearn_aggmetrics import (
     best_threshold,
     diagnose,
     evaluate,
+    get_measure,
     score,
     threshold_table,
+    tune_rule,
 )
 from sklearn_aggmetrics._counting._by_group import GroupCounts
 from sklearn_aggmetrics._measures import Objective
@@ -180,10 +182,19 @@ def test_labels_without_the_background_agree_whether_or_not_a_batch_has_any():
         assert value == pytest.approx((2 / 3 + 4 / 5) / 2)
 
 
+def test_predicting_a_class_that_the_truth_lacks_never_raises_a_choice():
+    y, p = np.array([[0, 0, 1, 1], [0, 1, 1, 2]]), np.array([[1, 7, 1, 0], [0, 0, 1, 2]])
+    value = get_measure("specificity")(y, p, operator="samples", elementwise=True)
+    assert value == pytest.approx(by_loop(y, p, "specificity", [0, 1, 2]))
+    assert value < score(y, p, "specificity_samples", elementwise=True)
+
+
 def test_an_invalid_answer_is_an_error_of_the_positive_class():
     y, p = [["a", "a", "b"], ["a", "b", "b"]], [["a", "?", "b"], ["a", "?", "?"]]
     value = score(y, p, "f1_samples", elementwise=True, pos_label="a")
     assert value == pytest.approx((2 / 3 + 1 / 2) / 2)
+    y, p = [[1, 1, 0], [1, 0, 0]], [[1, None, 0], [1, None, None]]
+    assert _by_batches(y, p, "f1_samples", "warn", elementwise=True) == pytest.approx(value)
 
 
 @pytest.mark.parametrize("kind", ["soft", "ordinal", "top_k"])
@@ -255,9 +266,21 @@ def test_searches_that_pool_the_entries_are_refused():
     data = {"elementwise": True, "ignore_index": PADDING}
     with pytest.raises(ValueError, match="pools the entries"):
         best_threshold(y, np.eye(3)[p] * 0.7 + 0.1, "f1", "samples", class_axis=-1, **data)
+
+
+@pytest.mark.parametrize("operator", ["samples", "binary"])
+def test_a_limit_on_a_mean_over_images(operator):
     y, p = masks(2)
-    with pytest.raises(ValueError, match="pools the entries"):
-        best_threshold(y, p * 0.9, "f1", "samples", at_least={"recall": 0.5}, **data)
+    scores = 0.3 * p + 0.7 * np.random.default_rng(1).random(p.shape)
+    data = {"elementwise": True, "ignore_index": PADDING}
+    limits = {"specificity_samples": 0.98, "recall_binary": 0.1}
+    table = threshold_table(y, scores, ["f1", *limits], operator, **data)
+    allowed = table[(table[list(limits)] >= list(limits.values())).all(axis=1)]
+    best = best_threshold(y, scores, "f1", operator, at_least=limits, **data)
+    assert best.score == pytest.approx(allowed["f1"].max())
+    assert best.score < table["f1"].max()
+    rule = tune_rule(y, scores, "f1", operator, at_least=limits, **data)
+    assert by_loop(y, rule.predict(scores), "specificity", [1]) >= 0.98
 
 
 def test_diagnose_counts_only_images_that_are_not_empty():
@@ -280,6 +303,7 @@ def test_counts_of_other_images_are_unequal():
 def test_what_lacks_the_images_says_so():
     y, p = np.array([[1, 1], [0, 0]]), np.array([[1, 0], [0, 0]])
     counts = Counts.from_predictions(y, p, elementwise=True)
+    lazy = Counts.from_predictions(da.from_array(y, 1), p, elementwise=True, prevalence=0.1)
     stored = Path(__file__).parents[1] / "fixtures" / "estimators" / "token_counts.pkl"
     old = pickle.loads(stored.read_bytes())
     for lacking, cause in [
@@ -288,6 +312,7 @@ def test_what_lacks_the_images_says_so():
         (counts + Counts.from_predictions([0, 1], [0, 1]), "not elementwise"),
         (counts.with_prevalence(0.1), "prevalence"),
         (IndicatorMatrix(y, p, elementwise=True, prevalence=0.1), "prevalence"),
+        (Counts.from_json(lazy.to_json()), "prevalence"),
     ]:
         for measure in ("f1_samples", "subset_accuracy"):
             with pytest.raises(ValueError, match=cause):
