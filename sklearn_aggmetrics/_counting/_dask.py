@@ -9,8 +9,9 @@ import numpy as np
 
 from .._compat import is_dask
 from .._input import Options, Samples
+from .._input._class_scores import negative_and_positive
 from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, EntryError, as_numbers, n_columns
+from .._input._containers import Argument, EntryError, as_numbers, n_columns, read
 from .._input._elementwise import flatten
 from .._input._frames import category_order, column_names
 from .._input._labels import (
@@ -68,6 +69,8 @@ class Partitions(NamedTuple):
         given = options.with_samples({})
         batches = lazy_batches(arguments, elementwise=given.elementwise)
         decided = _decide_from_all(batches, y_true, y_pred, given)
+        if given.tnorm is not None and scores_width(y_true, y_pred, given) == 1:
+            batches = _with_both_columns(batches, given._replace(**decided))
         if given.prevalence is not None:
             decided["prevalence"] = _class_factors(batches, given._replace(**decided))
         return cls(y_true, y_pred, batches, given, decided)
@@ -219,6 +222,26 @@ def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]
         check_comparable(known, "y_true", guessed, "y_pred")
         known = union(known, guessed)
     return decided | _as_labels(known)
+
+
+def _with_both_columns(batches: Lazy, options: Options) -> Lazy:
+    """Give soft labels a column for each class, so that no partition takes 0 and 1 for classes."""
+    labels = set() if options.labels is None else set(options.labels.tolist())
+    is_ambiguous = len(labels) == 2 and labels & {0, 1} and options.pos_label not in (None, 1)
+    if not is_ambiguous or options.elementwise or options.task == "multilabel":
+        return batches
+    true, predicted = _summarize(batches, options, "y_true", "y_pred")
+    if true.classes is None or predicted.classes is not None:
+        return batches
+    classes = negative_and_positive(true.classes, options.labels, options.pos_label)
+    widen = partial(_both_columns, classes)
+    return Lazy([(widen, task) for task in batches.tasks], batches.sources)
+
+
+def _both_columns(classes: Labels, batch: dict[str, Any]) -> dict[str, Any]:
+    positive = as_numbers(read(batch["y_pred"], "y_pred")).astype(np.float64)
+    both = np.column_stack([1 - positive, positive])
+    return batch | {"y_pred": Argument("y_pred", both, classes)}
 
 
 def _decide_order(batches: Lazy, given: Options) -> dict[str, Any]:

@@ -45,7 +45,6 @@ def test_any_partitioning_gives_one_pass(kind, source):
     data = source.draw(batches.evaluations(kind))
     whole = batches.one_pass(data)
     assume(whole is not None)
-    assume("tnorm" not in data or data.get("pos_label", 1) in (1, "spam"))  # refused below
     for name in batches.SAMPLE_ARGUMENTS:
         if name in data and (name == "y_true" or source.draw(st.booleans())):
             data[name] = partitioned(data[name], source.draw(batches.runs(len(data[name]))))
@@ -196,9 +195,22 @@ def test_bad_input_is_refused(make, data, message):
         agg.score(*make(), "f1", "samples", **data)
 
 
-def test_soft_labels_that_could_be_classes_are_refused():
-    with pytest.raises(ValueError, match="a column for each class"):
-        count(lazy([0, 1, 0, 1]), lazy([0.5, 0.5, 0.5, 0.5]), tnorm="product", pos_label=0)
+@pytest.mark.parametrize(
+    ("y", "data"),
+    [
+        ([0, 1, 0, 1, 1, 0], {"pos_label": 0}),
+        ([0, 1, 0, 1, 1, 0], {"pos_label": 0, "labels": [1, 0]}),
+        ([0, 1, 0, 1, 1, 0], {"pos_label": 0, "labels": [0]}),
+        ([1, 1, 2, 1, 2, 2], {"pos_label": 2, "mask": [True] * 5 + [False]}),
+    ],
+)
+@pytest.mark.parametrize("measure", ["f1", "specificity"])
+def test_a_partition_of_whole_soft_labels_is_not_taken_for_classes(y, data, measure):
+    p = [1.0, 1.0, 0.25, 0.5, 0.0, 1.0]
+    for operator in ("binary", "macro"):
+        expected = agg.score(y, p, measure, operator, tnorm="product", **data)
+        found = agg.score(lazy(y), lazy(p), measure, operator, tnorm="product", **data)
+        assert found == approx(expected)
 
 
 def test_an_unknown_keyword_is_refused():
