@@ -1,7 +1,8 @@
 """The sum of two count tables: that of one pass over the samples of both, or an error."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from ._confusion import joined, known_confusion, renumbered
 from ._single_label import samples_from_totals
 from ._table import CountTable, ImageCells, SampleCells, group_samples
 
+SamplesOfClasses: TypeAlias = tuple[SampleCells | ImageCells | None, Labels]
+
 
 def merge(a: CountTable, b: CountTable) -> CountTable:
     """Add two count tables, aligned by label. Neither is changed."""
@@ -34,7 +37,8 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     add = {"ordinal": _merge_ordinal, "multilabel": _merge_columns}.get(a.task, _merge_classes)
     total = add(a, b)
     if a.is_elementwise or b.is_elementwise:
-        total.is_elementwise, total.samples = True, _add_images(a, b, total)
+        total.is_elementwise = True
+        total.samples = add_images([(own.samples, own.classes) for own in (a, b)], total)
     total.schema.reading = a.schema.reading or b.schema.reading
     total.schema.order = shared_order(a.schema.order, b.schema.order)
     total.schema.are_labels_given = a.schema.are_labels_given and b.schema.are_labels_given
@@ -240,14 +244,15 @@ def _add_samples(*parts: SampleCells | ImageCells | None) -> SampleCells | None:
     return group_samples(known) if len(known) == len(parts) else None
 
 
-def _add_images(a: CountTable, b: CountTable, total: CountTable) -> ImageCells | None:
-    parts = []
-    for table in (a, b):
-        has_other_scale = total.task == "ordinal" and len(table.classes) < len(total.classes)
-        if has_other_scale or not isinstance(table.samples, ImageCells):
+def add_images(parts: Sequence[SamplesOfClasses], total: CountTable) -> ImageCells | None:
+    """Join the images of the tables of a sum, given the samples and the classes of each."""
+    renumbered_parts = []
+    for images, classes in parts:
+        has_other_scale = total.task == "ordinal" and len(classes) < len(total.classes)
+        if has_other_scale or not isinstance(images, ImageCells):
             return None
-        parts.append(with_classes(table.samples, table.classes, total.classes))
-    return end_to_end(parts)
+        renumbered_parts.append(with_classes(images, classes, total.classes))
+    return end_to_end(renumbered_parts)
 
 
 def _missing(wanted: Labels, present: Labels) -> Labels:

@@ -2,12 +2,14 @@
 
 import pickle
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._checks._input import probable_mistake, spelled_apart
 from .._counting import CountTable, count_addable, merge
+from .._counting._merge import SamplesOfClasses, add_images
 from .._findings import warn_of
 from .._input import Options
 from .._typing import Array
@@ -42,6 +44,7 @@ class RunningCounts:
     """
 
     _total: CountTable  # of all but the waiting batches
+    _images: list[SamplesOfClasses]
     _usual: UsualBatch | None
 
     def __init__(self, **data: Any) -> None:
@@ -86,18 +89,23 @@ class RunningCounts:
             )
         # The waiting batches go first, since this one may not fit what they hold.
         self._count_waiting()
-        self._total = _added(self._total, y_true, y_pred, options)
+        self._add(y_true, y_pred, options)
         self._usual = UsualBatch.like(y_true, y_pred, self._total, self._options)
 
     @property
     def counts(self) -> Counts:
         """The :class:`Counts` of all the batches so far. Later batches don't change them."""
         self._count_waiting()
-        return Counts._of(self._total)
+        if not self._total.is_elementwise:
+            return Counts._of(self._total)
+        images = add_images(self._images, self._total)
+        self._images = [(images, self._total.classes)]
+        return Counts._of(replace(self._total, samples=images))
 
     def reset(self) -> None:
         """Forget all the batches, and keep the keywords."""
         self._total = CountTable.blank()
+        self._images = []
         self._usual = None
         self._waiting: dict[Any, list[tuple[Array, Array]]] = defaultdict(list)
         self._n_waiting = 0
@@ -116,7 +124,8 @@ class RunningCounts:
                 f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
             )
         RunningCounts.__init__(self, **state["data"])
-        self._total = state["counts"]._table()
+        table = state["counts"]._table()
+        self._keep(table, table)
 
     def _put_aside(self, y_true: Any, y_pred: Any) -> bool:
         """Keep a copy of a usual batch, to be read later with others. Tell whether it is one."""
@@ -130,18 +139,24 @@ class RunningCounts:
         return True
 
     def _count_waiting(self) -> None:
-        total = self._total
-        for batches in self._waiting.values():
+        for form, batches in list(self._waiting.items()):
             y, p = (np.concatenate(side) for side in zip(*batches, strict=True))
-            options = self._options._replace(class_axis=None) if y.ndim == p.ndim else self._options
-            total = _added(total, y, p, options)
-        self._total, self._n_waiting = total, 0
-        self._waiting.clear()
+            are_labels = y.ndim == p.ndim
+            self._add(
+                y, p, self._options._replace(class_axis=None) if are_labels else self._options
+            )
+            del self._waiting[form]
+        self._n_waiting = 0
 
+    def _add(self, y_true: Any, y_pred: Any, options: Options) -> None:
+        table = count_addable(y_true, y_pred, options)
+        mistake = probable_mistake(table, y_true, y_pred, options, is_part=True)
+        total = merge(self._total, table)
+        warn_of([mistake, spelled_apart(total, self._total, table)], is_part=True)
+        self._keep(total, table)
 
-def _added(total: CountTable, y_true: Any, y_pred: Any, options: Options) -> CountTable:
-    table = count_addable(y_true, y_pred, options)
-    mistake = probable_mistake(table, y_true, y_pred, options, is_part=True)
-    both = merge(total, table)
-    warn_of([mistake, spelled_apart(both, total, table)], is_part=True)
-    return both
+    def _keep(self, total: CountTable, added: CountTable) -> None:
+        """Keep the images apart, or each batch would copy those of all the earlier ones."""
+        if self._options.elementwise and len(added.classes):
+            self._images.append((added.samples, added.classes))
+        self._total = replace(total, samples=None) if total.is_elementwise else total

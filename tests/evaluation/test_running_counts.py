@@ -55,6 +55,7 @@ def epoch(kind, n_batches=12):
 def assert_alike(found, expected):
     """Also what only adding counts needs must be the same."""
     assert found == expected
+    assert found._averages == expected._averages
     states = [counts.__getstate__() for counts in (found, expected)]
     for name in states[0].keys() - {"images", "rows"}:
         assert states[0][name] == states[1][name], name
@@ -74,6 +75,7 @@ def test_the_counts_are_those_of_adding(kind, as_tensors, monkeypatch):
         running.update(convert(y), convert(p), **own)
         y[:], p[:] = 0, 0  # a loader may use its arrays again
         if at == 9:
+            assert_alike(running.counts, total)
             running = pickle.loads(pickle.dumps(running))
     assert_alike(running.counts, total)
 
