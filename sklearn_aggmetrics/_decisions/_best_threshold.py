@@ -75,7 +75,7 @@ def best_threshold(
     confidence_level: float | None = None,
     **data: Any,
 ) -> BestThreshold:
-    """Find the threshold at which a measure is best, optionally under constraints.
+    """Find the threshold at which a measure is best on these samples, optionally under limits.
 
     Two-class data has one threshold. Multilabel data has one for each label under "macro" and
     "weighted", and under "micro" if the measure is decomposable; otherwise the labels share one.
@@ -148,12 +148,13 @@ def best_threshold(
     Notes
     -----
     A threshold lies midway between the two scores that it separates. Of equally good thresholds,
-    the one with the fewest errors is taken. The score is optimistic: judge the threshold on other
-    samples.
+    the one with the fewest errors is taken. For sparse scores it is above 0. The score is
+    optimistic: judge the threshold on other samples.
 
     Multiclass thresholds are ``prior ** power`` for the best power from -1 to 2, where 0 gives
     the plain argmax. Each class's threshold is then tuned on its own only if cross-validation on
-    the given samples shows a gain, or if the constraints need it.
+    the given samples shows a gain, or if the constraints need it, and never for more than 200
+    classes.
 
     Constraints on an average over multilabel data, where each label has its own threshold, are
     met, but better thresholds may exist. Under "micro", "macro" and "weighted" the loss is small.

@@ -16,13 +16,12 @@ from .._counting import CountTable
 from .._input import ScoreData
 from .._input._containers import dense
 from .._input._label_scores import LabelScores
-from .._input._scores import within_unit_interval
 from .._input._top_k import _highest, _highest_of_block
 from .._measures import Objective
 from .._progress import progress
 from .._typing import Array, Bools, Cells, Floats
 from ..exceptions import brief
-from ._rule import Decision, DecisionRule
+from ._rule import Decision, DecisionRule, are_probabilities
 from ._threshold_curve import slopes_at
 from ._threshold_input import ThresholdInput
 
@@ -100,9 +99,7 @@ def best_labels_per_sample(
     assert isinstance(scores, LabelScores)
     if scores.is_top_k:
         raise ValueError("labels_per_sample takes the place of top_k. Leave out top_k.")
-    stored = _stored(scores.scores)
-    low, high = (float(end.reduce(stored, axis=None, initial=0)) for end in (np.fmin, np.fmax))
-    takes_logits = not within_unit_interval(low, high, stored.dtype)
+    takes_logits = not are_probabilities(scores.scores)
     decision = LabelsPerSample(
         int(k), np.ones(data.n_columns), np.zeros(data.n_columns), takes_logits
     )

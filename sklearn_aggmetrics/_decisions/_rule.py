@@ -15,6 +15,7 @@ from .._input._containers import Argument, dense
 from .._input._elementwise import read_any_shape
 from .._input._frames import Coded
 from .._input._labels import as_labels, positions
+from .._input._observed import NoSamplesError
 from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
 from .._typing import Array, Codes, Floats, Labels
@@ -90,6 +91,8 @@ class Thresholds(Decision, kind="thresholds"):
         if n_hidden := len(self.values) - len(shown):
             shown.append(f"and {n_hidden} more")
         what = "each label whose score reaches its threshold"
+        if top_k := rule._reading.get("top_k"):
+            what = f"each of a sample's {top_k} highest scores that reaches its label's threshold"
         if rule.task == "multiclass":
             what = "the class with the largest probability / threshold"
         return f"predict {what} ({', '.join(shown)})"
@@ -110,6 +113,14 @@ class LeastCost(Decision, kind="least cost"):
 
     def describe(self, rule: "DecisionRule") -> str:
         return f"predict whichever of {listing(rule._outcomes)} has the least expected cost"
+
+
+def are_probabilities(scores: Any) -> bool:
+    """Tell whether an array or a CSR matrix lies in [0, 1], but for what masks and top_k leave."""
+    values = scores.data if sparse.issparse(scores) else scores
+    counts = values > -np.inf
+    low, high = (float(end(values, where=counts, initial=0)) for end in (np.min, np.max))
+    return within_unit_interval(low, high, values.dtype)
 
 
 def check_probabilities(values: Array) -> None:
@@ -160,7 +171,7 @@ class DecisionRule:
     pos_label: Any
     _decision: Decision
     _actions: list[Any]  # what it may predict besides the classes
-    _reading: dict[str, Any]  # the options that say how scores are laid out, and "columns"
+    _reading: dict[str, Any]  # how the scores of the tuning were laid out: see _tune_rule.py
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError(
@@ -217,7 +228,11 @@ class DecisionRule:
         y_pred : ndarray
             Classes, or a 0/1 matrix for multilabel data, which is sparse if the scores are.
         """
-        scores, shape = self._read(y_score, sample_data)
+        try:
+            scores, shape = self._read(y_score, sample_data)
+        except NoSamplesError:  # a batch of multilabel scores may be empty
+            nothing = np.zeros((0, len(self.classes)), dtype=np.int64)
+            return sparse.csr_array(nothing) if sparse.issparse(y_score) else nothing
         chosen = self._decision.choose(scores)
         if max_positives is not None:
             chosen = self._within_budget(scores, chosen, max_positives)
@@ -251,10 +266,8 @@ class DecisionRule:
 
     def _read(self, y_score: Any, sample_data: Any) -> tuple[ScoreData, tuple[int, ...]]:
         """Read scores as those of the tuning were. Return the shape of the predictions too."""
-        reading = dict(self._reading)
-        columns, class_axis = reading.pop("columns", None), reading.pop("class_axis", None)
-        two_columns = reading.pop("reading", None)
-        if reading.pop("elementwise", False):
+        reading, class_axis = self._reading, self._reading.get("class_axis")
+        if reading.get("elementwise"):
             values = read_any_shape(y_score, "y_score").values
             values = values if class_axis is None else np.moveaxis(values, class_axis, -1)
             shape = values.shape if class_axis is None else values.shape[:-1]
@@ -263,9 +276,10 @@ class DecisionRule:
             scores = read_predictions(y_score, "y_score")
             shape = scores.shape[:1]
         if self.task == "multilabel":
-            return _label_scores(scores, columns, self.classes, Options(**reading)), shape
+            options = Options(top_k=reading.get("top_k"))
+            return _label_scores(scores, reading.get("columns"), self.classes, options), shape
         read = _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label)
-        read = read.read_as(two_columns)
+        read = read.read_as(reading.get("reading"))
         given = choose_columns(sample_data, self._decision.columns)
         return replace(read, samples=read.samples.with_columns(given)), shape
 
@@ -277,7 +291,7 @@ class DecisionRule:
                 "max_positives limits a positive class or label, and this rule chooses among "
                 "three or more classes or actions. Leave it out."
             )
-        is_positive = dense(chosen).reshape(scores.samples.count, -1) != 0
+        is_positive = np.column_stack([dense(chosen)]) != 0
         margins = np.where(is_positive, self._decision.margins(scores), -np.inf)
         np.put_along_axis(
             is_positive, (-margins).argsort(0, kind="stable")[int(budget) :], False, 0
@@ -307,11 +321,13 @@ class DecisionRule:
                 f"This DecisionRule was saved in format version {state['version']}, and this "
                 f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
             )
-        self.task, self.classes, self.pos_label = (
-            state["task"],
-            state["classes"],
-            state["pos_label"],
-        )
+        if state["kind"] not in Decision.kinds:
+            raise pickle.UnpicklingError(
+                f"This release has no DecisionRule of the kind {brief(state['kind'])}. Upgrade "
+                "sklearn-aggmetrics."
+            )
+        self.task, self.classes = state["task"], state["classes"]
+        self.pos_label = state["pos_label"]
         self._decision = Decision.kinds[state["kind"]](**state["decision"])
         self._actions, self._reading = state["actions"], state["reading"]
 

@@ -1,6 +1,7 @@
 """``DecisionRuleClassifier``: a model and its decision rule, as one classifier."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +13,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._findings import caution, warn_of
 from .._input._containers import Argument, from_tensor
-from .._input._labels import as_labels
+from .._input._labels import as_labels, read_labels
 from .._input._model_scores import Scores
 from .._input._sample_data import columns_of_samples
-from .._typing import Array, Floats
+from .._typing import Array, Floats, Labels
+from ..exceptions import brief, listing
 from ._meta_classifier import MetaClassifier
 from ._rule import DecisionRule
 
@@ -37,8 +40,10 @@ class DecisionRuleClassifier(MetaClassifier):
         It needs ``predict_proba`` or ``decision_function``. ``fit`` fits a clone of it.
     rule : DecisionRule
         From :func:`tune_rule`, or the ``rule_`` of a tuning estimator. ``fit`` does not change it.
+        It must be of the classes of ``y``. Only one of 0 and 1 serves any two, in sorted order.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
-        The scores that the rule was tuned on. "auto" prefers ``predict_proba``.
+        The scores that the rule was tuned on. "auto" prefers ``predict_proba``, unless the rule
+        was tuned on scores outside [0, 1].
 
     Attributes
     ----------
@@ -59,6 +64,7 @@ class DecisionRuleClassifier(MetaClassifier):
     [0, 1]
     """
 
+    _fitted_name = "_model"
     _dtype: Any = np.int64  # of multilabel predictions, which is that of y
 
     def __init__(
@@ -91,11 +97,13 @@ class DecisionRuleClassifier(MetaClassifier):
         -------
         self
         """
-        rule = self._rule
+        rule = _checked(self.rule)
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
-        self.estimator_ = clone(self.estimator).fit(X, y, **params)
-        self.rule_, self._dtype = rule, dtype_of(y)
+        model = clone(self.estimator).fit(X, y, **params)
+        if rule.task != "multilabel":
+            rule = _for_classes(rule, read_labels(from_tensor(model.classes_), "classes_"))
+        self.estimator_, self.rule_, self._dtype = model, rule, dtype_of(y)
         return self
 
     @property
@@ -186,6 +194,12 @@ class DecisionRuleClassifier(MetaClassifier):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
+    def __sklearn_tags__(self) -> Any:
+        tags, task = super().__sklearn_tags__(), getattr(self.rule, "task", None)
+        tags.classifier_tags.multi_class &= task == "multiclass"
+        tags.classifier_tags.multi_label &= task == "multilabel"
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         try:
             return self._model is not None
@@ -200,21 +214,54 @@ class DecisionRuleClassifier(MetaClassifier):
 
     @property
     def _rule(self) -> DecisionRule:
-        if not isinstance(self.rule, DecisionRule):
-            raise TypeError(
-                f"rule is of type {type(self.rule).__name__}. Pass the result of tune_rule. For a "
-                "threshold of your own, use sklearn.model_selection.FixedThresholdClassifier."
+        return _checked(getattr(self, "rule_", self.rule))
+
+    @property
+    def _method(self) -> str:
+        if self.response_method != "auto" or not self._rule._reading.get("on_margins"):
+            return self.response_method
+        if not hasattr(self._model, "decision_function"):
+            raise ValueError(
+                f"The rule was tuned on scores outside [0, 1], but {type(self._model).__name__} "
+                "has no decision_function. Tune the rule on the output of predict_proba. If that "
+                "is what it was, pass response_method='predict_proba'."
             )
-        return self.rule
+        return "decision_function"
 
     def _scores(self, X: Any) -> Argument:
         rule = self._rule
         n_labels = rule._n_columns if rule.task == "multilabel" else None
-        scores = Scores.from_model(self._model, X, self.response_method, n_labels)
+        scores = Scores.from_model(self._model, X, self._method, n_labels)
         scores = scores._replace(values=scores.values.astype(np.float64, copy=False))
         if n_labels is None:
             scores = scores.with_classes(as_labels(rule.classes, "classes"))
         return scores.argument
+
+
+def _checked(rule: Any) -> DecisionRule:
+    if not isinstance(rule, DecisionRule):
+        raise TypeError(
+            f"rule is of type {type(rule).__name__}. Pass the result of tune_rule. For a "
+            "threshold of your own, use sklearn.model_selection.FixedThresholdClassifier."
+        )
+    return rule
+
+
+def _for_classes(rule: DecisionRule, classes: Labels) -> DecisionRule:
+    """Refuse a rule of other classes. One of 0 and 1 serves any two, as a fixed threshold does."""
+    if set(classes.tolist()) <= set(rule.classes.tolist()):
+        return rule
+    found = f"The rule is of the classes {listing(rule.classes)}, but y has {listing(classes)}."
+    remedy = "Tune the rule on the classes of y."
+    if len(classes) > 2 and rule.task == "binary":
+        raise ValueError(f"Only binary classification is supported. {found} {remedy}")
+    if len(classes) != 2 or rule.classes.tolist() != [0, 1] or rule._actions:
+        raise ValueError(f"{found} {remedy}")
+    rule = copy(rule)
+    rule.classes, rule.pos_label = classes, classes.tolist()[int(rule.pos_label)]
+    reading = f"So {brief(classes[1])} is taken for 1, though {brief(classes[0])} may be meant."
+    warn_of([caution("rule_of_other_classes", f"{found} {reading}", remedy)])
+    return rule
 
 
 def dtype_of(y: Any) -> Any:

@@ -8,9 +8,12 @@ from .._checks._values import Findings, checked_value
 from .._findings import warn_of
 from .._input import Options
 from .._input._class_scores import ClassScores
+from .._input._columns import class_columns
 from .._input._containers import n_columns
 from .._input._frames import column_names
+from .._input._label_scores import LabelScores
 from .._input._labels import NO_LABELS, positions, union
+from .._input._scores import read_predictions
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._progress import check_verbose
@@ -18,7 +21,7 @@ from ._best_threshold import check_optimum, read_problem
 from ._choice import Optimum
 from ._expected_gain import expected_gain
 from ._labels_per_sample import best_labels_per_sample
-from ._rule import Decision, DecisionRule, LeastCost, Thresholds
+from ._rule import Decision, DecisionRule, LeastCost, Thresholds, are_probabilities
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search
@@ -85,6 +88,21 @@ def tune_rule(
     --------
     best_threshold : The exact optimum for the given samples.
     DecisionRuleClassifier : Joins a model and a rule.
+
+    Notes
+    -----
+    A threshold is a blend of three: the mean of the best thresholds of reweighted copies of the
+    samples, the best one under a logistic curve through the samples nearby, and the exact optimum,
+    which takes over where the share of positives jumps. Where the blend would miss a limit on the
+    given samples, the exact optimum stays. Weights that are whole multiples of the lightest count
+    as repeated samples.
+
+    A label with fewer than 2 hits gets a threshold no lower than the best one that all labels
+    could share. So does one with fewer than 100 hits that reaches under a tenth of the way from
+    never being predicted to being always right, such as an F1 under 0.1.
+
+    The thresholds of three or more classes, and the one of multilabel data under "samples", are
+    those of :func:`best_threshold`.
 
     Examples
     --------
@@ -176,21 +194,24 @@ def _rule(
 ) -> DecisionRule:
     """Note how the scores were laid out, so that the rule reads new ones alike."""
     scores = data.scores
+    assert isinstance(scores, ClassScores | LabelScores)
+    layout: dict[str, Any] = {"on_margins": not are_probabilities(scores.scores)}
     if not isinstance(scores, ClassScores):
         labels, width = data.outline.labels, n_columns(y_score)
         headers = (column_names(y_score), column_names(y_true))
         columns = next((names for names in headers if names is not None), None)
         if columns is None and positions(np.arange(width), labels).min() >= 0:
             columns = np.arange(width)  # labels chooses among them, and does not name them
-        return DecisionRule._of(
-            decision, "multilabel", labels, columns=columns, top_k=options.top_k
-        )
+        layout |= {"columns": columns, "top_k": options.top_k}
+        return DecisionRule._of(decision, "multilabel", labels, **layout)
     classes, pos_label, task = scores.classes, None, "multiclass"
     if len(classes) == 2:
         pos_label, task = classes.tolist()[1], "binary"
         classes = union(classes, NO_LABELS)
-        if options.labels is not None and len(options.labels) == 2:
+        if column_names(y_score) is not None and n_columns(y_score) == 2:
+            classes = class_columns(read_predictions(y_score, "y_score"), classes, options.labels)
+        elif options.labels is not None and len(options.labels) == 2:
             classes = options.labels
-    layout: dict[str, Any] = {"elementwise": options.elementwise, "class_axis": options.class_axis}
+    layout |= {"elementwise": options.elementwise, "class_axis": options.class_axis}
     layout["reading"] = scores.reading
     return DecisionRule._of(decision, task, classes, pos_label, objective.actions, **layout)
