@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from .._compat import is_dask
 from .._input import Options, Samples
@@ -21,6 +23,7 @@ from .._input._labels import (
     union,
 )
 from .._input._observed import NoSamplesError, Observed, read_observed
+from .._input._one_hot import is_one_hot_against_softmax
 from .._input._ordinal import encode_ordinal
 from .._input._prevalence import ClassFactors, check_reweightable, class_totals
 from .._input._scores import apply_threshold, has_fractions
@@ -170,7 +173,7 @@ def _add_totals(a: tuple[Labels, Floats], b: tuple[Labels, Floats]) -> tuple[Lab
 def _decide_from_all(batches: Lazy, y_true: Any, y_pred: Any, given: Options) -> dict[str, Any]:
     """Decide from all the samples what one partition can't tell, as fields of the options.
 
-    That takes a pass of its own, which labels on both sides and multilabel data don't need.
+    That takes a pass of its own, which labels on both sides don't need.
     """
     task, unnamed = given.task, given.labels is None
     is_soft, is_elementwise = given.tnorm is not None, given.elementwise
@@ -187,13 +190,36 @@ def _decide_from_all(batches: Lazy, y_true: Any, y_pred: Any, given: Options) ->
         classes = _summarize(batches, given, "y_true")[0].classes
         return _as_labels(classes) if classes is not None and classes.dtype == object else {}
     if task is None and not is_soft and n_columns(y_true) > 1:
-        return {}
+        return _decide_multilabel(batches, given) if _kind_of(y_pred) == "f" else {}
     matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
     header = [] if (names := column_names(matrices[0])) is None else names.tolist()
     if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
         return {}
     (hard,) = _summarize(batches, given, "y_pred" if matrices[0] is y_true else "y_true")
     return _as_labels(hard.classes)
+
+
+def _decide_multilabel(batches: Lazy, given: Options) -> dict[str, Any]:
+    """Keep a partition of multilabel data from passing for one-hot truth against softmax rows."""
+    first = Lazy(batches.tasks[:1], batches.sources)  # it nearly always tells
+    shows_labels = partial(_shows_multilabel, given)
+    if map_reduce(first, shows_labels, or_) or map_reduce(batches, shows_labels, or_):
+        return {"task": "multilabel"}
+    return {}
+
+
+def _shows_multilabel(options: Options, batch: dict[str, Any]) -> bool:
+    observed = _observed(options, batch)
+    if observed is None or not observed.samples.count or not observed.predicted.is_matrix:
+        return False
+    try:
+        y, p = as_numbers(observed.true), as_numbers(observed.predicted)
+    except ValueError:  # counting says what is wrong, or masks it
+        return False
+    stored = p.data if sparse.issparse(p) else p
+    if (stored != np.trunc(stored, dtype=float)).any():
+        return not is_one_hot_against_softmax(observed.true, observed.predicted)
+    return any((side.sum(axis=1) != 1).any() for side in (y, p))
 
 
 def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]:
