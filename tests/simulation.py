@@ -81,9 +81,9 @@ class Rates(NamedTuple):
     warned: np.ndarray  # confidence_interval warns
     missed_silently: np.ndarray  # it neither holds the true score nor warns
     difference_covered: np.ndarray  # the interval holds the true difference from the rival
-    rejected: (
-        np.ndarray
-    )  # the difference from the equal model has a p-value below 1 - confidence_level
+    rejected: np.ndarray  # the difference from the equal model is significant
+    width: np.ndarray  # not a share: the mean width of the interval of the score
+    difference_width: np.ndarray  # and that of the difference from the rival
 
 
 def simulate(source, size, measures, operators, *, n_trials, groups=False, **options):
@@ -98,17 +98,18 @@ def simulate(source, size, measures, operators, *, n_trials, groups=False, **opt
     signs = np.array([resolve(measure).sign for measure, _ in items])
     alpha = 1 - options.get("confidence_level", 0.95)
     rng, trials = np.random.default_rng(1), []
-    for _ in range(n_trials):
+    for trial in range(n_trials):
         samples, group = source.sample(size, rng)
         model, equal, rival = (source.matrix(name, samples) for name in ("model", "equal", "rival"))
-        options.update(groups=group if groups else None, random_state=rng)
-        covered, warned = [], []
+        options.update(groups=group if groups else None, random_state=trial)
+        covered, warned, widths = [], [], []
         with warnings.catch_warnings(record=True) as log:
             warnings.simplefilter("always")
             for item, value in zip(items, true, strict=True):
                 log.clear()
                 interval = agg.confidence_interval(model, *item, **options)
                 covered.append(interval.low <= value <= interval.high)
+                widths.append(interval.high - interval.low)
                 warned.append(any(w.category is agg.MeasureWarning for w in log))
             null, other = (
                 agg.compare({"model": model, "other": im}, measures, operators, **options).verdicts
@@ -117,23 +118,111 @@ def simulate(source, size, measures, operators, *, n_trials, groups=False, **opt
         difference = signs * (true - true_rival) * np.where(other["best"] == "model", 1, -1)
         difference_covered = (other["low"] <= difference) & (difference <= other["high"])
         silent = ~np.logical_or(covered, warned)
-        trials.append([covered, warned, silent, difference_covered, null["p_value"] < alpha])
+        rejected, difference_widths = null["p_value"] < alpha, other["high"] - other["low"]
+        trials.append(
+            [covered, warned, silent, difference_covered, rejected, widths, difference_widths]
+        )
     return Rates(*np.mean(trials, axis=0))
 
 
 def score_coverage(source, size, items, *, n_trials, prevalence=None, **options):
-    """Return how often the interval of each (measure, operator) holds the true score."""
-    rng, covered = np.random.default_rng(1), []
+    """Return how often the interval of each (measure, operator) holds the true score.
+
+    Also return the mean widths.
+    """
+    rng, trials = np.random.default_rng(1), []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         whole = source.matrix("model", prevalence=prevalence)
         true = np.array([whole.compute(*item) for item in items])
-        for _ in range(n_trials):
+        for trial in range(n_trials):
             im = source.matrix("model", source.sample(size, rng)[0], prevalence=prevalence)
-            found = [agg.confidence_interval(im, *i, random_state=rng, **options) for i in items]
+            found = [agg.confidence_interval(im, *i, random_state=trial, **options) for i in items]
             low, high = np.transpose([(interval.low, interval.high) for interval in found])
-            covered.append((low <= true) & (true <= high))
+            trials.append([(low <= true) & (true <= high), high - low])
+    return np.mean(trials, axis=0)
+
+
+def covered_by(draw, measures, true, *, n_trials, **options):
+    """Return how often each interval holds its true value, on test sets that ``draw`` makes."""
+    rng, covered = np.random.default_rng(4), []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for trial in range(n_trials):
+            im = draw(rng)
+            found = [
+                agg.confidence_interval(im, m, random_state=trial, **options) for m in measures
+            ]
+            covered.append([own.low <= at <= own.high for own, at in zip(found, true, strict=True)])
     return np.mean(covered, axis=0)
+
+
+def audit_coverage(rates, sizes, *, n_trials, **options):
+    """Label so many of the 1000 alerts, and of 9000 and 90,000 other samples, with these rates."""
+    strata, stratum = np.array([1000, 9000, 90_000]), np.arange(3).repeat(sizes)
+    tp, fn = strata[0] * rates[0], strata[1:] @ rates[1:]
+
+    def draw(rng):
+        y = rng.random(len(stratum)) < np.take(rates, stratum)
+        return agg.IndicatorMatrix(y, stratum == 0, sample_weight=(strata / sizes)[stratum])
+
+    true = [tp / (tp + fn), 2 * tp / (tp + fn + strata[0])]
+    return covered_by(draw, ["recall", "f1"], true, n_trials=n_trials, **options)
+
+
+def amounts_coverage(sigma, size, *, n_trials, **options):
+    """Weigh by lognormal amounts, and judge the total that is missed and the share caught."""
+    shares = np.array([0.04, 0.03, 0.01, 0.92])  # of tp, fp, fn and tn
+
+    def draw(rng):
+        cell, amounts = rng.choice(4, size, p=shares), rng.lognormal(0, sigma, size)
+        return agg.IndicatorMatrix(cell % 2 == 0, cell < 2, sample_weight=amounts)
+
+    totals = size * np.exp(sigma**2 / 2) * shares
+    missed = agg.make_measure(lambda fn: fn, name="missed")
+    profit = agg.make_measure(lambda tp, fp: tp - 0.1 * fp, name="profit")
+    true = [totals[2], totals[0] - 0.1 * totals[1], 0.8]
+    return covered_by(draw, [missed, profit, "recall"], true, n_trials=n_trials, **options)
+
+
+def chunks_coverage(prevalence, size, *, n_trials, **options):
+    """Judge a cost matrix where half of the few positives are missed."""
+    shares = np.outer([0.5, 0, 0.5, 0], prevalence) + np.outer([0, 0.015, 0, 0.985], 1 - prevalence)
+
+    def draw(rng):
+        cell = rng.choice(4, size, p=shares[:, 0])
+        return agg.IndicatorMatrix(1 - cell % 2, 1 - cell // 2, labels=[0, 1])
+
+    cost, true = agg.cost_measure([[0, 1], [50, 0]]), [shares[1, 0] + 50 * shares[2, 0]]
+    return covered_by(draw, [cost], true, n_trials=n_trials, **options)
+
+
+def paired_recalls(size, losses, wins, **options):
+    """Return the verdict on a new model that misses, and finds, so many more positives."""
+    y, at = np.arange(size + 100) < size, np.arange(size + 100)
+    old = y & (at >= wins)
+    new = y & ~((at >= wins) & (at < wins + losses))
+    models = {"old": agg.IndicatorMatrix(y, old), "new": agg.IndicatorMatrix(y, new)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = agg.compare(models, "recall", "binary", reference="old", **options)
+    return found.verdicts.iloc[0]
+
+
+def enumerated_differences(size, rates, margin, most=12):
+    """Return for each pair of chances, of a loss and of a win on a positive, the exact coverage.
+
+    Also return how often the interval rules out a loss of more than the margin.
+    """
+    counts = [(a, b) for a in range(most + 1) for b in range(most + 1 - a)]
+    verdicts = [paired_recalls(size, *own, random_state=at) for at, own in enumerate(counts)]
+    low, high = np.transpose([own[["low", "high"]].astype(float) for own in verdicts])
+    outcomes, found = [(a, b, size - a - b) for a, b in counts], []
+    for loss, win in rates:
+        chances = stats.multinomial.pmf(outcomes, size, [loss, win, 1 - loss - win])
+        is_covered = (low <= win - loss) & (win - loss <= high)
+        found.append(np.array([is_covered, low > -margin]) @ chances / chances.sum())
+    return np.transpose(found)
 
 
 def unpaired_rejections(sources, sizes, measures, *, n_trials, groups=False, **options):

@@ -8,13 +8,13 @@ import numpy as np
 from .._input import Data, DenseMultilabel, Ordinal, Samples, SingleLabel
 from .._input._frames import Coded
 from .._input._prevalence import with_prevalence
-from .._typing import Bools, Codes, Floats
+from .._typing import Codes, Floats
 from ._confusion import known_confusion, occupied
 from ._count import add_parts, count
 from ._table import Confusion, CountTable
 
 _USE_MATRIX = "Pass IndicatorMatrix(y_true, y_pred, ...) in their place."
-# For each value of ``CountTable.dependence``: why a bootstrap can't use the counts, and the remedy.
+# For each value of ``CountTable.dependence``: why an interval can't use the counts, and the remedy.
 _REASONS = {
     "weighted": "are sums of weights, and four samples of weight 100 are not 400 samples. Pass "
     "IndicatorMatrix(y_true, y_pred, sample_weight=...). If the weights are numbers of identical "
@@ -58,16 +58,9 @@ def samples_of_table(table: CountTable, name: str) -> Data:
     return DenseMultilabel.of(_repeated(table.cells[cell, 0]), sides, table.schema)
 
 
-def samples_of_batch(table: CountTable, chosen: Bools) -> tuple[Data, Codes]:
-    """Return the samples of some tables of a batch together, and each table's copies of each.
-
-    The tables must hold the confusion entries of independent, unweighted samples.
-    """
-    assert table.confusion is not None
-    y, p, copies = occupied(table.confusion._replace(weights=table.confusion.weights[chosen]))
-    totals = copies.sum(axis=0)
-    data = _of_entries(table, Confusion(y, p, totals))
-    return replace(data, samples=_repeated(totals)), copies.astype(np.intp)
+def samples_of_entries(table: CountTable, true: Codes, predicted: Codes, sizes: Floats) -> Data:
+    """Return so many copies of each pair of a true and a predicted class of a table."""
+    return replace(_of_entries(table, Confusion(true, predicted, sizes)), samples=_repeated(sizes))
 
 
 def reweighted(table: CountTable, prevalence: Any) -> CountTable:
@@ -114,4 +107,4 @@ def _repeated(counts: Floats) -> Samples:
 
 
 def _refusal(name: str, reason: str) -> ValueError:
-    return ValueError(f"A bootstrap can't resample {name}: these counts {reason}")
+    return ValueError(f"An interval can't be drawn from {name}: these counts {reason}")

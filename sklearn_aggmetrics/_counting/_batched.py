@@ -10,8 +10,9 @@ import numpy as np
 from .._input import Schema
 from .._input._labels import positions
 from .._typing import Floats
-from ._confusion import joined, renumbered, side_by_side, sum_by
-from ._table import ROUNDING, CountTable, SampleCells, distinct
+from ._by_image import end_to_end
+from ._confusion import joined, renumbered, side_by_side
+from ._table import CountTable, ImageCells, SampleCells
 
 
 def scaled(table: CountTable, factor: Floats | float) -> CountTable:
@@ -36,28 +37,24 @@ def reshaped(table: CountTable, batch: tuple[int, ...]) -> CountTable:
         for part in (table.samples, table.confusion)
     )
     cells = table.cells.reshape(4, *batch, table.cells.shape[-1])
-    return replace(table, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
+    sums = table.sums and {channel: own.reshape(4, *batch) for channel, own in table.sums.items()}
+    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)  # type: ignore[arg-type]
 
 
-def added(*tables: CountTable) -> CountTable:
-    """Add tables of one schema, broadcasting their batch axes. Some may be negative."""
-    first = tables[0]
-    least = ROUNDING * first.weights.total if first.weights.total % 1 or first.dependence else 0
-
-    def snapped(sums: Floats) -> Floats:
-        # 1e-16 in place of 0 would turn an undefined value into a number.
-        return np.where(sums > least, sums, 0.0)
-
-    cells = np.array([sum(table.cells[at] for table in tables) for at in range(4)])
-    total = replace(first, cells=snapped(cells), samples=None, confusion=None)
-    samples = [t.samples for t in tables if isinstance(t.samples, SampleCells)]
-    if len(samples) == len(tables):
-        vectors, which = distinct(np.concatenate([part.cells for part in samples], axis=1))
-        weights = sum_by(side_by_side([part.weights for part in samples]), which, vectors.shape[1])
-        total.samples = SampleCells(vectors, snapped(weights))
-    if len(entries := [t.confusion for t in tables if t.confusion]) == len(tables):
-        confusion = joined(entries)
-        total.confusion = confusion._replace(weights=snapped(confusion.weights))
+def added(table: CountTable, other: CountTable) -> CountTable:
+    """Add two tables of one schema, broadcasting their batch axes. Parts need to be in both."""
+    total = replace(table, cells=table.cells + other.cells, samples=None, confusion=None)
+    if (first := table.samples) and (second := other.samples):
+        weights = side_by_side([first.weights, second.weights])
+        if isinstance(first, ImageCells) and isinstance(second, ImageCells):
+            unweighted = [own._replace(weights=own.sizes) for own in (first, second)]
+            total.samples = end_to_end(unweighted)._replace(weights=weights)
+        elif isinstance(first, SampleCells) and isinstance(second, SampleCells):
+            total.samples = SampleCells(np.hstack([first.cells, second.cells]), weights)
+    if table.confusion and other.confusion:
+        total.confusion = joined([table.confusion, other.confusion])
+    sums = table.sums or {}
+    total.sums = {channel: sums[channel] + own for channel, own in (other.sums or {}).items()}
     return total
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._input import Data, Ordinal, Schema, SingleLabel, Soft, SparseMultilabel
 from .._input._labels import positions
-from .._typing import Bools, Cells, Codes, Floats, Labels
+from .._typing import Bools, Cells, Codes, Floats
 from ._by_image import count_images
 from ._count import cells_by_sample
 from ._dense import entry_cells
@@ -42,10 +42,11 @@ class GroupCounts:
 
     ``members`` is a CSR matrix with the weight that each group gives to each sample of ``data``,
     a snapshot whose own weights play no part. ``whole`` is the table of all the data.
+    ``by_image`` has the weight that each group gives to each of the whole's images.
     """
 
-    def __init__(self, data: Data, whole: CountTable, members: Any) -> None:
-        self.data, self.whole, self.members = data, whole, members
+    def __init__(self, data: Data, whole: CountTable, members: Any, by_image: Any = None) -> None:
+        self.data, self.whole, self.members, self.by_image = data, whole, members, by_image
         self.totals = np.asarray(members.sum(axis=1)).ravel()
         self._sums: Sums = {}
 
@@ -71,52 +72,6 @@ class GroupCounts:
         """Return the most numbers that one entry of a batch takes in any array."""
         one = self.table(np.zeros((1, len(self.totals))), parts)
         return max([one.cells.size, *(p.weights.size for p in (one.samples, one.confusion) if p)])
-
-    def support(self, sizes: Codes) -> Floats:
-        """Count the groups that hold a positive of each label, and a negative: (2, n_labels).
-
-        There are ``sizes`` copies of each. Negatives that are most of the weight are taken to be
-        in every group.
-        """
-        if isinstance(self.data, Ordinal):
-            return self._ordinal_support(sizes)
-        inverted, by_group = self._labels
-        m = len(inverted)
-        tp, fp, fn, tn = (by_group[:, at * m : (at + 1) * m] for at in range(4))
-        negatives = np.where(inverted, sizes.sum(), sizes @ (fp + tn > 0))
-        return np.array([sizes @ (tp + fn > 0), negatives])
-
-    def projected(self, numbers: Floats, classes: Labels) -> Floats:
-        """Sum each group's cells times (4, n_classes) numbers, which tells equal groups apart.
-
-        Only a group's positives and errors count, so that two models can be compared whose
-        classes differ.
-        """
-        own = numbers[:, positions(classes, self.whole.labels)] * np.array([[1], [1], [1], [0]])
-        if isinstance(self.data, Ordinal):
-            y, p = self.data.y, self.data.p
-            tp, fp, fn, _ = np.pad(own.cumsum(axis=1), ((0, 0), (1, 0)))
-            low = np.minimum(y, p)
-            sums = self.members @ (tp[low] + (fp[p] - fp[low]) + (fn[y] - fn[low]))
-        else:
-            sums = self._labels[1] @ own.ravel()
-        if self.whole.tnorm is None and len(self.whole.others):  # errors among classes left out
-            true, predicted, entries = self._confusion
-            at = positions(classes, self.whole.classes)
-            sums = sums + entries @ (numbers[3, at[true]] * numbers[0, at[predicted]])
-        return np.asarray(sums)
-
-    def _ordinal_support(self, sizes: Codes) -> Floats:
-        """A group has a positive of each label below its highest class, and a negative of each
-        from its lowest class on."""
-        m, (groups, samples) = len(self.whole.labels), self.members.nonzero()
-        highest, lowest = np.zeros(len(sizes), dtype=np.intp), np.full(len(sizes), m)
-        classes = self.data.y[samples].astype(np.intp)
-        np.maximum.at(highest, groups, classes)
-        np.minimum.at(lowest, groups, classes)
-        positives = np.bincount(highest, sizes, m + 1)[:0:-1].cumsum()[::-1]
-        negatives = np.bincount(lowest, sizes, m + 1)[:m].cumsum()
-        return np.array([positives, np.where(self._mostly_negative(), sizes.sum(), negatives)])
 
     def _mostly_negative(self) -> Bools:
         return np.asarray(self.whole.cells[3] > self.whole.weights.total / 2)
@@ -173,15 +128,10 @@ class GroupCounts:
 
     @cached_property
     def _images(self) -> tuple[ImageCells | None, Any]:
-        """The data must hold whole images, and a group must give all of an image one weight."""
-        whole = self.whole.samples
-        if isinstance(whole, ImageCells) and self.data.samples.count < whole.sizes @ (
-            whole.weights > 0
-        ):
-            raise ValueError(
-                "A mean over images or sentences has no interval here. Use a pooled value, such "
-                "as 'binary' or 'macro'."
-            )
+        """Without ``by_image``, the data must hold whole images of one weight in each group."""
+        if self.by_image is not None:
+            assert not isinstance(self.whole.samples, SampleCells)
+            return self.whole.samples, _for_products(self.by_image)
         by_group = self.members[:, self.data.samples.image_starts]
         return count_images(self.data, self.whole), _for_products(by_group)
 

@@ -109,15 +109,6 @@ class ClassCounts(SegmentCounts):
         """Whether these are the counts of independent, unweighted samples."""
         return self.whole.dependence is None and bool(self.entries.weights.all())
 
-    def with_entries(self, parts: Parts, *, own_labels: bool, limit: int) -> Iterator[Block]:
-        """Yield blocks that hold the confusion entries, and at most ``limit`` numbers in an array.
-
-        ``parts`` are those of the measures, which decide the order of a segment's own classes.
-        """
-        if own_labels:
-            return self._own_blocks(("confusion",), limit, "confusion" in parts)
-        return self._blocks(("confusion",), False, limit)
-
     def truth(self) -> Self:
         return self.predicting(self.entries.true)
 

@@ -54,6 +54,7 @@ def draw_differences(
             ]
     keys = [(*own, f"C{at}", _MARKERS[at % len(_MARKERS)]) for at, own in enumerate(rows_of)]
     keys.append(("tie", (difference == 0) & (reference is None), "0.45", "o"))
+    keys.append(("no direction", (best < 0) & (difference > 0) & (reference is None), "0.45", "s"))
     legend, ends = {}, np.array([side * low, side * high])
     span = span_of([*ends, side * difference, np.zeros(len(side))])
     for label, chosen, color, marker in keys:

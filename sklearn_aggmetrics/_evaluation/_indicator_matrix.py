@@ -84,6 +84,9 @@ class IndicatorMatrix(Evaluation):
     specificity  0.875  0.889
     """
 
+    # That of y_true, for arguments that come later, such as groups. A pickle leaves it out.
+    _index: "pd.Index[Any] | None" = None
+
     def __init__(
         self,
         y_true: Any,
@@ -124,6 +127,8 @@ class IndicatorMatrix(Evaluation):
         self._data = read_data(y_true, y_pred, options).snapshot()
         self._stored = count_noted(self._data, y_true, y_pred, options)
         self._stored.check_observed()
+        if isinstance(y_true, pd.Series | pd.DataFrame):
+            self._index = y_true.index
         warn_of([probable_mistake(self._stored, y_true, y_pred, options)])
 
     @classmethod
@@ -136,6 +141,7 @@ class IndicatorMatrix(Evaluation):
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()  # a pair if a subclass has __slots__
         own = {**state[0], **state[1]} if isinstance(state, tuple) else dict(state)
+        own.pop("_index", None)
         return _matrix_pickle.to_state(own.pop("_data"), own.pop("_stored"), own)
 
     def __setstate__(self, state: Any) -> None:

@@ -74,6 +74,12 @@ class CostMatrix(NamedTuple):
         """Find the row of each class."""
         return self._find("rows", classes, np.arange(len(classes)))
 
+    def true_classes(self, like: Labels) -> Labels:
+        """Return the classes that have a row, spelled as those of some data are."""
+        rows = self._spelled_like(like).rows
+        assert rows is not None
+        return rows
+
     def has_columns(self, classes: Labels) -> Bools:
         """Tell which of these classes or actions can be predicted."""
         columns = self._spelled_like(classes).columns

@@ -20,6 +20,14 @@ from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
+_BASIC = ["precision", "recall", "f1"]
+_DEFAULTS = {
+    "binary": [*_BASIC, "specificity", "mcc"],
+    "multiclass": [*_BASIC, "f1_weighted"],
+    "multilabel": [*_BASIC, "f1_micro"],
+    "ordinal": _BASIC,
+}
+
 
 class Item(NamedTuple):
     """A measure that was asked for, and the operator that came with it."""
@@ -76,6 +84,12 @@ def lacks_pos_label(table: CountTable) -> bool:
     if table.pos_label is not None or not table.schema.is_one_vs_rest:
         return False
     return len(table.classes) <= 2 and not table.has_positive_class
+
+
+def default_measures(table: CountTable) -> list[str]:
+    """Return the short list that a report and a comparison take unless measures are named."""
+    task = "binary" if table.has_positive_class else table.task
+    return _DEFAULTS["multiclass" if lacks_pos_label(table) else task]
 
 
 def _automatic_operator(table: CountTable, measure: Measure) -> str:

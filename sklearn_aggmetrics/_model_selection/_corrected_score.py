@@ -9,12 +9,13 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._counting import CountTable
 from .._counting._batched import scaled
-from .._findings import caution, warn_of
+from .._findings import Finding, caution, warn_of
 from .._measures import Objective
 from .._progress import MOST_LINES, progress
 from .._typing import Array, Bools, Cells, Floats
-from .._uncertainty._interval import ConfidenceInterval, confidence_interval
-from .._warning_filters import warnings_of_this_thread
+from .._uncertainty._interval import ConfidenceInterval
+from .._uncertainty._method import Question, Settings, estimate
+from .._uncertainty._models import read_dataset
 from ._choice import beats
 from ._out_of_fold import Judged, OutOfFold
 from ._resampled_candidate import FixedCandidate, RankingCandidate, TunedCandidate
@@ -56,32 +57,26 @@ def corrected_interval(
         np.concatenate(values), np.concatenate(cells, axis=1), whole, objective
     )
     scores = scores[~np.isnan(scores)]
-    _warn_if_unreliable(n_groups, scores, np.concatenate(has_winner), confidence_level)
+    doubt = _doubt(n_groups, scores, np.concatenate(has_winner))
     if not len(scores):
+        warn_of([doubt])
         return ConfidenceInterval(math.nan, math.nan, math.nan, confidence_level)
-    estimate, tail = float(scores.mean()), (1 - confidence_level) / 2
+    mean, tail = float(scores.mean()), (1 - confidence_level) / 2
     ends: list[Any] = [np.quantile(scores, tail, method="lower")]
     ends.append(np.quantile(scores, 1 - tail, method="higher"))
 
     # Resamples can't show an error that the data happens to lack, so a perfect candidate would
     # get an interval of no width. The winner's own interval allows for such errors.
-    with warnings_of_this_thread("ignore"):
-        plain = confidence_interval(
-            best.matrix,
-            objective.measure,
-            objective.operator,
-            confidence_level=confidence_level,
-            n_resamples=n_resamples,
-            groups=out_of_fold.shared_groups,
-            undefined=objective.undefined,
-            random_state=rng,
-        )
-    sign = objective.measure.sign
-    worse, better = (plain.low, plain.high)[::sign]
-    optimism = max(sign * (best.value - estimate), 0.0)
-    ends += [estimate, worse, better - sign * optimism]
+    dataset, _ = read_dataset([best.matrix], out_of_fold.shared_groups)
+    settings = Settings.read(confidence_level, n_resamples, rng)
+    answers = estimate([dataset], [Question(objective.for_table(whole))], settings)
+    warn_of([doubt, *answers.findings])
+    sign, [plain] = objective.measure.sign, answers.estimates
+    worse, better = (plain.low.item(), plain.high.item())[::sign]
+    optimism = max(sign * (best.value - mean), 0.0)
+    ends += [mean, worse, better - sign * optimism]
     low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
-    return ConfidenceInterval(estimate, low, high, confidence_level)
+    return ConfidenceInterval(mean, low, high, confidence_level)
 
 
 def draw(
@@ -163,9 +158,7 @@ def _allow_for_absent_labels(
     return np.where(cells.any(axis=(0, 2)) & ~np.isnan(values), filled, np.nan)
 
 
-def _warn_if_unreliable(
-    n_groups: int, scores: Floats, has_winner: Bools, confidence_level: float
-) -> None:
+def _doubt(n_groups: int, scores: Floats, has_winner: Bools) -> Finding | None:
     reasons, n_resamples = [], len(has_winner)
     if n_groups < _FEW_GROUPS:
         reasons.append(
@@ -188,16 +181,8 @@ def _warn_if_unreliable(
             "that are not drawn, so the mean is infinite. State the constraint with at_least or "
             "at_most, and not in the formula."
         )
-    if (n_resamples + 1) * (1 - confidence_level) / 2 < 1:
-        reasons.append(
-            f"{n_resamples} resamples don't reach the ends of the interval. Raise n_resamples."
-        )
-    if reasons:
-        warn_of(
-            [
-                caution(
-                    "unreliable_interval",
-                    " ".join(["The corrected score is unreliable.", *reasons]),
-                )
-            ]
-        )
+    if not reasons:
+        return None
+    return caution(
+        "unreliable_interval", " ".join(["The corrected score is unreliable.", *reasons])
+    )

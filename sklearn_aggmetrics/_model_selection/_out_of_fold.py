@@ -27,7 +27,7 @@ from .._input._samples import read_samples
 from .._measures import Objective
 from .._measures._averaging import AVERAGES, score_table
 from .._typing import Array, Bools, Codes, Floats, Labels
-from .._uncertainty._resample import read_groups
+from .._uncertainty._population import read_groups
 from ._fitting import Fold, Training
 from ._target import Target
 

@@ -18,9 +18,8 @@ from .._input._sample_data import choose_columns
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._typing import Array, Floats
-from .._uncertainty._bootstrap import check_settings
 from .._uncertainty._interval import ConfidenceInterval
-from .._uncertainty._resample import read_random_state
+from .._uncertainty._method import check_settings, read_random_state
 from ..exceptions import brief
 from ._base import TuningClassifier, objective_for
 from ._choice import choose, unused_actions

@@ -16,11 +16,10 @@ from .._measures._averaging import Undefined, check_undefined
 from .._measures._objective import read_for
 from .._measures._parser import Item
 from .._progress import check_verbose, progress
-from .._uncertainty._bootstrap import check_settings
-from .._uncertainty._resample import read_random_state
+from .._uncertainty._method import Settings, check_settings
 from ..exceptions import brief
 from . import _notes
-from ._intervals import Intervals
+from ._intervals import add_intervals
 from ._label_sets import best_label_set
 from ._measure_list import parts_of, read_measures, with_operators
 from ._result import Report
@@ -155,10 +154,9 @@ def evaluate(
             results = compute_values(counts, items, layout, undefined, verbose)
         notes += _notes.describe_input(segmented, asked, items, per_label, undefined)
         if confidence_level is not None:
-            alpha, rng = 1 - float(confidence_level), read_random_state(random_state)
-            intervals = Intervals(alpha, groups, n_resamples, undefined, rng, verbose)
-            reliability = intervals.add_to(results, segmented, layout)
-            notes.append(_notes.describe_unreliable(reliability, keys))
+            settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
+            doubts = add_intervals(results, segmented, layout, groups, undefined, settings)
+            notes += _notes.describe_unreliable(doubts, keys)
         if baseline:
             steps = progress(results, len(results), "measures", verbose, "baseline")
             top_k = options.top_k

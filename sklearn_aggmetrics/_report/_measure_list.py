@@ -5,15 +5,7 @@ from typing import Any
 from .._checks._values import check_binary
 from .._counting import CountTable, Parts
 from .._measures._averaging import parts_for
-from .._measures._parser import Item, lacks_pos_label, read_items
-
-_BASIC = ["precision", "recall", "f1"]
-_DEFAULTS = {
-    "binary": [*_BASIC, "specificity", "mcc"],
-    "multiclass": [*_BASIC, "f1_weighted"],
-    "multilabel": [*_BASIC, "f1_micro"],
-    "ordinal": _BASIC,
-}
+from .._measures._parser import Item, default_measures, read_items
 
 
 def read_measures(given: Any) -> list[Item]:
@@ -32,8 +24,7 @@ def with_operators(items: list[Item], tables: list[CountTable], per_label: bool)
     # An average applies to every model, but "binary" not to one that predicts a third class.
     table = next((own for own in tables if not own.has_positive_class), tables[0])
     if not items:
-        task = "binary" if table.has_positive_class else table.task
-        items = read_measures(_DEFAULTS["multiclass" if lacks_pos_label(table) else task])
+        items = read_measures(default_measures(table))
     if per_label:
         items = [
             item if item.operator == "overall" else item._replace(operator=None) for item in items

@@ -15,7 +15,6 @@ from .._measures import Objective
 from .._measures._averaging import Undefined
 from .._measures._parser import Item
 from .._typing import Codes
-from .._uncertainty._reliability import Reliability
 from ..exceptions import brief, in_words, listing
 from ._values import Layout, Result
 
@@ -115,15 +114,18 @@ def describe_undefined(
     return findings
 
 
-def describe_unreliable(reliability: Reliability, keys: pd.DataFrame) -> Finding | None:
-    """Name the segments whose intervals are unreliable, and give the reasons for the first."""
-    if not len(segments := reliability.segments) or not len(keys.columns):
-        message = reliability.message()
-        return None if message is None else caution("unreliable_interval", message)
-    first = " In the first: " if len(segments) > 1 else " "
-    reasons = "\n".join(reliability.describe())
-    message = f"The intervals are unreliable{in_segments(keys, segments)}.{first}{reasons}"
-    return caution("unreliable_interval", message)
+def describe_unreliable(doubts: list[Finding], keys: pd.DataFrame) -> list[Finding]:
+    """Name for each reason the segments whose intervals it makes unreliable."""
+    segments: dict[str, list[int]] = {}
+    for doubt in doubts:
+        segments.setdefault(doubt.detail["reason"], []).extend(doubt.detail["segments"])
+    return [
+        caution(
+            "unreliable_interval",
+            f"The interval is unreliable{in_segments(keys, np.unique(own))}. {reason}",
+        )
+        for reason, own in segments.items()
+    ]
 
 
 def describe_unknown_baselines(results: list[Result]) -> Finding | None:

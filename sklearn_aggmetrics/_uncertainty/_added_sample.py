@@ -1,124 +1,324 @@
-"""Ends of an interval that hold where a class is small or a score nearly perfect.
+"""The samples that may be added to a draw, and what each weighs.
 
-Resamples can't show an error that the data happens to lack. So a Bayesian bootstrap gives random
-weights to the samples and to one more: the most harmful for one end, and the most helpful for
-the other. For a share such as recall, this is the interval of Clopper and Pearson.
+Draws can't show an error that the data happens to lack, so each end of an interval gets one more
+sample: the most harmful or the most helpful. The extreme ones are among a few candidates. Each
+is a truth with a prediction, and models on the same samples have the same truths.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from .._counting import CountTable
-from .._counting._batched import added, reshaped, scaled
-from .._input import Schema
-from .._input._labels import NO_LABELS
-from .._measures._averaging import is_smoothed
-from .._typing import Bools, Codes, Floats
-from ._bootstrap import HUGE, Resampled
-from ._candidate_samples import candidate_samples
+from .._counting import CountTable, ImageCells, Parts, SampleCells, cells_by_sample
+from .._counting._batched import reshaped
+from .._counting._by_group import GroupCounts
+from .._counting._table import channels_in
+from .._input import Schema, SingleLabel
+from .._input._labels import NO_LABELS, positions
+from .._input._sample_data import values_of_channel
+from .._measures import Objective
+from .._typing import Bools, Cells, Codes, Floats
+from ._models import Model, Predictions
+from ._population import ratio
 
-_NEGLIGIBLE = 0.025  # an effect of one sample below this share of the interval is left out
+_MOST_CLASSES = 8  # up to here every class or label is tried
+_MOST_TRUTHS = 20  # numbers of true labels that are tried under "samples"
+_MOST_CELLS = 2**21  # of the groups by which it is judged how errors cluster
+# For tp, fp, fn and tn: the cell with the same truth, with the same prediction, and with neither.
+_ROW, _COLUMN, _OPPOSITE = [2, 3, 0, 1], [1, 0, 3, 2], [3, 2, 1, 0]
+_BY_TRUTH = np.array([0, 2, 1, 3])  # the cells of a positive, and then those of a negative
 
 
-class AddedSample(NamedTuple):
-    """A row for each segment: of each label under operator None, and otherwise of one entry."""
+class Candidates(NamedTuple):
+    """Samples that are numbered by their truth, and then by their prediction."""
 
-    low: Floats  # NaN where the added sample makes no difference
-    high: Floats
-    has_step: Bools  # whether the score jumps within the interval
+    n_truths: int
+    n_predictions: int
+    # The table of those at positions of shape (n_batch, n_segments, n_labels or 1).
+    table: Callable[[Codes], CountTable]
 
 
-def added_sample_limits(
-    result: Resampled, low: Floats, high: Floats, alpha: float, rng: np.random.Generator
-) -> AddedSample:
-    """Return the ends of the Bayesian bootstrap, given those of the ordinary one."""
-    model, n_resamples = result.model, len(result.values)
-    sizes, by_label = np.atleast_2d(model.population.sizes), result.operator in ("binary", None)
-    size = sizes.sum(axis=1)
+class CandidateFinder:
+    """Find the candidates of one model, or of two on the same samples. Objectives share them."""
 
-    def view(table: CountTable) -> CountTable:
-        if result.operator != "binary":
-            return table
-        return replace(table, schema=_ONE_LABEL, cells=table.positive_cells())
+    def __init__(self, models: Sequence[Model]) -> None:
+        self._models = models
+        self._known: dict[object, list[Candidates]] = {}
 
-    def score(table: CountTable) -> Floats:
-        values = model.score(table, result.measure, None if by_label else result.operator).value
-        return values.clip(-HUGE, HUGE).reshape(len(values), *low.shape)
+    def of(self, objective: Objective) -> list[Candidates]:
+        first, operator = self._models[0], objective.operator
+        has_pairs = first.has_classes and (len(first.observed.classes) > 1 or bool(objective.parts))
+        if operator is None:
+            kind = "each label"
+        elif first.observed.is_elementwise and "samples" in objective.parts:
+            kind = "images"
+        elif has_pairs:
+            kind = "pairs"
+        else:
+            kind = "whole samples" if "samples" in objective.parts else "one label"
+        key = kind, objective.parts, objective.measure._costs and objective.measure
+        if key not in self._known:
+            self._known[key] = self._find(kind, objective)
+        return self._known[key]
 
-    def restored(table: CountTable) -> CountTable:
-        """Give each label its stated prevalence again, which is not an estimate."""
-        if strata is None or not by_label:
-            return table
-        wanted, found = (cells + cells[[2, 3, 0, 1]] for cells in (whole.cells, table.cells))
-        return replace(table, cells=table.cells * wanted / np.where(found > 0, found, 1))
+    def _find(self, kind: str, objective: Objective) -> list[Candidates]:
+        if kind == "pairs":
+            return _pairs_of_classes(self._models, objective)
+        if kind == "images":
+            return list(map(_whole_images, self._models))
+        weights = [np.fmax(*_cell_weights(model)) for model in self._models]
+        if kind == "each label":
+            return list(map(_in_each_label, self._models, weights))
+        return (_in_one_label if kind == "one label" else _whole_samples)(self._models, weights)
 
-    strata = model.population.strata
-    whole = view(reshaped(model.observed, (1, len(sizes))))
-    candidates, is_possible = candidate_samples(whole, result)
-    with_each = added(whole, reshaped(candidates, (candidates.cells.shape[1], 1)))
-    effects = score(restored(scaled(with_each, size / (size + 1)))) - score(whole)
-    if by_label and not is_smoothed(result.measure, model.undefined):
-        # A fallback value has no uncertainty that one sample could show.
-        effects[:, model.score(whole, result.measure, None).undefined[0]] = 0
-    effects = np.nan_to_num(effects) * is_possible
-    has_gap = _has_gap(result.by_segment, alpha)
-    matters = has_gap | (np.abs(effects).max(axis=0) > _NEGLIGIBLE * (high - low))
-    if not matters.any():
-        return AddedSample(low * np.nan, high * np.nan, matters)
 
-    ends = [_chosen(candidates, at) for at in (effects.argmin(axis=0), effects.argmax(axis=0))]
-    values, at_once = np.empty((2, n_resamples, *low.shape)), model.batch_size
-    shapes = np.column_stack([sizes, np.ones(len(sizes))])
-    for start in range(0, n_resamples, at_once):
-        shares = rng.standard_gamma(shapes, (min(at_once, n_resamples - start), *shapes.shape))
-        shares *= (size / shares.sum(axis=-1))[..., None]
-        if strata is not None and not (by_label and len(strata) == 3):
-            model.population.keep_class_weights(shares[:, 0, :-1])
-        table = view(model.resampled(shares[..., :-1]))
-        for side, sample in zip(values, ends, strict=True):
-            side[start : start + at_once] = score(
-                restored(added(table, scaled(sample, shares[..., -1])))
-            )
-    lows, highs = (
-        _quantiles(v, q) for v, q in zip(values, (alpha / 2, 1 - alpha / 2), strict=True)
+def _in_each_label(model: Model, weights: Cells) -> Candidates:
+    def table(at: Codes) -> CountTable:
+        is_chosen = _BY_TRUTH[at] == np.arange(4).reshape(4, 1, 1, 1)
+        return replace(model.observed, cells=is_chosen * weights[:, None])
+
+    return Candidates(2, 2, table)
+
+
+def _in_one_label(models: Sequence[Model], weights: list[Cells]) -> list[Candidates]:
+    """A sample that is wrong in every label at once would widen ordinary intervals."""
+    tried = np.any(
+        [_shortlist(m.observed.cells, w) for m, w in zip(models, weights, strict=True)], 0
     )
-    lows = np.where(matters & (effects.min(axis=0) < 0), lows, np.nan)
-    highs = np.where(matters & (effects.max(axis=0) > 0), highs, np.nan)
-    # Few samples leave gaps between resamples too, but only a step does under smooth weights.
-    return AddedSample(lows, highs, has_gap & _has_gap(np.concatenate(values), alpha))
+    labels = np.flatnonzero(tried)
+    cells = np.zeros((4, len(labels) * 4 + 2, len(tried)))
+    cells[np.tile(_BY_TRUTH, len(labels)), np.arange(len(labels) * 4), labels.repeat(4)] = 1
+    cells[:, -1] = _usual_errors(models)
+
+    def table(model: Model, own: Cells, at: Codes) -> CountTable:
+        return replace(model.observed, cells=cells[:, at[..., 0]] * own[:, None])
+
+    pairs = zip(models, weights, strict=True)
+    return [Candidates(len(labels) * 2 + 1, 2, partial(table, *pair)) for pair in pairs]
 
 
-_ONE_LABEL = Schema("multilabel", np.zeros(1, dtype=np.int64), NO_LABELS)
+def _usual_errors(models: Sequence[Model]) -> Cells:
+    """Return as many errors as come together in one sample, spread over the labels that err."""
+    errors = np.sum([model.observed.cells.sum(axis=1) for model in models], axis=0)
+    errors[[0, 3]] = 0
+    if not errors.any():
+        return np.asarray(errors)
+    runs = (cells for model in models for cells, _ in cells_by_sample(model.predictions.data))
+    n_errors = np.concatenate([cells[1] + cells[2] for cells in runs]).astype(np.float64)
+    sizes = np.tile(models[0].population.moments[0].sum(axis=0), len(models))
+    return np.asarray(errors / errors.sum() * (sizes @ n_errors**2) / (sizes @ n_errors))
 
 
-def _chosen(candidates: CountTable, at: Codes) -> CountTable:
-    """Take one table of the batch for each segment; under operator None, for each label too."""
-    cells = np.take_along_axis(candidates.cells, at[None], axis=1)
-    samples, confusion = (
-        part and part._replace(weights=part.weights[at[:, 0]])
-        for part in (candidates.samples, candidates.confusion)
-    )
-    return replace(candidates, cells=cells, samples=samples, confusion=confusion)  # type: ignore[arg-type]
+def _whole_samples(models: Sequence[Model], weights: list[Cells]) -> list[Candidates]:
+    """Try the common numbers of true labels, each predicted wholly right and wholly wrong."""
+    seen = models[0].table(models[0].population.sizes, ("samples",)).samples
+    assert isinstance(seen, SampleCells)
+    truths, which = np.unique(seen.cells[:2] + seen.cells[2:], axis=1, return_inverse=True)
+    common = np.argsort(-np.bincount(which.ravel(), seen.weights.sum(axis=0)), kind="stable")
+    positives, negatives = truths[:, common[:_MOST_TRUTHS]]
+    cells = np.zeros((4, len(positives) * 2))
+    cells[0, ::2] = cells[2, 1::2] = positives
+    cells[3, ::2] = cells[1, 1::2] = negatives
+
+    def table(model: Model, own: Cells, at: Codes) -> CountTable:
+        each = np.eye(cells.shape[1])[at[..., 0]] * own.mean(axis=(0, 2))[:, None]
+        none = np.zeros((4, *at.shape[:2], own.shape[-1]))
+        return replace(model.observed, cells=none, samples=SampleCells(cells, each))
+
+    pairs = zip(models, weights, strict=True)
+    return [Candidates(len(positives), 2, partial(table, *pair)) for pair in pairs]
 
 
-def _central(values: Floats, alpha: float) -> tuple[Floats, Codes, Codes]:
-    """Sort each column, and find the positions of the ends of its central part."""
-    last = np.maximum(np.count_nonzero(~np.isnan(values), axis=0) - 1, 0)
-    first = np.maximum(np.ceil(alpha / 2 * (last + 2) - 1.5), 0).astype(np.intp)
-    return np.sort(values, axis=0), np.minimum(first, last), np.maximum(last - first, 0)
+def _whole_images(model: Model) -> Candidates:
+    """Try the image with the most true labels, predicted wholly right and wholly wrong."""
+    images = model.predictions.table.samples
+    assert isinstance(images, ImageCells)
+    positives, negatives = images.pair_cells[:2] + images.pair_cells[2:]
+    richest = np.bincount(images.image, positives > 0, len(images.sizes)).argmax()
+    is_own = (images.image == richest) & (positives > 0)
+    n_pairs = np.count_nonzero(is_own)
+    cells = np.zeros((4, 2 * n_pairs))
+    cells[0, :n_pairs] = cells[2, n_pairs:] = positives[is_own]
+    cells[3, :n_pairs] = cells[1, n_pairs:] = negatives[is_own]
+    pairs = np.arange(2).repeat(n_pairs), np.tile(images.label[is_own], 2), cells
+    weights = images.weights / images.weights.max()
+    heavy = model.population.unit * (weights**3).sum() / (weights**2).sum()
+
+    def table(at: Codes) -> CountTable:
+        both = ImageCells(*pairs, images.sizes[[richest] * 2], heavy * np.eye(2)[at[..., 0]])
+        none = np.zeros((4, *at.shape[:2], len(model.observed.labels)))
+        return replace(model.observed, cells=none, samples=both)
+
+    return Candidates(1, 2, table)
 
 
-def _quantiles(values: Floats, level: float) -> Floats:
-    """Return values that occur: one between the two sides of a step never does."""
-    ordered, first, last = _central(values, 2 * min(level, 1 - level))
-    return np.take_along_axis(ordered, (first if level < 0.5 else last)[None], axis=0)[0]
+def _pairs_of_classes(models: Sequence[Model], objective: Objective) -> list[Candidates]:
+    """Try pairs of a true and a predicted class."""
+    nominal = [_with_every_class(model) for model in models]
+    weights = [_cell_weights(model) for model in nominal]
+    first = models[0].observed.classes
+    tried, is_true = [], np.zeros(len(first), dtype=bool)
+    for model, by_class, own in zip(models, nominal, weights, strict=True):
+        cells, classes = by_class.observed.cells, model.observed.classes
+        can_be_true, can_be_predicted = _possible_classes(model, cells, objective)
+        is_tried = _shortlist(cells, np.fmax(*own), can_be_true)
+        is_tried |= _costliest(model, objective, can_be_true, can_be_predicted)
+        is_true |= positions(classes[is_tried & can_be_true], first) >= 0
+        tried.append(is_tried & can_be_predicted)
+    for model in models:
+        is_true &= positions(model.observed.classes, first) >= 0
+
+    found = []
+    for model, is_tried, (single, grouped) in zip(models, tried, weights, strict=True):
+        true = positions(model.observed.classes, first[is_true])
+        if objective.measure._costs is None:
+            is_tried[true] = True
+        y, p = (side.ravel() for side in np.meshgrid(true, is_tried.nonzero(), indexing="ij"))
+        # An error is a miss of one class and a false alarm of another. Weights may go by either.
+        each = np.where(y == p, single[0][:, y], np.minimum(single[2][:, y], single[1][:, p]))
+        if model.is_weighted_by_class:
+            each = single[0][:, y]
+        table = _table_of_pairs(model, y, p, np.fmax(each, grouped[0][:, y]), objective.parts)
+        found.append(Candidates(len(true), len(y) // len(true), table))
+    return found
 
 
-def _has_gap(values: Floats, alpha: float) -> Bools:
-    """Tell for each column whether a quarter of its central range holds no value."""
-    ordered, first, last = _central(values, alpha)
-    low, high = np.take_along_axis(ordered, np.array([first, last]), axis=0)
-    gaps = np.fmax.reduce(np.diff(ordered.clip(low, high), axis=0), axis=0)
-    return np.asarray((gaps > (high - low) / 4) & (high - low > 1e-9 * np.abs(high)))
+def _table_of_pairs(
+    model: Model, y: Codes, p: Codes, weights: Floats, parts: Parts
+) -> Callable[[Codes], CountTable]:
+    data, whole = model.predictions
+    assert isinstance(data, SingleLabel)
+    examples = data.take(_with_large_amounts(model, y, parts))
+    examples = replace(examples, y=y, p=p, names=whole.classes)
+    counts = GroupCounts(examples, whole, sparse.csr_array(sparse.identity(len(y))))
+
+    def table(at: Codes) -> CountTable:
+        copies = np.eye(len(y))[at[..., 0]] * weights
+        return reshaped(counts.table(copies.reshape(-1, len(y)), parts), at.shape[:2])
+
+    return table
+
+
+def _with_large_amounts(model: Model, true: Codes, parts: Parts) -> Codes:
+    """Find for each of these classes a sample whose amounts are as large as a heavy weight is."""
+    data, examples = model.predictions.data, np.zeros(len(true), dtype=np.intp)
+    amounts = [np.abs(values_of_channel(own, data.samples.columns)) for own in channels_in(parts)]
+    if not amounts:
+        return examples
+    sizes = np.sum([ratio(own, own.max(), 0.0) for own in amounts], axis=0)
+    copies, classes = model.population.moments[0].sum(axis=0), model.counts.classes[0]
+    for label in np.unique(true):
+        own = np.flatnonzero((classes == label) | (label not in classes))
+        heavy = ratio(copies[own] @ sizes[own] ** 3, copies[own] @ sizes[own] ** 2, 0.0)
+        is_heavy = sizes[own] >= min(heavy, sizes[own].max())
+        examples[true == label] = own[np.where(is_heavy, sizes[own], np.inf).argmin()]
+    return examples
+
+
+def _with_every_class(model: Model) -> Model:
+    """Return the model with a label for each class, also of ordinal data."""
+    data, table = model.predictions
+    if table.has_every_class:
+        return model
+    y, p = model.counts.classes
+    numbers = np.arange(len(table.classes))
+    cells = np.outer([0, 0, 0, table.weights.total], np.ones(len(numbers)))
+    like = CountTable(Schema("multiclass", numbers, NO_LABELS), cells, weights=table.weights)
+    nominal = SingleLabel(data.samples, y, p, numbers, numbers, None, None)
+    return Model(Predictions(nominal, like), model.population)
+
+
+def _possible_classes(model: Model, cells: Cells, objective: Objective) -> tuple[Bools, Bools]:
+    """Tell which classes can be true, and which can be predicted."""
+    whole = model.predictions.table
+    classes, n_labels = whole.classes, len(whole.labels)
+    if (costs := objective.measure._costs) is not None:
+        costs = costs.for_schema(whole.schema)
+        return positions(costs.true_classes(classes), classes) >= 0, costs.has_columns(classes)
+    can_be_true = (cells[0] + cells[2]).any(axis=0)
+    if whole.task == "ordinal":
+        can_be_true[:] = True
+    elif objective.operator == "binary" and n_labels > 2:  # the others are invalid answers
+        can_be_true[:n_labels] |= whole.is_true | (whole.labels == whole.positive)
+    else:  # an answer that is never true may be no class at all
+        can_be_true[:n_labels] |= whole.is_true | whole.schema.are_labels_given | (n_labels <= 2)
+    return can_be_true, np.ones(len(classes), dtype=bool)
+
+
+def _costliest(model: Model, objective: Objective, true: Bools, predicted: Bools) -> Bools:
+    """Mark the classes of the pairs with the highest and the lowest cost."""
+    marks, whole = np.zeros(len(true), dtype=bool), model.predictions.table
+    if (costs := objective.measure._costs) is not None:
+        y, p = (side.ravel() for side in np.meshgrid(true.nonzero(), predicted.nonzero()))
+        each = costs.for_schema(whole.schema).of_pairs(whole.classes, y, p)
+        extremes = [each.argmin(), each.argmax()]
+        marks[y[extremes]] = marks[p[extremes]] = True
+    return marks
+
+
+def _shortlist(cells: Cells, weights: Cells, can_be_true: Bools | bool = True) -> Bools:
+    """Mark the labels whose recall or precision one sample moves most, and the outermost ones."""
+    marks = np.full(cells.shape[-1], cells.shape[-1] <= _MOST_CLASSES)
+    if marks.all():
+        return marks
+    tp, fp, fn, _ = cells
+    for cell, errors, weight in ((0, fn, weights[2]), (1, fp, weights[1])):
+        share = ratio(tp, tp + errors, 0.0)
+        reach = weight / (tp + errors + weight) * (can_be_true if cell == 0 else 1)
+        marks[(share * reach).argmax(axis=1)] = marks[((1 - share) * reach).argmax(axis=1)] = True
+    marks[(tp + fn).argmax(axis=1)] = marks[[0, -1]] = True
+    return marks
+
+
+def _cell_weights(model: Model) -> tuple[Cells, Cells]:
+    """Return the weight of an added sample in each cell: as one sample, and as part of a group."""
+    population, shape = model.population, model.observed.cells.shape
+    single = _heavy_weights(model) if population.is_weighted else np.ones(shape)
+    grouped = _errors_together(model) if population.is_grouped else np.zeros(shape)
+    return single * population.unit, grouped
+
+
+def _heavy_weights(model: Model) -> Cells:
+    """Return weights as heavy as that of an unseen sample could be.
+
+    With skewed weights the mean is far too light. The sum of the cubes over that of the squares
+    is near the largest weight there, and not far above the mean of ordinary weights.
+    """
+    totals, squares, cubes = model.of_samples(model.population.moments[1:]).swapaxes(0, 1)
+    moments = model.population.moments.sum(axis=-1, keepdims=True)
+    overall = moments[3] / moments[2]
+    if model.is_weighted_by_class:
+        heavy = ratio(cubes + cubes[_ROW], squares + squares[_ROW])
+        return np.where(np.isnan(heavy), overall, heavy)
+    # Weights that are a factor of the truth times one of the prediction, as class weights and
+    # those of a stratified audit are, follow from the other three cells. A cell that is empty,
+    # or that holds only light samples by chance, could have such a one.
+    usual = ratio(squares, totals)
+    implied = ratio(usual[_ROW] * usual[_COLUMN], usual[_OPPOSITE])
+    heavy = ratio(cubes, squares)
+    heavy = np.fmax(heavy, np.minimum(implied, np.fmax.reduce(heavy)))
+    heavy = np.where(np.isnan(heavy), np.fmax(heavy[_ROW], heavy[_COLUMN]), heavy)
+    return np.where(np.isnan(heavy), overall, heavy)
+
+
+def _errors_together(model: Model) -> Cells:
+    """Return how many errors come together, from how much the groups vary in their errors.
+
+    Where there is none to go by, all the positives or all the negatives of a group might.
+    """
+    sizes, unit = model.population.sizes[0], model.population.unit
+    step = 1 + len(sizes) * model.observed.cells.size // _MOST_CELLS
+    chosen = sparse.csr_array(sparse.identity(len(sizes)))[::step]
+    cells, sizes = model.table(chosen).cells / unit, sizes[::step]
+    rows = cells + cells[_ROW]
+    totals = sizes @ rows
+    shares = ratio(sizes @ cells, totals, 0.0)
+    between = sizes @ (cells - shares[:, None] * rows) ** 2
+    independent = totals * shares * shares[_ROW]
+    together = ratio(between, independent, 0.0)
+    whole = ratio(sizes @ rows**2, totals, 0.0)
+    return unit * np.where(independent > 0, together, whole)[:, None]

@@ -2,31 +2,33 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._checks._values import Findings
+from .._counting._batched import scaled
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._resampleable import resampleable
 from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
-from .._findings import caution, warn_of
-from .._measures import Objective
-from .._measures._averaging import Undefined, check_undefined
-from .._measures._measure import check_direction
-from .._measures._parser import PER_LABEL, TableRow, read_table_rows
-from .._typing import Floats
-from ..exceptions import listing
-from ._bootstrap import Pair, check_settings
+from .._findings import Finding, caution, warn_of
+from .._input import SingleLabel
+from .._measures import Objective, rule_for_choosing
+from .._measures._averaging import AVERAGES, Undefined, check_undefined
+from .._measures._parser import PER_LABEL, default_measures, read_table_rows
+from ..exceptions import in_words, listing
 from ._comparison import Comparison
-from ._contrasts import Target, Test
-from ._fold_test import FoldTest, read_folds
-from ._other_winners import note_on_pooling, note_on_totals, notes_on_winners
-from ._resample import read_random_state
-from ._resampling_tests import PairedTest, Settings, UnpairedTest
+from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
+from ._method import Settings, estimate
+from ._models import Dataset, Predictions, read_dataset
 from ._verdicts import Score, find_flips, score_index, verdict_table
+
+Models = Mapping[str, Evaluation]
+Rows = dict[tuple[str, str], Objective]  # by the measure and the operator, as they were asked for
 
 
 def compare(
@@ -59,12 +61,13 @@ def compare(
           is then the mean over the folds, and the test is the corrected resampled t-test.
     measures : list of str, Measure, callable or (measure, operator), default=None
         A name may include its operator, as "f1_macro" does.
-        All registered measures by default. The shorter the table, the less Holm's adjustment
-        raises each p-value.
+        The default is that of :func:`evaluate`. The shorter the table, the less Holm's
+        adjustment raises each p-value. A measure with no direction gets no ``best``.
     operators : list of str or None, default=None
-        By default micro, macro, weighted and samples, after binary if the models were given
-        ``pos_label``. For the positive one of two classes alone, pass ``["binary"]``. None in
-        the list, as in ``["macro", None]``, compares label by label.
+        By default "binary" where there are two classes and the positive one is known, and
+        otherwise micro, macro, weighted and samples. An average is over the classes of the
+        truth, unless the models were given ``labels``. None in the list, as in
+        ``["macro", None]``, compares label by label.
     reference : str, default=None
         The name of a model to test every other model against. Each difference is then a model's
         score minus that of the reference.
@@ -80,7 +83,8 @@ def compare(
         ``paired=False``, a dict with the groups of each model's test set.
     undefined : {"warn", "fallback", "smooth", "exclude", "propagate"} or float, default="warn"
         The rule for undefined values, in the scores and in every resample or fold. See
-        :func:`score`.
+        :func:`score`. By default a measure with no fallback value is smoothed, since leaving
+        values out could favour a model.
     random_state : int, Generator or RandomState, default=None
         Pass an int for the same table every time.
     verbose : int, default=0
@@ -93,11 +97,9 @@ def compare(
     Warns
     -----
     MeasureWarning
-        If a test can't be trusted: there are few samples or groups, the models almost never
-        disagree, a difference depends on rare labels, or only some models have a class.
-        Also if the table may name the wrong winner: another model wins on the positive class, an
-        average cancels unequal costs, or undefined values decide the result. The comparison's
-        ``notes`` repeat these.
+        At most once: if a test can't be trusted, or a row may not mean what it seems to, as
+        when an average cancels unequal costs or totals are of test sets of different sizes.
+        The comparison's ``notes`` repeat the second kind.
 
     See Also
     --------
@@ -123,58 +125,37 @@ def compare(
     [-0.183, 0.5]
     """
     _check_arguments(models, reference, paired)
-    has_folds = any(
-        isinstance(model, list | tuple) and model and isinstance(model[0], Counts)
-        for model in models.values()
-    )
-    read: dict[str, Any] = dict(models)
-    if has_folds:
-        _check_fold_arguments(paired, groups)
-        read = read_folds(models)
-    elif paired:
-        check_same_truth(read)
-    else:
-        groups = _groups_of_each(groups, list(models))
-        read = {name: resampleable(own, repr(name), groups[name]) for name, own in models.items()}
-        check_same_task(read)
-    defaults = max((model._default_operators for model in read.values()), key=len)
-    rows = read_table_rows(
-        next(iter(read.values()))._table(), measures, operators, defaults, per_label=True
-    )
-    check_undefined(undefined)
-    for row in rows:
-        check_direction(row.measure)
-        if row.operator == "overall":
-            check_same_matrix(read, row.measure)
-    check_settings(confidence_level, n_resamples, verbose)
-    pairs: list[Pair] = [(m, None if op == PER_LABEL else op) for _, m, op in rows]
-    scores, by_row = _scores(read, rows, pairs, undefined)
+    method = _method_of(models, paired, groups)
+    read = _read_models(models, method, groups)
+    rows = _read_rows(read, measures, operators, undefined)
+    settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
+    scores, findings = _scores(read, rows)
 
-    test: Test
-    alpha = 1 - float(confidence_level)
-    names = [f"{row.key[0]} ({row.key[1].replace('_', ' ')})" for row in rows]
-    notes = notes_on_winners(read, rows, by_row, undefined, measures is None, operators is None)
-    if has_folds:
+    doubts: Findings = []  # about what the rows mean; the comparison keeps them
+    if method == "folds":
         folds: Any = next(iter(models.values()))
-        test = FoldTest(list(read.values()), folds, pairs, names, alpha, undefined)
-        notes += note_on_pooling(read, rows, by_row, undefined)
+        answer = partial(differences_on_folds, list(read.values()), folds, alpha=settings.alpha)
+        doubts.append(other_pooled_winner(read, list(rows.values())))
     else:
-        settings = Settings(alpha, n_resamples, undefined, read_random_state(random_state), verbose)
-        test = (PairedTest if paired else UnpairedTest)(read, pairs, names, groups, settings)
-        notes += () if paired else note_on_totals(read, rows)
-    verdicts = verdict_table(test, scores, list(models), reference)
-    if notes:
-        warn_of([caution("other_winner", "\n".join(notes))])
+        datasets, misordered = _datasets(read, groups, paired)
+        answer = partial(estimate, datasets, settings=settings, over_true_classes=True)
+        findings += misordered
+    if method == "unpaired":
+        doubts += [_totals_of_other_sizes(read, rows), _other_true_classes(read, rows)]
+    verdicts, unreliable = verdict_table(scores, list(models), reference, answer)
+    warn_of([*findings, *doubts, *unreliable])
 
+    doubts += [own for own in findings if own and own.code == "cancelled_costs"][:1]
+    notes = [f"{own.message} {own.detail['remedy']}".strip() for own in doubts if own]
     columns = pd.Index(list(models), name="model", tupleize_cols=False)
     return Comparison(
         pd.DataFrame([score.values for score in scores], score_index(scores), columns),
         verdicts,
-        find_flips(test, scores),
+        find_flips(scores),
         float(confidence_level),
-        notes,
+        (*notes, *_note_on_other_predictions(read, rows)),
         reference,
-        "folds" if has_folds else "paired" if paired else "unpaired",
+        method,
     )
 
 
@@ -197,7 +178,11 @@ def _check_arguments(models: Any, reference: Any, paired: Any) -> None:
         raise TypeError(f"paired is of type {type(paired).__name__}. Pass True or False.")
 
 
-def _check_fold_arguments(paired: bool, groups: Any) -> None:
+def _method_of(models: Mapping[str, Any], paired: bool, groups: Any) -> str:
+    """Tell whether the models are "paired", "unpaired" or of "folds"."""
+    lists = [model for model in models.values() if isinstance(model, list | tuple) and model]
+    if not any(isinstance(model[0], Counts) for model in lists):
+        return "paired" if paired else "unpaired"
     if not paired:
         raise ValueError(
             "Folds are compared split by split, so paired=False does not apply. Leave it out, "
@@ -208,6 +193,37 @@ def _check_fold_arguments(paired: bool, groups: Any) -> None:
             "Folds are not resampled, so groups does not apply. Pass groups to cross_val_counts, "
             "with a splitter such as GroupKFold."
         )
+    return "folds"
+
+
+def _read_models(models: Mapping[str, Any], method: str, groups: Any) -> dict[str, Any]:
+    """Check that the models can be compared, and return each as an ``Evaluation``."""
+    if method == "folds":
+        return read_folds(models)
+    if method == "paired":
+        check_same_truth(models)
+        return dict(models)
+    groups = _groups_of_each(groups, list(models))
+    read = {name: resampleable(own, repr(name), groups[name]) for name, own in models.items()}
+    check_same_task(read)
+    return read
+
+
+def _datasets(
+    models: Mapping[str, IndicatorMatrix], groups: Any, paired: bool
+) -> tuple[list[Dataset], Findings]:
+    """Return the test sets, and any misordered index of their groups."""
+    if paired and isinstance(groups, Mapping):
+        raise TypeError(
+            "groups is a dict, but paired models share their samples. Pass one value for each "
+            "sample, or paired=False if the test sets differ."
+        )
+    if paired:
+        read = [read_dataset(list(models.values()), groups)]
+    else:
+        groups = _groups_of_each(groups, list(models))
+        read = [read_dataset([model], groups[name]) for name, model in models.items()]
+    return [dataset for dataset, _ in read], [finding for _, finding in read]
 
 
 def _groups_of_each(groups: Any, names: Sequence[str]) -> Mapping[str, Any]:
@@ -221,34 +237,126 @@ def _groups_of_each(groups: Any, names: Sequence[str]) -> Mapping[str, Any]:
     return groups
 
 
-def _scores(
-    models: Mapping[str, Evaluation],
-    rows: Sequence[TableRow],
-    pairs: Sequence[Pair],
-    undefined: Undefined,
-) -> tuple[list[Score], list[Floats]]:
-    """Score each model as its own ``compute`` does, with one warning for all.
+def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefined) -> Rows:
+    check_undefined(undefined)
+    # One model's further class makes the task a multiclass one for all.
+    first = min(models.values(), key=lambda model: model._table().has_positive_class)
+    table = first._table()
+    measures = default_measures(table) if measures is None else measures
+    defaults = ("binary",) if table.has_positive_class else first._averages
+    rows = {}
+    for key, measure, operator in read_table_rows(
+        table, measures, operators, defaults, per_label=True
+    ):
+        if operator == "overall":
+            check_same_matrix(models, measure)
+        rule = rule_for_choosing(measure, undefined) if measure.sign else undefined
+        rows[key] = Objective(measure, None if operator == PER_LABEL else operator, rule)
+    return rows
 
-    Return the scores one by one, and as an array for each (measure, operator).
-    """
-    columns, findings = [], []
+
+def _scores(models: Models, rows: Rows) -> tuple[list[Score], Findings]:
+    """Score each model in each row, and under operator None for each label."""
+    scores: list[Score] = []
+    findings: Findings = []
+    averaged = {name: _over_true_classes(model) for name, model in models.items()}
+    for key, objective in rows.items():
+        values = []
+        for name, model in models.items():
+            is_averaged = _is_over_true_classes(model, objective.operator)
+            value, found = (averaged[name] if is_averaged else model)._value(
+                objective, is_choice=True
+            )
+            values.append(value)
+            findings += [_of_model(name, finding) for finding in found if finding]
+        if objective.operator is not None:
+            scores.append(Score(key, objective, None, np.array(values)))
+            continue
+        each = [dict(zip(own.index.tolist(), own.tolist(), strict=True)) for own in values]
+        for label in dict.fromkeys(label for own in each for label in own):
+            of_label = np.array([own.get(label, np.nan) for own in each])
+            scores.append(Score(key, objective, label, of_label))
+    return scores, findings
+
+
+def _of_model(name: str, finding: Finding) -> Finding:
+    if not finding.code.startswith("undefined"):  # it concerns the measure, and so every model
+        return finding
+    return replace(finding, message=f"For {name!r}, {finding.message}")
+
+
+def _is_over_true_classes(model: Evaluation, operator: str | None) -> bool:
+    if not isinstance(model, IndicatorMatrix):
+        return False
+    return Predictions(model._data, model._table()).averages_over_true_classes(operator)
+
+
+def _over_true_classes(model: Evaluation) -> Evaluation:
+    table = model._table()
+    if table.is_true.all() or not _is_over_true_classes(model, "macro"):
+        return model
+    assert isinstance(model, IndicatorMatrix)
+    own = Predictions(model._data, table).with_labels(table.labels[table.is_true])
+    return IndicatorMatrix._of(*own)
+
+
+def _note_on_other_predictions(models: Models, rows: Rows) -> list[str]:
+    """Say how many predictions are of classes that the averages leave out."""
+    if not any(objective.operator in AVERAGES for objective in rows.values()):
+        return []
+    found = []
     for name, model in models.items():
-        values, found = zip(
-            *(model._value(Objective(*pair, undefined)) for pair in pairs), strict=True
-        )
-        columns.append(values)
-        every = (own for of_pair in found for own in of_pair if own)
-        findings += [replace(own, message=f"For {name!r}, {own.message}") for own in every]
-    warn_of(findings)
-    scores, by_row = [], []
-    for at, (row, values) in enumerate(zip(rows, zip(*columns, strict=True), strict=True)):
-        labels: list[Any] = [None]
-        if row.operator == PER_LABEL:
-            each = [dict(zip(own.index.tolist(), own.tolist(), strict=True)) for own in values]
-            labels = list(dict.fromkeys(label for own in each for label in own))
-            by_row.append(np.array([[own.get(key, np.nan) for own in each] for key in labels]))
-        else:
-            by_row.append(np.array(values))
-        for label, own in zip(labels, np.atleast_2d(by_row[-1]), strict=True):
-            scores.append(Score(row, Target(at, label), own))
-    return scores, by_row
+        table = model._table()
+        is_other = ~table.is_true
+        if table.tnorm or table.schema.are_labels_given or not table.schema.is_one_vs_rest:
+            continue
+        number = table.cells[1, is_other].sum()
+        if isinstance(model, IndicatorMatrix) and isinstance(data := model._data, SingleLabel):
+            is_outside = np.isin(data.p, np.flatnonzero(is_other))  # whatever they weigh
+            number = np.bincount(is_outside, data.samples.repeats, 2)[1]
+        if number:
+            found.append(f"{number:.15g} of {name!r} ({listing(table.labels[is_other], 3)})")
+    if not found:
+        return []
+    return [
+        "The averages are over the classes of y_true. Predictions outside them count as errors: "
+        f"{in_words(found)}."
+    ]
+
+
+def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
+    """Find classes that count in the averages of some test sets only."""
+    if not any(objective.operator == "macro" for objective in rows.values()):
+        return None
+    tables = [_over_true_classes(model)._table() for model in models.values()]
+    classes = [table.labels.tolist() for table in tables]
+    shared = set(classes[0]).intersection(*classes[1:])
+    if not (others := [label for own in classes for label in own if label not in shared]):
+        return None
+    return caution(
+        "other_true_classes",
+        f"Only some test sets have {listing(list(dict.fromkeys(others)))}, so the averages are "
+        "over different labels, and that alone can make a difference.",
+        "Pass the classes that all have as labels= for each.",
+    )
+
+
+def _totals_of_other_sizes(models: Models, rows: Rows) -> Finding | None:
+    """Find scores that grow with the size of the test sets, if those sizes differ."""
+    sizes = [model._table().weights.total for model in models.values()]
+    if np.allclose(sizes, sizes[0], rtol=1e-9, atol=0):
+        return None
+    found, model = [], next(iter(models.values()))
+    for (name, _), objective in rows.items():
+        table, plain = model._table(objective.parts), objective._replace(undefined="exclude")
+        once, twice = plain.value(table), plain.value(scaled(table, 2.0))
+        # The tolerance passes a formula with a small constant in its denominator.
+        if not np.allclose(once, twice, 0.01, 1e-9, equal_nan=True):
+            found.append(name)
+    if not found:
+        return None
+    return caution(
+        "totals_of_other_sizes",
+        f"The test sets differ in size, and that alone changes {in_words(dict.fromkeys(found))}.",
+        "Divide a total by tp + fp + fn + tn, to compare its mean for each sample.",
+    )

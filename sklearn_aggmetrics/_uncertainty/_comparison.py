@@ -31,9 +31,11 @@ class Comparison:
         level "model". The columns are:
 
         - ``best`` and ``runner_up``: of tied models, the one given first is ahead. Both are
-          None where some model's score is NaN. With a reference, they are the row's two models.
-        - ``difference``: how much better the best model is, which is never negative. With a
-          reference, it is the model's score minus that of the reference.
+          None where some model's score is NaN, or the measure has no direction. With a
+          reference, they are the row's two models.
+        - ``difference``: how much better the best model is, which is never negative. Without a
+          direction, it is by how much the highest score leads. With a reference, it is
+          the model's score minus that of the reference.
         - ``low`` and ``high``: the interval of the difference. Of three or more models, it is
           that of the difference from the strongest rival.
         - ``p_value``: two-sided. It is below ``1 - confidence_level`` just when the interval
@@ -46,7 +48,7 @@ class Comparison:
     confidence_level : float
         The level of the intervals.
     notes : tuple of str
-        Warnings about the winners, such as that another model wins on the positive class.
+        What to know about the rows, such as how many predictions are of no true class.
     reference : str or None
         The model that the others were tested against.
     method : {"paired", "unpaired", "folds"}
@@ -104,7 +106,7 @@ class Comparison:
             rows.append(
                 [
                     *map(_number, scores),
-                    "-" if np.isnan(difference) else str(best) if difference else "tie",
+                    "-" if best is None else str(best) if difference else "tie",
                     _number(difference),
                     "-" if np.isnan(low) else f"[{_number(low)}, {_number(high)}]",
                     _probability(p_value),

@@ -1,6 +1,5 @@
 """The corrected resampled t-test of Nadeau and Bengio (2003), on the folds of cross-validation."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,14 +14,14 @@ from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._folds import Folds
 from .._evaluation._same_truth import check_same_task, check_same_truth
-from .._findings import caution, warn_of
-from .._measures import Measure, Objective
-from .._measures._averaging import AVERAGES, Undefined
+from .._findings import Finding, caution
+from .._measures import Objective
+from .._measures._averaging import AVERAGES
 from .._typing import Floats
 from ..exceptions import brief, in_words
-from ._bootstrap import HUGE, Pair
-from ._contrasts import Contrast, Target, against_all, paired_differences
-from ._limits import NO_DIFFERENCE, Difference, rounding, student_limits
+from ._ends import HUGE, agreeing, finished, rounding, student
+from ._method import Answers, Question
+from ._population import ratio
 
 
 class FoldMeans(Evaluation):
@@ -41,32 +40,41 @@ class FoldMeans(Evaluation):
         is_true = np.array([table.cells[0] + table.cells[2] > 0 for table in self._aligned])
         return bool((is_true.any(axis=0) & ~is_true.all(axis=0)).any())
 
-    def by_fold(
-        self, measure: Measure, operator: str | None, undefined: Undefined
-    ) -> tuple[Floats, Findings]:
-        """Return the score in each fold, and the notes on undefined values."""
-        if (key := (measure, operator, undefined)) not in self._known:
-            # An average is over the classes that occur in the fold, as it is under a scorer.
-            tables = self._folds if operator in AVERAGES else self._aligned
-            objective = Objective(measure, operator, undefined)
-            values, found = zip(*(checked_value(table, objective) for table in tables), strict=True)
-            each = [own for findings in found for own in findings if own]
-            folds = f"in {len(each)} of the {len(tables)} folds"
-            first: Findings = [replace(own, message=f"{folds}, {own.message}") for own in each[:1]]
-            self._known[key] = np.array(values), first
+    def by_fold(self, objective: Objective) -> tuple[Floats, Findings]:
+        """Return the score in each fold, and the findings of the first fold that has any."""
+        if (key := objective[:3]) not in self._known:
+            # An average is over the classes that are true in the fold.
+            tables = self._folds if objective.operator in AVERAGES else self._aligned
+            values = []
+            found: dict[str, list[Finding]] = {}
+            for table in tables:
+                value, findings = checked_value(table, objective, is_choice=True)
+                other = objective.value_over_true_classes(table)
+                values.append(value if other is None else other)
+                for finding in filter(None, findings):
+                    found.setdefault(finding.code, []).append(finding)
+            firsts: Findings = [_in_folds(each, len(tables)) for each in found.values()]
+            self._known[key] = np.array(values), firsts
         return self._known[key]
 
     def _table(self, parts: Parts = ()) -> CountTable:
         return self.pooled._table(parts)
 
     def _value(self, objective: Objective, *, is_choice: bool = False) -> tuple[Any, Findings]:
-        operator, undefined = objective.operator, objective.undefined
-        values, findings = self.by_fold(objective.measure, operator, undefined)
-        counted = ~np.isnan(values) | (undefined == "propagate")
+        values, findings = self.by_fold(objective)
+        counted = ~np.isnan(values) | (objective.undefined == "propagate")
         with np.errstate(invalid="ignore"):
             mean = values.sum(axis=0, where=counted) / counted.sum(axis=0)
-        value = float(mean) if operator else pd.Series(mean, self._aligned[0].schema.index)
-        return value, findings
+        if objective.operator is None:
+            return pd.Series(mean, self._aligned[0].schema.index), findings
+        return float(mean), findings
+
+
+def _in_folds(findings: list[Finding], n_folds: int) -> Finding:
+    first = findings[0]
+    if not first.code.startswith("undefined"):
+        return first
+    return replace(first, message=f"in {len(findings)} of the {n_folds} folds, {first.message}")
 
 
 def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
@@ -107,57 +115,66 @@ def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
     return means
 
 
-class FoldTest:
-    """Student's t on the differences by fold, allowing for the overlap of the training sets."""
+def differences_on_folds(
+    models: Sequence[FoldMeans], folds: Folds, questions: Sequence[Question], alpha: float
+) -> Answers:
+    """Use Student's t on the differences by fold, allowing for the overlap of the training sets."""
+    correction = sum(folds.test_sizes) / sum(folds.train_sizes)
+    estimates, constant, unmatched = [], [], []
+    for objective, *numbers in questions:
+        by_fold = [models[at].by_fold(objective)[0] for at in numbers if at is not None]
+        scores = np.reshape(by_fold, (2, len(folds), 1, -1)).clip(-HUGE, HUGE)
+        slack = rounding(np.nan_to_num(np.concatenate(scores)))
+        differences = np.where(abs(scores[0] - scores[1]) <= slack, 0, scores[0] - scores[1])
+        is_scored = ~np.isnan(differences)
+        n_folds = is_scored.sum(axis=0)
+        has_test = (n_folds > 1) & (np.isnan(scores[0]) == np.isnan(scores[1])).all(axis=0)
+        mean = ratio(differences.sum(axis=0, where=is_scored), n_folds)
+        mean[np.abs(mean) <= slack] = 0
+        squares = ((differences - mean) ** 2).sum(axis=0, where=is_scored)
+        spread = np.sqrt(ratio(squares, n_folds - 1))
+        is_constant = has_test & (mean != 0) & (spread <= slack)
+        spread = np.where(is_constant, np.abs(mean), spread)  # that of a sign test
+        error = spread * np.sqrt(1 / n_folds.clip(min=1) + correction)
+        freedom = (n_folds - 1).clip(min=1)
+        found = student(mean, np.array([mean] * 2), np.array([error] * 2), alpha, freedom)
+        estimates.append(finished(agreeing(found, alpha), has_test))
+        name = f"{objective.measure.name} ({objective.operator or 'per label'})"
+        constant += [name] if is_constant.any() else []
+        unmatched += [name] if (~has_test & (n_folds > 0)).any() else []
+    reasons = {
+        "the difference is the same in every fold, so its variance is unknown and the p-value "
+        "is only rough. Use more folds, or repeat them.": constant,
+        "the models have no scores in different folds, or too few, so there is no test. "
+        "Pass undefined='smooth', or use larger folds.": unmatched,
+    }
+    findings = [
+        caution("unreliable_test", f"For {in_words(dict.fromkeys(names))}, {reason}")
+        for reason, names in reasons.items()
+        if names
+    ]
+    return Answers(np.zeros(1, dtype=np.intp), models[0]._aligned[0].labels, estimates, findings)
 
-    def __init__(
-        self,
-        models: Sequence[FoldMeans],
-        folds: Folds,
-        pairs: Sequence[Pair],
-        names: Sequence[str],
-        alpha: float,
-        undefined: Undefined,
-    ) -> None:
-        self._models, self._pairs, self._names = models, pairs, names
-        self._alpha, self._undefined = alpha, undefined
-        self._correction = sum(folds.test_sizes) / sum(folds.train_sizes)
-        self._columns = {key: at for at, key in enumerate(models[0]._aligned[0].labels.tolist())}
-        self._constant: list[str] = []  # these two name the scores that are affected
-        self._unmatched: list[str] = []
 
-    def replicates(self, target: Target, model: int) -> Floats:
-        values, _ = self._models[model].by_fold(*self._pairs[target.pair], self._undefined)
-        values = values if target.label is None else values[:, self._columns[target.label]]
-        return values.clip(-HUGE, HUGE)
-
-    def run(self, verdicts: Sequence[Sequence[Contrast]]) -> list[Difference]:
-        found = [against_all([self._test(own) for own in verdict]) for verdict in verdicts]
-        reasons = {
-            "the difference is the same in every fold, so its variance is unknown and the p-value "
-            "is only rough. Use more folds, or repeat them.": self._constant,
-            "the models have no scores in different folds, or too few, so there is no test. "
-            "Pass undefined='smooth', or use larger folds.": self._unmatched,
-        }
-        lines = [
-            f"For {in_words(dict.fromkeys(names))}, {reason}"
-            for reason, names in reasons.items()
-            if names
-        ]
-        if lines:
-            warn_of([caution("unreliable_test", "\n".join(lines))])
-        return found
-
-    def _test(self, contrast: Contrast) -> Difference:
-        target, gap = contrast.target, contrast.gap
-        first, second = (np.isnan(self.replicates(target, k)) for k in contrast[1:3])
-        differences = paired_differences(self, contrast, self._pairs[target.pair][0].sign)[~first]
-        if (first != second).any() or (n_folds := len(differences)) < 2:
-            self._unmatched.append(self._names[target.pair])
-            return NO_DIFFERENCE._replace(difference=gap)
-        spread = float(differences.std(ddof=1))
-        if gap and spread <= rounding(gap, differences):
-            self._constant.append(self._names[target.pair])
-            spread = gap  # that of a sign test
-        error = spread * math.sqrt(1 / n_folds + self._correction)
-        return student_limits(gap, error, error, self._alpha, n_folds - 1)
+def other_pooled_winner(
+    models: Mapping[str, FoldMeans], objectives: Sequence[Objective]
+) -> Finding | None:
+    """Find scores that another model wins on the pooled folds, where some folds lack a class."""
+    found = []
+    for objective in objectives if any(model.lacks_a_class for model in models.values()) else ():
+        if objective.operator is None or not objective.sign:
+            continue
+        means = [model._value(objective)[0] for model in models.values()]
+        pooled = [model.pooled._value(objective, is_choice=True)[0] for model in models.values()]
+        gains = np.nan_to_num(objective.sign * np.array([means, pooled]), nan=-np.inf)
+        is_best = np.isclose(gains, gains.max(axis=1, keepdims=True), rtol=1e-12, atol=1e-15)
+        if not is_best.all(axis=0).any():
+            best = list(models)[gains[1].argmax()]
+            found.append(f"{best!r} wins {objective.measure.name} ({objective.operator})")
+    if not found:
+        return None
+    return caution(
+        "other_pooled_winner",
+        "Some folds lack a class, which distorts the mean over the folds. On the pooled folds, "
+        f"{in_words(found)}. Use larger, stratified folds.",
+    )

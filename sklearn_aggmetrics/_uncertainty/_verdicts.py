@@ -1,73 +1,121 @@
 """The tables of a comparison: which models each row sets against each other, and its index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._measures._parser import TableRow
+from .._findings import Finding
+from .._measures import Objective
 from .._typing import Floats
-from ._bootstrap import HUGE, restore_infinite
-from ._contrasts import Contrast, Target, Test, rank
-from ._limits import NO_DIFFERENCE, Difference, holm
+from ._ends import HUGE, rounding
+from ._method import Answers, Question
+
+_NUMBERS = ["difference", "low", "high", "p_value"]
 
 
 class Score(NamedTuple):
     """One row of the scores."""
 
-    row: TableRow
-    target: Target
+    key: tuple[str, str]  # the measure and the operator, as they were asked for
+    objective: Objective
+    label: Any  # None unless the operator is
     values: Floats  # for each model
+
+    def ranked(self, models: Sequence[int]) -> list[tuple[int, float]]:
+        """Order some models from the best on, each with its gap to the best; none if one is NaN.
+
+        Of tied models the first is ahead. Without a direction, the highest value is.
+        """
+        gains = (self.objective.sign or 1) * self.values[list(models)].clip(-HUGE, HUGE)
+        if np.isnan(gains).any():
+            return []
+        gaps = gains.max() - gains
+        gaps[gaps <= rounding(gains)] = 0
+        return [(models[at], gaps[at]) for at in np.argsort(gaps, kind="stable")]
 
 
 def verdict_table(
-    test: Test, scores: Sequence[Score], names: list[Any], reference: Any
-) -> pd.DataFrame:
+    scores: Sequence[Score],
+    names: list[Any],
+    reference: Any,
+    answer: Callable[[list[Question]], Answers],
+) -> tuple[pd.DataFrame, list[Finding]]:
     """Test the best model against the rest, or else each model against the reference."""
     everyone = list(range(len(names)))
-    if reference is None:
-        fields, index = [everyone], score_index(scores)
-    else:
-        base = names.index(reference)
-        fields = [sorted((base, k)) for k in everyone if k != base]
-        index = score_index(scores, [names[k] for k in everyone if k != base])
-    cases = [(score, _ranked(test, score, models)) for models in fields for score in scores]
-    results = iter(test.run([contrasts for _, contrasts in cases if contrasts]))
+    base = None if reference is None else names.index(reference)
+    fields = [everyone] if base is None else [sorted((base, k)) for k in everyone if k != base]
+    cases = [(score, score.ranked(models)) for models in fields for score in scores]
+    questions = {
+        (score.key, min(ranked[0][0], rival), max(ranked[0][0], rival)): score.objective
+        for score, ranked in cases
+        for rival, _ in ranked[1:]
+    }
+    answers = answer([Question(objective, a, b) for (_, a, b), objective in questions.items()])
+    estimates = dict(zip(questions, answers.estimates, strict=True))
+    column_of = {label: at for at, label in enumerate(answers.labels.tolist())}
+
+    def difference(score: Score, first: int, second: int) -> Floats:
+        """Return one model's score minus the other's, with its interval and p-value."""
+        estimate = estimates[score.key, min(first, second), max(first, second)]
+        column = 0 if score.label is None else column_of[score.label]
+        value, low, high, p_value = (numbers[0, column] for numbers in estimate)
+        if first > second:
+            value, low, high = 0 - value, 0 - high, 0 - low  # -x would give -0.0
+        return np.array([value, low, high, p_value])
+
     found: list[tuple[Any, ...]] = []
-    for score, contrasts in cases:
-        if not contrasts:
-            found.append((None, None, *NO_DIFFERENCE))
+    for score, ranked in cases:
+        if not ranked:
+            found.append((None, None, *[np.nan] * 4))
             continue
-        _, best, runner_up, _ = contrasts[0]
-        difference, low, high, p_value = restore_infinite(next(results))
-        if reference is not None and (best == base) == (score.row.measure.sign > 0):
-            difference, low, high = 0 - difference, 0 - high, 0 - low  # -x would give -0.0
-        found.append((names[best], names[runner_up], difference, low, high, p_value))
-    verdicts = pd.DataFrame(found, index, ["best", "runner_up", *Difference._fields], dtype=object)
-    verdicts = verdicts.astype(dict.fromkeys(Difference._fields, np.float64))
+        best, *rivals = (model for model, _ in ranked)
+        if base is not None:
+            each = [difference(score, best if best != base else rivals[0], base)]
+        elif score.objective.sign < 0:
+            each = [difference(score, rival, best) for rival in rivals]
+        else:
+            each = [difference(score, best, rival) for rival in rivals]
+        # The weakest evidence counts. The strongest rival need not be the one that came second.
+        numbers = *np.min(each, axis=0)[:3], np.max(each, axis=0)[3]
+        winners = (names[best], names[rivals[0]]) if score.objective.sign else (None, None)
+        found.append((*winners, *numbers))
+    others = [] if base is None else [names[k] for k in everyone if k != base]
+    columns = ["best", "runner_up", *_NUMBERS]
+    verdicts = pd.DataFrame(found, score_index(scores, others), columns, dtype=object)
+    verdicts = verdicts.astype(dict.fromkeys(_NUMBERS, np.float64))
     verdicts["p_adjusted"] = holm(verdicts["p_value"].to_numpy())
-    return verdicts
+    return verdicts, answers.findings
 
 
-def find_flips(test: Test, scores: Sequence[Score]) -> list[str]:
+def holm(p_values: Floats) -> Floats:
+    """Adjust p-values by Holm's step-down method. NaN is no test, and stays NaN."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    steps = p_values[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1)
+    return adjusted
+
+
+def find_flips(scores: Sequence[Score]) -> list[str]:
     """Return the measures for which no model is best, or tied for best, under every operator."""
     winners: dict[str, set[int]] = {}
     for score in scores:
-        models = list(range(len(score.values)))
-        if score.target.label is None and (contrasts := _ranked(test, score, models)):
-            own = {contrasts[0].better, *(c.worse for c in contrasts if not c.gap)}
-            winners[score.row.key[0]] = winners.get(score.row.key[0], own) & own
+        ranked = score.ranked(range(len(score.values)))
+        if score.label is None and score.objective.sign and ranked:
+            own = {model for model, gap in ranked if not gap}
+            winners[score.key[0]] = winners.get(score.key[0], own) & own
     return [measure for measure, models in winners.items() if not models]
 
 
 def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.MultiIndex:
     """Index by measure and operator; by label too if any row has one; and first by model."""
-    keys: list[tuple[Any, ...]] = [score.row.key for score in scores]
+    keys: list[tuple[Any, ...]] = [score.key for score in scores]
     names = ["measure", "operator"]
-    if any(score.target.label is not None for score in scores):
+    if any(score.label is not None for score in scores):
         # An average has the label "", since a missing value would turn integer labels into floats.
-        labels = ("" if score.target.label is None else score.target.label for score in scores)
+        labels = ("" if score.label is None else score.label for score in scores)
         keys = [(*key, label) for key, label in zip(keys, labels, strict=True)]
         names.append("label")
     if models:
@@ -78,10 +126,3 @@ def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.Multi
     coded = [pd.Index(level, tupleize_cols=False).factorize() for level in zip(*keys, strict=True)]
     codes, levels = zip(*coded, strict=True)
     return pd.MultiIndex(list(levels), list(codes), names=names)
-
-
-def _ranked(test: Test, score: Score, models: list[int]) -> list[Contrast]:
-    values = score.values[models].clip(-HUGE, HUGE)
-    if np.isnan(values).any():
-        return []
-    return rank(test, score.target, models, values, score.row.measure.sign)

@@ -1,6 +1,7 @@
 """How often intervals hold the truth, and how often the tests reject a true null.
 
 Run as ``python -m tests.benchmarks.coverage``, followed by the names of some tables or by none.
+A number among them is that of the test sets. The mean widths serve to compare two versions.
 """
 
 import sys
@@ -11,7 +12,11 @@ from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 import sklearn_aggmetrics as agg
 
 from ..simulation import (
+    amounts_coverage,
+    audit_coverage,
+    chunks_coverage,
     enumerated_coverage,
+    enumerated_differences,
     fold_rejections,
     population,
     score_coverage,
@@ -27,6 +32,7 @@ CLASSES = [0.4, 0.25, 0.2, 0.1, 0.05]
 LABELS = [0.5, 0.4, 0.3, 0.2, 0.1, 0.05]
 LONG_TAIL = [1 / rank for rank in range(1, 51)]
 GROUPED = {"grouped": True}
+FOLDS = {f"{k} folds": StratifiedKFold(k) for k in (5, 10)}
 REPEATED = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0)
 
 # name: shares of the classes, kind of population, samples or groups in a test set, operators
@@ -51,20 +57,25 @@ HARD = {
     "10 errors": ([0.5, 0.5], {"skill": 0.9}, 200, BINARY),
     "2 errors": ([0.5, 0.5], {"skill": 0.98}, 200, BINARY),
 }
+FEW_GROUPS = {f"{size} groups": (TWO, GROUPED, size, BINARY) for size in (2, 3, 5, 15)}
 COLUMNS = ["score covered", "warned", "missed silently", "difference covered", "null rejected"]
 
 
 def print_row(name, cells):
-    print(f"{name:<28}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
+    print(f"{name:<28}" + "".join(f"{cell:>19}" for cell in cells), flush=True)
 
 
 def percent(rates):
     return [f"{100 * rate:.1f}" for rate in rates]
 
 
+def print_coverage(name, found):
+    print_row(name, [f"{100 * rate:.1f} ({width:.4f})" for rate, width in found.T])
+
+
 def coverage_table(settings, measures, n_trials):
     print(f"% of {n_trials} test sets: least and most over {', '.join(measures)} and the operators")
-    print_row("", COLUMNS)
+    print_row("", [*COLUMNS, "width", "of difference"])
     for name, (shares, kind, size, operators) in settings.items():
         rates = simulate(
             population(shares, **kind),
@@ -75,7 +86,8 @@ def coverage_table(settings, measures, n_trials):
             groups=kind is GROUPED and name != "groups ignored",
             n_resamples=N_RESAMPLES,
         )
-        print_row(name, (" to ".join(percent([rate.min(), rate.max()])) for rate in rates))
+        shares = [" to ".join(percent([rate.min(), rate.max()])) for rate in rates[:-2]]
+        print_row(name, [*shares, *(f"{widths.mean():.4f}" for widths in rates[-2:])])
 
 
 def matrix_table(n_trials=1000):
@@ -85,7 +97,7 @@ def matrix_table(n_trials=1000):
     options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
     items = [(measure, "overall") for measure in [*names, cost]]
     print(f"% of {n_trials} test sets of 1000 samples covered: {', '.join(names)} and a cost")
-    print_row("5 classes", percent(score_coverage(population(CLASSES), 1000, items, **options)))
+    print_coverage("5 classes", score_coverage(population(CLASSES), 1000, items, **options))
 
 
 def prevalence_table(n_trials=1000):
@@ -94,14 +106,48 @@ def prevalence_table(n_trials=1000):
     print(f"% of {n_trials} test sets of 500 samples, 20% positive, covered: precision, f1, mcc")
     for share in (0.02, 0.5):
         covered = score_coverage(population(TWO), 500, items, prevalence=share, **options)
-        print_row(f"prevalence={share}", percent(covered))
+        print_coverage(f"prevalence={share}", covered)
 
 
 def tiny_table(n_trials=300):
-    items, options = [("f1", "macro"), ("recall", "macro")], {"n_resamples": N_RESAMPLES}
-    covered = score_coverage(population(LONG_TAIL), 250, items, n_trials=n_trials, **options)
-    print(f"% of {n_trials} test sets covered: macro f1 and macro recall")
-    print_row("50 classes in 250 samples", percent(covered))
+    items = [("f1", "macro"), ("recall", "macro"), ("precision", "macro")]
+    options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    print(f"% of {n_trials} test sets covered: macro f1, recall and precision")
+    for name, (shares, size) in {
+        "50 classes in 250 samples": (LONG_TAIL, 250),
+        "50 classes in 100 samples": (LONG_TAIL, 100),
+        "100 even classes in 300": ([1] * 100, 300),
+        "100 even classes in 100": ([1] * 100, 100),
+    }.items():
+        print_coverage(name, score_coverage(population(shares), size, items, **options))
+
+
+def weights_table(n_trials=500):
+    options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    print(f"% of {n_trials} test sets covered")
+    for rates, sizes in [
+        ((0.4, 0.002, 0.002), (1000, 45, 450)),
+        ((0.4, 0.01, 0.01), (300, 45, 450)),
+        ((0.4, 0.02, 0.001), (300, 300, 300)),
+    ]:
+        covered = audit_coverage(rates, sizes, **options)
+        print_row(f"audit {rates[1:]}", [*percent(covered), "recall, f1"])
+    covered = amounts_coverage(1.7, 3000, **options)
+    print_row("lognormal amounts", [*percent(covered), "missed, profit, recall"])
+    for prevalence in (0.002, 0.007):
+        covered = chunks_coverage(prevalence, 200, **options)
+        print_row(f"cost, {prevalence:.1%} positive", percent(covered))
+
+
+def disagreements_table():
+    print("Exact % for recall on 40 and 100 positives, with up to 5 disagreements expected")
+    for size in (40, 100):
+        steps = np.arange(11) / 2 / size
+        rates = [(loss, win) for loss in steps for win in steps if 0 < loss + win <= 5 / size]
+        gate = [(0.04, 0), (0.05, 0.01)]
+        covered, passed = enumerated_differences(size, [*rates, *gate], margin=0.03)
+        print_row(f"{size}: least and mean covered", percent([covered.min(), covered.mean()]))
+        print_row("0.04 lower passes 0.03", percent(passed[-2:]))
 
 
 def enumeration_table():
@@ -137,23 +183,27 @@ def folds_table(splitters, n_trials):
 
 
 TABLES = {
-    "ordinary": lambda: coverage_table(ORDINARY, ["f1", "mcc"], 1000),
-    "hard": lambda: coverage_table(HARD, ["f1", "recall"], 500),
+    "ordinary": lambda n_trials=1000: coverage_table(ORDINARY, ["f1", "mcc"], n_trials),
+    "hard": lambda n_trials=500: coverage_table(HARD, ["f1", "recall"], n_trials),
+    "groups": lambda n_trials=300: coverage_table(FEW_GROUPS, ["f1", "recall"], n_trials),
     "tiny": tiny_table,
-    "enumeration": enumeration_table,
+    "weights": weights_table,
+    "disagreements": lambda *_: disagreements_table(),
+    "enumeration": lambda *_: enumeration_table(),
     "matrix": matrix_table,
     "prevalence": prevalence_table,
     "unpaired": unpaired_table,
-    "folds": lambda: folds_table({f"{k} folds": StratifiedKFold(k) for k in (5, 10)}, 500),
-    "repeated": lambda: folds_table({"5 folds, 3 times": REPEATED}, 300),
+    "folds": lambda n_trials=500: folds_table(FOLDS, n_trials),
+    "repeated": lambda n_trials=300: folds_table({"5 folds, 3 times": REPEATED}, n_trials),
 }
 
 
-def main(names):
+def main(arguments):
+    names = [word for word in arguments if not word.isdigit()]
     if unknown := set(names) - set(TABLES):
         sys.exit(f"Unknown tables {sorted(unknown)}. Choose from {list(TABLES)}.")
     for name in names or TABLES:
-        TABLES[name]()
+        TABLES[name](*(int(word) for word in arguments if word.isdigit()))
 
 
 if __name__ == "__main__":

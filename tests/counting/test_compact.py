@@ -21,10 +21,9 @@ def assert_same_groups(compact, dense, rng):
     members = rng.random((7, compact.samples.count)) * (
         rng.random((7, compact.samples.count)) < 0.2
     )
-    copies, sizes = rng.integers(3, size=(5, 7)) * 1.0, rng.integers(1, 4, size=7)
+    copies = rng.integers(3, size=(5, 7)) * 1.0
     ours, theirs = grouped(compact, members), grouped(dense, members)
     np.testing.assert_allclose(ours.table(copies).cells, theirs.table(copies).cells, atol=1e-12)
-    np.testing.assert_array_equal(ours.support(sizes), theirs.support(sizes))
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -57,10 +57,10 @@ def test_a_measure_with_no_direction_chooses_nothing(name):
     for choose in (
         lambda: agg.make_scorer(name),
         lambda: agg.best_threshold(y, p, name),
-        lambda: agg.compare({"a": im, "b": im}, [name]),
     ):
         with pytest.raises(ValueError, match="no direction"):
             choose()
+    assert agg.compare({"a": im, "b": im}, [name]).verdicts["best"].item() is None
 
 
 def test_parameters_change_the_value_the_name_and_the_properties():

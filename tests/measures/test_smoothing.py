@@ -113,11 +113,8 @@ def test_a_custom_precision_prefers_the_better_model():
     assert agg.score(Y, mute, "precision", "macro", undefined="fallback") == approx(1 / 3)
 
     models = {"mute": agg.IndicatorMatrix(Y, mute), "good": agg.IndicatorMatrix(Y, good)}
-    with pytest.warns(Warning) as log:  # noqa: PT030
-        comparison = agg.compare(models, "own", "macro", random_state=0)
-    assert any("'good' wins own (macro)" in str(warning.message) for warning in log)
-    assert comparison.scores.iloc[0].tolist() == approx([1, 2.8 / 3])
-    assert "undefined='smooth'" in repr(comparison)
+    comparison = agg.compare(models, "own", "macro", random_state=0)
+    assert comparison.scores.iloc[0].tolist() == approx([5 / 9, 2.8 / 3])
 
 
 @quiet

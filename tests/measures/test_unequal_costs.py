@@ -35,7 +35,7 @@ def test_compare_judges_the_positive_class(code):
 
 
 def test_compare_warns_of_cancelled_costs_whatever_the_classes_are_called():
-    with warns("other_winner", MeasureWarning, match="miss costs 19 times"):
+    with warns("cancelled_costs", MeasureWarning, match="miss costs 19 times"):
         agg.compare(models(np.array(["ham", "spam"]).take), ["profit"], ["macro"], random_state=0)
 
 

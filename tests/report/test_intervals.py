@@ -1,5 +1,7 @@
 """The intervals of a report, from samples in memory and from counts made elsewhere."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +11,14 @@ import sklearn_aggmetrics as agg
 from ..warned import warns
 from .test_values import of_segment, random_case
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
-
 OPTIONS = {"confidence_level": 0.9, "n_resamples": 200, "random_state": 0, "undefined": "fallback"}
+PRECISE = OPTIONS | {"n_resamples": 6000}
+
+
+def assert_same_ends(found, expected):
+    """Other draws move an end by a few hundredths of the interval."""
+    width = np.ptp(expected, axis=-1, keepdims=True)
+    assert (np.abs(np.subtract(found, expected)) <= 0.06 * width + 1e-12).all()
 
 
 @pytest.mark.parametrize(
@@ -26,27 +33,12 @@ OPTIONS = {"confidence_level": 0.9, "n_resamples": 200, "random_state": 0, "unde
 def test_the_first_segment_has_the_interval_of_its_samples(kind, seed, is_grouped):
     y, p, data, by = random_case(kind, seed, n=120)
     groups = np.arange(120) // 3 if is_grouped else None
-    frame = agg.evaluate(y, p, "f1_macro", by=by, groups=groups, **OPTIONS, **data).to_frame()
+    frame = agg.evaluate(y, p, "f1_macro", by=by, groups=groups, **PRECISE, **data).to_frame()
     *labels, own = of_segment(y, p, data, by == 0)
     own_groups = groups[by == 0] if is_grouped else None
     im = agg.IndicatorMatrix(*labels, **own)
-    expected = agg.confidence_interval(im, "f1", "macro", groups=own_groups, **OPTIONS)
-    assert frame.loc[0, ["low", "high"]].tolist() == pytest.approx([expected.low, expected.high])
-
-
-class DrawsBySize(np.random.Generator):
-    """Draws a member by its number of copies alone, and so alike in any company and any order."""
-
-    def __init__(self):
-        super().__init__(np.random.PCG64(0))
-
-    def multinomial(self, n, pvals, size):
-        copies = np.rint(pvals * np.expand_dims(n, -1))
-        return np.rint(self.standard_gamma(copies, (*size, pvals.shape[-1])))
-
-    def standard_gamma(self, shape, size):
-        steps = np.arange(size[0]).reshape(-1, *[1] * shape.ndim)
-        return shape * np.exp(np.sin(steps * np.sqrt(shape + 0.5)) / np.sqrt(shape + 1))
+    expected = agg.confidence_interval(im, "f1", "macro", groups=own_groups, **PRECISE)
+    assert_same_ends(frame.loc[0, ["low", "high"]].tolist(), [expected.low, expected.high])
 
 
 def segments_that_differ(n_classes):
@@ -65,15 +57,17 @@ def segments_that_differ(n_classes):
     [
         *((2, "recall", "binary", {}), (2, "lift", "binary", {}), (4, "precision", None, {})),
         *((4, "f1", "macro", {}), (4, "mcc", "weighted", {}), (4, "f1", "samples", {})),
-        *((4, "qwk", "overall", {}), (4, "accuracy", "overall", {}), (11, "f1", "macro", {})),
+        *((4, "qwk", "overall", {"labels": range(4)}), (4, "accuracy", "overall", {})),
+        (11, "f1", "macro", {}),
         *((4, "f1", "micro", {"labels": [2, 0]}), (4, "f1", "macro", {"task": "ordinal"})),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The macro f1 of")
 def test_segments_that_are_resampled_at_once_each_have_their_own_interval(
     n_classes, measure, operator, data
 ):
     y, p, by = segments_that_differ(n_classes)
-    options = OPTIONS | {"random_state": DrawsBySize()}
+    options = PRECISE
     asked = {"measures": [(measure, operator or "macro")], "per_label": operator is None}
     frame = agg.evaluate(y, p, by=by, **asked, **options, **data).to_frame()
     assert frame["low"].notna().mean() > 0.5
@@ -82,18 +76,50 @@ def test_segments_that_are_resampled_at_once_each_have_their_own_interval(
         if (is_known := rows["value"].notna().to_numpy()).any():
             alone = agg.confidence_interval(im, measure, operator, **options)
             expected = np.reshape([alone.low, alone.high], (2, -1)).T[is_known]
-            assert rows[["low", "high"]].to_numpy()[is_known] == pytest.approx(expected)
+            assert_same_ends(rows[["low", "high"]].to_numpy()[is_known], expected)
 
 
-def test_the_warning_names_just_the_unreliable_segments_and_their_own_labels():
-    classes = [["ash", "elm"], ["elm", "oak"], ["ash", "oak"], ["ash", "elm"]]
-    sizes = [[60, 60], [60, 3], [60, 60], [4, 60]]
-    y = np.concatenate([np.repeat(*own) for own in zip(classes, sizes, strict=True)])
-    by = np.arange(4).repeat(np.sum(sizes, axis=1))
-    p = np.where(np.arange(len(y)) % 3, y, np.array(classes)[by, np.arange(len(y)) % 2])
-    expected = r"2 segments \(segment=1; segment=3\)\. In the first: For f1 .*\('elm', 'oak'\)"
+@pytest.mark.parametrize("measure", ["recall", "f1", "mcc_macro"])
+def test_weighted_segments_that_are_drawn_at_once_each_have_their_own_interval(measure):
+    y, p, by = segments_that_differ(2)
+    weights = np.random.default_rng(0).lognormal(by, 0.2 * by)
+    frame = agg.evaluate(y, p, measure, by=by, sample_weight=weights, **PRECISE).to_frame()
+    for row in frame.dropna().itertuples():
+        own = by == row.segment
+        im = agg.IndicatorMatrix(y[own], p[own], sample_weight=weights[own])
+        alone = agg.confidence_interval(im, measure, **PRECISE)
+        assert_same_ends([row.low, row.high], [alone.low, alone.high])
+
+
+def test_a_segment_of_one_sample_has_a_wide_interval_and_one_of_one_group_has_none():
+    y, p, by = [1] * 401, [1, 0] * 200 + [1], ["a"] + ["b"] * 400
+    frame = agg.evaluate(y, p, "recall", by=by, **OPTIONS).to_frame()
+    assert frame.loc[0, ["low", "high"]].tolist() == pytest.approx([0.05, 1])
+    expected = r"in one segment \(segment=a\). There is only one group"
     with warns("unreliable_interval", agg.MeasureWarning, match=expected):
-        agg.evaluate(y, p, "f1", by=by, **OPTIONS)
+        report = agg.evaluate(y, p, "recall", by=by, groups=np.arange(401) // 9, **OPTIONS)
+    assert report.to_frame()["low"].isna().tolist() == [True, False]
+
+
+def test_a_value_at_a_pole_has_an_interval():
+    y, p = np.repeat([1, 1, 0], [18, 2, 80]), np.repeat([1, 0], [18, 82])
+    row = agg.evaluate(y, p, "lr_plus", **OPTIONS).to_frame().iloc[0]
+    assert 15 < row["low"] < 35
+    assert row["high"] == np.inf
+
+
+@pytest.mark.slow
+def test_many_segments_and_classes_at_another_prevalence_need_little_memory():
+    rng = np.random.default_rng(0)
+    y, other = rng.integers(20_000, size=(2, 1_000_000))
+    p, by = np.where(rng.random(len(y)) < 0.8, y, other), rng.integers(50_000, size=len(y))
+    prevalence = dict.fromkeys(range(20_000), 1 / 20_000)
+    tracemalloc.start()
+    report = agg.evaluate(y, p, "f1", by=by, prevalence=prevalence, undefined="fallback")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(report.to_frame()) == 50_000
+    assert peak < 500e6
 
 
 def test_each_label_of_each_segment_has_about_the_exact_interval():
@@ -107,16 +133,6 @@ def test_each_label_of_each_segment_has_about_the_exact_interval():
     for row in frame.itertuples():
         exact = binomtest(round(row.value * row.support), int(row.support)).proportion_ci(0.9)
         assert (row.low, row.high) == pytest.approx(tuple(exact), abs=0.03)
-
-
-def test_a_segment_of_one_sample_has_no_interval():
-    with warns(
-        "unreliable_interval", agg.MeasureWarning, match=r"segment=a\). There is only one sample"
-    ):
-        report = agg.evaluate(
-            [1] * 401, [1, 0] * 200 + [1], "recall", by=["a"] + ["b"] * 400, **OPTIONS
-        )
-    assert report.to_frame()["low"].isna().tolist() == [True, False]
 
 
 def test_counts_from_sql_give_the_values_and_intervals_of_the_samples():

@@ -174,9 +174,9 @@ def test_a_single_undefined_value_is_nan_and_the_warning_names_its_segment():
 def test_one_short_warning_holds_everything():
     y = pd.Series([0, 0, 0, 1, 1, 0] * 20)
     by = pd.Series(np.arange(120) // 3)[::-1]
-    frame, warning = caught(y, y, ["recall", "f1"], by=by, confidence_level=0.9, n_resamples=20)
+    frame, warning = caught(y, y, ["recall", "f1"], by=by, confidence_level=0.9, n_resamples=9)
     assert warning.category is MeasureWarning
-    for words in ("another order", "unreliable in 20 segments", "recall is undefined in 20"):
+    for words in ("another order", "unreliable in 40 segments", "recall is undefined in 20"):
         assert words in str(warning.message)
     assert len(str(warning.message)) < 1500
     assert frame["low"].isna().equals(frame["value"].isna())

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold
 
@@ -48,10 +49,11 @@ def test_the_intervals_are_paired(measure, sign):
     ranking = fitted(X, y).rank(measure)
     assert ranking.index.tolist() == [1, 3, 2, 0]
     ends = np.sort(sign * ranking[["low", "high"]].to_numpy(), axis=1)
-    np.testing.assert_array_equal(ends[:2], 0)
+    np.testing.assert_array_equal(ends[0], 0)
+    unseen = 1 - 0.025 ** (1 / 400)  # models that agree on 400 positives may differ on so many
+    np.testing.assert_allclose(ends[1], [-unseen, unseen], rtol=0.05)
     assert ends[2, 0] <= 0 < ends[2, 1]  # three disagreements show nothing
-    margin = 1.96 * np.sqrt(0.05 * 0.95 / 400)
-    np.testing.assert_allclose(ends[3], [0.05 - margin, 0.05 + margin], atol=0.005)
+    np.testing.assert_allclose(ends[3], binomtest(20, 400).proportion_ci(), atol=0.005)
 
 
 def slow_corrected_score(X, y, weights, tune, n_resamples, measure, operator, **limits):

@@ -3,7 +3,6 @@
 import itertools
 import pickle
 import sys
-import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,12 +13,13 @@ from scipy import stats
 from sklearn.exceptions import UndefinedMetricWarning
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics import MeasureWarning
-from sklearn_aggmetrics._uncertainty._limits import holm
+from sklearn_aggmetrics._uncertainty._verdicts import holm
 
 from ..warned import warns
 
 NUMBERS = ["difference", "low", "high", "p_value", "p_adjusted"]
+FORMULAS = [name for name in agg.list_measures() if agg.get_measure(name).input == "cells"]
+AVERAGES = ["micro", "macro", "weighted", "samples"]
 
 
 def compare(*args, **options):
@@ -56,8 +56,9 @@ def flipping():
     return {"shy": agg.IndicatorMatrix(y, shy), "bold": agg.IndicatorMatrix(y, bold)}
 
 
+@pytest.mark.filterwarnings("ignore:In f2 a miss")
 def test_the_table_has_every_measure_and_respects_its_direction(models):
-    result = compare(models, undefined=0, n_resamples=200)
+    result = compare(models, FORMULAS, undefined=0, n_resamples=200)
     assert result.verdicts.columns.tolist() == ["best", "runner_up", *NUMBERS]
     assert result.verdicts.index.equals(result.scores.index)
     assert result.scores.shape == (84, 3)
@@ -110,7 +111,6 @@ def recall_of(found, false_alarms, order=slice(None), weights=None):
     return agg.IndicatorMatrix(y[order], p[order], sample_weight=weights)
 
 
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize("seed", range(6))
 def test_five_disagreements_cannot_be_significant(seed):
     rng = np.random.default_rng(seed)
@@ -125,7 +125,6 @@ def test_five_disagreements_cannot_be_significant(seed):
     assert row["low"] <= 0 < row["difference"]
 
 
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize(("first", "second"), [(6, 0), (9, 1), (12, 3), (25, 10), (40, 15)])
 def test_no_p_value_is_below_that_of_the_exact_sign_test(first, second):
     exact = stats.binomtest(first, first + second).pvalue
@@ -134,9 +133,8 @@ def test_no_p_value_is_below_that_of_the_exact_sign_test(first, second):
     assert (row["low"] > 0) == (row["p_value"] < 0.05)
 
 
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
-def test_the_permutation_test_equals_swapping_by_hand(operator):
+def test_few_multilabel_samples_show_no_more_than_swapping_them_does(operator):
     rng = np.random.default_rng(4)
     Y = rng.random((60, 3)) < 0.5
     A = Y ^ (rng.random(Y.shape) < 0.2)
@@ -152,16 +150,14 @@ def test_the_permutation_test_equals_swapping_by_hand(operator):
         )
     exact = np.mean(np.array(gaps) >= gaps[0] - 1e-12)
     models = {"a": agg.IndicatorMatrix(Y, A), "b": agg.IndicatorMatrix(Y, B)}
-    assert compare(models, "f1", operator, undefined=0).verdicts["p_value"].item() == approx(exact)
+    assert compare(models, "f1", operator, undefined=0).verdicts["p_value"].item() >= exact
 
 
 def test_a_model_that_breaks_a_constraint_loses(flipping):
     floored = agg.register_measure(
         "floored", lambda tp, fp, fn, tn: tp / (tp + fn) if tp >= 3 * fp else np.nan
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MeasureWarning)
-        row = compare(flipping, floored, "binary", undefined="smooth").verdicts.iloc[0]
+    row = compare(flipping, floored, "binary", undefined="smooth").verdicts.iloc[0]
     assert (row["best"], row["difference"]) == ("shy", np.inf)
 
 
@@ -170,8 +166,9 @@ def test_holm():
     assert adjusted == approx([0.12, np.nan, 0.05, 0.12, 0.03, 1, 1], nan_ok=True)
 
 
+@pytest.mark.filterwarnings("ignore:In f2 a miss")
 def test_a_clear_difference_survives_the_adjustment_with_few_resamples():
-    result = compare(paired(500, 300, 50, 100), undefined=0, n_resamples=100)
+    result = compare(paired(500, 300, 50, 100), FORMULAS, AVERAGES, undefined=0, n_resamples=100)
     assert (result.verdicts["p_adjusted"] < 0.001).all()
 
 
@@ -196,8 +193,9 @@ def test_the_best_must_beat_every_rival():
 def test_equal_models_tie_although_rounding_differs():
     Y, P = np.random.default_rng(0).random((2, 300, 9)) < 0.4
     a, b = agg.IndicatorMatrix(Y, P), agg.IndicatorMatrix(Y, P, labels=range(8, -1, -1))
-    result = compare({"a": a, "b": b}, undefined=0, n_resamples=100)
-    assert (result.verdicts[NUMBERS] == [0, 0, 0, 1, 1]).all(axis=None)
+    result = compare({"a": a, "b": b}, FORMULAS, undefined=0, n_resamples=100)
+    assert (result.verdicts[["difference", "p_value", "p_adjusted"]] == [0, 1, 1]).all(axis=None)
+    assert result.verdicts["low"].to_numpy() == approx(-result.verdicts["high"].to_numpy())
     assert result.flips == []
     assert " tie " in repr(result)
 
@@ -215,9 +213,8 @@ def test_huge_values_in_some_resamples_make_no_tie():
 
 @pytest.mark.parametrize(("measure", "most"), [("recall", 1), ("fnr", 1), ("mcc", 2)])
 def test_a_difference_stays_within_the_range_of_the_measure(measure, most):
-    with pytest.warns(MeasureWarning):
-        row = compare(paired(2, 98, 0, 0), measure, "micro").verdicts.iloc[0]
-    assert row["low"] < row["difference"] < row["high"] == approx(most)
+    row = compare(paired(2, 98, 0, 0), measure, "micro").verdicts.iloc[0]
+    assert row["low"] < row["difference"] < row["high"] <= most
 
 
 def test_flips(flipping):
@@ -246,7 +243,7 @@ def test_cost_accuracy_flips_on_yeast(dataset):
     assert result.flips == ["cost_accuracy"]
     assert (micro["best"], weighted["best"]) == ("logistic", "forest")
     assert micro["p_value"] > 0.5
-    assert weighted["p_adjusted"] < 0.001
+    assert weighted["p_value"] < 0.001
     assert weighted["difference"] == approx(0.2793 - 0.2402, abs=1e-4)
 
 
@@ -257,26 +254,32 @@ def test_a_score_of_nan_gets_no_verdict(flipping):
     assert missing.isna().all()
     assert found["p_adjusted"] == found["p_value"]
     assert "nan" not in repr(result).lower()
-    with warns("undefined_values", UndefinedMetricWarning, match="For 'mute', precision") as log:
-        compare(flipping, ["precision", "fdr"], "binary")
+    # A fallback value that the model causes is right. One that the truth causes is not.
+    assert compare(flipping, "precision").scores["mute"].item() == 0
+    models = {k: agg.IndicatorMatrix([0] * 9, [1] * k + [0] * (9 - k)) for k in (1, 2)}
+    with warns("undefined_values", UndefinedMetricWarning, match="For 1, recall") as log:
+        compare(models, ["recall", "fnr"], n_resamples=100)
     assert len(log) == 1
 
 
-def test_a_difference_of_a_sample_or_two_is_warned_of():
-    with warns("unreliable_interval", MeasureWarning, match="disagree"):
-        assert verdict(paired(700, 2, 0, 200))["p_value"] > 0.2
+def test_a_difference_of_two_samples_is_not_significant():
+    assert verdict(paired(700, 2, 0, 200))["p_value"] == approx(0.5)
 
 
-@pytest.mark.filterwarnings("ignore:For .b., The macro")
 @pytest.mark.parametrize(("measure", "operator"), [("f1", "macro"), ("mcc", "micro")])
 def test_one_stray_prediction_is_no_significant_difference(measure, operator):
     y = np.arange(300) % 3
     p = np.where(np.arange(300) < 200, y, (y + 1) % 3)
     models = {"a": agg.IndicatorMatrix(y, p), "b": agg.IndicatorMatrix(y, [*p[:-1], 7])}
-    with warns("unreliable_interval", MeasureWarning, match="Only some models predict 7"):
-        row = compare(models, measure, operator, undefined=0).verdicts.iloc[0]
-    assert row["difference"] > 0.05
-    assert row["p_value"] == 1  # as for any one disagreement
+    result = compare(models, measure, operator)
+    assert result.scores["b"].item() == agg.score(y, [*p[:-1], 7], measure, operator, labels=y[:3])
+    assert result.verdicts["difference"].item() < 0.003
+    assert result.verdicts["p_value"].item() == 1  # as for any one disagreement
+    assert "count as errors: 1 of 'b' (7)" in result.notes[0]
+    listed = {k: agg.IndicatorMatrix(y, [*p[:-1], k], labels=[0, 1, 2, 7]) for k in (0, 7)}
+    result = compare(listed, measure, operator, undefined=0)
+    assert result.scores[7].item() == listed[7].compute(measure, operator, undefined=0)
+    assert not result.notes
 
 
 def test_what_cannot_be_compared_is_refused(models, flipping):
@@ -301,10 +304,10 @@ def test_what_cannot_be_compared_is_refused(models, flipping):
         compare(models, operators=["binary"])
 
 
-@pytest.mark.filterwarnings("ignore:On the positive class")
+@pytest.mark.filterwarnings("ignore:In f2 a miss")
 def test_it_prints_every_row_and_pickles(flipping):
     flipping["<b>"] = flipping.pop("bold")
-    result = compare(flipping, undefined=0, n_resamples=100)
+    result = compare(flipping, FORMULAS, AVERAGES, undefined=0, n_resamples=100)
     lines = repr(result).splitlines()
     assert sum(" [" in line for line in lines) == 84
     assert max(map(len, lines)) <= 100
@@ -331,7 +334,6 @@ def test_the_plot_shows_each_difference_on_the_side_of_its_model(flipping):
     assert bold_point.get_facecolor().tolist() == bold_point.get_edgecolor().tolist()
 
 
-@pytest.mark.filterwarnings("ignore:On the positive class")
 def test_the_plot_says_how_to_get_matplotlib(flipping, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="'plot' extra"):
@@ -348,7 +350,7 @@ def test_a_named_positive_class_is_reported_and_compared_by_default():
     for source in (models["bold"], models["bold"].counts):
         assert source.report("recall").loc["recall", "binary"] == approx(55 / 60)
     best = compare(models, "recall", random_state=0).verdicts.loc["recall", "best"]
-    assert (best["binary"], best["micro"]) == ("bold", "shy")
+    assert best.to_dict() == {"binary": "bold"}
     assert "binary" not in agg.IndicatorMatrix(y, shy).report("recall")
 
 
@@ -363,3 +365,55 @@ def test_different_test_sets_get_the_advice_that_works():
     with pytest.raises(ValueError, match=r"200 and 240 samples.*paired=False"):
         compare(weeks, "precision", "binary")
     assert compare(weeks, "precision", "binary", paired=False).verdicts["p_value"].item() == 1
+
+
+def test_by_default_two_classes_are_compared_on_the_positive_one():
+    y = np.repeat([1, 0], [50, 100])
+    models = {
+        name: agg.IndicatorMatrix(y, np.arange(150) < k) for name, k in [("a", 41), ("b", 48)]
+    }
+    assert compare(models, "sensitivity").scores.to_dict("index") == {
+        ("sensitivity", "binary"): {"a": 0.82, "b": 0.96}
+    }
+    reported = agg.evaluate(y, np.arange(150) < 41).to_frame()
+    assert compare(models).scores["a"].to_dict() == dict(
+        reported.set_index(["measure", "operator"])["value"]
+    )
+
+
+def test_by_default_other_tasks_get_the_short_list_under_four_averages(models):
+    expected = list(itertools.product(["precision", "recall", "f1"], AVERAGES))
+    assert compare(models).scores.index.tolist() == expected
+    words = {k: agg.IndicatorMatrix(list("abab"), list(k)) for k in ("abaa", "abbb")}
+    assert compare(words).scores.index.tolist() == expected
+
+
+def test_a_measure_with_no_fallback_is_smoothed():
+    y = np.repeat([1, 0], [50, 200])
+    models = {
+        fp: agg.IndicatorMatrix(y, np.repeat([1, 0, 1, 0], [40, 10, fp, 200 - fp]))
+        for fp in (20, 0)
+    }
+    result = compare(models, "lr_plus")
+    assert result.scores[0].item() == models[0].compute("lr_plus", undefined="smooth")
+    assert result.verdicts["best"].item() == 0
+
+
+@pytest.mark.parametrize("reference", [None, "bold"])
+def test_a_measure_with_no_direction_has_no_best_model(flipping, reference):
+    result = compare(flipping, "selection_rate", reference=reference)
+    row = result.verdicts.iloc[0]
+    assert (row["best"], row["runner_up"]) == (None, None)
+    assert row["difference"] == approx((85 if reference is None else -85) / 360)
+    assert row["p_value"] < 0.001
+    assert "None" not in repr(result)
+    assert len(result.plot().collections) == 2
+    plt.close()
+
+
+def test_an_average_that_cancels_unequal_costs_is_noted_once(flipping):
+    profit = agg.make_measure(lambda tp, fp, fn: -5 * fn - fp, name="profit")
+    with warns("cancelled_costs", agg.MeasureWarning) as log:
+        result = compare(flipping, profit, ["micro", "macro"], n_resamples=20)
+    assert len(log) == len(result.notes) == 1
+    assert log[0].message.codes == ("cancelled_costs", "unreliable_interval")

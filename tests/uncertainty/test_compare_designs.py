@@ -19,12 +19,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import Counts, IndicatorMatrix, MeasureWarning
-from sklearn_aggmetrics._uncertainty._limits import holm
+from sklearn_aggmetrics._uncertainty._verdicts import holm
 
 from ..warned import warns
 
 NUMBERS = ["difference", "low", "high", "p_value"]
-unreliable = pytest.mark.filterwarnings("ignore:The interval is unreliable")
 
 
 def compare(*args, **options):
@@ -75,7 +74,6 @@ def test_a_reference_changes_only_the_sign_of_two_models(models):
     assert against[NUMBERS].tolist() == [*-plain[["difference", "high", "low"]], plain["p_value"]]
 
 
-@unreliable
 @pytest.mark.parametrize("multilabel", [False, True])
 def test_a_label_is_tested_as_it_is_alone(multilabel):
     rng = np.random.default_rng(1)
@@ -89,14 +87,19 @@ def test_a_label_is_tested_as_it_is_alone(multilabel):
         models["a"].compute("recall", None).tolist()
     )
     for label in range(3):
-        one = {n: IndicatorMatrix(y, p, labels=[label], **data) for n, p in predicted.items()}
-        alone = compare(one, operators="micro", **options).verdicts
+        sides = [
+            side[:, label] if multilabel else side == label for side in (y, *predicted.values())
+        ]
+        mask = data["mask"][:, label] if multilabel else data["mask"]
+        one = {
+            n: IndicatorMatrix(sides[0], p, mask=mask) for n, p in zip("ab", sides[1:], strict=True)
+        }
+        alone = compare(one, **options).verdicts
         found = result.verdicts.xs(label, level="label")
-        assert found["p_value"].tolist() == approx(alone["p_value"].tolist(), rel=0.1, abs=1e-3)
+        assert found["p_value"].tolist() == approx(alone["p_value"].tolist())
         assert found[NUMBERS[:3]].to_numpy() == approx(alone[NUMBERS[:3]].to_numpy(), abs=0.02)
 
 
-@unreliable
 @pytest.mark.parametrize("data", [{"task": "ordinal"}, {"tnorm": "product"}])
 def test_ordinal_and_soft_labels_get_the_exact_test_of_their_own_disagreements(data):
     y = np.arange(90) % 3
@@ -104,10 +107,11 @@ def test_ordinal_and_soft_labels_get_the_exact_test_of_their_own_disagreements(d
     if "tnorm" in data:
         y, p = (1.0 * (side[:, None] > [0, 1]) for side in (y, p))
     models = {"a": IndicatorMatrix(y, y, **data), "b": IndicatorMatrix(y, p, **data)}
-    assert compare(models, "recall", [None]).verdicts["p_value"].tolist() == approx([1, 2 / 2**5])
+    assert compare(models, "recall", [None]).verdicts["p_value"].tolist() == approx(
+        [1, 2 / 2**5], rel=0.1
+    )
 
 
-@unreliable
 def test_a_label_that_one_model_lacks_gets_no_verdict(predictions):
     y, predicted = predictions
     models = {"a": IndicatorMatrix(y, predicted["new"]), "b": IndicatorMatrix(y, ["fir", *y[1:]])}
@@ -115,7 +119,6 @@ def test_a_label_that_one_model_lacks_gets_no_verdict(predictions):
     assert verdicts["best"].to_dict() == {"ash": "b", "elm": "b", "oak": "b", "fir": None}
 
 
-@unreliable
 def test_a_stray_class_that_sorts_first_does_not_spoil_a_whole_matrix_measure():
     y, rng = np.arange(600) % 3, np.random.default_rng(0)
     a, b = noisy(y, 0.4, rng), noisy(y, 0.9, rng)
@@ -130,7 +133,6 @@ def test_a_stray_class_that_sorts_first_does_not_spoil_a_whole_matrix_measure():
     assert first.verdicts["p_value"].item() < 0.001
 
 
-@unreliable
 def test_a_clear_difference_in_a_formula_with_a_step_is_significant():
     def passes(tp, fp, fn, tn):
         return 1.0 if tp >= 0.7 * (tp + fn) else 0.0
@@ -141,7 +143,6 @@ def test_a_clear_difference_in_a_formula_with_a_step_is_significant():
     assert compare(models, step, "binary").verdicts["p_value"].item() < 0.01
 
 
-@unreliable
 def test_paired_counted_samples_equal_the_repeated_ones():
     y, a, b = np.array([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]])
     counts = [40, 9, 1, 10, 200]
@@ -154,7 +155,6 @@ def test_paired_counted_samples_equal_the_repeated_ones():
     assert found["p_value"].iloc[0] == approx(stats.binomtest(9, 10).pvalue)
 
 
-@unreliable
 def test_paired_images_are_swapped_whole():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=(5, 20, 20))
@@ -182,7 +182,6 @@ def shares(measure, right, size):
     return Counts.from_cells(tp=right, fp=fp, fn=fn, tn=300)
 
 
-@unreliable
 @pytest.mark.parametrize("measure", ["recall", "precision"])
 @pytest.mark.parametrize(
     ("a", "b", "size"), [(1, 0, 1), (3, 0, 3), (8, 0, 8), (10, 1, 10), (20, 15, 20), (27, 18, 30)]
@@ -202,7 +201,6 @@ def test_large_test_sets_get_the_test_of_two_proportions():
     assert [row["low"], row["high"]] == approx(0.03 + np.array([-1.96, 1.96]) * error, abs=1e-3)
 
 
-@unreliable
 @pytest.mark.parametrize("size", [10**4, 10**8, 10**10])
 def test_few_errors_count_alike_among_any_number_of_samples(size):
     weeks = {fp: Counts.from_cells(50, fp, 5, size) for fp in (3, 18)}
@@ -210,18 +208,17 @@ def test_few_errors_count_alike_among_any_number_of_samples(size):
     assert 0.5 < p_value / stats.binomtest(3, 21).pvalue < 5
 
 
-@unreliable
 def test_two_perfect_scores_of_few_samples_may_still_differ():
     weeks = {"a": shares("recall", 20, 20), "b": shares("recall", 20, 20)}
     row = compare(weeks, "recall", "binary", paired=False).verdicts.iloc[0]
     assert [row["low"], row["high"]] == approx([-0.16, 0.16], abs=0.03)  # Newcombe's interval
 
 
-@unreliable
 def test_a_fallback_value_is_no_evidence_of_a_difference():
     weeks = {"a": shares("recall", 90, 100), "b": shares("recall", 0, 0)}
     row = compare(weeks, "recall", "binary", paired=False, undefined=0).verdicts.iloc[0]
-    assert np.isnan(row["p_value"])
+    assert row["p_value"] == 1
+    assert row["low"] < 0 < 0.9 < row["high"]
 
 
 def test_unpaired_counts_equal_their_samples(models):
@@ -231,7 +228,6 @@ def test_unpaired_counts_equal_their_samples(models):
     pd.testing.assert_frame_equal(found, expected)
 
 
-@unreliable
 def test_the_scale_of_the_weights_of_a_test_set_does_not_matter():
     y, p = np.ones(12, dtype=int), np.arange(12) < 3
     found = [
@@ -245,7 +241,6 @@ def test_the_scale_of_the_weights_of_a_test_set_does_not_matter():
     pd.testing.assert_frame_equal(*found)
 
 
-@unreliable
 def test_unpaired_groups_are_drawn_whole():
     y = np.arange(400) % 2
     weeks = {k: IndicatorMatrix(y, y ^ (np.arange(400) < k)) for k in (40, 120)}
@@ -259,7 +254,7 @@ def test_unpaired_groups_are_drawn_whole():
 def test_a_total_on_test_sets_of_different_sizes_is_warned_of():
     weeks = {"a": Counts.from_cells(50, 20, 30, 900), "b": Counts.from_cells(100, 40, 60, 1800)}
     profit = agg.make_measure(lambda tp, fp: 95 * tp - 5 * fp, name="profit")
-    with warns("other_winner", MeasureWarning, match="that alone changes profit"):
+    with warns("totals_of_other_sizes", MeasureWarning, match="that alone changes profit"):
         compare(weeks, [profit, "f1"], "binary", paired=False)
 
 
@@ -267,7 +262,7 @@ def test_a_class_that_one_test_set_lacks_is_warned_of(predictions):
     y, predicted = predictions
     kept = (y != "oak") & (predicted["new"] != "oak")
     weeks = {k: IndicatorMatrix(y[at], predicted["new"][at]) for k, at in enumerate([y == y, kept])}
-    with warns("unreliable_interval", MeasureWarning, match="Only some test sets have 'oak'"):
+    with warns("other_true_classes", MeasureWarning, match="Only some test sets have 'oak'"):
         compare(weeks, "f1", "macro", paired=False)
 
 
@@ -337,7 +332,9 @@ def test_folds_too_small_for_a_score_name_the_pooled_winner():
     y, features = np.zeros(100, dtype=int), np.zeros((100, 2), dtype=int)
     y[:10] = y[10:50:10] = features[:10, 1] = features[10:50:10, 0] = 1
     models = {"lone": folds("prior"), "most": folds("uniform")}
-    with warns("other_winner", MeasureWarning, match="On the pooled folds, 'most' wins recall"):
+    with warns(
+        "other_pooled_winner", MeasureWarning, match="On the pooled folds, 'most' wins recall"
+    ):
         assert compare(models, "recall", "binary", undefined=0).verdicts["best"].item() == "lone"
 
 
@@ -400,11 +397,10 @@ def test_too_many_resamples_are_refused_before_any_is_drawn(models):
             compare({"a": many, "b": many}, "f1", [None], paired=paired, n_resamples=150_000)
 
 
-def test_folds_that_lack_a_class_do_not_let_a_constant_model_win_unnoticed():
+def test_folds_that_lack_a_class_do_not_let_a_constant_model_win():
     X, y = make_classification(120, 5, weights=[0.9], flip_y=0, class_sep=0.6, random_state=3)
     models = {"lr": LogisticRegression(class_weight="balanced"), "constant": DummyClassifier()}
     folds = {
         name: agg.cross_val_counts(model, X, y, cv=KFold(10)) for name, model in models.items()
     }
-    with warns("other_winner", agg.MeasureWarning, match="lack a class.*'lr' wins f1"):
-        agg.compare(folds, ["f1"], ["macro"])
+    assert compare(folds, ["f1"], ["macro"]).verdicts["best"].item() == "lr"

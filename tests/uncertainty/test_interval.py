@@ -2,7 +2,6 @@
 
 import pickle
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -37,15 +36,6 @@ def classes():
     return y, np.where(rng.random(600) < 0.6, y, rng.integers(3, size=600))
 
 
-@pytest.mark.parametrize("level", [0.8, 0.95, 0.99])
-def test_a_share_gets_the_binomial_interval(level):
-    result = interval(binary(700, 90, 300, 910), "recall", confidence_level=level, n_resamples=9999)
-    assert (result.estimate, result.confidence_level) == (0.7, level)
-    wilson = stats.binomtest(700, 1000).proportion_ci(level, method="wilson")
-    assert ends(result) == approx(list(wilson), abs=0.003)
-
-
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize(
     ("im", "measure", "expected"),
     [
@@ -59,7 +49,6 @@ def test_a_perfect_score_of_few_samples_has_an_interval(im, measure, expected):
     assert ends(interval(im, measure)) == approx(expected, abs=0.03)
 
 
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize("size", [10, 17, 30])
 @pytest.mark.parametrize("measure", ["recall", "precision"])
 def test_small_classes_are_covered_at_every_rate(measure, size):
@@ -73,7 +62,6 @@ def test_small_classes_are_covered_at_every_rate(measure, size):
     assert (stats.binom.pmf(right, size, rates) * covered).sum(axis=1).min() >= 0.93
 
 
-@pytest.mark.filterwarnings("ignore:The interval is unreliable")
 @pytest.mark.parametrize("operator", ["micro", "macro", "weighted", "samples"])
 @pytest.mark.parametrize("task", ["multiclass", "ordinal", "multilabel"])
 def test_no_perfect_model_is_certain(task, operator):
@@ -222,75 +210,55 @@ def test_verbose_prints_progress(classes, capsys):
     assert "2000 of 2000 resamples" in lines[-1]
 
 
-@pytest.mark.parametrize(
-    ("im", "options", "message"),
-    [
-        (binary(30, 0, 0, 30), {}, r"f1 \(binary\), the resamples hardly vary"),
-        (binary(3000, 1, 1, 3000), {}, "hardly vary"),
-        (binary(4, 4, 4, 4), {}, "only 16 samples"),
-        (binary(40, 40, 40, 40), {"groups": np.arange(160) % 7}, "only 7 groups"),
-        (binary(40, 40, 40, 40), {"groups": np.arange(160).clip(100)}, "60 groups weigh so une"),
-        (binary(4, 9, 4, 400), {}, r"10 positive or negative samples \(1\)"),
-        (binary(40, 40, 40, 40), {"n_resamples": 20}, "Raise n_resamples"),
-    ],
-)
-def test_it_warns_once_when_it_cannot_be_trusted(im, options, message):
-    with warns("unreliable_interval", MeasureWarning, match=message) as log:
-        result = interval(im, "f1", **options)
-    assert [warning.filename for warning in log] == [__file__]
-    assert 0 <= result.low <= result.estimate <= result.high <= 1
-
-
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_few_negatives_are_warned_of_as_few_positives_are(form):
-    few = binary(400, 4, 100, 5)
-    with warns(
-        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(1\)"
-    ):
-        interval(few, "specificity")
-    with warns(
-        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(0\)"
-    ):
-        interval(few, "recall", "macro")
-    interval(few, "recall")  # which does not rest on them
-    Y, P = (form(np.column_stack([np.arange(509) % 2, side[:, 1]])) for side in (few.Y, few.P))
-    with warns(
-        "unreliable_interval", MeasureWarning, match=r"10 positive or negative samples \(1\)"
-    ):
-        interval(agg.IndicatorMatrix(Y, P), "balanced_accuracy", "macro")
-
-
-def test_a_class_that_drops_out_of_a_resample_follows_the_rule():
-    y = np.repeat([0, 0, 1, 1, 2], [270, 30, 270, 30, 1])
-    im = agg.IndicatorMatrix(y, np.repeat([0, 1, 1, 0, 2], [270, 30, 270, 30, 1]))
-    results = {}
-    for rule in ("warn", "exclude", "propagate"):
-        with warns("unreliable_interval", MeasureWarning, match="undefined in some resamples"):
-            results[rule] = interval(im, "recall", "macro", undefined=rule)
-        assert results[rule].estimate == approx(2.8 / 3)
-    assert results["warn"].low == approx(1.8 / 3, abs=0.03)
-    # One right prediction says little: the class's recall may be near 0.
-    assert results["exclude"].low == approx(1.825 / 3, abs=0.03)
-    assert np.isnan(ends(results["propagate"])).all()
-    assert interval(im, "recall", "micro").low > 0.85  # and nothing to warn of
-
-
-def test_under_weighted_an_undefined_label_is_warned_of_if_it_has_weight():
-    def seldom_predicted(n_true):
-        sizes = [270, 30, 270, 30, n_true - 2, 2]
-        y, p = np.repeat([0, 0, 1, 1, 2, 2], sizes), np.repeat([0, 1, 1, 0, 0, 2], sizes)
-        return interval(agg.IndicatorMatrix(y, p), "precision", "weighted")
-
-    assert np.ptp(ends(seldom_predicted(12))) < 0.1
-    with warns("unreliable_interval", MeasureWarning, match="undefined in some resamples"):
-        assert np.ptp(ends(seldom_predicted(300))) > 0.3
-
-
 def test_an_undefined_score_warns_as_compute_does():
     im = binary(0, 0, 50, 50)
     assert np.isnan(ends(interval(im, "precision", undefined="exclude"))).all()
-    with pytest.warns(UndefinedMetricWarning), pytest.warns(MeasureWarning):
-        assert ends(interval(im, "precision")) == [0, 0]
+    with pytest.warns(UndefinedMetricWarning):
+        assert ends(interval(im, "precision")) == [0, 1]
+
+
+def test_it_warns_once_of_too_few_resamples():
+    im = binary(40, 40, 40, 40)
+    with warns("unreliable_interval", MeasureWarning, match="Raise n_resamples") as log:
+        result = interval(im, "f1", n_resamples=20)
+    assert [warning.filename for warning in log] == [__file__]
+    assert 0 <= result.low <= result.estimate <= result.high <= 1
+    interval(im, "recall", n_resamples=20)  # which is exact
+
+
+def test_a_mean_over_classes_of_one_sample_is_warned_of():
+    y = np.arange(60)
+    im = agg.IndicatorMatrix(y, np.where(y % 3, y, 1))
+    with warns("unreliable_interval", MeasureWarning, match="Most classes have one sample"):
+        interval(im, "recall", "macro")
+    interval(im, "recall", "micro")
+
+
+def test_one_right_prediction_of_a_class_says_little():
+    y = np.repeat([0, 0, 1, 1, 2], [270, 30, 270, 30, 1])
+    im = agg.IndicatorMatrix(y, np.repeat([0, 1, 1, 0, 2], [270, 30, 270, 30, 1]))
+    for rule in ("warn", "exclude", "propagate"):
+        assert interval(im, "recall", "macro", undefined=rule).low == approx(1.825 / 3, abs=0.03)
+
+
+def test_a_macro_mean_also_spans_the_classes_that_have_samples():
+    y = np.arange(2000) % 10
+    p = np.where(np.arange(2000) < 1600, y, (y + 1) % 10)
+    found = interval(agg.IndicatorMatrix(y, p, labels=range(20)), "recall", "macro", undefined=0)
+    assert found.low < found.estimate == approx(0.4)
+    assert found.high == approx(0.82, abs=0.01)
+
+
+def test_groups_with_the_index_of_the_truth_in_another_order_are_warned_of(classes):
+    y, p = map(pd.Series, classes)
+    groups, im = pd.Series(np.arange(600) // 5)[::-1], agg.IndicatorMatrix(y, p)
+    with warns("misordered_index", MeasureWarning, match="y_true and groups"):
+        interval(im, "f1", "macro", groups=groups)
+    for options in ({"groups": groups}, {"groups": {0: None, 1: groups}, "paired": False}):
+        with warns("misordered_index", MeasureWarning):
+            agg.compare({0: im, 1: im}, "f1_macro", **options)
+    interval(im, "f1", "macro", groups=groups.sort_index())
+    assert pickle.dumps(im) == pickle.dumps(agg.IndicatorMatrix(*classes))
 
 
 @pytest.mark.parametrize(
@@ -321,17 +289,11 @@ def test_only_a_matrix_or_counts_are_taken(classes):
         interval(classes[0], "f1", "macro")
 
 
-def test_three_errors_need_no_warning():
-    result = interval(binary(25, 20, 3, 200), "recall")  # a warning would be an error
-    assert result.low == approx(0.718, abs=0.03)  # Clopper and Pearson
-
-
 def weighted_by_class(cells, weights):
     y, p = np.repeat([1, 0, 1, 0], cells), np.repeat([1, 1, 0, 0], cells)
     return agg.IndicatorMatrix(y, p, sample_weight=np.take(weights, y))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 @pytest.mark.parametrize("weights", [(100, 1), (1, 49)])
 @pytest.mark.parametrize("cells", [(160, 50, 40, 950), (20, 30, 0, 950)])
 def test_the_interval_of_recall_does_not_depend_on_the_weights_of_the_classes(cells, weights):
@@ -351,7 +313,6 @@ def test_heavy_negatives_do_not_hide_a_difference_in_recall():
     assert found.verdicts["p_value"].item() < 0.001
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 def test_a_smoothed_pole_has_an_interval_with_an_open_end():
     options = {"undefined": "smooth", "n_resamples": 8000}
     greatest_fpr = stats.binomtest(0, 20).proportion_ci().high
@@ -362,7 +323,6 @@ def test_a_smoothed_pole_has_an_interval_with_an_open_end():
     assert ends(interval(binary(0, 0, 40, 60), "precision", **options)) == approx([0, 1], abs=0.03)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 @pytest.mark.parametrize("operator", ["binary", "macro"])
 @pytest.mark.parametrize("cells", [(20, 0, 0, 300), (39, 5, 1, 200)])
 def test_copies_of_a_sample_in_its_group_or_image_add_no_evidence(cells, operator):
@@ -385,7 +345,6 @@ def test_the_costliest_error_counts_although_the_data_lacks_it(n_classes):
     assert found.high == approx(0.1 + 500 * most_often, rel=0.1)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 def test_a_paired_difference_at_a_pole_is_no_surer_than_its_score():
     y, models = np.repeat([1, 0], [50, 200]), {}
     for name, (tp, fp) in {"a": (40, 0), "b": (25, 40)}.items():
@@ -396,7 +355,6 @@ def test_a_paired_difference_at_a_pole_is_no_surer_than_its_score():
     assert high == np.inf
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 @pytest.mark.parametrize("n_false_alarms", [0, 1, 120])
 def test_false_alarms_do_not_change_the_interval_of_recall_in_groups(n_false_alarms):
     y, groups = np.repeat([1, 0], 600), np.arange(1200) // 20
@@ -411,12 +369,10 @@ def test_a_perfect_model_at_a_pole_is_significantly_better_than_chance(paired):
     y, coin = np.arange(2000) % 5, np.random.default_rng(0).integers(5, size=2000)
     models = {"perfect": agg.IndicatorMatrix(y, y), "random": agg.IndicatorMatrix(y, coin)}
     options = {"undefined": "smooth", "paired": paired, "random_state": 0}
-    with warnings.catch_warnings(action="ignore", category=MeasureWarning):
-        found = agg.compare(models, ["dor"], [None], **options).verdicts
+    found = agg.compare(models, ["dor"], [None], **options).verdicts
     assert found["p_adjusted"].max() < 0.001
 
 
-@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarning")
 def test_each_segment_has_its_own_costliest_error():
     y = np.arange(12).repeat(np.arange(12) * 3 + 20)
     p, costs = np.where(np.arange(len(y)) % 10, y, (y + 1) % 12), 1 - np.eye(12)

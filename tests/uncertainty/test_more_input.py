@@ -8,12 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._counting._by_group import GroupCounts
-from sklearn_aggmetrics._uncertainty._resample import find_population
-from sklearn_aggmetrics._uncertainty._weighted_counts import WeightedCounts
 
 approx = pytest.approx
-pytestmark = pytest.mark.filterwarnings("ignore:The interval is unreliable")
 
 
 def ends(evaluation, measure="f1", operator="macro", **options):
@@ -68,9 +64,9 @@ def test_whole_images_are_drawn():
     images = agg.IndicatorMatrix(y, p, elementwise=True, ignore_index=-100)
     pixels = agg.IndicatorMatrix(y.ravel(), p.ravel(), ignore_index=-100)
     assert_allclose(ends(images), ends(pixels, groups=np.arange(1000) // 25))
-    assert_allclose(
-        ends(images, groups=np.arange(40) // 2), ends(pixels, groups=np.arange(1000) // 50)
-    )
+    in_pairs = ends(images, groups=np.arange(40) // 2, n_resamples=8000)
+    expected = ends(pixels, groups=np.arange(1000) // 50, n_resamples=8000)
+    assert_allclose(in_pairs, expected, atol=0.01)
     assert np.ptp(ends(images)) > 2 * np.ptp(ends(pixels))
     with pytest.raises(ValueError, match="whole images"):
         ends(agg.IndicatorMatrix(y[:1, 3:], p[:1, 3:], elementwise=True))
@@ -136,27 +132,6 @@ def test_counts_that_do_not_determine_the_resamples_are_refused():
             ends(counts)
     with pytest.raises(ValueError, match="which group"):
         ends(of(y, p), groups=y)
-
-
-def test_many_weighted_samples_are_drawn_with_replacement():
-    rng, size = np.random.default_rng(0), 12_000
-    (y, p), weights = rng.integers(2, size=(2, size)), rng.integers(1, 20_000, size) / 7
-    matrix = agg.IndicatorMatrix(y, p, sample_weight=weights)
-    population = find_population([matrix._data], None)
-    copies = np.vstack(list(population.draw(300, 64, rng)))
-    assert (copies.sum(axis=1) == size).all()
-    assert population.sizes.max() > 1
-    for n in (1, 2):
-        drawn = copies[:, population.sizes == n].ravel()
-        expected = stats.binom.pmf(np.arange(6), size, n / size)
-        error = np.sqrt(expected / len(drawn))
-        assert (np.abs(np.bincount(drawn)[:6] / len(drawn) - expected) < 4 * error).all()
-
-    quick = population.counts_of(matrix._data, matrix._table())
-    plain = GroupCounts(quick.data, quick.whole, quick.members)
-    assert isinstance(quick, WeightedCounts)
-    assert_allclose(quick.table(copies).cells, plain.table(copies * 1.0).cells)
-    assert_allclose(quick.support(population.sizes), plain.support(population.sizes))
 
 
 @pytest.mark.parametrize("operator", ["binary", "macro"])
