@@ -157,7 +157,7 @@ def best_threshold(
     classes.
 
     Constraints on an average over multilabel data, where each label has its own threshold, are
-    met, but better thresholds may exist. Under "micro", "macro" and "weighted" the loss is small.
+    met, but better thresholds may exist.
 
     Examples
     --------

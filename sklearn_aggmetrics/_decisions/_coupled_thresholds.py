@@ -15,7 +15,7 @@ from .._measures import Objective
 from .._measures._constraints import UNDEFINED, Constraint
 from .._typing import Cells, Codes, Floats
 from ._choice import ROUNDING, best_column, nearest
-from ._threshold_curve import shortfall_of_each, slopes_at, values_at
+from ._threshold_curve import moves_of_one_label, shortfall_of_each, slopes_at, values_at
 from ._threshold_input import ThresholdInput
 
 _MULTIPLIERS, _ZOOMS = np.linspace(-12, 12, 9), 5  # logarithms, and how often they are refined
@@ -25,17 +25,20 @@ _MOST_MOVES, _MOST_TRIED = 30, 2**21
 
 
 def coupled_thresholds(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
-    """Find good thresholds under limits on micro, macro and weighted averages."""
+    """Find good thresholds under limits on averages."""
     problem = _Problem.of(data, counted, objective)
     # The best pooled cells lie near the convex hull of the ROC points, whatever the formula.
     choice, merits = problem.along(problem.terms[0], -problem.terms[1])
     if any(own.operator != "micro" for own in problem.measures):
         choice, merits = problem.by_multipliers(choice)
-    for _ in range(min(_MOST_MOVES, 1 + _MOST_TRIED // len(merits))):
-        if np.array_equal(moved := problem.moved(choice, merits), choice):
+    tried, sums = [], []
+    for _ in range(min(_MOST_MOVES, 2 + _MOST_TRIED // len(merits))):
+        tried.append(choice)
+        sums.append(problem.sums_at(choice))
+        choice = problem.moved(choice, merits)
+        if any(np.array_equal(choice, own) for own in tried):
             break
-        choice = moved
-    return problem.counted.thresholds(choice)
+    return problem.counted.thresholds(tried[problem.best_among(np.column_stack(sums))])
 
 
 @dataclass
@@ -56,7 +59,7 @@ class _Problem:
             measures.append(Objective(limit.measure, operator, UNDEFINED, objective.weights))
         values = np.zeros((len(measures), len(counted.above)))
         for row, own in zip(values, measures, strict=True):
-            if own.operator != "micro":
+            if own.operator in ("macro", "weighted"):
                 row[:] = values_at(own, counted.cells)
         # A threshold with no value loses to any that has one.
         kept = nearest(np.count_nonzero(~np.isfinite(values), axis=0) * 1.0, counted.labels)
@@ -68,6 +71,18 @@ class _Problem:
             weights = weights * np.isfinite(row)
             row[:] = np.where(weights > 0, row, 0) * weights / (weights[labels.firsts].sum() or 1)
         return cls(data, counted, measures, limits, np.vstack([cells, values]))
+
+    def sums_at(self, choice: Codes) -> Floats:
+        """Return the sums of a choice.
+
+        A mean over the samples is no sum over the labels. Its terms are taken anew here, so that
+        they are exact for this choice and for any move of one threshold.
+        """
+        for row, own in zip(self.terms[4:], self.measures, strict=True):
+            if own.operator == "samples":
+                mean, changes = moves_of_one_label(self.data, self.counted, choice, own)
+                row[:] = changes + mean / len(choice)
+        return np.asarray(self.terms[:, choice].sum(axis=1))
 
     def best_among(self, sums: Floats) -> int:
         """Return the best column of sums of terms. A tie goes to the last."""
@@ -102,6 +117,7 @@ class _Problem:
         for _ in range(_ROUNDS):
             for at, limit in enumerate(self.limits):
                 priced[at] = 0
+                self.sums_at(choice)
                 gains = self.measures[0].sign * self._linear(0, choice) + priced.sum(axis=0)
                 found.append(self.along(gains, limit.side * self._linear(at + 1, choice)))
                 choice, priced[at] = found[-1][0], found[-1][1] - gains

@@ -58,7 +58,8 @@ class LabelsPerSample(Decision, kind="labels per sample"):
         )
 
     def _gains(self, values: Any) -> Any:
-        probabilities = special.expit(_stored(values)) if self.takes_logits else _stored(values)
+        stored = _stored(values)
+        probabilities = special.expit(stored) if self.takes_logits else stored.clip(min=0)
         if not sparse.issparse(values):
             return self.slopes * probabilities + self.offsets
         gains = self.slopes[values.indices] * probabilities + self.offsets[values.indices]
@@ -123,7 +124,8 @@ def best_labels_per_sample(
 def _expected_cells(scores: LabelScores, chosen: Bools, counted: Cells) -> Cells:
     """Return the cells that the probabilities lead one to expect."""
     weights = np.ones(len(chosen)) if scores.samples.weights is None else scores.samples.weights
-    tp, positives = weights @ (scores.scores * chosen), weights @ scores.scores
+    probabilities = scores.scores.clip(min=0)  # minus infinity rules a label out
+    tp, positives = weights @ (probabilities * chosen), weights @ probabilities
     predicted, rest = counted[:2].sum(axis=0), counted[2:].sum(axis=0)
     return np.array([tp, predicted - tp, positives - tp, rest - positives + tp]).clip(min=0)
 

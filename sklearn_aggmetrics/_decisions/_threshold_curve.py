@@ -17,7 +17,7 @@ from .._measures._averaging import values_of
 from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
 from .._progress import progress
-from .._typing import Array, Cells, Floats
+from .._typing import Array, Cells, Codes, Floats
 from ._image_thresholds import follows_images, mean_at_thresholds
 from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
@@ -217,6 +217,28 @@ def _changes_of_block(
     parts = (scores, values[:, :-1], values[:, 1:], each_entry)
     entries = (part.ravel() if seen.all() else part[seen] for part in parts)
     return Changes(values[:, 0], weights, *entries)
+
+
+def moves_of_one_label(
+    data: ThresholdInput, counted: Sweep, choice: Codes, objective: Objective
+) -> tuple[float, Floats]:
+    """Return a mean over the samples at a choice of thresholds, and how moving one changes it."""
+    objective, labels = objective._replace(weights=UNIT_WEIGHTS), counted.labels
+    total, weight, sums = 0.0, 0.0, np.zeros(len(counted.above))
+    for y, scores, seen, weights in data.scores.blocks():
+        p = scores >= counted.above[choice]
+        own = np.array([y & p, ~y & p, y & ~p, ~y & ~p]) & seen
+        cells = own.sum(axis=2, keepdims=True)
+        now = np.nan_to_num(values_at(objective, cells[..., 0]))
+        flipped = values_at(objective, (cells - own + own[[2, 3, 0, 1]]).reshape(4, -1))
+        gains = (np.nan_to_num(flipped).reshape(y.shape) - now[:, None]) * np.where(p, -1, 1)
+        total, weight = total + float(now @ weights), weight + weights.sum()
+        for label, (first, last) in enumerate(zip(labels.firsts, labels.lasts, strict=True)):
+            # An entry is predicted up to the last threshold that it reaches.
+            at = counted.above[first : last + 1].searchsorted(scores[:, label], side="right")
+            reached = np.bincount(at, gains[:, label] * weights, last - first + 2)
+            sums[first : last + 1] += reached[:0:-1].cumsum()[::-1]
+    return total / weight, (sums - labels.spread(sums[choice])) / weight
 
 
 def _runs(n_thresholds: int, verbose: int) -> Iterator[slice]:

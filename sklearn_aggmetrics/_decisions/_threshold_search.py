@@ -7,6 +7,7 @@ import numpy as np
 
 from .._counting._by_threshold import Sweep, join
 from .._measures import Objective
+from .._measures._averaging import AVERAGES
 from .._typing import Bools, Floats
 from ._choice import ROUNDING, Optimum, best_column, best_of, nearest
 from ._class_thresholds import class_thresholds
@@ -92,7 +93,9 @@ def _best_coupled(
     """Search where a limit on an average ties the labels together. That is not exact."""
     shared = best_shared(data, objective, verbose)
     candidates = [] if separate is None else [separate]
-    on_sums = with_only(data, objective, "micro", "macro", "weighted")
+    # Following a mean over the samples would make sparse scores dense.
+    averages = ("micro", "macro", "weighted") if data.scores.is_sparse else AVERAGES
+    on_sums = with_only(data, objective, *averages)
     if on_sums.constraints or objective.operator == "micro":
         counted = join(list(_allowed_sweeps(data, objective, verbose)))
         thresholds = coupled_thresholds(data, counted, on_sums)

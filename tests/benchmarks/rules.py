@@ -234,15 +234,21 @@ def k_labels(folder):
 
 def averages_at_every_pair(Y, scores, name):
     """Return a measure with an operator, such as "f1_macro", at each pair of two thresholds."""
-    cells = []
+    cells, entries = [], []
     for y, column in zip(Y.T, scores.T, strict=True):
         p = column >= np.append(np.unique(column), np.inf)[:, None]
-        cells.append(np.array([p & y, p & ~y, ~p & y, ~p & ~y]).sum(axis=-1))
+        entries.append(np.array([p & y, p & ~y, ~p & y, ~p & ~y], dtype=np.float64))
+        cells.append(entries[-1].sum(axis=-1))
     first, second = cells[0][:, :, None], cells[1][:, None]
     measure, operator = name.rsplit("_", 1)
     formula = agg.get_measure(measure).fn
     if operator == "micro":
         return np.nan_to_num(formula(*(first + second)))
+    if operator == "samples":  # a sample's two labels are each in one of four cells
+        return sum(
+            np.nan_to_num(formula(*np.eye(4)[[a, b]].sum(axis=0))) * entries[0][a] @ entries[1][b].T
+            for a, b in np.ndindex(4, 4)
+        ) / len(Y)
     weights = Y.sum(axis=0) / Y.sum() if operator == "weighted" else [0.5, 0.5]
     values = [np.nan_to_num(formula(*own)) for own in (first, second)]
     return weights[0] * values[0] + weights[1] * values[1]
@@ -256,6 +262,8 @@ LIMITED = [
     ("recall_macro", ["precision_weighted"]),
     ("mcc_weighted", ["recall_micro"]),
     ("f1_macro", ["precision_micro", "recall_macro"]),
+    ("f1_macro", ["precision_samples"]),
+    ("precision_micro", ["f1_samples"]),
 ]
 
 
@@ -282,7 +290,7 @@ def limit(folder):
         problems = itertools.product((40, 300, 1000), range(20))
         gaps = np.array([gap_to_brute_force(measure, limited, *own) for own in problems])
         worst, n_refused = gaps[np.isfinite(gaps)].max(), np.isinf(gaps).sum()
-        print(f"{measure:14}{', '.join(limited):32} worst {worst:.4f}, refused {n_refused}")
+        print(f"{measure:16}{', '.join(limited):32} worst {worst:.4f}, refused {n_refused}")
 
 
 def speed(folder):
