@@ -238,7 +238,7 @@ def count_segments(
             # The entries are the same samples with a sample_count, and far fewer to go through.
             samples, codes = _repeated(totals), matrix
             data = replace(data, samples=samples, y=true, p=predicted, names=names)
-        whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
+        whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
         true, predicted = (recode(Coded(side, names), whole.classes) for side in (true, predicted))
         entries = Entries(
             matrix, true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False), totals
@@ -251,7 +251,7 @@ def count_segments(
     is_shared = data.observed is None and (not isinstance(data, Soft) or is_sparse(data))
     shared_tn = members @ np.full(len(codes), float(is_shared))
     cells = _label_cells(data, members, is_shared)
-    whole, sizes = count_whole(data), _sizes(samples, codes, n_segments)
+    whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
     counts = LabelCounts(whole, sizes, weights, cells, shared_tn, None, None)
     if "samples" in parts:
         counts.vectors, counts.by_vector = _sample_cells(data, members)
@@ -297,7 +297,7 @@ def _repeated(counts: Floats) -> Samples:
     return Samples(len(counts), counts, None, repeats=counts.astype(np.int64))
 
 
-def _sizes(samples: Samples, codes: Codes, n_segments: int) -> Codes:
+def segment_sizes(samples: Samples, codes: Codes, n_segments: int) -> Codes:
     repeats, owners = samples.repeats, samples.owners
     if owners is not None:  # the entries of one sample lie together
         is_first = np.diff(owners, prepend=-1) != 0

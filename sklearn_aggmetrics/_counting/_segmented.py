@@ -10,7 +10,7 @@ from scipy import sparse
 from .._compat import is_dask
 from .._input import Data, Options, read_data
 from .._input._labels import positions
-from .._input._segments import as_series, find_segments, renumber
+from .._input._segments import as_series, find_segments, observed_segments
 from .._typing import Codes, Labels
 from ._batch import count_batch, count_noted
 from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
@@ -61,11 +61,7 @@ def _count(
     with_truth: bool,
 ) -> Segmented:
     samples = data.samples
-    codes, keys = find_segments(by, samples.n_given)
-    codes = samples.spread(codes)
-    if samples.kept is not None or samples.is_elementwise:
-        codes, used = renumber(codes, len(keys))
-        keys = keys.take(used).reset_index(drop=True)
+    codes, keys = observed_segments(by, samples)
     count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, options=options)
     counts = count_segments(data, count_whole, codes, len(keys), parts, with_truth=with_truth)
     if samples.is_elementwise and "samples" in parts:

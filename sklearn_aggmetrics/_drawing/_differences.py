@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._optional import require
 from ._axes import open_up, plain, span_of
+from ._tables import key_text, measure_title, one_line, shortened
 
 _ROW_INCHES = 0.19
 _MOST_INCHES = 200  # matplotlib refuses much taller figures
@@ -66,6 +67,9 @@ def draw_differences(
         points = (side * difference)[rows], rows
         ax.scatter(*points, s=30, marker=marker, facecolors=faces, edgecolors=color, zorder=3)
         legend[label] = _legend_entry(color, color, marker)
+    if "margin" in verdicts:
+        limits, heights = np.outer([-1, 1], verdicts["margin"]), np.tile(range(len(index)), 2)
+        (legend["margin"],) = ax.plot(limits.ravel(), heights, "|", color="0.3", markersize=9)
     legend["hollow: not significant (Holm)"] = _legend_entry("0.2", "white", "o")
     ax.axvline(0, color="0.3", linewidth=0.8)
     open_up(ax, "x", ends, span)
@@ -92,14 +96,19 @@ def draw_differences(
 
 
 def _label_rows(ax: Any, index: "pd.Index[Any]", endings: list[str], flips: list[str]) -> None:
-    """Name each measure once, on a band that holds its operators and labels."""
-    measures = index.get_level_values(0)
-    first = np.append(True, measures[1:] != measures[:-1])
+    """Name each segment, or else each measure, once, on a band that holds its rows."""
+    n_keys = list(index.names).index("measure")
+    bands = np.array(index.codes[: max(n_keys, 1)])  # type: ignore[attr-defined]
+    first = np.append(True, np.diff(bands).any(axis=0))
     labels = []
-    for (measure, operator, *label), is_first, ending in zip(index, first, endings, strict=True):
-        heading = f"{plain(measure)}{' (flips)' * (measure in flips)}:  " if is_first else ""
-        name = f"label {plain(label[0])}" if operator == "per_label" else operator
-        labels.append(heading + name + ending)
+    for row, is_first, ending in zip(index, first, endings, strict=True):
+        measure, operator, *label = row[n_keys:]
+        name = f"label {label[0]}" if operator == "per_label" else operator
+        heading = f"{measure} (flips)" if measure in flips else measure
+        if n_keys:
+            heading = ", ".join(shortened(one_line(key_text(key))) for key in row[:n_keys])
+            name = f"{measure}, {name}" if operator == "per_label" else measure_title(measure, name)
+        labels.append(plain(f"{heading}:  {name}" if is_first else name) + ending)
     ax.set_yticks(range(len(index)), labels, fontsize="small")
     edges = np.append(np.flatnonzero(first), len(index)) - 0.5
     for top, bottom in zip(edges[1::2], edges[2::2], strict=False):

@@ -13,6 +13,9 @@ from .._typing import Floats
 
 Columns: TypeAlias = list[tuple[Any, list[str]]]  # the name and the cells of each
 
+# These HTML classes keep MathJax from reading text between dollar signs as mathematics.
+NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+
 _LONGEST_TEXT = 40
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -101,8 +104,7 @@ def for_terminal(columns: Columns, n_keys: int) -> str:
 
 def for_notebook(columns: Columns) -> str:
     with pd.option_context("display.max_colwidth", None):
-        # The class keeps MathJax from reading text between dollar signs as mathematics.
-        return _frame(columns).to_html(index=False, classes="tex2jax_ignore mathjax_ignore")
+        return _frame(columns).to_html(index=False, classes=NO_MATHEMATICS)
 
 
 def numbered(names: Iterable[str]) -> list[str]:

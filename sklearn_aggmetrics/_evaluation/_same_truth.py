@@ -34,8 +34,8 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
         if need_samples and not isinstance(model, IndicatorMatrix):
             raise TypeError(
                 f"{brief(name)} is of type {type(model).__name__}, but a paired comparison needs "
-                "the samples. Pass IndicatorMatrix(y_true, y_pred) for each model. For Counts of "
-                "different test sets, pass paired=False."
+                "the samples. Pass IndicatorMatrix(y_true, y_pred) for each model, or y_true= with "
+                "their predictions. For Counts of different test sets, pass paired=False."
             )
     tables = [model._table() for model in models.values()]
     predicted = {label for t in tables for label in t.labels[t.cells[1] > 0].tolist()}

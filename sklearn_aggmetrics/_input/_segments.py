@@ -15,6 +15,7 @@ from ..exceptions import brief
 from ._codes import factorize, occurring
 from ._containers import read
 from ._frames import Coded, category_order, column_names, frame_columns, is_arrow
+from ._samples import Samples
 
 MOST_SEGMENTS = 2_000_000
 _UNNAMED = "segment"
@@ -92,6 +93,16 @@ def find_segments(columns: Mapping[Any, "pd.Series[Any]"], n_samples: int) -> Se
     if codes is None:
         return Segments(np.zeros(n_samples, dtype=np.int8), pd.DataFrame(index=range(1)))
     return Segments(codes, typed_frame(keys))
+
+
+def observed_segments(columns: Mapping[Any, "pd.Series[Any]"], samples: Samples) -> Segments:
+    """Return the segment of each observed entry. A segment that has none is left out."""
+    codes, keys = find_segments(columns, samples.n_given)
+    codes = samples.spread(codes)
+    if samples.kept is not None or samples.is_elementwise:
+        codes, used = renumber(codes, len(keys))
+        keys = keys.take(used).reset_index(drop=True)
+    return Segments(codes, keys)
 
 
 def typed_frame(columns: Mapping[Any, Any]) -> pd.DataFrame:

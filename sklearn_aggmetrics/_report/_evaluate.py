@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks._input import probable_mistake
+from .._checks._segments import by_argument, describe_unreliable
 from .._counting._by_segment import split_data
 from .._counting._segmented import Segmented, count_segmented
 from .._findings import Finding, naming_the_model, of_models, warn_of
@@ -132,7 +133,7 @@ def evaluate(
     check_undefined(undefined)
     options = Options.read(data)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
-    others = {"by" if len(columns) == 1 else f"by[{n!r}]": own for n, own in columns.items()}
+    others = by_argument(columns)
     others["groups"] = groups
 
     counted: dict[Any, Segmented] = {}
@@ -156,7 +157,7 @@ def evaluate(
         if confidence_level is not None:
             settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
             doubts = add_intervals(results, segmented, layout, groups, undefined, settings)
-            notes += _notes.describe_unreliable(doubts, keys)
+            notes += describe_unreliable(doubts, keys)
         if baseline:
             steps = progress(results, len(results), "measures", verbose, "baseline")
             top_k = options.top_k

@@ -3,23 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from .._checks._input import ONE_SPELLING, alike_keys
+from .._checks._segments import describe_alike_keys, in_segments
 from .._checks._values import matrix_findings, never_true_classes
 from .._counting import CountTable
 from .._counting._by_segment import SegmentCounts
 from .._counting._segmented import Segmented
 from .._diagnostics._constant_models import MOST_ENUMERATED
-from .._drawing._tables import key_texts
 from .._findings import Finding, caution
 from .._measures import Objective
 from .._measures._averaging import Undefined
 from .._measures._parser import Item
-from .._typing import Codes
 from ..exceptions import brief, in_words, listing
 from ._values import Layout, Result
-
-_SEGMENTS_SHOWN = 3
-_KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case may matter
 
 
 def describe_input(
@@ -39,19 +34,6 @@ def describe_input(
     if has_default and not per_label and not whole.has_positive_class:
         findings.append(describe_unused_pos_label(whole))
     return findings
-
-
-def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:
-    for name, column in keys.items():
-        is_text = column.dtype.kind in "OU" and len(values := column.unique()) <= _KEYS_CHECKED
-        if is_text and (group := alike_keys(tuple(values))):
-            return caution(
-                "alike_keys",
-                f"The keys {listing(group)} of {brief(name)} look alike, but are different "
-                "segments. If they are one, spell it in one way everywhere, as with "
-                f"{ONE_SPELLING}.",
-            )
-    return None
 
 
 def describe_unused_pos_label(whole: CountTable) -> Finding | None:
@@ -114,20 +96,6 @@ def describe_undefined(
     return findings
 
 
-def describe_unreliable(doubts: list[Finding], keys: pd.DataFrame) -> list[Finding]:
-    """Name for each reason the segments whose intervals it makes unreliable."""
-    segments: dict[str, list[int]] = {}
-    for doubt in doubts:
-        segments.setdefault(doubt.detail["reason"], []).extend(doubt.detail["segments"])
-    return [
-        caution(
-            "unreliable_interval",
-            f"The interval is unreliable{in_segments(keys, np.unique(own))}. {reason}",
-        )
-        for reason, own in segments.items()
-    ]
-
-
 def describe_unknown_baselines(results: list[Result]) -> Finding | None:
     if not results:
         return None
@@ -138,17 +106,3 @@ def describe_unknown_baselines(results: list[Result]) -> Finding | None:
         f"An exact search needs hard labels in memory, no mean over images, and for some measures "
         f"at most {MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline.",
     )
-
-
-def in_segments(keys: pd.DataFrame, segments: Codes) -> str:
-    """Name the first few of some segments, as words to append."""
-    if not len(keys.columns):
-        return ""
-    shown = keys.take(segments[:_SEGMENTS_SHOWN])
-    columns = [[f"{name}={text}"[:80] for text in key_texts(shown[name])] for name in keys.columns]
-    names = [", ".join(parts[:4]) for parts in zip(*columns, strict=True)]
-    if len(segments) == 1:
-        return f" in one segment ({names[0]})"
-    if len(segments) > len(names):
-        names.append(f"and {len(segments) - len(names)} more")
-    return f" in {len(segments)} segments ({'; '.join(names)})"

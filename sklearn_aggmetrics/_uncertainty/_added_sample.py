@@ -166,6 +166,7 @@ def _pairs_of_classes(models: Sequence[Model], objective: Objective) -> list[Can
         cells, classes = by_class.observed.cells, model.observed.classes
         can_be_true, can_be_predicted = _possible_classes(model, cells, objective)
         is_tried = _shortlist(cells, np.fmax(*own), can_be_true)
+        is_tried[np.flatnonzero(can_be_true)[:2]] = True  # one can be taken for the other
         is_tried |= _costliest(model, objective, can_be_true, can_be_predicted)
         is_true |= positions(classes[is_tried & can_be_true], first) >= 0
         tried.append(is_tried & can_be_predicted)
@@ -242,6 +243,8 @@ def _possible_classes(model: Model, cells: Cells, objective: Objective) -> tuple
     can_be_true = (cells[0] + cells[2]).any(axis=0)
     if whole.task == "ordinal":
         can_be_true[:] = True
+    elif n_labels == 1:  # without a sample of another class, nothing could be a false alarm
+        can_be_true[: len(whole.schema.real_classes)] = True
     elif objective.operator == "binary" and n_labels > 2:  # the others are invalid answers
         can_be_true[:n_labels] |= whole.is_true | (whole.labels == whole.positive)
     else:  # an answer that is never true may be no class at all

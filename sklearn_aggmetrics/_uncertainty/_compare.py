@@ -8,23 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._checks._segments import describe_keys
 from .._checks._values import Findings
 from .._counting._batched import scaled
+from .._counting._by_segment import segment_sizes
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
+from .._evaluation._named_predictions import read_predictions
 from .._evaluation._resampleable import resampleable
 from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
 from .._findings import Finding, caution, warn_of
-from .._input import SingleLabel
+from .._input import Options, SingleLabel
+from .._input._segments import key_columns
 from .._measures import Objective, rule_for_choosing
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
-from .._measures._parser import PER_LABEL, default_measures, read_table_rows
+from .._measures._parser import PER_LABEL, default_measures, read_items, read_table_rows
 from ..exceptions import in_words, listing
 from ._comparison import Comparison
 from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
+from ._gate import judged, read_margins
 from ._method import Settings, estimate
 from ._models import Dataset, Predictions, read_dataset
+from ._segment_rows import SegmentRows
 from ._verdicts import Score, find_flips, score_index, verdict_table
 
 Models = Mapping[str, Evaluation]
@@ -32,11 +38,14 @@ Rows = dict[tuple[str, str], Objective]  # by the measure and the operator, as t
 
 
 def compare(
-    models: Mapping[str, IndicatorMatrix | Counts | Sequence[Counts]],
+    models: Mapping[str, Any],
     measures: Any = None,
     operators: Iterable[str | None] | None = None,
     *,
+    y_true: Any = None,
     reference: str | None = None,
+    by: Any = None,
+    margin: float | Mapping[Any, float] | None = None,
     paired: bool = True,
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -44,6 +53,7 @@ def compare(
     undefined: Undefined = "warn",
     random_state: int | np.random.Generator | np.random.RandomState | None = None,
     verbose: int = 0,
+    **data: Any,
 ) -> Comparison:
     """Find the best model under each measure and operator, and test its difference from the rest.
 
@@ -55,6 +65,7 @@ def compare(
     models : dict
         Two or more models by name, in one of these forms:
 
+        - With ``y_true``, the predicted labels or scores of each.
         - An :class:`IndicatorMatrix` each, with the same truth, weights and mask.
         - With ``paired=False``, an :class:`IndicatorMatrix` or :class:`Counts` of each test set.
         - The list that :func:`cross_val_counts` returns for each, from the same splits. A score
@@ -68,9 +79,20 @@ def compare(
         otherwise micro, macro, weighted and samples. An average is over the classes of the
         truth, unless the models were given ``labels``. None in the list, as in
         ``["macro", None]``, compares label by label.
+    y_true : array-like or dict, default=None
+        The truth, if ``models`` holds predictions. With ``paired=False``, a dict with the truth of
+        each test set; ``sample_weight``, ``sample_count`` and ``mask`` can then be such dicts too.
     reference : str, default=None
         The name of a model to test every other model against. Each difference is then a model's
         score minus that of the reference.
+    by : array-like of shape (n_samples,) or (n_samples, n_keys), DataFrame or dict, default=None
+        The keys of each sample's segment, as for :func:`evaluate`. The rows for all the data have
+        the key "all", and those of each segment follow, up to 100,000 rows. A score that is
+        undefined in a segment for every model, such as recall with no positives, is NaN.
+    margin : float or dict, default=None
+        The largest loss against ``reference`` that you accept, in the measure's own unit. Each
+        row then gets a ``verdict``; see :class:`Comparison`. A dict gives each measure its margin,
+        and its keys are the default ``measures``.
     paired : bool, default=True
         False compares independent test sets, such as those of this week and last week.
     confidence_level : float, default=0.95
@@ -89,6 +111,9 @@ def compare(
         Pass an int for the same table every time.
     verbose : int, default=0
         If not 0, print the progress of the resampling.
+    **data
+        With ``y_true``, the keywords of :class:`IndicatorMatrix`, such as ``pos_label``,
+        ``threshold`` and ``sample_weight``.
 
     Returns
     -------
@@ -125,11 +150,21 @@ def compare(
     [-0.183, 0.5]
     """
     _check_arguments(models, reference, paired)
-    method = _method_of(models, paired, groups)
+    if measures is None and isinstance(margin, Mapping):
+        measures = list(margin) or None
+    models, mistakes = _with_truth(models, y_true, measures, data)
+    method, columns = _method_of(models, paired, groups), key_columns(by)
+    if columns and method != "paired":
+        raise ValueError(
+            "by splits the samples that the models share, so it does not apply to folds or with "
+            "paired=False. Compare each segment in a call of its own."
+        )
     read = _read_models(models, method, groups)
     rows = _read_rows(read, measures, operators, undefined)
+    margins = None if margin is None else read_margins(margin, rows, reference)
     settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
     scores, findings = _scores(read, rows)
+    flips, segments = find_flips(scores), None
 
     doubts: Findings = []  # about what the rows mean; the comparison keeps them
     if method == "folds":
@@ -140,18 +175,31 @@ def compare(
         datasets, misordered = _datasets(read, groups, paired)
         answer = partial(estimate, datasets, settings=settings, over_true_classes=True)
         findings += misordered
+    if columns:
+        segments = SegmentRows.read(datasets[0], columns, len(scores) * (len(models) - 1))
+        scores, answer = segments.scores(scores), partial(segments.answer, settings=settings)
+        truth = next(iter(read.values()))._index
+        findings += describe_keys(segments.keys, columns, truth)
     if method == "unpaired":
         doubts += [_totals_of_other_sizes(read, rows), _other_true_classes(read, rows)]
     verdicts, unreliable = verdict_table(scores, list(models), reference, answer)
-    warn_of([*findings, *doubts, *unreliable])
+    if segments is not None:
+        sizes = [segments.sizes[score.segment] for score in scores]
+        verdicts["n"] = np.resize(sizes, len(verdicts))
+    elif margins is not None:
+        sizes = [_n_samples(own) for name, own in read.items() if name != reference]
+        verdicts["n"] = np.repeat(sizes, len(scores))
+    if margins is not None:
+        verdicts = judged(verdicts, scores, margins, _totals(read, rows), settings.alpha)
+    warn_of([*mistakes, *findings, *doubts, *unreliable])
 
     doubts += [own for own in findings if own and own.code == "cancelled_costs"][:1]
     notes = [f"{own.message} {own.detail['remedy']}".strip() for own in doubts if own]
-    columns = pd.Index(list(models), name="model", tupleize_cols=False)
+    names = pd.Index(list(models), name="model", tupleize_cols=False)
     return Comparison(
-        pd.DataFrame([score.values for score in scores], score_index(scores), columns),
+        pd.DataFrame([score.values for score in scores], score_index(scores), names),
         verdicts,
-        find_flips(scores),
+        flips,
         float(confidence_level),
         (*notes, *_note_on_other_predictions(read, rows)),
         reference,
@@ -163,7 +211,7 @@ def _check_arguments(models: Any, reference: Any, paired: Any) -> None:
     if not isinstance(models, Mapping):
         raise TypeError(
             f"models is of type {type(models).__name__}. Name each model in a dict: "
-            "{'forest': IndicatorMatrix(y_true, y_pred), ...}."
+            "{'forest': y_pred, ...} with y_true=, or {'forest': IndicatorMatrix(...), ...}."
         )
     if len(models) < 2:
         raise ValueError(
@@ -176,6 +224,30 @@ def _check_arguments(models: Any, reference: Any, paired: Any) -> None:
         )
     if not isinstance(paired, bool | np.bool_):
         raise TypeError(f"paired is of type {type(paired).__name__}. Pass True or False.")
+
+
+def _with_truth(
+    models: Mapping[str, Any], y_true: Any, measures: Any, data: dict[str, Any]
+) -> tuple[Mapping[str, Any], list[Finding]]:
+    """Read the models if they are given as predictions."""
+    options = Options.read(data)
+    if y_true is not None:
+        items = [] if measures is None else read_items(measures, per_label=True)
+        return read_predictions(y_true, models, [item.measure for item in items], options)
+    if data:
+        raise TypeError(
+            f"{next(iter(data))} says how to read predictions, but there is no y_true. Pass "
+            "y_true= with the predictions of each model, or give it to each IndicatorMatrix."
+        )
+    return models, []
+
+
+def _n_samples(model: Evaluation) -> float:
+    """Return the number of observed samples; NaN for folds."""
+    if not isinstance(model, IndicatorMatrix):
+        return np.nan
+    samples = model._data.samples
+    return int(segment_sizes(samples, np.zeros(samples.count, dtype=np.intp), 1)[0])
 
 
 def _method_of(models: Mapping[str, Any], paired: bool, groups: Any) -> str:
@@ -341,19 +413,24 @@ def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
     )
 
 
+def _totals(models: Models, rows: Rows) -> list[tuple[str, str]]:
+    """Return the rows whose scores grow with the number of samples."""
+    found, model = [], next(iter(models.values()))
+    for key, objective in rows.items():
+        table, plain = model._table(objective.parts), objective._replace(undefined="exclude")
+        once, twice = plain.value(table), plain.value(scaled(table, 2.0))
+        # The tolerance passes a formula with a small constant in its denominator.
+        if not np.allclose(once, twice, 0.01, 1e-9, equal_nan=True):
+            found.append(key)
+    return found
+
+
 def _totals_of_other_sizes(models: Models, rows: Rows) -> Finding | None:
     """Find scores that grow with the size of the test sets, if those sizes differ."""
     sizes = [model._table().weights.total for model in models.values()]
     if np.allclose(sizes, sizes[0], rtol=1e-9, atol=0):
         return None
-    found, model = [], next(iter(models.values()))
-    for (name, _), objective in rows.items():
-        table, plain = model._table(objective.parts), objective._replace(undefined="exclude")
-        once, twice = plain.value(table), plain.value(scaled(table, 2.0))
-        # The tolerance passes a formula with a small constant in its denominator.
-        if not np.allclose(once, twice, 0.01, 1e-9, equal_nan=True):
-            found.append(name)
-    if not found:
+    if not (found := [name for name, _ in _totals(models, rows)]):
         return None
     return caution(
         "totals_of_other_sizes",

@@ -9,8 +9,21 @@ import numpy as np
 import pandas as pd
 
 from .._drawing._differences import draw_differences
+from .._drawing._tables import (
+    NO_MATHEMATICS,
+    Columns,
+    count_text,
+    for_notebook,
+    for_terminal,
+    key_texts,
+    measure_title,
+    text_table,
+)
+from ..exceptions import brief, in_words
 
 _MOST_ROWS = 200  # that are shown; the default table fits
+_MOST_VERDICTS = 20  # that are shown
+_VERDICTS = {"fail": ("fails", "fail"), "undecided": ("is undecided", "are undecided")}
 _METHODS = {
     "unpaired": "The test sets are taken to be independent.",
     "folds": "Scores are means over the folds, tested by the corrected resampled t-test.",
@@ -26,6 +39,7 @@ class Comparison:
     scores : DataFrame
         A row for each (measure, operator), and a column for each model. A comparison label by
         label has the operator "per_label", and adds the level "label", which is "" elsewhere.
+        With ``by``, the keys of the segments are the first levels.
     verdicts : DataFrame
         The same rows. With a reference, they are repeated for each other model, under a first
         level "model". The columns are:
@@ -42,6 +56,13 @@ class Comparison:
           excludes 0.
         - ``p_adjusted``: after Holm's adjustment over all rows. Go by this one unless the
           row was chosen before the results were seen.
+        - ``n``, with ``by`` or ``margin``: the number of samples, whatever they weigh.
+        - ``margin`` and ``verdict``, with ``margin``. The verdict is "pass" where the interval
+          rules out a loss of more than the margin; else "fail" where the model is worse by
+          ``p_adjusted``; else "undecided". For a measure with no direction, a change to either
+          side is a loss.
+        - ``n_needed``, with ``margin``: roughly at which ``n`` an undecided row is decided, if
+          its difference stays. It is NaN for folds, and for totals such as a profit.
     flips : list of str
         The measures for which no model is best, or tied for best, under every operator.
         The differences need not be significant, and single labels don't count.
@@ -64,6 +85,32 @@ class Comparison:
     reference: Any = None
     method: str = "paired"
 
+    @property
+    def passed(self) -> bool:
+        """Whether every row passes. This needs ``margin``."""
+        if not self._has_margin:
+            raise AttributeError(
+                "The comparison has no margin, so there is nothing to pass. Give compare the "
+                "largest loss that you accept, as with margin=0.02, and a reference."
+            )
+        return bool((self.verdicts["verdict"] == "pass").all())
+
+    def to_table(self) -> pd.DataFrame:
+        """Return the printed table, with all the rows of ``verdicts``, for a paper or a message.
+
+        Returns
+        -------
+        table : DataFrame of str
+            Its ``to_latex`` and ``to_markdown`` escape the text, and leave out the row numbers.
+        """
+        if self._has_margin:
+            return text_table(self._verdict_columns()[0])
+        keys = self.verdicts.index.to_frame(index=False)
+        columns = [(name, key_texts(column)) for name, column in keys.items()]
+        for name, cells in self._table().items():
+            columns.append((str(name).strip(), [cell.rstrip() for cell in cells]))
+        return text_table(columns)
+
     def plot(self, *, ax: Any = None) -> Any:
         """Draw each difference with its interval. This needs matplotlib.
 
@@ -84,13 +131,64 @@ class Comparison:
         return draw_differences(self.verdicts, models, self.reference, self.flips, level, ax)
 
     def __repr__(self) -> str:
+        if self._has_margin:
+            outcome, columns, n_keys, notes = self._outcome()
+            lines = [fill(outcome, 88), for_terminal(columns, n_keys)]
+            return "\n".join([*lines, *(fill(note, 88) for note in notes)])
         text = self._table().to_string(max_rows=_MOST_ROWS)
-        lines = (line.rstrip() for line in text.splitlines())
+        lines = [line.rstrip() for line in text.splitlines()]
         return "\n".join([*lines, *(fill(note, 88) for note in self._notes())])
 
     def _repr_html_(self) -> str:
-        notes = "<br>".join(map(escape, self._notes()))
-        return f"{self._table().to_html(max_rows=_MOST_ROWS)}\n<p>{notes}</p>"
+        if self._has_margin:
+            outcome, columns, _, notes = self._outcome()
+            return "\n".join([_paragraph([outcome]), for_notebook(columns), _paragraph(notes)])
+        table = self._table().to_html(max_rows=_MOST_ROWS, classes=NO_MATHEMATICS)
+        return f"{table}\n{_paragraph(self._notes())}"
+
+    @property
+    def _has_margin(self) -> bool:
+        return "verdict" in self.verdicts
+
+    def _outcome(self) -> tuple[str, Columns, int, list[str]]:
+        """Return the outcome, the rows that decide it first, their number of keys, and notes."""
+        verdict, size = self.verdicts["verdict"], len(self.verdicts)
+        counts = {kind: int((verdict == kind).sum()) for kind in _VERDICTS}
+        parts = [f"{n:,} {_VERDICTS[kind][n > 1]}" for kind, n in counts.items() if n]
+        word = "Failed" if counts["fail"] else "Undecided" if parts else "Passed"
+        rows = f"Of {size:,} rows, {in_words(parts)}" if parts else "Every row passes"
+        margins = self.verdicts["margin"].unique()
+        outcome = f"{word} against {brief(self.reference)}"
+        if len(margins) == 1:
+            outcome += f" with a margin of {margins[0]:,.10g}"
+        outcome += f". {rows}." if size > 1 else "."
+
+        order = np.lexsort([verdict != "undecided", verdict != "fail"])[:_MOST_VERDICTS]
+        columns, n_keys = self._verdict_columns()
+        columns = [(name, [texts[at] for at in order]) for name, texts in columns]
+        notes = self._notes()[1:]  # no row has a star
+        if size > _MOST_VERDICTS:
+            notes.insert(0, f"{_MOST_VERDICTS} of {size:,} rows; to_table() has them all.")
+        return outcome, columns, n_keys, notes
+
+    def _verdict_columns(self) -> tuple[Columns, int]:
+        """Write what each verdict rests on. Also return how many of the columns are keys."""
+        verdicts, table = self.verdicts, self._table()
+        keys = {name: key_texts(own) for name, own in verdicts.index.to_frame(index=False).items()}
+        keys["measure"] = list(map(measure_title, keys["measure"], keys.pop("operator")))
+        score = keys.pop("model")[0] if len(self.scores.columns) == 2 else "score"
+        columns: Columns = list(keys.items())
+        columns.append(("verdict", verdicts["verdict"].tolist()))
+        columns.append(("n", [count_text(n) for n in verdicts["n"].tolist()]))
+        own, reference, _, difference, interval, *_ = (
+            (name, cells.tolist()) for name, cells in table.items()
+        )
+        columns += [(score, own[1]), reference, difference, interval]
+        if verdicts["margin"].nunique() > 1:
+            columns.append(("margin", [f"{margin:,.10g}" for margin in verdicts["margin"]]))
+        if verdicts["n_needed"].notna().any():
+            columns.append(("n_needed", [count_text(n) for n in verdicts["n_needed"].tolist()]))
+        return columns, len(keys) + 1
 
     def _table(self) -> pd.DataFrame:
         """Write the scores and the verdicts side by side."""
@@ -124,6 +222,10 @@ class Comparison:
         if self.flips:
             notes.append(f"The best model depends on the operator for: {', '.join(self.flips)}.")
         return [*notes, *self.notes]
+
+
+def _paragraph(lines: list[str]) -> str:
+    return f'<p class="{NO_MATHEMATICS}">{"<br>".join(map(escape, lines))}</p>'
 
 
 def _number(value: float) -> str:

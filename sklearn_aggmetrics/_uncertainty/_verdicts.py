@@ -1,6 +1,6 @@
 """The tables of a comparison: which models each row sets against each other, and its index."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ class Score(NamedTuple):
     objective: Objective
     label: Any  # None unless the operator is
     values: Floats  # for each model
+    segment: int = 0  # 0 is all the data
+    place: Mapping[Any, Any] = {}  # the keys of the segment, by the names of their columns
 
     def ranked(self, models: Sequence[int]) -> list[tuple[int, float]]:
         """Order some models from the best on, each with its gap to the best; none if one is NaN.
@@ -60,7 +62,7 @@ def verdict_table(
         """Return one model's score minus the other's, with its interval and p-value."""
         estimate = estimates[score.key, min(first, second), max(first, second)]
         column = 0 if score.label is None else column_of[score.label]
-        value, low, high, p_value = (numbers[0, column] for numbers in estimate)
+        value, low, high, p_value = (numbers[score.segment, column] for numbers in estimate)
         if first > second:
             value, low, high = 0 - value, 0 - high, 0 - low  # -x would give -0.0
         return np.array([value, low, high, p_value])
@@ -110,7 +112,7 @@ def find_flips(scores: Sequence[Score]) -> list[str]:
 
 
 def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.MultiIndex:
-    """Index by measure and operator; by label too if any row has one; and first by model."""
+    """Index by measure and operator; by label if any row has one; and first by model and keys."""
     keys: list[tuple[Any, ...]] = [score.key for score in scores]
     names = ["measure", "operator"]
     if any(score.label is not None for score in scores):
@@ -118,6 +120,8 @@ def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.Multi
         labels = ("" if score.label is None else score.label for score in scores)
         keys = [(*key, label) for key, label in zip(keys, labels, strict=True)]
         names.append("label")
+    keys = [(*score.place.values(), *key) for key, score in zip(keys, scores, strict=True)]
+    names = [*scores[0].place, *names]
     if models:
         keys, names = [(model, *key) for model in models for key in keys], ["model", *names]
     if len(names) == 2:

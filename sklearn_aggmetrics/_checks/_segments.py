@@ -1,0 +1,69 @@
+"""Findings about the segments of ``by``, which name those concerned."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._drawing._tables import key_texts
+from .._findings import Finding, caution
+from .._typing import Codes
+from ..exceptions import brief, listing
+from ._input import ONE_SPELLING, alike_keys, misordered_index
+
+_SEGMENTS_SHOWN = 3
+_KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case may matter
+
+
+def describe_keys(
+    keys: pd.DataFrame, by: dict[Any, Any], index: "pd.Index[Any] | None"
+) -> list[Finding | None]:
+    """Check the columns of ``by`` and their distinct ``keys``, given the index of the truth."""
+    y_true = None if index is None else pd.DataFrame(index=index)
+    return [misordered_index({"y_true": y_true, **by_argument(by)}), describe_alike_keys(keys)]
+
+
+def by_argument(by: dict[Any, Any]) -> dict[str, Any]:
+    """Name the columns of ``by`` as the user would write them."""
+    return {"by" if len(by) == 1 else f"by[{name!r}]": column for name, column in by.items()}
+
+
+def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:
+    for name, column in keys.items():
+        is_text = column.dtype.kind in "OU" and len(values := column.unique()) <= _KEYS_CHECKED
+        if is_text and (group := alike_keys(tuple(values))):
+            return caution(
+                "alike_keys",
+                f"The keys {listing(group)} of {brief(name)} look alike, but are different "
+                "segments. If they are one, spell it in one way everywhere, as with "
+                f"{ONE_SPELLING}.",
+            )
+    return None
+
+
+def describe_unreliable(doubts: list[Finding], keys: pd.DataFrame) -> list[Finding]:
+    """Name for each reason the segments whose intervals it makes unreliable."""
+    segments: dict[str, list[int]] = {}
+    for doubt in doubts:
+        segments.setdefault(doubt.detail["reason"], []).extend(doubt.detail["segments"])
+    return [
+        caution(
+            "unreliable_interval",
+            f"The interval is unreliable{in_segments(keys, np.unique(own))}. {reason}",
+        )
+        for reason, own in segments.items()
+    ]
+
+
+def in_segments(keys: pd.DataFrame, segments: Codes) -> str:
+    """Name the first few of some segments, as words to append."""
+    if not len(keys.columns):
+        return ""
+    shown = keys.take(segments[:_SEGMENTS_SHOWN])
+    columns = [[f"{name}={text}"[:80] for text in key_texts(shown[name])] for name in keys.columns]
+    names = [", ".join(parts[:4]) for parts in zip(*columns, strict=True)]
+    if len(segments) == 1:
+        return f" in one segment ({names[0]})"
+    if len(segments) > len(names):
+        names.append(f"and {len(segments) - len(names)} more")
+    return f" in {len(segments)} segments ({'; '.join(names)})"

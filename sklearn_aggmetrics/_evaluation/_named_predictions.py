@@ -1,0 +1,52 @@
+"""The predictions of several models by name, read as an ``IndicatorMatrix`` each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from .._checks._input import probable_mistake
+from .._counting import count_noted
+from .._findings import Finding, naming_the_model, of_models
+from .._input import Options, read_data
+from .._measures import Measure
+from .._measures._objective import read_for
+from ..exceptions import listing
+from ._indicator_matrix import IndicatorMatrix
+
+_OF_A_TEST_SET = ("sample_weight", "sample_count", "mask")
+
+
+def read_predictions(
+    y_true: Any, predictions: Mapping[Any, Any], measures: list[Measure], options: Options
+) -> tuple[dict[Any, IndicatorMatrix], list[Finding]]:
+    """Read each model's predictions, and find probable mistakes.
+
+    Where the models have their own test sets, ``y_true`` and the weights and masks are dicts too.
+    """
+    matrices, findings = {}, {}
+    for name, predicted in predictions.items():
+        given = {"y_true": y_true} | {key: getattr(options, key) for key in _OF_A_TEST_SET}
+        own = {key: _of_model(value, key, name, predictions) for key, value in given.items()}
+        true = own.pop("y_true")
+        with naming_the_model(name):
+            read = read_for(measures, true, predicted, options._replace(**own))
+            data = read_data(*read).snapshot()
+            table = count_noted(data, *read)
+            table.check_observed()
+        matrices[name] = IndicatorMatrix._of(data, table)
+        if isinstance(true, pd.Series | pd.DataFrame):
+            matrices[name]._index = true.index
+        findings[name] = [probable_mistake(table, *read)]
+    return matrices, of_models(findings)
+
+
+def _of_model(argument: Any, keyword: str, name: Any, models: Mapping[Any, Any]) -> Any:
+    if not isinstance(argument, Mapping):
+        return argument
+    if argument.keys() != models.keys():
+        raise ValueError(
+            f"{keyword} is a dict, but its keys are not the models' names "
+            f"({listing(list(models))}). Pass one {keyword} for all, or one for each model."
+        )
+    return argument[name]
