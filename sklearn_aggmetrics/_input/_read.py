@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._compat import is_dask
 from .._typing import Task
 from ._class_scores import ClassScores
-from ._containers import Argument, n_columns
+from ._codes import to_codes
+from ._containers import Argument, n_columns, read
 from ._data import Data, SingleLabel
 from ._decided import Highest, decided
 from ._elementwise import number_classes
@@ -50,6 +54,25 @@ def read_data(y_true: Any, y_pred: Any, options: Options = DEFAULT_OPTIONS) -> D
         if isinstance(found, LabelScores) and holds_classes(found.y):
             raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
         raise
+
+
+def truth_for_models(
+    y_true: Any, predictions: Mapping[Any, Any], options: Options, *others: Any
+) -> Any:
+    """Code a column of classes once, if several models are to be read against it.
+
+    Any other truth stays as it is, since its reading depends on the predictions.
+    """
+    arguments = [y_true, *predictions.values(), *options.by_sample.values(), *others]
+    is_plain = options.task in (None, "binary", "multiclass") and options.tnorm is None
+    if len(predictions) < 2 or not is_plain or options.elementwise or any(map(is_dask, arguments)):
+        return y_true
+    with suppress(ValueError):  # it may hold sets, or missing values that are masked
+        true = read(y_true, "y_true")
+        if not true.is_matrix:
+            is_text = isinstance(true.values, np.ndarray) and true.values.dtype.kind in "OU"
+            return replace(true, values=to_codes(true)) if is_text else true
+    return y_true
 
 
 def read_scores(y_true: Any, y_score: Any, options: Options = DEFAULT_OPTIONS) -> ScoreData:

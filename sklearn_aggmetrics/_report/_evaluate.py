@@ -8,23 +8,24 @@ import pandas as pd
 
 from .._checks._input import probable_mistake
 from .._checks._segments import by_argument, describe_unreliable
-from .._counting._by_segment import split_data
+from .._checks._values import check_binary
+from .._counting import CountTable
 from .._counting._segmented import Segmented, count_segmented
 from .._findings import Finding, naming_the_model, of_models, warn_of
 from .._input import Options
+from .._input._read import truth_for_models
 from .._input._segments import key_columns, typed_frame
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._objective import read_for
-from .._measures._parser import Item
-from .._progress import check_verbose, progress
+from .._measures._parser import Item, default_measures, read_items
+from .._progress import check_verbose
 from .._uncertainty._method import Settings, check_settings
 from ..exceptions import brief
 from . import _notes
+from ._baselines import add_baselines
 from ._intervals import add_intervals
-from ._label_sets import best_label_set
-from ._measure_list import parts_of, read_measures, with_operators
 from ._result import Report
-from ._values import Layout, Result, compute_baseline, compute_values
+from ._values import Layout, Result, compute_values, parts_of
 
 MOST_VALUES = 20_000_000  # the rows of a report, which take about 100 bytes each
 
@@ -126,26 +127,29 @@ def evaluate(
             "evaluate takes the operator with each measure. Pass 'f1_macro', or ('f1', 'macro'); "
             "for each label's value, pass per_label=True."
         )
-    asked, columns = read_measures(measures), key_columns(by)
+    asked = [] if measures is None else read_items(measures)  # the default waits for the data
+    columns = key_columns(by)
     _check_options(per_label, baseline, confidence_level, groups, n_resamples, verbose)
     models = _model_names(y_pred)
     _check_key_names(columns, bool(models), per_label, baseline, confidence_level is not None)
     check_undefined(undefined)
     options = Options.read(data)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
-    others = by_argument(columns)
-    others["groups"] = groups
+    others = {**by_argument(columns), "groups": groups}
 
+    predictions = dict(y_pred) if models else {None: y_pred}
+    truth = truth_for_models(y_true, predictions, options, *columns.values())
+    named = [item.measure for item in asked]
     counted: dict[Any, Segmented] = {}
     findings: dict[Any, list[Finding | None]] = {}
-    for model, predicted in y_pred.items() if models else [(None, y_pred)]:
+    for model, given in predictions.items():
         with naming_the_model(model):
-            named = [item.measure for item in asked]
-            given = read_for(named, y_true, predicted, options, list_labels=False)
-            counted[model] = count_segmented(*given[:2], columns, given[2], parts, baseline)
+            true, predicted, own = read_for(named, truth, given, options, list_labels=False)
+            counted[model] = count_segmented(true, predicted, columns, own, parts, baseline)
+        true = y_true if true is truth else true  # the checks look at its index
         whole = counted[model].counts.whole
-        findings[model] = [probable_mistake(whole, *given, others=others)]
-    items = with_operators(asked, [own.counts.whole for own in counted.values()], per_label)
+        findings[model] = [probable_mistake(whole, true, predicted, own, others=others)]
+    items = _with_operators(asked, [own.counts.whole for own in counted.values()], per_label)
 
     frames = []
     for model, segmented in counted.items():
@@ -159,10 +163,8 @@ def evaluate(
             doubts = add_intervals(results, segmented, layout, groups, undefined, settings)
             notes += describe_unreliable(doubts, keys)
         if baseline:
-            steps = progress(results, len(results), "measures", verbose, "baseline")
             top_k = options.top_k
-            lost = [r for r in steps if not _add_baseline(segmented, r, layout, undefined, top_k)]
-            notes.append(_notes.describe_unknown_baselines(lost))
+            notes.append(add_baselines(results, segmented, layout, undefined, top_k, verbose))
         notes += _notes.describe_undefined(results, layout, counts, keys, undefined)
         frames.append(_tidy(segmented, results, layout, per_label))
 
@@ -212,6 +214,23 @@ def _check_key_names(
             )
 
 
+def _with_operators(items: list[Item], tables: list[CountTable], per_label: bool) -> list[Item]:
+    """Give each measure one operator for all the models. It is None for a value of each label."""
+    # An average applies to every model, but "binary" not to one that predicts a third class.
+    table = next((own for own in tables if not own.has_positive_class), tables[0])
+    if not items:
+        items = read_items(default_measures(table))
+    if per_label:
+        items = [
+            item if item.operator == "overall" else item._replace(operator=None) for item in items
+        ]
+    chosen = [item.for_table(table, None if per_label else "auto") for item in items]
+    if any(item.operator == "binary" for item in chosen):
+        check_binary(table)
+        table.positive_cells()  # a segment may have fewer classes than the whole
+    return list(dict.fromkeys(chosen))
+
+
 def _layout(segmented: Segmented, items: list[Item], n_models: int) -> Layout:
     size, n_by_label = len(segmented.keys), sum(item.operator is None for item in items)
     n_labels = segmented.counts.n_labels() if n_by_label else np.zeros(size, dtype=np.intp)
@@ -222,24 +241,6 @@ def _layout(segmented: Segmented, items: list[Item], n_models: int) -> Layout:
             "for fewer segments, labels or measures, or evaluate the data in parts."
         )
     return Layout.of(n_labels)
-
-
-def _add_baseline(
-    segmented: Segmented, result: Result, layout: Layout, undefined: Undefined, top_k: int | None
-) -> bool:
-    """Give a result its baselines, and tell whether they are known."""
-    _, counts, data, codes = segmented
-    values: Any = compute_baseline(counts, result, layout, undefined, top_k)
-    by_sample = result.item.operator in ("samples", "overall") and not counts.whole.is_elementwise
-    if values is None and by_sample and data is not None and codes is not None:
-        pieces = split_data(data, codes, len(counts.sizes))
-        values = [
-            best_label_set(piece, counts.whole, result.item, undefined, top_k)
-            for _, piece in pieces
-        ]
-        values = None if None in values else np.array(values)
-    result.extra["baseline"] = np.full(len(result.value), np.nan) if values is None else values
-    return values is not None
 
 
 def _tidy(

@@ -8,12 +8,11 @@ from .._checks._values import matrix_findings, never_true_classes
 from .._counting import CountTable
 from .._counting._by_segment import SegmentCounts
 from .._counting._segmented import Segmented
-from .._diagnostics._constant_models import MOST_ENUMERATED
 from .._findings import Finding, caution
 from .._measures import Objective
 from .._measures._averaging import Undefined
 from .._measures._parser import Item
-from ..exceptions import brief, in_words, listing
+from ..exceptions import brief, listing
 from ._values import Layout, Result
 
 
@@ -94,15 +93,3 @@ def describe_undefined(
         found = f"The values are NaN{where}, since every sample has weight 0. Use coarser segments."
         findings.append(caution("undefined_without_weight", found))
     return findings
-
-
-def describe_unknown_baselines(results: list[Result]) -> Finding | None:
-    if not results:
-        return None
-    names = in_words(f"{result.item.name} ({result.item.operator})" for result in results)
-    return caution(
-        "unknown_baseline",
-        f"The baseline of {names} is NaN, since the best constant can't be found exactly here. "
-        f"An exact search needs hard labels in memory, no mean over images, and for some measures "
-        f"at most {MOST_ENUMERATED} labels. Macro and weighted averages always have a baseline.",
-    )

@@ -1,25 +1,18 @@
-"""The value and the baseline of each measure in each segment."""
+"""The value of each measure in each segment."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._counting._by_segment import Block, ClassCounts, SegmentCounts
-from .._diagnostics._constant_models import (
-    best_constant,
-    best_for_each_label,
-    constant_cells,
-    perfect_cells,
-)
-from .._measures._averaging import Undefined, aggregate, cells_with_sums, parts_for, score_table
+from .._counting._by_segment import Block, SegmentCounts
+from .._measures._averaging import Undefined, parts_for, score_table
 from .._measures._matrix_formula import MOST_CLASSES
 from .._measures._parser import Item
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
-from ._measure_list import parts_of
 
 SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
 
@@ -64,12 +57,16 @@ def compute_values(
         size = len(layout.labels) if item.operator is None else len(counts.sizes)
         results.append(Result(item, np.full(size, np.nan), np.zeros(size, dtype=bool)))
     for chosen in passes(counts, results):
-        blocks = _blocks(counts, [result.item for result in chosen], undefined)
+        blocks = blocks_for(counts, [result.item for result in chosen], undefined)
         total, job = len(counts.sizes), "evaluate"
         for block in progress(blocks, total, "segments", verbose, job, lambda b: len(b.segments)):
             for result in chosen:
                 _score_block(block, result, layout, undefined)
     return results
+
+
+def parts_of(items: list[Item]) -> Parts:
+    return tuple({part for _, measure, operator in items for part in parts_for(measure, operator)})
 
 
 def passes(counts: SegmentCounts, results: list[Result]) -> list[list[Result]]:
@@ -80,53 +77,6 @@ def passes(counts: SegmentCounts, results: list[Result]) -> list[list[Result]]:
         is_of_matrix = "confusion" in parts_of([result.item])
         together[uses_own_labels(counts, result.item), is_of_matrix].append(result)
     return list(together.values())
-
-
-def compute_baseline(
-    counts: SegmentCounts, result: Result, layout: Layout, undefined: Undefined, top_k: int | None
-) -> Floats | None:
-    """Return the best values of constant predictions; None if the counts don't determine them."""
-    item = result.item
-    _, measure, operator = item
-    baseline = np.full(len(result.value), np.nan)
-    if not measure.sign:
-        return baseline
-    if scores_images(counts, item):
-        return None
-    if measure.input == "columns":
-        for block in _blocks(counts, [item], undefined):
-            baseline[block.segments] = _best_constant_with_sums(block.table, item, undefined)
-        return baseline
-    is_unknown = np.ones(len(baseline), dtype=bool)  # for every constant
-    # The rows of the labels are those of the model's own classes.
-    keeps_classes = operator is None and counts.has_own_labels
-    truth = counts if keeps_classes else counts.truth()
-    extra: Parts = ("class_cells",) if operator == "samples" else ()
-    for block in _blocks(truth, [item], undefined, extra):
-        if operator is None:
-            at, values = layout.rows(block), best_for_each_label(block.table, measure, undefined)
-        elif (best := best_constant(block.table, measure, operator, undefined, top_k)) is not None:
-            at, values = block.segments, best.value
-        else:
-            return None
-        baseline[at], is_unknown[at] = values, _is_unknown(block.table, item, undefined)
-    for constant in _with_absent_classes(counts, item):
-        for block in _blocks(constant, [item], undefined):
-            values = score_table(block.table, measure, operator, undefined).value
-            is_unknown[block.segments] &= _is_unknown(block.table, item, undefined)
-            gains = measure.sign * baseline[block.segments], measure.sign * values
-            baseline[block.segments] = measure.sign * np.fmax(*gains)
-    return np.where(is_unknown, np.nan, baseline)
-
-
-def _best_constant_with_sums(table: CountTable, item: Item, undefined: Undefined) -> Floats:
-    cells, measure = cells_with_sums(table, item.measure), item.measure
-    by_channel, gains = cells.reshape(-1, 4, *cells.shape[1:]).swapaxes(0, 1), []
-    for is_predicted in (np.array(True), np.array(False)):
-        constant = constant_cells(by_channel, is_predicted).swapaxes(0, 1).reshape(cells.shape)
-        value = aggregate(constant, measure, "binary", undefined, None, table.weights).value
-        gains.append(measure.sign * value)
-    return np.where(_has_weight(table), measure.sign * np.fmax(*gains), np.nan)
 
 
 def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:
@@ -152,7 +102,7 @@ def scores_images(counts: SegmentCounts, item: Item) -> bool:
     return counts.whole.is_elementwise and "samples" in parts_for(item.measure, item.operator)
 
 
-def _blocks(
+def blocks_for(
     counts: SegmentCounts, items: list[Item], undefined: Undefined, extra: Parts = ()
 ) -> Iterator[Block]:
     parts = parts_of(items) + extra
@@ -164,49 +114,21 @@ def _blocks(
 def _score_block(block: Block, result: Result, layout: Layout, undefined: Undefined) -> None:
     _, measure, operator = result.item
     table = block.table
-    rule = "exclude" if _is_left_unknown(result.item, undefined) else undefined
+    rule = "exclude" if is_left_unknown(result.item, undefined) else undefined
     values, missing = score_table(table, measure, operator, rule)
     if operator is None:
         rows = layout.rows(block)
         result.value[rows], result.is_undefined[rows] = values, missing
         layout.labels[rows], layout.support[rows] = block.labels, table.cells[0] + table.cells[2]
     else:
-        result.value[block.segments] = np.where(_has_weight(table), values, np.nan)
+        result.value[block.segments] = np.where(holds_weight(table), values, np.nan)
         result.is_undefined[block.segments] = missing.any(axis=-1)
 
 
-def _has_weight(table: CountTable) -> Bools:
+def holds_weight(table: CountTable) -> Bools:
     return np.asarray(table.cells.any(axis=(0, 2)))
 
 
-def _is_left_unknown(item: Item, undefined: Undefined) -> bool:
+def is_left_unknown(item: Item, undefined: Undefined) -> bool:
     """Recall with no positives is unknown, and its fallback value would pass for a bad result."""
     return item.operator in SINGLE_VALUES and undefined in ("warn", "fallback")
-
-
-def _is_unknown(table: CountTable, item: Item, undefined: Undefined) -> Bools:
-    """Tell where there is no weight, or a single value that the truth alone leaves undefined."""
-    is_empty = ~_has_weight(table)[:, None] if item.operator is None else ~_has_weight(table)
-    if not _is_left_unknown(item, undefined) or item.operator == "overall":
-        return is_empty
-    right = perfect_cells(table.cells)
-    half_right = (right + right[[2, 3, 0, 1]]) / 2
-    tried = replace(table, cells=np.stack([right, half_right], axis=1))
-    values = score_table(tried, item.measure, item.operator, "exclude").value
-    return np.asarray(is_empty | np.isnan(values).all(axis=0))
-
-
-def _with_absent_classes(counts: SegmentCounts, item: Item) -> Iterator[ClassCounts]:
-    """Yield the counts of constants that a segment's own labels may leave out."""
-    if item.operator is None or not uses_own_labels(counts, item):
-        return
-    assert isinstance(counts, ClassCounts)
-    truth = counts.truth()
-    matrix, n_classes = truth.entries.matrix, len(counts.whole.classes)
-    if len(matrix) == len(counts.sizes) * n_classes:
-        return
-    is_symmetric = item.operator != "overall" or item.measure.fn.vectorized
-    if is_symmetric and counts.whole.task != "ordinal":
-        yield truth.predicting(truth.first_absent_class()[matrix])
-    else:
-        yield from (truth.predicting(np.full(len(matrix), at)) for at in range(n_classes))

@@ -60,7 +60,7 @@ class Comparison:
         - ``margin`` and ``verdict``, with ``margin``. The verdict is "pass" where the interval
           rules out a loss of more than the margin; else "fail" where the model is worse by
           ``p_adjusted``; else "undecided". For a measure with no direction, a change to either
-          side is a loss.
+          side is a loss. A row with no interval, or with one of no width, never passes.
         - ``n_needed``, with ``margin``: roughly at which ``n`` an undecided row is decided, if
           its difference stays. It is NaN for folds, and for totals such as a profit.
     flips : list of str

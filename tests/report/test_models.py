@@ -87,6 +87,37 @@ def test_bad_models(models, keywords, match):
         agg.evaluate(Y, models, **keywords)
 
 
+WORDS = np.array(["no", "yes"], dtype=object)
+
+
+@pytest.mark.parametrize(
+    ("y_true", "y_pred", "keywords"),
+    [
+        (list(WORDS[Y]), WORDS[OLD], {"pos_label": "yes"}),
+        (list(WORDS[Y]), np.array(OLD) * 0.8, {"pos_label": "yes"}),
+        (list(WORDS[Y]), np.eye(2)[OLD] * 0.8 + 0.1, {"top_k": 1}),
+        (list(WORDS[Y]), WORDS[OLD], {"prevalence": {"yes": 0.1, "no": 0.9}}),
+        (["?", *WORDS[Y][1:]], WORDS[OLD], {"ignore_index": "?"}),
+        ([None, *WORDS[Y][1:]], WORDS[OLD], {"mask": np.arange(8) > 0}),
+        (pd.Categorical(WORDS[Y], ["yes", "no"], ordered=True), WORDS[OLD], {"task": "ordinal"}),
+        (pd.Series(Y, dtype="Int64"), OLD, {}),
+        (np.eye(2)[Y], np.eye(2)[OLD] * 0.8 + 0.1, {}),
+        ([{word} for word in WORDS[Y]], [{word} for word in WORDS[OLD]], {}),
+        (np.reshape(Y, (2, 4)), np.reshape(OLD, (2, 4)), {"elementwise": True}),
+    ],
+)
+def test_any_truth_is_read_as_for_one_model(y_true, y_pred, keywords):
+    alone = agg.evaluate(y_true, y_pred, **keywords).to_frame()
+    both = agg.evaluate(y_true, {"a": y_pred, "b": y_pred}, **keywords).to_frame()
+    pd.testing.assert_frame_equal(both.drop(columns="model")[: len(alone)], alone)
+
+
+def test_each_models_index_is_checked():
+    models = {"old": pd.Series(WORDS[OLD]), "new": pd.Series(WORDS[NEW])[::-1]}
+    with warns("misordered_index", match="Model 'new'"):
+        agg.evaluate(pd.Series(WORDS[Y]), models)
+
+
 def test_dask_columns():
     da = pytest.importorskip("dask.array")
     models = {name: da.from_array(np.array(own), 3) for name, own in MODELS.items()}
