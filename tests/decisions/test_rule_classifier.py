@@ -25,7 +25,9 @@ from ..warned import warns
 
 X, y = make_classification(200, 6, weights=[0.7], flip_y=0.1, random_state=0)
 WORDS = np.array(["ham", "spam"])[y]
-X3, y3 = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
+X3, y3 = make_classification(
+    200, 6, n_informative=4, n_classes=3, weights=[0.75, 0.15], flip_y=0.1, random_state=0
+)
 XY, Y = make_multilabel_classification(200, 6, n_classes=3, random_state=0)
 HALF = agg.tune_rule([0, 0, 1, 1], [0, 0.25, 0.75, 1], "f1")
 FOREST = RandomForestClassifier(10, random_state=0)
