@@ -94,7 +94,9 @@ def test_an_amount_for_each_sample(rare):
     )
     profit = agg.make_measure(lambda tp, fp, *, amount: amount * tp - 10 * (tp + fp))
     model = agg.PerLabelThresholdClassifierCV(linear(), measure=profit).fit(X, y)
-    report = agg.evaluate(y_test, model.predict(X_test), [profit], baseline=True, sample_data=X_test)
+    report = agg.evaluate(
+        y_test, model.predict(X_test), [profit], baseline=True, sample_data=X_test
+    )
     assert report.to_frame().eval("value > baseline").all()
 
 

@@ -102,3 +102,6 @@ def test_a_search_ships_the_rule():
     assert np.array_equal(predicted, search.predict(NEW[2]))
     assert predicted.mean() == pytest.approx(0.03, abs=0.005)
     assert share_of_the_best(predicted, predicted.mean()) > 0.97
+    corrected = search.corrected_score(n_resamples=200)
+    assert corrected.low < GAINS @ predicted * len(y) / len(GAINS) < corrected.high
+    assert search.rank(n_resamples=200)["score"].iloc[0] == search.best_score_

@@ -96,6 +96,7 @@ def test_every_entry_point_equals_a_loop(formula, seed):
     data, p = {"sample_weight": weights, "sample_data": frame}, scores >= 0.5
     expected = by_loop(formula, y, p, weights, frame)
     matrix = pickle.loads(pickle.dumps(agg.IndicatorMatrix(y, scores, **data)))
+    other = agg.IndicatorMatrix(y, scores, threshold=0.3, **data)
     lazy = dd.from_pandas(frame.assign(y=y, w=weights), npartitions=3)
     search = agg.MeasureSearchCV(FirstColumn(), {}, measure=measure, cv=3)
     search.fit(frame, y, sample_weight=weights)
@@ -105,8 +106,11 @@ def test_every_entry_point_equals_a_loop(formula, seed):
         agg.score(lazy.y, lazy.score, measure, sample_weight=lazy.w, sample_data=lazy),
         matrix.compute(measure),
         matrix.report([measure]).iloc[0, 0],
+        agg.confidence_interval(matrix, measure, n_resamples=200).estimate,
+        agg.compare({"a": matrix, "b": other}, measure, n_resamples=200).scores.iloc[0, 0],
         agg.make_scorer(measure)(FirstColumn().fit(frame, y), frame, y, sample_weight=weights),
         search.best_score_,
+        search.rank(n_resamples=200)["score"][0],
         search.score(frame, y, weights),
     ]
     assert found == approx([expected] * len(found))
