@@ -83,11 +83,11 @@ def highest_columns(scores: Any, axis: int) -> Codes | None:
     if n_entries < _MANY_SAMPLES or n_classes > (_FEW_CLASSES if is_last else 2**8):
         return None if math.isnan(scores.max(initial=0)) else scores.argmax(axis)
     # NumPy's argmax takes one short row at a time. These steps each take whole columns.
-    by_class = np.moveaxis(scores, axis, 0)
+    by_class = scores.transpose(axis, *range(axis), *range(axis + 1, scores.ndim))
     if math.prod(scores.shape[axis + 1 :]) < _MANY_SAMPLES:
         images = by_class.reshape(1, n_classes, n_entries)
     else:
-        images = np.moveaxis(scores, axis, 1).reshape(len(scores), n_classes, -1)
+        images = by_class.swapaxes(0, 1).reshape(len(scores), n_classes, -1)
     columns = np.empty((len(images), images.shape[2]), dtype=np.uint8)
     from_last = np.arange(n_classes - 1, -1, -1, dtype=np.uint8)[:, None]
     for image, own in zip(images, columns, strict=True):

@@ -13,6 +13,8 @@ from sklearn_aggmetrics import (
     Counts,
     IndicatorMatrix,
     best_threshold,
+    compare,
+    confidence_interval,
     diagnose,
     evaluate,
     get_measure,
@@ -240,6 +242,39 @@ def test_a_resample_only_changes_the_weights_of_the_images():
     table = GroupCounts(matrix._data, matrix._table(), members).table(copies, ("samples",))
     expected = [by_loop(y, p, "f1", range(3), own.repeat(2) * WEIGHTS) for own in copies]
     assert Objective.read("f1", "samples", "warn").value(table) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("measure", ["f1_samples", "subset_accuracy"])
+@pytest.mark.parametrize(("n_classes", "labels"), [(2, [1]), (3, [1, 2])])
+def test_intervals_are_those_of_a_mean_of_the_images_values(n_classes, labels, measure):
+    y, a = (
+        np.concatenate(side) for side in zip(*(masks(n_classes, s) for s in range(40)), strict=True)
+    )
+    b = np.where(np.random.default_rng(0).random(a.shape) < 0.05, 0, a)
+    data = {
+        "elementwise": True,
+        "ignore_index": PADDING,
+        "labels": None if n_classes == 2 else labels,
+    }
+    name, half = measure.removesuffix("_samples"), np.arange(len(y)) < len(y) // 2
+    each = np.array([by_loop([own], [p], name, labels) for own, p in zip(y, a, strict=True)])
+
+    def assert_near(value, low, high, values):
+        values = values[~np.isnan(values)]
+        assert value == pytest.approx(values.mean())
+        margin = 1.96 * values.std() / np.sqrt(len(values))
+        assert [value - low, high - value] == pytest.approx([margin, margin], rel=0.25)
+
+    interval = confidence_interval(IndicatorMatrix(y, a, **data), measure, random_state=0)
+    assert_near(interval.estimate, interval.low, interval.high, each)
+    report = evaluate(y, a, [measure], by=half, confidence_level=0.95, random_state=0, **data)
+    for key, row in enumerate(report.to_frame().itertuples()):
+        assert_near(row.value, row.low, row.high, each[half == key])
+    matrices = {"a": IndicatorMatrix(y, a, **data), "b": IndicatorMatrix(y, b, **data)}
+    comparison = compare(matrices, [measure], random_state=0)
+    expected = [by_loop(y, p, name, labels) for p in (a, b)]
+    assert comparison.scores.iloc[0].tolist() == pytest.approx(expected)
+    assert comparison.verdicts["p_value"].item() < 0.05
 
 
 @pytest.mark.parametrize("undefined", ["fallback", "exclude", 1.0])
