@@ -197,6 +197,18 @@ def chunks_coverage(prevalence, size, *, n_trials, **options):
     return covered_by(draw, [cost], true, n_trials=n_trials, **options)
 
 
+def large_groups_coverage(n_groups, shape, *, n_trials, **options):
+    """Judge groups of 200 samples, whose error rates are beta variables with a mean of 0.1."""
+
+    def draw(rng):
+        errors = rng.binomial(200, rng.beta(shape, 9 * shape, n_groups))
+        counts = np.column_stack([errors, 200 - errors]).ravel()
+        return agg.IndicatorMatrix([1, 1] * n_groups, [0, 1] * n_groups, sample_count=counts)
+
+    groups = np.arange(n_groups).repeat(2)
+    return covered_by(draw, ["recall"], [0.9], n_trials=n_trials, groups=groups, **options)
+
+
 def paired_recalls(size, losses, wins, **options):
     """Return the verdict on a new model that misses, and finds, so many more positives."""
     y, at = np.arange(size + 100) < size, np.arange(size + 100)

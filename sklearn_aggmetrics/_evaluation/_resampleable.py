@@ -1,4 +1,4 @@
-"""``Counts`` as samples that a bootstrap can draw, where the counts determine them."""
+"""``Counts`` as samples that an interval can draw, where the counts determine them."""
 
 from dataclasses import replace
 from typing import Any

@@ -77,7 +77,7 @@ def check_same_matrix(models: Mapping[str, Evaluation], measure: Measure) -> Non
     That happens where it goes by the positions of the classes, and those differ.
     """
     (first_name, first), *others = ((name, model._table()) for name, model in models.items())
-    if not first.schema.is_one_vs_rest or first.tnorm is not None:
+    if not first.schema.is_one_vs_rest or first.tnorm is not None or "samples" in measure.fn.parts:
         return
     for name, table in others:
         if _layout(first) == _layout(table):

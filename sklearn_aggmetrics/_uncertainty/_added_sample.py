@@ -11,7 +11,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._counting import CountTable, ImageCells, Parts, SampleCells, cells_by_sample
 from .._counting._batched import reshaped
@@ -23,7 +22,7 @@ from .._input._sample_data import values_of_channel
 from .._measures import Objective
 from .._typing import Bools, Cells, Codes, Floats
 from ._models import Model, Predictions
-from ._population import ratio
+from ._population import identity, ratio
 
 _MOST_CLASSES = 8  # up to here every class or label is tried
 _MOST_TRUTHS = 20  # numbers of true labels that are tried under "samples"
@@ -195,7 +194,7 @@ def _table_of_pairs(
     assert isinstance(data, SingleLabel)
     examples = data.take(_with_large_amounts(model, y, parts))
     examples = replace(examples, y=y, p=p, names=whole.classes)
-    counts = GroupCounts(examples, whole, sparse.csr_array(sparse.identity(len(y))))
+    counts = GroupCounts(examples, whole, identity(len(y)))
 
     def table(at: Codes) -> CountTable:
         copies = np.eye(len(y))[at[..., 0]] * weights
@@ -315,7 +314,7 @@ def _errors_together(model: Model) -> Cells:
     """
     sizes, unit = model.population.sizes[0], model.population.unit
     step = 1 + len(sizes) * model.observed.cells.size // _MOST_CELLS
-    chosen = sparse.csr_array(sparse.identity(len(sizes)))[::step]
+    chosen = identity(len(sizes))[::step]
     cells, sizes = model.table(chosen).cells / unit, sizes[::step]
     rows = cells + cells[_ROW]
     totals = sizes @ rows

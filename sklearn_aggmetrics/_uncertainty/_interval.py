@@ -97,8 +97,9 @@ def confidence_interval(
     Warns
     -----
     MeasureWarning
-        If the interval can't be trusted: ``n_resamples`` is too small for the level, or the score
-        is a mean over classes that nearly all have one sample.
+        If the interval can't be trusted: there are fewer than 8 large groups, the score is a
+        macro mean over classes that mostly have one sample or none, or ``n_resamples`` is too
+        small for the level.
 
     See Also
     --------

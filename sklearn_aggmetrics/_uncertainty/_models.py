@@ -27,7 +27,7 @@ from .._measures import Objective
 from .._measures._averaging import AVERAGES
 from .._measures._per_image import has_two_classes
 from .._typing import Bools, Cells, Codes, Floats, Labels
-from ._population import Population, find_population, read_groups
+from ._population import Population, find_population, identity, read_groups
 
 _LARGEST_BLOCK = 2**9  # confusion entries of the segments that are drawn at once
 
@@ -122,7 +122,7 @@ class Model:
     @cached_property
     def observed(self) -> CountTable:
         """The cells of the data as it is, with a batch axis for the segments."""
-        return self.table(self.population.shapes * self.population.scales)
+        return self.table(self.population.copies)
 
     @cached_property
     def n_samples(self) -> Cells:
@@ -133,7 +133,7 @@ class Model:
         """Return the cells with these weights of the distinct samples."""
         counts = self.counts
         if self.population.is_grouped:
-            singly = sparse.csr_array(sparse.identity(weights.shape[-1]))
+            singly = identity(weights.shape[-1])
             counts = GroupCounts(*self.predictions, singly)
         return self.table(weights, counts=counts).cells
 

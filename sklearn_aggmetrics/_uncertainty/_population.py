@@ -45,6 +45,11 @@ class Population:
     strata: Codes | None = None  # the true class of each member, under ``prevalence``
 
     @property
+    def copies(self) -> Floats:
+        """The weight of each member in the data as it is."""
+        return self.shapes * self.scales
+
+    @property
     def is_grouped(self) -> bool:
         return self.noun != "samples"
 
@@ -104,7 +109,7 @@ def find_population(
     # Rounding must not decide which of its algorithms NumPy draws by.
     shapes = np.round(totals * ratio(totals, squares, 0.0), 9)
     scales = unit * ratio(totals, shapes, 0.0)
-    members = sparse.csr_array(sparse.identity(len(first)))
+    members = identity(len(first))
     population = Population(examples, moments, unit, members, sizes, shapes, scales)
     if samples.prevalence is None:
         return population
@@ -177,8 +182,14 @@ class Draws:
         population, strata = self._population, self._population.strata
         assert strata is not None
         by_class = sparse.csr_array((np.ones(len(strata)), strata, np.arange(len(strata) + 1)))
-        wanted = (population.shapes * population.scales) @ by_class
+        wanted = population.copies @ by_class
         copies *= (wanted / (copies @ by_class))[:, strata]
+
+
+def identity(size: int) -> sparse.csr_array:
+    """Return members that are one sample each. SciPy's own function takes several times as long."""
+    steps = np.arange(size + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(size), steps[:-1], steps), shape=(size, size))
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float = np.nan) -> Floats:

@@ -8,12 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from .._counting import CountTable
 from .._measures import Objective, get_measure
 from .._typing import Bools, Floats
 from ._models import Model
+from ._population import identity
 
 _MOST_CELLS = 2**24  # of the disagreements that are gone through one by one
 _CELLS_AT_ONCE = 2**19
@@ -63,7 +64,7 @@ def mcnemar(first: Model, second: Model, objective: Objective) -> Floats | None:
     width = 4 * len(first.observed.classes)
     if not 0 < len(members) * width <= _MOST_CELLS:
         return None
-    singly, step = sparse.csr_array(sparse.identity(sizes.shape[1])), 1 + _CELLS_AT_ONCE // width
+    singly, step = identity(sizes.shape[1]), 1 + _CELLS_AT_ONCE // width
     wins = losses = np.zeros(())
     for start in range(0, len(members), step):
         at = members[start : start + step]
@@ -133,7 +134,7 @@ def _size(table: CountTable, objective: Objective) -> Floats | None:
             np.array([[1, 0, 0, m - 1], [0, 1, 1, m - 2]]),
             cells[:2].sum(-1)[..., None],
         )
-    elif operator == "micro" and table.dependence == "top k":
+    elif operator == "micro" and (table.dependence == "top k" or table.schema.is_one_vs_rest):
         kinds, weights = np.eye(4), cells.sum(axis=-1, keepdims=True)
         if measure.linear[1][1] or measure.linear[1][3]:  # a sample has only one true label
             return None

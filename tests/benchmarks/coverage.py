@@ -18,6 +18,7 @@ from ..simulation import (
     enumerated_coverage,
     enumerated_differences,
     fold_rejections,
+    large_groups_coverage,
     population,
     score_coverage,
     simulate,
@@ -57,7 +58,6 @@ HARD = {
     "10 errors": ([0.5, 0.5], {"skill": 0.9}, 200, BINARY),
     "2 errors": ([0.5, 0.5], {"skill": 0.98}, 200, BINARY),
 }
-FEW_GROUPS = {f"{size} groups": (TWO, GROUPED, size, BINARY) for size in (2, 3, 5, 15)}
 COLUMNS = ["score covered", "warned", "missed silently", "difference covered", "null rejected"]
 
 
@@ -139,6 +139,14 @@ def weights_table(n_trials=500):
         print_row(f"cost, {prevalence:.1%} positive", percent(covered))
 
 
+def groups_table(n_trials=300):
+    sizes, options = (2, 3, 5, 8, 12, 20), {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    print(f"% of {n_trials} test sets covered: recall on {sizes} groups of 200 samples")
+    for shape in (5, 1, 0.3):
+        covered = [large_groups_coverage(size, shape, **options).item() for size in sizes]
+        print_row(f"error rates of shape {shape}", percent(covered))
+
+
 def disagreements_table():
     print("Exact % for recall on 40 and 100 positives, with up to 5 disagreements expected")
     for size in (40, 100):
@@ -185,7 +193,7 @@ def folds_table(splitters, n_trials):
 TABLES = {
     "ordinary": lambda n_trials=1000: coverage_table(ORDINARY, ["f1", "mcc"], n_trials),
     "hard": lambda n_trials=500: coverage_table(HARD, ["f1", "recall"], n_trials),
-    "groups": lambda n_trials=300: coverage_table(FEW_GROUPS, ["f1", "recall"], n_trials),
+    "groups": groups_table,
     "tiny": tiny_table,
     "weights": weights_table,
     "disagreements": lambda *_: disagreements_table(),

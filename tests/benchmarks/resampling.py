@@ -65,14 +65,18 @@ def time_weighted_binary(rng, n_samples):
     )
 
 
-def time_comparison():
+def yeast():
+    """Return the name of the data, the truth, and two models' predictions by name."""
     if (DATA / "yeast.npz").exists():
-        name, Y = "yeast", np.load(DATA / "yeast.npz")["Y"]
         predictions = dict(np.load(DATA / "yeast_predictions.npz"))
-    else:
-        name, rng = "generated data of yeast's size", np.random.default_rng(0)
-        Y = rng.random((2417, 14)) < 0.3
-        predictions = {model: noisy(Y, ~Y, rng) for model in "ab"}
+        return "yeast", np.load(DATA / "yeast.npz")["Y"], predictions
+    rng = np.random.default_rng(0)
+    Y = rng.random((2417, 14)) < 0.3
+    return "generated data of yeast's size", Y, {model: noisy(Y, ~Y, rng) for model in "ab"}
+
+
+def time_comparison():
+    name, Y, predictions = yeast()
 
     def ours():
         agg.compare({m: agg.IndicatorMatrix(Y, P) for m, P in predictions.items()}, random_state=0)
@@ -80,7 +84,7 @@ def time_comparison():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         seconds = best_times({"ours": ours})["ours"]
-    print(f"compare: 2 models, 84 rows, 2000 resamples, {name}: {seconds:.2f} s")
+    print(f"compare: 2 models, the default rows, 2000 resamples, {name}: {seconds:.2f} s")
 
 
 def main():

@@ -159,7 +159,8 @@ def test_paired_images_are_swapped_whole():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=(5, 20, 20))
     models = {s: IndicatorMatrix(y, noisy(y, s, rng), elementwise=True) for s in (0.9, 0.3)}
-    verdicts = compare(models, ["jaccard", "accuracy"], ["macro", None]).verdicts
+    with warns("unreliable_interval", MeasureWarning, match="Fewer than 8 images"):
+        verdicts = compare(models, ["jaccard", "accuracy"], ["macro", None]).verdicts
     assert verdicts["p_value"].tolist() == approx([2 / 2**5] * 5)
 
 
@@ -404,3 +405,10 @@ def test_folds_that_lack_a_class_do_not_let_a_constant_model_win():
         name: agg.cross_val_counts(model, X, y, cv=KFold(10)) for name, model in models.items()
     }
     assert compare(folds, ["f1"], ["macro"]).verdicts["best"].item() == "lr"
+
+
+def test_sentences_that_are_wholly_right_are_compared_whatever_else_is_predicted():
+    y = np.arange(90).reshape(30, 3) % 3
+    predicted = {"a": y, "b": np.where(np.arange(30)[:, None] < 12, 7, y)}
+    models = {name: IndicatorMatrix(y, p, elementwise=True) for name, p in predicted.items()}
+    assert compare(models, "subset_accuracy").verdicts["difference"].item() == approx(0.4)

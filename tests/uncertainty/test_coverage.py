@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from ..simulation import enumerated_coverage, population, simulate, unpaired_rejections
+from ..simulation import (
+    amounts_coverage,
+    audit_coverage,
+    chunks_coverage,
+    enumerated_coverage,
+    enumerated_differences,
+    population,
+    score_coverage,
+    simulate,
+    unpaired_rejections,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +54,23 @@ def test_the_unpaired_test_keeps_its_level():
         sources, (300, 600), [("f1", "macro")], n_trials=150, n_resamples=100, **options
     )
     assert rejected == pytest.approx(0.3, abs=3 * (0.7 * 0.3 / 150) ** 0.5)
+
+
+def test_heavy_samples_and_costly_errors_that_the_data_lacks_are_allowed_for():
+    options = {"n_trials": 100, "n_resamples": 200}
+    assert audit_coverage((0.4, 0.002, 0.002), (1000, 45, 450), **options).min() >= 0.9
+    assert amounts_coverage(1.7, 3000, **options).min() >= 0.9
+    assert chunks_coverage(0.007, 200, **options).min() >= 0.9
+
+
+def test_a_long_tail_of_tiny_classes_is_covered():
+    source, items = population(1 / np.arange(1, 51)), [("f1", "macro"), ("recall", "macro")]
+    covered, _ = score_coverage(source, 250, items, n_trials=60, n_resamples=200)
+    assert covered.min() >= 0.88
+
+
+def test_few_disagreements_are_covered_and_a_worse_model_does_not_pass():
+    rates = [(0.04, 0), (0.02, 0.02), (0.1, 0)]
+    covered, passed = enumerated_differences(40, rates, margin=0.03, most=10)
+    assert covered.min() >= 0.93
+    assert passed[0] <= 0.035

@@ -226,6 +226,16 @@ def test_it_warns_once_of_too_few_resamples():
     interval(im, "recall", n_resamples=20)  # which is exact
 
 
+def test_few_groups_are_warned_of_if_they_are_large(classes):
+    im = agg.IndicatorMatrix(*classes)
+    for groups in (np.arange(600) % 5, np.arange(600).clip(590)):
+        with warns("unreliable_interval", MeasureWarning, match="Fewer than 8 groups hold most"):
+            found = interval(im, "accuracy", groups=groups)
+        assert 0 <= found.low < found.estimate < found.high <= 1
+    interval(im, "accuracy", groups=np.arange(600) % 8)
+    interval(binary(10, 10, 10, 10), "f1", groups=np.arange(40) % 3)
+
+
 def test_a_mean_over_classes_of_one_sample_is_warned_of():
     y = np.arange(60)
     im = agg.IndicatorMatrix(y, np.where(y % 3, y, 1))

@@ -44,6 +44,7 @@ def test_a_share_gets_the_interval_of_clopper_and_pearson(k, n, level):
         (binary([5, k, 1, n - k]), "fpr", "binary"),
         (agg.IndicatorMatrix(y, p), "accuracy", "binary"),
         (agg.IndicatorMatrix(y, p, labels=range(3)), "f1", "micro"),
+        (agg.IndicatorMatrix(y, np.where(y == p, p, 7), labels=range(3)), "recall", "micro"),
         (agg.IndicatorMatrix(y, top, labels=range(3), top_k=2), "recall", "micro"),
         (agg.IndicatorMatrix(np.eye(3)[y], np.eye(3)[p]), "subset_accuracy", "binary"),
     ]:

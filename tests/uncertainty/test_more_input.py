@@ -22,6 +22,7 @@ def ends(evaluation, measure="f1", operator="macro", **options):
 @pytest.mark.parametrize(
     "kind", ["symmetric", "multiclass", "reweighted", "ordinal", "wide", "soft", "images"]
 )
+@pytest.mark.filterwarnings("ignore:The interval is unreliable. Fewer than 8 groups")
 def test_counted_rows_in_any_order_have_the_interval_of_the_repeated_rows(kind, more):
     rng = np.random.default_rng(0)
     y, p = rng.integers(3, size=(2, 20, 40))
