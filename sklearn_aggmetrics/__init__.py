@@ -13,12 +13,10 @@ from ._diagnostics._micro_macro_gap import MicroMacroGap, micro_macro_gap
 from ._diagnostics._suites import Suite, select_suite, suite_jacobian, suite_rank
 from ._evaluation._base import Evaluation as _Evaluation
 from ._evaluation._counts import Counts
-from ._evaluation._cross_validation import cross_val_counts
-from ._evaluation._folds import Folds
+from ._evaluation._folds import Folds, cross_val_counts
 from ._evaluation._indicator_matrix import IndicatorMatrix
-from ._evaluation._mean_cost import mean_cost
 from ._evaluation._running_counts import RunningCounts
-from ._evaluation._score import score
+from ._evaluation._score import mean_cost, score
 from ._findings import Finding
 from ._input._tnorms import marginal_defect
 from ._measures import (

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._counting import _json_limits
+from sklearn_aggmetrics._counting import _formats
 
 from .benchmarks.timing import peak_megabytes
 
@@ -108,7 +108,7 @@ def test_brackets_in_labels_are_not_nesting(encoding):
 
 
 def test_json_that_could_not_be_read_is_not_written(monkeypatch):
-    monkeypatch.setattr(_json_limits, "MOST_CHARACTERS", 100)
+    monkeypatch.setattr(_formats, "MOST_CHARACTERS", 100)
     with pytest.raises(ValueError, match=r"limit is 100.*pickle"):
         agg.Counts.from_predictions([0, 1], [0, 1]).to_json()
 

@@ -10,10 +10,10 @@ from .._measures._averaging import (
     Undefined,
     aggregate,
     averaged_cells,
+    occupied_labels,
     of_whole_matrix,
     replacements,
 )
-from .._measures._per_image import occupied_labels
 from .._typing import Bools, Cells, Floats
 from ..exceptions import brief, listing
 

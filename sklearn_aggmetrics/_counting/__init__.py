@@ -3,13 +3,11 @@
 from typing import Any
 
 from .._input import Options, read_data
-from ._batch import count_batch, count_noted, note_reading
-from ._bits import grouped
 from ._count import add_parts, cells_by_sample, count, count_samples
 from ._dask import count_dask
 from ._dask_partitions import has_dask
-from ._merge import merge
-from ._single_label import count_confusion
+from ._merge import count_batch, count_noted, merge, note_reading
+from ._single_label import count_confusion, grouped
 from ._table import Confusion, CountTable, ImageCells, Parts, SampleCells, distinct
 
 __all__ = [

@@ -10,7 +10,7 @@ from scipy import sparse
 from .._input import Data, Ordinal, SingleLabel, Soft
 from .._input._labels import positions
 from .._typing import Cells, Codes, Labels
-from ._dense import entry_cells
+from ._multilabel import entry_cells
 from ._soft import soft_entry_cells
 from ._table import CountTable, ImageCells
 

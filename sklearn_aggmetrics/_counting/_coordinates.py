@@ -12,8 +12,7 @@ import pandas as pd
 
 from .._input._schema import thresholded_class
 from .._typing import Bools, Floats
-from ._dense_limit import check_dense_size
-from ._table import Confusion, CountTable
+from ._table import Confusion, CountTable, check_dense_size
 
 MOST_CLASSES = 10_000  # in a list of the rates of the confusion matrix: 100 million of them
 _SAME_TOTAL = 1e-3  # probabilities that were rounded, or stored in 16 bits, don't quite add up

@@ -22,20 +22,17 @@ from .._input._labels import (
     positions,
     union,
 )
-from .._input._observed import NoSamplesError, Observed, read_observed
 from .._input._one_hot import is_one_hot_against_softmax
-from .._input._ordinal import encode_ordinal
 from .._input._prevalence import ClassFactors, check_reweightable, class_totals
+from .._input._read import NoSamplesError, Observed, read_observed
 from .._input._scores import apply_threshold, has_fractions
-from .._input._single_label import true_classes
+from .._input._single_label import encode_ordinal, true_classes
 from .._input._soft import are_classes
 from .._typing import Array, Floats, Labels
-from ._batch import count_batch, note_reading, scores_width
 from ._by_image import with_classes
 from ._confusion import joined, renumbered
-from ._dask_graph import Lazy, map_reduce
-from ._dask_partitions import lazy_batches
-from ._merge import merge
+from ._dask_partitions import Lazy, lazy_batches, map_reduce
+from ._merge import count_batch, merge, note_reading, scores_width
 from ._table import CountTable, ImageCells, Parts, group_samples
 
 

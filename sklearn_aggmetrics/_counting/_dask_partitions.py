@@ -1,10 +1,16 @@
-"""Dask collections, and arrays beside them, as lazy batches of the same samples."""
+"""Dask collections, and arrays beside them, as lazy batches of the same samples.
+
+They make one layer of a graph. ``dask.delayed`` would make a layer of each task, and culling
+takes quadratic time in the number of layers.
+"""
 
 import math
-from functools import partial
+import uuid
+from collections.abc import Callable
+from functools import partial, reduce
 from itertools import islice, pairwise
 from operator import add, itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +22,41 @@ from .._input._containers import Argument, read, take
 from .._input._frames import Coded
 from .._input._samples import check_length
 from .._input._scores import read_predictions
+from .._optional import require
 from .._typing import Array
-from ._dask_graph import Lazy, map_reduce
+
+_FAN_IN = 8  # results that one task adds up
+
+_Result = TypeVar("_Result")
+
+
+class Lazy(NamedTuple):
+    """Values that are yet to be computed."""
+
+    tasks: list[Any]  # a key, or a tuple (function, *arguments), for each value
+    sources: list[Any]  # the collections whose keys they refer to
+
+
+def map_reduce(
+    values: Lazy, function: Callable[[Any], _Result], add: Callable[[_Result, _Result], _Result]
+) -> _Result:
+    """Apply a function to each value, and add up the results in order, as a tree."""
+    name = f"count-{uuid.uuid4().hex}"
+    layer: dict[Any, Any] = {}
+
+    def put(task: tuple[Any, ...]) -> tuple[str, int]:
+        key = (name, len(layer))
+        layer[key] = task
+        return key
+
+    level = [put((function, task)) for task in values.tasks]
+    while len(level) > 1:
+        starts = range(0, len(level), _FAN_IN)
+        level = [put((reduce, add, level[at : at + _FAN_IN])) for at in starts]
+    graph = require("dask.highlevelgraph", "dask").HighLevelGraph.from_collections(
+        name, layer, dependencies=values.sources
+    )
+    return require("dask.delayed", "dask").Delayed(level[0], graph, layer=name).compute()
 
 
 class _Blocks(NamedTuple):

@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._input import Schema, SingleLabel
+from .._input import Options, Schema, SingleLabel
 from .._input._codes import chunks
+from .._input._frames import count_true
 from .._input._labels import are_same, has_no_answer, positions
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._table import NEARLY_ALL, Confusion, CountTable, SampleCells
@@ -215,3 +217,18 @@ def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: fl
         for at in np.flatnonzero(touched > NEARLY_ALL * total):
             code = int(codes[at])
             cells[3, at] = weights.sum(where=(data.y != code) & (data.p != code))
+
+
+def grouped(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:
+    """Return two such columns as four rows with a ``sample_count``, and other input as it is."""
+    if type(y_true) is np.ndarray:
+        return y_true, y_pred, options
+    others = options._replace(labels=None, pos_label=None, prevalence=None)
+    if any(value is not None and value is not False for value in others):
+        return y_true, y_pred, options
+    if (found := count_true(y_true, y_pred)) is None or not len(y_true):
+        return y_true, y_pred, options
+    tp, true, predicted = found
+    copies = [tp, predicted - tp, true - tp, len(y_true) - true - predicted + tp]
+    y, p = np.array([[1, 0, 1, 0], [1, 1, 0, 0]], dtype=bool)
+    return y, p, options._replace(sample_count=copies)

@@ -11,7 +11,7 @@ from .._input._codes import chunks
 from .._input._data import sample_slices
 from .._input._tnorms import TNorm
 from .._typing import Array, Cells, Floats
-from ._sparse import weight_of_zeros
+from ._multilabel import weight_of_zeros
 from ._table import NEARLY_ALL
 
 

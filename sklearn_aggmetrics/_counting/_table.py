@@ -25,6 +25,8 @@ _SAMPLES_AT_ONCE = 2**15
 NEARLY_ALL = 0.99
 ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
+MOST_ENTRIES = 10**9  # 8 GB
+
 
 class SampleCells(NamedTuple):
     """The distinct cells of the samples, and the total weight of the samples that have each."""
@@ -76,7 +78,7 @@ class CountTable:
     confusion: Confusion | None = None
     weights: SampleWeights = UNIT_WEIGHTS
     # Why these are not known to be the counts of independent, unweighted samples, or None.
-    # ``_as_samples.py`` lists the values, and explains each to the user.
+    # ``_from_counts.py`` lists the values, and explains each to the user.
     dependence: str | None = None
     is_elementwise: bool = False  # whether a sample is a whole image or sentence
 
@@ -231,3 +233,12 @@ def _group(parts: list[tuple[Array, Floats | None]]) -> tuple[Array, Floats]:
     cells, which = distinct(np.concatenate([cells for cells, _ in parts], axis=1))
     weights = [np.ones(c.shape[1]) if w is None else w for c, w in parts]
     return cells, np.bincount(which, np.concatenate(weights)).astype(np.float64)
+
+
+def check_dense_size(shape: tuple[int, int], what: str, remedy: str) -> None:
+    """Refuse a matrix that is too large, before any of it is built."""
+    if (size := shape[0] * shape[1]) > MOST_ENTRIES:
+        raise ValueError(
+            f"{what} would be a dense matrix of {shape[0]:,} by {shape[1]:,} entries "
+            f"({8 * size / 1e9:,.0f} GB), and the limit is {MOST_ENTRIES:,} entries. {remedy}"
+        )

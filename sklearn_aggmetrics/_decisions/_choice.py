@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counting._by_threshold import Sweep
-from .._counting._ragged import Ragged
+from .._counting._by_threshold import Ragged, Sweep
 from .._typing import Array, Bools, Codes, Floats
 
 ROUNDING = 1e-12  # values this close, relative to their size, are tied

@@ -7,7 +7,7 @@ import numpy as np
 from .._counting import ImageCells
 from .._counting._by_threshold import Sweep, sweep_each, two_class_table
 from .._input._labels import as_labels, positions
-from .._input._score_data import Entries
+from .._input._scores import Entries
 from .._measures import Objective
 from .._measures._averaging import image_values
 from .._typing import Cells, Codes, Floats

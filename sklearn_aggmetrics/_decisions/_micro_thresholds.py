@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._counting._by_threshold import Sweep, join
-from .._counting._ragged import Ragged
+from .._counting._by_threshold import Ragged, Sweep, join
 from .._measures import Objective
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ._choice import ROUNDING, Optimum, best_column, fewest_errors, is_best, is_constant

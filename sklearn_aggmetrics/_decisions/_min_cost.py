@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from .._evaluation._mean_cost import mean_cost
+from .._evaluation._score import mean_cost
 from .._input._containers import from_tensor, n_columns
 from .._input._cost_matrix import CostMatrix, check_one_order, read_cost_matrix
 from .._input._frames import category_order

@@ -15,7 +15,7 @@ from .._input._containers import Argument, dense
 from .._input._elementwise import read_any_shape
 from .._input._frames import Coded
 from .._input._labels import as_labels, positions
-from .._input._observed import NoSamplesError
+from .._input._read import NoSamplesError
 from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
 from .._typing import Array, Codes, Floats, Labels

@@ -9,7 +9,7 @@ import numpy as np
 from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_reading
 from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
 from .._input import Data, Options, Samples, ScoreData, read_scores
-from .._input._score_data import ClassProbabilities, Entries
+from .._input._scores import ClassProbabilities, Entries
 from .._progress import progress
 from .._typing import Array, Codes, Floats
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._checks._input import ONE_SPELLING, alike_spellings
 from .._checks._undefined import NO_TRUE_LABEL, ignores_predictions_without_labels
 from .._counting import CountTable
-from .._counting._batched import scaled
+from .._counting._by_group import scaled
 from .._counting._confusion import known_confusion
 from .._counting._coordinates import is_single_label
 from .._evaluation._base import Evaluation, table_of

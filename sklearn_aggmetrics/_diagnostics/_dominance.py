@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._counting._batched import laid_out
+from .._counting._by_group import laid_out
 from .._evaluation._base import Evaluation, table_of
 from .._evaluation._same_truth import check_same_truth, same_counts, shared_schema
 

@@ -11,9 +11,8 @@ from .._checks._values import Findings, checked_value
 from .._counting import CountTable, Parts
 from .._findings import warn_of
 from .._measures import MeasureLike, Objective
-from .._measures._averaging import AVERAGES, Undefined, check_undefined
+from .._measures._averaging import AVERAGES, Undefined, can_score_images, check_undefined
 from .._measures._parser import read_table_rows
-from .._measures._per_image import can_score_images
 from .._typing import Labels, Task
 
 

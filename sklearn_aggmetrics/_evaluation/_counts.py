@@ -19,15 +19,13 @@ from .._counting import (
     count_addable,
     merge,
 )
-from .._counting._as_samples import reweighted
 from .._counting._confusion import known_confusion, occupied
-from .._counting._from_counts import table_of_cells, table_of_matrix
+from .._counting._from_counts import reweighted, table_of_cells, table_of_matrix
 from .._findings import warn_of
 from .._input import Options
 from .._input._labels import real_classes
-from .._measures._averaging import AVERAGES
+from .._measures._averaging import AVERAGES, images_of
 from .._measures._matrix_formula import class_places
-from .._measures._per_image import images_of
 from .._typing import CELL_NAMES, Array, Task
 from ..exceptions import listing
 from ._base import Evaluation

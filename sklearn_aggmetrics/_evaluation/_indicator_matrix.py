@@ -9,8 +9,8 @@ import pandas as pd
 from .._checks._input import probable_mistake
 from .._counting import CountTable, Parts, add_parts, count_noted
 from .._counting._coordinates import LabelRates, coordinates
-from .._counting._dense_limit import check_dense_size
-from .._counting._whole_samples import expected_confusion, share_of_right_samples
+from .._counting._count import expected_confusion, share_of_right_samples
+from .._counting._table import check_dense_size
 from .._findings import warn_of
 from .._input import Data, Options, read_data
 from .._input._cost_matrix import read_cost_matrix

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from .._counting._as_samples import samples_of_table
+from .._counting._from_counts import samples_of_table
 from ._base import table_of
 from ._counts import Counts
 from ._indicator_matrix import IndicatorMatrix

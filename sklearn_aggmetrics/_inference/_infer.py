@@ -12,8 +12,8 @@ from ._decomposition import best_ratio, complete_witness, departures, tidy
 from ._expression import ZERO, FloatValues
 from ._formula_copy import FormulaCopy
 from ._function import Function
-from ._paths import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
 from ._probe import Probe, Reading
+from ._proofs import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
 from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 from ._witnesses import (
     LARGEST_SAMPLED,

@@ -12,10 +12,10 @@ import numpy as np
 from .._typing import Floats
 from ..exceptions import brief
 from ._expression import Condition, Node, meant
+from ._formula_copy import Watch
 from ._function import Function, NotANumberError
 from ._properties import CountVector
 from ._tracer import Untraceable
-from ._watch import Watch
 
 _MOST_STEPS = 60_000  # over all points
 

@@ -10,9 +10,8 @@ from numpy.random import Generator
 
 from .._typing import Array, Floats
 from ._expression import Condition, FloatValues, Node
-from ._paths import ALL_POSITIVE, Tree, reaching
 from ._probe import RESOLUTION, Probe, Reading
-from ._proofs import CORRECTIONS
+from ._proofs import ALL_POSITIVE, CORRECTIONS, Tree, reaching
 
 LARGEST_SAMPLED = 1e12
 _LARGEST_SOUGHT = 2.0**50

@@ -14,7 +14,7 @@ from ._options import DEFAULT_OPTIONS, Options
 from ._read import read_data, read_scores
 from ._samples import UNIT_WEIGHTS, Samples, SampleWeights
 from ._schema import Schema
-from ._score_data import ScoreData
+from ._scores import ScoreData
 
 __all__ = [
     "DEFAULT_OPTIONS",

@@ -15,8 +15,7 @@ from ._data import DenseMultilabel, Indicators, SparseMultilabel, sample_slices
 from ._labels import missing_value_error
 from ._samples import Samples
 from ._schema import Reading, Schema
-from ._score_data import ScoreData
-from ._scores import apply_threshold, read_threshold
+from ._scores import ScoreData, apply_threshold, read_threshold
 
 
 @dataclass(slots=True)

@@ -1,15 +1,28 @@
-"""What is done alike with a formula of the cells and a function of the whole matrix."""
+"""What formulas of every kind share: their properties, and values that show if one has changed."""
 
 import inspect
+import itertools
+import math
+import timeit
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from .._inference import Properties, infer
 from .._inference._infer import infer_matrix
 from ._column_formula import ColumnFormula, column_parameters, infer_direction
 from ._formula import Formula
 from ._matrix_formula import MatrixFormula
+
+Fingerprint: TypeAlias = tuple[float, ...]
+# Counts of which some are 0, each with the formula's value. None if the formula has changed.
+Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
+
+# Pickles store the values at these counts, so the counts must stay as they are.
+_PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 
 def formula_of(given: Any, input: str, by_position: bool = False) -> Formula | MatrixFormula:
@@ -57,3 +70,75 @@ def storable(function: Any) -> Any:
     if type(function) is partial and hasattr(function.func, "built_in_formula"):
         return partial(storable(function.func), *function.args, **function.keywords)
     return getattr(function, "built_in_formula", function)
+
+
+def fingerprint(formula: Formula | MatrixFormula) -> Fingerprint:
+    if isinstance(formula, MatrixFormula):
+        return () if formula.vectorized else tuple(_on_matrix(formula, m) for m in range(2, 9))
+    return _probe(formula, _affordable(formula))
+
+
+def guards(formula: Formula | MatrixFormula) -> Guards:
+    """Note the values where counts are 0, since only those show what a guard against zero does."""
+    if isinstance(formula, MatrixFormula) or formula.vectorized:
+        return ()
+    noted = []
+    for counts in itertools.product(*((0.0, count) for count in _PROBES[0])):
+        if 0 < counts.count(0) < 4 and not math.isnan(value := _value_or_nan(formula, counts)):
+            noted.append((counts, value))
+    return tuple(noted)
+
+
+def still_gives(formula: Formula | MatrixFormula, noted: Fingerprint, guarded: Guards) -> bool:
+    if isinstance(formula, MatrixFormula):
+        return guarded is not None and agree(fingerprint(formula), noted)
+    if guarded is None or not agree(_probe(formula, len(noted)), noted):
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            return all(math.isclose(formula.value(list(at)), value) for at, value in guarded)
+    except Exception:  # it gave a value at these counts before
+        return False
+
+
+def is_whole(noted: Fingerprint) -> bool:
+    """Tell whether the formula could afford the large counts."""
+    return len(noted) == len(_PROBES)
+
+
+def agree(first: Fingerprint, second: Fingerprint) -> bool:
+    pairs = zip(first, second, strict=False)  # a slow formula has fewer
+    return all(math.isclose(a, b) or (math.isnan(a) and math.isnan(b)) for a, b in pairs)
+
+
+def _probe(formula: Formula, n_probes: int) -> Fingerprint:
+    return tuple(_value_or_nan(formula, counts) for counts in _PROBES[:n_probes])
+
+
+def _affordable(formula: Formula) -> int:
+    """Count the probes to use: the large one would stall a formula that loops over its counts."""
+
+    def seconds(factor: int) -> float:
+        counts = [factor * count for count in _PROBES[0]]
+        return min(timeit.repeat(lambda: _value_or_nan(formula, counts), number=1, repeat=3))
+
+    if formula.vectorized:
+        return len(_PROBES)
+    slow = max(5 * seconds(1), 3e-4)
+    return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
+
+
+def _on_matrix(formula: MatrixFormula, size: int) -> float:
+    try:
+        return formula(np.arange(size * size).reshape(size, size) * 7 % 11 + 1 + 20 * np.eye(size))
+    except Exception:  # it may fit one number of classes only
+        return math.nan
+
+
+def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:
+    try:
+        with np.errstate(all="ignore"):
+            value = float(formula.value(list(counts)))
+    except Exception:  # such as a table that ends before these counts: the data's may be smaller
+        return math.nan
+    return value if math.isfinite(value) else math.nan

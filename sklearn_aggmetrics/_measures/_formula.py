@@ -1,13 +1,169 @@
-"""A formula of tp, fp, fn and tn, evaluated on arrays of cells, with NaN where it is undefined."""
+"""A formula of tp, fp, fn and tn, evaluated on arrays of cells, with NaN where it is undefined.
 
+Plain arrays would not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula
+gets objects that act as one number each, and that allow only arithmetic and comparisons. A
+comparison gives the answer of most of the counts, and the others are left for another call.
+The functions of ``math`` take only floats, so a copy of the formula gets NumPy's in their place.
+Whatever else a formula does with these objects sends it back to scalars.
+"""
+
+import math
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from .._counting import distinct
+from .._inference._formula_copy import FormulaCopy
 from .._inference._function import Function
-from .._typing import Cells, Floats
-from ._arithmetic import values_on
+from .._typing import Bools, Cells, Codes, Floats
+
+_FEWEST = 200  # sets of counts; for fewer, a call for each is as quick
+_MOST_CALLS = 8
+_COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
+_ALLOWED = {
+    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.absolute),
+    *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10, np.log1p),
+    *(np.hypot, np.minimum, np.maximum, *_COMPARISONS),
+}
+
+
+def values_on(formula: Function, vectors: Cells) -> Floats:
+    """Return what the formula gives on each column of (4, n) counts, as four scalars."""
+    values, rest = np.empty(vectors.shape[1]), np.arange(vectors.shape[1])
+    singly: list[Codes] = []  # only a call on scalars knows what becomes of a division by zero
+    function = formula.function
+    for _ in range(_MOST_CALLS):
+        if len(rest) < _FEWEST:
+            break
+        call = _Call(len(rest))
+        if (
+            found := call.values(formula, function, vectors[:, rest] if singly else vectors)
+        ) is None:
+            if function is not formula.function:
+                break
+            function = FormulaCopy(function, _FOR_MATH).function
+            continue
+        values[rest] = found  # those that don't hold are written again below
+        singly.append(rest[~call.holds & ~call.turned_off])
+        rest = rest[call.turned_off]
+    if len(rest := np.concatenate([rest, *singly])):
+        own, which = distinct(vectors[:, rest])
+        values[rest] = np.array([formula.value(counts) for counts in own.T.tolist()])[which]
+    return values
+
+
+class _Call:
+    """One call of a formula, on numbers that each stand for many."""
+
+    def __init__(self, size: int) -> None:
+        self.holds: Bools = np.ones(size, dtype=bool)  # finite at every step, and on this path
+        self.turned_off: Bools = np.zeros(size, dtype=bool)  # these take another branch
+        self.was_refused = False  # the formula may catch the error
+
+    def values(
+        self, formula: Function, function: Callable[..., Any], vectors: Cells
+    ) -> Floats | None:
+        """Return values, which are right where ``holds``; None if the formula needs scalars."""
+        try:
+            result = formula.apply([_Number(counts, self) for counts in vectors], function)
+        except Exception:
+            return None
+        if type(result) is np.ndarray and not result.ndim:  # as from np.where
+            result = result.item()
+        if self.was_refused or not _is_number(result) or not self.holds.any():
+            return None
+        values = np.broadcast_to(_values_of(result), self.holds.shape)
+        # type(tp) could still tell these objects from floats.
+        tried = _unusual(vectors, np.flatnonzero(self.holds))
+        expected = [formula.value(counts) for counts in vectors[:, tried].T.tolist()]
+        agree = np.allclose(values[tried], expected, rtol=1e-12, atol=0, equal_nan=True)
+        return values if agree else None
+
+    def branch(self, is_true: Bools) -> bool:
+        """Follow most of the counts that still hold."""
+        if not (n_held := np.count_nonzero(self.holds)):
+            self.refuse()  # a loop might never end
+        taken = bool(2 * np.count_nonzero(is_true & self.holds) > n_held)
+        self.turned_off |= self.holds & (is_true != taken)
+        self.holds &= is_true == taken
+        return taken
+
+    def refuse(self) -> NoReturn:
+        self.was_refused = True
+        raise TypeError("This needs a single number.")
+
+
+class _Number(NDArrayOperatorsMixin):
+    def __init__(self, values: Floats, call: _Call) -> None:
+        self._values, self._call = values, call
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        # ``x += 1`` names x as the output. A new number takes its place, as with a float.
+        is_plain = all(out is self for out in options.pop("out", ())) and not options
+        if not (ufunc in _ALLOWED and method == "__call__" and is_plain):
+            self._refuse()
+        if not all(map(_is_number, inputs)):
+            self._refuse()
+        if ufunc is np.power:
+            ufunc = np.float_power  # which rounds as Python's ** does
+        try:
+            values = ufunc(*map(_values_of, inputs))
+        except Exception:  # under np.errstate, one count would raise for all
+            self._refuse()
+        if ufunc in _COMPARISONS:
+            return self._call.branch(values)
+        self._call.holds &= np.isfinite(values)
+        return _Number(values, self._call)
+
+    def __bool__(self) -> bool:
+        return self._call.branch(self._values != 0)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        self._call.refuse()
+
+    # A copy would take its branches unseen. isinstance asks for __class__.
+    __float__ = __int__ = __round__ = __trunc__ = __hash__ = __reduce_ex__ = _refuse
+    __str__ = __repr__ = __format__ = _refuse
+    __class__ = property(_refuse)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if not name.startswith("_"):  # NumPy asks for its own protocols
+            self._call.was_refused = True
+        raise AttributeError(name)
+
+
+def _either(real: Callable[..., Any], ufunc: np.ufunc, *numbers: Any) -> Any:
+    is_many = len(numbers) == ufunc.nin and _Number in map(type, numbers)
+    return ufunc(*numbers) if is_many else real(*numbers)
+
+
+# Where a function of math raises, NumPy's is not finite, and those counts are computed singly.
+_NUMPY_NAMES = {"pow": "power", "fabs": "absolute"}
+_FOR_MATH = {
+    id(real): partial(_either, real, getattr(np, _NUMPY_NAMES.get(name, name)))
+    for name, real in vars(math).items()
+    if name in ("sqrt", "exp", "log", "log2", "log10", "log1p", "hypot", *_NUMPY_NAMES)
+}
+
+
+def _is_number(given: Any) -> bool:
+    return type(given) in (_Number, float, int, bool, np.float64)
+
+
+def _values_of(number: Any) -> Any:
+    return number._values if type(number) is _Number else float(number)
+
+
+def _unusual(vectors: Cells, among: Codes) -> Codes:
+    """Choose counts that a guard may treat apart: each pattern of zeros, and the extremes."""
+    own = vectors if len(among) == vectors.shape[1] else vectors[:, among]
+    with_zeros = np.flatnonzero(~own.all(axis=0))
+    patterns = np.packbits(own[:, with_zeros] == 0, axis=0)[0]
+    examples = with_zeros[np.unique(patterns, return_index=True)[1]]
+    return among[np.unique([len(among) // 2, *examples, *own.argmin(axis=1), *own.argmax(axis=1)])]
 
 
 class Formula(Function):

@@ -1,10 +1,14 @@
-"""The registered measures, as a list and as a table."""
+"""The registered measures: as a list, as a table, and whether a formula is one of them."""
 
+import itertools
+
+import numpy as np
 import pandas as pd
 
-from .._inference import PROPERTY_NAMES
+from .._inference import PROPERTY_NAMES, same_property
 from ..exceptions import brief
 from . import _registry
+from ._any_formula import is_whole
 from ._measure import Measure, scoring_stem
 
 
@@ -80,3 +84,20 @@ def _measures(extended: bool) -> list[Measure]:
         *_registry.registered(),
         *dict.fromkeys(_registry.extended().values() if extended else ()),
     ]
+
+
+def equal_builtin(measure: Measure) -> str | None:
+    """Name a built-in measure with the same properties, and the same values wherever tried."""
+    if measure.input != "cells" or measure.properties.constraint or not is_whole(measure._probed):
+        return None
+    rng = np.random.default_rng(0)
+    cells = np.ceil(rng.random((4, 60)) * 10.0 ** rng.integers(1, 7, (4, 60)))
+    ours = itertools.chain(_registry.registered(), _registry.whole_extended_catalog().values())
+    for known in ours:
+        if known.builtin and known.input == "cells" and np.allclose(known._probed, measure._probed):
+            traits = ("linear", "skew_invariant", "greater_is_better")
+            if all(same_property(getattr(known, t), getattr(measure, t)) for t in traits):
+                values = measure.fn.on_cells(cells), known.fn.on_cells(cells)
+                if np.allclose(*values, rtol=1e-6, atol=1e-8):
+                    return known.name
+    return None

@@ -9,8 +9,7 @@ from typing import Any
 from .._findings import caution, warn_of
 from .._inference import Properties, contradictions, declare, read_declarations
 from ..exceptions import brief
-from ._any_formula import formula_of, properties_of
-from ._fingerprint import fingerprint, guards
+from ._any_formula import fingerprint, formula_of, guards, properties_of
 from ._measure import Measure
 
 UNNAMED = "formula"

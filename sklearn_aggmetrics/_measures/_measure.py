@@ -14,9 +14,20 @@ import numpy as np
 from .._inference import Evidence, Linear, Properties, declare
 from .._input._cost_matrix import CostMatrix
 from ..exceptions import brief, did_you_mean
-from ._any_formula import formula_of, formula_text, properties_of, storable, with_function
+from ._any_formula import (
+    Guards,
+    agree,
+    fingerprint,
+    formula_of,
+    formula_text,
+    guards,
+    is_whole,
+    properties_of,
+    still_gives,
+    storable,
+    with_function,
+)
 from ._averaging import Undefined
-from ._fingerprint import Guards, agree, fingerprint, guards, is_whole, still_gives
 
 _PICKLE_FORMAT = 3
 

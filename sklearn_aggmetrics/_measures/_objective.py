@@ -11,12 +11,19 @@ from .._counting._by_image import with_classes
 from .._input import UNIT_WEIGHTS, Options, SampleWeights
 from .._input._sample_data import choose_columns
 from .._typing import Array, Floats
-from ._averaging import AVERAGES, Undefined, aggregate, check_undefined, parts_for, score_table
+from ._averaging import (
+    AVERAGES,
+    Undefined,
+    aggregate,
+    check_undefined,
+    has_two_classes,
+    parts_for,
+    score_table,
+)
 from ._constraints import Constraints, read_constraints
 from ._extended_catalog import at_threshold
 from ._measure import Measure, check_direction
 from ._parser import for_table, read_measure
-from ._per_image import has_two_classes
 from ._smoothing import is_worst
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from .._counting import CountTable
 from .._counting._coordinates import is_single_label
 from .._findings import Finding, caution
-from ._averaging import AVERAGES, Scorable
-from ._per_image import has_two_classes
+from ._averaging import AVERAGES, Scorable, has_two_classes
 
 # Unrelated cells with one total, at which to try a formula.
 _PROBES = np.array([[700, 300, 500, 1100], [200, 900, 100, 1400], [1300, 200, 800, 300]]).T * 1.0

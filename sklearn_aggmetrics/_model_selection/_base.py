@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import (
 from .._checks._input import probable_mistake
 from .._checks._values import Findings, standardised_column, unused_pos_label
 from .._counting import CountTable
-from .._counting._dense_limit import check_dense_size
+from .._counting._table import check_dense_size
 from .._decisions._labels_per_sample import check_labels_per_sample
 from .._decisions._meta_classifier import MetaClassifier
 from .._evaluation._folds import as_index, read_cv

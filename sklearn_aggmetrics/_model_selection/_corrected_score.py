@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._counting import CountTable
-from .._counting._batched import scaled
+from .._counting._by_group import scaled
 from .._findings import Finding, caution, warn_of
 from .._measures import Objective
 from .._progress import MOST_LINES, progress

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._checks._values import Findings, checked_value
 from .._counting import CountTable, count, note_reading
-from .._counting._batched import scaled
+from .._counting._by_group import scaled
 from .._decisions._rule import Decision, DecisionRule, Thresholds
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._tune_rule import Tuned, tune

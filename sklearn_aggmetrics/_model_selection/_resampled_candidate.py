@@ -10,10 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from .._counting import CountTable
-from .._counting._batched import scaled
-from .._counting._by_group import GroupCounts
-from .._counting._by_threshold import Sweep, two_class_table
-from .._counting._ragged import Ragged
+from .._counting._by_group import GroupCounts, scaled
+from .._counting._by_threshold import Ragged, Sweep, two_class_table
 from .._decisions._choice import fewest_errors, is_best
 from .._decisions._labels_per_sample import LabelsPerSample, best_labels_per_sample
 from .._decisions._threshold_curve import values_at

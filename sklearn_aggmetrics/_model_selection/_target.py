@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._counting._dense_limit import check_dense_size
+from .._counting._table import check_dense_size
 from .._input._containers import as_numbers, dense, from_tensor, read
 from .._input._frames import column_names
 from .._input._labels import as_labels

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._counting._as_samples import samples_of_entries
 from .._counting._by_segment import ClassCounts
+from .._counting._from_counts import samples_of_entries
 from .._counting._segmented import Segmented
 from .._findings import Finding
 from .._input._labels import positions

@@ -3,9 +3,8 @@
 from .._compat import send_with_parallel_jobs
 from .._measures._measure import on_load
 from ._boosting import catboost_metric, lightgbm_metric, xgboost_metric
-from ._costs import make_cost_scorer
 from ._register import register_measure, unregister_measure
-from ._scorers import make_scorer
+from ._scorers import make_cost_scorer, make_scorer
 from ._strings import publish_at_import, publish_if_free
 from ._workers import RegistryInJob
 

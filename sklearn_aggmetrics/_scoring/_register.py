@@ -8,7 +8,7 @@ from typing import Any
 
 from .._measures import Measure, _registry, get_measure, make_measure
 from .._measures._any_formula import with_function
-from .._measures._known_formulas import equal_builtin
+from .._measures._listing import equal_builtin
 from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning
 from ..exceptions import brief

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counting import CountTable, ImageCells, Parts, SampleCells, cells_by_sample
-from .._counting._batched import reshaped
-from .._counting._by_group import GroupCounts
+from .._counting._by_group import GroupCounts, reshaped
 from .._counting._table import channels_in
 from .._input import Schema, SingleLabel
 from .._input._labels import NO_LABELS, positions

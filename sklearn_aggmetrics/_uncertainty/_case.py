@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._counting import CountTable, Parts
-from .._counting._batched import added, reshaped, scaled
+from .._counting._by_group import added, reshaped, scaled
 from .._counting._table import channels_in
 from .._measures import Objective
 from .._measures._averaging import averaged_cells, is_smoothed, score_table

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._checks._segments import describe_keys
 from .._checks._values import Findings
-from .._counting._batched import scaled
+from .._counting._by_group import scaled
 from .._counting._by_segment import segment_sizes
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts

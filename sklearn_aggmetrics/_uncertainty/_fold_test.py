@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._checks._values import Findings, checked_value
 from .._counting import CountTable, Parts, merge
-from .._counting._batched import scaled
+from .._counting._by_group import scaled
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._folds import Folds

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from .._checks._input import misordered_index
 from .._counting import CountTable, ImageCells, Parts, count
-from .._counting._batched import laid_out, reshaped
-from .._counting._by_group import GroupCounts
+from .._counting._by_group import GroupCounts, laid_out, reshaped
 from .._counting._by_image import count_images, with_classes
 from .._counting._by_segment import with_own_labels
 from .._counting._table import channels_in
@@ -20,12 +19,11 @@ from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._findings import Finding
 from .._input import Data, DenseMultilabel, Samples, Schema, SingleLabel
 from .._input._codes import recode
+from .._input._data import hashed
 from .._input._frames import Coded
-from .._input._hashing import hashed
 from .._input._labels import concatenate, positions, read_labels, real_classes
 from .._measures import Objective
-from .._measures._averaging import AVERAGES
-from .._measures._per_image import has_two_classes
+from .._measures._averaging import AVERAGES, has_two_classes
 from .._typing import Bools, Cells, Codes, Floats, Labels
 from ._population import Population, find_population, identity, read_groups
 

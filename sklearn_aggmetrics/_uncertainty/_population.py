@@ -12,8 +12,8 @@ from .._counting import Parts
 from .._counting._table import channels_in
 from .._input import Data, Samples
 from .._input._containers import read
+from .._input._data import hashed
 from .._input._frames import Coded
-from .._input._hashing import hashed
 from .._input._sample_data import values_of_channel
 from .._input._samples import check_length
 from .._typing import Array, Bools, Codes, Floats

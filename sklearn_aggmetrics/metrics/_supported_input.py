@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._counting import CountTable, count
-from .._counting._bits import grouped
+from .._counting._single_label import grouped
 from .._input import (
     DEFAULT_OPTIONS,
     DenseMultilabel,

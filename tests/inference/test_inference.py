@@ -19,7 +19,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._inference import _paths, _probe, _witnesses
+from sklearn_aggmetrics._inference import _probe, _proofs, _witnesses
 
 from .. import random_programs
 from ..certificates import NAMES, check_witnesses, no_ratio_fits
@@ -166,7 +166,7 @@ def test_a_rising_function_of_the_two_rates_is_skew_invariant(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_the_prover_is_right_with_no_counterexample_to_stop_it(seed, monkeypatch):
     monkeypatch.setattr(_witnesses.Search, "suspects", lambda *_: [])
-    monkeypatch.setattr(_paths.Tree, "replay", lambda *_: {})
+    monkeypatch.setattr(_proofs.Tree, "replay", lambda *_: {})
     source = random_programs.program(random.Random(seed))
     properties = agg.infer_properties(random_programs.compiled(source))
     assert random_programs.refuted(source, properties) == [], source
