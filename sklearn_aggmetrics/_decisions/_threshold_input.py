@@ -8,10 +8,10 @@ import numpy as np
 
 from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_reading
 from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
-from .._input import Data, Options, Samples, ScoreData, read_scores
+from .._input import Data, Options, ScoreData, read_scores
 from .._input._scores import ClassProbabilities, Entries
 from .._progress import progress
-from .._typing import Array, Codes, Floats
+from .._typing import Array
 
 
 @dataclass(slots=True)
@@ -44,16 +44,6 @@ class ThresholdInput:
     def has_labels(self) -> bool:
         """Whether the user chose the labels to score."""
         return self.outline.schema.are_labels_given
-
-    def resampled(self, copies: Codes, weights: Floats | None) -> Self:
-        """Return the same scores with so many copies of each sample, which has this weight."""
-        total: Floats = copies.astype(np.float64) * (1.0 if weights is None else weights)
-        # A confidence bound counts each copy. The search for class thresholds must not, or its
-        # cross-validation would put copies of one sample into different folds.
-        summary = Samples(len(copies), total, None, copies, weights).summary
-        samples = Samples(len(copies), total, None, columns=self.scores.samples.columns)
-        outline = replace(self.outline, weights=summary)
-        return replace(self, scores=replace(self.scores, samples=samples), outline=outline)
 
     @property
     def classes(self) -> list[Any] | None:

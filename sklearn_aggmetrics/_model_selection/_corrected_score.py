@@ -1,26 +1,29 @@
-"""Bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis, 2018)."""
+"""Bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis, 2018).
+
+Each resample chooses a candidate on the samples that it draws, and scores it on the others. Tuning
+a rule in every resample would be slow. So the optimism of tuning is removed by a cross-validation
+of the rule, and a resample is one product of matrices, whatever the kind of rule.
+"""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._counting import CountTable
-from .._counting._by_group import scaled
 from .._findings import Finding, caution, warn_of
 from .._measures import Objective
-from .._progress import MOST_LINES, progress
-from .._typing import Array, Bools, Cells, Floats
+from .._progress import progress
+from .._typing import Cells, Codes, Floats
 from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._method import Question, Settings, estimate
 from .._uncertainty._models import read_dataset
 from ._choice import beats
 from ._out_of_fold import Judged, OutOfFold
-from ._resampled_candidate import FixedCandidate, RankingCandidate, TunedCandidate
+from ._resampled_candidate import Resamples, gains_in, score_on
 
-_DRAWS_AT_ONCE = 2**25  # they take one byte each
+_RESAMPLES_OF_A_SPLIT = 200  # so many share the rules that are tuned on one split into parts
 _FEW_GROUPS = 20
 _OFTEN = 0.05  # share of the resamples
 
@@ -43,21 +46,31 @@ def corrected_interval(
             "A corrected score needs two samples or groups, one to choose on and one to score on, "
             "but the test sets hold only one. Fit the search on more of them."
         )
-    at_once = max(1, _DRAWS_AT_ONCE // n_groups)
-    if verbose:
-        at_once = min(at_once, math.ceil(n_resamples / MOST_LINES))
-    batches = draw(out_of_fold, n_resamples, at_once, rng)
     whole = best.matrix._table(objective.parts)
-    found = [
-        choose_and_score(out_of_fold, objective, copies, len(whole.labels), n_jobs)
-        for copies in progress(batches, n_resamples, "resamples", verbose, "corrected score", len)
-    ]
-    values, cells, has_winner = zip(*found, strict=True)
-    scores = _allow_for_absent_labels(
-        np.concatenate(values), np.concatenate(cells, axis=1), whole, objective
+    resamples = Resamples.draw(out_of_fold, n_resamples, rng)
+    winners = _choose(resamples, out_of_fold, objective, n_jobs, verbose)
+    runs = _runs(np.where(resamples.copies.all(axis=1), -1, winners))
+    seeds = iter(rng.integers(2**32, size=len(runs)).tolist())
+    n_scored = sum(map(len, runs))
+    found = Parallel(n_jobs=1 if out_of_fold.tuned is None else n_jobs)(
+        delayed(score_on)(
+            resamples.left_out(run),
+            out_of_fold.only(winners[run[0]]),
+            winners[run[0]],
+            objective,
+            whole.schema,
+            next(seeds),
+        )
+        for run in progress(runs, n_scored, "resamples", verbose, "corrected score", len)
     )
+    values, cells = np.full(n_resamples, np.nan), np.zeros((4, n_resamples, len(whole.labels)))
+    share_missed = 0.0
+    for run, scored in zip(runs, found, strict=True):
+        values[run], cells[:, run] = scored.values, scored.cells
+        share_missed += scored.share_missed * len(run) / n_scored
+    scores = _allow_for_absent_labels(values, cells, whole, objective)
     scores = scores[~np.isnan(scores)]
-    doubt = _doubt(n_groups, scores, np.concatenate(has_winner))
+    doubt = _doubt(n_groups, scores, winners, share_missed)
     if not len(scores):
         warn_of([doubt])
         return ConfidenceInterval(math.nan, math.nan, math.nan, confidence_level)
@@ -79,60 +92,36 @@ def corrected_interval(
     return ConfidenceInterval(mean, low, high, confidence_level)
 
 
-def draw(
-    out_of_fold: OutOfFold, n_resamples: int, at_once: int, rng: np.random.Generator
-) -> Iterator[Array]:
-    """Yield batches of resamples, each of which says how often every group is drawn."""
-    size = out_of_fold.n_groups
-    for start in range(0, n_resamples, at_once):
-        copies = np.zeros((min(at_once, n_resamples - start), size + 1), dtype=np.uint8)
-        for resample in copies:
-            resample[:size] = np.bincount(rng.integers(size, size=size), minlength=size)
-        yield copies  # the last column, for the entries of weight 0, stays empty
-
-
-def choose_and_score(
-    out_of_fold: OutOfFold, objective: Objective, copies: Array, n_labels: int, n_jobs: int | None
-) -> tuple[Floats, Cells, Bools]:
-    """In each resample, choose on the groups that are drawn, and score on the others.
-
-    Return the values, the cells of the groups not drawn, and whether any candidate was feasible.
-    A job lays out only one candidate for resampling, which bounds the memory.
-    """
-    # A rule of expected cost or gain has next to nothing to tune, so it stays as it is.
-    is_fixed = out_of_fold.tuned is None or out_of_fold.actions or objective.measure.columns
-    kind = FixedCandidate if is_fixed else TunedCandidate
-    best, winners = np.full(len(copies), np.nan), np.full(len(copies), -1)
-    n_columns = 0 if out_of_fold.tuned is None or is_fixed else len(out_of_fold.tuned)
-    if out_of_fold.labels_per_sample:
-        kind, n_columns = RankingCandidate, 2 * n_columns
-    thresholds = np.zeros((len(copies), n_columns))
-    # Without thresholds the work is one product of matrices, which is not worth sending.
-    choices = Parallel(n_jobs=1 if kind is FixedCandidate else n_jobs)(
-        delayed(_choose)(kind, out_of_fold.only(candidate), candidate, objective, copies)
-        for candidate in out_of_fold.succeeded
-    )
-    for candidate, (gains, own) in zip(out_of_fold.succeeded, choices, strict=True):
-        wins = beats(gains, best)
-        best[wins], winners[wins], thresholds[wins] = gains[wins], candidate, own[wins]
-    left_out, weights = copies == 0, out_of_fold.members.sum(axis=1)
-    values, cells = np.full(len(copies), np.nan), np.zeros((4, len(copies), n_labels))
-    can_score = (winners >= 0) & left_out[:, :-1].any(axis=1)
-    for candidate in np.unique(winners[can_score]).tolist():
-        at = can_score & (winners == candidate)
-        waiting = np.flatnonzero(at)
-        for table in kind(out_of_fold, candidate, objective).tables(left_out[at], thresholds[at]):
-            own, waiting = np.split(waiting, [table.cells.shape[1]])
-            # About 37% of the groups are not drawn. A total, such as a profit, is of them all.
-            table = scaled(table, weights.sum() / (left_out[own] @ weights))
-            values[own], cells[:, own] = objective.value(table), table.cells
-    return values, cells, winners >= 0
-
-
 def _choose(
-    kind: Any, out_of_fold: OutOfFold, candidate: int, objective: Objective, copies: Array
-) -> Any:
-    return kind(out_of_fold, candidate, objective).choose(copies)
+    resamples: Resamples,
+    out_of_fold: OutOfFold,
+    objective: Objective,
+    n_jobs: int | None,
+    verbose: int,
+) -> Codes:
+    """Return the best candidate in each resample, or -1 where none meets the limits."""
+    candidates = out_of_fold.succeeded
+    # Without a rule to tune, the work is one product of matrices, which is not worth sending.
+    found = Parallel(n_jobs=1 if out_of_fold.tuned is None else n_jobs)(
+        delayed(gains_in)(resamples, out_of_fold.only(candidate), candidate, objective)
+        for candidate in progress(
+            candidates, len(candidates), "candidates", verbose, "corrected score"
+        )
+    )
+    best, winners = np.full(len(resamples.copies), np.nan), np.full(len(resamples.copies), -1)
+    for candidate, gains in zip(candidates, found, strict=True):
+        wins = beats(gains, best)
+        best[wins], winners[wins] = gains[wins], candidate
+    return winners
+
+
+def _runs(winners: Codes) -> list[Codes]:
+    """Divide the resamples that have a winner into runs that have the same one."""
+    runs: list[Codes] = []
+    for candidate in np.unique(winners[winners >= 0]):
+        won = np.flatnonzero(winners == candidate)
+        runs += np.array_split(won, math.ceil(len(won) / _RESAMPLES_OF_A_SPLIT))
+    return runs
 
 
 def _allow_for_absent_labels(
@@ -158,8 +147,8 @@ def _allow_for_absent_labels(
     return np.where(cells.any(axis=(0, 2)) & ~np.isnan(values), filled, np.nan)
 
 
-def _doubt(n_groups: int, scores: Floats, has_winner: Bools) -> Finding | None:
-    reasons, n_resamples = [], len(has_winner)
+def _doubt(n_groups: int, scores: Floats, winners: Codes, share_missed: float) -> Finding | None:
+    reasons, has_winner, n_resamples = [], winners >= 0, len(winners)
     if n_groups < _FEW_GROUPS:
         reasons.append(
             f"There are only {n_groups} samples or groups to resample, and a bootstrap needs "
@@ -169,6 +158,11 @@ def _doubt(n_groups: int, scores: Floats, has_winner: Bools) -> Finding | None:
         reasons.append(
             f"In {share:.0%} of the resamples no candidate meets the constraints, and the score "
             "describes only the others. Loosen at_least or at_most."
+        )
+    if share_missed > _OFTEN:
+        reasons.append(
+            f"With a fifth of the samples held out, in {share_missed:.0%} of the trials no rule "
+            "meets the constraints, and the nearest is scored. Loosen at_least or at_most."
         )
     if (share := has_winner.mean() - len(scores) / n_resamples) > _OFTEN:
         reasons.append(

@@ -219,7 +219,7 @@ class OutOfFold:
         """Score a candidate, by its own best rule if its scores were kept."""
         tuned, worst = None, -objective.sign * np.inf
         if self.tuned is not None:
-            tuned = self._tune(candidate, objective, verbose)
+            tuned = self.tune(candidate, objective, verbose)
             if not tuned.is_feasible:
                 return Judged(worst, False, tuned, None, [])
         matrix = self.matrix(candidate, objective, tuned and tuned.decision)
@@ -277,15 +277,22 @@ class OutOfFold:
         self, candidate: int, objective: Objective, decision: Decision | None
     ) -> IndicatorMatrix:
         """Pair the truth with a candidate's predictions."""
-        if decision is not None:
-            scores = self.threshold_input(candidate).scores
-            predicted = decision.choose(scores)
-            if isinstance(scores, ClassScores):
-                predicted = self.rule(decision)._positions(scores, predicted)
-        elif self.truth.ndim == 2:
-            predicted = np.unpackbits(self._output(candidate), axis=1, count=len(self.classes))
-        else:
-            predicted = self._output(candidate)
+        return self.paired(self.predicted(candidate, decision), objective)
+
+    def predicted(self, candidate: int, decision: Decision | None) -> Array:
+        """Return a candidate's predictions, in the form of ``truth``."""
+        if decision is None and self.truth.ndim == 2:
+            return np.unpackbits(self._output(candidate), axis=1, count=len(self.classes))
+        if decision is None:
+            return self._output(candidate)
+        scores = self.threshold_input(candidate).scores
+        chosen = decision.choose(scores)
+        if isinstance(scores, ClassScores):
+            chosen = self.rule(decision)._positions(scores, chosen)
+        return np.asarray(chosen)
+
+    def paired(self, predicted: Array, objective: Objective) -> IndicatorMatrix:
+        """Pair the truth with any predictions of the entries."""
         options = self._options
         if self.truth.ndim == 1 and (self.actions or objective.operator in AVERAGES):
             # All candidates are averaged over the same classes, whichever others each predicts.
@@ -304,7 +311,8 @@ class OutOfFold:
             return objective
         return objective._replace(constraints=replace(objective.constraints, exempt=~self.tuned))
 
-    def _tune(self, candidate: int, objective: Objective, verbose: int) -> Tuned:
+    def tune(self, candidate: int, objective: Objective, verbose: int = 0) -> Tuned:
+        """Find the rule for a candidate whose scores were kept."""
         assert self.tuned is not None
         assert self.default_thresholds is not None
         data = self.threshold_input(candidate)

@@ -341,10 +341,10 @@ class MeasureSearchCV(TuningClassifier):
     ) -> ConfidenceInterval:
         """Estimate the score on new data, without the optimism of having chosen the best.
 
-        In each bootstrap resample of the out-of-fold predictions, the candidate and its
-        thresholds are chosen on the samples that are drawn, and scored on the others. This is
-        the bootstrap bias-corrected cross-validation of Tsamardinos, Greasidou and Borboudakis
-        (2018). It fits nothing.
+        In each bootstrap resample of the out-of-fold predictions, the candidate is chosen on the
+        samples that are drawn, and scored on the others. This is the bootstrap bias-corrected
+        cross-validation of Tsamardinos, Greasidou and Borboudakis (2018). With ``tune_threshold``,
+        a sample is scored by a rule that was tuned without it. No model is fitted.
 
         Parameters
         ----------
@@ -373,10 +373,9 @@ class MeasureSearchCV(TuningClassifier):
         but need not hold on the samples that are scored. A total, such as a profit, is for as
         many samples as ``best_score_`` is.
 
-        With ``tune_threshold``, multiclass data takes one search for thresholds for each
-        candidate and resample, which can take minutes in all. So does multilabel data with
-        constraints, or under an operator other than "macro" and "weighted". Lower
-        ``n_resamples``, or set ``n_jobs``.
+        With ``tune_threshold``, the rule is tuned on four fifths of the samples to predict the
+        rest. That takes five tunings for each candidate that wins a resample, and five more for
+        every 200 resamples. ``n_jobs`` runs them in parallel.
         """
         check_is_fitted(self, "cv_results_")
         check_settings(confidence_level, n_resamples, self.verbose)

@@ -2,6 +2,7 @@
 
 python -m tests.benchmarks.search speed      # a few minutes; for held-out F1, --data-sets 10
 python -m tests.benchmarks.search errors     # about three minutes
+python -m tests.benchmarks.search rules      # the same errors for each kind of rule
 python -m tests.benchmarks.search growth
 python -m tests.benchmarks.search real ../shared/data/yeast.npz
 """
@@ -13,12 +14,15 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupKFold,
     KFold,
     TunedThresholdClassifierCV,
     cross_val_score,
@@ -29,7 +33,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_aggmetrics import MeasureSearchCV
+from sklearn_aggmetrics import MeasureSearchCV, NoFeasibleThresholdError, cost_measure, score
 from tests.benchmarks.timing import machine, peak_megabytes
 
 
@@ -78,6 +82,117 @@ def errors(n_data_sets):
     print(by_mode.mean().round(3).to_string())
     print(f"Standard errors:\n{by_mode.sem().round(3).to_string()}")
     print("Targets: the corrected error lies between -0.04 and 0.01; coverage is 0.90 or more.")
+
+
+class Given(ClassifierMixin, BaseEstimator):
+    """Gives X[:, candidate] as its probabilities, so all optimism comes from choosing."""
+
+    def __init__(self, candidate=0):
+        self.candidate = candidate
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y) if y.ndim == 1 else np.arange(y.shape[1])
+        return self
+
+    def predict_proba(self, X):
+        return X[:, self.candidate]
+
+
+def scored_samples(rng, shares, n_samples, n_candidates):
+    """Return the calibrated probabilities of equally good candidates, and the truth.
+
+    The shares are those of classes if they add up to 1, and otherwise those of labels.
+    """
+    are_classes = np.isclose(sum(shares), 1)
+    if are_classes:
+        y = rng.choice(len(shares), n_samples, p=shares)
+        truth = np.eye(len(shares))[y]
+    else:
+        truth = y = 1 * (rng.random((n_samples, len(shares))) < shares)
+    shared, own = (rng.normal(size=(n_samples, n, len(shares))) for n in (1, n_candidates))
+    evidence = truth[:, None] - 0.5 + (shared + own) / np.sqrt(2)
+    if are_classes:
+        return special.softmax(evidence + np.log(shares), axis=-1), y
+    return special.expit(evidence + special.logit(shares)), y
+
+
+def money(tp, fp, fn, tn, *, amount):
+    return (amount * tp - 0.3 * (tp + fp)) / (tp + fp + fn + tn)
+
+
+TWO, FIVE, LABELS = [0.8, 0.2], [0.4, 0.3, 0.15, 0.1, 0.05], np.geomspace(0.4, 0.02, 10)
+REVIEW = pd.DataFrame([[0, 1, 0.3], [3, 0, 0.3]], columns=[0, 1, "review"])
+FLOOR = {"measure": "recall", "at_least": {"precision": 0.5}}
+RULES = {
+    "F1": (TWO, {}),
+    "F1, prevalence": (TWO, {"prevalence": 0.1}),
+    "F1, groups": (TWO, {"cv": GroupKFold(3)}),
+    "recall at a precision": (TWO, FLOOR),
+    "the same, 80% confident": (TWO, {**FLOOR, "confidence_level": 0.8}),
+    "precision at a recall": (TWO, {"measure": "precision", "at_least": {"recall": 0.6}}),
+    "expected gain": (TWO, {"measure": money, "at_most": {"selection_rate": 0.1}}),
+    "least cost": (TWO, {"measure": cost_measure(REVIEW)}),
+    "5 classes, macro F1": (FIVE, {"operator": "macro"}),
+    "10 labels, macro F1": (LABELS, {"operator": "macro"}),
+    "10 labels, micro F1": (LABELS, {"operator": "micro"}),
+    "2 labels a sample": (LABELS, {"operator": "macro", "labels_per_sample": 2}),
+}
+
+
+def error_of_rule(name, seed, n_samples=300, n_candidates=5, n_resamples=200):
+    """Hold the best score and the corrected one to what the returned rule does on new samples."""
+    (shares, options), rng = RULES[name], np.random.default_rng(seed)
+    X, y = scored_samples(rng, shares, n_samples + 10_000, n_candidates)
+    amount = rng.lognormal(sigma=0.7, size=len(y))
+    train, new, given, columns = np.arange(n_samples), slice(n_samples, None), {}, None
+    if "cv" in options:  # a group is three copies of a sample
+        train = given["groups"] = train.repeat(3)
+    if options.get("measure") is money:
+        given["sample_data"], columns = {"amount": amount[train]}, {"amount": amount[new]}
+    search = MeasureSearchCV(Given(), {"candidate": range(n_candidates)}, tune_threshold=True)
+    try:
+        search.set_params(**{"cv": 3, **options}).fit(X[train], y[train], **given)
+    except NoFeasibleThresholdError:
+        return None
+    interval = search.corrected_score(n_resamples=n_resamples, random_state=seed)
+    predicted = search.predict(X[new], sample_data=columns)
+    data = {"prevalence": search.prevalence, "sample_data": columns}
+    truth = score(y[new], predicted, search.measure_, search.operator_, **data)
+    sign = search.measure_.sign
+    return {
+        "on new samples": truth,
+        "optimism of best_score_": search.best_score_ - sign * truth,
+        "optimism of corrected_score": sign * (interval.estimate - truth),
+        "coverage": interval.low <= truth <= interval.high,
+        "width": interval.high - interval.low,
+    }
+
+
+def rules(n_data_sets):
+    print(f"{n_data_sets} data sets of 300 samples, 5 equally good candidates, 200 resamples")
+    rows = {}
+    for name in RULES:
+        found = pd.DataFrame(filter(None, (error_of_rule(name, s) for s in range(n_data_sets))))
+        error = found["optimism of corrected_score"].sem()
+        rows[name] = {**found.mean(), "standard error": error, "data sets": len(found)}
+    print(pd.DataFrame(rows).T.round(3).to_string())
+
+
+def correction():
+    """Time the corrected score of a tuned search against its fit, where fitting is quick."""
+    for n_candidates, n_samples, n_classes, target in ((20, 20_000, 2, 4), (5, 2000, 5, 25)):
+        X, y = make_classification(
+            n_samples, 10, n_informative=6, n_classes=n_classes, random_state=0
+        )
+        grid = {"var_smoothing": np.logspace(-3, 1, n_candidates)}
+        search = MeasureSearchCV(GaussianNB(), grid, tune_threshold=True, random_state=0)
+        fit = min(cpu_time(search.fit, X, y)[0] for _ in range(3))
+        corrected = min(cpu_time(search.corrected_score)[0] for _ in range(3))
+        print(
+            f"{n_candidates} naive Bayes candidates, {n_samples} samples, {n_classes} classes: "
+            f"corrected_score takes {corrected:.2f} s, {corrected / fit:.1f} times as long as fit "
+            f"(target {target})"
+        )
 
 
 def speed(n_data_sets):
@@ -161,7 +276,7 @@ def real(path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["speed", "errors", "growth", "real"], nargs="?")
+    parser.add_argument("part", choices=["speed", "errors", "rules", "growth", "real"], nargs="?")
     parser.add_argument("path", nargs="?", help="the file of the real run")
     parser.add_argument("--data-sets", type=int)
     options = parser.parse_args()
@@ -169,10 +284,13 @@ if __name__ == "__main__":
     print(machine())
     if options.part == "errors":
         errors(options.data_sets or 200)
+    elif options.part == "rules":
+        rules(options.data_sets or 60)
     elif options.part == "growth":
         growth()
     elif options.part == "real":
         real(options.path)
     else:
+        correction()
         speed(options.data_sets or 2)
     print(f"{time.process_time():.0f} s of CPU in all")

@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import MeasureSearchCV, MeasureWarning
+from tests.benchmarks.search import RULES, error_of_rule
 from tests.search.models import Column, columns, noisy_scores
 
 from ..warned import warns
@@ -56,55 +57,123 @@ def test_the_intervals_are_paired(measure, sign):
     np.testing.assert_allclose(ends[3], binomtest(20, 400).proportion_ci(), atol=0.005)
 
 
-def slow_corrected_score(X, y, weights, tune, n_resamples, measure, operator, **limits):
+def slow_corrected_score(X, y, weights, n_resamples, measure, operator, tune=False, **limits):
+    """Choose the candidate, and tune its rule, again in each resample."""
     rng, values, sign = np.random.default_rng(0), [], agg.get_measure(measure).sign
     for _ in range(n_resamples):
         copies = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
         drawn, rest = {"sample_weight": copies * weights}, copies == 0
         choices = []
         for scores in X.swapaxes(0, 1):
+            predicted = scores > 0.5 if scores.ndim == 1 else scores
             if tune:
-                best = agg.best_threshold(y, scores, measure, operator, **drawn, **limits)
-                choices.append((best.score, scores, best.threshold))
-            else:
-                threshold = 0.505 if scores.ndim == 1 else None
-                value = agg.score(y, scores, measure, operator, threshold=threshold, **drawn)
-                choices.append((value, scores, threshold))
-        _, scores, threshold = max(choices, key=lambda choice: round(sign * choice[0], 11))
-        options = {"threshold": threshold, "sample_weight": weights[rest]}
-        values.append(agg.score(y[rest], scores[rest], measure, operator, **options))
+                rule = agg.tune_rule(y, scores, measure, operator, **drawn, **limits)
+                predicted = rule.predict(scores)
+            choices.append((agg.score(y, predicted, measure, operator, **drawn), predicted))
+        _, predicted = max(choices, key=lambda choice: round(sign * choice[0], 11))
+        options = {"sample_weight": weights[rest]}
+        values.append(agg.score(y[rest], predicted[rest], measure, operator, **options))
     return values
+
+
+@pytest.mark.parametrize(
+    ("task", "weighted", "measure", "operator"),
+    [
+        ("binary", True, "fdr", "binary"),
+        ("multiclass", False, "quadratic_kappa", "overall"),
+        ("multilabel", True, "f1", "samples"),
+    ],
+)
+def test_the_corrected_score_chooses_again_in_each_resample(task, weighted, measure, operator):
+    X, y = noisy_scores(task, n_candidates=2)
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(y)) if weighted else np.ones(len(y))
+    search = fitted(X, y, {"sample_weight": weights}, measure=measure, operator=operator)
+    found = search.corrected_score(0.8, 12, random_state=0)
+    values = slow_corrected_score(X, y, weights, 12, measure, operator)
+    assert found.estimate == pytest.approx(np.mean(values))
+    assert found.low <= np.quantile(values, 0.1)
+    assert found.high >= np.quantile(values, 0.9)
 
 
 @pytest.mark.filterwarnings("ignore:No threshold gives a better")
 @pytest.mark.parametrize(
-    ("task", "tune", "weighted", "measure", "operator", "limits"),
+    ("task", "weighted", "measure", "operator", "limits"),
     [
-        ("binary", False, True, "fdr", "binary", {}),
-        ("multiclass", False, False, "quadratic_kappa", "overall", {}),
-        ("multilabel", False, True, "f1", "samples", {}),
-        ("binary", True, False, "f1", "binary", {}),
-        ("binary", True, True, "f1", "macro", {}),
-        ("binary", True, False, "accuracy", "overall", {}),
-        ("binary", True, False, "fnr", "binary", {"at_most": {"fpr": 0.3}}),
-        ("multiclass", True, False, "f1", "macro", {}),
-        ("multilabel", True, True, "mcc", "macro", {}),
-        ("multilabel", True, False, "f1", "micro", {}),
-        ("multilabel", True, False, "f1", "macro", {"at_most": {"fpr": 0.3}}),
+        ("binary", False, "f1", "binary", {}),
+        ("binary", True, "f1", "macro", {}),
+        ("binary", False, "accuracy", "overall", {}),
+        ("binary", False, "fnr", "binary", {"at_most": {"fpr": 0.3}}),
+        ("multiclass", False, "f1", "macro", {}),
+        ("multilabel", True, "mcc", "macro", {}),
+        ("multilabel", False, "f1", "micro", {}),
+        ("multilabel", False, "f1", "macro", {"at_most": {"fpr": 0.3}}),
     ],
 )
-def test_the_corrected_score_chooses_again_in_each_resample(
-    task, tune, weighted, measure, operator, limits
+def test_the_corrected_score_is_near_that_of_tuning_in_each_resample(
+    task, weighted, measure, operator, limits
 ):
-    X, y = noisy_scores(task, n_candidates=2)
+    X, y = noisy_scores(task, 200, n_candidates=2)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y)) if weighted else np.ones(len(y))
     options = {"measure": measure, "operator": operator, **limits}
-    search = fitted(X, y, {"sample_weight": weights}, tune_threshold=tune, **options)
+    search = fitted(X, y, {"sample_weight": weights}, tune_threshold=True, **options)
     found = search.corrected_score(0.8, 12, random_state=0)
-    values = slow_corrected_score(X, y, weights, tune, 12, **options)
-    assert found.estimate == pytest.approx(np.mean(values))
-    assert found.low <= np.quantile(values, 0.1)
-    assert found.high >= np.quantile(values, 0.9)
+    values = slow_corrected_score(X, y, weights, 12, tune=True, **options)
+    assert found.estimate == pytest.approx(np.mean(values), abs=np.std(values))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", RULES)
+def test_the_corrected_score_holds_for_the_returned_rule_on_new_samples(name):
+    found = pd.DataFrame([error_of_rule(name, seed, n_resamples=60) for seed in range(6)]).mean()
+    assert abs(found["optimism of corrected_score"]) < found["width"] / 6
+    assert found["coverage"] >= 5 / 6
+
+
+def test_no_sample_is_scored_by_a_rule_that_was_tuned_on_its_group():
+    # With one candidate, all of the optimism is that of tuning 30 thresholds on noise.
+    rng, at = np.random.default_rng(0), np.arange(60).repeat(5)
+    X, Y = rng.random((60, 1, 30))[at], (rng.random((60, 30)) < 0.5)[at]
+    search = fitted(X, Y, {"groups": at}, measure="mcc", tune_threshold=True, cv=GroupKFold(2))
+    assert search.best_score_ > 0.1
+    assert abs(search.corrected_score(n_resamples=100).estimate) < 0.05
+
+
+def test_a_limit_on_a_total_is_for_all_the_samples_in_each_tuning():
+    X, y = noisy_scores("binary", 400, 1)
+    total, share = (
+        fitted(X, y, measure="recall", at_most=limit, tune_threshold=True).corrected_score()
+        for limit in ({lambda tp, fp: tp + fp: 100}, {"selection_rate": 0.25})
+    )
+    assert total.estimate == pytest.approx(share.estimate)
+
+
+def test_a_class_with_one_sample_keeps_its_prevalence():
+    X, y = noisy_scores("multiclass")
+    y[y == 2], y[0] = 1, 2
+    options = {"prevalence": {0: 0.5, 1: 0.4, 2: 0.1}, "operator": "micro"}
+    options["cv"] = [(np.arange(80), np.arange(80))]
+    search = fitted(X, y, tune_threshold=True, **options)
+    assert 0 < search.corrected_score().estimate < search.best_score_
+
+
+def test_a_candidate_may_predict_a_class_that_the_test_sets_lack():
+    X, y = noisy_scores("multiclass", 200, signal=0)
+    y[50:] %= 2
+    X[:, 0, 2] = 0
+    X[60:, :, 2] = 0
+    search = fitted(X, y, measure="accuracy", cv=[(np.arange(50), np.arange(50, 200))])
+    assert 0.4 < search.corrected_score().estimate < search.best_score_
+
+
+def test_many_samples_are_resampled_in_pools_that_vary_as_they_do():
+    X, y = noisy_scores("binary", 20_000, 1)
+    order = (y == (X[:, 0] > 0.5)).argsort()  # pools of neighbours would vary far more
+    search = fitted(X[order], y[order], measure="accuracy")
+    interval, accuracy = search.corrected_score(), search.best_score_
+    not_drawn = np.sqrt(accuracy * (1 - accuracy) / len(y) * (np.e - 1))
+    assert interval.estimate == pytest.approx(accuracy, abs=not_drawn / 10)
+    assert interval.high - interval.low == pytest.approx(2 * 1.96 * not_drawn, rel=0.1)
 
 
 @pytest.mark.parametrize("tune", [False, True])
@@ -177,6 +246,9 @@ def test_warnings_say_why_the_corrected_score_is_unreliable():
     search = fitted(X[:, :1], y, at_least={"f1": f1_score(y, X[:, 0] > 0.5)})
     with warns("unreliable_interval", MeasureWarning, match="no candidate meets the constraints"):
         search.corrected_score()
+    limit = {"f1": fitted(X, y, tune_threshold=True).best_score_}
+    with warns("unreliable_interval", MeasureWarning, match="no rule meets the constraints"):
+        fitted(X, y, at_least=limit, tune_threshold=True).corrected_score()
     y = (np.arange(80) < 2) * 1
     with warns("unreliable_interval", MeasureWarning, match="lack a class"):
         assert fitted(y[:, None], y, cv=2).corrected_score().estimate == 1
