@@ -32,8 +32,10 @@ from ._model_selection._threshold_classifier import PerLabelThresholdClassifierC
 from ._old_modules import restore_old_modules as _restore_old_modules
 from ._plot._operator import OperatorDisplay
 from ._plot._threshold import ThresholdDisplay
+from ._report._choose_samples import choose_samples_to_label
 from ._report._evaluate import evaluate
 from ._report._result import Report
+from ._report._weak_segments import find_weak_segments
 from ._scoring import (
     catboost_metric,
     lightgbm_metric,
@@ -76,12 +78,14 @@ __all__ = [
     "ThresholdDisplay",
     "best_threshold",
     "catboost_metric",
+    "choose_samples_to_label",
     "compare",
     "confidence_interval",
     "cost_measure",
     "cross_val_counts",
     "diagnose",
     "evaluate",
+    "find_weak_segments",
     "get_measure",
     "infer_properties",
     "lightgbm_metric",

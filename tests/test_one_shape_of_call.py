@@ -42,6 +42,12 @@ CALLS = {
     "compare": lambda m: agg.compare(
         {"a": matrix(), "b": matrix(scores > 0.3)}, m, ["auto"]
     ).scores.iloc[0, 0],
+    "choose_samples_to_label": lambda m: agg.choose_samples_to_label(scores, 50, m, random_state=0)[
+        1
+    ].sum(),
+    "find_weak_segments": lambda m: agg.find_weak_segments(
+        np.r_[y, y], np.r_[p, 1 - y], np.arange(600) < 300, m, random_state=0
+    )["rest"][0],
     "best_threshold": lambda m: agg.best_threshold(y, scores, m).score,
     "tune_rule": lambda m: agg.tune_rule(y, scores, m).thresholds,
     "threshold_table": lambda m: agg.threshold_table(y, scores, m).iloc[100, 0],

@@ -32,7 +32,7 @@ def key_columns(by: Any) -> dict[Any, Any]:
     """Split ``by`` into named columns. Each is a pandas Series, unless it is a Dask column."""
     if by is None:
         return {}
-    pairs = _named_columns(by)
+    pairs = named_columns(by)
     if not pairs:
         raise ValueError("by has no columns. Pass one or more, or leave it out.")
     columns = {}
@@ -45,7 +45,7 @@ def key_columns(by: Any) -> dict[Any, Any]:
     return columns
 
 
-def as_series(column: Any) -> "pd.Series[Any]":
+def as_series(column: Any, name: str = "by") -> "pd.Series[Any]":
     """Read a column of keys, keeping time zones and the order of categories."""
     is_pandas = isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
     # pandas can't sort the values of an Arrow dictionary.
@@ -53,10 +53,10 @@ def as_series(column: Any) -> "pd.Series[Any]":
         return pd.Series(column, copy=False)
     if isinstance(column, list | tuple):  # NumPy would turn a mix of 1 and "a" into strings
         return pd.Series(np.fromiter(column, dtype=object, count=len(column)), dtype=object)
-    argument = read(column, "by")
+    argument = read(column, name)
     if argument.is_matrix:
         raise ValueError(
-            f"A column of by has shape {argument.shape}. Pass one value for each sample."
+            f"A column of {name} has shape {argument.shape}. Pass one value for each sample."
         )
     values = argument.values
     if isinstance(values, Coded):
@@ -135,24 +135,25 @@ def renumber(codes: Codes, size: int) -> tuple[Codes, Codes]:
     return lookup[codes], used
 
 
-def _named_columns(by: Any) -> list[tuple[Any, Any]]:
+def named_columns(by: Any, name: str = "by") -> list[tuple[Any, Any]]:
+    """Split a table, a dict or a list into columns, with None for the name of one that has none."""
     is_list = isinstance(by, list | tuple)
     if isinstance(by, Mapping):
         return list(by.items())
     if is_list and len(by) and all(hasattr(type(item), "shape") and item.shape for item in by):
-        return [pair for item in by for pair in _named_columns(item)]
+        return [pair for item in by for pair in named_columns(item, name)]
     if is_list and len(by) and isinstance(by[0], list | tuple):
         by = pd.DataFrame(by, dtype=object).to_numpy()
     if isinstance(by, pd.MultiIndex):
-        return [(name, by.get_level_values(at)) for at, name in enumerate(by.names)]
+        return [(key, by.get_level_values(at)) for at, key in enumerate(by.names)]
     if is_dask(by) and (names := column_names(by)) is not None:
-        return [(name, by[name]) for name in names]
-    if not is_dask(by) and (columns := frame_columns(by, "by")) is not None:
+        return [(key, by[key]) for key in names]
+    if not is_dask(by) and (columns := frame_columns(by, name)) is not None:
         return list(zip(column_names(by), columns, strict=True))  # type: ignore[arg-type]
     if isinstance(by, str | bytes) or not (isinstance(by, Sequence) or hasattr(by, "__array__")):
         raise TypeError(
-            f"by is of type {type(by).__name__}. Pass the values, with one for each sample: "
-            "by=df['day'], or by=df[['day', 'region']] for several columns."
+            f"{name} is of type {type(by).__name__}. Pass the values, with one for each sample: "
+            f"{name}=df['day'], or {name}=df[['day', 'region']] for several columns."
         )
     if len(getattr(by, "shape", ())) == 2:
         return [(None, by[:, at]) for at in range(by.shape[1])]
