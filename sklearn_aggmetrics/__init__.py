@@ -27,6 +27,7 @@ from ._measures import (
     make_measure,
     measure_table,
 )
+from ._model_selection._fold_average import FoldAverageClassifier
 from ._model_selection._search_cv import MeasureSearchCV
 from ._model_selection._threshold_classifier import PerLabelThresholdClassifierCV
 from ._old_modules import restore_old_modules as _restore_old_modules
@@ -61,6 +62,7 @@ __all__ = [
     "DecisionRule",
     "DecisionRuleClassifier",
     "Finding",
+    "FoldAverageClassifier",
     "Folds",
     "IndicatorMatrix",
     "Measure",

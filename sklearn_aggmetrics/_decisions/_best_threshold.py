@@ -18,7 +18,7 @@ from .._typing import Task
 from ..exceptions import NoFeasibleThresholdError, brief, listing
 from ._choice import Optimum
 from ._threshold_input import ThresholdInput
-from ._threshold_search import search
+from ._threshold_search import search, with_evidence
 
 _THRESHOLDS_SHOWN = 6
 
@@ -116,8 +116,9 @@ def best_threshold(
         ``("precision", None)`` for each label.
     confidence_level : float, default=None
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound.
-        Without it, a limit that is just met here fails on new data about half the time. It needs
-        samples of equal weight, and does not apply to an average over three or more labels.
+        Without it, a limit that is just met here fails on new data about half the time. The bound
+        allows for weights, and for trying every threshold. It does not apply to an average over
+        three or more labels, nor to a limit with columns.
     **data
         ``sample_data``, ``sample_count``, ``prevalence`` and the other keywords
         that :class:`IndicatorMatrix` describes. On multilabel data, ``top_k`` lets only each
@@ -234,33 +235,24 @@ def check_optimum(data: ThresholdInput, objective: Objective, optimum: Optimum) 
     # Among many labels, a few are often too rare or too common for the scores to tell anything.
     if np.mean(optimum.constant.any(axis=-1)) > 0.5:
         return [caution("constant_model", _describe_constant(data, objective, optimum))]
-    return [_barely_met(data, objective)]
-
-
-def _barely_met(data: ThresholdInput, objective: Objective) -> Finding | None:
-    """Find a confidence bound that may be met only because so many thresholds were tried."""
-    if not (stricter := objective.constraints.allowing_for_search()) or data.multiclass:
-        return None
-    if search(data, objective._replace(constraints=stricter)).is_feasible:
-        return None
-    wanted = objective.constraints.describe(data.outline, objective.operator)
-    return caution(
-        "barely_met",
-        f"No threshold gives {wanted} with room to spare, and among so many thresholds one may "
-        "pass by luck. Check the limit on other samples, or tune on more of them.",
-    )
+    return []
 
 
 def _infeasible_error(
     data: ThresholdInput, objective: Objective, optimum: Optimum
 ) -> NoFeasibleThresholdError:
-    constraints, operator = objective.constraints, objective.operator
+    constraints, operator = with_evidence(data, objective).constraints, objective.operator
     table = data.table(optimum.threshold, objective.parts)
     wanted, reached = (
         describe(table, operator)
         for describe in (constraints.describe, constraints.describe_values)
     )
-    if optimum.is_exact:
+    if constraints.confidence_level is not None and constraints.met(table, operator):
+        found = (
+            f"No threshold gives {wanted} with room to spare. Some just pass, but of so many "
+            "thresholds one may do so by luck."
+        )
+    elif optimum.is_exact:
         found = f"No threshold gives {wanted}. The nearest that can be reached is {reached}."
     else:
         found = (

@@ -20,6 +20,7 @@ from ._choice import Optimum, nearest
 from ._rule import Decision, DecisionRule
 from ._threshold_curve import shared_shortfall
 from ._threshold_input import ThresholdInput
+from ._threshold_search import with_evidence
 
 _LEAST_PROBABILITY = 1e-7
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
@@ -168,7 +169,7 @@ def _threshold(
     if not objective.constraints:
         return Optimum(0.0, neither)
     counted, order = ranked.shared_sweep(), gains.argsort()
-    missed = shared_shortfall(ranked, counted, objective)
+    missed = shared_shortfall(ranked, counted, with_evidence(ranked, objective))
     passed_over = np.append(0, (gains * weights)[order].cumsum())
     expected = -passed_over[gains[order].searchsorted(counted.above)]
     at = int(np.where(nearest(missed, counted.labels), expected, -np.inf).argmax())

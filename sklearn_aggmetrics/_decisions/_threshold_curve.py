@@ -18,6 +18,7 @@ from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
 from .._progress import progress
 from .._typing import Array, Cells, Codes, Floats
+from ._confident_limits import confident_shortfall
 from ._image_thresholds import follows_images, mean_at_thresholds
 from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
@@ -98,8 +99,10 @@ def shared_values(
 def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
     """Return by how much each threshold of ``data.shared_sweep()`` misses the constraints."""
     constraints, tuned = objective.constraints, objective.operator
+    if data.classes is not None and constraints.confidence_level is not None:
+        return confident_shortfall(data, counted, constraints, tuned)
     if data.classes is not None:
-        return two_class_shortfall(data, counted, objective)
+        return _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
     missed = np.zeros(len(counted.above))
     for item in constraints.items:
         operator, alone = item.operator_on(data.outline, tuned), replace(constraints, items=(item,))
@@ -113,19 +116,6 @@ def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective)
             own = Objective(item.measure, operator, UNDEFINED, objective.weights)
             missed += item.shortfall(shared_values(data, counted, own))
     return missed
-
-
-def two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
-    """Return by how much each threshold of two-class data misses the constraints."""
-    missed, pooled = np.zeros(len(counted.above)), []
-    for item in objective.constraints.items:
-        own = Objective(item.measure, item.operator_on(data.outline, objective.operator), UNDEFINED)
-        if follows_images(data, own) and objective.constraints.confidence_level is None:
-            missed += item.shortfall(mean_at_thresholds(data, counted, own))
-        else:
-            pooled.append(item)
-    objective = objective._replace(constraints=replace(objective.constraints, items=tuple(pooled)))
-    return missed + _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
 
 
 def shortfall_of_each(

@@ -11,7 +11,7 @@ from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
 from .._input import Data, Options, ScoreData, read_scores
 from .._input._scores import ClassProbabilities, Entries
 from .._progress import progress
-from .._typing import Array
+from .._typing import Array, Codes
 
 
 @dataclass(slots=True)
@@ -22,6 +22,7 @@ class ThresholdInput:
     outline: CountTable  # counted at an arbitrary threshold: it tells the schema and the weights
     floor: float | None  # a threshold must lie above this
     multiclass: ClassProbabilities | None = None
+    groups: Codes | None = None  # the entries of one group are not independent evidence
 
     @classmethod
     def read(cls, y_true: Any, y_score: Any, options: Options) -> Self:

@@ -8,15 +8,44 @@ import numpy as np
 from .._counting._by_threshold import Sweep, join
 from .._measures import Objective
 from .._measures._averaging import AVERAGES
+from .._measures._constraints import is_monotone
 from .._typing import Bools, Floats
-from ._choice import ROUNDING, Optimum, best_column, best_of, nearest
+from ._choice import Optimum, best_column, best_of, is_best, nearest
 from ._class_thresholds import class_thresholds
+from ._confident_limits import confident_shortfall
 from ._coupled_thresholds import coupled_thresholds
 from ._micro_thresholds import as_ratio, best_ratio
 from ._threshold_curve import shared_shortfall, shared_values, shortfall_of_each, values_at
 from ._threshold_input import ThresholdInput
 
-_FIRST_BOUNDS = 2**12
+# The search for class thresholds follows no one order, so every bound allows for the search.
+_TESTS_OF_CLASS_THRESHOLDS = 10
+
+
+def with_evidence(data: ThresholdInput, objective: Objective) -> Objective:
+    """Tell the confidence bounds how much evidence the counts are. Doing so twice does no harm."""
+    constraints = objective.constraints
+    if constraints.confidence_level is None:
+        return objective
+    if data.outline.dependence == "elementwise":
+        raise ValueError(
+            "confidence_level needs independent samples, but with elementwise=True the entries of "
+            "one sample may be alike. Leave out confidence_level, or, if the entries are "
+            "independent, pass them as flat arrays."
+        )
+    if constraints.need_weights(data.outline, data.groups):
+        # Weights may vary with the score, so they are taken where the limits themselves lead.
+        plain = objective._replace(constraints=replace(constraints, confidence_level=None))
+        predicted = data.scores.decide(search(data, plain).threshold).snapshot()
+        table = data.counted(predicted, objective.parts)
+        constraints = constraints.with_weights(predicted, table, data.groups, objective.operator)
+    if data.multiclass is not None:
+        items = tuple(
+            item if item.is_monotone else item._replace(n_tests=_TESTS_OF_CLASS_THRESHOLDS)
+            for item in constraints.items
+        )
+        constraints = replace(constraints, items=items)
+    return objective._replace(constraints=constraints)
 
 
 def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
@@ -24,11 +53,16 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
 
     If no thresholds meet the constraints, the result holds the nearest ones, and says so.
     """
-    objective = objective._replace(weights=data.outline.weights)
+    objective = with_evidence(data, objective)._replace(weights=data.outline.weights)
     if data.multiclass is not None:
         return class_thresholds(data, objective, verbose)
     if data.classes is not None:
         return best_shared(data, objective, verbose)
+    found = _search_labels(data, objective, verbose)
+    return found._replace(is_feasible=found.is_feasible and not _passes_by_luck(data, objective))
+
+
+def _search_labels(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
     if objective.constraints:
         judge(data, objective, 1.0)  # refuses constraints that don't apply to this data
     ratio = as_ratio(objective) if objective.operator == "micro" else None
@@ -38,7 +72,13 @@ def search(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Opti
     if ratio is None:
         # A label's weight in the mean does not depend on its threshold, so each is best alone.
         each = [
-            best_of(counted, objective.sign * values_at(objective, counted.cells), allowed)
+            _best_of(
+                data,
+                counted,
+                objective.sign * values_at(objective, counted.cells),
+                allowed,
+                objective,
+            )
             for counted, allowed in _sweeps(data, objective, verbose)
         ]
         found = Optimum(*map(np.concatenate, zip(*each, strict=True)))  # type: ignore[arg-type]
@@ -58,33 +98,45 @@ def best_shared(data: ThresholdInput, objective: Objective, verbose: int = 0) ->
     gains = objective.sign * shared_values(data, counted, objective, verbose)
     allowed, is_feasible = None, True
     if objective.constraints:
-        missed = _shortfall_that_matters(data, counted, objective, gains)
+        missed = shared_shortfall(data, counted, objective)
         allowed, is_feasible = nearest(missed, counted.labels), not missed.min()
-    (threshold,), (constant,) = best_of(counted, gains, allowed)
+    (threshold,), (constant,) = _best_of(data, counted, gains, allowed, objective)
     return Optimum(float(threshold), constant, is_feasible)
 
 
-def _shortfall_that_matters(
-    data: ThresholdInput, counted: Sweep, objective: Objective, gains: Floats
-) -> Floats:
-    """Return the shortfall, or inf for thresholds that are worse than a feasible one.
+def goes_to_the_bound(data: ThresholdInput, objective: Objective) -> bool:
+    """Tell whether a rate such as recall is to be as good as a confidence bound allows.
 
-    Confidence bounds are slow, so they are first computed for the most promising thresholds only.
+    On new samples it gains from each further step, even one that passes no given positive.
     """
-    constraints = objective.constraints
-    if constraints.confidence_level is None or data.classes is None or len(gains) <= _FIRST_BOUNDS:
-        return shared_shortfall(data, counted, objective)
-    plain = objective._replace(constraints=replace(constraints, confidence_level=None))
-    promising = (shared_shortfall(data, counted, plain) == 0) & np.isfinite(gains)
-    ranked, n_tried = np.sort(gains[promising])[::-1], _FIRST_BOUNDS
-    while n_tried < len(ranked):
-        tried, missed = promising & (gains >= ranked[n_tried]), np.full(len(gains), np.inf)
-        missed[tried] = shared_shortfall(data, counted.take(tried), objective)
-        # The margin leaves no tie with the best threshold among those that were not tried.
-        if ((missed == 0) & (gains > ranked[n_tried] + ROUNDING * max(1, abs(ranked[0])))).any():
-            return missed
-        n_tried *= 4
-    return shared_shortfall(data, counted, objective)
+    if objective.constraints.confidence_level is None or not is_monotone(objective.measure):
+        return False
+    return data.classes is None or objective.operator == "binary"
+
+
+def _best_of(
+    data: ThresholdInput, counted: Sweep, gains: Floats, allowed: Bools | None, objective: Objective
+) -> tuple[Floats, Bools]:
+    if allowed is not None and goes_to_the_bound(data, objective):
+        labels, best = counted.labels, np.flatnonzero(is_best(gains, counted.labels, allowed))
+        lowest = best[best.searchsorted(labels.firsts)]
+        highest = best[best.searchsorted(labels.lasts, side="right") - 1]
+        allowed = np.zeros_like(allowed)
+        allowed[np.where(gains[labels.firsts] > gains[labels.lasts], lowest, highest)] = True
+    return best_of(counted, gains, allowed)
+
+
+def _passes_by_luck(data: ThresholdInput, objective: Objective) -> bool:
+    """Tell whether all the confidence bounds that some label meets may pass by luck."""
+    limits = objective.constraints
+    if limits.confidence_level is None or all(item.is_monotone for item in limits.items):
+        return False
+    least = [
+        counted.labels.reduce(np.minimum, confident_shortfall(data, counted, limits, "macro"))
+        for counted in data.label_sweeps()
+    ]
+    is_missed = np.concatenate(least) > 0
+    return bool(np.any(is_missed if limits.exempt is None else is_missed & ~limits.exempt))
 
 
 def _best_coupled(
@@ -132,7 +184,10 @@ def _sweeps(
         if not own:
             yield counted, None
             continue
-        missed = shortfall_of_each(data, counted.cells, own, objective.operator)
+        if own.confidence_level is None:
+            missed = shortfall_of_each(data, counted.cells, own, objective.operator)
+        else:
+            missed = confident_shortfall(data, counted, own, objective.operator)
         yield counted, nearest(missed, counted.labels)
 
 

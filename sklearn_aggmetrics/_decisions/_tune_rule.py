@@ -24,7 +24,7 @@ from ._labels_per_sample import best_labels_per_sample
 from ._rule import Decision, DecisionRule, LeastCost, Thresholds, are_probabilities
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
-from ._threshold_search import search
+from ._threshold_search import goes_to_the_bound, search, with_evidence
 
 
 def tune_rule(
@@ -160,11 +160,12 @@ def tune(
     if objective.measure.columns:
         decision, ranked, optimum = expected_gain(data, objective)
         return Tuned(decision, optimum, ranked)
+    objective = with_evidence(data, objective)
     optimum = search(data, objective, verbose)
     values = np.broadcast_to(optimum.threshold, data.n_columns).astype(np.float64)
     if data.multiclass is not None:
         values = values[data.multiclass.order.argsort()]  # that search guards against noise itself
-    elif optimum.is_feasible:
+    elif optimum.is_feasible and not goes_to_the_bound(data, objective):
         values = steady_thresholds(data, objective, optimum.threshold)
     return Tuned(Thresholds(data.scores.storable(values)), optimum)
 

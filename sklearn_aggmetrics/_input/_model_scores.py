@@ -9,6 +9,7 @@ from ..exceptions import brief, did_you_mean, listing
 from ._containers import Argument, dense, from_tensor
 from ._labels import as_labels, check_comparable, positions, read_labels, read_pos_label
 from ._schema import positive_class, thresholded_class
+from ._two_columns import difference, reading_of
 
 DEFAULT_THRESHOLDS = {"predict_proba": 0.5, "decision_function": 0.0}
 
@@ -19,6 +20,7 @@ class Scores(NamedTuple):
     values: Array
     classes: Labels | None  # None for the labels of multilabel data
     method: str
+    is_difference: bool = False  # see ``of_class``
 
     @classmethod
     def from_model(
@@ -77,6 +79,15 @@ class Scores(NamedTuple):
         values = np.full((len(self.values), len(classes)), never, dtype=self.values.dtype)
         values[:, at] = self.values
         return Scores(values, classes, self.method)
+
+    def of_class(self, position: int) -> "Scores":
+        """Return the score of one of two classes: of two raw logits, its own minus the other."""
+        both = self.values[:, [1 - position, position]]
+        reading = reading_of(both, None) if len(both) else "positive column"
+        are_margins = self.method != "predict_proba" and reading != "positive column"
+        if are_margins or reading == "difference":
+            return Scores(difference(both)[:, None], None, self.method, is_difference=True)
+        return Scores(both[:, 1:].copy(), None, self.method)
 
     @property
     def argument(self) -> Argument:

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counting import CountTable, Parts
-from .._typing import Bools, Floats
+from .._input import Data
+from .._typing import Bools, Codes, Floats
 from ..exceptions import brief, in_words, listing
 from ._averaging import AVERAGES, Undefined, parts_for, score_table
-from ._confidence_bounds import confidence_bound
+from ._confidence_bounds import Bounded, CellWeights
 from ._measure import Measure
 from ._parser import for_table, lacks_pos_label, read_measure
 from ._unequal_costs import is_symmetric
 
 _ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
-_SEARCHED = 10  # the bounds at all thresholds err about as often as this many independent ones
 
 # As in a scorer: a label must not meet a limit because its undefined value was left out.
 UNDEFINED: Undefined = "smooth_warn"
@@ -31,6 +31,12 @@ class Constraint(NamedTuple):
     operator: str | None  # "auto" follows the tuned measure, and None means each label
     side: int  # 1 for at_least, -1 for at_most
     limit: float
+    weights: CellWeights | None = None  # for its confidence bound; None if they are all equal
+    n_tests: float = 1.0  # the bound shares its risk among so many
+
+    @property
+    def is_monotone(self) -> bool:
+        return is_monotone(self.measure)
 
     def operator_on(self, table: CountTable, tuned: str) -> str | None:
         """Return the operator that applies, given that of the measure that is tuned."""
@@ -46,6 +52,14 @@ class Constraint(NamedTuple):
         """Return by how much the values miss the limit: 0 if they meet it, inf if undefined."""
         missed = np.where(np.isfinite(values), self.side * (self.limit - values), np.inf)
         return np.where(missed > _ROUNDING * (abs(self.limit) or 1e-3), missed, 0.0)
+
+    def bounds(self, table: CountTable, operator: str | None, level: float | Floats) -> Floats:
+        """Return the confidence bound on the side of the limit, for each entry of the batch."""
+        values = score_table(table, self.measure, operator, UNDEFINED).value
+        weights = self.weights or CellWeights(*np.full((2, 4), table.weights.typical))
+        bounded = Bounded.of(table, self.measure, operator, UNDEFINED)
+        bounds = bounded.bound(weights, self.side, 1 - (1 - level) / self.n_tests)
+        return np.asarray(self.side * np.minimum(self.side * values, self.side * bounds))
 
     def name(self, operator: str | None) -> str:
         prefix = f"{operator} " if operator in AVERAGES else ""
@@ -83,14 +97,25 @@ class Constraints:
                 )
         return replace(self, items=tuple(items))
 
-    def allowing_for_search(self) -> "Constraints":
-        """Return the limits at a level that allows for trying every threshold, or else no limits.
+    def need_weights(self, table: CountTable, groups: Codes | None) -> bool:
+        """Tell whether the cells alone can't say how much evidence a confidence bound has."""
+        if self.confidence_level is None or self.items[0].weights is not None:
+            return False
+        return groups is not None or table.weights.typical > table.weights.lightest * (1 + 1e-9)
 
-        A rate such as recall needs no allowance: it moves one way, so one threshold decides.
-        """
-        if self.confidence_level is None or all(_is_monotone(i.measure) for i in self.items):
-            return Constraints()
-        return replace(self, confidence_level=1 - (1 - self.confidence_level) / _SEARCHED)
+    def with_weights(
+        self, data: Data, table: CountTable, groups: Codes | None, operator: str
+    ) -> "Constraints":
+        """Note what a sample weighs in each cell of a snapshot of predictions."""
+        items = []
+        for item in self.items:
+            own = item.operator_on(table, operator)
+            bounded = Bounded.of(table, item.measure, own, UNDEFINED)
+            weights = bounded.cell_weights(data, groups, len(table.labels))
+            if table.task == "multilabel":  # a search judges the labels without telling them apart
+                weights = CellWeights(*(part.reshape(4, -1).max(axis=1) for part in weights))
+            items.append(item._replace(weights=weights))
+        return replace(self, items=tuple(items))
 
     def need_positive_class(self, operator: str) -> bool:
         """Tell whether, on two classes, some limit is on the positive one."""
@@ -124,12 +149,9 @@ class Constraints:
 
     def values(self, item: Constraint, table: CountTable, operator: str | None) -> Floats:
         """Return what is compared with the limit: the measure, or its confidence bound."""
-        values = score_table(table, item.measure, operator, UNDEFINED).value
         if self.confidence_level is None:
-            return values
-        level = self.confidence_level
-        bound = confidence_bound(table, item.measure, operator, UNDEFINED, item.side, level)
-        return np.asarray(item.side * np.minimum(item.side * values, item.side * bound))
+            return score_table(table, item.measure, operator, UNDEFINED).value
+        return item.bounds(table, operator, self.confidence_level)
 
     def describe(self, table: CountTable, operator: str) -> str:
         """Write the constraints out, for a message."""
@@ -189,7 +211,7 @@ def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) 
     return Constraints(tuple(items), float(confidence_level))
 
 
-def _is_monotone(measure: Measure) -> bool:
+def is_monotone(measure: Measure) -> bool:
     """Tell whether a measure is a share of samples whose number no threshold changes."""
     if measure.linear is None:
         return False

@@ -22,21 +22,19 @@ from .._counting import CountTable
 from .._counting._table import check_dense_size
 from .._decisions._labels_per_sample import check_labels_per_sample
 from .._decisions._meta_classifier import MetaClassifier
-from .._evaluation._folds import as_index, read_cv
 from .._evaluation._score import score_input
 from .._findings import Finding, caution
-from .._input import Options, SampleWeights
+from .._input import Options
 from .._input._containers import read
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, as_labels, read_pos_label
 from .._input._model_scores import positive_position
 from .._input._sample_data import columns_of_samples
 from .._measures import Objective
-from .._measures._confidence_bounds import check_equal_weights, check_independent
 from .._measures._parser import lacks_pos_label
 from .._progress import check_verbose
 from ..exceptions import listing
-from ._fitting import Training
+from ._fitting import Split, Training, read_splits
 from ._out_of_fold import OutOfFold, judges_one_class
 from ._pickles import VERSION, with_measures
 from ._target import FEWER_LABELS, read_target
@@ -170,14 +168,14 @@ class TuningClassifier(MetaClassifier):
         if is_multiclass or not judges_one_class(objective, self.prevalence):
             findings.append(unused_pos_label(pos_label, objective, is_multiclass=is_multiclass))
         # scikit-learn's splitters can't read every container that we can.
-        splits = self._splits(X, truth if truth.ndim == 2 else classes[truth], split_params)
+        plain = truth if truth.ndim == 2 else classes[truth]
+        splits = read_splits(self.cv, X, plain, split_params, self.random_state)
         training = Training(X, y, truth, splits, fit_params)
         out_of_fold = whole.on_test_sets(training, weights, groups)
         out_of_fold.actions = objective.actions
-        counted = out_of_fold.counted_weights  # refuses a prevalence that does not fit
+        out_of_fold.counted_weights  # noqa: B018  (it refuses a prevalence that does not fit)
         if self.confidence_level is not None:
-            check_independent(splits, groups)
-            check_equal_weights(SampleWeights.of(counted))
+            _check_held_out_once(splits)
         if tunes:
             positive = None
             if truth.ndim == 1 and len(classes) <= 2:
@@ -199,17 +197,6 @@ class TuningClassifier(MetaClassifier):
         self.measure_, self.operator_ = objective.measure, objective.operator
         names = ("at_least", "at_most", "confidence_level", "undefined", "pos_label")
         self._settings = {name: copy(getattr(self, name)) for name in names}
-
-    def _splits(self, X: Any, y: Any, params: dict[str, Any]) -> list[Any]:
-        seed = self.random_state
-        if isinstance(seed, np.random.Generator):
-            seed = int(seed.integers(2**32))
-        given = read_cv(self.cv, y, random_state=seed).split(X, y, **params)
-        positions = np.arange(y.shape[0])
-        splits = [(positions[as_index(train)], positions[as_index(test)]) for train, test in given]
-        if not splits:
-            raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
-        return splits
 
     def _route_each(
         self, models: Sequence[Any], params: dict[str, Any]
@@ -280,6 +267,14 @@ def objective_for(outline: CountTable, objective: Objective, owner: str) -> Obje
         )
     objective.gains(outline)
     return objective
+
+
+def _check_held_out_once(splits: Sequence[Split]) -> None:
+    if np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1:
+        raise ValueError(
+            "cv holds some samples out more than once, so confidence_level would count them "
+            "as independent evidence. Use folds that don't overlap, such as StratifiedKFold."
+        )
 
 
 def _order_of(y: Any) -> Any:

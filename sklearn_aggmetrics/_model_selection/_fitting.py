@@ -14,6 +14,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._evaluation._folds import as_index, read_cv
 from .._findings import Finding, caution
 from .._input._containers import dense, shape_of, take
 from .._input._frames import is_arrow
@@ -45,6 +46,10 @@ class Fold(NamedTuple):
     fit_time: float
     score_time: float
     error: str | None = None
+    is_difference: bool = False  # whether the score is one of two logits minus the other
+    # These two are kept only for the last fit.
+    model: Any = None
+    training_scores: Array | None = None  # of some training samples
 
 
 class _AllFailedError(ValueError, TypeError):
@@ -58,28 +63,27 @@ class FoldFitter:
     target: Target
     response_method: str | None  # None to keep predictions, and not scores
     raises: bool
+    keeps_model: bool = False
+    n_training_scores: int = 0
 
     def __call__(
         self, model: Any, X: Any, y: Any, split: Split, params: dict[str, Any], constant: Floats
     ) -> Fold:
         """``constant`` has the score of each column that the training set settles, or NaN."""
         train, test = split
-        X_train, X_test = take(X, train), take(X, test)
-        if get_tags(model).input_tags.pairwise and not isinstance(model, FrozenEstimator):
-            if len(shape := shape_of(X)) != 2 or shape[0] != shape[1]:
-                raise ValueError(
-                    f"The estimator takes a precomputed kernel or distances, but X has shape "
-                    f"{shape}. Pass a square matrix."
-                )
-            X_train, X_test = (_take_columns(part, train) for part in (X_train, X_test))
-        params = {name: _samples_of(value, train, y.shape[0]) for name, value in params.items()}
+        X_train, X_test = (features_of(model, X, samples, train) for samples in split)
+        params = {name: samples_of(value, train, y.shape[0]) for name, value in params.items()}
         began, fitted, is_constant = time.perf_counter(), None, ~np.isnan(constant)
         if is_constant.all() and not self.target.is_multilabel:  # most models would refuse
             return Fold(np.tile(constant, (len(test), 1)), "", 0.0, 0.0)
         try:
             is_made_up = _fit(model, X_train, take(y, train), params, is_constant)
             fitted = time.perf_counter()
-            method, output = self.output(model, X_test)
+            method, output, is_difference = self.output(model, X_test)
+            scored, training_scores = time.perf_counter(), None
+            if self.n_training_scores and not isinstance(model, FrozenEstimator):
+                some = spaced(np.arange(len(train)), self.n_training_scores)
+                training_scores = self.output(model, take(X_train, some))[1]
         except Exception as error:
             if self.raises:
                 raise
@@ -87,15 +91,18 @@ class FoldFitter:
             return Fold(None, "", (fitted or time.perf_counter()) - began, 0.0, message)
         if is_made_up:
             output = np.where(is_constant, constant, output)
-        return Fold(output, method, fitted - began, time.perf_counter() - fitted)
+        fold = Fold(output, method, fitted - began, scored - fitted, None, is_difference)
+        return fold._replace(
+            model=model if self.keeps_model else None, training_scores=training_scores
+        )
 
-    def output(self, model: Any, X: Any) -> tuple[str, Array]:
-        """Return the name of the method that is called, and what is kept of its result."""
+    def output(self, model: Any, X: Any) -> tuple[str, Array, bool]:
+        """Return the method that is called, what is kept of its result, and ``is_difference``."""
         if self.response_method is None:
-            return "predict", self.target.predicted(model, X)
+            return "predict", self.target.predicted(model, X), False
         may_lack = not isinstance(model, FrozenEstimator)
         scores = self.target.scores(model, X, self.response_method, may_lack=may_lack)
-        return scores.method, scores.values
+        return scores.method, scores.values, scores.is_difference
 
     def constant_scores(self, model: Any, truth: Array) -> Floats:
         """Return infinite scores for the columns that have one class to learn from, else NaN."""
@@ -106,6 +113,36 @@ class FoldFitter:
         if self.response_method is None or truth.ndim == 1 or isinstance(model, FrozenEstimator):
             return np.full(1, np.nan)
         return np.select([truth.all(axis=0), ~truth.any(axis=0)], [np.inf, -np.inf], np.nan)
+
+
+def read_splits(
+    cv: Any, X: Any, y: Any, params: dict[str, Any], random_state: Any = None
+) -> list[Split]:
+    if isinstance(random_state, np.random.Generator):
+        random_state = int(random_state.integers(2**32))
+    given = read_cv(cv, y, random_state=random_state).split(X, y, **params)
+    positions = np.arange(y.shape[0])
+    splits = [(positions[as_index(train)], positions[as_index(test)]) for train, test in given]
+    if not splits:
+        raise ValueError("cv gives no splits. Pass a splitter, or a list of (train, test).")
+    return splits
+
+
+def features_of(model: Any, X: Any, samples: Codes, train: Codes) -> Any:
+    """Take some samples. Of a precomputed kernel, take also the training samples' columns."""
+    if not get_tags(model).input_tags.pairwise or isinstance(model, FrozenEstimator):
+        return take(X, samples)
+    if len(shape := shape_of(X)) != 2 or shape[0] != shape[1]:
+        raise ValueError(
+            f"The estimator takes a precomputed kernel or distances, but X has shape "
+            f"{shape}. Pass a square matrix."
+        )
+    return take_columns(take(X, samples), train)
+
+
+def spaced(samples: Codes, size: int) -> Codes:
+    """Return at most so many of the samples, at equal steps."""
+    return samples[np.linspace(0, len(samples) - 1, min(size, len(samples))).round().astype(int)]
 
 
 def _fit(model: Any, X: Any, y: Any, params: dict[str, Any], is_constant: Bools) -> bool:
@@ -186,13 +223,13 @@ def failures(fitted: Sequence[Sequence[Fold]]) -> Finding | None:
     )
 
 
-def _take_columns(kernel: Any, columns: Codes) -> Any:
+def take_columns(kernel: Any, columns: Codes) -> Any:
     if isinstance(kernel, pd.DataFrame):
         return kernel.iloc[:, columns]
     return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, columns]
 
 
-def _samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
+def samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
     """Split a parameter of ``fit`` if it has an entry for each sample, as scikit-learn does."""
     if isinstance(value, list | tuple) or is_arrow(value):
         return take(value, samples) if len(value) == n_samples else value

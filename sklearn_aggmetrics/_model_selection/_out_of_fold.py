@@ -225,8 +225,16 @@ class OutOfFold:
         matrix = self.matrix(candidate, objective, tuned and tuned.decision)
         table = matrix._table(objective.parts)
         value, findings = checked_value(table, objective, is_choice=True)
-        is_feasible = tuned is not None or not objective.shortfall(table)
+        is_feasible = tuned is not None or not self.with_weights(objective, matrix).shortfall(table)
         return Judged(value if is_feasible else worst, is_feasible, tuned, matrix, findings)
+
+    def with_weights(self, objective: Objective, matrix: IndicatorMatrix) -> Objective:
+        """Tell the confidence bounds of fixed predictions about the weights and the groups."""
+        limits, groups = objective.constraints, self.shared_groups
+        table = matrix._table(objective.parts)
+        if limits.need_weights(table, groups):
+            limits = limits.with_weights(matrix._data, table, groups, objective.operator)
+        return objective._replace(constraints=limits)
 
     def check(self, candidate: int, objective: Objective, judged: Judged) -> Findings:
         """Refuse a rule that misses the limits, and tell what else the user should know."""
@@ -234,7 +242,7 @@ class OutOfFold:
             return []
         return judged.tuned.check(self.threshold_input(candidate), self._exempting(objective))
 
-    def rule(self, decision: Decision) -> DecisionRule:
+    def rule(self, decision: Decision, folds: Sequence[Fold] = ()) -> DecisionRule:
         """Return a decision that was tuned on these scores, as a rule for new ones."""
         if self.truth.ndim == 2:
             first = self._argument("y_true", self.truth[:1])
@@ -243,7 +251,8 @@ class OutOfFold:
         if self.positive is None:
             return DecisionRule._of(decision, "multiclass", self.classes, None, self.actions)
         pos_label = self.classes.tolist()[self.positive]
-        return DecisionRule._of(decision, "binary", self.classes, pos_label, self.actions)
+        layout = {"reading": "difference"} if any(fold.is_difference for fold in folds) else {}
+        return DecisionRule._of(decision, "binary", self.classes, pos_label, self.actions, **layout)
 
     def scores(self, candidate: int) -> Floats:
         """Return a candidate's scores. No threshold moves those of a column that is not tuned."""
@@ -269,6 +278,7 @@ class OutOfFold:
             options = options._replace(labels=names, pos_label=names.tolist()[self.positive])
         data = ThresholdInput.read(plain._argument("y_true", self.truth), given, options)
         data.outline.schema.order = self.order  # labels names the classes, and declares no order
+        data.groups = self.shared_groups
         if not np.all(self.tuned):
             data.floor = -np.inf
         return data

@@ -75,6 +75,7 @@ def gains_in(
         return np.full(len(resamples.copies), np.nan)
     if out_of_fold.tuned is not None:  # its rule would be tuned to meet the limits
         objective = objective._replace(constraints=Constraints())
+    objective = out_of_fold.with_weights(objective, matrix)
     tables = resamples.tables(matrix, objective.parts)
     return np.concatenate([objective.gains(table) for table, _ in tables])
 

@@ -1,7 +1,7 @@
 """``MeasureSearchCV``: a search that fits each candidate once on each fold."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -21,14 +21,14 @@ from .._typing import Array, Floats
 from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._method import check_settings, read_random_state
 from ..exceptions import brief
-from ._base import TuningClassifier, objective_for
+from ._base import Plan, TuningClassifier, objective_for
 from ._choice import choose, unused_actions
 from ._corrected_score import corrected_interval
-from ._fitting import FoldFitter, configured, failures, fit_candidates, list_candidates
+from ._fitting import Fold, FoldFitter, configured, failures, fit_candidates, list_candidates
+from ._last_fit import average_of, breaks_limits, fitter_for, on_scale_of, vote_of
 from ._out_of_fold import OutOfFold
 from ._pickles import search_state
 from ._rank import rank_candidates
-from ._refit import refit_differs
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -98,8 +98,9 @@ class MeasureSearchCV(TuningClassifier):
         if the winner has any. "fallback" and "smooth" do so silently; see :func:`score`.
     confidence_level : float, default=None
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound. Without
-        it, a tuned threshold misses its limit on new data about half the time. It needs samples of
-        equal weight and no groups, each of which is in one test set at most.
+        it, a tuned threshold misses its limit on new data about half the time. It allows for
+        weights and groups, but no sample may be in two test sets. The winner is then not fitted
+        again: its folds' models are averaged, so those of all candidates are in memory in ``fit``.
     prevalence : float or dict, default=None
         The class distribution to choose for, if it differs from that of ``y``: the share of the
         positive class, or a dict from each class to its share. It does not affect the fits.
@@ -118,7 +119,9 @@ class MeasureSearchCV(TuningClassifier):
         in ``GridSearchCV``. It is optimistic: report :meth:`corrected_score` instead.
     best_estimator_ : classifier
         The best candidate, fitted on all the samples if ``refit`` is true. With ``tune_threshold``
-        it is a :class:`DecisionRuleClassifier`, whose ``estimator_`` is the bare model.
+        it is a :class:`DecisionRuleClassifier`, whose ``estimator_`` is the bare model. That model
+        is a :class:`FoldAverageClassifier` with ``confidence_level``, and also where, with no
+        ``tune_threshold``, a fit on all the samples would break a limit.
     rule_ : DecisionRule, or None without ``tune_threshold``
         What ``predict`` does with the scores of the best candidate.
     thresholds_ : ndarray, or None without ``tune_threshold``
@@ -240,23 +243,26 @@ class MeasureSearchCV(TuningClassifier):
             findings.append(unused_actions(objective.actions, models))
 
         raises = isinstance(self.error_score, str)
-        fitter = FoldFitter(out_of_fold.target, "auto" if self.tune_threshold else None, raises)
+        method = "auto" if self.tune_threshold else None
+        fitter = fitter_for(out_of_fold, objective, method, raises=raises, refits=self.refit)
         fitted = fit_candidates(fitter, models, training, self.n_jobs, self.verbose)
         warn_of([failures(fitted)], FitFailedWarning)  # scikit-learn's users filter this apart
         out_of_fold.store(fitted)
         error_score = np.nan if raises else float(self.error_score)
         results, best, winner = choose(out_of_fold, candidates, fitted, objective, error_score)
-        findings += out_of_fold.for_objective(objective).check(best, objective, winner)
-        rule = winner.tuned and out_of_fold.rule(winner.tuned.decision)
 
+        folds, stored = fitted[best], out_of_fold
         refitted: dict[str, Any] = {}
         if self.refit:
             began = time.perf_counter()
-            model = clone(models[best]).fit(training.X, training.y, **training.params[best])
-            refitted["refit_time_"] = time.perf_counter() - began
-            findings.append(refit_differs(plan, fitter, best, winner, model))
-            if rule:
-                model = DecisionRuleClassifier._of(model, rule, "auto", dtype_of(training.y))
+            model = self._last_fit(plan, fitter, best, models[best], folds)
+            refitted = {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
+            if matched := on_scale_of(model, stored, best, folds, fitter, training, objective):
+                stored, winner = matched, matched.for_objective(objective).judge(best, objective)
+        findings += stored.for_objective(objective).check(best, objective, winner)
+        rule = winner.tuned and stored.rule(winner.tuned.decision, folds)
+        if self.refit and rule:
+            model = DecisionRuleClassifier._of(model, rule, "auto", dtype_of(training.y))
             refitted["best_estimator_"] = model
         warn_of([*findings, *winner.findings])
 
@@ -465,6 +471,21 @@ class MeasureSearchCV(TuningClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(search_state(state))
+
+    def _last_fit(
+        self, plan: Plan, fitter: FoldFitter, best: int, estimator: Any, folds: Sequence[Fold]
+    ) -> Any:
+        """Return the winner fitted on all the samples or, where limits need them, its folds."""
+        objective, training, stored, _ = plan
+        if self.confidence_level is not None:
+            voting = "soft" if self.tune_threshold else "hard"
+            return average_of(estimator, folds, training, self.cv, voting)
+        model = clone(estimator).fit(training.X, training.y, **training.params[best])
+        if self.tune_threshold:
+            return model
+        if breaks_limits(model, stored.for_objective(objective), best, training, objective):
+            return vote_of(estimator, best, fitter, training, self.cv)  # no threshold can be moved
+        return model
 
     def _judged_by(
         self, measure: Any, operator: str, sample_data: Any = None

@@ -97,7 +97,7 @@ class Target(NamedTuple):
         if not self.is_multilabel:
             scores = scores.with_classes(as_labels(self.classes, "y"), may_lack=may_lack)
         if self.positive is not None:
-            scores = scores._replace(values=scores.values[:, [self.positive]], classes=None)
+            scores = scores.of_class(self.positive)
         elif not self.is_multilabel and scores.method != "predict_proba":
             remedy = "Wrap it in CalibratedClassifierCV"
             if hasattr(model, "predict_proba"):

@@ -14,17 +14,19 @@ from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from .._typing import Array, Floats
 from ._base import TuningClassifier
-from ._fitting import FoldFitter, fit_candidates
+from ._fitting import fit_candidates
+from ._last_fit import average_of, fitter_for, on_scale_of
 from ._pickles import classifier_state
-from ._refit import refit_differs
 
 
 class PerLabelThresholdClassifierCV(TuningClassifier):
     """A classifier whose thresholds are tuned on out-of-fold scores.
 
     The rule is the one that :func:`tune_rule` finds for the pooled scores of all folds.
-    The classifier is then fitted on all the samples. The data may be binary, multilabel or
-    multiclass, where the class with the largest probability / threshold is predicted.
+    The classifier is fitted on all the samples. If its scores then spread more than in the folds,
+    as under strong regularisation, those of the folds are first put on its scale. The data may be
+    binary, multilabel or multiclass, where the class with the largest probability / threshold is
+    predicted.
 
     Parameters
     ----------
@@ -58,7 +60,8 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         ``fit`` raises ``NoFeasibleThresholdError``.
     confidence_level : float, default=None
         If given, such as 0.95, each constraint must hold at its one-sided confidence bound. It
-        needs samples of equal weight and no groups, each of which is held out at most once.
+        allows for weights and groups, but no sample may be held out twice. ``estimator_`` is then
+        the mean of the folds' models, since the bounds are of their scores.
     prevalence : float or dict, default=None
         The class distribution to tune for, if it differs from that of ``y``: the share of
         ``pos_label_``, or a dict from each class to its share. It does not affect the fit of the
@@ -84,7 +87,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         The measure on the out-of-fold scores at these thresholds. It is optimistic, since the
         thresholds were chosen on them, and it is not negated where lower is better.
     estimator_ : classifier
-        Fitted on all the samples.
+        Fitted on all the samples. With ``confidence_level``, a :class:`FoldAverageClassifier`.
     measure_ : Measure
         The measure that was tuned.
     operator_ : str
@@ -172,21 +175,27 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         """
         plan = self._plan(X, y, [self.estimator], params, tunes=True)
         objective, training = plan.objective, plan.training
-        model = clone(self.estimator).fit(training.X, training.y, **training.params[0])
-        method = choose_method(model, self.response_method)
-        fitter = FoldFitter(plan.out_of_fold.target, method, raises=True)
-        fitted = fit_candidates(fitter, [self.estimator], training, self.n_jobs, self.verbose)
-        plan.out_of_fold.store([[fold._replace(method=method) for fold in fitted[0]]])
-        stored = plan.out_of_fold.for_objective(objective)
+        model, method, stored = None, self.response_method, plan.out_of_fold
+        if self.confidence_level is None:
+            model = clone(self.estimator).fit(training.X, training.y, **training.params[0])
+            method = choose_method(model, method)
+        fitter = fitter_for(stored, objective, method, raises=True, refits=True)
+        [folds] = fit_candidates(fitter, [self.estimator], training, self.n_jobs, self.verbose)
+        if model is None:
+            model = average_of(self.estimator, folds, training, self.cv, "soft")
+            method = choose_method(model, method)
+        stored.store([[fold._replace(method=method) for fold in folds]])
+        stored = on_scale_of(model, stored, 0, folds, fitter, training, objective) or stored
+        stored = stored.for_objective(objective)
         judged = stored.judge(0, objective, self.verbose)
         assert judged.tuned is not None
         assert stored.tuned is not None
         findings = stored.check(0, objective, judged) + judged.findings
-        warn_of([*plan.findings, *findings, refit_differs(plan, fitter, 0, judged, model)])
+        warn_of([*plan.findings, *findings])
 
         self._keep(plan)
         self.estimator_, self.response_method_, self._dtype = model, method, dtype_of(training.y)
-        self.rule_, self.best_score_ = stored.rule(judged.tuned.decision), judged.value
+        self.rule_, self.best_score_ = stored.rule(judged.tuned.decision, folds), judged.value
         self.tuned_, self.thresholds_ = stored.tuned, None
         if self.rule_.thresholds is not None:
             self.thresholds_ = np.where(

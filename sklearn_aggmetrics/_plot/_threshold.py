@@ -11,6 +11,7 @@ from .._decisions._best_threshold import find_best, read_problem
 from .._decisions._threshold_curve import shared_shortfall
 from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
+from .._decisions._threshold_search import with_evidence
 from .._drawing._axes import get_axes, number, plain
 from .._findings import warn_of
 from .._input._containers import read
@@ -372,7 +373,8 @@ def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) ->
     if not objective.constraints:
         return None
     sweep = data.shared_sweep()
-    shortfall = shared_shortfall(data, sweep, objective._replace(weights=data.outline.weights))
+    objective = with_evidence(data, objective)._replace(weights=data.outline.weights)
+    shortfall = shared_shortfall(data, sweep, objective)
     return np.asarray(shortfall[sweep.above.astype(np.float64).searchsorted(thresholds)] == 0)
 
 

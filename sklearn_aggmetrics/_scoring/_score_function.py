@@ -86,7 +86,7 @@ class ScoreFunction:
     @property
     def _limits(self) -> dict[str, Any]:
         limits: dict[str, Any] = {}
-        for measure, operator, side, limit in self.objective.constraints.items:
+        for measure, operator, side, limit, *_ in self.objective.constraints.items:
             key = measure if operator == "auto" else (measure, operator)
             limits.setdefault("at_least" if side > 0 else "at_most", {})[key] = limit
         return limits

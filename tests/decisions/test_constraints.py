@@ -207,7 +207,10 @@ def test_the_bound_is_exact_among_many_thresholds(name, limit):
     values = tp / y.sum() if name == "recall" else 2 * tp / (n_predicted + y.sum())
     is_met = stats.binom.sf(tp - 1, n_predicted, limit) <= 0.001
     options = {"at_least": {"precision": limit}, "confidence_level": 0.999}
-    check(values[is_met].tolist(), y, scores, name, **options)
+    # Each limit is either met with much room somewhere, or nowhere. The first failure ends the run.
+    surest = stats.binom.logsf(tp - 1, n_predicted, limit).argmin()
+    runs = np.cumsum(~is_met)
+    check(values[is_met & (runs == runs[surest])].tolist(), y, scores, name, **options)
 
 
 @quiet
@@ -222,7 +225,7 @@ def test_the_bound_is_exact_among_many_thresholds(name, limit):
 def test_a_confident_limit_holds_in_the_population(name, limit, in_population):
     def share_held(level, n_data_sets):
         options = {"at_least": {name: limit}, "confidence_level": level}
-        data_sets = (calibrated(500, seed) for seed in range(n_data_sets))
+        data_sets = (calibrated(1500, seed) for seed in range(n_data_sets))
         found = (agg.best_threshold(*data, "recall", **options) for data in data_sets)
         return np.mean([in_population(best.threshold) >= limit for best in found])
 
@@ -242,9 +245,6 @@ def test_a_bound_counts_samples_and_not_weight(key):
             agg.best_threshold(y, scores, "recall", **data, **options).threshold
             == expected.threshold
         )
-    for data in ({"sample_weight": counts}, {"prevalence": 0.1}):
-        with pytest.raises(ValueError, match="samples of equal weight"):
-            agg.best_threshold(y, scores, "recall", **data, **options)
     images = y.reshape(4, 5, 5), scores.reshape(4, 5, 5)
     with pytest.raises(ValueError, match="independent samples"):
         agg.best_threshold(*images, "recall", elementwise=True, **options)
@@ -307,24 +307,6 @@ def test_an_untuned_label_is_named_and_does_not_stop_the_others():
         model = Tuned(base, at_least={"recall": 0.9}).fit(X, Y)
     p = cross_val_predict(base, X, Y, method="predict_proba") >= model.thresholds_
     assert agg.score(Y, p, "recall", None)[[0, 2]].min() >= 0.9
-
-
-def test_a_bound_that_may_pass_by_luck_is_refused_or_warned_of():
-    """Precision comes near 0.8 at the highest thresholds, and never reaches it."""
-    rng, outcomes = np.random.default_rng(0), []
-    for _ in range(100):
-        scores = rng.random(2000)
-        y = rng.random(2000) < 0.6 + 0.2 * scores
-        try:
-            agg.best_threshold(
-                y, scores, "recall", at_least={"precision": 0.8}, confidence_level=0.95
-            )
-            outcomes.append("silent")
-        except agg.exceptions.NoFeasibleThresholdError:
-            outcomes.append("refused")
-        except agg.MeasureWarning as warning:  # the tests turn warnings into errors
-            outcomes.append("may pass by luck" in str(warning) and "warned")
-    assert outcomes.count("silent") <= 5 <= outcomes.count("warned")
 
 
 def test_a_limit_on_one_of_three_classes_is_said_to_be_averaged():

@@ -11,7 +11,6 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -377,22 +376,6 @@ def test_what_concerns_the_positive_class_is_never_applied_to_the_other(classes,
     model.fit(X, np.array(classes)[y])
     assert model.pos_label_ == classes[1]
     assert model.thresholds_ == pytest.approx(expected.thresholds_, abs=1e-3)
-
-
-@pytest.mark.parametrize("searches", [False, True])
-def test_a_limit_that_the_last_fit_breaks_is_warned_of(searches):
-    def tuned(model):
-        options = {"measure": "recall", "operator": "binary", "at_least": {"precision": 0.6}}
-        if searches:
-            return agg.MeasureSearchCV(model, {}, tune_threshold=True, **options).fit(X, y)
-        return agg.PerLabelThresholdClassifierCV(model, **options).fit(X, y)
-
-    X, y = rare_fraud(3000)
-    with warns("refit_differs", agg.MeasureWarning, match="breaks a limit.*Calibrated"):
-        shifted = tuned(LogisticRegression(C=0.001))
-    assert agg.score(y, shifted.predict(X), "precision") < 0.55
-    for model in (LogisticRegression(), CalibratedClassifierCV(LogisticRegression(C=0.001), cv=2)):
-        assert agg.score(y, tuned(model).predict(X), "precision") > 0.55
 
 
 @pytest.mark.parametrize("searches", [False, True])

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GroupKFold, RepeatedKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import sklearn_aggmetrics as agg
+from tests.benchmarks.limits import Given, on_design
 from tests.search.models import data
 from tests.tuned import tuned_threshold
 
@@ -46,18 +48,43 @@ def test_samples_that_are_no_independent_evidence_are_refused():
     search = agg.MeasureSearchCV(GaussianNB(), {}, confidence_level=0.95)
     with pytest.raises(ValueError, match="applies to constraints"):
         search.fit(X, y)
-    with pytest.raises(ValueError, match="equal weight"):
-        search.set_params(at_least={"precision": 0.5}).fit(X, y, sample_weight=1 + y)
+    search.set_params(at_least={"precision": 0.5})
     with pytest.raises(ValueError, match="more than once"):
         search.set_params(cv=RepeatedKFold(n_repeats=2)).fit(X, y)
 
 
-def test_groups_are_refused():
-    X, y = data("binary")
-    options = {"at_least": {"precision": 0.5}, "confidence_level": 0.95, "cv": GroupKFold(3)}
-    for tuner in (
-        agg.MeasureSearchCV(GaussianNB(), {}, **options),
-        agg.PerLabelThresholdClassifierCV(GaussianNB(), operator="binary", **options),
-    ):
-        with pytest.raises(ValueError, match="needs independent samples"):
-            tuner.fit(X, y, groups=np.arange(len(y)) // 4)
+@pytest.mark.parametrize("tunes", [False, True])
+@pytest.mark.filterwarnings("ignore:The corrected score is unreliable")
+def test_copies_in_a_group_are_no_more_evidence(tunes):
+    rng = np.random.default_rng(0)
+    X = rng.random((60, 1)).repeat(30, axis=0)
+    y, groups = 1 * (rng.random(60).repeat(30) < X[:, 0]), np.arange(60).repeat(30)
+    reached = agg.score(y, X[:, 0], "accuracy", threshold=0.5)
+    options = {"at_least": {"accuracy": reached - 0.03}, "confidence_level": 0.95}
+    search = agg.MeasureSearchCV(Given(), {}, tune_threshold=tunes, cv=3, **options).fit(X, y)
+    search.set_params(cv=GroupKFold(3))
+    with pytest.raises(agg.NoFeasibleThresholdError):
+        search.fit(X, y, groups=groups)
+    search.set_params(at_least={"accuracy": reached - 0.25}).fit(X, y, groups=groups)
+    assert search.rank(n_resamples=50)["score"].tolist() == pytest.approx([search.best_score_])
+    assert search.corrected_score(n_resamples=40, random_state=0).low < search.best_score_
+
+
+@pytest.mark.parametrize("design", ["lognormal weights", "prevalence", "20 groups"])
+def test_the_level_holds_with_weights_and_groups(design):
+    shares = on_design(design, "recall", n_runs=30)
+    assert shares["found"] == 1
+    assert shares["broken"] <= 5 / 30  # the risk is a tenth
+    assert shares["value"] < 0.95
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+@pytest.mark.parametrize("limited", ["recall", "informedness"])
+def test_each_label_may_have_a_bound_with_weights_and_groups(task, limited):
+    X, y = data(task, 900)
+    weights, groups = 1 + np.arange(900) % 3, np.arange(900) // 3
+    options = {"at_least": {(limited, None): 0.05}, "confidence_level": 0.9, "cv": GroupKFold(3)}
+    model = ExtraTreesClassifier(5, min_samples_leaf=5, random_state=0)
+    tuner = agg.PerLabelThresholdClassifierCV(model, **options)
+    tuner.fit(X, y, groups=groups, sample_weight=weights)
+    assert agg.score(y, tuner.predict(X), limited, None).min() > 0.05

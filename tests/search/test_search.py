@@ -312,12 +312,3 @@ def test_the_winner_under_each_operator_on_yeast(dataset):
         ranking = search.rank("f1", operator, n_resamples=50)
         np.testing.assert_allclose(ranking["score"], sorted(expected, reverse=True))
         assert ranking.index[0] == np.argmax(expected)
-
-
-def test_thresholds_that_do_not_suit_the_refitted_winner_are_warned_of():
-    X, y = data("binary", 2000)
-    options = {"measure": "recall", "at_most": {"selection_rate": 0.1}, "cv": 2}
-    search = MeasureSearchCV(RidgeClassifier(), {"alpha": [1e4]}, tune_threshold=True, **options)
-    with warns("refit_differs"):
-        search.fit(X, y)
-    assert search.predict(X).mean() > 0.15
