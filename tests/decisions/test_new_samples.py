@@ -112,7 +112,7 @@ def test_the_order_of_the_labels_does_not_matter():
 
 @quiet
 @pytest.mark.parametrize("confidence_level", [None, 0.8])
-@pytest.mark.parametrize("shape", [(300,), (300, 3)])
+@pytest.mark.parametrize("shape", [(1000,), (1000, 3)])
 def test_limits_hold_on_the_given_samples(shape, confidence_level):
     operator = "binary" if len(shape) == 1 else None
     for seed in range(12):
