@@ -14,8 +14,7 @@ import numpy as np
 from scipy import special, stats
 
 from .._counting import CountTable
-from .._counting._by_threshold import Sweep, two_class_table
-from .._counting._ragged import Ragged
+from .._counting._by_threshold import Ragged, Sweep, two_class_table
 from .._input import Schema
 from .._measures._averaging import score_table
 from .._measures._constraints import UNDEFINED, Constraint, Constraints

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._typing import Array, Labels
 from ..exceptions import brief, did_you_mean, listing
+from ._class_scores import difference, reading_of
 from ._containers import Argument, dense, from_tensor
 from ._labels import as_labels, check_comparable, positions, read_labels, read_pos_label
 from ._schema import positive_class, thresholded_class
-from ._two_columns import difference, reading_of
 
 DEFAULT_THRESHOLDS = {"predict_proba": 0.5, "decision_function": 0.0}
 
