@@ -5,7 +5,7 @@ from typing import Any
 
 from ._inference import PROPERTY_NAMES, Evidence, Properties, same_property
 from ._measures import Measure, get_measure, list_measures
-from ._measures._any_formula import formula_of, properties_of
+from ._measures._any_formula import formula_of
 
 __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 
@@ -41,7 +41,8 @@ def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
     >>> p.linear, p.evidence["decomposable"].basis
     (((0, 1, 0, 0), (0, 1, 0, 1)), 'proved')
     """
-    return properties_of(formula_of(fn.fn if isinstance(fn, Measure) else fn, "cells"), seed)
+    formula = formula_of(fn.fn if isinstance(fn, Measure) else fn, "cells")
+    return formula.infer(seed)
 
 
 def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Decide each property: by a witness (a counterexample), else by proof, else by sampling."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ._formula_copy import FormulaCopy
 from ._function import Function
 from ._probe import Probe, Reading
 from ._proofs import ALL_POSITIVE, NO_TRUE_POSITIVE, Tree, explore, reaching
-from ._properties import PROPERTY_NAMES, Evidence, Linear, Properties
+from ._properties import Evidence, Linear, Properties
 from ._witnesses import (
     LARGEST_SAMPLED,
     Pair,
@@ -34,25 +34,17 @@ _PLAIN_DEPARTURE = 1e-6
 # The precise arithmetic changes its precision as it works, and calls are timed.
 _lock = threading.RLock()
 
-_SIZES = (3, 4, 5, 2, *range(6, 33))  # a function may fit one number of classes only
-_TRIALS = 240
-# A weighted kappa falls on some corrections, since they also lower the disagreement by chance.
-_CLEAR_SHARE = 0.8
-
 
 def infer_formula(formula: Function, seed: int) -> Properties:
     # Warnings would be about counts that the user never had.
     with _lock, np.errstate(all="ignore"), warnings_of_this_thread("ignore"):
         inference = _Inference(formula, seed)
-        linear, skew, at_zero, direction = found = (
-            inference.linear(),
-            inference.skew_invariant(),
-            inference.tn_dependent_at_zero(),
-            inference.greater_is_better(),
-        )
-        constraint = inference.constraint()
-    evidence = {name: item[1] for name, item in zip(PROPERTY_NAMES, found, strict=True)}
-    return Properties(linear[0], skew[0], at_zero[0], direction[0], evidence, constraint)
+        evidence = {}
+        linear, evidence["decomposable"] = inference.linear()
+        skew, evidence["skew_invariant"] = inference.skew_invariant()
+        at_zero, evidence["tn_dependent_at_zero"] = inference.tn_dependent_at_zero()
+        direction, evidence["greater_is_better"] = inference.greater_is_better()
+        return Properties(linear, skew, at_zero, direction, evidence, inference.constraint())
 
 
 class _Inference:
@@ -276,55 +268,3 @@ def _ratio_text(linear: Linear) -> str:
         text = f"-{text[2:]}" if text.startswith("- ") else text
         sides.append(f"({text})" if len(terms) > 1 or (sides and "*" in text) else text)
     return " / ".join(sides)
-
-
-def infer_matrix(function: Callable[[Floats], float], seed: int) -> Properties:
-    """Infer the direction. The other properties don't apply, and are None."""
-    with warnings_of_this_thread("ignore"):
-        direction, note = _direction(function, np.random.default_rng(seed))
-    evidence = dict.fromkeys(
-        PROPERTY_NAMES, Evidence("declared", (), "It does not apply to the whole matrix.")
-    )
-    evidence["greater_is_better"] = Evidence("sampled", (), note)
-    return Properties(None, None, None, direction, evidence)
-
-
-def _direction(
-    function: Callable[[Floats], float], rng: np.random.Generator
-) -> tuple[bool | None, str]:
-    sizes, error = [], None
-    for size in _SIZES:
-        try:
-            function(_random_matrix(size, rng))
-        except (ValueError, IndexError, AssertionError) as raised:
-            error = error or raised
-        else:
-            sizes.append(size)
-        if len(sizes) == 3:
-            break
-    if not sizes:
-        return None, f"It raises {error!r} on matrices of up to {max(_SIZES)} classes."
-    moves: list[bool] = []
-    to_perfect: list[bool] = []
-    for trial in range(_TRIALS):
-        matrix = _random_matrix(sizes[trial % len(sizes)], rng)
-        true, predicted = rng.choice(len(matrix), 2, replace=False)
-        corrected, before = matrix.copy(), function(matrix.copy())
-        corrected[true, [true, predicted]] += np.array([1, -1]) * matrix[true, predicted]
-        for changes, after in ((moves, corrected), (to_perfect, np.diag(matrix.sum(axis=1)))):
-            if abs(change := function(after) - before) > 1e-12 * abs(before):
-                changes.append(change > 0)
-    rises, falls = sum(moves), len(moves) - sum(moves)
-    note = f"Moving samples to the diagonal raised it {rises} times and lowered it {falls} times."
-    # A measure with steps may ignore small corrections, but not the step to a perfect matrix.
-    for direction in (True, False):
-        shares = [np.mean(np.equal(found, direction)) for found in (moves, to_perfect) if found]
-        if shares and min(shares) >= _CLEAR_SHARE:
-            return direction, note
-    return None, note
-
-
-def _random_matrix(size: int, rng: np.random.Generator) -> Floats:
-    """Draw the counts of a model that is better than chance."""
-    matrix = rng.integers(1, 20, (size, size)) + np.diag(rng.integers(10, 30 * size, size))
-    return np.asarray(matrix, dtype=np.float64)

@@ -135,6 +135,14 @@ class Properties:
         return cls(**{**state, "evidence": evidence})
 
 
+def only_direction(direction: bool | None, note: str, subject: str) -> Properties:
+    """Return the properties of a formula of the whole matrix or with columns: a direction alone."""
+    does_not_apply = Evidence("declared", (), f"It does not apply to {subject}.")
+    evidence = dict.fromkeys(PROPERTY_NAMES, does_not_apply)
+    evidence["greater_is_better"] = Evidence("sampled", (), note)
+    return Properties(None, None, None, direction, evidence)
+
+
 def _wrapped(note: str) -> list[str]:
     """Break a note into lines, keeping each set of counts on one."""
     glued = re.sub(r"(?<=\d,) (?=\d)", "\0", note)

@@ -11,12 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._inference import Properties, infer
-from .._inference._infer import infer_matrix
-from ._column_formula import ColumnFormula, column_parameters, infer_direction
+from ._column_formula import ColumnFormula, column_parameters
 from ._formula import Formula
 from ._matrix_formula import MatrixFormula
 
+AnyFormula: TypeAlias = Formula | MatrixFormula
 Fingerprint: TypeAlias = tuple[float, ...]
 # Counts of which some are 0, each with the formula's value. None if the formula has changed.
 Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
@@ -25,38 +24,20 @@ Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
 _PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 
-def formula_of(given: Any, input: str, by_position: bool = False) -> Formula | MatrixFormula:
+def formula_of(given: Any, input: str, by_position: bool = False) -> AnyFormula:
     """Wrap a function, which may be the ``fn`` of a measure, or a built-in one with parameters."""
     base, params = (given.func, given.keywords) if type(given) is partial else (given, {})
     base = getattr(base, "built_in_formula", base)
-    if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
-        return with_function(base, partial(base.function, **params) if params else base.function)
+    if isinstance(base, AnyFormula) and not getattr(given, "args", ()):
+        return base.with_function(partial(base.function, **params) if params else base.function)
     if input == "matrix":
         return MatrixFormula(given)
-    return (
-        ColumnFormula(given)
-        if column_parameters(given)
-        else Formula(given, by_position=by_position)
-    )
+    if column_parameters(given):
+        return ColumnFormula(given)
+    return Formula(given, by_position=by_position)
 
 
-def with_function(formula: Formula | MatrixFormula, function: Any) -> Formula | MatrixFormula:
-    if isinstance(formula, MatrixFormula):
-        return MatrixFormula(function, vectorized=formula.vectorized, parts=formula.parts)
-    if isinstance(formula, ColumnFormula):
-        return ColumnFormula(function)
-    return Formula(function, vectorized=formula.vectorized, by_position=formula.by_position)
-
-
-def properties_of(formula: Formula | MatrixFormula, seed: int) -> Properties:
-    if isinstance(formula, MatrixFormula):
-        return infer_matrix(formula, seed)
-    if isinstance(formula, ColumnFormula):
-        return infer_direction(formula, seed)
-    return infer(Formula(formula.function, by_position=formula.by_position), seed)
-
-
-def formula_text(formula: Formula | MatrixFormula) -> str:
+def formula_text(formula: AnyFormula) -> str:
     """Return a built-in formula as it is written, or the words for one of the whole matrix."""
     function = getattr(formula.function, "func", formula.function)
     if formula.input == "cells":
@@ -72,13 +53,13 @@ def storable(function: Any) -> Any:
     return getattr(function, "built_in_formula", function)
 
 
-def fingerprint(formula: Formula | MatrixFormula) -> Fingerprint:
+def fingerprint(formula: AnyFormula) -> Fingerprint:
     if isinstance(formula, MatrixFormula):
         return () if formula.vectorized else tuple(_on_matrix(formula, m) for m in range(2, 9))
     return _probe(formula, _affordable(formula))
 
 
-def guards(formula: Formula | MatrixFormula) -> Guards:
+def guards(formula: AnyFormula) -> Guards:
     """Note the values where counts are 0, since only those show what a guard against zero does."""
     if isinstance(formula, MatrixFormula) or formula.vectorized:
         return ()
@@ -89,7 +70,7 @@ def guards(formula: Formula | MatrixFormula) -> Guards:
     return tuple(noted)
 
 
-def still_gives(formula: Formula | MatrixFormula, noted: Fingerprint, guarded: Guards) -> bool:
+def still_gives(formula: AnyFormula, noted: Fingerprint, guarded: Guards) -> bool:
     if isinstance(formula, MatrixFormula):
         return guarded is not None and agree(fingerprint(formula), noted)
     if guarded is None or not agree(_probe(formula, len(noted)), noted):

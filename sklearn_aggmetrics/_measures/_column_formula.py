@@ -8,7 +8,7 @@ of four sums for each *channel*: an elementwise expression of columns that multi
 import inspect
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Real
@@ -18,8 +18,9 @@ import numpy as np
 import scipy.special
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .._inference import PROPERTY_NAMES, Evidence, Properties
+from .._inference import Properties
 from .._inference._function import count_named
+from .._inference._properties import only_direction
 from .._input._sample_data import Channel, values_of_channel
 from .._typing import Cells, Floats
 from ..exceptions import listing
@@ -84,6 +85,23 @@ class ColumnFormula(Formula):
         ones = np.ones(len(columns[self.columns[0]]))
         return np.array([ones, *(values_of_channel(own, columns) for own in self.channels)])
 
+    def infer(self, seed: int) -> Properties:
+        """Infer the direction from the corrections whose sign no positive columns change."""
+        signs = set()
+        for before, after in _corrections(self, np.random.default_rng(seed)):
+            effects = (after - before)[np.abs(after - before) > _ROUNDING * np.abs(before)]
+            if len(set(effects > 0)) == 1:
+                signs.add(bool(effects[0] > 0))
+        direction = signs.pop() if len(signs) == 1 else None
+        note = "Whether correcting an error raises the value depends on the columns."
+        if direction is not None:
+            change = "raises" if direction else "lowers"
+            note = f"Correcting an error {change} the value, wherever positive columns agree."
+        return only_direction(direction, note, "columns")
+
+    def with_function(self, function: Callable[..., Any]) -> "ColumnFormula":
+        return ColumnFormula(function)
+
     def needs_samples_error(self) -> ValueError:
         return ValueError(
             f"This measure sums the column {listing(self.columns)} over the samples, so counts "
@@ -107,6 +125,21 @@ class ColumnFormula(Formula):
             return counts[cell] * values_of_channel(channel, probes).item()
         except ValueError:  # the data need not have such a value
             return counts[cell]
+
+
+def _corrections(formula: ColumnFormula, rng: np.random.Generator) -> Iterator[list[Floats]]:
+    """Yield the values of random trials before and after correcting a miss, then a false alarm."""
+    scales = {name: 10 ** rng.uniform(-6, 9, (1, _TRIALS)) for name in formula.columns}
+    # In each trial every cell holds samples of one kind, and one more sample is corrected.
+    columns = {
+        name: (own * rng.uniform(0.5, 2, (5, _TRIALS))).ravel() for name, own in scales.items()
+    }
+    with suppress(ValueError):  # a channel may have no value at some of these numbers
+        rows = formula.rows_of(columns).reshape(-1, 5, _TRIALS)
+        base = rows[:, :4] * rng.integers(1, 50, (4, _TRIALS))
+        for wrong_and_right in ((2, 0), (1, 3)):
+            trials = (base + rows[:, 4:] * np.eye(4)[cell, :, None] for cell in wrong_and_right)
+            yield [formula.on_cells(cells.reshape(-1, _TRIALS)) for cells in trials]
 
 
 class _Column(NDArrayOperatorsMixin):
@@ -253,36 +286,3 @@ def _total_error() -> TypeError:
         "or is added to a count. It can only multiply counts: write (amount * tp) / (tp + fn) in "
         "place of amount * (tp / (tp + fn))."
     )
-
-
-def infer_direction(formula: ColumnFormula, seed: int) -> Properties:
-    """Infer the direction from the corrections whose sign no positive columns change."""
-    rng = np.random.default_rng(seed)
-    scales = {name: 10 ** rng.uniform(-6, 9, (1, _TRIALS)) for name in formula.columns}
-    # In each trial every cell holds samples of one kind, and one more sample is corrected.
-    columns = {
-        name: (own * rng.uniform(0.5, 2, (5, _TRIALS))).ravel() for name, own in scales.items()
-    }
-    signs = []
-    with suppress(ValueError):  # a channel may have no value at some of these numbers
-        rows = formula.rows_of(columns).reshape(-1, 5, _TRIALS)
-        base = rows[:, :4] * rng.integers(1, 50, (4, _TRIALS))
-        for wrong, right in ((2, 0), (1, 3)):
-            before, after = (
-                formula.on_cells(
-                    (base + rows[:, 4:] * np.eye(4)[cell, :, None]).reshape(-1, _TRIALS)
-                )
-                for cell in (wrong, right)
-            )
-            effects = (after - before)[np.abs(after - before) > _ROUNDING * np.abs(before)]
-            signs += [bool(effects[0] > 0)] if len(set(effects > 0)) == 1 else []
-    direction = signs[0] if len(set(signs)) == 1 else None
-    note = "Whether correcting an error raises the value depends on the columns."
-    if direction is not None:
-        change = "raises" if direction else "lowers"
-        note = f"Correcting an error {change} the value, wherever positive columns agree."
-    evidence = dict.fromkeys(
-        PROPERTY_NAMES, Evidence("declared", (), "It does not apply to columns.")
-    )
-    evidence["greater_is_better"] = Evidence("sampled", (), note)
-    return Properties(None, None, None, direction, evidence)

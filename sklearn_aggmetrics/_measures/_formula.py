@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._counting import distinct
+from .._inference import Properties
 from .._inference._formula_copy import FormulaCopy
 from .._inference._function import Function
 from .._typing import Bools, Cells, Codes, Floats
@@ -213,3 +214,12 @@ class Formula(Function):
         if np.count_nonzero(is_infinite):
             return np.where(is_infinite, np.nan, values)
         return np.array(values, dtype=np.float64)  # a copy, since a formula may return a cell
+
+    def infer(self, seed: int) -> Properties:
+        """Infer the properties. A built-in formula is tried on scalars too."""
+        from .._inference._infer import infer_formula  # which loads SymPy
+
+        return infer_formula(Formula(self.function, by_position=self.by_position), seed)
+
+    def with_function(self, function: Callable[..., Any]) -> "Formula":
+        return Formula(function, vectorized=self.vectorized, by_position=self.by_position)

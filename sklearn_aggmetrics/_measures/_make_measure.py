@@ -9,7 +9,7 @@ from typing import Any
 from .._findings import caution, warn_of
 from .._inference import Properties, contradictions, declare, read_declarations
 from ..exceptions import brief
-from ._any_formula import fingerprint, formula_of, guards, properties_of
+from ._any_formula import fingerprint, formula_of, guards
 from ._measure import Measure
 
 UNNAMED = "formula"
@@ -82,7 +82,7 @@ def make_measure(
     if isinstance(fn, Measure) and formula.input == "matrix":
         inferred = fn.properties
     else:
-        inferred = properties_of(formula, seed)
+        inferred = formula.infer(seed)
     if isinstance(fn, Measure) and inferred.greater_is_better is None and fn.sign:
         declared = {"greater_is_better": fn.greater_is_better} | declared
     properties = declare(inferred, declared)
@@ -102,7 +102,7 @@ def bare_measure(fn: Callable[..., Any]) -> Measure:
     if key not in _inferred:
         if len(_inferred) >= _MOST_REMEMBERED:
             _inferred.clear()
-        _inferred[key] = properties_of(formula, 0)
+        _inferred[key] = formula.infer(0)
     return Measure(_name_of(fn), formula, _inferred[key])
 
 

@@ -11,12 +11,19 @@ from .._counting import Confusion, CountTable, Parts
 from .._counting._confusion import known_confusion, sum_by
 from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
+from .._inference._properties import Properties, only_direction
 from .._input._labels import no_answer_error, positions
 from .._typing import Cells, Codes, Floats
+from .._warning_filters import warnings_of_this_thread
 from ..exceptions import brief, listing
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
 _FEW_CLASSES = 100  # with these, two orders are often alike by chance, and more tries cost little
+
+_SIZES = (3, 4, 5, 2, *range(6, 33))  # a function may fit one number of classes only
+_TRIALS = 240
+# A weighted kappa falls on some corrections, since they also lower the disagreement by chance.
+_CLEAR_SHARE = 0.8
 
 
 class MatrixFormula:
@@ -99,6 +106,16 @@ class MatrixFormula:
                 values[at] = then(matrix)
         return values
 
+    def infer(self, seed: int) -> Properties:
+        """Infer the direction, from corrections of random matrices."""
+        # Warnings would be about counts that the user never had.
+        with warnings_of_this_thread("ignore"):
+            direction, note = _direction(self, np.random.default_rng(seed))
+        return only_direction(direction, note, "the whole matrix")
+
+    def with_function(self, function: Callable[..., Any]) -> "MatrixFormula":
+        return MatrixFormula(function, vectorized=self.vectorized, parts=self.parts)
+
     def goes_by_position(self, size: int) -> bool:
         """Tell whether a user's function changes if that many classes change their order."""
         if size not in self._by_position:
@@ -110,6 +127,45 @@ class MatrixFormula:
             except Exception:  # it takes another size, and says so when it is given the wrong one
                 self._by_position[size] = False
         return self._by_position[size]
+
+
+def _direction(function: MatrixFormula, rng: np.random.Generator) -> tuple[bool | None, str]:
+    sizes, error = [], None
+    for size in _SIZES:
+        try:
+            function(_random_matrix(size, rng))
+        except (ValueError, IndexError, AssertionError) as raised:
+            error = error or raised
+        else:
+            sizes.append(size)
+        if len(sizes) == 3:
+            break
+    if not sizes:
+        return None, f"It raises {error!r} on matrices of up to {max(_SIZES)} classes."
+    moves: list[bool] = []
+    to_perfect: list[bool] = []
+    for trial in range(_TRIALS):
+        matrix = _random_matrix(sizes[trial % len(sizes)], rng)
+        true, predicted = rng.choice(len(matrix), 2, replace=False)
+        corrected, before = matrix.copy(), function(matrix)
+        corrected[true, [true, predicted]] += np.array([1, -1]) * matrix[true, predicted]
+        for changes, after in ((moves, corrected), (to_perfect, np.diag(matrix.sum(axis=1)))):
+            if abs(change := function(after) - before) > 1e-12 * abs(before):
+                changes.append(change > 0)
+    rises, falls = sum(moves), len(moves) - sum(moves)
+    note = f"Moving samples to the diagonal raised it {rises} times and lowered it {falls} times."
+    # A measure with steps may ignore small corrections, but not the step to a perfect matrix.
+    for direction in (True, False):
+        shares = [np.mean(np.equal(found, direction)) for found in (moves, to_perfect) if found]
+        if shares and min(shares) >= _CLEAR_SHARE:
+            return direction, note
+    return None, note
+
+
+def _random_matrix(size: int, rng: np.random.Generator) -> Floats:
+    """Draw the counts of a model that is better than chance."""
+    matrix = rng.integers(1, 20, (size, size)) + np.diag(rng.integers(10, 30 * size, size))
+    return np.asarray(matrix, dtype=np.float64)
 
 
 def _shuffles(size: int) -> Iterator[tuple[Floats, Codes]]:

@@ -22,10 +22,8 @@ from ._any_formula import (
     formula_text,
     guards,
     is_whole,
-    properties_of,
     still_gives,
     storable,
-    with_function,
 )
 from ._averaging import Undefined
 
@@ -164,10 +162,10 @@ class Measure:
             )
         if not params:
             return self
-        formula = with_function(self.fn, partial(self.fn.function, **params))
+        formula = self.fn.with_function(partial(self.fn.function, **params))
         is_declared = not self.builtin and self.evidence["greater_is_better"].basis == "declared"
         declared = {"greater_is_better": self.greater_is_better} if is_declared else {}
-        properties = declare(properties_of(formula, 0), declared, need_direction=bool(self.sign))
+        properties = declare(formula.infer(0), declared, need_direction=bool(self.sign))
         stem, values = self._origin.stem or self.name, known | params
         given = tuple(name for name in known if name in params or name in self._origin.given)
         text = ", ".join(f"{name}={_short(values[name])}" for name in given)

@@ -7,7 +7,6 @@ from types import CodeType
 from typing import Any
 
 from .._measures import Measure, _registry, get_measure, make_measure
-from .._measures._any_formula import with_function
 from .._measures._listing import equal_builtin
 from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning
@@ -87,7 +86,7 @@ def register_measure(
     made = make_measure(fn, name=name, input=input, fallback=fallback, seed=seed, **declared)
     measure = replace(
         made,
-        fn=with_function(made.fn, made.fn.function),
+        fn=made.fn.with_function(made.fn.function),
         aliases=tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
         _origin=Origin(is_registered=True, equals=equal_builtin(made)),
     )

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._measures import _make_measure
+from sklearn_aggmetrics._measures._formula import Formula
 
 approx = pytest.approx
 TP, FP, FN, TN = CELLS = 30, 20, 10, 140
@@ -110,8 +110,8 @@ def test_a_measure_with_parameters_can_be_registered():
 
 
 def test_a_bare_formula_is_inferred_once(monkeypatch):
-    calls, infer = [], _make_measure.properties_of
-    monkeypatch.setattr(_make_measure, "properties_of", lambda *a: calls.append(a) or infer(*a))
+    calls, infer = [], Formula.infer
+    monkeypatch.setattr(Formula, "infer", lambda *a: calls.append(a) or infer(*a))
     for cost in (2, 2, 2, -3, -3):
         measure = agg.get_measure(lambda tp, fn: cost * tp / (tp + fn))  # noqa: B023
         assert (measure(y, p), measure.greater_is_better) == (approx(0.75 * cost), cost > 0)
