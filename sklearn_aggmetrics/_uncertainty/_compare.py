@@ -230,6 +230,8 @@ def _with_truth(
     models: Mapping[str, Any], y_true: Any, measures: Any, data: dict[str, Any]
 ) -> tuple[Mapping[str, Any], list[Finding]]:
     """Read the models if they are given as predictions."""
+    if "operator" in data or "average" in data:
+        raise TypeError("compare takes a list of operators. Pass it as in operators=['macro'].")
     options = Options.read(data)
     if y_true is not None:
         items = [] if measures is None else read_items(measures, per_label=True)

@@ -276,6 +276,8 @@ def test_what_needs_y_true_or_a_margin_says_so(df):
         agg.compare({"old": df.old, "new": df.new})
     with pytest.raises(TypeError, match="pos_label says how to read predictions"):
         agg.compare(dict.fromkeys("ab", agg.IndicatorMatrix(df.y, df.old)), pos_label=1)
+    with pytest.raises(TypeError, match="operators="):
+        gate(df, average="macro")
     with pytest.raises(AttributeError, match="no margin"):
         _ = gate(df, margin=None).passed
 
