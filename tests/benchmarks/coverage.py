@@ -90,7 +90,7 @@ def coverage_table(settings, measures, n_trials):
         print_row(name, [*shares, *(f"{widths.mean():.4f}" for widths in rates[-2:])])
 
 
-def matrix_table(n_trials=1000):
+def matrix_table(n_trials=400):
     distance = np.subtract.outer(range(5), range(5))
     cost = agg.cost_measure(np.where(distance > 0, 3 * distance, -distance))
     names = ["accuracy", "matthews_corrcoef", "quadratic_kappa", "macro_mae"]
@@ -100,7 +100,7 @@ def matrix_table(n_trials=1000):
     print_coverage("5 classes", score_coverage(population(CLASSES), 1000, items, **options))
 
 
-def prevalence_table(n_trials=1000):
+def prevalence_table(n_trials=400):
     items = [(measure, "binary") for measure in ("precision", "f1", "mcc")]
     options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
     print(f"% of {n_trials} test sets of 500 samples, 20% positive, covered: precision, f1, mcc")
@@ -109,7 +109,7 @@ def prevalence_table(n_trials=1000):
         print_coverage(f"prevalence={share}", covered)
 
 
-def tiny_table(n_trials=300):
+def tiny_table(n_trials=400):
     items = [("f1", "macro"), ("recall", "macro"), ("precision", "macro")]
     options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
     print(f"% of {n_trials} test sets covered: macro f1, recall and precision")
@@ -122,7 +122,7 @@ def tiny_table(n_trials=300):
         print_coverage(name, score_coverage(population(shares), size, items, **options))
 
 
-def weights_table(n_trials=500):
+def weights_table(n_trials=400):
     options = {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
     print(f"% of {n_trials} test sets covered")
     for rates, sizes in [
@@ -166,7 +166,7 @@ def enumeration_table():
         print_row(f"{measure}, 10 to 30 samples", percent([covered.min(), covered.mean()]))
 
 
-def unpaired_table(n_trials=1000):
+def unpaired_table(n_trials=400):
     binary = [("f1", "binary"), ("recall", "binary"), "accuracy"]
     macro = [("f1", "macro"), ("recall", "macro"), "accuracy"]
     settings = {
@@ -191,8 +191,8 @@ def folds_table(splitters, n_trials):
 
 
 TABLES = {
-    "ordinary": lambda n_trials=1000: coverage_table(ORDINARY, ["f1", "mcc"], n_trials),
-    "hard": lambda n_trials=500: coverage_table(HARD, ["f1", "recall"], n_trials),
+    "ordinary": lambda n_trials=400: coverage_table(ORDINARY, ["f1", "mcc"], n_trials),
+    "hard": lambda n_trials=400: coverage_table(HARD, ["f1", "recall"], n_trials),
     "groups": groups_table,
     "tiny": tiny_table,
     "weights": weights_table,
