@@ -4,11 +4,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.integer[Any]]
+Sparse: TypeAlias = sparse.csr_array
+Matrix: TypeAlias = Array | Sparse
 
 # Distinct label names, as int64, bool or Python objects.
 Labels: TypeAlias = NDArray[Any]

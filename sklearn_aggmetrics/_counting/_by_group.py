@@ -3,19 +3,20 @@
 Counts are sums over samples. So what each group adds is tabulated once, and the table of a
 resample is its number of copies of each group times that.
 
-Unlike ``merge``, it takes the tables to be of the same data, and checks nothing.
+Such tables can then be scaled, reshaped and added. Unlike ``merge``, those functions take the
+tables to be of the same data, and check nothing.
 """
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._input import Data, Ordinal, Schema, SingleLabel, Soft, SparseMultilabel
+from .._input import Data, Indicators, Ordinal, Schema, SingleLabel, Soft, SparseMultilabel
+from .._input._containers import dense, one_hot
 from .._input._labels import positions
-from .._typing import Bools, Cells, Codes, Floats
+from .._typing import Bools, Cells, Codes, Floats, Matrix, Sparse
 from ._by_image import count_images, end_to_end
 from ._confusion import joined, renumbered, side_by_side
 from ._count import cells_by_sample
@@ -24,7 +25,6 @@ from ._ordinal import cells_of_nodes, node_indicators
 from ._soft import is_sparse, soft_entry_cells, stored_cells
 from ._sums import Sums, sums_of_groups
 from ._table import (
-    ROUNDING,
     Confusion,
     CountTable,
     ImageCells,
@@ -33,6 +33,7 @@ from ._table import (
     channels_in,
     distinct,
     needs_confusion,
+    true_negatives,
 )
 
 _DENSE_ENTRIES = 2**22  # a table up to this size may be dense, for the sake of BLAS
@@ -43,18 +44,20 @@ _DENSE_SHARE = 1 / 16  # of stored entries, from which the dense product is the 
 class GroupCounts:
     """What each group of samples adds to a count table.
 
-    ``members`` is a CSR matrix with the weight that each group gives to each sample of ``data``,
-    a snapshot whose own weights play no part. ``whole`` is the table of all the data.
+    ``members`` has the weight that each group gives to each sample of ``data``, which is a
+    snapshot whose own weights play no part. ``whole`` is the table of all the data.
     ``by_image`` has the weight that each group gives to each of the whole's images.
     """
 
-    def __init__(self, data: Data, whole: CountTable, members: Any, by_image: Any = None) -> None:
+    def __init__(
+        self, data: Data, whole: CountTable, members: Sparse, by_image: Sparse | None = None
+    ) -> None:
         self.data, self.whole, self.members, self.by_image = data, whole, members, by_image
         self.totals = np.asarray(members.sum(axis=1)).ravel()
         self._sums: Sums = {}
 
-    def table(self, copies: Any, parts: Parts = ()) -> CountTable:
-        """Return a table with one batch axis, given an array or CSR matrix (n_batch, n_groups)."""
+    def table(self, copies: Matrix, parts: Parts = ()) -> CountTable:
+        """Return a table with one batch axis, given the (n_batch, n_groups) copies."""
         table = replace(self.whole, cells=self._cells(copies), samples=None, confusion=None)
         for channel in channels_in(parts):
             if channel not in self._sums:
@@ -76,61 +79,36 @@ class GroupCounts:
         one = self.table(np.zeros((1, len(self.totals))), parts)
         return max([one.cells.size, *(p.weights.size for p in (one.samples, one.confusion) if p)])
 
-    def _mostly_negative(self) -> Bools:
-        return np.asarray(self.whole.cells[3] > self.whole.weights.total / 2)
-
-    def _cells(self, copies: Any) -> Cells:
+    def _cells(self, copies: Matrix) -> Cells:
         if isinstance(self.data, Ordinal):
             return cells_of_nodes(_product(copies, self._nodes), len(self.whole.labels))
-        inverted, by_group = self._labels
-        sums = _product(copies, by_group).reshape(copies.shape[0], 4, -1)
-        cells = np.ascontiguousarray(sums.swapaxes(0, 1))
-        total = (copies @ self.totals)[:, None]
-        rest = total - cells[3]
-        rest[rest < ROUNDING * total] = 0  # or an undefined value would become a number
-        np.copyto(cells[3], rest, where=inverted)
-        return cells
+        is_implied, by_group = self._labels
+        totals = (copies @ self.totals)[:, None]
+        return cells_of_sums(_product(copies, by_group), totals * is_implied)
 
     @cached_property
-    def _nodes(self) -> Any:
+    def _nodes(self) -> Matrix:
         assert isinstance(self.data, Ordinal)
         return _for_products(self.members @ node_indicators(self.data))
 
     @cached_property
-    def _labels(self) -> tuple[Bools, Any]:
-        """Most entries of data with many labels are true negatives. Where a label's are the
-        greater part, the matrix holds ``1 - tn`` in their place, which keeps it sparse."""
-        data, inverted = self.data, self._mostly_negative()
-        if isinstance(data, SingleLabel) and data.samples.count * len(inverted) > _FEW_ENTRIES:
-            data = _one_hot(data)
-        if isinstance(data, SparseMultilabel):
-            if data.observed is not None:
-                inverted[:] = False  # the mask stores every true negative anyway
-            entries = sparse_entries(data, inverted)
-        elif isinstance(data, Soft) and is_sparse(data):
-            if data.observed is not None:
-                inverted[:] = False
-            entries = stored_entries(data, inverted)
-        else:
-            entries = block_entries(data, inverted)
-        return inverted, _for_products(self.members @ entries)
-
-    @cached_property
-    def _samples(self) -> tuple[Cells, Any]:
+    def _labels(self) -> tuple[Bools, Matrix]:
         data = self.data
-        by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
-        cells, which = distinct(by_sample)
-        # A sample with nothing observed is not averaged over. Its cells are empty, but under
-        # some t-norms so are those of an observed sample.
-        if not isinstance(data, Soft):
-            which[~by_sample.any(axis=0)] = cells.shape[1]
-        elif data.observed is not None:
-            which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = cells.shape[1]
-        by_group = _for_products(self.members @ _indicators(which, cells.shape[1]))
-        return cells.astype(np.float64), by_group
+        is_implied = np.asarray(self.whole.cells[3] > self.whole.weights.total / 2)
+        if isinstance(data, SingleLabel) and data.samples.count * len(is_implied) > _FEW_ENTRIES:
+            y, p = (one_hot(codes, len(is_implied)) for codes in (data.y, data.p))
+            data = SparseMultilabel(data.samples, y, p, None, self.whole.schema)
+        if isinstance(data, Indicators) and is_sparse(data) and data.observed is not None:
+            is_implied[:] = False  # the mask stores every true negative anyway
+        return is_implied, _for_products(label_sums(data, self.members, is_implied))
 
     @cached_property
-    def _images(self) -> tuple[ImageCells | None, Any]:
+    def _samples(self) -> tuple[Cells, Matrix]:
+        cells, by_group = sample_sums(self.data, self.members)
+        return cells, _for_products(by_group)
+
+    @cached_property
+    def _images(self) -> tuple[ImageCells | None, Matrix]:
         """Without ``by_image``, the data must hold whole images of one weight in each group."""
         if self.by_image is not None:
             assert not isinstance(self.whole.samples, SampleCells)
@@ -147,71 +125,94 @@ class GroupCounts:
         return at[self.data.y], at[self.data.p]
 
     @cached_property
-    def _confusion(self) -> tuple[Codes, Codes, Any]:
+    def _confusion(self) -> tuple[Codes, Codes, Matrix]:
         (true, predicted), size = self.classes, len(self.whole.classes)
         keys, which = np.unique(true * size + predicted, return_inverse=True)
-        by_group = _for_products(self.members @ _indicators(which, len(keys)))
+        by_group = _for_products(self.members @ one_hot(which, len(keys)))
         return keys // size, keys % size, by_group
 
 
-def _product(copies: Any, by_group: Any) -> Floats:
-    product = copies @ by_group
-    return np.ascontiguousarray(product.toarray() if sparse.issparse(product) else product, float)
+def _product(copies: Matrix, by_group: Matrix) -> Floats:
+    return np.ascontiguousarray(dense(copies @ by_group), float)
 
 
-def _indicators(codes: Codes, width: int) -> Any:
-    """Return a sparse row for each code, which is empty if the code has no column."""
-    samples = np.flatnonzero(codes < width)
-    ones = np.ones(len(samples), dtype=bool), (samples, codes[samples].astype(np.intp))
-    return sparse.csr_array(ones, shape=(len(codes), width))
+def label_sums(data: Data, members: Sparse, is_implied: Bools) -> Sparse:
+    """Return the tp, fp, fn and tn of each group's labels, as four matrices side by side.
+
+    Most entries of data with many labels are true negatives. Where a label's tn ``is_implied``,
+    it is stored less the whole weight of the group, which keeps the matrix sparse.
+    """
+    if isinstance(data, SparseMultilabel):
+        entries = _sparse_entries(data, is_implied)
+    elif isinstance(data, Soft) and is_sparse(data):
+        entries = _stored_entries(data, is_implied)
+    else:
+        entries = _block_entries(data, is_implied)
+    sums = sparse.csr_array(members @ entries, dtype=np.float64)
+    sums.data *= np.append(np.ones(3 * len(is_implied)), np.where(is_implied, -1, 1))[sums.indices]
+    return sums
 
 
-def _one_hot(data: SingleLabel) -> SparseMultilabel:
-    assert data.labels is not None
-    y, p = (_indicators(codes, len(data.labels)) for codes in (data.y, data.p))
-    return SparseMultilabel(data.samples, y, p, None, Schema.of_labels(data.labels))
+def cells_of_sums(sums: Floats, implied: Floats) -> Cells:
+    """Turn dense rows of ``label_sums`` into cells, given the weight that each tn lacks."""
+    cells = np.ascontiguousarray(sums.reshape(len(sums), 4, -1).swapaxes(0, 1))
+    cells[3] = true_negatives(implied, -cells[3])
+    return cells
 
 
-def sparse_entries(data: SparseMultilabel, inverted: Bools) -> Any:
-    """Return the cells of each entry, as four matrices side by side."""
+def sample_sums(data: Data, members: Sparse) -> tuple[Cells, Sparse]:
+    """Return the distinct cells of the samples, and the weight that each group gives to each."""
+    by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
+    cells, which = distinct(by_sample)
+    # A sample with nothing observed is not averaged over. Its cells are empty, but under some
+    # t-norms so are those of an observed sample.
+    if not isinstance(data, Soft):
+        which[~by_sample.any(axis=0)] = -1
+    elif data.observed is not None:
+        which[np.asarray(data.observed.sum(axis=1)).ravel() == 0] = -1
+    return cells.astype(np.float64), sparse.csr_array(members @ one_hot(which, cells.shape[1]))
+
+
+def _sparse_entries(data: SparseMultilabel, is_implied: Bools) -> Sparse:
+    """Return the cells of each entry side by side, with ``1 - tn`` where tn is implied."""
     y, p = data.y, data.p
     touched = y + p
     if data.observed is not None:
         last = data.observed > touched
     else:
         # tn is 1 - touched, and few labels can be touched by half of the weight.
-        last = touched != _whole_columns(y.shape[0], ~inverted)
+        last = touched != _whole_columns(y.shape[0], ~is_implied)
     return sparse.hstack([y.multiply(p), p > y, y > p, last], format="csr")
 
 
-def stored_entries(data: Soft, inverted: Bools) -> Any:
+def _stored_entries(data: Soft, is_implied: Bools) -> Sparse:
     """Return the same for sparse soft labels."""
     stored, (tp, fp, fn, tn), unstored = stored_cells(data)
     if unstored is None:
-        unstored = _whole_columns(stored.shape[0], ~inverted) > stored
-        tn.data = np.where(inverted[tn.indices], 1 - tn.data, tn.data)
+        unstored = _whole_columns(stored.shape[0], ~is_implied) > stored
+        tn.data = np.where(is_implied[tn.indices], 1 - tn.data, tn.data)
     return sparse.hstack([tp, fp, fn, tn + unstored], format="csr")
 
 
-def _whole_columns(n_samples: int, columns: Bools) -> Any:
+def _whole_columns(n_samples: int, columns: Bools) -> Sparse:
     return sparse.csr_array(np.ones((n_samples, 1), dtype=bool)) @ sparse.csr_array(columns[None])
 
 
-def block_entries(data: Data, inverted: Bools) -> Any:
+def _block_entries(data: Data, is_implied: Bools) -> Sparse:
     """Return the same for data that comes as dense blocks of samples."""
     parts = []
     for block in data.blocks():
         if isinstance(data, Soft):
             tp, fp, fn, tn = soft_entry_cells(block, data.tnorm)
-            last = np.where(inverted, 1 - tn, tn)
+            last = np.where(is_implied, 1 - tn, tn)
         else:
             tp, fp, fn, tn = entry_cells(block)
-            last = tn ^ inverted
+            last = tn ^ is_implied
         parts.append(sparse.csr_array(np.hstack([tp, fp, fn, last])))
     return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
-def _for_products(table: Any) -> Any:
+def _for_products(table: Sparse) -> Matrix:
     """Return a table in the form in which it is multiplied fastest, memory permitting."""
     size = table.shape[0] * table.shape[1]
     share = _DENSE_SHARE if size <= _DENSE_ENTRIES else 0.5

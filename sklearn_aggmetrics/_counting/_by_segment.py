@@ -3,26 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._input import Data, DenseMultilabel, Ordinal, SampleWeights, Schema, SingleLabel, Soft
 from .._input._codes import recode
-from .._input._data import Indicators, SparseMultilabel
+from .._input._data import Indicators
 from .._input._frames import Coded
 from .._input._labels import NO_ANSWER, NO_LABELS, positions
 from .._input._samples import Samples
 from .._input._segments import renumber
-from .._typing import Cells, Codes, Floats, Labels
-from ._by_group import block_entries, sparse_entries, stored_entries
+from .._typing import Cells, Codes, Floats, Sparse
+from ._by_group import cells_of_sums, label_sums, sample_sums
 from ._by_image import ImagesBySegment
-from ._count import cells_by_sample
 from ._from_entries import Entries, summed, table_of_entries
 from ._soft import is_sparse
 from ._sums import Sums, count_sums
-from ._table import ROUNDING, CountTable, Parts, SampleCells, channels_in, distinct, needs_confusion
+from ._table import CountTable, Parts, SampleCells, channels_in, needs_confusion
 
 _BLOCK = 2**20  # numbers in the largest array of a block of segments
 
@@ -186,13 +186,11 @@ class ClassCounts(SegmentCounts):
 class LabelCounts(SegmentCounts):
     """Multilabel or soft data, as sparse matrices with a row for each segment."""
 
-    # tp, fp, fn and tn side by side. ``shared_tn`` is to be added to every label's tn, so that a
-    # label that does not occur in a segment takes no memory.
-    cells: Any
-    shared_tn: Floats
-    vectors: Cells | None  # the distinct cells of the samples
-    by_vector: Any  # the weight of the samples that have each
-    product_cells: Any = None  # under another t-norm, whose cells don't tell the truth
+    cells: Sparse  # from label_sums
+    implied_tn: Floats  # the weight that the tn of every label of each segment lacks there
+    vectors: Cells | None = None  # the distinct cells of the samples
+    by_vector: Sparse | None = None  # the weight of the samples that have each
+    product_cells: Sparse | None = None  # under another t-norm, whose cells don't tell the truth
 
     def truth(self) -> Self:
         if self.product_cells is None:
@@ -200,17 +198,15 @@ class LabelCounts(SegmentCounts):
         return replace(self, whole=replace(self.whole, tnorm="product"), cells=self.product_cells)
 
     def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
-        n_labels, has_samples = len(self.whole.labels), "samples" in parts
-        bounds = self.by_vector.indptr if has_samples else self.cells.indptr
-        most = self.by_vector.shape[1] if has_samples else 0
+        n_labels = len(self.whole.labels)
+        by_vector = self.by_vector if "samples" in parts else None
+        bounds = self.cells.indptr if by_vector is None else by_vector.indptr
+        most = 0 if by_vector is None else by_vector.shape[1]
         for run in _runs(0, len(self.sizes), bounds, 4 * n_labels, most, limit):
-            cells = self.cells[run].toarray().reshape(-1, 4, n_labels).swapaxes(0, 1).copy()
-            shared = self.shared_tn[run, None]
-            cells[3] += shared
-            cells[3][cells[3] < ROUNDING * shared] = 0  # or an undefined value would be a number
+            cells = cells_of_sums(self.cells[run].toarray(), self.implied_tn[run, None])
             table = replace(self.whole, cells=cells, samples=None, confusion=None)
-            if has_samples and self.vectors is not None:
-                weights = self.by_vector[run]
+            if by_vector is not None and self.vectors is not None:
+                weights = by_vector[run]
                 used = np.unique(weights.indices)
                 table.samples = SampleCells(self.vectors[:, used], weights[:, used].toarray())
             yield Block(np.arange(run.start, run.stop), table, np.arange(n_labels)[None])
@@ -222,21 +218,21 @@ def count_segments(
     codes: Codes,
     n_segments: int,
     parts: Parts,
-    *,
-    with_truth: bool = False,
+    with_truth: bool,
 ) -> SegmentCounts:
-    """Count data by the segment of each observed entry."""
+    """Count data by the segment of each observed entry. ``with_truth`` prepares ``truth()``."""
     samples = data.samples
     weights = _summaries(samples, codes, n_segments)
     channels = channels_in(parts)
     sums = count_sums(data, channels, codes, n_segments) if channels else {}
     if isinstance(data, SingleLabel):
-        names, (matrix, true, predicted, totals) = _entries_of(
-            data.named(), samples, codes, n_segments
-        )
+        named = data.named()
+        assert named.names is not None
+        names, given = named.names, Entries(codes, named.y, named.p, samples.weights)  # type: ignore[arg-type]
+        matrix, true, predicted, totals = summed(given, n_segments, len(names))
         if samples.weights is None and samples.kept is None and not samples.is_elementwise:
             # The entries are the same samples with a sample_count, and far fewer to go through.
-            samples, codes = _repeated(totals), matrix
+            samples, codes = Samples.repeated(totals), matrix
             data = replace(data, samples=samples, y=true, p=predicted, names=names)
         whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
         true, predicted = (recode(Coded(side, names), whole.classes) for side in (true, predicted))
@@ -248,24 +244,18 @@ def count_segments(
     assert isinstance(data, Indicators)
     each = np.ones(samples.count) if samples.weights is None else samples.weights
     members = sparse.csr_array((each, (codes, np.arange(len(codes)))), (n_segments, len(codes)))
-    is_shared = data.observed is None and (not isinstance(data, Soft) or is_sparse(data))
-    shared_tn = members @ np.full(len(codes), float(is_shared))
-    cells = _label_cells(data, members, is_shared)
+    is_implied = data.observed is None and (not isinstance(data, Soft) or is_sparse(data))
+    implied_tn = members @ np.full(len(codes), float(is_implied))
+    sum_labels = partial(
+        label_sums, members=members, is_implied=np.full(len(data.labels), is_implied)
+    )
     whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
-    counts = LabelCounts(whole, sizes, weights, cells, shared_tn, None, None)
+    counts = LabelCounts(whole, sizes, weights, sum_labels(data), implied_tn)
     if "samples" in parts:
-        counts.vectors, counts.by_vector = _sample_cells(data, members)
+        counts.vectors, counts.by_vector = sample_sums(data, members)
     if with_truth and isinstance(data, Soft) and whole.tnorm != "product":
-        counts.product_cells = _label_cells(replace(data, tnorm=np.multiply), members, is_shared)
+        counts.product_cells = sum_labels(replace(data, tnorm=np.multiply))
     return counts
-
-
-def _entries_of(
-    data: SingleLabel, samples: Samples, codes: Codes, n_segments: int
-) -> tuple[Labels, Entries]:
-    assert data.names is not None
-    given = Entries(codes, data.y, data.p, samples.weights)  # type: ignore[arg-type]
-    return data.names, summed(given, n_segments, len(data.names))
 
 
 def split_data(data: Data, codes: Codes, n_segments: int) -> Iterator[tuple[Codes, Data]]:
@@ -293,10 +283,6 @@ def with_own_labels(data: Data) -> Data:
     return replace(data, labels=None).snapshot() if isinstance(data, SingleLabel) else data
 
 
-def _repeated(counts: Floats) -> Samples:
-    return Samples(len(counts), counts, None, repeats=counts.astype(np.int64))
-
-
 def segment_sizes(samples: Samples, codes: Codes, n_segments: int) -> Codes:
     repeats, owners = samples.repeats, samples.owners
     if owners is not None:  # the entries of one sample lie together
@@ -314,31 +300,6 @@ def _summaries(samples: Samples, codes: Codes, n_segments: int) -> Floats | None
     copies = (each > 0) * (1 if repeats is None else repeats)
     sums = (np.bincount(codes, values, n_segments) for values in (copies, samples.weights))
     return np.array([*sums, lightest])
-
-
-def _label_cells(data: Indicators, members: Any, is_shared: bool) -> Any:
-    inverted = np.full(len(data.labels), is_shared)
-    if isinstance(data, SparseMultilabel):
-        cells = sparse.csr_array(members @ sparse_entries(data, inverted))
-    elif isinstance(data, Soft) and is_sparse(data) and (is_shared or data.observed is not None):
-        cells = sparse.csr_array(members @ stored_entries(data, inverted))
-    else:
-        cells = sparse.csr_array(members @ block_entries(data, inverted))
-    if is_shared:
-        cells.data[cells.indices >= 3 * len(inverted)] *= -1
-    return cells
-
-
-def _sample_cells(data: Indicators, members: Any) -> tuple[Cells, Any]:
-    by_sample = np.concatenate([cells for cells, _ in cells_by_sample(data)], axis=1)
-    vectors, which = distinct(by_sample)
-    is_observed = by_sample.any(axis=0)  # choosing some labels can leave a sample with none
-    if data.is_soft:  # under some t-norms the cells of an observed sample are empty too
-        observed = np.ones((len(which), 1)) if data.observed is None else data.observed
-        is_observed = np.asarray(observed.sum(axis=1)).ravel() > 0
-    ones = is_observed, which, np.arange(len(which) + 1)
-    indicators = sparse.csr_array(ones, shape=(len(which), vectors.shape[1]))
-    return vectors.astype(np.float64), sparse.csr_array(members @ indicators)
 
 
 def _tables(

@@ -1,12 +1,11 @@
 """The occupied entries of a confusion matrix. No step here builds the whole matrix."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._input import SingleLabel
+from .._input._containers import one_hot
 from .._input._labels import are_same, positions
 from .._input._segments import renumber
 from .._typing import Codes, Floats, Labels
@@ -52,7 +51,7 @@ def joined(parts: Sequence[Confusion]) -> Confusion:
     """Add up the weights of equal entries, and sort the entries."""
     true, predicted = (np.concatenate([part[side] for part in parts]) for side in (0, 1))
     size = int(predicted.max(initial=0)) + 1
-    places: Any = true.astype(np.int64) * size + predicted
+    places = np.asarray(true.astype(np.int64) * size + predicted, dtype=np.int64)
     n_rows = int(true.max(initial=0)) + 1
     which, keys = renumber(places, n_rows * size)
     weights = side_by_side([part.weights for part in parts])
@@ -78,7 +77,6 @@ def sum_by(values: Floats, codes: Codes, size: int) -> Floats:
     """Do what ``np.bincount(codes, values, size)`` does, along the last axis."""
     if values.ndim == 1:
         return np.bincount(codes, values, size).astype(np.float64, copy=False)
-    ones = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
     flat = values.reshape(int(np.prod(values.shape[:-1])), len(codes))
-    sums = flat @ sparse.csr_array(ones, shape=(len(codes), size))
+    sums = flat @ one_hot(codes, size)
     return np.asarray(sums).reshape(*values.shape[:-1], size)

@@ -21,6 +21,7 @@ from ..exceptions import listing
 from ._by_image import count_images
 from ._confusion import confusion_of_data, known_confusion
 from ._multilabel import count_dense, count_sparse, dense_samples, sparse_samples
+from ._ordinal import count_ordinal
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
 from ._soft import count_soft, narrow_blocks, soft_samples
 from ._sums import count_sums
@@ -42,7 +43,7 @@ def count(data: Data) -> CountTable:
     """Count the cells of each label."""
     match data:
         case Ordinal():
-            table = CountTable(Schema.of_order(data.names, data.pos_label), count_dense(data))
+            table = CountTable(Schema.of_order(data.names, data.pos_label), count_ordinal(data))
         case SingleLabel():
             table = count_single_label(data)
             table.schema.reading = data.reading
@@ -95,7 +96,7 @@ def count_samples(data: Data, table: CountTable) -> SampleCells:
 def cells_by_sample(data: Data) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the (4, n) cells and the weights of a snapshot's samples, in runs and in order."""
     match data:
-        case DenseMultilabel() | Ordinal():
+        case DenseMultilabel():
             return dense_samples(data)
         case SingleLabel():
             return single_label_samples(data)

@@ -291,18 +291,20 @@ def samples_of_table(table: CountTable, name: str) -> Data:
         raise _refusal(name, _REASONS.get(dependence, other))
     if (data := _confused_classes(table)) is not None:
         assert data.samples.weights is not None
-        return replace(data, samples=_repeated(data.samples.weights))
+        return replace(data, samples=Samples.repeated(data.samples.weights))
     if len(table.labels) > 1:
         raise _refusal(name, _UNKNOWN_ERRORS)
     # With one label, each sample falls in one of its four cells.
     cell = np.flatnonzero(table.cells[:, 0])
     sides = [(cell % 2 == 0)[:, None], (cell < 2)[:, None], None]
-    return DenseMultilabel.of(_repeated(table.cells[cell, 0]), sides, table.schema)
+    return DenseMultilabel.of(Samples.repeated(table.cells[cell, 0]), sides, table.schema)
 
 
 def samples_of_entries(table: CountTable, true: Codes, predicted: Codes, sizes: Floats) -> Data:
     """Return so many copies of each pair of a true and a predicted class of a table."""
-    return replace(_of_entries(table, Confusion(true, predicted, sizes)), samples=_repeated(sizes))
+    return replace(
+        _of_entries(table, Confusion(true, predicted, sizes)), samples=Samples.repeated(sizes)
+    )
 
 
 def reweighted(table: CountTable, prevalence: Any) -> CountTable:
@@ -319,7 +321,7 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
     n_samples, total, lightest = table.weights
     is_unweighted = lightest == 1 and total == n_samples and not (weights % 1).any()
     if table.dependence is None or (table.dependence == "elementwise" and is_unweighted):
-        data.samples = _repeated(weights)
+        data.samples = Samples.repeated(weights)
     true = Coded(data.y, table.classes)
     data.samples = with_prevalence(data.samples, true, prevalence, table.pos_label)
     counted = replace(count(data), schema=table.schema)
@@ -342,10 +344,6 @@ def _of_entries(table: CountTable, entries: Confusion) -> SingleLabel:
     if table.task == "ordinal":
         return Ordinal.of(samples, y, p, table.classes)
     return SingleLabel(samples, y, p, table.classes, table.labels, table.pos_label, table.task)
-
-
-def _repeated(counts: Floats) -> Samples:
-    return Samples(len(counts), counts, None, counts.astype(np.int64))
 
 
 def _refusal(name: str, reason: str) -> ValueError:

@@ -1,15 +1,31 @@
-"""A batch of count tables from the occupied entries of their confusion matrices."""
+"""A batch of count tables of single-label data, from one bincount with a key for each table.
+
+Only the occupied entries of the confusion matrices are kept. Segments each have their own
+``Entries``. Predictions of the same samples share theirs, as a ``Confusion`` with a batch axis.
+"""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._input._codes import chunks
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, Confusion, CountTable, Parts, SampleCells, distinct, needs_confusion
+from ._ordinal import ordinal_cells
+from ._single_label import cells_of_samples
+from ._table import (
+    Confusion,
+    CountTable,
+    Parts,
+    SampleCells,
+    distinct,
+    needs_confusion,
+    true_negatives,
+)
 
 _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
+_DIRECT_PAIRS = 2**8  # up to here, or if most pairs of classes may occur, each gets an entry
 
 
 class Entries(NamedTuple):
@@ -30,7 +46,7 @@ def summed(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
     size, pairs = n_classes * n_classes, None
     if n_matrices * size <= min(2 * len(matrix) + _CHUNK, 2**31 - 1):
         return _summed_densely(entries, n_matrices, n_classes)
-    keys: Any = true.astype(np.int64) * n_classes + predicted
+    keys: Codes = true.astype(np.int64) * n_classes + predicted
     if n_matrices * size >= 2**63:
         pairs, keys = np.unique(keys, return_inverse=True)
         size = len(pairs)
@@ -68,79 +84,94 @@ def _summed_densely(entries: Entries, n_matrices: int, n_classes: int) -> Entrie
     return Entries(matrix, rows, used, totals)
 
 
+def count_pairs(
+    true: Codes, predicted: Codes, weights: Floats, batch: Codes, shape: tuple[int, int]
+) -> Confusion:
+    """Sum the weight of each pair of classes in each entry of a batch.
+
+    The four arrays are broadcast together. ``shape`` is the size of the batch and the number of
+    classes.
+    """
+    size, n_classes = shape
+    keys = true * n_classes + predicted
+    if n_classes**2 <= max(_DIRECT_PAIRS, keys.size // size):
+        pairs = np.arange(n_classes**2)
+    else:
+        which, pairs = pd.factorize(keys.ravel())
+        keys = which.reshape(keys.shape)
+    sums = sums_by_key(batch, keys, weights, size, len(pairs))
+    return Confusion(pairs // n_classes, pairs % n_classes, sums)
+
+
+def table_of_pairs(pairs: Confusion, like: CountTable, parts: Parts) -> CountTable:
+    """Return a table of classes with the schema of another, and the batch axis of ``pairs``."""
+    size = len(pairs.weights)
+    entries = Entries(np.arange(size)[:, None], *pairs)
+    return _table(like, entries, size, parts, pairs)
+
+
 def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts) -> CountTable:
     """Return a table with the schema of another, and a batch axis of ``size`` matrices."""
     matrix, true, predicted, weights = entries
-    n_labels, is_ordinal = len(like.labels), like.task == "ordinal"
-    cells = (_ordinal_cells if is_ordinal else _one_vs_rest_cells)(entries, size, n_labels)
-    table = replace(like, cells=cells, samples=None, confusion=None)
-    if "samples" in parts:
-        vectors, which = distinct(_sample_cells(true, predicted, n_labels, is_ordinal))
-        by_matrix = _sums(matrix, which, weights, size, vectors.shape[1])
-        table.samples = SampleCells(vectors.astype(np.float64), by_matrix)
-    if needs_confusion(table, parts):
-        n_classes = len(table.classes)
+    confusion = None
+    if needs_confusion(like, parts):
+        n_classes = len(like.classes)
         pairs, which = np.unique(true * n_classes + predicted, return_inverse=True)
-        by_matrix = _sums(matrix, which, weights, size, len(pairs))
-        table.confusion = Confusion(pairs // n_classes, pairs % n_classes, by_matrix)
-    return table
+        by_matrix = sums_by_key(matrix, which, weights, size, len(pairs))
+        confusion = Confusion(pairs // n_classes, pairs % n_classes, by_matrix)
+    return _table(like, entries, size, parts, confusion)
 
 
-def _sums(rows: Codes, columns: Codes, weights: Array, height: int, width: int) -> Floats:
-    keys = rows * width
-    keys += columns
-    sums = np.bincount(keys, weights, height * width)
+def sums_by_key(rows: Codes, columns: Array, weights: Array, height: int, width: int) -> Floats:
+    """Sum the weights into a matrix. The three arrays are broadcast together."""
+    keys = rows * width + columns
+    if weights.shape != keys.shape:
+        weights = np.broadcast_to(weights, keys.shape)
+    sums = np.bincount(keys.ravel(), weights.ravel(), height * width)
     return sums.astype(np.float64, copy=False).reshape(height, width)
+
+
+def _table(
+    like: CountTable, entries: Entries, size: int, parts: Parts, confusion: Confusion | None
+) -> CountTable:
+    matrix, true, predicted, weights = entries
+    n_labels, samples = len(like.labels), None
+    if like.task == "ordinal":
+        cells = ordinal_cells(true, predicted, weights, n_labels, matrix, size)
+    else:
+        cells = _one_vs_rest_cells(entries, size, n_labels)
+    if "samples" in parts:
+        vectors, which = distinct(cells_of_samples(true, predicted, n_labels, like.task))
+        by_matrix = sums_by_key(matrix, which, weights, size, vectors.shape[1])
+        samples = SampleCells(vectors.astype(np.float64), by_matrix)
+    return replace(like, cells=cells, samples=samples, confusion=confusion)
 
 
 def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     matrix, true, predicted, weights = entries
     right = np.flatnonzero(true == predicted)
     errors = weights.copy()
-    errors[right] = 0
+    errors[..., right] = 0
 
     def by_class(rows: Codes, codes: Codes, own: Floats) -> Floats:
         # One spare column takes the classes that are not scored.
         columns = codes if codes.max(initial=0) <= n_labels else np.minimum(codes, n_labels)
-        return _sums(rows, columns, own, size, n_labels + 1)
+        return sums_by_key(rows, columns, own, size, n_labels + 1)
 
-    tp = by_class(matrix[right], true[right], weights[right])
+    def count_again(is_heavy: Bools) -> Floats:
+        tn = np.empty(is_heavy.shape)
+        # A sample touches two labels at most, so no more are heavy in one matrix.
+        for label in (is_heavy.argmax(axis=1), n_labels - 1 - is_heavy[:, ::-1].argmax(axis=1)):
+            is_negative = (true != label[matrix]) & (predicted != label[matrix])
+            tn[np.arange(size), label] = sums_by_key(matrix, is_negative, weights, size, 2)[:, 1]
+        return tn[is_heavy]
+
+    are_shared = matrix.ndim == 2
+    tp = by_class(matrix if are_shared else matrix[right], true[right], weights[..., right])
     fp, fn = by_class(matrix, predicted, errors), by_class(matrix, true, errors)
     cells = np.empty((4, size, n_labels))
     cells[0], cells[1], cells[2] = tp[:, :-1], fp[:, :-1], fn[:, :-1]
     totals, touched = (tp + fn).sum(axis=1, keepdims=True), cells[:3].sum(axis=0)
-    cells[3] = totals - touched
-    if (weights != np.rint(weights)).any() or totals.max(initial=0) >= 2**53:
-        is_heavy = touched > NEARLY_ALL * totals  # a sample touches two labels at most
-        rows = np.flatnonzero(is_heavy.any(axis=1))
-        for label in (is_heavy.argmax(axis=1), n_labels - 1 - is_heavy[:, ::-1].argmax(axis=1)):
-            is_negative = (true != label[matrix]) & (predicted != label[matrix])
-            cells[3, rows, label[rows]] = np.bincount(matrix, weights * is_negative, size)[rows]
+    is_exact = totals.max(initial=0) < 2**53 and (weights == np.rint(weights)).all()
+    cells[3] = totals - touched if is_exact else true_negatives(totals, touched, count_again)
     return cells
-
-
-def _ordinal_cells(entries: Entries, size: int, n_labels: int) -> Cells:
-    """An entry is a tp below both its classes, an error between them, and a tn from there on."""
-    matrix, true, predicted, weights = entries
-    low, high = np.minimum(true, predicted), np.maximum(true, predicted)
-
-    def up_to(classes: Codes, own: Array) -> Floats:
-        return _sums(matrix, classes, own, size, n_labels + 1).cumsum(axis=1)[:, :-1]
-
-    def between(own: Floats) -> Floats:
-        # A difference of weighted sums is not exactly 0, but a difference of counts is.
-        is_occupied = up_to(low, own > 0) > up_to(high, own > 0)
-        return np.where(is_occupied, (up_to(low, own) - up_to(high, own)).clip(min=0), 0.0)
-
-    fp, fn = between(weights * (true < predicted)), between(weights * (true > predicted))
-    return np.array([up_to(n_labels - low, weights)[:, ::-1], fp, fn, up_to(high, weights)])
-
-
-def _sample_cells(true: Codes, predicted: Codes, n_labels: int, is_ordinal: bool) -> Array:
-    if is_ordinal:
-        tp = np.minimum(true, predicted)
-        fp, fn = predicted - tp, true - tp
-    else:
-        tp = ((true == predicted) & (true < n_labels)).astype(np.int64)
-        fp, fn = (predicted < n_labels) - tp, (true < n_labels) - tp
-    return np.array([tp, fp, fn, n_labels - (tp + fp + fn)])

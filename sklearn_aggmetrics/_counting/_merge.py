@@ -32,7 +32,7 @@ from ..exceptions import brief, listing
 from ._by_image import end_to_end, with_classes
 from ._confusion import joined, known_confusion, renumbered
 from ._count import add_parts, count
-from ._single_label import samples_from_totals
+from ._single_label import cells_of_samples, samples_from_totals
 from ._table import CountTable, ImageCells, Parts, SampleCells, group_samples
 
 SamplesOfClasses: TypeAlias = tuple[SampleCells | ImageCells | None, Labels]
@@ -246,8 +246,7 @@ def _with_ordinal_classes(table: CountTable, classes: Labels) -> tuple[Cells, Sa
         return cells, None
     tp, fp, fn, _ = table.samples.cells.astype(np.intp)
     y, p = ranks[tp + fn], ranks[tp + fp]  # a class's position is the number of classes below it
-    low, high = np.minimum(y, p), np.maximum(y, p)
-    samples = np.array([low, p - low, y - low, n_labels - high], dtype=np.float64)
+    samples = cells_of_samples(y, p, n_labels, "ordinal").astype(np.float64)
     return cells, SampleCells(samples, table.samples.weights)
 
 

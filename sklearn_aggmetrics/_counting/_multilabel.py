@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._input import Block, DenseMultilabel, Ordinal, SparseMultilabel
+from .._input import Block, DenseMultilabel, SparseMultilabel
 from .._input._codes import chunks
 from .._input._data import sample_slices
-from .._typing import Array, Bools, Cells, Floats
-from ._ordinal import count_ordinal, ordinal_samples
-from ._table import NEARLY_ALL
+from .._typing import Array, Bools, Cells, Floats, Sparse
+from ._table import true_negatives
 
 _BYTE = 255  # the most ones that a uint8 can add up
-
 _CHUNK = 2**19  # stored entries; bincount copies the ones that it is given
 
 
@@ -26,10 +23,8 @@ def entry_cells(block: Block) -> list[Bools]:
     return [y & p, p > y, y > p, neither]
 
 
-def count_dense(data: DenseMultilabel | Ordinal) -> Cells:
+def count_dense(data: DenseMultilabel) -> Cells:
     """Count each column."""
-    if isinstance(data, Ordinal):
-        return count_ordinal(data)
     cells = np.zeros((4, len(data.labels)))
     if data.samples.weights is not None:
         # Each cell is summed on its own: a difference of weighted sums is not exactly 0.
@@ -48,27 +43,24 @@ def count_dense(data: DenseMultilabel | Ordinal) -> Cells:
         cells[: len(sums)] += np.einsum("kij->kj", sums, dtype=np.uint32)
         if first.observed is None:
             cells[3] = data.samples.count
-    return from_margins(*cells)
+    return _from_margins(*cells)
 
 
-def dense_samples(data: DenseMultilabel | Ordinal) -> Iterator[tuple[Array, Floats | None]]:
+def dense_samples(data: DenseMultilabel) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each sample."""
-    if isinstance(data, Ordinal):
-        yield from ordinal_samples(data)
-        return
     for y, p, seen, weights in data.blocks():
         observed = y.shape[1] if seen is None else _row_sums(seen)
-        yield from_margins(_row_sums(y & p), _row_sums(p), _row_sums(y), observed), weights
+        yield _from_margins(_row_sums(y & p), _row_sums(p), _row_sums(y), observed), weights
 
 
-def from_margins(both: Array, predicted: Array, true: Array, observed: Array | int) -> Array:
+def _from_margins(both: Array, predicted: Array, true: Array, observed: Array | int) -> Array:
     """Derive the four cells from whole-number totals."""
     fp = predicted - both
     return np.array([both, fp, true - both, observed - true - fp])
 
 
 def _margins(block: Block) -> list[Bools]:
-    """Return the entries that ``from_margins`` needs counted; the observed only under a mask."""
+    """Return the entries that ``_from_margins`` needs counted; the observed only under a mask."""
     y, p, observed, _ = block
     return [y & p, p, y] if observed is None else [y & p, p, y, observed]
 
@@ -91,28 +83,27 @@ def count_sparse(data: SparseMultilabel) -> Cells:
     tp, fp, fn = (weights @ entries for entries in (y.multiply(p), p > y, y > p))
     if observed is not None:
         return np.array([tp, fp, fn, weights @ (observed > (y + p))], dtype=np.float64)
-    touched = tp + fp + fn
-    tn = weights.sum() - touched
-    if len(heavy := np.flatnonzero(touched > NEARLY_ALL * weights.sum())):
-        tn[heavy] = weight_of_zeros(y[:, heavy] + p[:, heavy], weights)
+    tn = true_negatives(
+        weights.sum(), tp + fp + fn, lambda at: weight_of_zeros(y[:, at] + p[:, at], weights)
+    )
     return np.array([tp, fp, fn, tn], dtype=np.float64)
 
 
-def weight_of_zeros(ones: Any, weights: Floats) -> Any:
+def weight_of_zeros(ones: Sparse, weights: Floats) -> Floats:
     """Sum the weights of the zeros in each column of a boolean CSR matrix with few columns."""
-    return sum(weights[at] @ ~ones[at].toarray() for at in sample_slices(*ones.shape))
+    return np.sum([weights[at] @ ~ones[at].toarray() for at in sample_slices(*ones.shape)], axis=0)
 
 
 def sparse_samples(data: SparseMultilabel) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each sample."""
     both, predicted, true = (np.diff(m.indptr) for m in (data.y.multiply(data.p), data.p, data.y))
     observed = len(data.labels) if data.observed is None else np.diff(data.observed.indptr)
-    cells = from_margins(both, predicted, true, observed)
+    cells = _from_margins(both, predicted, true, observed)
     for samples in sample_slices(data.samples.count, 1):
         yield cells[:, samples], data.samples.weights_of(samples)
 
 
-def _errors(y: Any, p: Any) -> Floats:
+def _errors(y: Sparse, p: Sparse) -> Floats:
     """Count fp and fn in one merge of the two matrices, which keeps only the errors."""
     true, predicted = (
         sparse.csr_array((m.data.view(np.int8), m.indices, m.indptr), m.shape) for m in (y, p)
@@ -126,7 +117,7 @@ def _errors(y: Any, p: Any) -> Floats:
     return counts.reshape(-1, 2).T
 
 
-def _column_counts(matrix: Any) -> Floats:
+def _column_counts(matrix: Sparse) -> Floats:
     counts = np.zeros(matrix.shape[1])
     for at in chunks(matrix.nnz, _CHUNK):
         counts += np.bincount(matrix.indices[: matrix.nnz][at], minlength=len(counts))

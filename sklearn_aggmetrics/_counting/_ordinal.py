@@ -9,42 +9,37 @@ a binary tree over the labels, and nothing is ever subtracted.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._input import Ordinal
-from .._input._data import sample_slices
-from .._typing import Array, Cells, Codes, Floats
+from .._input._containers import ones_at
+from .._typing import Cells, Codes, Floats, Sparse
 from ._single_label import count_confusion
+
+
+def ordinal_cells(
+    true: Codes, predicted: Codes, weights: Floats, m: int, matrix: Codes, n_matrices: int
+) -> Cells:
+    """Return the (4, n_matrices, m) cells, given the entries of several confusion matrices."""
+    width = 6 * _leaves(m)
+    sums = np.zeros(n_matrices * width)
+    for at, nodes in _nodes(true, predicted, m):
+        sums += np.bincount(matrix[at] * width + nodes, weights[at], len(sums))
+    return cells_of_nodes(sums.reshape(n_matrices, width), m)
 
 
 def count_ordinal(data: Ordinal) -> Cells:
     """Count each label, from the distinct pairs of a true and a predicted class."""
     true, predicted, weights = count_confusion(data)
-    m = len(data.labels)
-    sums = np.zeros(6 * _leaves(m))
-    for pairs, nodes in _nodes(true, predicted, m):
-        sums += np.bincount(nodes, weights[pairs], len(sums))
-    return cells_of_nodes(sums, m)
+    return ordinal_cells(true, predicted, weights, len(data.labels), np.zeros_like(true), 1)[:, 0]
 
 
-def ordinal_samples(data: Ordinal) -> Iterator[tuple[Array, Floats | None]]:
-    """Yield the cells of each sample."""
-    for at in sample_slices(data.samples.count, 1):
-        y, p = data.y[at].astype(np.intp), data.p[at].astype(np.intp)
-        low, high = np.minimum(y, p), np.maximum(y, p)
-        cells = np.array([low, high - y, high - p, len(data.labels) - high])
-        yield cells, data.samples.weights_of(at)
-
-
-def node_indicators(data: Ordinal) -> Any:
-    """Return a CSR matrix with the nodes that each sample adds its weight to."""
+def node_indicators(data: Ordinal) -> Sparse:
+    """Return a matrix with the nodes that each sample adds its weight to."""
     m = len(data.labels)
     samples, nodes = map(np.concatenate, zip(*_nodes(data.y, data.p, m), strict=True))
-    ones = np.ones(len(nodes), dtype=bool), (samples, nodes)
-    return sparse.csr_array(ones, shape=(len(data.y), 6 * _leaves(m)))
+    return ones_at(samples, nodes, (len(data.y), 6 * _leaves(m)))
 
 
 def cells_of_nodes(sums: Floats, m: int) -> Cells:

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from .._compat import is_dask
 from .._input import Data, Options, read_data
+from .._input._containers import one_hot
 from .._input._labels import positions
 from .._input._segments import as_series, find_segments, observed_segments
-from .._typing import Codes, Labels
+from .._typing import Codes, Labels, Sparse
 from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._confusion import sum_by
@@ -32,78 +33,61 @@ class Segmented(NamedTuple):
 
 
 def count_segmented(
-    y_true: Any,
-    y_pred: Any,
-    by: dict[Any, Any],
-    options: Options,
-    parts: Parts,
-    with_truth: bool,
+    y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options, parts: Parts, with_truth: bool
 ) -> Segmented:
     """Validate the arguments, and count them by the columns ``by``."""
+    counter = _Counter(parts, with_truth)
     if has_dask(y_true, y_pred, options) or any(map(is_dask, by.values())):
-        return _count_dask(y_true, y_pred, by, options, parts, with_truth)
+        return counter.on_dask(y_true, y_pred, by, options)
     data = read_data(y_true, y_pred, options)
     if not data.samples.count:
         raise nothing_to_score_error()
-    segmented = _count(data, y_true, y_pred, by, options, parts, with_truth)
+    segmented = counter.in_memory(data, y_true, y_pred, by, options)
     segmented.counts.whole.check_observed()
     return segmented
 
 
-def _count(
-    data: Data,
-    y_true: Any,
-    y_pred: Any,
-    by: dict[Any, Any],
-    options: Options,
-    parts: Parts,
-    with_truth: bool,
-) -> Segmented:
-    samples = data.samples
-    codes, keys = observed_segments(by, samples)
-    count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, options=options)
-    counts = count_segments(data, count_whole, codes, len(keys), parts, with_truth=with_truth)
-    if samples.is_elementwise and "samples" in parts:
-        images = count_images(data, counts.whole)
-        counts.images = images and ImagesBySegment.of(images, codes[samples.image_starts])
-    return Segmented(keys, counts, data, codes)
+class _Counter(NamedTuple):
+    """What is to be counted for each segment, besides its cells."""
 
+    parts: Parts
+    with_truth: bool
 
-def _count_dask(
-    y_true: Any,
-    y_pred: Any,
-    by: dict[Any, Any],
-    options: Options,
-    parts: Parts,
-    with_truth: bool,
-) -> Segmented:
-    names = {name: f"by[{name!r}]" for name in by}
-    columns = {names[name]: by[name] for name in by}
-    partitions = Partitions.of(y_true, y_pred, options, parts, **columns)
-    total = partitions.counted(partial(_count_partition, names, parts, with_truth), _added)
-    if total is None or not total.counts.whole.cells.any():
-        raise nothing_to_score_error()
-    whole, size = partitions.as_given(total.counts.whole), len(total.keys)
-    return Segmented(total.keys, _joined([total.counts], [np.arange(size)], whole, size))
+    def in_memory(
+        self, data: Data, y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options
+    ) -> Segmented:
+        samples = data.samples
+        codes, keys = observed_segments(by, samples)
+        count_whole = partial(count_noted, y_true=y_true, y_pred=y_pred, options=options)
+        counts = count_segments(data, count_whole, codes, len(keys), self.parts, self.with_truth)
+        if samples.is_elementwise and "samples" in self.parts:
+            images = count_images(data, counts.whole)
+            counts.images = images and ImagesBySegment.of(images, codes[samples.image_starts])
+        return Segmented(keys, counts, data, codes)
 
+    def on_dask(self, y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options) -> Segmented:
+        names = {name: f"by[{name!r}]" for name in by}
+        columns = {names[name]: by[name] for name in by}
+        partitions = Partitions.of(y_true, y_pred, options, self.parts, **columns)
+        total = partitions.counted(partial(self._partition, names), _added)
+        if total is None or not total.counts.whole.cells.any():
+            raise nothing_to_score_error()
+        whole, size = partitions.as_given(total.counts.whole), len(total.keys)
+        return Segmented(total.keys, _joined([total.counts], [np.arange(size)], whole, size))
 
-def _count_partition(
-    names: dict[Any, str],
-    parts: Parts,
-    with_truth: bool,
-    batch: dict[str, Any],
-    options: Options,
-) -> Segmented | None:
-    y_true, y_pred = batch["y_true"], batch["y_pred"]
-    try:
-        data = read_data(y_true, y_pred, options)
-    except ValueError:
-        count_batch(y_true, y_pred, options, ())  # raises again, unless there is no sample
-        return None
-    if not data.samples.count:
-        return None
-    by = {name: as_series(batch[key]) for name, key in names.items()}
-    return Segmented(*_count(data, y_true, y_pred, by, options, parts, with_truth)[:2])
+    def _partition(
+        self, names: dict[Any, str], batch: dict[str, Any], options: Options
+    ) -> Segmented | None:
+        y_true, y_pred = batch["y_true"], batch["y_pred"]
+        try:
+            data = read_data(y_true, y_pred, options)
+        except ValueError:
+            count_batch(y_true, y_pred, options, ())  # raises again, unless there is no sample
+            return None
+        if not data.samples.count:
+            return None
+        by = {name: as_series(batch[key]) for name, key in names.items()}
+        return self.in_memory(data, y_true, y_pred, by, options)._replace(data=None, codes=None)
 
 
 def _added(a: Segmented | None, b: Segmented | None) -> Segmented | None:
@@ -143,23 +127,22 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
         entries = summed(entries, size, len(whole.classes))
         return ClassCounts(whole, sizes, weights, entries, images=images, sums=money)
 
-    members = sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (size, len(at)))
+    members = one_hot(at, size).T
 
-    def added(name: str) -> Any:
+    def added(name: str) -> Sparse:
         laid_out = [_laid_out(getattr(part, name), part.whole, whole) for part in parts]
         return sparse.csr_array(members @ sparse.vstack(laid_out, format="csr"))
 
-    shared_tn = members @ np.concatenate([part.shared_tn for part in parts])
-    counts = LabelCounts(
-        whole, sizes, weights, added("cells"), shared_tn, None, None, images=images
-    )
+    implied_tn = members @ np.concatenate([part.implied_tn for part in parts])
+    counts = LabelCounts(whole, sizes, weights, added("cells"), implied_tn, images=images)
     if parts[0].product_cells is not None:
         counts.product_cells = added("product_cells")
     if parts[0].vectors is not None:
         counts.vectors, which = distinct(np.hstack([part.vectors for part in parts]))
-        ones = sparse.csr_array((np.ones(len(which)), which, np.arange(len(which) + 1)))
         by_vector = sparse.block_diag([part.by_vector for part in parts], format="csr")
-        counts.by_vector = sparse.csr_array(members @ by_vector @ ones)
+        counts.by_vector = sparse.csr_array(
+            members @ by_vector @ one_hot(which, counts.vectors.shape[1])
+        )
     return counts
 
 
@@ -175,7 +158,7 @@ def _moved(counts: ClassCounts, places: Codes, classes: Labels) -> Entries:
     return Entries(places[matrix], at[true], at[predicted], weights)
 
 
-def _laid_out(cells: Any, own: CountTable, whole: CountTable) -> Any:
+def _laid_out(cells: Sparse, own: CountTable, whole: CountTable) -> Sparse:
     at = positions(own.labels, whole.labels)
     if at.min() < 0:
         raise ValueError(

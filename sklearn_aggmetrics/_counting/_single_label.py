@@ -11,8 +11,8 @@ from .._input import Options, Schema, SingleLabel
 from .._input._codes import chunks
 from .._input._frames import count_true
 from .._input._labels import are_same, has_no_answer, positions
-from .._typing import Array, Bools, Cells, Codes, Floats
-from ._table import NEARLY_ALL, Confusion, CountTable, SampleCells
+from .._typing import Array, Bools, Cells, Codes, Floats, Task
+from ._table import Confusion, CountTable, SampleCells, true_negatives
 
 _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 _FEW_SAMPLES = 2**11  # up to here a path of its own for two classes gains nothing
@@ -46,7 +46,7 @@ def count_single_label(data: SingleLabel) -> CountTable:
         codes = np.append(codes, -1)[at]
         cells = np.append(cells, np.zeros((4, 1)), axis=1)  # for the labels that never occur
     cells = cells.take(codes, axis=1)
-    _add_true_negatives(cells, codes, data, total)
+    cells[3] = _true_negatives(cells, codes, data, total)
     return CountTable(schema, cells)
 
 
@@ -59,14 +59,24 @@ def samples_from_totals(cells: Cells) -> SampleCells:
     return SampleCells(right_and_wrong[occur].T, weights[occur])
 
 
+def cells_of_samples(true: Codes, predicted: Codes, n_labels: int, task: Task | None) -> Array:
+    """Return the (4, n) cells of samples, given their positions among the classes."""
+    true, predicted = true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False)
+    if task == "ordinal":  # a class has as many labels as there are classes below it
+        tp = np.minimum(true, predicted)
+        fp, fn = predicted - tp, true - tp
+    else:
+        tp = ((true == predicted) & (true < n_labels)).astype(np.intp)
+        fp, fn = (predicted < n_labels) - tp, (true < n_labels) - tp
+    return np.array([tp, fp, fn, n_labels - (tp + fp + fn)])
+
+
 def single_label_samples(data: SingleLabel) -> Iterator[tuple[Array, Floats | None]]:
     """Yield the cells of each sample of a snapshot."""
     assert data.labels is not None
-    m = len(data.labels)
-    for samples in chunks(data.samples.count, _CHUNK):
-        y, p = data.y[samples].astype(np.intp), data.p[samples].astype(np.intp)
-        tp, fp, fn = (y == p) & (y < m), (y != p) & (p < m), (y != p) & (y < m)
-        yield np.array([tp, fp, fn, m - (tp * 1 + fp + fn)]), data.samples.weights_of(samples)
+    for at in chunks(data.samples.count, _CHUNK):
+        cells = cells_of_samples(data.y[at], data.p[at], len(data.labels), data.task)
+        yield cells, data.samples.weights_of(at)
 
 
 def count_confusion(data: SingleLabel) -> Confusion:
@@ -78,10 +88,8 @@ def count_confusion(data: SingleLabel) -> Confusion:
         return Confusion(pairs // size, pairs % size, totals)
     table, weightless = np.zeros(size * size), np.zeros(size * size, dtype=bool)
     for samples in chunks(data.samples.count, _CHUNK):
-        keys, weights = (
-            _pair_keys(data.y[samples], data.p[samples], size),
-            data.samples.weights_of(samples),
-        )
+        keys = _pair_keys(data.y[samples], data.p[samples], size)
+        weights = data.samples.weights_of(samples)
         table += np.bincount(keys, weights, size * size)
         if weights is not None:
             weightless[keys[weights == 0]] = True
@@ -209,14 +217,17 @@ def _add_chunk(cells: Cells, y: Codes, p: Codes, weights: Floats | None) -> None
         cells[0] += counts[1::2]
 
 
-def _add_true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: float) -> None:
+def _true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: float) -> Floats:
     weights = data.samples.weights
-    touched = np.add.reduce(cells)
-    cells[3] = total - touched
-    if weights is not None:
-        for at in np.flatnonzero(touched > NEARLY_ALL * total):
-            code = int(codes[at])
-            cells[3, at] = weights.sum(where=(data.y != code) & (data.p != code))
+    touched: Floats = np.add.reduce(cells)
+    if weights is None:
+        return total - touched
+
+    def count_again(at: Bools) -> Floats:
+        heavy = codes[at].tolist()
+        return np.array([weights.sum(where=(data.y != code) & (data.p != code)) for code in heavy])
+
+    return true_negatives(total, touched, count_again)
 
 
 def grouped(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:

@@ -1,26 +1,26 @@
 """Cells of soft labels, through a t-norm. Sparse matrices are counted by their stored entries."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._input import Block, Soft
+from .._input import Block, Indicators, Soft
 from .._input._codes import chunks
 from .._input._data import sample_slices
 from .._input._tnorms import TNorm
-from .._typing import Array, Cells, Floats
+from .._typing import Array, Bools, Cells, Floats, Sparse
 from ._multilabel import weight_of_zeros
-from ._table import NEARLY_ALL
+from ._table import true_negatives
 
 
 class StoredCells(NamedTuple):
     """The entries of sparse data where either side is not 0. Any other is a whole tn."""
 
-    stored: Any  # a boolean CSR matrix
-    cells: list[Any]  # four CSR matrices with those entries: tp, fp, fn and tn
-    unstored: Any  # under a mask, the other observed entries as a boolean CSR matrix; else None
+    stored: Sparse  # of booleans
+    cells: list[Sparse]  # the tp, fp, fn and tn of those entries
+    unstored: Sparse | None  # under a mask, true at the other observed entries
 
 
 def soft_entry_cells(block: Block, tnorm: TNorm) -> Cells:
@@ -34,7 +34,7 @@ def soft_entry_cells(block: Block, tnorm: TNorm) -> Cells:
     return cells if block.observed is None else cells * block.observed
 
 
-def is_sparse(data: Soft) -> bool:
+def is_sparse(data: Indicators) -> bool:
     return bool(sparse.issparse(data.y) and sparse.issparse(data.p))
 
 
@@ -55,7 +55,7 @@ def stored_cells(data: Soft) -> StoredCells:
     return StoredCells(stored, matrices, unstored)
 
 
-def _paired(data: Soft) -> Any:
+def _paired(data: Soft) -> Sparse:
     """As the two parts of a complex number, the sides are paired in one merge."""
     both = sparse.csr_array(data.y.astype(np.complex128) + data.p.astype(np.complex128) * 1j)
     both.sort_indices()
@@ -101,7 +101,7 @@ def soft_samples(data: Soft) -> Iterator[tuple[Array, Floats | None]]:
     for block in data.blocks():
         weights = block.weights
         if block.observed is not None:
-            weights = _if_observed(weights, block.observed.any(axis=1))
+            weights = _if_observed(weights, np.asarray(block.observed.any(axis=1)))
         yield soft_entry_cells(block, data.tnorm).sum(axis=2), weights
 
 
@@ -112,11 +112,9 @@ def _count_stored(data: Soft) -> Cells:
     if unstored is not None:
         cells[3] += weights @ unstored
         return cells
-    touched = weights @ stored
-    rest = weights.sum() - touched
-    if len(heavy := np.flatnonzero(touched > NEARLY_ALL * weights.sum())):
-        rest[heavy] = weight_of_zeros(stored[:, heavy], weights)
-    cells[3] += rest
+    cells[3] += true_negatives(
+        weights.sum(), weights @ stored, lambda at: weight_of_zeros(stored[:, at], weights)
+    )
     return cells
 
 
@@ -132,6 +130,6 @@ def _stored_samples(data: Soft) -> tuple[Array, Floats | None]:
     return cells, _if_observed(data.samples.weights, n_stored + n_unstored > 0)
 
 
-def _if_observed(weights: Floats | None, is_observed: Any) -> Floats:
+def _if_observed(weights: Floats | None, is_observed: Bools) -> Floats:
     """Give weight 0 to the samples that the choice of labels has left with nothing observed."""
     return np.where(is_observed, 1.0 if weights is None else weights, 0.0)

@@ -1,6 +1,6 @@
 """``CountTable``: what counting leaves, and all that any measure needs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -19,10 +19,7 @@ Parts: TypeAlias = tuple[Literal["samples", "confusion", "class_cells"] | Channe
 
 _SAMPLES_AT_ONCE = 2**15
 
-# With fractional weights, tn = total - (tp + fp + fn) loses its digits where the two nearly
-# cancel, and 1e-16 in place of 0 would turn an undefined value into a number. A label that
-# touches more than this share of the weight has its tn counted directly.
-NEARLY_ALL = 0.99
+_NEARLY_ALL = 0.99  # share of the total weight
 ROUNDING = 1e-12  # share of the total weight below which a difference of sums is 0
 
 MOST_ENTRIES = 10**9  # 8 GB
@@ -194,6 +191,24 @@ def channels_in(parts: Parts) -> list[Channel]:
 
 def needs_confusion(table: CountTable, parts: Parts) -> bool:
     return "confusion" in parts or ("class_cells" in parts and not table.has_every_class)
+
+
+def true_negatives(
+    total: Floats | float, touched: Floats, count_again: Callable[[Bools], Floats] | None = None
+) -> Floats:
+    """Return the weight that is left for tn, given that of each label's tp, fp and fn together.
+
+    With fractional weights the difference loses its digits where the two nearly cancel, and 1e-16
+    in place of 0 would turn an undefined value into a number. So ``count_again`` is asked for the
+    tn of the labels that touch nearly all the weight. Where the samples are no longer at hand,
+    a difference that may be only rounding is 0.
+    """
+    rest = total - touched
+    if count_again is None:
+        rest[np.abs(rest) < ROUNDING * total] = 0
+    elif np.count_nonzero(is_heavy := touched > _NEARLY_ALL * total):
+        rest[is_heavy] = count_again(is_heavy)
+    return rest
 
 
 def distinct(cells: Array) -> tuple[Array, Codes]:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._compat import is_dask
 from .._dask_order import check_fixed_order
-from .._typing import Array, Bools, Codes
+from .._typing import Array, Bools, Codes, Matrix, Sparse
 from ..exceptions import brief
 from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
 from ._labels import nested_labels_error
@@ -185,9 +185,29 @@ def plain_bools(values: Bools) -> Bools:
     return values if as_bytes.max(initial=0) <= 1 else as_bytes != 0
 
 
-def dense(values: Any) -> Array:
+def dense(values: Matrix) -> Array:
     """Return a matrix that is known to be small enough, as an array."""
-    return values.toarray() if sparse.issparse(values) else values
+    return values.toarray() if sparse.issparse(values) else values  # type: ignore[union-attr]
+
+
+def stored_values(values: Matrix) -> Array:
+    """Return an array as it is, and of a sparse matrix the entries that it stores."""
+    return values.data if sparse.issparse(values) else values  # type: ignore[return-value]
+
+
+def ones_at(rows: Codes, columns: Codes, shape: tuple[int, ...]) -> Sparse:
+    """Return a boolean matrix that is true at these entries. A column outside it is dropped."""
+    inside = (columns >= 0) & (columns < shape[1])
+    places = rows[inside], columns[inside].astype(np.intp, copy=False)
+    return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=shape)
+
+
+def one_hot(codes: Codes, width: int) -> Sparse:
+    """Return a boolean row for each code, which is empty if the code has no column."""
+    inside = (codes >= 0) & (codes < width)
+    starts = np.append(0, inside.cumsum())
+    ones = np.ones(starts[-1], dtype=bool)
+    return sparse.csr_array((ones, codes[inside], starts), shape=(len(codes), width))
 
 
 def _values(given: Any, name: str) -> Any:

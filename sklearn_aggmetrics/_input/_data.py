@@ -42,13 +42,6 @@ def scrambled(values: Array) -> Array:
     return np.asarray(values ^ (values >> _HALF))
 
 
-def hash_sums(hashes: Array, copies: Array, owners: Array) -> Array:
-    """Hash the collection that each owner has, given the number of copies of each item."""
-    sums = np.zeros(int(owners.max()) + 1, dtype=np.uint64)
-    np.add.at(sums, owners, hashes * copies.astype(np.uint64))
-    return sums
-
-
 class Block(NamedTuple):
     """Consecutive samples as dense matrices, with a column for each label."""
 

@@ -74,6 +74,11 @@ class Samples:
     prevalence: Prevalence | None = None
     columns: Columns | None = None  # of sample_data
 
+    @classmethod
+    def repeated(cls, counts: Floats) -> Self:
+        """Return unweighted samples, with so many copies of each."""
+        return cls(len(counts), counts, None, counts.astype(np.int64))
+
     @property
     def summary(self) -> SampleWeights:
         if self.weights is None:
