@@ -2,7 +2,8 @@
 
 A threshold is chosen on the scores of the folds' models, and those of a model that is fitted on
 all the samples may differ. They spread out under strong regularisation, and in forests and nearest
-neighbours, most of all where the folds are much smaller, as in a time series.
+neighbours, most of all where the folds are much smaller, as in a time series. There even the mean
+of the folds' models has another scale than each of them.
 """
 
 from collections.abc import Sequence
@@ -32,9 +33,8 @@ def fitter_for(
 ) -> FoldFitter:
     """Return the job for a fold, which also keeps what the last fit will need."""
     fitter = FoldFitter(out_of_fold.target, method, raises)
-    if objective.constraints.confidence_level is not None:
-        fitter.keeps_model = refits
-    elif refits and method and not objective.actions and not out_of_fold.labels_per_sample:
+    fitter.keeps_model = refits and objective.constraints.confidence_level is not None
+    if refits and method and not objective.actions and not out_of_fold.labels_per_sample:
         has_limits = bool(objective.constraints)
         fitter.n_training_scores = _TRAINING_SCORES_WITH_LIMITS if has_limits else _TRAINING_SCORES
     return fitter
@@ -63,10 +63,10 @@ def on_scale_of(
     training: Training,
     objective: Objective,
 ) -> OutOfFold | None:
-    """Return the candidate's scores as the last fit would give them; None if they are so already.
+    """Return the candidate's scores as this model would give them; None if they are so already.
 
-    Each fold's model is compared with the last fit on samples that both were fitted on. Only a
-    growing spread counts: one that shrinks shows that the smaller models overfit those samples.
+    Each fold's model is compared with this one on the fold's training samples. Only a growing
+    spread counts: one that shrinks shows that the smaller models overfit those samples.
     """
     known = {at: own for at, fold in enumerate(folds) if (own := fold.training_scores) is not None}
     if not known:

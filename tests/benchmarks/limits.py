@@ -136,6 +136,7 @@ SPLITTERS = {"5 folds": StratifiedKFold(5), "time series": TimeSeriesSplit(5)}
 # The measure that is tuned, the one that is limited, the side and the limit.
 LIMITS = {
     "budget": ("recall", "selection_rate", "at_most", 0.05),
+    "wide budget": ("recall", "selection_rate", "at_most", 0.35),
     "precision": ("recall", "precision", "at_least", 0.7),
     "recall": ("precision", "recall", "at_least", 0.8),
     "money": (profit, "selection_rate", "at_most", 0.05),

@@ -51,6 +51,17 @@ def test_a_limit_holds_on_new_data(model, limit, splitter):
 
 
 @both_tuners
+@pytest.mark.parametrize("budget", [0.05, 0.4])
+def test_the_mean_of_folds_of_unequal_size_spends_its_budget(searches, budget):
+    X, y, _ = population(np.random.default_rng(2), 20_000)
+    options = {"at_most": {"selection_rate": budget}, "cv": SPLITTERS["time series"]}
+    model = tuner(
+        searches, RidgeClassifier(1e6), measure="recall", confidence_level=0.99, **options
+    )
+    assert 0.8 * budget < model.fit(X, y).predict(X).mean() < budget
+
+
+@both_tuners
 @pytest.mark.parametrize("model", [RidgeClassifier(1e4), LogisticRegression(C=1e-3)])
 def test_the_last_fit_is_the_bare_model_and_spends_its_budget(searches, model):
     fitted = tuner(searches, model, cv=2, **BUDGET).fit(X, y)
