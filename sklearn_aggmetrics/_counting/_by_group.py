@@ -18,12 +18,12 @@ from .._input._containers import dense, one_hot
 from .._input._labels import positions
 from .._typing import Bools, Cells, Codes, Floats, Matrix, Sparse
 from ._by_image import count_images, end_to_end
+from ._column_sums import Sums, sums_of_groups
 from ._confusion import joined, renumbered, side_by_side
 from ._count import cells_by_sample
 from ._multilabel import entry_cells
 from ._ordinal import cells_of_nodes, node_indicators
 from ._soft import is_sparse, soft_entry_cells, stored_cells
-from ._sums import Sums, sums_of_groups
 from ._table import (
     Confusion,
     CountTable,

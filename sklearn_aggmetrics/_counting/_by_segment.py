@@ -19,9 +19,9 @@ from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats, Sparse
 from ._by_group import cells_of_sums, label_sums, sample_sums
 from ._by_image import ImagesBySegment
-from ._from_entries import Entries, summed, table_of_entries
+from ._by_key import Entries, summed, table_of_entries
+from ._column_sums import Sums, count_sums
 from ._soft import is_sparse
-from ._sums import Sums, count_sums
 from ._table import CountTable, Parts, SampleCells, channels_in, needs_confusion
 
 _BLOCK = 2**20  # numbers in the largest array of a block of segments

@@ -19,12 +19,12 @@ from .._input._tnorms import name_of_tnorm
 from .._typing import Array, Floats, Labels
 from ..exceptions import listing
 from ._by_image import count_images
+from ._column_sums import count_sums
 from ._confusion import confusion_of_data, known_confusion
 from ._multilabel import count_dense, count_sparse, dense_samples, sparse_samples
 from ._ordinal import count_ordinal
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
 from ._soft import count_soft, narrow_blocks, soft_samples
-from ._sums import count_sums
 from ._table import (
     Confusion,
     CountTable,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._counting import Confusion, CountTable
-from .._counting._from_entries import count_pairs, table_of_pairs
+from .._counting._by_key import count_pairs, table_of_pairs
 from .._diagnostics._constant_models import best_constant
 from .._input._class_scores import highest_ratio
 from .._input._containers import dense

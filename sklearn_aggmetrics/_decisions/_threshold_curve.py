@@ -8,7 +8,7 @@ import numpy as np
 
 from .._counting import CountTable, Parts, distinct
 from .._counting._by_threshold import Sweep, two_class_table
-from .._counting._sums import sums_by_threshold
+from .._counting._column_sums import sums_by_threshold
 from .._counting._table import channels_in
 from .._input import UNIT_WEIGHTS, Schema
 from .._input._data import sample_slices

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counting import CountTable
-from .._counting._from_entries import Entries, table_of_entries
+from .._counting._by_key import Entries, table_of_entries
 from .._input._cost_matrix import CostMatrix
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of

@@ -18,8 +18,8 @@ from .._counting._merge import SamplesOfClasses, add_images, scores_width
 from .._findings import warn_of
 from .._input import Options
 from .._input._containers import from_tensor, is_on_device
-from .._input._decided import axis_of_classes, highest_columns
 from .._input._padding import read_ignore_index
+from .._input._tensor_scores import axis_of_classes, highest_columns
 from .._typing import Array
 from ._counts import Counts
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._counting import Confusion, CountTable
 from .._counting._by_group import laid_out
-from .._counting._from_entries import table_of_pairs
+from .._counting._by_key import table_of_pairs
 from .._input import Schema
 from .._input._labels import NO_ANSWER, check_comparable, concatenate, positions
 from .._input._same_truth import SAME_TRUTH, truth_difference

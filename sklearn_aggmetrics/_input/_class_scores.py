@@ -14,7 +14,6 @@ from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
 from ._containers import Argument, as_numbers, dense
 from ._data import SingleLabel, sample_slices
-from ._decided import Highest, highest_columns
 from ._frames import Coded
 from ._labels import as_labels, concatenate, positions, split_classes, union
 from ._padding import real_labels
@@ -31,6 +30,7 @@ from ._scores import (
     value_range,
     within_unit_interval,
 )
+from ._tensor_scores import Highest, highest_columns
 
 _PERCENT = 100
 _ROUNDING = 1e-6

@@ -15,7 +15,6 @@ from ._class_scores import ClassScores, reading_of
 from ._codes import chunks, to_codes
 from ._containers import Argument, n_columns, read
 from ._data import Data, SingleLabel
-from ._decided import Highest, decided
 from ._elementwise import flatten, number_classes
 from ._label_scores import LabelScores
 from ._one_hot import from_one_hot_masks, is_one_hot_against_softmax
@@ -28,6 +27,7 @@ from ._scores import ScoreData, is_bfloat16, read_predictions, read_threshold, t
 from ._sets import as_indicators, holds_sets, lists_as_sets
 from ._single_label import are_their_own_codes, encode_ordinal, read_single_label, true_classes
 from ._soft import encode_soft
+from ._tensor_scores import Highest, decided
 from ._top_k import check_top_k, top_k_classes, top_k_labels
 
 _MANY = 2**15  # samples; this many int64 values fit in the processor's cache

@@ -8,7 +8,7 @@ import numpy as np
 from .._counting import CountTable, Parts, SampleCells, distinct
 from .._counting._by_segment import ClassCounts, SegmentCounts, split_data
 from .._counting._confusion import sum_by
-from .._counting._segmented import Segmented
+from .._counting._input_by_segment import Segmented
 from .._diagnostics._constant_models import (
     MOST_ENUMERATED,
     all_label_sets,

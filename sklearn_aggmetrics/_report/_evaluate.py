@@ -10,7 +10,7 @@ from .._checks._input import probable_mistake
 from .._checks._segments import by_argument, describe_unreliable
 from .._checks._values import check_binary
 from .._counting import CountTable
-from .._counting._segmented import Segmented, count_segmented
+from .._counting._input_by_segment import Segmented, count_segmented
 from .._findings import Finding, naming_the_model, of_models, warn_of
 from .._input import Options
 from .._input._read import truth_for_models

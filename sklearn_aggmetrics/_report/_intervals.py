@@ -6,7 +6,7 @@ import numpy as np
 
 from .._counting._by_segment import ClassCounts
 from .._counting._from_counts import samples_of_entries
-from .._counting._segmented import Segmented
+from .._counting._input_by_segment import Segmented
 from .._findings import Finding
 from .._input._labels import positions
 from .._measures import Objective

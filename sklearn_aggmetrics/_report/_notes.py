@@ -7,7 +7,7 @@ from .._checks._segments import describe_alike_keys, in_segments
 from .._checks._values import matrix_findings, never_true_classes
 from .._counting import CountTable
 from .._counting._by_segment import SegmentCounts
-from .._counting._segmented import Segmented
+from .._counting._input_by_segment import Segmented
 from .._findings import Finding, caution
 from .._measures import Objective
 from .._measures._averaging import Undefined

@@ -14,11 +14,11 @@ from .._input._labels import positions
 from .._input._segments import as_series, find_segments, observed_segments
 from .._typing import Codes, Labels, Sparse
 from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
+from ._by_key import Entries, summed
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._confusion import sum_by
 from ._dask import Partitions
 from ._dask_partitions import has_dask
-from ._from_entries import Entries, summed
 from ._merge import count_batch, count_noted, merge
 from ._table import CountTable, Parts, distinct, nothing_to_score_error
 
