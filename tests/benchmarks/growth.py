@@ -1,6 +1,6 @@
 """How the time and memory of every public function grow with ten times the input.
 
-    python -m tests.benchmarks.growth                     # takes about a minute
+    python -m tests.benchmarks.growth                     # takes a few minutes
     python -m tests.benchmarks.growth compare evaluate    # the functions whose name starts so
 
 Each function runs at a usual size, and then with ten times the samples, the labels, the segments
@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -38,6 +39,7 @@ WITHOUT_SIZE = {
 }
 SUITE = ["f1", "mcc", "recall", "precision"]
 FEW = {"n_resamples": 200, "random_state": 0}
+TWO_LABELS, BUDGET = {"labels_per_sample": 2}, {"at_most": {"selection_rate": 0.1}}
 
 
 class Echo(ClassifierMixin, BaseEstimator):
@@ -55,6 +57,10 @@ class Echo(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return X.argmax(axis=1)
+
+
+def profit(tp, fp, *, amount):
+    return amount * tp - 10 * (tp + fp)
 
 
 @dataclass
@@ -81,14 +87,34 @@ class Data:
     uniform = cached_property(lambda d: np.random.default_rng(2).random(d.samples))
     binary = cached_property(lambda d: (d.y % 2, (d.p % 2 + d.uniform) / 2))
     words = cached_property(lambda d: [[f"class {k}" for k in side] for side in (d.y, d.p)])
-    one_hot = cached_property(lambda d: d.y[:, None] == np.arange(d.labels))
     costs = cached_property(lambda d: 1 - np.eye(d.labels))
     im = cached_property(lambda d: agg.IndicatorMatrix(d.y, d.p))
     ordinal = cached_property(lambda d: agg.IndicatorMatrix(d.y, d.p, "ordinal"))
-    multilabel = cached_property(lambda d: agg.IndicatorMatrix(d.one_hot, d.proba))
+    multilabel = cached_property(lambda d: agg.IndicatorMatrix(d.tags, d.proba))
     sparse = cached_property(lambda d: (d.stored(d.y, d.y >= 0), d.stored(d.p, d.uniform)))
     soft = cached_property(lambda d: agg.IndicatorMatrix(*d.sparse, tnorm="product"))
     json = cached_property(lambda d: d.im.counts.to_json())
+    sets = cached_property(lambda d: [[{k, f"{k} too"} for k in side] for side in d.words])
+    named = cached_property(lambda d: {f"m{k}": d.predictions(k) for k in range(d.models)})
+    money = cached_property(lambda d: {"sample_data": {"amount": 100 * d.uniform[::-1]}})
+    images = cached_property(lambda d: (d.y.reshape(-1, 10, 10), d.p.reshape(-1, 10, 10)))
+    rule = cached_property(lambda d: agg.tune_rule(d.tags, d.proba, "f1"))
+    ranking = cached_property(lambda d: agg.tune_rule(d.tags, d.proba, "f1", **TWO_LABELS))
+    gain = cached_property(lambda d: agg.tune_rule(*d.binary, profit, **d.money))
+    tuned = cached_property(lambda d: search(d, d.tags, tune_threshold=True))
+
+    @cached_property
+    def features(self):
+        """Each has as many values as there are segments, but for a numeric one."""
+        values = np.random.default_rng(4).integers(self.segments, size=(3, self.samples))
+        columns = {f"category {k}": pd.Categorical(own) for k, own in enumerate(values)}
+        return pd.DataFrame({**columns, "number": self.uniform})
+
+    @cached_property
+    def tags(self):
+        tags = self.y[:, None] == np.arange(self.labels)
+        tags[:: self.labels, :2] = True  # one-hot rows would be read as classes
+        return tags
 
     @cached_property
     def proba(self):
@@ -123,9 +149,17 @@ def axes():
     return Figure().subplots()
 
 
-def search(d):
+def search(d, y, **options):
     grid = {"unused": range(d.models)}
-    return agg.MeasureSearchCV(Echo(), grid, cv=3).fit(d.proba, d.y)
+    return agg.MeasureSearchCV(Echo(), grid, cv=3, **options).fit(d.proba, y)
+
+
+def running(d, y, predicted, **data):
+    """Count as many batches as there are segments."""
+    counts = agg.RunningCounts(**data)
+    for k in range(d.segments):
+        counts.update(y[k :: d.segments], predicted[k :: d.segments])
+    return counts.counts
 
 
 def drop_in(name, **options):
@@ -138,10 +172,13 @@ ROWS = [
     Row("score", lambda d: agg.score(d.y, d.p, "f1", "macro")),
     Row("score, strings", lambda d: agg.score(*d.words, "f1", "macro")),
     Row("score, scores", lambda d: agg.score(d.y, d.proba, "f1", "macro")),
-    Row("score, multilabel", lambda d: agg.score(d.one_hot, d.proba, "f1", "samples")),
+    Row("score, multilabel", lambda d: agg.score(d.tags, d.proba, "f1", "samples")),
     Row("score, ordinal", lambda d: agg.score(d.y, d.p, "f1", "samples", task="ordinal")),
     Row("score, sparse soft", lambda d: agg.score(*d.sparse, "f1", "macro", tnorm="product")),
     Row("score, whole matrix", lambda d: agg.score(d.y, d.p, "quadratic_kappa")),
+    Row("score, sets", lambda d: agg.score(*d.sets, "f1", "macro")),
+    Row("score, columns", lambda d: agg.score(*d.binary, profit, **d.money), SAMPLES),
+    Row("score, each image", lambda d: agg.score(*d.images, "dice", "samples", elementwise=True)),
     Row("IndicatorMatrix, report", lambda d: agg.IndicatorMatrix(d.y, d.p).report()),
     Row("IndicatorMatrix.Y", lambda d: d.im.Y),
     Row("IndicatorMatrix.accuracy", lambda d: (d.im.accuracy(), d.multilabel.subset_accuracy())),
@@ -161,6 +198,14 @@ ROWS = [
     Row("Counts.from_cells", lambda d: agg.Counts.from_cells(*np.ones((4, d.labels))), ("labels",)),
     Row("Counts, sum", lambda d: sum(d.batches), WITH_SEGMENTS),
     Row("Counts, JSON", lambda d: agg.Counts.from_json(d.json).to_json()),
+    Row("Counts.confusions", lambda d: d.im.counts.confusions(), powers=SQUARE),
+    Row("RunningCounts", lambda d: running(d, d.y, d.proba, labels=range(d.labels)), WITH_SEGMENTS),
+    Row(
+        "RunningCounts, multilabel",
+        lambda d: running(d, d.tags, d.proba, task="multilabel"),
+        WITH_SEGMENTS,
+    ),
+    Row("RunningCounts, images", lambda d: running(d, *d.images, elementwise=True), WITH_SEGMENTS),
     Row("cross_val_counts", lambda d: agg.cross_val_counts(Echo(), d.proba, d.y, cv=3)),
     Row("make_scorer", lambda d: agg.make_scorer("f1", "macro")(Echo().fit(0, d.y), d.proba, d.y)),
     Row(
@@ -172,6 +217,10 @@ ROWS = [
     Row("cost_measure", lambda d: agg.score(d.y, d.p, agg.cost_measure(d.costs)), powers=SQUARE),
     Row("xgboost_metric", lambda d: agg.xgboost_metric("f1", "macro")(d.y, d.proba)),
     Row("lightgbm_metric", lambda d: agg.lightgbm_metric("f1", "macro")(d.y, d.proba)),
+    Row(
+        "catboost_metric",
+        lambda d: agg.catboost_metric("f1", "macro").evaluate(d.proba.T, d.y, None),
+    ),
     Row("confidence_interval", lambda d: agg.confidence_interval(d.im, "f1", "macro", **FEW)),
     Row(
         "confidence_interval, groups",
@@ -187,10 +236,28 @@ ROWS = [
         lambda d: agg.confidence_interval(d.soft, "f1", "macro", **FEW),
     ),
     Row(
+        "confidence_interval, columns",
+        lambda d: agg.confidence_interval(agg.IndicatorMatrix(*d.binary, **d.money), profit, **FEW),
+        SAMPLES,
+    ),
+    Row(
+        "confidence_interval, each image",
+        lambda d: agg.confidence_interval(
+            agg.IndicatorMatrix(*d.images, elementwise=True), "dice", "samples", **FEW
+        ),
+    ),
+    Row(
         "compare",
         lambda d: agg.compare(d.rivals, ["f1"], ["macro"], **FEW),
         WITH_MODELS,
         {"models": 2},
+    ),
+    Row(
+        "compare, by and margin",
+        lambda d: agg.compare(
+            d.named, ["f1"], ["macro"], y_true=d.y, reference="m0", by=d.by, margin=0.02, **FEW
+        ),
+        AXES,
     ),
     Row("diagnose", lambda d: agg.diagnose(d.im, SUITE)),
     Row("diagnose, ordinal", lambda d: agg.diagnose(d.ordinal, SUITE)),
@@ -202,15 +269,59 @@ ROWS = [
     Row("best_threshold, binary", lambda d: agg.best_threshold(*d.binary, "f1"), SAMPLES),
     Row(
         "best_threshold, multilabel",
-        lambda d: agg.best_threshold(d.one_hot, d.proba, "f1", "macro"),
+        lambda d: agg.best_threshold(d.tags, d.proba, "f1", "macro"),
     ),
     Row("best_threshold, sparse", lambda d: agg.best_threshold(*d.sparse, "f1", "macro")),
+    Row(
+        "best_threshold, columns",
+        lambda d: agg.best_threshold(*d.binary, profit, **d.money),
+        SAMPLES,
+    ),
+    Row("tune_rule, binary", lambda d: agg.tune_rule(*d.binary, "f1"), SAMPLES),
+    Row(
+        "tune_rule, confidence_level",
+        lambda d: agg.tune_rule(
+            *d.binary, "recall", at_least={"precision": 0.8}, confidence_level=0.95
+        ),
+        SAMPLES,
+    ),
+    Row(
+        "tune_rule, columns",
+        lambda d: agg.tune_rule(*d.binary, profit, **BUDGET, **d.money),
+        SAMPLES,
+    ),
+    Row("tune_rule, multiclass", lambda d: agg.tune_rule(d.y, d.proba, "f1"), powers=SQUARE),
+    Row("tune_rule, multilabel", lambda d: agg.tune_rule(d.tags, d.proba, "f1")),
+    Row("tune_rule, sparse", lambda d: agg.tune_rule(*d.sparse, "f1")),
+    Row(
+        "tune_rule, limit on an average",
+        lambda d: agg.tune_rule(d.tags, d.proba, "recall", at_least={"precision_micro": 0.8}),
+    ),
+    Row(
+        "tune_rule, labels_per_sample",
+        lambda d: agg.tune_rule(d.tags, d.proba, "f1", **TWO_LABELS),
+    ),
+    Row("DecisionRule.predict", lambda d: d.rule.predict(d.proba)),
+    Row(
+        "DecisionRule.predict, max_positives",
+        lambda d: d.rule.predict(d.proba, max_positives=d.samples // 10),
+    ),
+    Row("DecisionRule.predict, labels_per_sample", lambda d: d.ranking.predict(d.proba)),
+    Row("DecisionRule.predict, columns", lambda d: d.gain.predict(d.binary[1], **d.money), SAMPLES),
+    Row(
+        "DecisionRuleClassifier",
+        lambda d: agg.DecisionRuleClassifier(Echo(), d.rule).fit(d.proba, d.tags).predict(d.proba),
+    ),
     Row("threshold_table", lambda d: agg.threshold_table(*d.binary), SAMPLES),
     Row(
         "PerLabelThresholdClassifierCV",
         lambda d: (
-            agg.PerLabelThresholdClassifierCV(Echo(), cv=3).fit(d.proba, d.one_hot).predict(d.proba)
+            agg.PerLabelThresholdClassifierCV(Echo(), cv=3).fit(d.proba, d.tags).predict(d.proba)
         ),
+    ),
+    Row(
+        "FoldAverageClassifier",
+        lambda d: agg.FoldAverageClassifier(Echo(), cv=3).fit(d.proba, d.y).predict(d.proba),
     ),
     Row(
         "MinCostClassifier",
@@ -228,15 +339,40 @@ ROWS = [
         lambda d: agg.evaluate(d.y, d.p, ["f1"], by=d.by, confidence_level=0.9, **FEW),
         WITH_SEGMENTS,
     ),
-    Row("MeasureSearchCV", lambda d: search(d).rank(), WITH_MODELS),
+    Row("evaluate, models", lambda d: agg.evaluate(d.y, d.named, by=d.by), AXES),
+    Row(
+        "evaluate, columns",
+        lambda d: agg.evaluate(*d.binary, [profit], by=d.by, **d.money),
+        ("samples", "segments"),
+    ),
+    Row("MeasureSearchCV", lambda d: search(d, d.y).rank(), WITH_MODELS),
+    Row("MeasureSearchCV, tuned", lambda d: search(d, d.tags, tune_threshold=True), WITH_MODELS),
+    Row("MeasureSearchCV.corrected_score", lambda d: d.tuned.corrected_score(**FEW), WITH_MODELS),
+    Row(
+        "find_weak_segments",
+        lambda d: agg.find_weak_segments(d.y, d.p, d.features, random_state=0),
+        WITH_SEGMENTS,
+    ),
+    Row(
+        "find_weak_segments, macro F1",
+        lambda d: agg.find_weak_segments(d.y, d.p, d.features, "f1", random_state=0),
+        WITH_SEGMENTS,
+    ),
+    Row(
+        "choose_samples_to_label, binary",
+        lambda d: agg.choose_samples_to_label(d.binary[1], d.samples // 20, "f1"),
+        SAMPLES,
+    ),
+    Row(
+        "choose_samples_to_label",
+        lambda d: agg.choose_samples_to_label(d.proba, d.samples // 20, "f1"),
+    ),
     Row(
         "OperatorDisplay", lambda d: agg.OperatorDisplay.from_predictions(d.y, d.p, "f1", ax=axes())
     ),
     Row(
         "ThresholdDisplay",
-        lambda d: agg.ThresholdDisplay.from_predictions(
-            d.one_hot, d.proba, "f1", "macro", ax=axes()
-        ),
+        lambda d: agg.ThresholdDisplay.from_predictions(d.tags, d.proba, "f1", "macro", ax=axes()),
     ),
     *(
         drop_in(f"{name}_score", average="macro")
