@@ -163,8 +163,11 @@ class Model:
 
     def differs_from(self, other: "Model") -> Bools:
         """Tell for each member whether another model of the population predicts it otherwise."""
-        own, others = (model.predictions.data.signatures()[1] for model in (self, other))
-        return np.asarray(self.population.members @ (own != others) > 0)
+        return np.asarray(self.population.members @ (self._predicted != other._predicted) > 0)
+
+    @cached_property
+    def _predicted(self) -> Codes:
+        return self.predictions.data.signatures()[1]
 
     def scored_by(self, objective: Objective, labels: Labels, over_true_classes: bool) -> Self:
         """Return the model with the classes that an objective needs.

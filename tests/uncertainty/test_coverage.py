@@ -49,9 +49,10 @@ def test_a_share_of_few_samples_is_covered_at_every_rate(measure, size):
 
 
 def test_the_unpaired_test_keeps_its_level():
+    # On small test sets it rejects less often, as Fisher's exact test does.
     sources, options = [population([0.5, 0.3, 0.2])] * 2, {"confidence_level": 0.7}
     rejected = unpaired_rejections(
-        sources, (300, 600), [("f1", "macro")], n_trials=150, n_resamples=100, **options
+        sources, (3000, 6000), [("f1", "macro")], n_trials=150, n_resamples=100, **options
     )
     assert rejected == pytest.approx(0.3, abs=3 * (0.7 * 0.3 / 150) ** 0.5)
 
