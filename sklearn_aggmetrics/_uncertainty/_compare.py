@@ -27,11 +27,10 @@ from .._measures._parser import PER_LABEL, default_measures, read_items, read_ta
 from ..exceptions import in_words, listing
 from ._comparison import Comparison
 from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
-from ._gate import judged, read_margins
 from ._method import Settings, estimate
 from ._models import Dataset, Predictions, read_dataset
 from ._segment_rows import SegmentRows
-from ._verdicts import Score, find_flips, score_index, verdict_table
+from ._verdicts import Score, find_flips, judged, read_margins, score_index, verdict_table
 
 Models = Mapping[str, Evaluation]
 Rows = dict[tuple[str, str], Objective]  # by the measure and the operator, as they were asked for
