@@ -31,6 +31,7 @@ from ._confusion import (
     matthews_corrcoef,
     multilabel_confusion_matrix,
 )
+from ._dispatch import AveragedScore as _AveragedScore
 from ._measure_scores import MeasureScore as MeasureScore  # pickles name it here
 from ._report import classification_report
 
@@ -92,7 +93,7 @@ _sys.modules[f"{__name__}.cluster"] = cluster
 _sys.modules[f"{__name__}.pairwise"] = pairwise
 
 
-def __getattr__(name: str) -> _measure_scores.ScoreFunction:
+def __getattr__(name: str) -> _AveragedScore:
     measure = _measure_scores.registered_scores().get(name)
     if measure is None:
         hint = _did_you_mean(name, __dir__()) if name.endswith("_score") else ""

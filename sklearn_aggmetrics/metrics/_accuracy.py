@@ -16,8 +16,6 @@ def accuracy_score(
 ) -> float:
     """Compute the share of the samples whose labels are all correct.
 
-    A drop-in replacement for ``sklearn.metrics.accuracy_score``.
-
     Returns
     -------
     score : float
@@ -39,8 +37,6 @@ def zero_one_loss(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
     """Compute the share of the samples that have at least one wrong label.
-
-    A drop-in replacement for ``sklearn.metrics.zero_one_loss``.
 
     Returns
     -------
@@ -65,8 +61,6 @@ def zero_one_loss(
 @drop_in
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """Compute the share of the samples, or of multilabel entries, that are wrong.
-
-    A drop-in replacement for ``sklearn.metrics.hamming_loss``.
 
     Returns
     -------

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._counting import CountTable, cells_by_sample, count_samples
 from .._input import SingleLabel
@@ -14,15 +15,14 @@ from .._measures import get_measure
 from .._measures._averaging import OPERATORS, Undefined, aggregate
 from .._measures._formula import Formula
 from .._typing import Array, Cells, Floats
-from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice
+from ._dispatch import THEIRS, AveragedScore, HandOver, drop_in, float_type, require, require_choice
+from ._docstrings import describe_score
 from ._supported_input import (
     SupportedData,
     count_supported,
     label_array,
     read_supported,
     warn_as,
-    warn_pos_label_ignored,
-    warn_undefined,
 )
 
 _FEW_SAMPLES = 2**12  # averaged one by one: that is quicker, and rounds as scikit-learn does
@@ -43,7 +43,7 @@ PRECISION, RECALL, F1, JACCARD = (
 )
 
 
-def f_measure(beta: Any) -> Ratio:
+def _f_measure(beta: Any) -> Ratio:
     require(isinstance(beta, int | float | np.integer) and beta >= 0)
     if beta in (0, 1, math.inf):
         return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
@@ -62,7 +62,11 @@ class Averaged:
     __slots__ = ("average", "cells", "data", "sample_weights", "table", "zero_division")
 
     def __init__(
-        self, data: SupportedData, table: CountTable, average: str | None, zero_division: Any
+        self,
+        data: SupportedData,
+        table: CountTable,
+        average: str | None,
+        zero_division: str | float,
     ) -> None:
         self.data, self.table = data, table
         self.average, self.zero_division = average, zero_division
@@ -81,8 +85,8 @@ class Averaged:
 
     def value(self, ratio: Ratio) -> Any:
         """Return the average as a float, or an array of the labels' values."""
-        given = 0 if self.zero_division == "warn" else self.zero_division
-        rule: Undefined = "exclude" if math.isnan(given) else float(given)
+        given = 0.0 if self.zero_division == "warn" else float(self.zero_division)
+        rule: Undefined = "exclude" if math.isnan(given) else given
         value = aggregate(self.cells, ratio, self.average, rule, self.sample_weights).value
         return value if self.average is None else float(value)
 
@@ -103,10 +107,21 @@ class Averaged:
         several = (self.data.samples.count if by_sample else n_averaged) > 1
         for ratio in ratios:
             if has_empty_sample or np.isnan(ratio.fn.on_cells(self.cells)).any():
-                warn_undefined(f"{ratio.name}_score", self.average, several=several)
+                _warn_undefined(f"{ratio.name}_score", self.average, 2 if several else 1)
 
 
-def read_averaged(
+def _warn_undefined(name: str, average: str | None, n_values: int) -> None:
+    """Warn that the function's value is undefined. The text differs for one value and several."""
+    if average == "binary":
+        warn_as(name, (0,), (0,))
+    elif average == "samples":
+        empty = ((0, 0),) * n_values
+        warn_as(name, empty, empty, average=average)
+    else:
+        warn_as(name, ((0, 0),), ((0, 0),), average=average, labels=range(n_values))
+
+
+def _read_averaged(
     y_true: Any,
     y_pred: Any,
     labels: Any,
@@ -127,7 +142,8 @@ def read_averaged(
     else:
         data = read_supported(y_true, y_pred, sample_weight, labels)
     averaged = Averaged(data, count_supported(data), average, zero_division)
-    warn_pos_label_ignored(pos_label, average)
+    if average != "binary" and pos_label not in (None, 1):  # warn that it is ignored
+        THEIRS["recall_score"]([[1, 1]], [[1, 1]], average=average, pos_label=pos_label)
     return averaged
 
 
@@ -138,7 +154,7 @@ def require_zero_division(given: Any) -> None:
         require(isinstance(given, int | float) and (given in (0, 1) or given != given))
 
 
-def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> Any:
+def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> DTypeLike:
     """Return the type of scikit-learn's cells, which shows in the text of a report."""
     if isinstance(data, SingleLabel):
         is_whole = sample_weight is None and (table.cells[0].any() or (data.y == data.p).any())
@@ -162,103 +178,38 @@ def _sample_cells(data: SupportedData, table: CountTable) -> tuple[Cells, Floats
     return every_sample(data), np.ones(data.samples.count) if weights is None else weights
 
 
-@drop_in
-def precision_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: str | float = "warn",
-) -> Any:
-    """Compute the share of the predicted positives that are positive.
+def _averaged_score(ratio: Ratio) -> AveragedScore:
+    """Make ``precision_score`` or the like."""
+    name = f"{ratio.name}_score"
 
-    A drop-in replacement for ``sklearn.metrics.precision_score``.
+    def function(
+        y_true: Any,
+        y_pred: Any,
+        *,
+        labels: Any = None,
+        pos_label: Any = 1,
+        average: str | None = "binary",
+        sample_weight: Any = None,
+        zero_division: str | float = "warn",
+    ) -> Any:
+        if ratio is JACCARD:  # it alone refuses NaN, and gives a NumPy float in some releases
+            require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
+        averaged = _read_averaged(
+            y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        )
+        averaged.warn(ratio)
+        value = averaged.value(ratio)
+        return float_type(name)(value) if ratio is JACCARD and average is not None else value
 
-    Returns
-    -------
-    score : float or ndarray of shape (n_labels,)
-        The average, or each label's value if ``average`` is None.
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics.metrics import precision_score
-    >>> precision_score([0, 0, 1, 1], [0, 1, 1, 1])
-    0.66...
-    """
-    averaged = read_averaged(
-        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
-    averaged.warn(PRECISION)
-    return averaged.value(PRECISION)
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = describe_score(get_measure(ratio.name), name, with_example=True)
+    return drop_in(function)
 
 
-@drop_in
-def recall_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: str | float = "warn",
-) -> Any:
-    """Compute the share of the positives that are predicted positive.
-
-    A drop-in replacement for ``sklearn.metrics.recall_score``.
-
-    Returns
-    -------
-    score : float or ndarray of shape (n_labels,)
-        The average, or each label's value if ``average`` is None.
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics.metrics import recall_score
-    >>> recall_score([0, 0, 1, 1], [0, 1, 1, 1])
-    1.0
-    """
-    averaged = read_averaged(
-        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
-    averaged.warn(RECALL)
-    return averaged.value(RECALL)
-
-
-@drop_in
-def f1_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: str | float = "warn",
-) -> Any:
-    """Compute the harmonic mean of precision and recall.
-
-    A drop-in replacement for ``sklearn.metrics.f1_score``.
-
-    Returns
-    -------
-    score : float or ndarray of shape (n_labels,)
-        The average, or each label's value if ``average`` is None.
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics.metrics import f1_score
-    >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
-    0.8
-    """
-    averaged = read_averaged(
-        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
-    averaged.warn(F1)
-    return averaged.value(F1)
+precision_score = _averaged_score(PRECISION)
+recall_score = _averaged_score(RECALL)
+f1_score = _averaged_score(F1)
+jaccard_score = _averaged_score(JACCARD)
 
 
 @drop_in
@@ -275,8 +226,6 @@ def fbeta_score(
 ) -> Any:
     """Compute the F-measure in which recall matters ``beta`` times as much as precision.
 
-    A drop-in replacement for ``sklearn.metrics.fbeta_score``.
-
     Returns
     -------
     score : float or ndarray of shape (n_labels,)
@@ -288,48 +237,13 @@ def fbeta_score(
     >>> fbeta_score([0, 0, 1, 1], [0, 1, 1, 1], beta=2)
     0.909...
     """
-    ratio = f_measure(beta)
-    averaged = read_averaged(
+    ratio = _f_measure(beta)
+    averaged = _read_averaged(
         y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
     )
     if 0 < beta < math.inf:
         averaged.warn(ratio)
     return averaged.value(ratio)
-
-
-@drop_in
-def jaccard_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: str | float = "warn",
-) -> Any:
-    """Compute the intersection over union of the true and the predicted positives.
-
-    A drop-in replacement for ``sklearn.metrics.jaccard_score``.
-
-    Returns
-    -------
-    score : float or ndarray of shape (n_labels,)
-        The average, or each label's value if ``average`` is None.
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics.metrics import jaccard_score
-    >>> jaccard_score([0, 0, 1, 1], [0, 1, 1, 1], average=None)
-    array([0.5       , 0.66666667])
-    """
-    require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
-    averaged = read_averaged(
-        y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
-    averaged.warn(JACCARD)
-    value = averaged.value(JACCARD)
-    return value if average is None else float_type("jaccard_score")(value)
 
 
 @drop_in
@@ -347,8 +261,6 @@ def precision_recall_fscore_support(
 ) -> tuple[Any, Any, Any, Any]:
     """Compute precision, recall, an F-measure and the support.
 
-    A drop-in replacement for ``sklearn.metrics.precision_recall_fscore_support``.
-
     Returns
     -------
     precision, recall, fscore : float or ndarray of shape (n_labels,)
@@ -362,11 +274,11 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
-    ratio = f_measure(beta)
+    ratio = _f_measure(beta)
     require(isinstance(warn_for, list | tuple | set))
     is_unset = isinstance(average, str) and average == "warn" and _warns_of_default_average()
     average = None if is_unset else average
-    averaged = read_averaged(
+    averaged = _read_averaged(
         y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
     )
     if is_unset:

@@ -12,13 +12,13 @@ from ._averaged import cell_type, every_sample
 from ._dispatch import THEIRS, HandOver, drop_in, float_type, require, require_choice, require_flag
 from ._supported_input import (
     count_supported,
-    count_type,
     read_supported,
     require_few_classes,
     warn_as,
 )
 
 _AXIS_OF_TOTALS = {"true": 1, "pred": 0, "all": None}
+_POWERS = {"linear": 1, "quadratic": 2}  # of the distance between two labels
 
 
 @drop_in
@@ -31,8 +31,6 @@ def confusion_matrix(
     normalize: str | None = None,
 ) -> Array:
     """Count the samples for each pair of a true class and a predicted class.
-
-    A drop-in replacement for ``sklearn.metrics.confusion_matrix``.
 
     Returns
     -------
@@ -47,7 +45,9 @@ def confusion_matrix(
            [0, 2]])
     """
     require_choice(normalize, tuple(_AXIS_OF_TOTALS))
-    table = _confusion(y_true, y_pred, labels, sample_weight).table(count_type(sample_weight))
+    confusion = _confusion(y_true, y_pred, labels, sample_weight)
+    is_whole = sample_weight is None or np.asarray(sample_weight).dtype.kind != "f"
+    table = confusion.table(np.int64 if is_whole else np.float64)
     if len(table) == 1:
         warn_as("confusion_matrix", (0,), (0,))  # of the single label
     if normalize is None:
@@ -66,8 +66,6 @@ def multilabel_confusion_matrix(
     samplewise: bool = False,
 ) -> Array:
     """Count [[tn, fp], [fn, tp]] for each label, or for each sample.
-
-    A drop-in replacement for ``sklearn.metrics.multilabel_confusion_matrix``.
 
     Returns
     -------
@@ -100,8 +98,6 @@ def balanced_accuracy_score(
 ) -> float:
     """Compute the mean recall of the classes that occur in ``y_true``.
 
-    A drop-in replacement for ``sklearn.metrics.balanced_accuracy_score``.
-
     Returns
     -------
     score : float
@@ -130,8 +126,6 @@ def balanced_accuracy_score(
 @drop_in
 def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """Compute the correlation between the true and the predicted classes.
-
-    A drop-in replacement for ``sklearn.metrics.matthews_corrcoef``.
 
     Returns
     -------
@@ -168,8 +162,6 @@ def cohen_kappa_score(
 ) -> float:
     """Compute the agreement of two labellings beyond chance.
 
-    A drop-in replacement for ``sklearn.metrics.cohen_kappa_score``.
-
     Returns
     -------
     kappa : float
@@ -181,7 +173,7 @@ def cohen_kappa_score(
     >>> print(cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1]))
     0.5
     """
-    require_choice(weights, ("linear", "quadratic"))
+    require_choice(weights, tuple(_POWERS))
     require(release_options.keys() <= {"replace_undefined_by"})
     confusion = _confusion(y1, y2, labels, sample_weight)
     size = confusion.n_labels
@@ -189,7 +181,7 @@ def cohen_kappa_score(
     if counts.any() and not release_options:
         # The cost of an entry depends only on its diagonal, so no table is needed.
         apart = np.abs(np.arange(1 - size, size))
-        cost = apart > 0 if weights is None else apart if weights == "linear" else apart**2
+        cost = apart > 0 if weights is None else apart ** _POWERS[weights]
         shares = [np.bincount(side, counts / counts.sum(), size) for side in (first, second)]
         if expected := cost @ np.correlate(shares[0], shares[1], "full"):
             observed = cost[first - second + size - 1] @ counts / counts.sum()
@@ -209,8 +201,6 @@ def class_likelihood_ratios(
 ) -> tuple[float, float]:
     """Compute the positive and the negative likelihood ratio of binary predictions.
 
-    A drop-in replacement for ``sklearn.metrics.class_likelihood_ratios``.
-
     Returns
     -------
     positive, negative : float
@@ -226,14 +216,12 @@ def class_likelihood_ratios(
     require(release_options.keys() <= {"replace_undefined_by", "raise_warning"})
     confusion = _confusion(y_true, y_pred, labels, sample_weight)
     if confusion.n_labels == confusion.n_classes == 2 and not release_options:
-        (tn, fp), (fn, tp) = confusion.table(np.dtype(np.float64))
+        (tn, fp), (fn, tp) = confusion.table(np.float64)
         positives, negatives = tp + fn, tn + fp
         if positives and fp and tn:
-            as_float = float_type(name)
-            return (
-                as_float(tp * negatives / (fp * positives)),
-                as_float(fn * negatives / (tn * positives)),
-            )
+            positive_ratio = tp * negatives / (fp * positives)
+            negative_ratio = fn * negatives / (tn * positives)
+            return float_type(name)(positive_ratio), float_type(name)(negative_ratio)
     return confusion.ask(name, labels=np.arange(confusion.n_labels), **release_options)
 
 
@@ -250,7 +238,7 @@ class _Confusion(NamedTuple):
         chosen = (true < self.n_labels) & (predicted < self.n_labels)
         return Confusion(true[chosen], predicted[chosen], weights[chosen])
 
-    def table(self, dtype: np.dtype[Any]) -> Array:
+    def table(self, dtype: type[np.number[Any]]) -> Array:
         true, predicted, weights = self.scored()
         table = np.zeros((self.n_labels, self.n_labels), dtype=dtype)
         table[true, predicted] = weights

@@ -1,10 +1,11 @@
 """``<name>_score``: any measure as a function in scikit-learn's style."""
 
 import functools
+import inspect
 import math
 import re
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,63 +20,9 @@ from .._input._labels import positions, read_labels
 from .._measures import Measure, Objective, _registry, get_measure, resolve
 from .._measures._averaging import OPERATORS, Undefined
 from ..exceptions import brief, did_you_mean, listing
-from ._dispatch import PUBLIC_MODULE, THEIRS, HandOver
+from ._dispatch import PUBLIC_MODULE, THEIRS, AveragedScore, HandOver
+from ._docstrings import describe_score, with_parameters
 from ._supported_input import read_supported
-
-_DOCSTRING = """{summary}
-
-    {direction}{scope}
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like or sparse matrix
-        The true and the predicted label of each sample. Multilabel data is a 0/1 matrix.
-    labels : array-like, default=None
-        The labels to score, in order. For a matrix they are column numbers. By default, all that
-        occur. Ignored if ``average="binary"``.
-    pos_label : label, default=None
-        The class to score if ``average="binary"``. None means 1 (or True).
-    average : {{"binary", "micro", "macro", "weighted", "samples"}} or None, default="binary"
-        "binary" scores ``pos_label`` alone, and "micro" pools the counts of all labels. "macro"
-        is the mean of the labels' values, and "weighted" weights that mean by support. "samples"
-        is the mean over the samples. None gives a value for each label.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each sample.
-    zero_division : "warn" or float, default="warn"
-        The value to use where the formula is undefined. NaN leaves it out of the average.
-        "warn" {fallback}, and warns.
-
-    Returns
-    -------
-    value : float or ndarray of shape (n_labels,)
-        The average, or each label's value if ``average`` is None.
-    """
-
-_WHOLE_MATRIX = "It is a measure of the whole confusion matrix, so leave ``average`` unset."
-
-_EXAMPLE = """
-    Examples
-    --------
-    >>> from sklearn_aggmetrics.metrics import {name}
-    >>> round({name}([0, 0, 0, 1, 1], [0, 0, 1, 1, 0]), 3)
-    {value}
-    """
-
-
-class ScoreFunction(Protocol):
-    """The signature of every ``<name>_score``."""
-
-    def __call__(
-        self,
-        y_true: Any,
-        y_pred: Any,
-        *,
-        labels: Any = None,
-        pos_label: Any = None,
-        average: str | None = "binary",
-        sample_weight: Any = None,
-        zero_division: str | float = "warn",
-    ) -> Any: ...
 
 
 class MeasureScore:
@@ -102,15 +49,9 @@ class MeasureScore:
         return f"<function {self._arguments[1]}>"
 
 
-def builtin_score(name: str) -> ScoreFunction:
+def builtin_score(name: str) -> AveragedScore:
     """Make the function of a built-in measure, which pickles by its name."""
-    measure = get_measure(name)
-    function = _make_function(measure, _function_name(name))
-    value = round(measure.fn(1, 1, 1, 2), 3)
-    function.__doc__ = (
-        f"{function.__doc__}{_EXAMPLE.format(name=_function_name(name), value=value)}"
-    )
-    return function
+    return _make_function(get_measure(name), _function_name(name), with_example=True)
 
 
 def registered_scores() -> dict[str, Measure]:
@@ -129,7 +70,7 @@ def _function_name(name: str) -> str:
     return re.sub(r"\W", "_", _registry.key(name)) + "_score"
 
 
-def _make_function(measure: Measure, name: str) -> ScoreFunction:
+def _make_function(measure: Measure, name: str, *, with_example: bool = False) -> AveragedScore:
     # pos_label=1 would make scikit-learn's scorers refuse two classes that are strings.
     def function(
         y_true: Any,
@@ -164,14 +105,19 @@ def _make_function(measure: Measure, name: str) -> ScoreFunction:
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = PUBLIC_MODULE
-    summary = measure.fn.function.__doc__ if measure.builtin else None
-    function.__doc__ = _DOCSTRING.format(
-        summary=summary or f"Compute the measure {measure.name!r}.",
-        direction={1: "Higher is better. ", -1: "Lower is better. ", 0: ""}[measure.sign],
-        scope=_WHOLE_MATRIX if measure.input == "matrix" else "Each label is scored one-vs-rest.",
-        fallback="leaves it out" if measure.fallback is None else f"uses {measure.fallback:g}",
-    )
+    docstring = describe_score(measure, name, with_example=with_example)
+    signature = inspect.signature(function)
+    function.__doc__ = with_parameters(docstring, _note(measure), "<name>_score", signature)
     return function
+
+
+def _note(measure: Measure) -> str:
+    """Say how a measure's function differs from the others."""
+    direction = {1: "Higher is better. ", -1: "Lower is better. ", 0: ""}[measure.sign]
+    scope = "Each label is scored one-vs-rest."
+    if measure.input == "matrix":
+        scope = "It is a measure of the whole confusion matrix, so leave ``average`` unset."
+    return f"{direction}{scope} Its fallback value is {measure.fallback}."
 
 
 def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label: Any) -> Data:

@@ -1,5 +1,6 @@
 """``classification_report``, from one count of the data."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._counting import CountTable
 from .._input._containers import read
+from .._typing import Labels
 from ._averaged import F1, PRECISION, RECALL, Averaged, require_zero_division
 from ._dispatch import THEIRS, drop_in, require, require_flag
 from ._supported_input import count_supported, label_array, read_supported
@@ -33,8 +35,6 @@ def classification_report(
     zero_division: str | float = "warn",
 ) -> Any:
     """Tabulate the precision, recall, F1 and support of each label, and their averages.
-
-    A drop-in replacement for ``sklearn.metrics.classification_report``.
 
     Returns
     -------
@@ -83,7 +83,7 @@ def classification_report(
     return _as_text(lines, summary, max(map(len, [*names, "weighted avg"])), digits)
 
 
-def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) -> Any:
+def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) -> Labels:
     """Return the labels as scikit-learn prints them; read_data turns 1.0 and True into 1."""
     if labels is not None:
         return label_array(labels)
@@ -118,14 +118,14 @@ def _as_dict(lines: list[_Line]) -> dict[str, Any]:
 
 
 def _as_text(lines: list[_Line], summary: list[_Line], width: int, digits: int) -> str:
-    def join(heading: str, entries: Any) -> str:
+    def join(heading: str, entries: Iterable[object]) -> str:
         columns = " ".join(format(entry, f">{_COLUMN_WIDTH}") for entry in entries)
         return f"{heading.rjust(max(width, digits))}  {columns}\n"
 
     def write(line: _Line, n_blank: int = 0) -> str:
         heading, *ratios, support = line
-        shown = [f"{ratio:.{digits}f}" for ratio in ratios[n_blank:]]
-        return join(heading, [*[""] * n_blank, *shown, support])
+        shown = ["" if at < n_blank else f"{ratio:.{digits}f}" for at, ratio in enumerate(ratios)]
+        return join(heading, [*shown, support])
 
     averages = (write(line, 2 if line[0] == "accuracy" else 0) for line in summary)
     return "\n".join([join("", _COLUMNS), "".join(map(write, lines)), "".join(averages)])

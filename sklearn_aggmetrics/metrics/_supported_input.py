@@ -1,10 +1,8 @@
-"""Input that we and scikit-learn read in the same way. Other input raises ``HandOver``.
+"""Input that we and scikit-learn read in the same way, and scikit-learn's warnings about it.
 
-Each is captured from scikit-learn once, on a few samples, and then repeated from the same line of
-its source. Calling scikit-learn every time would cancel the drop-in's speedup on small folds.
-
-``read_data`` accepts more than scikit-learn (scores, bytes, numbers held as objects), refuses some
-of what it allows (negative weights, repeated labels), and matches tables by column name.
+Other input raises ``HandOver``: ``read_data`` accepts more than scikit-learn (scores, bytes,
+numbers held as objects), refuses some of what it allows (negative weights, repeated labels), and
+matches tables by column name.
 """
 
 import functools
@@ -41,63 +39,6 @@ SupportedData = SingleLabel | DenseMultilabel | SparseMultilabel
 
 _PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _LAST_EXACT_COUNT = 2**53
-
-
-def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
-    """Raise the one warning that a function of scikit-learn has for these tuples."""
-    key = (name, y_true, y_pred, *options.items())
-    if key not in _CAPTURED:
-        y, p = np.array(y_true), np.array(y_pred)
-        captured = _capture(name, y, p, options)
-        if not captured:  # another thread replaced the filters, or this release differs
-            THEIRS[name](y, p, **options)
-            return
-        _CAPTURED[key] = captured
-    warnings.warn_explicit(*_CAPTURED[key])
-
-
-def warn_undefined(name: str, average: str | None, *, several: bool) -> None:
-    """Warn that the function's value is undefined. The text differs for one value and several."""
-    if average == "binary":
-        warn_as(name, (0,), (0,))
-    elif average == "samples":
-        empty = ((0, 0),) * (1 + several)
-        warn_as(name, empty, empty, average=average)
-    else:
-        warn_as(name, ((0, 0),), ((0, 0),), average=average, labels=range(1 + several))
-
-
-def warn_pos_label_ignored(pos_label: Any, average: str | None) -> None:
-    if average != "binary" and pos_label not in (None, 1):
-        THEIRS["recall_score"]([[1, 1]], [[1, 1]], average=average, pos_label=pos_label)
-
-
-@functools.cache
-def warns_of_many_classes() -> bool:
-    """Tell whether this release warns in its metrics if most samples have a class of their own."""
-    classes = np.arange(30) % 25
-    return bool(_capture("accuracy_score", classes, classes, {}))
-
-
-def _capture(name: str, y_true: Any, y_pred: Any, options: dict[str, Any]) -> _Captured | None:
-    """Return the first warning of a call, as the arguments of ``warnings.warn_explicit``."""
-
-    def raised(line: int) -> Warning | None:
-        try:
-            with warnings_of_this_thread("ignore"), warnings_of_this_thread("error", line):
-                THEIRS[name](y_true, y_pred, **options)
-        except Warning as warning:
-            return warning
-        return None
-
-    if (warning := raised(0)) is None:
-        return None
-    # A warning may name a caller as its source, and only a filter can tell which.
-    for frame, line in reversed(list(traceback.walk_tb(warning.__traceback__))):
-        if raised(line):
-            file, module = frame.f_code.co_filename, frame.f_globals["__name__"]
-            return str(warning), type(warning), file, line, module
-    return None
 
 
 def read_supported(
@@ -147,22 +88,25 @@ def count_supported(data: SupportedData) -> CountTable:
 def require_few_classes(n_samples: int, n_classes: int) -> None:
     """Hand over data that looks like a regression target, if scikit-learn warns about such data."""
     if 2 * n_classes > n_samples > 20:
-        require(not warns_of_many_classes())
+        require(not _warns_of_many_classes())
+
+
+@functools.cache
+def _warns_of_many_classes() -> bool:
+    """Tell whether this release warns in its metrics if most samples have a class of their own."""
+    classes = np.arange(30) % 25
+    return bool(_capture("accuracy_score", classes, classes, {}))
 
 
 def label_array(given: Any) -> Labels:
     """Return ``labels`` as scikit-learn holds it."""
     labels = _array(given)
     require(labels.ndim == 1)
-    require(all(isinstance(label, str) for label in labels) if labels.dtype == object else True)
-    require(labels.dtype.kind in "UO" or _is_number(labels.dtype))
+    if labels.dtype == object:
+        require(all(isinstance(label, str) for label in labels))
+    else:
+        require(labels.dtype.kind == "U" or _is_number(labels.dtype))
     return labels
-
-
-def count_type(sample_weight: Any) -> np.dtype[Any]:
-    """Return the type in which whole weights stay whole."""
-    is_whole = sample_weight is None or np.asarray(sample_weight).dtype.kind != "f"
-    return np.dtype(np.int64 if is_whole else np.float64)
 
 
 def _target(given: Any) -> Any:
@@ -209,7 +153,7 @@ def _strings_or_booleans(given: Any) -> Any:
     return values if is_plain and values.names.dtype == object else None
 
 
-def _sparse_target(given: Any) -> Any:
+def _sparse_target(given: Any) -> sparse.csr_array:
     """Pass only a matrix that stores each of its ones once, and nothing else.
 
     scikit-learn counts a stored zero or a repeated entry as one more positive.
@@ -250,3 +194,41 @@ def _array(given: Any) -> Array:
 
 def _is_number(dtype: np.dtype[Any]) -> bool:
     return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
+
+
+def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
+    """Raise the one warning that a function of scikit-learn has for these tuples.
+
+    It is captured once, and then repeated from the same line of scikit-learn's source. Calling
+    scikit-learn every time would cancel the drop-in's speedup on small folds.
+    """
+    key = (name, y_true, y_pred, *options.items())
+    if key not in _CAPTURED:
+        y, p = np.array(y_true), np.array(y_pred)
+        captured = _capture(name, y, p, options)
+        if not captured:  # another thread replaced the filters, or this release differs
+            THEIRS[name](y, p, **options)
+            return
+        _CAPTURED[key] = captured
+    warnings.warn_explicit(*_CAPTURED[key])
+
+
+def _capture(name: str, y_true: Array, y_pred: Array, options: dict[str, Any]) -> _Captured | None:
+    """Return the first warning of a call, as the arguments of ``warnings.warn_explicit``."""
+
+    def raised(line: int) -> Warning | None:
+        try:
+            with warnings_of_this_thread("ignore"), warnings_of_this_thread("error", line):
+                THEIRS[name](y_true, y_pred, **options)
+        except Warning as warning:
+            return warning
+        return None
+
+    if (warning := raised(0)) is None:
+        return None
+    # A warning may name a caller as its source, and only a filter can tell which.
+    for frame, line in reversed(list(traceback.walk_tb(warning.__traceback__))):
+        if raised(line):
+            file, module = frame.f_code.co_filename, frame.f_globals["__name__"]
+            return str(warning), type(warning), file, line, module
+    return None
