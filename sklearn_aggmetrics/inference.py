@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._inference import PROPERTY_NAMES, Evidence, Properties, same_property
+from ._inference._properties import PROPERTY_NAMES, Evidence, Properties, same_property
 from ._measures import Measure, get_measure, list_measures
 from ._measures._any_formula import formula_of
 

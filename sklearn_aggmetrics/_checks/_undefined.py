@@ -4,9 +4,8 @@ import numpy as np
 
 from .._counting import CountTable
 from .._findings import Finding, caution
-from .._measures import Objective
+from .._measures import Measure, Objective
 from .._measures._averaging import (
-    Scorable,
     Undefined,
     aggregate,
     averaged_cells,
@@ -152,7 +151,7 @@ NO_TRUE_LABEL = (
 
 
 def ignores_predictions_without_labels(
-    cells: Cells, measure: Scorable, undefined: Undefined
+    cells: Cells, measure: Measure, undefined: Undefined
 ) -> bool:
     """Tell whether some samples have no true label, and score the same when wholly wrong."""
     n_labels = cells[:, cells[0] + cells[2] == 0].sum(axis=0).max(initial=0)

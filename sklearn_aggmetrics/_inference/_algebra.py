@@ -134,10 +134,9 @@ class Algebra:
         for at, rate in rates.items():
             if rate:
                 x = FIELD.ring.gens[at]
-                top = self.combine(top, "+", self.combine(FIELD(ratio.numer.diff(x)), "*", rate))
-                bottom = self.combine(
-                    bottom, "+", self.combine(FIELD(ratio.denom.diff(x)), "*", rate)
-                )
+                top_slope, bottom_slope = FIELD(ratio.numer.diff(x)), FIELD(ratio.denom.diff(x))
+                top = self.combine(top, "+", self.combine(top_slope, "*", rate))
+                bottom = self.combine(bottom, "+", self.combine(bottom_slope, "*", rate))
         change = self.combine(top, "-", self.combine(ratio, "*", bottom))
         return self._reduced(self.combine(change, "/", FIELD(ratio.denom)))
 
@@ -242,9 +241,8 @@ class Algebra:
         for at in reversed(atoms_of(ratio)):
             op, args = self._atoms[at - _FIRST_ATOM]
             if op == "sqrt" and max(ratio.numer.degree(at), ratio.denom.degree(at)) > 1:
-                top, bottom = (
-                    self._squares_out(p, at, args[0]) for p in (ratio.numer, ratio.denom)
-                )
+                top = self._squares_out(ratio.numer, at, args[0])
+                bottom = self._squares_out(ratio.denom, at, args[0])
                 ratio = self.combine(top, "/", bottom)
         return ratio
 

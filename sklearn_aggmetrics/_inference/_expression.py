@@ -57,7 +57,8 @@ class Node:
     def __init__(self, op: str, args: tuple["Node", ...], number: float = 0) -> None:
         self.op, self.args, self.number = op, args, number
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
-        self.guard: float = abs(number) * (op == "guard") + max((a.guard for a in args), default=0)
+        inner = max((arg.guard for arg in args), default=0)
+        self.guard: float = abs(number) if op == "guard" else inner  # the largest in the graph
 
     def text(self, outer: int = 0, levels: int = 10) -> str:
         if self.op == "count":
@@ -85,8 +86,7 @@ class Condition(NamedTuple):
 
     def holds(self, values: "FloatValues") -> Bools:
         sign = np.sign(values[self.difference])
-        found: Bools = np.logical_or.reduce([sign == allowed for allowed in self.signs])
-        return found
+        return np.logical_or.reduce([sign == allowed for allowed in self.signs])
 
     def __str__(self) -> str:
         relation = next(name for name, signs in RELATIONS.items() if signs == self.signs)

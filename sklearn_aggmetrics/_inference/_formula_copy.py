@@ -1,7 +1,8 @@
-"""A copy of a formula in which ``math``, ``float`` and the like accept tracers.
+"""Running a formula on tracers: a copy that accepts them, and a watch on each run of the copy.
 
-The copy has its own globals, closure and containers. No module is patched, and what the copy
-stores does not reach the original.
+In the copy, ``math``, ``float`` and the like are replaced by versions that accept tracers. It has
+its own globals, closure and containers. So no module is patched, and what the copy stores does
+not reach the original.
 """
 
 import builtins
@@ -22,7 +23,7 @@ import numpy as np
 from ._expression import Condition, Node
 from ._function import Function, as_float
 from ._traced_functions import TRACED_FUNCTIONS
-from ._tracer import Run, Traced, Untraceable, find_tracer
+from ._tracer import OUR_MODULES, Run, Traced, Untraceable, find_tracer
 
 _MOST_OBJECTS = 5000
 _MOST_ITEMS = 200
@@ -31,7 +32,7 @@ _CACHED = type(functools.cache(abs))
 
 # These tell a tracer from a float without its noticing.
 _INTROSPECTION = frozenset({"type", "id", "hasattr", "dir", "__class__", "dtype"})
-_NOT_WATCHED = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula", "numpy.")
+_NOT_WATCHED = (*OUR_MODULES, "numpy.")
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _EXPECTED = (ZeroDivisionError, StopIteration, GeneratorExit, Untraceable)
 
@@ -68,7 +69,9 @@ class FormulaCopy:
     def _build(self, value: Any) -> Any:
         kind = type(value)
         if kind is FunctionType:
-            return value if in_library(value.__globals__.get("__name__")) else self._function(value)
+            return (
+                value if _in_library(value.__globals__.get("__name__")) else self._function(value)
+            )
         if kind is MethodType:
             owner = value.__self__
             owner = self.copy(owner) if callable(owner) else self._instance(owner)
@@ -100,7 +103,7 @@ class FormulaCopy:
         elif isinstance(value, list | tuple | dict | set | frozenset):
             items = value
         else:
-            items = () if in_library(_module_of(value)) else _attributes(value)
+            items = () if _in_library(_module_of(value)) else _attributes(value)
         for item in islice(items, _MOST_ITEMS):
             self.copy(item)
 
@@ -143,7 +146,7 @@ class FormulaCopy:
     def _instance(self, value: Any) -> Any:
         """Copy an object into a subclass that holds the copies of its methods."""
         kind = type(value)
-        own = [base for base in kind.__mro__ if not in_library(base.__module__)]
+        own = [base for base in kind.__mro__ if not _in_library(base.__module__)]
         hooks = {"__init_subclass__", "__del__"} & {name for base in own for name in vars(base)}
         if kind not in own or hooks or type(kind) not in (type, ABCMeta):
             return value
@@ -185,7 +188,7 @@ def _module_of(value: Any) -> str | None:
     return (value if isinstance(value, type) else type(value)).__module__
 
 
-def in_library(module: str | None) -> bool:
+def _in_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
@@ -237,7 +240,7 @@ class Watch:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(_NOT_WATCHED):
             return None
-        if in_library(module) and find_tracer(list(frame.f_locals.values())) is None:
+        if _in_library(module) and find_tracer(list(frame.f_locals.values())) is None:
             return None
         if _INTROSPECTION.intersection(frame.f_code.co_names):
             self.run.mark("asks for the type of a value")
@@ -266,6 +269,6 @@ def _is_expected(kind: type, traceback: Any) -> bool:
         traceback = traceback.tb_next
     frame = traceback.tb_frame
     module = str(frame.f_globals.get("__name__"))
-    if frame.f_code.co_code[traceback.tb_lasti] == _RAISE and not in_library(module):
+    if frame.f_code.co_code[traceback.tb_lasti] == _RAISE and not _in_library(module):
         return True
     return issubclass(kind, _EXPECTED) or (kind is ValueError and not module.startswith("numpy"))

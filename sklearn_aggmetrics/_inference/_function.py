@@ -252,12 +252,16 @@ def _partial_binding(
     ]
 
 
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # some compiled functions have no signature
+        return []
+
+
 def other_parameters(function: Callable[..., Any], n_positional: int) -> dict[str, Any]:
     """Return the parameters that have a default and are not among the first few, by name."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):  # some compiled functions have no signature
-        return {}
+    parameters = parameters_of(function)
     positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY][:n_positional]
     return {
         p.name: p.default

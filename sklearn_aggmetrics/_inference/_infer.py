@@ -55,12 +55,9 @@ class _Inference:
         sampled = self._affordable(at_all_scales(self.rng))
         values = self.probe.repeatable_values(sampled)
         self.trees = explore(formula, copied.function)
-        aimed = np.vstack(
-            [
-                self._affordable(around_conditions(self.trees.values(), sampled, self.rng)),
-                self._affordable(around_constants(copied.constants, self.rng)),
-            ]
-        )
+        at_conditions = self._affordable(around_conditions(self.trees.values(), sampled, self.rng))
+        at_constants = self._affordable(around_constants(copied.constants, self.rng))
+        aimed = np.vstack([at_conditions, at_constants])
         values = np.concatenate([values, self.probe.repeatable_values(aimed)])
         known = dict(zip(map(tuple, np.vstack([sampled, aimed]).tolist()), values, strict=True))
         self.points = plainest_first(np.array(list(known)))
@@ -118,21 +115,15 @@ class _Inference:
         """Yield the first readings of a witness, with a sentence on what they show."""
         if pair := search.first([lambda points: 2 * points]):
             before, after = _numbers(pair)
-            yield (
-                list(pair),
-                (
-                    f"{_branch(*pair)}Two labels with the counts {pair.before.point} score "
-                    f"{before} each, but {after} when pooled to {pair.after.point}. "
-                ),
-            )
+            each = f"Two labels with the counts {pair.before.point} score {before} each"
+            pooled = f"{after} when pooled to {pair.after.point}"
+            yield list(pair), f"{_branch(*pair)}{each}, but {pooled}. "
         reading = off[0]
         for row in search.points[:30]:
             other = self.probe.read(row)
             if other and other not in off and first_other_branch(other, reading):
-                yield (
-                    [reading, other],
-                    f"{_branch(other, reading)}It is {_at(reading)}, but {_at(other)}. ",
-                )
+                note = f"{_branch(other, reading)}It is {_at(reading)}, but {_at(other)}. "
+                yield [reading, other], note
                 break
         yield [reading], ""
 
@@ -202,15 +193,13 @@ class _Inference:
         note = f"{subject} is {before} at {pair.before.point} but {after} at {pair.after.point}"
         if not pair.precise:
             return self._sampled(note, trees)
-        return Evidence(
-            "witness", (pair.before.point, pair.after.point), f"{_branch(*pair)}{note}."
-        )
+        points = pair.before.point, pair.after.point
+        return Evidence("witness", points, f"{_branch(*pair)}{note}.")
 
     def _holds(self, claim: str, proved: bool, search: Search, trees: list[Tree]) -> Evidence:
         if guard := max(tree.guard for tree in trees):
-            claim += (
-                f" (the added {guard:g} only guards against division by zero, so it is ignored)"
-            )
+            reason = f"the added {guard:g} only guards against division by zero"
+            claim += f" ({reason}, so it is ignored)"
         if search.unexplained:
             return self._sampled(f"{claim}, except where rounding or a guard changes it", trees)
         if proved:

@@ -31,6 +31,7 @@ _SECONDS_A_BATCH = 0.1
 # the formula's constants are rounded. The second also covers float arithmetic and epsilons.
 RESOLUTION = 1e-13
 _RESOLUTION_IN_FLOATS = 1e-6
+_NUDGES = np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70], [900, 100, 700, 300]]) * 1e-13
 
 
 class Precise(NamedTuple):
@@ -94,7 +95,7 @@ class _Values(dict[Node, Any]):
 class PreciseFormula:
     """Follows the copy of a formula at given counts, deciding each condition precisely."""
 
-    def __init__(self, formula: Function, copied: Any) -> None:
+    def __init__(self, formula: Function, copied: Callable[..., Any]) -> None:
         self._formula, self._copied = formula, copied
         self._nodes: dict[Any, Node] = {}
         self._steps = 0
@@ -150,7 +151,7 @@ class Probe:
     which it is still quick. There, and where it raises an error, its value is NaN.
     """
 
-    def __init__(self, formula: Function, copied: Any) -> None:
+    def __init__(self, formula: Function, copied: Callable[..., Any]) -> None:
         self.formula = formula
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0
@@ -201,7 +202,7 @@ class Probe:
             )
         return second
 
-    def read(self, row: Any) -> Reading | None:
+    def read(self, row: Floats) -> Reading | None:
         """Confirm the value at one point; None where the formula is undefined."""
         point = whole(row)
         if point not in self._readings:
@@ -223,13 +224,9 @@ class Probe:
                 reading = Reading(point, given, value, error, True, precise.conditions)
                 return None if precise.value is None else reading
         # Rounding shows as scatter among the values at counts that differ in their last digits.
-        nudges = (
-            np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70], [900, 100, 700, 300]]) * 1e-13
-        )
-        nearby = [self._value(x) for x in (counts + (counts + 100) * nudges).tolist()]
-        scatter = (
-            0.0 if np.isnan(nearby).all() else float(np.nan_to_num(np.ptp(nearby), nan=np.inf))
-        )
+        nearby = [self._value(x) for x in (counts + (counts + 100) * _NUDGES).tolist()]
+        spread = float(np.nan_to_num(np.ptp(nearby), nan=np.inf))
+        scatter = 0.0 if np.isnan(nearby).all() else spread
         return Reading(point, given, given, scatter + _RESOLUTION_IN_FLOATS * size, False, [])
 
     def _value(self, counts: list[float]) -> float:
@@ -251,6 +248,6 @@ class Probe:
         return min(times)
 
 
-def whole(row: Any) -> CountVector:
+def whole(row: Floats) -> CountVector:
     tp, fp, fn, tn = map(int, row)
     return tp, fp, fn, tn

@@ -1,4 +1,8 @@
-"""Every path through a formula's branches, and proofs from those: proved, or not proved."""
+"""Every path through a formula's branches, and the proofs that follow from those paths.
+
+``explore`` lists the paths for each pattern of zero and non-zero counts. A proof then returns True
+only if its claim holds on all of them. False means "not proved", and never "disproved".
+"""
 
 import itertools
 from collections import deque
@@ -71,8 +75,7 @@ class Tree:
         return max((path.result.guard for path in self.paths if path.result), default=0)
 
     def covers(self, points: Floats) -> Bools:
-        found: Bools = ((points > 0) == self.pattern).all(axis=1)
-        return found
+        return ((points > 0) == self.pattern).all(axis=1)
 
     def replay(self, points: Floats, values: Floats, typical: float) -> dict[Any, float]:
         """Set ``obstacle`` unless the paths give the real values, and return those that differ."""
@@ -245,13 +248,7 @@ def is_ratio(trees: Iterable[Tree], coefficients: Coefficients) -> bool:
     """Prove that the formula is a·v / b·v wherever it is defined and b·v is not 0."""
 
     def prove(tree: Tree) -> bool:
-        top, bottom = (
-            sum(
-                (constant(c) * x for c, x in zip(side, tree.algebra.counts, strict=True)),
-                FIELD.zero,
-            )
-            for side in coefficients
-        )
+        top, bottom = (_weighted_sum(side, tree.algebra.counts) for side in coefficients)
         return not bottom or all(
             _vanishes(bottom, path) or _equal(tree, result, top / bottom, path)
             for path, result in _results(tree)
@@ -290,6 +287,11 @@ def never_moves_against(tree: Tree, sign: int) -> bool:
         return True
 
     return _for_all([tree], prove)
+
+
+def _weighted_sum(weights: tuple[Fraction, ...], counts: list[Ratio]) -> Ratio:
+    terms = (constant(weight) * count for weight, count in zip(weights, counts, strict=True))
+    return sum(terms, FIELD.zero)
 
 
 def _for_all(trees: Iterable[Tree], prove: Callable[[Tree], bool]) -> bool:

@@ -56,8 +56,8 @@ class Properties:
         The coefficients (a, b) over v = (tp, fp, fn, tn) if the formula is a·v / b·v.
     skew_invariant : bool or None
         Whether the value stays the same when all positives, or all negatives, are multiplied by
-        a factor. For a function of the whole confusion matrix, only the direction is inferred,
-        and the other properties are None.
+        a factor. For a function with columns or of the whole confusion matrix, only the direction
+        is inferred, and the other properties are None.
     tn_dependent_at_zero : bool or None
         Whether tn changes the value when tp is 0. None if the formula is undefined there.
     greater_is_better : bool or None

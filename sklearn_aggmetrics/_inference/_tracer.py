@@ -32,7 +32,7 @@ _MOST_DEPTH = 150  # graphs are walked by recursion
 NUMPY: dict[Any, Callable[..., Any]] = {}
 
 # Code that asks for an operand's type, and does the same arithmetic whatever the answer.
-_INDIFFERENT = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
+OUR_MODULES = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
 _INDIFFERENT_IN_NUMPY = ("._methods", ".fromnumeric", ".mixins")
 
 
@@ -316,4 +316,4 @@ class Traced:
 def _caller_is_indifferent() -> bool:
     module = sys._getframe(2).f_globals.get("__name__") or ""
     in_numpy = module.startswith("numpy.") and module.endswith(_INDIFFERENT_IN_NUMPY)
-    return in_numpy or module.startswith(_INDIFFERENT)
+    return in_numpy or module.startswith(OUR_MODULES)

@@ -76,7 +76,7 @@ def around_constants(constants: Iterable[float], rng: Generator) -> Floats:
 def _split(total: float, subsets: Floats, rng: Generator) -> Floats:
     """Share a total among the counts of each subset."""
     weights = subsets * rng.uniform(0.2, 1, subsets.shape)
-    parts: Floats = np.floor(total * weights / weights.sum(axis=1, keepdims=True))
+    parts = np.floor(total * weights / weights.sum(axis=1, keepdims=True))
     parts[np.arange(len(parts)), weights.argmax(axis=1)] += total - parts.sum(axis=1)
     return parts
 
@@ -166,7 +166,8 @@ def _onto_plane(near: Floats, tree: Tree, difference: Node) -> Floats:
                     step = gap // common * pow(a, -1, abs(b)) % abs(b)
                     moved[i] += step
                     moved[j] += (gap // common - a * step) // b
-                    found += [moved] * (max(map(abs, moved)) < _LARGEST_SOUGHT)
+                    if max(map(abs, moved)) < _LARGEST_SOUGHT:
+                        found.append(moved)
     return np.array(found, dtype=np.float64).reshape(-1, 4)
 
 
@@ -250,10 +251,8 @@ class Search:
         first, second = self.probe.read(before), self.probe.read(after)
         if first is None or second is None:
             return None
-        if (
-            second.differs_from(first.value, first.error)
-            and sign * second.value >= sign * first.value
-        ):
+        differs = second.differs_from(first.value, first.error)
+        if differs and sign * second.value >= sign * first.value:
             return Pair(first, second)
         self.note_unconfirmed(first, second)
         return None
@@ -301,22 +300,19 @@ def _correct(step: Array, share: float) -> Move:
 
     def move(points: Floats) -> Floats:
         spare = points[:, step.argmin(), None] - 1
-        moved: Floats = points + np.minimum(spare, np.maximum(np.floor(share * spare), 1)) * step
-        return moved
+        return points + np.minimum(spare, np.maximum(np.floor(share * spare), 1)) * step
 
     return move
 
 
 def _large_factors(points: Floats, rng: Generator) -> Floats:
     room = np.maximum(LARGEST_SAMPLED / np.maximum(points.max(axis=1, keepdims=True), 1), 3)
-    factors: Floats = np.ceil(room ** rng.random((len(points), 2)))
-    return factors
+    return np.ceil(room ** rng.random((len(points), 2)))
 
 
 def _lowest_terms(points: Floats) -> Floats:
     counts = points.astype(np.int64)
-    reduced: Floats = points / np.tile(np.maximum(np.gcd(counts[:, :2], counts[:, 2:]), 1), 2)
-    return reduced
+    return points / np.tile(np.maximum(np.gcd(counts[:, :2], counts[:, 2:]), 1), 2)
 
 
 def skews(rng: Generator) -> list[Move]:

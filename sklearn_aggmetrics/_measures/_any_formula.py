@@ -1,4 +1,8 @@
-"""What formulas of every kind share: their properties, and values that show if one has changed."""
+"""What serves formulas of all three kinds: of the four counts, with columns, or of the matrix.
+
+A formula may read a variable that changes later. So a measure notes its values at some fixed
+counts, its fingerprint and its guards, and compares them before each use.
+"""
 
 import inspect
 import itertools
@@ -42,7 +46,8 @@ def formula_text(formula: AnyFormula) -> str:
     function = getattr(formula.function, "func", formula.function)
     if formula.input == "cells":
         with suppress(OSError):  # the source is not always installed
-            return inspect.getsource(function).rpartition("return ")[2].strip().replace("np.", "")
+            returned = inspect.getsource(function).rpartition("return ")[2]
+            return returned.strip().replace("np.", "")
     return str(function.__doc__).partition("\n")[0].removesuffix(".")
 
 
@@ -110,8 +115,9 @@ def _affordable(formula: Formula) -> int:
 
 
 def _on_matrix(formula: MatrixFormula, size: int) -> float:
+    uneven = np.arange(size * size).reshape(size, size) * 7 % 11 + 1
     try:
-        return formula(np.arange(size * size).reshape(size, size) * 7 % 11 + 1 + 20 * np.eye(size))
+        return formula(uneven + 20 * np.eye(size))
     except Exception:  # it may fit one number of classes only
         return math.nan
 

@@ -1,9 +1,13 @@
-"""A count table and a measure as a number: the operators, and the rules for undefined values."""
+"""A count table and a measure as a number: the operators, and the rules for undefined values.
+
+``score_table`` applies the formula to each label, sample or image, puts the rule's value where it
+is undefined, and takes the mean. Nothing here warns.
+"""
 
 import math
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,9 +15,8 @@ from .._counting import CountTable, ImageCells, Parts, SampleCells
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ..exceptions import brief, did_you_mean, listing
+from ._measure import Measure
 from ._smoothing import smooth, smooth_matrix, smooth_sums
-
-_WHAT = "With elementwise=True, operator='samples' and subset_accuracy score each image or sentence"
 
 Undefined: TypeAlias = (
     Literal["warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate"] | float
@@ -21,99 +24,17 @@ Undefined: TypeAlias = (
 
 AVERAGES = ("micro", "macro", "weighted", "samples")
 OPERATORS = ("binary", *AVERAGES)
+OPERATOR_SPELLINGS = (*OPERATORS, "exemplar", "overall", "auto")
 _RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
 _WITH_FALLBACK = ("warn", "fallback", "smooth_warn")
 
 # Measures of the whole matrix, and the formulas for each label that are easily taken for them.
 _PER_LABEL = {"matthews_corrcoef": "mcc", "multiclass_kappa": "kappa", "accuracy": "label_accuracy"}
 
-
-def images_of(table: CountTable) -> ImageCells:
-    """Return the cells of each image, or say why they are unknown."""
-    if table.dependence == "reweighted":
-        raise ValueError(
-            f"{_WHAT} as a whole, but prevalence reweights single entries. Leave it out. To make "
-            "some images count more, use sample_weight=."
-        )
-    if isinstance(table.samples, ImageCells):
-        return table.samples
-    if table.samples is not None:
-        raise ValueError(
-            f"{_WHAT} as a whole, but this search pools the entries of all of them. Use a pooled "
-            "value here, such as 'binary' or 'macro'. Only one threshold between two classes "
-            "can be chosen by a mean over the images."
-        )
-    raise ValueError(
-        f"{_WHAT} as a whole, and these counts lack the cells of each. They were saved by an "
-        "earlier release, or were added to counts that are not elementwise or have another "
-        "ordinal scale. Count the predictions again, with the same keywords for every batch."
-    )
-
-
-def has_two_classes(table: CountTable) -> bool:
-    """Tell whether an image's value is that of the positive class, and not a mean over labels."""
-    if not table.schema.is_one_vs_rest:
-        return False
-    if not table.schema.are_labels_given:
-        # With further classes, a positive one is known only if those are invalid answers.
-        is_invalid = len(table.classes) > 2 and table.has_positive_class
-        return table.task == "binary" or (is_invalid and table.max_classes is None)
-    if len(table.labels) != 2:
-        return False
-    if table.pos_label is not None:
-        return table.task == "binary" or table.has_positive_class
-    # labels=[1, 2] omits the background, whether or not this batch has any.
-    omits_zero = all(isinstance(label, int) and label > 0 for label in table.labels.tolist())
-    return table.task == "binary" and not omits_zero
-
-
-def can_score_images(table: CountTable) -> bool:
-    """Tell whether "samples" applies, so that a default list of operators may have it."""
-    lacks_positive = has_two_classes(table) and not table.has_positive_class
-    return not lacks_positive and table.dependence != "reweighted"
-
-
-def occupied_labels(table: CountTable) -> tuple[Codes, Cells, Codes]:
-    """Return the image and the cells of each scored label that is true or predicted in one.
-
-    Also return for each image the number of scored labels that are neither.
-    """
-    image, label, cells, sizes, _ = images_of(table)
-    if has_two_classes(table):
-        positive = _positive_cells(table)
-        is_occupied = np.asarray(positive[:3].any(axis=0))
-        return np.flatnonzero(is_occupied), positive[:, is_occupied], 1 - is_occupied
-    is_scored = label < len(table.labels)
-    n_occupied = np.bincount(image[is_scored], minlength=len(sizes))
-    return image[is_scored], cells[:, is_scored], len(table.labels) - n_occupied
-
-
-def _positive_cells(table: CountTable) -> Cells:
-    if table.pos_label is None and not table.has_positive_class:
-        raise ValueError(
-            f"The classes are {listing(table.classes)}, so operator='samples' scores the positive "
-            "one in each image or sentence, but none is positive by default. Name it with "
-            "pos_label=. If there are more classes than these, pass all that count as labels=."
-        )
-    image, label, cells, sizes, _ = images_of(table)
-    dense = np.zeros((4, len(sizes), len(table.classes)))
-    dense[3] = sizes[:, None]
-    dense[:, image, label] = cells
-    return table.positive_cells(dense[..., : len(table.labels)])[..., 0]
-
-
-class Scorable(Protocol):
-    """What averaging needs of a measure."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def fn(self) -> Any: ...  # a Formula, or a MatrixFormula
-    @property
-    def fallback(self) -> float | None: ...
-    @property
-    def sign(self) -> int: ...
-    def __hash__(self) -> int: ...
+_BY_IMAGE = (
+    "With elementwise=True, operator='samples' and subset_accuracy score each image or sentence "
+    "as a whole"
+)
 
 
 class Aggregate(NamedTuple):
@@ -125,7 +46,7 @@ def read_operator(operator: Any) -> str | None:
     """Return an operator's one spelling."""
     if operator is None:
         return None
-    if isinstance(operator, str) and operator in (*OPERATORS, "exemplar", "overall", "auto"):
+    if isinstance(operator, str) and operator in OPERATOR_SPELLINGS:
         return "samples" if operator == "exemplar" else operator
     raise ValueError(
         f"Unknown operator {brief(operator)}.{did_you_mean(operator, OPERATORS)} Choose 'auto', "
@@ -133,7 +54,7 @@ def read_operator(operator: Any) -> str | None:
     )
 
 
-def operator_for(measure: Scorable, operator: Any) -> str | None:
+def operator_for(measure: Measure, operator: Any) -> str | None:
     """Read the operator of one measure. A measure of the whole matrix has only "overall"."""
     operator = read_operator(operator)
     if measure.fn.input == "matrix":
@@ -179,9 +100,67 @@ def check_undefined(undefined: Any) -> None:
     )
 
 
+def is_smoothed(measure: Measure, undefined: Undefined) -> bool:
+    """Tell whether a rule gives a measure's undefined values a smoothed value."""
+    return undefined == "smooth" or (undefined == "smooth_warn" and measure.fallback is None)
+
+
+def parts_for(measure: Measure, operator: str | None) -> Parts:
+    """Return the parts of a count table that a measure needs under an operator."""
+    if operator == "overall":
+        return tuple(measure.fn.parts)
+    if measure.fn.input == "columns":
+        return tuple(measure.fn.channels)
+    return ("samples",) if operator == "samples" else ()
+
+
+def score_table(
+    table: CountTable, measure: Measure, operator: str | None, undefined: Undefined
+) -> Aggregate:
+    """Apply a measure to a table, without warning. The value has the shape of the batch."""
+    if operator == "overall":
+        return of_whole_matrix(table, measure, undefined)
+    if measure.fn.input == "columns":
+        cells = cells_with_sums(table, measure)
+        return aggregate(cells, measure, "binary", undefined, None, table.weights)
+    if operator == "samples" and table.is_elementwise:
+        return _mean_over_images(table, measure, undefined)
+    try:
+        cells, sample_weights = averaged_cells(table, operator)
+    except ValueError as error:
+        whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
+        if whole and table.task != "multilabel" and len(table.classes) > 2:
+            raise ValueError(
+                f"{error} For one value of the whole matrix, use {brief(whole[0])}."
+            ) from None
+        raise
+    return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
+
+
+def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
+    """Return the cells that an operator averages over, and the weights of the samples."""
+    if operator == "samples":
+        assert isinstance(table.samples, SampleCells)  # images have no single set of cells
+        return table.samples
+    return (table.positive_cells() if operator == "binary" else table.cells), None
+
+
+def cells_with_sums(table: CountTable, measure: Measure) -> Cells:
+    """Return the cells of the positive class, followed by the sums of each channel."""
+    if not table.has_positive_class and table.task != "binary":
+        raise ValueError(
+            f"{measure.name} has columns, so it serves two classes, but the data is {table.task}. "
+            "Score one class against the rest, or give each confusion a cost with cost_measure."
+        )
+    cells, sums = table.positive_cells(), table.sums or {}
+    if not sums.keys() >= set(measure.fn.channels):
+        raise measure.fn.needs_samples_error()
+    return np.concatenate([cells, *(sums[channel][..., None] for channel in measure.fn.channels)])
+
+
 def aggregate(
     cells: Cells,
-    measure: Scorable,
+    measure: Measure,
     operator: str | None,
     undefined: Undefined,
     sample_weights: Floats | None = None,
@@ -201,7 +180,7 @@ def aggregate(
 
 
 def values_of(
-    cells: Cells, measure: Scorable, undefined: Undefined, weights: SampleWeights = UNIT_WEIGHTS
+    cells: Cells, measure: Measure, undefined: Undefined, weights: SampleWeights = UNIT_WEIGHTS
 ) -> Aggregate:
     """Apply a measure to each set of four cells, and the rule where it is undefined."""
     values = measure.fn.on_cells(cells)
@@ -209,6 +188,21 @@ def values_of(
     if np.count_nonzero(missing):
         values[missing] = replacements(cells[:, missing], measure, undefined, weights)
     return Aggregate(values, missing)
+
+
+def replacements(
+    cells: Cells, measure: Measure, undefined: Undefined, weights: SampleWeights
+) -> Floats | float:
+    """Return what a rule puts in place of the undefined values of (4, n) cells, or NaN."""
+    if not isinstance(undefined, str):
+        return undefined
+    if undefined in ("smooth", "smooth_warn"):
+        fallback = measure.fallback if undefined == "smooth_warn" else None
+        method = smooth_sums if measure.fn.input == "columns" else smooth
+        return method(measure.fn, measure.sign, cells, weights, fallback)
+    if undefined in ("warn", "fallback") and measure.fallback is not None:
+        return measure.fallback
+    return math.nan
 
 
 def average(
@@ -249,67 +243,42 @@ def average(
     return Aggregate(mean, missing)
 
 
-def replacements(
-    cells: Cells, measure: Scorable, undefined: Undefined, weights: SampleWeights
-) -> Floats | float:
-    """Return what a rule puts in place of the undefined values of (4, n) cells, or NaN."""
-    if not isinstance(undefined, str):
-        return undefined
-    if undefined in ("smooth", "smooth_warn"):
-        fallback = measure.fallback if undefined == "smooth_warn" else None
-        method = smooth_sums if measure.fn.input == "columns" else smooth
-        return method(measure.fn, measure.sign, cells, weights, fallback)
-    uses_fallback = undefined in ("warn", "fallback") and measure.fallback is not None
-    return measure.fallback if uses_fallback else math.nan  # type: ignore[return-value]
+def _or_plain(weights: Floats, present: Bools) -> Floats:
+    """With no support at all, the weighted mean is the plain one, as in scikit-learn."""
+    return np.where(weights.any(axis=-1, keepdims=True), weights, present)
 
 
-def is_smoothed(measure: Scorable, undefined: Undefined) -> bool:
-    """Tell whether a rule gives a measure's undefined values a smoothed value."""
-    return undefined == "smooth" or (undefined == "smooth_warn" and measure.fallback is None)
+def of_whole_matrix(table: CountTable, measure: Measure, undefined: Undefined) -> Aggregate:
+    values = measure.fn.on_table(table)
+    missing = np.isnan(values)
+    if missing.any():
+        replacement = measure.fallback if undefined in _WITH_FALLBACK else undefined
+        if measure.fn.vectorized and undefined == "smooth":
+            replacement = measure.fallback  # for the built-in ones that is the limit
+        if isinstance(replacement, Real):
+            values = np.where(missing, replacement, values)
+        elif undefined in ("smooth", "smooth_warn"):
+            then = partial(smooth_matrix, measure.fn, measure.sign, table.weights)
+            values = measure.fn.on_table(table, then)
+    return Aggregate(values, missing[..., None])
 
 
-def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floats | None]:
-    """Return the cells that an operator averages over, and the weights of the samples."""
-    if operator == "samples":
-        assert isinstance(table.samples, SampleCells)  # images have no single set of cells
-        return table.samples
-    return (table.positive_cells() if operator == "binary" else table.cells), None
+def _mean_over_images(table: CountTable, measure: Measure, undefined: Undefined) -> Aggregate:
+    values, missing = image_values(table, measure, undefined)
+    weights = images_of(table).weights
+    is_left_out, is_infinite = np.isnan(values), np.isinf(values)
+    with np.errstate(invalid="ignore"):
+        total = weights @ np.where(is_left_out | is_infinite, 0.0, values)
+        # Infinity times a weight of 0 would be NaN.
+        total = total + np.where(weights[..., is_infinite] > 0, values[is_infinite], 0).sum(axis=-1)
+        mean = total / (weights @ ~is_left_out)
+    missing = missing & (weights > 0)
+    if undefined == "propagate":
+        mean = np.where(missing.any(axis=-1), np.nan, mean)
+    return Aggregate(mean, missing)
 
 
-def parts_for(measure: Scorable, operator: str | None) -> Parts:
-    """Return the parts of a count table that a measure needs under an operator."""
-    if operator == "overall":
-        return tuple(measure.fn.parts)
-    if measure.fn.input == "columns":
-        return tuple(measure.fn.channels)
-    return ("samples",) if operator == "samples" else ()
-
-
-def score_table(
-    table: CountTable, measure: Scorable, operator: str | None, undefined: Undefined
-) -> Aggregate:
-    """Apply a measure to a table, without warning. The value has the shape of the batch."""
-    if operator == "overall":
-        return of_whole_matrix(table, measure, undefined)
-    if measure.fn.input == "columns":
-        return aggregate(
-            cells_with_sums(table, measure), measure, "binary", undefined, None, table.weights
-        )
-    if operator == "samples" and table.is_elementwise:
-        return mean_over_images(table, measure, undefined)
-    try:
-        cells, sample_weights = averaged_cells(table, operator)
-    except ValueError as error:
-        whole = [name for name, own in _PER_LABEL.items() if own == measure.name]
-        if whole and table.task != "multilabel" and len(table.classes) > 2:
-            raise ValueError(
-                f"{error} For one value of the whole matrix, use {brief(whole[0])}."
-            ) from None
-        raise
-    return aggregate(cells, measure, operator, undefined, sample_weights, table.weights)
-
-
-def image_values(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
+def image_values(table: CountTable, measure: Measure, undefined: Undefined) -> Aggregate:
     """Return the value of each image of elementwise data: NaN if all its labels are left out.
 
     A label that is empty in truth and prediction is no fault of the model or of the data. So
@@ -332,49 +301,75 @@ def image_values(table: CountTable, measure: Scorable, undefined: Undefined) -> 
     return Aggregate(means, np.bincount(image[missing], minlength=len(sizes)) > 0)
 
 
-def mean_over_images(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
-    values, missing = image_values(table, measure, undefined)
-    weights = images_of(table).weights
-    is_left_out, is_infinite = np.isnan(values), np.isinf(values)
-    with np.errstate(invalid="ignore"):
-        total = weights @ np.where(is_left_out | is_infinite, 0.0, values)
-        # Infinity times a weight of 0 would be NaN.
-        total = total + np.where(weights[..., is_infinite] > 0, values[is_infinite], 0).sum(axis=-1)
-        mean = total / (weights @ ~is_left_out)
-    missing = missing & (weights > 0)
-    if undefined == "propagate":
-        mean = np.where(missing.any(axis=-1), np.nan, mean)
-    return Aggregate(mean, missing)
+def occupied_labels(table: CountTable) -> tuple[Codes, Cells, Codes]:
+    """Return the image and the cells of each scored label that is true or predicted in one.
+
+    Also return for each image the number of scored labels that are neither.
+    """
+    image, label, cells, sizes, _ = images_of(table)
+    if has_two_classes(table):
+        positive = _positive_cells(table)
+        is_occupied = np.asarray(positive[:3].any(axis=0))
+        return np.flatnonzero(is_occupied), positive[:, is_occupied], 1 - is_occupied
+    is_scored = label < len(table.labels)
+    n_occupied = np.bincount(image[is_scored], minlength=len(sizes))
+    return image[is_scored], cells[:, is_scored], len(table.labels) - n_occupied
 
 
-def cells_with_sums(table: CountTable, measure: Scorable) -> Cells:
-    """Return the cells of the positive class, followed by the sums of each channel."""
-    if not table.has_positive_class and table.task != "binary":
+def _positive_cells(table: CountTable) -> Cells:
+    if table.pos_label is None and not table.has_positive_class:
         raise ValueError(
-            f"{measure.name} has columns, so it serves two classes, but the data is {table.task}. "
-            "Score one class against the rest, or give each confusion a cost with cost_measure."
+            f"The classes are {listing(table.classes)}, so operator='samples' scores the positive "
+            "one in each image or sentence, but none is positive by default. Name it with "
+            "pos_label=. If there are more classes than these, pass all that count as labels=."
         )
-    cells, sums = table.positive_cells(), table.sums or {}
-    if not sums.keys() >= set(measure.fn.channels):
-        raise measure.fn.needs_samples_error()
-    return np.concatenate([cells, *(sums[channel][..., None] for channel in measure.fn.channels)])
+    image, label, cells, sizes, _ = images_of(table)
+    dense = np.zeros((4, len(sizes), len(table.classes)))
+    dense[3] = sizes[:, None]
+    dense[:, image, label] = cells
+    return table.positive_cells(dense[..., : len(table.labels)])[..., 0]
 
 
-def of_whole_matrix(table: CountTable, measure: Scorable, undefined: Undefined) -> Aggregate:
-    values = measure.fn.on_table(table)
-    missing = np.isnan(values)
-    if missing.any():
-        replacement = measure.fallback if undefined in _WITH_FALLBACK else undefined
-        if measure.fn.vectorized and undefined == "smooth":
-            replacement = measure.fallback  # for the built-in ones that is the limit
-        if isinstance(replacement, Real):
-            values = np.where(missing, replacement, values)
-        elif undefined in ("smooth", "smooth_warn"):
-            then = partial(smooth_matrix, measure.fn, measure.sign, table.weights)
-            values = measure.fn.on_table(table, then)
-    return Aggregate(values, missing[..., None])
+def images_of(table: CountTable) -> ImageCells:
+    """Return the cells of each image, or say why they are unknown."""
+    if table.dependence == "reweighted":
+        raise ValueError(
+            f"{_BY_IMAGE}, but prevalence reweights single entries. Leave it out. To make some "
+            "images count more, use sample_weight=."
+        )
+    if isinstance(table.samples, ImageCells):
+        return table.samples
+    if table.samples is not None:
+        raise ValueError(
+            f"{_BY_IMAGE}, but this search pools the entries of all of them. Use a pooled value "
+            "here, such as 'binary' or 'macro'. Only one threshold between two classes can be "
+            "chosen by a mean over the images."
+        )
+    raise ValueError(
+        f"{_BY_IMAGE}, and these counts lack the cells of each. They were saved by an earlier "
+        "release, or were added to counts that are not elementwise or have another ordinal scale. "
+        "Count the predictions again, with the same keywords for every batch."
+    )
 
 
-def _or_plain(weights: Floats, present: Bools) -> Floats:
-    """With no support at all, the weighted mean is the plain one, as in scikit-learn."""
-    return np.where(weights.any(axis=-1, keepdims=True), weights, present)
+def has_two_classes(table: CountTable) -> bool:
+    """Tell whether an image's value is that of the positive class, and not a mean over labels."""
+    if not table.schema.is_one_vs_rest:
+        return False
+    if not table.schema.are_labels_given:
+        # With further classes, a positive one is known only if those are invalid answers.
+        is_invalid = len(table.classes) > 2 and table.has_positive_class
+        return table.task == "binary" or (is_invalid and table.max_classes is None)
+    if len(table.labels) != 2:
+        return False
+    if table.pos_label is not None:
+        return table.task == "binary" or table.has_positive_class
+    # labels=[1, 2] omits the background, whether or not this batch has any.
+    omits_zero = all(isinstance(label, int) and label > 0 for label in table.labels.tolist())
+    return table.task == "binary" and not omits_zero
+
+
+def can_score_images(table: CountTable) -> bool:
+    """Tell whether "samples" applies, so that a default list of operators may have it."""
+    lacks_positive = has_two_classes(table) and not table.has_positive_class
+    return not lacks_positive and table.dependence != "reweighted"

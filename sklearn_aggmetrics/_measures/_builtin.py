@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._counting import Parts
-from .._inference import PROPERTY_NAMES, Evidence, Linear, Properties
+from .._inference._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 from . import _registry
 from ._formula import Formula
 from ._matrix_formula import MatrixFormula

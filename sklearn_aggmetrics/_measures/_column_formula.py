@@ -5,7 +5,6 @@ called on objects that keep track of this. It is then an ordinary function of th
 of four sums for each *channel*: an elementwise expression of columns that multiplies a count.
 """
 
-import inspect
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -18,9 +17,8 @@ import numpy as np
 import scipy.special
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .._inference import Properties
-from .._inference._function import count_named
-from .._inference._properties import only_direction
+from .._inference._function import count_named, parameters_of
+from .._inference._properties import Properties, only_direction
 from .._input._sample_data import Channel, values_of_channel
 from .._typing import Cells, Floats
 from ..exceptions import listing
@@ -36,10 +34,7 @@ _ROUNDING = 1e-9
 
 def column_parameters(function: Any) -> list[str]:
     """Return the parameters that are keyword-only, have no default and are no count."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # some compiled functions have no signature
-        return []
+    parameters = parameters_of(function)
     required = (p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty)
     return [name for name in required if count_named(name) is None]
 
@@ -202,8 +197,7 @@ class _Term(NDArrayOperatorsMixin):
         if any(type(own) is _Column for own in inputs):
             raise _total_error()
         function = _ON_TOTALS.get(ufunc, ufunc) if method == "__call__" else getattr(ufunc, method)
-        result = function(*map(_total, inputs), **options)
-        return _Total.of(result)
+        return _Total.of(function(*map(_total, inputs), **options))
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         if any(type(own) is _Column for own in arguments):
@@ -216,10 +210,9 @@ class _Term(NDArrayOperatorsMixin):
             return self._times(-1)
         if ufunc is np.multiply:
             return self._times(second if first is self else first)
-        if ufunc is np.divide and first is self and type(second) is _Column:
-            return self._times(1 / second)
-        if ufunc is np.divide and first is self and _is_constant(second) and second:
-            return self._times(1 / second)
+        if ufunc is np.divide and first is self:
+            is_factor = type(second) is _Column or (_is_constant(second) and second)
+            return self._times(1 / second) if is_factor else None
         if ufunc not in (np.add, np.subtract):
             return None
         weights: dict[tuple[Channel | None, int], float] = {}
@@ -237,10 +230,8 @@ class _Term(NDArrayOperatorsMixin):
             return None
         weights: dict[tuple[Channel | None, int], float] = {}
         for (channel, cell), weight in self.weights.items():
-            product = (
-                factor.channel if channel is None else ("numpy.multiply", channel, factor.channel)
-            )
-            weights[product, cell] = weight
+            product = ("numpy.multiply", channel, factor.channel)
+            weights[factor.channel if channel is None else product, cell] = weight
         return _Term(weights, self.number)
 
     def __bool__(self) -> bool:

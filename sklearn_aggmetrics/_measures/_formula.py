@@ -1,10 +1,11 @@
 """A formula of tp, fp, fn and tn, evaluated on arrays of cells, with NaN where it is undefined.
 
-Plain arrays would not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula
-gets objects that act as one number each, and that allow only arithmetic and comparisons. A
-comparison gives the answer of most of the counts, and the others are left for another call.
-The functions of ``math`` take only floats, so a copy of the formula gets NumPy's in their place.
-Whatever else a formula does with these objects sends it back to scalars.
+A user writes a formula for scalars, and a call for each set of counts is slow. Plain arrays would
+not do: ``np.sum([tp, fp])`` gives a wrong number and no error. So the formula gets objects that
+act as one number each, and that allow only arithmetic and comparisons. A comparison gives the
+answer of most of the counts, and the others are left for another call. The functions of ``math``
+take only floats, so a copy of the formula gets NumPy's in their place. Whatever else a formula
+does with these objects sends it back to scalars.
 """
 
 import math
@@ -16,9 +17,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._counting import distinct
-from .._inference import Properties
 from .._inference._formula_copy import FormulaCopy
 from .._inference._function import Function
+from .._inference._properties import Properties
 from .._typing import Bools, Cells, Codes, Floats
 
 _FEWEST = 200  # sets of counts; for fewer, a call for each is as quick
@@ -31,7 +32,65 @@ _ALLOWED = {
 }
 
 
-def values_on(formula: Function, vectors: Cells) -> Floats:
+class Formula(Function):
+    """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
+
+    ``function`` is the one that its author wrote. Unless it is ``vectorized``, it never sees
+    arrays, and each value is the one that it gives on four scalars.
+    """
+
+    __slots__ = ("measure",)
+    input = "cells"
+
+    def __init__(
+        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
+    ) -> None:
+        super().__init__(function, vectorized=vectorized, by_position=by_position)
+        self.measure: Any = None  # the one whose fn this is
+
+    def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+        """Evaluate on four counts, or on four arrays of them."""
+        for count in (tp, fp, fn, tn):
+            if hasattr(type(count), "through_formula"):  # inference, of a formula that calls this
+                return count.through_formula(self, [tp, fp, fn, tn])
+        values = self.on_cells(np.array(np.broadcast_arrays(tp, fp, fn, tn), dtype=np.float64))
+        return values if values.ndim else float(values)
+
+    def __repr__(self) -> str:
+        return f"Formula({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # One formula may hold another's fn, and must not be saved under a private name for that.
+        if self.measure is None:
+            return object.__reduce_ex__(self, max(protocol, 2))
+        return getattr, (self.measure, "fn")
+
+    def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> Floats:
+        """Evaluate on cells of shape (4, ...). An infinite value is undefined, and so NaN."""
+        with np.errstate(all="ignore"):
+            if self.vectorized:
+                values = self.function(cells[0], cells[1], cells[2], cells[3])
+            else:
+                vectors = cells.reshape(len(cells), -1).astype(np.float64, copy=False)
+                values = _values_on(self, vectors).reshape(cells.shape[1:])
+        if keep_infinite:
+            return values
+        is_infinite = np.isinf(values)
+        if np.count_nonzero(is_infinite):
+            return np.where(is_infinite, np.nan, values)
+        return np.array(values, dtype=np.float64)  # a copy, since a formula may return a cell
+
+    def infer(self, seed: int) -> Properties:
+        """Infer the properties. A built-in formula is tried on scalars too."""
+        from .._inference._infer import infer_formula  # which loads SymPy
+
+        return infer_formula(Formula(self.function, by_position=self.by_position), seed)
+
+    def with_function(self, function: Callable[..., Any]) -> "Formula":
+        return Formula(function, vectorized=self.vectorized, by_position=self.by_position)
+
+
+def _values_on(formula: Function, vectors: Cells) -> Floats:
     """Return what the formula gives on each column of (4, n) counts, as four scalars."""
     values, rest = np.empty(vectors.shape[1]), np.arange(vectors.shape[1])
     singly: list[Codes] = []  # only a call on scalars knows what becomes of a division by zero
@@ -40,9 +99,8 @@ def values_on(formula: Function, vectors: Cells) -> Floats:
         if len(rest) < _FEWEST:
             break
         call = _Call(len(rest))
-        if (
-            found := call.values(formula, function, vectors[:, rest] if singly else vectors)
-        ) is None:
+        found = call.values(formula, function, vectors[:, rest] if singly else vectors)
+        if found is None:
             if function is not formula.function:
                 break
             function = FormulaCopy(function, _FOR_MATH).function
@@ -50,7 +108,8 @@ def values_on(formula: Function, vectors: Cells) -> Floats:
         values[rest] = found  # those that don't hold are written again below
         singly.append(rest[~call.holds & ~call.turned_off])
         rest = rest[call.turned_off]
-    if len(rest := np.concatenate([rest, *singly])):
+    rest = np.concatenate([rest, *singly])
+    if len(rest):
         own, which = distinct(vectors[:, rest])
         values[rest] = np.array([formula.value(counts) for counts in own.T.tolist()])[which]
     return values
@@ -154,7 +213,7 @@ def _is_number(given: Any) -> bool:
     return type(given) in (_Number, float, int, bool, np.float64)
 
 
-def _values_of(number: Any) -> Any:
+def _values_of(number: Any) -> Floats | float:
     return number._values if type(number) is _Number else float(number)
 
 
@@ -165,61 +224,3 @@ def _unusual(vectors: Cells, among: Codes) -> Codes:
     patterns = np.packbits(own[:, with_zeros] == 0, axis=0)[0]
     examples = with_zeros[np.unique(patterns, return_index=True)[1]]
     return among[np.unique([len(among) // 2, *examples, *own.argmin(axis=1), *own.argmax(axis=1)])]
-
-
-class Formula(Function):
-    """A formula behind one calling convention: ``formula(tp, fp, fn, tn)``.
-
-    ``function`` is the one that its author wrote. Unless it is ``vectorized``, it never sees
-    arrays, and each value is the one that it gives on four scalars.
-    """
-
-    __slots__ = ("measure",)
-    input = "cells"
-
-    def __init__(
-        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
-    ) -> None:
-        super().__init__(function, vectorized=vectorized, by_position=by_position)
-        self.measure: Any = None  # the one whose fn this is
-
-    def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-        """Evaluate on four counts, or on four arrays of them."""
-        for count in (tp, fp, fn, tn):
-            if hasattr(type(count), "through_formula"):  # inference, of a formula that calls this
-                return count.through_formula(self, [tp, fp, fn, tn])
-        values = self.on_cells(np.array(np.broadcast_arrays(tp, fp, fn, tn), dtype=np.float64))
-        return values if values.ndim else float(values)
-
-    def __repr__(self) -> str:
-        return f"Formula({getattr(self.function, '__name__', type(self.function).__name__)})"
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        # One formula may hold another's fn, and must not be saved under a private name for that.
-        if self.measure is None:
-            return object.__reduce_ex__(self, max(protocol, 2))
-        return getattr, (self.measure, "fn")
-
-    def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> Floats:
-        """Evaluate on cells of shape (4, ...). An infinite value is undefined, and so NaN."""
-        with np.errstate(all="ignore"):
-            if self.vectorized:
-                values = self.function(cells[0], cells[1], cells[2], cells[3])
-            else:
-                vectors = cells.reshape(len(cells), -1).astype(np.float64, copy=False)
-                values = values_on(self, vectors).reshape(cells.shape[1:])
-        if keep_infinite:
-            return values
-        is_infinite = np.isinf(values)
-        if np.count_nonzero(is_infinite):
-            return np.where(is_infinite, np.nan, values)
-        return np.array(values, dtype=np.float64)  # a copy, since a formula may return a cell
-
-    def infer(self, seed: int) -> Properties:
-        """Infer the properties. A built-in formula is tried on scalars too."""
-        from .._inference._infer import infer_formula  # which loads SymPy
-
-        return infer_formula(Formula(self.function, by_position=self.by_position), seed)
-
-    def with_function(self, function: Callable[..., Any]) -> "Formula":
-        return Formula(function, vectorized=self.vectorized, by_position=self.by_position)

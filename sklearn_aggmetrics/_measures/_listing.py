@@ -1,14 +1,10 @@
-"""The registered measures: as a list, as a table, and whether a formula is one of them."""
+"""The registered measures, as a list and as a table."""
 
-import itertools
-
-import numpy as np
 import pandas as pd
 
-from .._inference import PROPERTY_NAMES, same_property
+from .._inference._properties import PROPERTY_NAMES
 from ..exceptions import brief
 from . import _registry
-from ._any_formula import is_whole
 from ._measure import Measure, scoring_stem
 
 
@@ -58,8 +54,8 @@ def measure_table(*, extended: bool = False) -> pd.DataFrame:
     table : DataFrame
         A row for each measure: its aliases, its four properties, its fallback, and the
         scoring string for binary data. Add ``_micro``, ``_macro``, ``_weighted`` or
-        ``_samples`` to that string for the other operators, unless the measure is of the whole
-        confusion matrix. A measure with no direction has no string.
+        ``_samples`` to that string for the other operators, unless the measure has columns or is
+        of the whole confusion matrix. A measure with no direction has no string.
 
     Examples
     --------
@@ -80,24 +76,5 @@ def measure_table(*, extended: bool = False) -> pd.DataFrame:
 
 
 def _measures(extended: bool) -> list[Measure]:
-    return [
-        *_registry.registered(),
-        *dict.fromkeys(_registry.extended().values() if extended else ()),
-    ]
-
-
-def equal_builtin(measure: Measure) -> str | None:
-    """Name a built-in measure with the same properties, and the same values wherever tried."""
-    if measure.input != "cells" or measure.properties.constraint or not is_whole(measure._probed):
-        return None
-    rng = np.random.default_rng(0)
-    cells = np.ceil(rng.random((4, 60)) * 10.0 ** rng.integers(1, 7, (4, 60)))
-    ours = itertools.chain(_registry.registered(), _registry.whole_extended_catalog().values())
-    for known in ours:
-        if known.builtin and known.input == "cells" and np.allclose(known._probed, measure._probed):
-            traits = ("linear", "skew_invariant", "greater_is_better")
-            if all(same_property(getattr(known, t), getattr(measure, t)) for t in traits):
-                values = measure.fn.on_cells(cells), known.fn.on_cells(cells)
-                if np.allclose(*values, rtol=1e-6, atol=1e-8):
-                    return known.name
-    return None
+    further = dict.fromkeys(_registry.extended().values()) if extended else ()
+    return [*_registry.registered(), *further]

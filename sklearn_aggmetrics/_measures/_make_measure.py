@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from .._findings import caution, warn_of
-from .._inference import Properties, contradictions, declare, read_declarations
+from .._inference._properties import Properties, contradictions, declare, read_declarations
 from ..exceptions import brief
 from ._any_formula import fingerprint, formula_of, guards
 from ._measure import Measure
@@ -34,9 +34,11 @@ def make_measure(
     Parameters
     ----------
     fn : callable or Measure
-        A function of the counts ``tp, fp, fn, tn``, or of some of them, written for scalars.
-        Further parameters need a default; :meth:`Measure.with_params` sets them.
-        One that is keyword-only and has none is a :doc:`column </money>`, such as an amount.
+        A function of the four counts, or of some of them, written for scalars and called with
+        floats. Parameters named ``tp, fp, fn, tn``, or ``true_positives`` and the like, are bound
+        by name, others in that order. Further parameters need a default, which
+        :meth:`Measure.with_params` changes. One that is keyword-only and has none is a
+        :doc:`column </money>`, such as an amount.
     name : str, default=None
         The name in tables and messages. By default it is the function's own.
     input : {"cells", "matrix"}, default="cells"
@@ -44,12 +46,14 @@ def make_measure(
         rows, in the order of ``labels``, of an ordered categorical, or else sorted. It may have
         up to 2000 classes.
     fallback : float, default=None
-        Replaces an undefined value under ``undefined="warn"``.
+        Replaces an undefined value under ``undefined="warn"``. Without it :func:`score` leaves
+        such values out of the mean, and a scorer smooths them.
     seed : int, default=0
         Seeds the counts that the function is tried on.
     **declared
         ``linear``, ``skew_invariant``, ``tn_dependent_at_zero`` or ``greater_is_better``, in
-        place of what is inferred. A function that moves both ways as errors are corrected needs
+        place of what is inferred. One that the function is seen to contradict is accepted with
+        a :class:`MeasureWarning`. A function that moves both ways as errors are corrected needs
         ``greater_is_better``.
 
     Returns
@@ -97,7 +101,7 @@ def bare_measure(fn: Callable[..., Any]) -> Measure:
     """Return the measure of a formula that is given in place of one. It needs no direction."""
     formula = formula_of(fn, "cells")
     if (owner := getattr(fn, "measure", None)) is not None and owner.fn is fn:
-        return owner  # type: ignore[no-any-return]
+        return owner
     key = code_of(fn), repr((fingerprint(formula)[:1], guards(formula), formula.params))
     if key not in _inferred:
         if len(_inferred) >= _MOST_REMEMBERED:

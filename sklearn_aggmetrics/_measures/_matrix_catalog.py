@@ -1,7 +1,7 @@
-"""The built-in measures of the whole confusion matrix. They are part of the extended catalog.
+"""The built-in measures of the whole confusion matrix, and the measure of a cost matrix.
 
-Each works on the margins and the occupied entries, so its cost does not grow with the square of
-the number of classes.
+The built-in ones are part of the extended catalog. Each works on the margins and the occupied
+entries, so its time does not grow with the square of the number of classes.
 """
 
 from typing import Any
@@ -18,14 +18,14 @@ from ._measure import Measure, Origin
 
 
 @builtin_matrix(parts=("class_cells",))
-def accuracy(table: CountTable) -> Any:
+def accuracy(table: CountTable) -> Floats | float:
     """Share of the samples whose class is predicted."""
     tp, _, fn, _ = class_cells(table).sum(axis=-1)
     return tp / (tp + fn)
 
 
 @builtin_matrix(parts=("samples", "class_cells"))
-def subset_accuracy(table: CountTable) -> Any:
+def subset_accuracy(table: CountTable) -> Floats | float:
     """Share of the samples in which every label is right. It serves multilabel data too."""
     if table.is_elementwise and table.tnorm is None:
         return images_of(table).share_right
@@ -40,7 +40,7 @@ def subset_accuracy(table: CountTable) -> Any:
 
 
 @builtin_matrix(parts=("class_cells",))
-def matthews_corrcoef(table: CountTable) -> Any:
+def matthews_corrcoef(table: CountTable) -> Floats | float:
     """Matthews correlation of all the classes at once, as in scikit-learn."""
     tp, fp, fn, tn = _shares(class_cells(table))
     variances = ((tp + fn) * (fp + tn)).sum(axis=-1), ((tp + fp) * (fn + tn)).sum(axis=-1)
@@ -48,28 +48,26 @@ def matthews_corrcoef(table: CountTable) -> Any:
 
 
 @builtin_matrix(parts=("class_cells",))
-def multiclass_kappa(table: CountTable) -> Any:
+def multiclass_kappa(table: CountTable) -> Floats | float:
     """Cohen's kappa of all the classes at once."""
     tp, fp, fn, tn = _shares(class_cells(table))
     return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
 
 
 @builtin_matrix(parts=("confusion",))
-def linear_kappa(table: CountTable) -> Any:
+def linear_kappa(table: CountTable) -> Floats | float:
     """Cohen's kappa, with each error weighted by the distance between its two classes."""
     places, true, predicted = _margins(table)
     order = places.argsort()
     # Two independent draws are apart by each gap between classes that lies between them.
-    (true_below, true_above), (predicted_below, predicted_above) = (
-        (side.cumsum(axis=-1)[..., :-1], side[..., ::-1].cumsum(axis=-1)[..., -2::-1])
-        for side in (true[..., order], predicted[..., order])
-    )
+    true_below, true_above = _beside_gaps(true[..., order])
+    predicted_below, predicted_above = _beside_gaps(predicted[..., order])
     crossed = true_below * predicted_above + true_above * predicted_below
     return 1 - _mean_distance(table, places, 1) / (crossed @ np.diff(places[order]))
 
 
 @builtin_matrix(parts=("confusion",), aliases=("qwk",))
-def quadratic_kappa(table: CountTable) -> Any:
+def quadratic_kappa(table: CountTable) -> Floats | float:
     """Cohen's kappa, with each error weighted by the square of that distance."""
     places, true, predicted = _margins(table)
     means = true @ places, predicted @ places
@@ -81,7 +79,7 @@ def quadratic_kappa(table: CountTable) -> Any:
 
 
 @builtin_matrix(parts=("confusion",), greater_is_better=False, fallback=None)
-def macro_mae(table: CountTable) -> Any:
+def macro_mae(table: CountTable) -> Floats | float:
     """Mean absolute error within each true class, averaged over those classes."""
     (true, predicted, weights), places = entries_of(table), class_places(table)
     tp, _, fn, _ = class_cells(table)
@@ -101,7 +99,12 @@ def _margins(table: CountTable) -> tuple[Floats, Floats, Floats]:
     return class_places(table), tp + fn, tp + fp
 
 
-def _mean_distance(table: CountTable, places: Floats, power: int) -> Any:
+def _beside_gaps(shares: Floats) -> tuple[Floats, Floats]:
+    """Return the total share below each gap between two classes, and that above it."""
+    return shares.cumsum(axis=-1)[..., :-1], shares[..., ::-1].cumsum(axis=-1)[..., -2::-1]
+
+
+def _mean_distance(table: CountTable, places: Floats, power: int) -> Floats:
     true, predicted, weights = entries_of(table)
     return weights @ np.abs(places[true] - places[predicted]) ** power / weights.sum(axis=-1)
 
@@ -138,7 +141,7 @@ def cost_measure(cost_matrix: Any, *, labels: Any = None) -> Measure:
     """
     costs = read_cost_matrix(cost_matrix, labels)
 
-    def mean_cost(table: CountTable) -> Any:
+    def mean_cost(table: CountTable) -> Floats | float:
         """Mean cost of the predictions."""
         true, predicted, weights = entries_of(table)
         each = costs.for_schema(table.schema).of_pairs(table.classes, true, predicted)

@@ -185,7 +185,7 @@ def _shuffles(size: int) -> Iterator[tuple[Floats, Codes]]:
         yield matrix, rng.permutation(size)
 
 
-def refuse_unless_single_label(table: CountTable) -> None:
+def _refuse_unless_single_label(table: CountTable) -> None:
     if table.tnorm is not None:
         raise ValueError(
             "A measure of the whole confusion matrix needs hard labels, but the data is soft. "
@@ -207,7 +207,7 @@ def refuse_unless_single_label(table: CountTable) -> None:
 
 def entries_of(table: CountTable) -> Confusion:
     """Return the occupied entries of the confusion matrix, or say why they are unknown."""
-    refuse_unless_single_label(table)
+    _refuse_unless_single_label(table)
     if (entries := known_confusion(table)) is None:
         raise ValueError(
             "This measure needs to know which class is taken for which, and these counts don't "
@@ -227,10 +227,9 @@ def class_cells(table: CountTable) -> Cells:
         return np.concatenate([table.cells, [none, unanswered, none, tp + fp]], axis=-1)
     true, predicted, weights = entries_of(table)
     right, size = weights * (true == predicted), len(table.classes)
-    tp, fp, fn = (
-        sum_by(own, codes, size)
-        for own, codes in ((right, true), (weights - right, predicted), (weights - right, true))
-    )
+    tp = sum_by(right, true, size)
+    fp = sum_by(weights - right, predicted, size)
+    fn = sum_by(weights - right, true, size)
     tn = (weights.sum(axis=-1, keepdims=True) - (tp + fp + fn)).clip(min=0)
     return np.array([tp, fp, fn, tn])
 
@@ -264,8 +263,10 @@ def class_places(table: CountTable) -> Floats:
 
 def _ordered_entries(table: CountTable) -> tuple[int, Confusion]:
     """Return the size of the dense matrix and its entries. A declared order has every class."""
-    (true, predicted, weights), order = entries_of(table), table.schema.order
-    if (size := max(len(table.classes), 0 if order is None else len(order))) > MOST_CLASSES:
+    true, predicted, weights = entries_of(table)
+    order = table.schema.order
+    size = max(len(table.classes), 0 if order is None else len(order))
+    if size > MOST_CLASSES:
         raise ValueError(
             f"There are {size} classes, and a function of the whole confusion matrix takes at "
             f"most {MOST_CLASSES}. Use a built-in measure, or a formula of tp, fp, fn and tn."

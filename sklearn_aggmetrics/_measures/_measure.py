@@ -3,15 +3,16 @@
 import math
 import pickle
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._inference import Evidence, Linear, Properties, declare
+from .._inference._properties import Evidence, Linear, Properties, declare
 from .._input._cost_matrix import CostMatrix
 from ..exceptions import brief, did_you_mean
 from ._any_formula import (
@@ -25,7 +26,6 @@ from ._any_formula import (
     still_gives,
     storable,
 )
-from ._averaging import Undefined
 
 _PICKLE_FORMAT = 3
 
@@ -60,7 +60,8 @@ class Measure:
         Replaces an undefined value under ``undefined="warn"`` and ``"fallback"``.
     fn : callable
         ``fn(tp, fp, fn, tn)`` evaluates the formula on floats, giving NaN where it is undefined.
-        For a measure of the whole confusion matrix it is ``fn(matrix)``.
+        For a measure of the whole confusion matrix it is ``fn(matrix)``. A formula with columns
+        can't be evaluated on counts alone.
     properties : Properties
         What is known of the formula. Its fields are attributes of the measure too.
 
@@ -102,7 +103,7 @@ class Measure:
         labels: Any = None,
         pos_label: Any = None,
         sample_weight: Any = None,
-        undefined: Undefined = "warn",
+        undefined: str | float = "warn",
         **data: Any,
     ) -> Any:
         """Score predictions as a scorer does. The arguments are those of :func:`score`.
@@ -212,7 +213,7 @@ class Measure:
         equals = f"This is {self._origin.equals}.\n" if self._origin.equals else ""
         return equals + self.properties.summary()
 
-    def numerator(self, counts: Sequence[Any]) -> Any:
+    def numerator(self, counts: ArrayLike) -> Any:
         """Return a·v for a decomposable measure, whose formula is a·v / b·v.
 
         Parameters
@@ -226,17 +227,10 @@ class Measure:
         """
         return self._linear_form(0, counts)
 
-    def denominator(self, counts: Sequence[Any]) -> Any:
+    def denominator(self, counts: ArrayLike) -> Any:
         """Return b·v for a decomposable measure, whose formula is a·v / b·v.
 
-        Parameters
-        ----------
-        counts : array-like of shape (4, ...)
-            The counts v = (tp, fp, fn, tn).
-
-        Returns
-        -------
-        value : float or ndarray
+        The argument and the result are those of :meth:`numerator`.
         """
         return self._linear_form(1, counts)
 
@@ -252,10 +246,10 @@ class Measure:
         (tp, fp, fn, tn), b = self.linear
         if not (math.isclose(b[0], b[2]) and math.isclose(b[1], b[3])):
             return None
-        sign = math.copysign(1, sum(b)) * (1 if self.greater_is_better else -1)
-        if sign * (tp - fn + tn - fp) <= 0:
+        gain = tp - fn + tn - fp  # of correcting a miss and a false alarm
+        if self.sign * math.copysign(1, sum(b)) * gain <= 0:
             return None
-        return min(max(0.0, (tn - fp) / (tp - fn + tn - fp)), 1.0)
+        return min(max(0.0, (tn - fp) / gain), 1.0)
 
     def erm_consistent(self) -> bool | None:
         """Tell whether the best threshold is ½, as for the error rate; None if it is not fixed."""
@@ -313,7 +307,7 @@ class Measure:
             )
         return self
 
-    def _linear_form(self, side: int, counts: Sequence[Any]) -> Any:
+    def _linear_form(self, side: int, counts: ArrayLike) -> Any:
         if self.linear is None:
             raise ValueError(
                 f"{self.name} is not decomposable, so it has no numerator and denominator. "
@@ -330,14 +324,13 @@ class Measure:
             return self._title()
         lines = [self.summary()]
         if self._origin.is_registered:
-            average = "; add _macro or the like to average" * (self.input == "cells")
+            average = "; add _macro or the like to average" if self.input == "cells" else ""
             lines.append(f"scoring={scoring_stem(self, self.name)!r}{average}")
         return f"{self._title()}\n" + textwrap.indent("\n".join(lines), "  ")
 
     def _repr_html_(self) -> str:
-        return self.properties._repr_html_(
-            self._title() + (f". This is {self._origin.equals}." if self._origin.equals else "")
-        )
+        equals = f". This is {self._origin.equals}." if self._origin.equals else ""
+        return self.properties._repr_html_(self._title() + equals)
 
     def _title(self) -> str:
         """Name the measure, with its formula if that is built in."""
@@ -397,8 +390,9 @@ class Measure:
         )
         self.fn.measure = self
         vars(self)["_guards"] = state["guards"] if state["format"] > 1 else guards(self.fn)
-        for listener in on_load if self._origin.is_registered else ():
-            listener(self)
+        if self._origin.is_registered:
+            for listener in on_load:
+                listener(self)
 
 
 MeasureLike: TypeAlias = str | Measure | Callable[..., Any] | tuple[Any, str | None]
@@ -425,9 +419,9 @@ def scoring_stem(measure: Measure, name: str) -> str:
 
 def same_meaning(first: Measure, second: Measure) -> bool:
     """Tell whether two measures look like copies of one."""
-    settings = [(m.fallback, m.greater_is_better) for m in (first, second)]
-    same_guards = first._guards == second._guards
+    if (first.fallback, first.sign) != (second.fallback, second.sign):
+        return False
     if first.input == "matrix" and first.fn.vectorized and second.fn.vectorized:
         # They have no fingerprint. Their pickles tell them apart, as by their cost matrices.
-        same_guards = len({pickle.dumps(storable(m.fn.function)) for m in (first, second)}) == 1
-    return settings[0] == settings[1] and agree(first._probed, second._probed) and same_guards
+        return len({pickle.dumps(storable(m.fn.function)) for m in (first, second)}) == 1
+    return agree(first._probed, second._probed) and first._guards == second._guards

@@ -61,9 +61,8 @@ class Objective(NamedTuple):
                 "'macro' gives each label its own threshold."
             )
         constraints = read_constraints(at_least, at_most, confidence_level)
-        return cls(
-            measure, operator, rule_for_choosing(measure, undefined), constraints=constraints
-        )
+        rule = rule_for_choosing(measure, undefined)
+        return cls(measure, operator, rule, constraints=constraints)
 
     def for_table(self, table: CountTable) -> "Objective":
         """Return what this means for some data. The other methods need that first."""

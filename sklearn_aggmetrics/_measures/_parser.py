@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._counting import CountTable
 from ..exceptions import brief, listing
-from ._averaging import OPERATORS, operator_for, read_operator
+from ._averaging import OPERATOR_SPELLINGS, operator_for, read_operator
 from ._extended_catalog import at_threshold
 from ._listing import list_measures
 from ._make_measure import UNNAMED
@@ -41,6 +41,14 @@ class Item(NamedTuple):
         return Item(self.name, *for_table(table, self.measure, self.operator or default))
 
 
+class TableRow(NamedTuple):
+    """A measure under an operator, with the names that they were asked for."""
+
+    key: tuple[str, str]
+    measure: Measure
+    operator: str
+
+
 def read_measure(
     given: Any, operator: Any, *, may_be_negated: bool = False
 ) -> tuple[Measure, str | None]:
@@ -55,7 +63,8 @@ def read_measure(
         )
     if may_be_negated and isinstance(given, str):
         given = _without_negation(given)
-    if isinstance(given := split_operator(given), tuple) and len(given) == 2:
+    given = split_operator(given)
+    if isinstance(given, tuple) and len(given) == 2:
         given, own = given[0], read_operator(given[1])
         if read_operator(operator) not in ("binary", "auto", own):
             raise ValueError(
@@ -65,51 +74,6 @@ def read_measure(
         operator = own
     measure = resolve(given)
     return measure, operator_for(measure, operator)
-
-
-def for_table(
-    table: CountTable, measure: Measure, operator: str | None
-) -> tuple[Measure, str | None]:
-    """Return what a measure and an operator, which may be "auto", mean for this data."""
-    measure = at_threshold(measure, table.schema.threshold)
-    if operator == "auto":
-        return measure, _automatic_operator(table, measure)
-    if operator == "binary" and is_symmetric(measure) and lacks_pos_label(table):
-        return measure, "macro"  # both classes have the same value
-    return measure, operator
-
-
-def lacks_pos_label(table: CountTable) -> bool:
-    """Tell whether there are two classes, and neither is known to be the positive one."""
-    if table.pos_label is not None or not table.schema.is_one_vs_rest:
-        return False
-    return len(table.classes) <= 2 and not table.has_positive_class
-
-
-def default_measures(table: CountTable) -> list[str]:
-    """Return the short list that a report and a comparison take unless measures are named."""
-    task = "binary" if table.has_positive_class else table.task
-    return _DEFAULTS["multiclass" if lacks_pos_label(table) else task]
-
-
-def _automatic_operator(table: CountTable, measure: Measure) -> str:
-    # A pos_label that is no class must raise the error of "binary", and not lead to an average.
-    if table.has_positive_class or (table.task == "binary" and table.pos_label is not None):
-        return "binary"
-    check_may_be_averaged(table, measure)
-    return "macro"
-
-
-def check_may_be_averaged(table: CountTable, measure: Measure) -> None:
-    """Refuse an average that the user has not named, if it would undo unequal costs."""
-    keep = "To average all the same, pass the operator 'macro'."
-    if lacks_pos_label(table) and len(table.labels) == 2 and has_unequal_costs(measure):
-        raise ValueError(
-            f"In {measure.name} a miss and a false alarm count differently, so it matters which "
-            f"of {listing(table.classes)} is positive. Name it with pos_label=. {keep}"
-        )
-    if finding := cancelled_costs(table, measure, "macro"):
-        raise ValueError(f"{finding.message} {finding.detail['remedy']} {keep}")
 
 
 def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -> list[Item]:
@@ -146,14 +110,6 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
     return items
 
 
-class TableRow(NamedTuple):
-    """A measure under an operator, with the names that they were asked for."""
-
-    key: tuple[str, str]
-    measure: Measure
-    operator: str
-
-
 def read_table_rows(
     table: CountTable,
     measures: Any,
@@ -169,8 +125,9 @@ def read_table_rows(
         unpaired = [] if measures is None else [own.measure for own in items if not own.operator]
         if table.has_positive_class and any(map(has_unequal_costs, unpaired)):
             operators.insert(0, "binary")  # no average tells what such a measure is written for
-        for measure in unpaired if lacks_pos_label(table) else ():
-            check_may_be_averaged(table, measure)
+        if lacks_pos_label(table):
+            for measure in unpaired:
+                _check_may_be_averaged(table, measure)
     asked, rows = read_operators(operators, per_label=per_label), {}
     for name, measure, own in items:
         for spelled, operator in asked.items() if own is None else [(own, own)]:
@@ -207,35 +164,12 @@ def read_one_number_operator(given: Any) -> str:
     return operator
 
 
-def _is_pair(given: Any) -> bool:
-    if not isinstance(given, tuple) or len(given) != 2:
-        return False
-    return given[1] is None or _is_operator(given[1])
-
-
-def _operator_for(measure: Measure, operator: str) -> str:
-    return operator_for(measure, None if operator == PER_LABEL else operator) or PER_LABEL
-
-
-def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
-    if isinstance(given, tuple | list) and len(given) == 2:
-        if per_label and given[1] is None:
-            return given[0], PER_LABEL
-        return given[0], read_one_number_operator(given[1])
-    return given, None
-
-
-def _is_operator(word: Any) -> bool:
-    return isinstance(word, str) and word in (*OPERATORS, "exemplar", "overall", "auto")
-
-
 def split_operator(given: Any) -> Any:
     """Split a name such as "f1_macro" into a pair, unless a measure has that whole name."""
-    if not isinstance(given, str) or "_" not in given:
-        return given
-    stem, _, suffix = given.rpartition("_")
-    if stem and _is_operator(suffix.lower()):
-        return given if lookup(given) else (stem, suffix.lower())
+    if isinstance(given, str):
+        stem, _, suffix = given.rpartition("_")
+        if stem and _is_operator(suffix.lower()) and not lookup(given):
+            return stem, suffix.lower()
     return given
 
 
@@ -246,3 +180,70 @@ def _without_negation(name: str) -> str:
         return name
     measure = lookup(rest) or lookup(rest.rpartition("_")[0])
     return rest if measure is not None and measure.sign < 0 else name
+
+
+def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
+    if isinstance(given, tuple | list) and len(given) == 2:
+        if per_label and given[1] is None:
+            return given[0], PER_LABEL
+        return given[0], read_one_number_operator(given[1])
+    return given, None
+
+
+def _is_pair(given: Any) -> bool:
+    if not isinstance(given, tuple) or len(given) != 2:
+        return False
+    return given[1] is None or _is_operator(given[1])
+
+
+def _is_operator(word: Any) -> bool:
+    return isinstance(word, str) and word in OPERATOR_SPELLINGS
+
+
+def _operator_for(measure: Measure, operator: str) -> str:
+    return operator_for(measure, None if operator == PER_LABEL else operator) or PER_LABEL
+
+
+def for_table(
+    table: CountTable, measure: Measure, operator: str | None
+) -> tuple[Measure, str | None]:
+    """Return what a measure and an operator, which may be "auto", mean for this data."""
+    measure = at_threshold(measure, table.schema.threshold)
+    if operator == "auto":
+        return measure, _automatic_operator(table, measure)
+    if operator == "binary" and is_symmetric(measure) and lacks_pos_label(table):
+        return measure, "macro"  # both classes have the same value
+    return measure, operator
+
+
+def lacks_pos_label(table: CountTable) -> bool:
+    """Tell whether there are two classes, and neither is known to be the positive one."""
+    if table.pos_label is not None or not table.schema.is_one_vs_rest:
+        return False
+    return len(table.classes) <= 2 and not table.has_positive_class
+
+
+def default_measures(table: CountTable) -> list[str]:
+    """Return the short list that a report and a comparison take unless measures are named."""
+    task = "binary" if table.has_positive_class else table.task
+    return _DEFAULTS["multiclass" if lacks_pos_label(table) else task]
+
+
+def _automatic_operator(table: CountTable, measure: Measure) -> str:
+    # A pos_label that is no class must raise the error of "binary", and not lead to an average.
+    if table.has_positive_class or (table.task == "binary" and table.pos_label is not None):
+        return "binary"
+    _check_may_be_averaged(table, measure)
+    return "macro"
+
+
+def _check_may_be_averaged(table: CountTable, measure: Measure) -> None:
+    """Refuse an average that the user has not named, if it would undo unequal costs."""
+    keep = "To average all the same, pass the operator 'macro'."
+    if lacks_pos_label(table) and len(table.labels) == 2 and has_unequal_costs(measure):
+        raise ValueError(
+            f"In {measure.name} a miss and a false alarm count differently, so it matters which "
+            f"of {listing(table.classes)} is positive. Name it with pos_label=. {keep}"
+        )
+    if finding := cancelled_costs(table, measure, "macro"):
+        raise ValueError(f"{finding.message} {finding.detail['remedy']} {keep}")

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..exceptions import UnknownMeasureError, brief, did_you_mean
+from ._averaging import AVERAGES
 from ._make_measure import bare_measure
 from ._measure import Measure, MeasureLike
 
@@ -103,7 +104,7 @@ def lookup(name: str) -> Measure | None:
 
 
 def get_measure(name: MeasureLike) -> Measure:
-    """Return a registered measure.
+    """Return the measure that a name means.
 
     Parameters
     ----------
@@ -140,7 +141,8 @@ def resolve(measure: MeasureLike) -> Measure:
 def _reduce(measure: Measure) -> Any:
     """Pickle a built-in measure by its name, and any other by value."""
     if measure.builtin:
-        return get_measure, (_OURS * (_EXTENDED.get(measure.name) is measure) + measure.name,)
+        prefix = _OURS if _EXTENDED.get(measure.name) is measure else ""
+        return get_measure, (prefix + measure.name,)
     return measure._origin.recipe or object.__reduce_ex__(measure, 2)
 
 
@@ -154,9 +156,10 @@ def _hint(unknown: str) -> str:
             "Measure or a scorer in place of its name, and let its formula refer only to objects "
             "that can be pickled."
         )
-    if hint := _HINTS.get(unknown.removeprefix("neg_")):
-        return hint
-    if unknown.removeprefix("neg_").startswith(_OF_SCORES):
+    plain = unknown.removeprefix("neg_")
+    if plain in _HINTS:
+        return _HINTS[plain]
+    if plain.startswith(_OF_SCORES):
         return (
             "That is a measure of the ranking or the calibration of scores, and not of the "
             "confusion counts. scikit-learn has it, in sklearn.metrics."
@@ -164,10 +167,10 @@ def _hint(unknown: str) -> str:
     if unknown.startswith(("entity", "span", "seqeval")):
         return "Measures of whole entities are in the package seqeval. Here each token counts."
     known = extended() | _BY_KEY
-    if (plain := unknown.removeprefix("neg_")) in known:
+    if plain in known:
         return f"That is a scoring string. The measure's own name is {plain!r}."
-    stem, _, suffix = unknown.removeprefix("neg_").rpartition("_")
-    if stem in known and suffix in ("micro", "macro", "weighted", "samples"):
+    stem, _, suffix = plain.rpartition("_")
+    if stem in known and suffix in AVERAGES:
         if known[stem].input == "matrix":
             return f"{stem!r} is a measure of the whole confusion matrix, and has no average."
         return f"That names an operator too. Only the measure is needed here: pass {stem!r}."

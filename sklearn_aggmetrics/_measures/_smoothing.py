@@ -6,7 +6,6 @@ replacing a small share of the predictions by coin flips.
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from .._counting import distinct
 from .._input import SampleWeights
 from .._typing import Bools, Cells, Floats
 from ._formula import Formula
+
+_Rate = Floats | float
 
 # Shares of coin flips. Each is the square of the one before, so that even a formula that grows
 # like the root of a logarithm, as d' does, moves further in the second step than in the first.
@@ -49,7 +50,8 @@ def smooth(
     values, is_pole = _limits(formula, sign, cells)
     if is_pole.any():
         values[is_pole] = _at_poles(formula, sign, cells[:, is_pole], values[is_pole], weights)
-    if (is_lost := ~np.isfinite(values)).any():
+    is_lost = ~np.isfinite(values)
+    if is_lost.any():
         worst = -sign * np.inf if sign else np.nan
         values[is_lost] = np.where(_can_be_defined(formula, cells[:, is_lost]), worst, np.nan)
     if fallback is not None:
@@ -63,13 +65,13 @@ def pole_sides(formula: Formula, sign: int, cells: Cells) -> Floats:
     return np.where(is_pole, np.sign(limits), 0)
 
 
-def _flipped(cells: Cells, share: float, coin: tuple[Any, Any]) -> Cells:
+def _flipped(cells: Cells, share: float, coin: tuple[_Rate, _Rate]) -> Cells:
     """Replace a share of the predictions by a coin with this recall and false positive rate."""
     positives, negatives = cells[0] + cells[2], cells[1] + cells[3]
     return (1 - share) * cells + share * _predicted(positives, negatives, *coin)
 
 
-def _predicted(positives: Floats, negatives: Floats, recall: Any, fpr: Any) -> Cells:
+def _predicted(positives: Floats, negatives: Floats, recall: _Rate, fpr: _Rate) -> Cells:
     return np.array(
         [recall * positives, fpr * negatives, (1 - recall) * positives, (1 - fpr) * negatives]
     )
@@ -155,7 +157,7 @@ def _at_poles(
     order = np.where(side == sign, np.arange(4)[:, None], np.array([[2], [3], [0], [1]]))
     tp, fp, fn, tn = np.take_along_axis(cells, order, axis=0)
 
-    def moved(misses: Any, alarms: Any) -> Cells:
+    def moved(misses: Floats | float, alarms: Floats | float) -> Cells:
         changed = np.array([tp - misses, fp + alarms, fn + misses, tn - alarms])
         return np.take_along_axis(changed, order, axis=0)
 
@@ -203,7 +205,7 @@ def smooth_sums(
         values[~np.isnan(values)] = fallback
     tried = [value(_flipped(by_channel, 1, tuple(rates))) for rates in _PREDICTIONS.T]
     is_ruled_out = np.isnan(values) & ~np.isnan(tried).all(axis=0)
-    return np.where(is_ruled_out & bool(sign), -sign * np.inf if sign else np.nan, values)
+    return np.where(is_ruled_out, -sign * np.inf, values) if sign else values
 
 
 def smooth_matrix(

@@ -6,12 +6,15 @@ from dataclasses import replace
 from types import CodeType
 from typing import Any
 
+import numpy as np
+
+from .._inference._properties import same_property
 from .._measures import Measure, _registry, get_measure, make_measure
-from .._measures._listing import equal_builtin
+from .._measures._any_formula import is_whole
 from .._measures._make_measure import code_of
 from .._measures._measure import Origin, same_meaning
 from ..exceptions import brief
-from ._strings import find_conflict, lock, publish
+from ._strings import describe_owner, find_conflict, lock, publish
 from ._workers import warn_of_workers
 
 
@@ -29,8 +32,8 @@ def register_measure(
     """Make a formula a measure, with a scoring string under every operator.
 
     The strings are ``<name>`` for binary data, and ``<name>_micro``, ``_macro``, ``_weighted``
-    and ``_samples``. Where lower is better they start with ``neg_``. A registration that
-    fails changes nothing.
+    and ``_samples``. Where lower is better they start with ``neg_``. A formula with columns, or of
+    the whole confusion matrix, has only the first. A registration that fails changes nothing.
 
     A registered formula is sent with every parallel scikit-learn job. If it holds more than
     0.25 MB of data, a :class:`ScoringStringWarning` says so.
@@ -40,27 +43,14 @@ def register_measure(
     name : str
         Stored in lower case, with "_" for "-" and " ". The spelling given works too.
     fn : callable or Measure
-        A function of the counts, written for scalars and called with floats. Parameters
-        named ``tp, fp, fn, tn``, or ``true_positives`` and the like, are bound by name, others
-        in that order. It may leave out counts that it does not need.
+        The formula, as in :func:`make_measure`.
     aliases : list of str, default=()
         Further names, each with its own strings.
     overwrite : bool, default=False
         Replace a custom measure of this name with another formula. The 21 core measures can't
         be replaced. A name of the extended catalog is yours with no ``overwrite``.
-    fallback : float, default=None
-        Replaces an undefined value under ``undefined="warn"``. Without it :func:`score` leaves
-        such values out of the mean, and a scorer smooths them.
-    seed : int, default=0
-        Seeds the counts that the formula is tried on.
-    input : {"cells", "matrix"}, default="cells"
-        With "matrix", ``fn`` takes the confusion matrix, as in :func:`make_measure`. The measure
-        then has one scoring string, with no suffix.
-    **declared
-        ``linear``, ``skew_invariant``, ``tn_dependent_at_zero`` or ``greater_is_better``, in
-        place of what is inferred. One that the formula is seen to contradict is accepted with
-        a :class:`MeasureWarning`. A formula that moves both ways as errors are corrected needs
-        ``greater_is_better``.
+    fallback, seed, input, **declared
+        As in :func:`make_measure`.
 
     Returns
     -------
@@ -75,9 +65,8 @@ def register_measure(
     >>> agg.measure_table().loc["cost", "scoring"]
     'neg_cost'
     """
-    spellings = [
-        _read_name(n) for n in (name, *([aliases] if isinstance(aliases, str) else aliases))
-    ]
+    aliases = [aliases] if isinstance(aliases, str) else aliases
+    spellings = [_read_name(spelling) for spelling in (name, *aliases)]
     name = _registry.key(spellings[0])
     if (owner := _replaceable(name)) and not overwrite and not _same_code(owner, fn):
         raise _taken_error(name)  # before the work of inference
@@ -88,7 +77,7 @@ def register_measure(
         made,
         fn=made.fn.with_function(made.fn.function),
         aliases=tuple(spelling for spelling in dict.fromkeys(spellings) if spelling != name),
-        _origin=Origin(is_registered=True, equals=equal_builtin(made)),
+        _origin=Origin(is_registered=True, equals=_equal_builtin(made)),
     )
     warn_of_workers(measure)  # first, since a filter may turn the warning into an error
     with lock:
@@ -96,7 +85,7 @@ def register_measure(
         if replaced and not overwrite and not _is_repetition(replaced, measure):
             raise _taken_error(name)
         if conflict := find_conflict(measure, replaced):
-            raise ValueError(f"{conflict}, and can't be replaced. Choose another name.")
+            raise _conflict_error(conflict)
         publish([measure], [] if replaced is None else [replaced])
     return measure
 
@@ -128,15 +117,32 @@ def _read_name(name: Any) -> str:
 
 def _replaceable(name: str) -> Measure | None:
     owner = _registry.find(name)
-    if owner is None:
-        return None
-    if owner.builtin or owner.name != name:
-        kind = "built-in measure" if owner.builtin else "measure"
-        raise ValueError(
-            f"{brief(name)} already names the {kind} {brief(owner.name)}, and can't be replaced. "
-            "Choose another name."
-        )
+    if owner is not None and (owner.builtin or owner.name != name):
+        raise _conflict_error(describe_owner(name, owner))
     return owner
+
+
+def _conflict_error(conflict: str) -> ValueError:
+    return ValueError(f"{conflict}, and can't be replaced. Choose another name.")
+
+
+def _equal_builtin(measure: Measure) -> str | None:
+    """Name a built-in measure with the same properties, and the same values wherever tried."""
+    if measure.input != "cells" or measure.properties.constraint or not is_whole(measure._probed):
+        return None
+    rng = np.random.default_rng(0)
+    cells = np.ceil(rng.random((4, 60)) * 10.0 ** rng.integers(1, 7, (4, 60)))
+    traits = ("linear", "skew_invariant", "greater_is_better")
+    for known in [*_registry.registered(), *_registry.whole_extended_catalog().values()]:
+        if (
+            known.builtin
+            and known.input == "cells"
+            and np.allclose(known._probed, measure._probed)
+            and all(same_property(getattr(known, t), getattr(measure, t)) for t in traits)
+            and np.allclose(measure.fn.on_cells(cells), known.fn.on_cells(cells), rtol=1e-6)
+        ):
+            return known.name
+    return None
 
 
 def _has_name(measure: Measure) -> bool:

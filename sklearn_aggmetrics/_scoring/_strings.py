@@ -23,7 +23,6 @@ from ._scorers import make_scorer
 # Threads of one worker may unpickle measures at the same time.
 lock = threading.RLock()
 
-
 # Child processes inherit this, and then refuse the names rather than use the extended catalog's.
 _TAKEN_VARIABLE = "SKLEARN_AGGMETRICS_TAKEN_NAMES"
 
@@ -56,10 +55,8 @@ def displaced_by(measure: Measure) -> list[str]:
 def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | None:
     """Say which of a measure's names or strings is taken, if any."""
     for name in (measure.name, *measure.aliases):
-        if (owner := _registry.find(name)) not in (None, replaced):
-            assert owner is not None
-            kind = "built-in measure" if owner.builtin else "measure"
-            return f"{brief(name)} already names the {kind} {brief(owner.name)}"
+        if (owner := _registry.find(name)) is not None and owner is not replaced:
+            return describe_owner(name, owner)
     strings = strings_of(measure).keys()
     if taken := SKLEARN_STRINGS & {*strings, measure.name, *measure.aliases}:
         return f"{min(taken)!r} is one of scikit-learn's scoring strings"
@@ -69,6 +66,11 @@ def find_conflict(measure: Measure, replaced: Measure | None = None) -> str | No
         if other is not replaced and (shared := strings & strings_of(other).keys()):
             return f"{brief(min(shared))} is a scoring string of the measure {brief(other.name)}"
     return None
+
+
+def describe_owner(name: str, owner: Measure) -> str:
+    kind = "built-in measure" if owner.builtin else "measure"
+    return f"{brief(name)} already names the {kind} {brief(owner.name)}"
 
 
 def publish(added: list[Measure], removed: list[Measure]) -> None:

@@ -4,14 +4,15 @@ import functools
 import inspect
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._counting import CountTable, cells_by_sample, count_samples
 from .._input import SingleLabel
-from .._measures import get_measure
+from .._measures import Measure, get_measure
 from .._measures._averaging import OPERATORS, Undefined, aggregate
 from .._measures._formula import Formula
 from .._typing import Array, Cells, Floats
@@ -29,31 +30,24 @@ _FEW_SAMPLES = 2**12  # averaged one by one: that is quicker, and rounds as scik
 _PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
 
 
-class Ratio(NamedTuple):
-    """A formula as ``aggregate`` takes it. ``zero_division`` always overrules its fallback."""
-
-    name: str
-    fn: Formula
-    fallback: float | None = None
-    sign: int = 1
+PRECISION, RECALL, F1, JACCARD = map(get_measure, ("precision", "recall", "f1", "jaccard"))
 
 
-PRECISION, RECALL, F1, JACCARD = (
-    Ratio(name, get_measure(name).fn) for name in ("precision", "recall", "f1", "jaccard")
-)
-
-
-def _f_measure(beta: Any) -> Ratio:
+def _f_measure(beta: Any) -> Measure:
     require(isinstance(beta, int | float | np.integer) and beta >= 0)
     if beta in (0, 1, math.inf):
         return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
     require(1e-100 < beta < 1e100)
+    return _with_square(float(beta) ** 2)
+
+
+@functools.lru_cache
+def _with_square(square: float) -> Measure:
+    def f_beta(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+        return (1 + square) * tp / (square * (tp + fn) + (tp + fp))
+
     # Every F-measure is undefined where F1 is, and has its warning.
-    return Ratio("f1", Formula(functools.partial(_f_beta, float(beta) ** 2), vectorized=True))
-
-
-def _f_beta(square: float, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
-    return (1 + square) * tp / (square * (tp + fn) + (tp + fp))
+    return replace(F1, fn=Formula(f_beta, vectorized=True))
 
 
 class Averaged:
@@ -83,19 +77,19 @@ class Averaged:
             except ValueError as error:
                 raise HandOver from error
 
-    def value(self, ratio: Ratio) -> Any:
+    def value(self, measure: Measure) -> Any:
         """Return the average as a float, or an array of the labels' values."""
         given = 0.0 if self.zero_division == "warn" else float(self.zero_division)
         rule: Undefined = "exclude" if math.isnan(given) else given
-        value = aggregate(self.cells, ratio, self.average, rule, self.sample_weights).value
+        value = aggregate(self.cells, measure, self.average, rule, self.sample_weights).value
         return value if self.average is None else float(value)
 
     def support(self, sample_weight: Any) -> Array:
         dtype = cell_type(self.data, self.table, sample_weight)
         return (self.cells[0] + self.cells[2]).astype(dtype)
 
-    def warn(self, *ratios: Ratio) -> None:
-        """Warn as scikit-learn does of each ratio that is undefined for some label or sample."""
+    def warn(self, *measures: Measure) -> None:
+        """Warn as scikit-learn does of each measure that is undefined for some label or sample."""
         if self.zero_division != "warn":
             return
         by_sample, weights = self.average == "samples", self.data.samples.weights
@@ -105,9 +99,9 @@ class Averaged:
         if not has_empty_sample and np.count_nonzero(self.cells[0]) == n_averaged:
             return
         several = (self.data.samples.count if by_sample else n_averaged) > 1
-        for ratio in ratios:
-            if has_empty_sample or np.isnan(ratio.fn.on_cells(self.cells)).any():
-                _warn_undefined(f"{ratio.name}_score", self.average, 2 if several else 1)
+        for measure in measures:
+            if has_empty_sample or np.isnan(measure.fn.on_cells(self.cells)).any():
+                _warn_undefined(f"{measure.name}_score", self.average, 2 if several else 1)
 
 
 def _warn_undefined(name: str, average: str | None, n_values: int) -> None:
@@ -178,9 +172,9 @@ def _sample_cells(data: SupportedData, table: CountTable) -> tuple[Cells, Floats
     return every_sample(data), np.ones(data.samples.count) if weights is None else weights
 
 
-def _averaged_score(ratio: Ratio) -> AveragedScore:
+def _averaged_score(measure: Measure) -> AveragedScore:
     """Make ``precision_score`` or the like."""
-    name = f"{ratio.name}_score"
+    name = f"{measure.name}_score"
 
     def function(
         y_true: Any,
@@ -192,17 +186,17 @@ def _averaged_score(ratio: Ratio) -> AveragedScore:
         sample_weight: Any = None,
         zero_division: str | float = "warn",
     ) -> Any:
-        if ratio is JACCARD:  # it alone refuses NaN, and gives a NumPy float in some releases
+        if measure is JACCARD:  # it alone refuses NaN, and gives a NumPy float in some releases
             require(not (isinstance(zero_division, float) and math.isnan(zero_division)))
         averaged = _read_averaged(
             y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
         )
-        averaged.warn(ratio)
-        value = averaged.value(ratio)
-        return float_type(name)(value) if ratio is JACCARD and average is not None else value
+        averaged.warn(measure)
+        value = averaged.value(measure)
+        return float_type(name)(value) if measure is JACCARD and average is not None else value
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = describe_score(get_measure(ratio.name), name, with_example=True)
+    function.__doc__ = describe_score(measure, name, with_example=True)
     return drop_in(function)
 
 
@@ -237,13 +231,13 @@ def fbeta_score(
     >>> fbeta_score([0, 0, 1, 1], [0, 1, 1, 1], beta=2)
     0.909...
     """
-    ratio = _f_measure(beta)
+    measure = _f_measure(beta)
     averaged = _read_averaged(
         y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
     )
     if 0 < beta < math.inf:
-        averaged.warn(ratio)
-    return averaged.value(ratio)
+        averaged.warn(measure)
+    return averaged.value(measure)
 
 
 @drop_in
@@ -274,7 +268,7 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
-    ratio = _f_measure(beta)
+    measure = _f_measure(beta)
     require(isinstance(warn_for, list | tuple | set))
     is_unset = isinstance(average, str) and average == "warn" and _warns_of_default_average()
     average = None if is_unset else average
@@ -285,10 +279,10 @@ def precision_recall_fscore_support(
         warn_as("precision_recall_fscore_support", (0, 1), (0, 1))
     warned = {"precision": PRECISION, "recall": RECALL}
     if 0 < beta < math.inf:
-        warned["f-score"] = ratio
+        warned["f-score"] = measure
     averaged.warn(*(warned[word] for word in warned if word in warn_for))
     support = averaged.support(sample_weight) if average is None else None
-    return averaged.value(PRECISION), averaged.value(RECALL), averaged.value(ratio), support
+    return averaged.value(PRECISION), averaged.value(RECALL), averaged.value(measure), support
 
 
 @functools.cache
