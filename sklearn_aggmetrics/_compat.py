@@ -28,7 +28,6 @@ SklearnScorer: Any = type(make_scorer(accuracy_score))
 
 _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 
-
 # The scorer that this package gave each of its strings. Other packages may add strings too.
 _OURS: dict[str, Any] = {}
 # Every scorer that it has given, by identity, for as long as one is in use.
@@ -45,9 +44,8 @@ def prediction_cache(method_caller: Any) -> dict[str, Any]:
 def foreign_strings() -> set[str]:
     """Return the scoring strings of scikit-learn, and those that other packages have added."""
     scorers = _scorer_table() or {}
-    return {name for name, scorer in scorers.items() if _OURS.get(name) is not scorer}.union(
-        SKLEARN_STRINGS
-    )
+    added = {name for name, scorer in scorers.items() if _OURS.get(name) is not scorer}
+    return added | SKLEARN_STRINGS
 
 
 def own_scorers() -> dict[str, Any]:

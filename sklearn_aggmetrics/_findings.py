@@ -88,8 +88,8 @@ def warn_of(
     found = list(dict.fromkeys(finding for finding in findings if finding is not None))
     if not found:
         return
-    for finding in () if is_part else found:
-        if finding.severity == "error":
+    for finding in found:
+        if finding.severity == "error" and not is_part:
             raise ValueError(finding.message)
     codes = tuple(dict.fromkeys(finding.code for finding in found))
     if category is None:

@@ -87,9 +87,10 @@ def test_auto_is_macro_unless_the_positive_class_is_known():
     assert agg.score(words[y], words[p], "f1", "auto", pos_label="stay") == agg.score(y, p, "f1")
 
 
-def test_a_fold_with_two_of_three_classes_is_still_averaged():
+@pytest.mark.parametrize("given", [("recall", "auto"), ("recall_auto",), (("recall", "auto"),)])
+def test_a_fold_with_two_of_three_classes_is_still_averaged(given):
     model = LogisticRegression().fit([[0], [0], [5], [5], [9], [9]], [0, 0, 1, 1, 2, 2])
-    assert agg.make_scorer("recall", "auto")(model, [[0], [5], [0]], [0, 1, 1]) == 0.75
+    assert agg.make_scorer(*given)(model, [[0], [5], [0]], [0, 1, 1]) == 0.75
 
 
 def test_a_search_takes_scoring_strings():

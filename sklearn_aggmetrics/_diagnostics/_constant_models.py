@@ -96,10 +96,8 @@ def perfect_value(
     """Return the value of a model that is always right, where ``best_constant`` has a result."""
     perfect = replace(table, cells=perfect_cells(table.cells))
     if operator in ("samples", "overall"):
-        entries = _truth(table)
-        perfect = table_of_entries(
-            table, entries, len(table.cells[0]), parts_for(measure, operator)
-        )
+        parts = parts_for(measure, operator)
+        perfect = table_of_entries(table, _truth(table), len(table.cells[0]), parts)
     return score_table(perfect, measure, operator, undefined).value
 
 
@@ -108,11 +106,16 @@ def describe_constant(table: CountTable, chosen: Bools) -> str:
     if table.task == "multilabel":
         if chosen.all() or not chosen.any():
             return "every label" if chosen.any() else "no label"
-        return f"the label{'s' * int(chosen.sum() > 1)} {listing(table.labels[chosen], 3)}"
+        return describe_labels(table.labels[chosen].tolist())
     if table.task != "ordinal" and not chosen.any():
         return "a class or an action that is not scored"
     at = chosen.sum() if table.task == "ordinal" else chosen.argmax()
     return f"{brief(table.classes[at])} every time"
+
+
+def describe_labels(labels: list[object]) -> str:
+    noun = "the labels" if len(labels) > 1 else "the label"
+    return f"{noun} {listing(labels, 3)}"
 
 
 def _best_of(scored: Iterable[Constant], measure: Measure) -> Constant:
@@ -163,7 +166,8 @@ def _scored_classes(
         yield _cheapest_column(table, truth, measure._costs)
         return
     candidates: Iterable[Codes] = (np.full(size, at) for at in range(len(table.classes)))
-    name, support = measure.builtin and measure.name, class_cells(table)[[0, 2]].sum(axis=0)
+    name = measure.name if measure.builtin else None
+    support = class_cells(table)[[0, 2]].sum(axis=0)
     if (table.has_every_class and "confusion" not in parts) or name in _ZERO_FOR_CONSTANTS:
         # Such a measure treats all classes alike, so only the size of the class matters.
         candidates = support.argmax(axis=1), support.argmin(axis=1)
@@ -264,7 +268,8 @@ def _best_of_size(
     while operator != "micro" and len(tried) < _MOST_STEPS:
         gain, weight = np.where(tried[-1], on, off).sum(axis=-1, keepdims=True)
         mean = gain / np.where(weight > 0, weight, 1)
-        if np.array_equal(chosen := leading(on[0] - off[0] - mean * (on[1] - off[1])), tried[-1]):
+        chosen = leading(on[0] - off[0] - mean * (on[1] - off[1]))
+        if np.array_equal(chosen, tried[-1]):
             break
         tried.append(chosen)
     return np.stack(tried, axis=1)

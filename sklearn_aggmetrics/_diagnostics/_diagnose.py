@@ -1,4 +1,8 @@
-"""``diagnose``: the ways in which a correctly computed number may mislead."""
+"""``diagnose``: the ways in which a correctly computed number may mislead.
+
+Each check is a function that is named for the code of its finding. It looks at all the measures,
+and writes its message about one of them.
+"""
 
 import textwrap
 from collections import defaultdict
@@ -21,7 +25,7 @@ from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_f
 from .._measures._parser import Item, read_items
 from .._measures._unequal_costs import cost_ratio, is_affine
 from ..exceptions import MeasureWarning, brief, in_words, listing
-from ._constant_models import best_constant, describe_constant, perfect_value
+from ._constant_models import best_constant, describe_constant, describe_labels, perfect_value
 from ._jacobian import differentiate
 from ._micro_macro_gap import predicted_gap
 
@@ -30,6 +34,45 @@ _NOTABLE_EXCESS = 0.01  # of the size of the values
 _NOTABLE_DRIFT = 0.05  # of one class's specificity
 
 _SEVERITIES = ("error", "warning", "note")
+
+
+def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = False) -> list[Finding]:
+    """Check whether the scores that you plan to report could mislead a reader.
+
+    Parameters
+    ----------
+    im : IndicatorMatrix or Counts
+        The counted predictions of a model.
+    measures : list of str, Measure, callable or (measure, operator), default=None
+        The measures that you plan to report. By default, those of :func:`list_measures`.
+        A measure that is not paired with an operator is checked under every operator.
+    emit_warnings : bool, default=False
+        If True, also emit each finding as a :class:`MeasureWarning` that starts with its code.
+
+    Returns
+    -------
+    findings : list of Finding
+        At most one finding for each code, the most serious first.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import IndicatorMatrix, diagnose
+    >>> im = IndicatorMatrix(range(1000), [*range(100), *range(101, 1000), 100])
+    >>> diagnose(im, ["label_accuracy"])
+    warning [inflated_floor] With 1000 classes, a model that is never right has a micro
+        label_accuracy of 0.998, and this model has 0.9982. Report both numbers, or use f1 or mcc.
+    >>> diagnose(im, [("f1", "macro")])
+    []
+    """
+    table = table_of(im)
+    items = [item.for_table(table, None) for item in read_items(measures)]
+    case = Case(im, table, items, is_named=measures is not None)
+    findings = Findings(finding for check in _CHECKS if (finding := check(case)))
+    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    if emit_warnings:
+        for finding in findings:
+            warn_of([caution(finding.code, f"{finding.code}: {finding.message}")], MeasureWarning)
+    return findings
 
 
 class Findings(list[Finding]):
@@ -63,16 +106,11 @@ class Case:
             if not operators or item.operator in (None, *operators)
         }
 
-
-def rounding(*values: Any) -> float:
-    """Return the difference that rounding, or an epsilon in a formula, can cause in such values."""
-    return 1e-6 * float(np.abs(values).max()) + 1e-12
-
-
-def likewise(names: Iterable[str], shown: str) -> str:
-    """Name the other measures that a finding concerns, as a sentence to append."""
-    others = [name for name in names if name != shown]
-    return f" This also applies to {in_words(others)}." if others else ""
+    def operators(self, item: Item, averages: Iterable[str]) -> list[str]:
+        """Return the item's own operator, or else all those that it might be reported under."""
+        if item.operator:
+            return [item.operator]
+        return ["binary", *averages] if self.table.has_positive_class else list(averages)
 
 
 def inflated_floor(case: Case) -> Finding | None:
@@ -87,7 +125,7 @@ def inflated_floor(case: Case) -> Finding | None:
     for name, measure in case.measures().items():
         floor = measure.fn(0, alarms, positives, negatives - alarms)
         worst, best = measure.fn(0, alarms, positives, 0), measure.fn(positives, 0, 0, negatives)
-        is_ordered = best > worst if measure.greater_is_better else best < worst
+        is_ordered = measure.sign * best > measure.sign * worst
         if is_ordered and (height := (floor - worst) / (best - worst)) >= 0.5 - 1e-12:
             found[name] = {"floor": floor, "micro": measure.fn(tp, fp, fn, tn), "best": best}
             heights[name] = height
@@ -99,7 +137,7 @@ def inflated_floor(case: Case) -> Finding | None:
     message = (
         f"With {m} classes, a model that is never right{evenly} has a micro {name} of "
         f"{found[name]['floor']:.{digits}g}, and this model has "
-        f"{found[name]['micro']:.{digits}g}.{likewise(found, name)} Report both numbers, or use "
+        f"{found[name]['micro']:.{digits}g}.{_likewise(found, name)} Report both numbers, or use "
         "f1 or mcc."
     )
     return Finding("inflated_floor", "warning", message, {"measures": found, "n_classes": m})
@@ -134,7 +172,7 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
         f"In {name} a false negative costs {first['ratio']:g} times as much as a false positive, "
         "but on single-label data every error is one of each. So under "
         f"{in_words(first['operators'])} these costs can't change which model wins."
-        f"{also}{likewise(found, name)} {remedy}"
+        f"{also}{_likewise(found, name)} {remedy}"
     )
     return Finding("cost_ratio_ignored", "warning", message, {"measures": found})
 
@@ -167,7 +205,7 @@ def degenerate_optimum(case: Case) -> Finding | None:
     found = {
         name: {"constant": constant, "bayes_threshold": measure.bayes_threshold()}
         for name, measure in _thresholded_per_label(case).items()
-        if (constant := _best_constant(case, measure))
+        if (constant := _perfect_constant(case, measure))
     }
     if not found:
         return None
@@ -175,10 +213,10 @@ def degenerate_optimum(case: Case) -> Finding | None:
     message = (
         f"A model gets the best possible {name} on a label if it "
         f"{'always' if first['constant'] == 'positive' else 'never'} predicts that label."
-        f"{likewise(found, name)} Tune by a measure that counts both kinds of error, such as mcc."
+        f"{_likewise(found, name)} Tune by a measure that counts both kinds of error, such as mcc."
     )
     # It is only a note if another of the measures would expose that constant model.
-    alone = all(_best_constant(case, m) == first["constant"] for m in case.measures().values())
+    alone = all(_perfect_constant(case, m) == first["constant"] for m in case.measures().values())
     detail = {"measures": found}
     return Finding("degenerate_optimum", "warning" if alone else "note", message, detail)
 
@@ -198,31 +236,10 @@ def not_erm_consistent(case: Case) -> Finding | None:
     name, first = next(iter(found.items()))
     message = (
         f"On calibrated probabilities, the best threshold for {name} is "
-        f"{first['bayes_threshold']:.4g}, but predict uses 0.5.{likewise(found, name)} Score the "
-        "probabilities with threshold= set to that value, or tune it with best_threshold."
+        f"{first['bayes_threshold']:.4g}, but predict uses 0.5.{_likewise(found, name)} Score the "
+        "probabilities with threshold= set to that value, or tune it with tune_rule."
     )
     return Finding("not_erm_consistent", "note", message, {"measures": found})
-
-
-def _thresholded_per_label(case: Case) -> dict[str, Measure]:
-    """Leave out averages of single-label data, where a model can't predict all labels, or none."""
-    if not case.is_single_label:
-        return case.measures()
-    return case.measures("binary") if len(case.table.labels) == 2 else {}
-
-
-def _best_constant(case: Case, measure: Measure) -> str | None:
-    """Name the constant prediction that does as well as a perfect one on every label."""
-    tp, fp, fn, tn = case.table.cells
-    both = (tp + fn > 0) & (fp + tn > 0)
-    positives, negatives = (tp + fn)[both], (fp + tn)[both]
-    perfect = measure.fn(positives, 0, 0, negatives)
-    sign = 1 if measure.greater_is_better else -1
-    constants = {"positive": (positives, negatives, 0, 0), "negative": (0, 0, positives, negatives)}
-    for constant, cells in constants.items():
-        if both.any() and (sign * (measure.fn(*cells) - perfect) >= -1e-14 * abs(perfect)).all():
-            return constant
-    return None
 
 
 def identity_violated(case: Case) -> Finding | None:
@@ -231,7 +248,7 @@ def identity_violated(case: Case) -> Finding | None:
         if measure.decomposable:
             micro, macro = (_value(case, measure, op, "exclude") for op in ("micro", "macro"))
             expected = macro + predicted_gap(case.table, measure, "exclude")
-            if abs(micro - expected) > rounding(micro, macro, 0.1):
+            if abs(micro - expected) > _rounding(micro, macro, 0.1):
                 found[name] = {"micro": micro, "expected": expected}
     if not found:
         return None
@@ -239,7 +256,7 @@ def identity_violated(case: Case) -> Finding | None:
     message = (
         f"{name} is held to be decomposable, but its micro value, {first['micro']:.6g}, is not "
         f"the mean of its labels weighted by their denominators, {first['expected']:.6g}."
-        f"{likewise(found, name)} Register it again with linear=None, or correct its formula."
+        f"{_likewise(found, name)} Register it again with linear=None, or correct its formula."
     )
     return Finding("identity_violated", "error", message, {"measures": found})
 
@@ -259,9 +276,9 @@ def near_duplicate_labels(case: Case) -> Finding | None:
 
 def undefined_entries(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.has_positive_class + list(case.im._averages)
-    for name, measure, own in case.items:
-        for operator in [own] if own else every:
+    for item in case.items:
+        name, measure, _ = item
+        for operator in case.operators(item, case.im._averages):
             if where := _where_undefined(case, measure, operator):
                 values = {rule: _value(case, measure, operator, rule) for rule in _RULES}
                 found[name][operator] = {**where, "values": values}
@@ -277,31 +294,26 @@ def undefined_entries(case: Case) -> Finding | None:
     elif operator == "micro":
         place = "the pooled cells"
     else:
-        place = f"the label{'s' * (len(entry['labels']) > 1)} {listing(entry['labels'], 3)}"
+        place = describe_labels(entry["labels"])
     rules = ", ".join(f"{rule!r} gives {value:.4g}" for rule, value in entry["values"].items())
     message = (
         f"{name} is undefined for {place}, so its {operator} value depends on the rule: {rules}."
-        f"{likewise(found, name)} Choose a rule with undefined=, and report it."
+        f"{_likewise(found, name)} Choose a rule with undefined=, and report it."
     )
-    measures = case.measures("samples")
-    if any(
-        ignores_predictions_without_labels(
-            averaged_cells(case.im._table(("samples",)), op)[0], measures[key], "warn"
-        )
-        for key, op, _ in entries
-        if op == "samples" and not case.table.is_elementwise
-    ):
-        message += f" Under 'samples': {NO_TRUE_LABEL}"
+    by_sample = [case.measures("samples")[key] for key in found if "samples" in found[key]]
+    if by_sample and not case.table.is_elementwise:
+        cells, _ = averaged_cells(case.im._table(("samples",)), "samples")
+        if any(ignores_predictions_without_labels(cells, own, "warn") for own in by_sample):
+            message += f" Under 'samples': {NO_TRUE_LABEL}"
     return Finding("undefined_entries", "warning", message, {"measures": dict(found)})
 
 
 def constant_model(case: Case) -> Finding | None:
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    every = ["binary"] * case.table.has_positive_class + ["micro", "macro", "weighted"]
-    for name, measure, own in case.all_items:
-        for operator in [own] if own else every:
-            if entry := measure.sign and _constant_as_good(case, measure, operator):
-                found[name][operator] = entry
+    for item in case.all_items:
+        for operator in case.operators(item, ("micro", "macro", "weighted")):
+            if entry := _constant_as_good(case, item.measure, operator):
+                found[item.name][operator] = entry
     if not found:
         return None
     name = next(iter(found))
@@ -310,7 +322,7 @@ def constant_model(case: Case) -> Finding | None:
     message = (
         f"A constant model scores this well: predicting {entry['constant']} has {article} "
         f"{operator} {name} of {entry['baseline']:.4g}, and this model has {entry['value']:.4g}."
-        f"{likewise(found, name)} Report that baseline beside the score."
+        f"{_likewise(found, name)} Report that baseline beside the score."
     )
     return Finding("constant_model", "warning", message, {"measures": dict(found)})
 
@@ -322,7 +334,7 @@ def outside_hull(case: Case) -> Finding | None:
         micro = _value(case, measure, "micro", "exclude")
         if not np.isnan(values).all():
             low, high = float(np.nanmin(values)), float(np.nanmax(values))
-            if (beyond := max(low - micro, micro - high)) > rounding(low, high, 0.1):
+            if (beyond := max(low - micro, micro - high)) > _rounding(low, high, 0.1):
                 found[name], excess[name] = {"micro": micro, "low": low, "high": high}, beyond
     if not found:
         return None
@@ -333,7 +345,7 @@ def outside_hull(case: Case) -> Finding | None:
     remedy = "binary, macro or weighted" if case.table.has_positive_class else "macro or weighted"
     message = (
         f"Micro {name} is {micro:.{digits}g}, outside the range of the labels' own values "
-        f"({ends}).{likewise(found, name)} Don't read it as their average: use {remedy}."
+        f"({ends}).{_likewise(found, name)} Don't read it as their average: use {remedy}."
     )
     # Two classes share one MCC, so on them nearly any result is outside by a hair.
     is_far = any(
@@ -404,21 +416,56 @@ def redundant_suite(case: Case) -> Finding | None:
     if not found:
         return None
     rank = len(pairs) - len(clauses)
+    shown = clauses if len(clauses) <= 2 else [*clauses[:2], "and so on"]
     message = (
         f"Near this result the {len(pairs)} measures say only as much as {rank}: "
-        f"{'; '.join(clauses[:2])}{'; and so on' * (len(clauses) > 2)}. Don't count them as "
-        "separate evidence; select_suite chooses independent ones."
+        f"{'; '.join(shown)}. Don't count them as separate evidence; select_suite chooses "
+        "independent ones."
     )
     return Finding("redundant_suite", "note", message, {"measures": dict(found), "rank": rank})
 
 
-def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
-    return float(case.im._value(Objective(measure, operator, rule))[0])
+_CHECKS = (
+    identity_violated,
+    near_duplicate_labels,
+    cost_ratio_ignored,
+    undefined_entries,
+    inflated_floor,
+    constant_model,
+    outside_hull,
+    micro_collapse,
+    degenerate_optimum,
+    not_erm_consistent,
+    ovr_skew_drift,
+    redundant_suite,
+)
+
+
+def _thresholded_per_label(case: Case) -> dict[str, Measure]:
+    """Leave out averages of single-label data, where a model can't predict all labels, or none."""
+    if not case.is_single_label:
+        return case.measures()
+    return case.measures("binary") if len(case.table.labels) == 2 else {}
+
+
+def _perfect_constant(case: Case, measure: Measure) -> str | None:
+    """Name the constant prediction that does as well as a perfect one on every label."""
+    tp, fp, fn, tn = case.table.cells
+    both = (tp + fn > 0) & (fp + tn > 0)
+    positives, negatives = (tp + fn)[both], (fp + tn)[both]
+    perfect = measure.fn(positives, 0, 0, negatives)
+    constants = {"positive": (positives, negatives, 0, 0), "negative": (0, 0, positives, negatives)}
+    for constant, cells in constants.items():
+        gains = measure.sign * (measure.fn(*cells) - perfect)
+        if both.any() and (gains >= -1e-14 * abs(perfect)).all():
+            return constant
+    return None
 
 
 def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
     """Describe the best constant model, if it scores as well as this one."""
-    if operator == "samples" or (case.table.is_elementwise and measure.name == "subset_accuracy"):
+    is_by_image = case.table.is_elementwise and measure.name == "subset_accuracy"
+    if not measure.sign or operator == "samples" or is_by_image:
         return {}
     table = case.im._table(("confusion",) if operator == "overall" else ())
     rule: Undefined = "smooth" if measure.fallback is None else "fallback"
@@ -447,56 +494,16 @@ def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, A
     return {"labels": (table.labels if operator == "micro" else table.labels[missing]).tolist()}
 
 
-_CHECKS = (
-    identity_violated,
-    near_duplicate_labels,
-    cost_ratio_ignored,
-    undefined_entries,
-    inflated_floor,
-    constant_model,
-    outside_hull,
-    micro_collapse,
-    degenerate_optimum,
-    not_erm_consistent,
-    ovr_skew_drift,
-    redundant_suite,
-)
+def _value(case: Case, measure: Measure, operator: str, rule: Undefined) -> float:
+    return float(case.im._value(Objective(measure, operator, rule))[0])
 
 
-def diagnose(im: Evaluation, measures: Any = None, *, emit_warnings: bool = False) -> list[Finding]:
-    """Check whether the scores that you plan to report could mislead a reader.
+def _rounding(*values: float) -> float:
+    """Return the difference that rounding, or an epsilon in a formula, can cause in such values."""
+    return 1e-6 * float(np.abs(values).max()) + 1e-12
 
-    Parameters
-    ----------
-    im : IndicatorMatrix or Counts
-        The counted predictions of a model.
-    measures : list of str, Measure, callable or (measure, operator), default=None
-        The measures that you plan to report. By default, those of :func:`list_measures`.
-        A measure that is not paired with an operator is checked under every operator.
-    emit_warnings : bool, default=False
-        If True, also emit each finding as a :class:`MeasureWarning` that starts with its code.
 
-    Returns
-    -------
-    findings : list of Finding
-        At most one finding for each code, the most serious first.
-
-    Examples
-    --------
-    >>> from sklearn_aggmetrics import IndicatorMatrix, diagnose
-    >>> im = IndicatorMatrix(range(1000), [*range(100), *range(101, 1000), 100])
-    >>> diagnose(im, ["label_accuracy"])
-    warning [inflated_floor] With 1000 classes, a model that is never right has a micro
-        label_accuracy of 0.998, and this model has 0.9982. Report both numbers, or use f1 or mcc.
-    >>> diagnose(im, [("f1", "macro")])
-    []
-    """
-    table = table_of(im)
-    items = [item.for_table(table, None) for item in read_items(measures)]
-    case = Case(im, table, items, is_named=measures is not None)
-    findings = Findings(finding for check in _CHECKS if (finding := check(case)))
-    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
-    if emit_warnings:
-        for finding in findings:
-            warn_of([caution(finding.code, f"{finding.code}: {finding.message}")], MeasureWarning)
-    return findings
+def _likewise(names: Iterable[str], shown: str) -> str:
+    """Name the other measures that a finding concerns, as a sentence to append."""
+    others = [name for name in names if name != shown]
+    return f" This also applies to {in_words(others)}." if others else ""

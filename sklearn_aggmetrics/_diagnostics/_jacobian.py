@@ -6,7 +6,7 @@ steps and extrapolated. Of the estimates that agree with all those from smaller 
 with the least error is kept.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._counting._coordinates import ConfusionRates, LabelRates, coordinates
 from .._measures._averaging import aggregate
 from .._measures._formula import Formula
 from .._measures._parser import Item
-from .._typing import Bools, Cells, Floats
+from .._typing import Bools, Cells, Codes, Floats
 
 _EXTRAPOLATIONS = 4
 _STEPS_BELOW = 16  # halvings of the step beyond the smallest cell
@@ -86,7 +86,7 @@ class Directions(NamedTuple):
     rows: Floats
     tolerance: float  # a singular value up to this may be nothing but error
 
-    def take(self, at: Any) -> "Directions":
+    def take(self, at: slice | list[int] | Codes) -> "Directions":
         return Directions(self.rows[at], self.tolerance)
 
     def rank(self) -> int:
@@ -124,9 +124,8 @@ class Jacobian(NamedTuple):
         rows = self.rates.compact_jacobian(*self.slopes)
         lengths = np.linalg.norm(rows, axis=1)
         # With these signs no error cancels another.
-        errors = np.linalg.norm(
-            self.rates.compact_jacobian(-self.errors[0], self.errors[1]), axis=1
-        )
+        error_rows = self.rates.compact_jacobian(-self.errors[0], self.errors[1])
+        errors = np.linalg.norm(error_rows, axis=1)
         lengths[errors >= _LOST_IN_ERROR * lengths] = np.inf
         reduced = np.transpose(np.linalg.qr(rows.T / lengths, mode="r"))
         return Directions(reduced, max(float(np.linalg.norm(errors / lengths)), _LEAST_TOLERANCE))

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._checks._values import checked_value
 from .._counting import CountTable
 from .._evaluation._base import Evaluation, table_of
-from .._measures import Measure, MeasureLike
+from .._findings import warn_of
+from .._measures import Measure, MeasureLike, Objective
 from .._measures._averaging import Undefined, aggregate
-from .._measures._parser import for_table, read_measure
+from .._measures._parser import read_measure
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,12 @@ def micro_macro_gap(
     (0.875, 0.75, 0.125, 0.125)
     """
     table = table_of(im)
-    measure, _ = for_table(table, read_measure(measure, "auto")[0], None)
-    both = [(measure, "micro"), (measure, "macro")]
-    micro, macro = im.report(both, undefined=undefined).iloc[0].tolist()
+    measure, _ = read_measure(measure, "auto")
+    objective = Objective.read(measure, "micro", undefined).for_table(table)
+    micro, of_micro = checked_value(table, objective)
+    macro, of_macro = checked_value(table, objective._replace(operator="macro"))
+    warn_of([*of_micro, *of_macro])
+    measure = objective.measure
     predicted = predicted_gap(table, measure, undefined) if measure.decomposable else None
     return MicroMacroGap(measure.name, micro, macro, micro - macro, predicted)
 
@@ -78,10 +83,10 @@ def micro_macro_gap(
 def predicted_gap(table: CountTable, measure: Measure, undefined: Undefined) -> float:
     """Return micro - macro from the per-label values of a decomposable measure."""
     values, missing = aggregate(table.cells, measure, None, undefined)
-    sizes, counted = measure.denominator(list(table.cells)), ~np.isnan(values)
+    sizes, counted = measure.denominator(table.cells), ~np.isnan(values)
     if not counted.any() or not sizes.sum() or (undefined == "propagate" and missing.any()):
         return np.nan
     # A label with no denominator, as under tp / fp, can still add to the pooled numerator.
-    unweighted = measure.numerator(list(table.cells))[sizes == 0].sum()
+    unweighted = measure.numerator(table.cells)[sizes == 0].sum()
     deviations = values[counted] - values[counted].mean()
     return float((sizes[counted] @ deviations + unweighted) / sizes.sum())

@@ -56,7 +56,7 @@ class Suite:
     method: _Method | None = None
 
     def __repr__(self) -> str:
-        size = f"{len(self.items)} measure{'s' * (len(self.items) != 1)}"
+        size = "1 measure" if len(self.items) == 1 else f"{len(self.items)} measures"
         search = f", {self.method} search" if self.method else ""
         lines = [
             f"Suite of {size}: {self.rank} independent (at most {self.degrees_of_freedom}), "
@@ -90,12 +90,8 @@ def suite_jacobian(im: Evaluation, measures: Any, operator: str = "macro") -> pd
 
     Parameters
     ----------
-    im : IndicatorMatrix or Counts
-        The counted predictions of a model.
-    measures : list of str, Measure, callable or (measure, operator)
-        The measures to examine, each a formula of tp, fp, fn and tn.
-    operator : {"binary", "micro", "macro", "weighted"}, default="macro"
-        The operator for measures that are not paired with one. On two classes, pass "binary".
+    im, measures, operator
+        As in :func:`suite_rank`.
 
     Returns
     -------
@@ -124,7 +120,7 @@ def suite_rank(im: Evaluation, measures: Any, operator: str = "macro") -> Suite:
         The counted predictions of a model.
     measures : list of str, Measure, callable or (measure, operator)
         The measures to examine, each a formula of tp, fp, fn and tn.
-    operator : {"binary", "micro", "macro", "weighted"}, default="macro"
+    operator : {"binary", "auto", "micro", "macro", "weighted"}, default="macro"
         The operator for measures that are not paired with one. On two classes, pass "binary".
 
     Returns
@@ -156,14 +152,12 @@ def select_suite(
 
     Parameters
     ----------
-    im : IndicatorMatrix or Counts
-        The counted predictions of a model.
+    im, operator
+        As in :func:`suite_rank`.
     candidates : list of str, Measure, callable or (measure, operator), default=None
         The measures to choose from. By default, those of :func:`list_measures`.
     size : int, default=None
         How many measures to choose. By default, as many as are independent.
-    operator : {"binary", "micro", "macro", "weighted"}, default="macro"
-        The operator for measures that are not paired with one. On two classes, pass "binary".
 
     Returns
     -------
@@ -210,9 +204,8 @@ def select_suite(
             break
         rank -= 1
     method: _Method = "exhaustive" if is_small else "greedy"
-    return _suite(
-        [pairs[at] for at in chosen], directions.take(chosen), jacobian.rates.count, method
-    )
+    items = [pairs[at] for at in chosen]
+    return _suite(items, directions.take(chosen), jacobian.rates.count, method)
 
 
 def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[list[_Pair], Jacobian]:
@@ -230,7 +223,8 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
             "the whole confusion matrix. Leave it out."
         )
     jacobian = differentiate(table, items)
-    if (held := jacobian.held).any():
+    held = jacobian.held
+    if held.any():
         names = list(dict.fromkeys(pairs[at][0] for at in np.flatnonzero(held.any(axis=1))))
         message = (
             f"There is no derivative of {listing(names)} at some of the labels "
@@ -265,9 +259,8 @@ def _first_best(values: Floats) -> int:
 def _best_subset(directions: Directions, size: int) -> list[int]:
     subsets = np.array(list(itertools.combinations(range(len(directions.rows)), size)))
     parts = np.array_split(subsets, math.ceil(len(subsets) / _SUBSETS_AT_ONCE))
-    return list(
-        subsets[_first_best(np.concatenate([_log_volumes(directions.take(p)) for p in parts]))]
-    )
+    volumes = np.concatenate([_log_volumes(directions.take(part)) for part in parts])
+    return list(subsets[_first_best(volumes)])
 
 
 def _greedy_subset(directions: Directions, size: int) -> list[int]:
@@ -282,4 +275,5 @@ def _greedy_subset(directions: Directions, size: int) -> list[int]:
             lengths[chosen] = 0
             chosen.append(_first_best(lengths / lengths.max()))
         subsets.append(sorted(chosen))
-    return subsets[_first_best(_log_volumes(directions.take(np.array(subsets))))]
+    volumes = _log_volumes(directions.take(np.array(subsets)))
+    return subsets[_first_best(volumes)]

@@ -156,7 +156,8 @@ class OperatorDisplay:
         if name is not None:
             style["label"] = model_name(name, len(earlier))
         self.scatter_ = ax.scatter(x[defined], y[defined], **style)
-        if len(chosen := self.scatter_.get_facecolor()) == 1 and chosen[0, 3]:
+        chosen = self.scatter_.get_facecolor()
+        if len(chosen) == 1 and chosen[0, 3]:
             color = chosen[0]
         rings = []
         if hollow.any():
@@ -301,9 +302,7 @@ class OperatorDisplay:
             The samples to predict.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Their true labels.
-        measure : str, Measure or callable, default="f1"
-            The measure to compute for each label, one-vs-rest.
-        **kwargs
+        measure, **kwargs
             Passed to :meth:`from_predictions`. ``threshold``, ``top_k`` and ``class_axis`` are
             refused, because they apply to scores.
 

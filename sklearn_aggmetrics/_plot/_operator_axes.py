@@ -19,7 +19,9 @@ _SIDES = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), 
 _DISTANCES = (0, 9, 18, 30, 45, 65, 90)
 
 
-def label_order(values: "pd.Series[float]", support: Floats, earlier: list[Layer]) -> Any:
+def label_order(
+    values: "pd.Series[float]", support: Floats, earlier: list[Layer]
+) -> list[Any] | None:
     """Return the labels in their order on the x-axis, or None if that axis shows the support."""
     labels = values.sort_values(kind="stable").dropna().index.tolist()
     if earlier:
@@ -123,7 +125,8 @@ def _legend_entries(ax: Any, layers: list[Layer]) -> dict[str, Any]:
         ("n_hollow", "fallback value", "o"),
         ("n_left_out", "not drawn", ""),
     ):
-        if any(counts := [layer[field] for layer in layers]):
+        counts = [layer[field] for layer in layers]
+        if any(counts):
             key = line([], [], linestyle="", marker=marker, color="0.3", markerfacecolor="none")
             entries.append((key, f"undefined: {meaning} ({', '.join(map(str, counts))})"))
     ours = [artist for layer in layers for artist in (layer["scatter"], *layer["lines"].values())]
@@ -195,12 +198,8 @@ def _name_points(
         if not required and len(taken) > _MOST_NAMES:
             notes.append(None)
             continue
-        style: dict[str, Any] = {
-            "textcoords": "offset points",
-            "fontsize": font_size(ax),
-            "zorder": 5,
-        }
-        style["xycoords"] = moved(ax, ax.transData, shift, 0)
+        style: dict[str, Any] = {"fontsize": font_size(ax), "zorder": 5}
+        style |= {"xycoords": moved(ax, ax.transData, shift, 0), "textcoords": "offset points"}
         trial = ax.annotate(text, (x, y), (0, 0), **style)
         extent = trial.get_window_extent().size
         trial.remove()

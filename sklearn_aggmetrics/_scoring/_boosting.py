@@ -46,7 +46,7 @@ def xgboost_metric(
     ----------
     measure : str, Measure or callable
         The measure. It is weighted by the weights of the evaluation set.
-    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+    operator : {"binary", "auto", "micro", "macro", "weighted", "samples"}, default="binary"
         How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     classes : array-like, default=None
         The classes that XGBoost's codes 0, 1, ... stand for, such as ``LabelEncoder.classes_``.
@@ -99,8 +99,6 @@ def lightgbm_metric(
     ----------
     measure : str, Measure or callable
         The measure. It keeps its sign, and is weighted by the weights of the evaluation set.
-    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
-        How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     classes : array-like, default=None
         The sorted classes that the codes 0, 1, ... stand for, such as ``LabelEncoder.classes_``.
         Without it, the options and cost matrices refer to the codes. Encode ``eval_y`` yourself,
@@ -108,7 +106,7 @@ def lightgbm_metric(
     from_logits : bool, default=False
         Pass True if the metric is given raw scores, as with a custom objective. They are then
         turned into probabilities.
-    **options
+    operator, **options
         As in :func:`xgboost_metric`.
 
     Returns
@@ -153,15 +151,13 @@ def catboost_metric(
     measure : str, Measure or callable
         The measure. It keeps its sign, and is weighted by the weights of the evaluation set.
         CatBoost multiplies those by the model's class weights, which ``prevalence`` undoes.
-    operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
-        How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     classes : array-like, default=None
         The model's ``classes_``, which CatBoost gives to a metric as the codes 0, 1, ... They
         must be sorted, and so must ``class_names`` or a dict of ``class_weights``, which set
         their order. Without it, the options and cost matrices refer to the codes.
     from_logits : bool, default=False
         Not needed. CatBoost always gives margins, and they are turned into probabilities.
-    **options
+    operator, **options
         As in :func:`xgboost_metric`. Multilabel data needs ``task="multilabel"``.
 
     Returns
@@ -251,7 +247,7 @@ class _BoostingMetric:
     @property
     def _logged_sign(self) -> int:
         """1 if greater is better for the values that the library is given, else -1."""
-        return self._score.objective.measure.sign
+        return self._score.objective.sign
 
     @property
     def _converts_margins(self) -> bool:
@@ -274,15 +270,16 @@ class _BoostingMetric:
             y_pred = special.expit(y_pred) if is_one_vs_rest else special.softmax(y_pred, axis=1)
         value = self._evaluate(y_true, y_pred, weights, is_multilabel)
         # No round counts as better than a first round of NaN.
-        return -self._score.objective.measure.sign * math.inf if math.isnan(value) else value
+        return -self._score.objective.sign * math.inf if math.isnan(value) else value
 
-    def _evaluate(self, y_true: Array, y_pred: Array, weights: Any, is_multilabel: bool) -> float:
+    def _evaluate(
+        self, y_true: Array, y_pred: Array, weights: Array | None, is_multilabel: bool
+    ) -> float:
         score = self._score
         if is_multilabel:
             scores = Scores(self._positive_scores(y_pred), None, "predict_proba")
-            return score.value_of_scores(
-                y_true.reshape(y_pred.shape), scores, sample_weight=weights
-            )
+            truth = y_true.reshape(y_pred.shape)
+            return score.value_of_scores(truth, scores, sample_weight=weights)
         if y_pred.ndim == 1 and not (y_pred % 1).any() and y_pred.min() >= 0:
             if not score.needs_scores:  # "multi:softmax" and "binary:hinge" give classes
                 return score.value(self._named(y_true), self._named(y_pred), sample_weight=weights)
@@ -302,11 +299,9 @@ class _BoostingMetric:
             )
         _check_codes(y_true, n_classes)
         truth, classes = self._named(y_true), self._named(np.arange(n_classes))
-        if score.keywords.get("task") == "ordinal":
-            scale = {"labels": score.keywords.get("labels", classes)}
-            return score.value(
-                truth, classes[y_pred.argmax(axis=1)], sample_weight=weights, **scale
-            )
+        if score.options.task == "ordinal":
+            predicted, scale = classes[y_pred.argmax(axis=1)], score.keywords.get("labels", classes)
+            return score.value(truth, predicted, sample_weight=weights, labels=scale)
         method = "decision_function" if self._is_for_margins else "predict_proba"
         return score.value_of_scores(truth, Scores(y_pred, classes, method), sample_weight=weights)
 
@@ -318,8 +313,8 @@ class _BoostingMetric:
 
     def _positive_scores(self, scores: Array) -> Array:
         """Refuse margins where the threshold seems to be meant for probabilities."""
-        data = self._score.keywords
-        if self._is_for_margins or isinstance(data.get("threshold"), str) or "top_k" in data:
+        options = self._score.options
+        if self._is_for_margins or isinstance(options.threshold, str) or options.top_k is not None:
             return scores
         if not within_unit_interval(*value_range(scores, "y_pred"), scores.dtype):
             raise ValueError(
@@ -331,8 +326,8 @@ class _BoostingMetric:
 
     @property
     def _own_options(self) -> dict[str, Any]:
-        classes = {} if self._classes is None else {"classes": self._classes.tolist()}
-        return {**classes, **({"from_logits": True} if self._from_logits else {})}
+        options = {} if self._classes is None else {"classes": self._classes.tolist()}
+        return options | {"from_logits": True} if self._from_logits else options
 
     def __reduce__(self) -> tuple[Any, ...]:
         remake = partial(self._maker, **self._score.keywords, **self._own_options)
@@ -347,12 +342,12 @@ class _XGBoostMetric(_BoostingMetric):
 
     def _name(self) -> str:
         name = super()._name()
-        if self._score.objective.measure.sign > 0:
+        if self._score.objective.sign > 0:
             return f"neg_{name}"
         return f"loss_{name}" if name.startswith(_MAXIMIZED_BY_XGBOOST) else name
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        loss = -self._score.objective.measure.sign * self._value(y_true, y_pred, sample_weight)
+        loss = -self._score.objective.sign * self._value(y_true, y_pred, sample_weight)
         return (self.__name__, loss) if _is_dataset(y_pred) else loss
 
 
@@ -362,7 +357,7 @@ class _LightGBMMetric(_BoostingMetric):
     # LightGBM passes the weights only to a function with three parameters.
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         value = self._value(y_true, y_pred, sample_weight)
-        return self.__name__, value, self._score.objective.measure.sign > 0
+        return self.__name__, value, self._score.objective.sign > 0
 
 
 class _CatBoostMetric(_BoostingMetric):

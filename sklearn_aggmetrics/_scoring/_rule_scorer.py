@@ -19,6 +19,7 @@ from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._input._model_scores import Scores, choose_method
 from .._input._sample_data import columns_of_samples
+from .._typing import Labels
 from ._score_function import ScoreFunction, true_classes
 
 
@@ -60,7 +61,8 @@ class RuleScorer(SklearnScorer):
     def _score(
         self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **metadata: Any
     ) -> float:
-        score, options, sign = self._function, self._function.options, self._function.objective.sign
+        score = self._function
+        options, sign = score.options, score.objective.sign
         n_labels = n_columns(y_true) if n_columns(y_true) > 1 else None
         if wanted := score.objective.columns:
             given = metadata.get("sample_data")
@@ -70,11 +72,9 @@ class RuleScorer(SklearnScorer):
         if not score.needs_scores and not (n_labels and options.task in ("binary", "multiclass")):
             if options.task == "ordinal" and options.labels is None:
                 metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
-            predicted, classes = (
-                method_caller(estimator, "predict", X),
-                getattr(estimator, "classes_", ()),
-            )
-            return sign * score.value(y_true, predicted, len(classes), **metadata)
+            predicted = method_caller(estimator, "predict", X)
+            n_classes = len(getattr(estimator, "classes_", ()))
+            return sign * score.value(y_true, predicted, n_classes, **metadata)
         method, finding = self._method, None
         if method == "auto":
             method, finding = _method_for(options.threshold, estimator)
@@ -127,7 +127,7 @@ def _method_for(threshold: Any, estimator: Any) -> tuple[str, Finding | None]:
     )
 
 
-def _ordinal_classes(estimator: Any, y_true: Any) -> Any:
+def _ordinal_classes(estimator: Any, y_true: Any) -> Labels | None:
     """Return one scale for all the models of a fold; None if the classes have no order.
 
     If the scale held only the classes that occur, predicting a class that the fold lacks would

@@ -38,13 +38,15 @@ def make_scorer(
     """Make a scikit-learn scorer of a measure; a search's ``predict`` ignores its threshold.
 
     ``threshold`` and ``top_k`` change only how models are scored. The ``predict`` of a fitted
-    ``GridSearchCV`` still uses 0.5, or the most probable class. Apply the threshold yourself, as
-    in the example, or use :class:`MeasureSearchCV`, which applies the threshold that it tunes.
+    ``GridSearchCV`` still uses 0.5, or the most probable class. To predict with a tuned threshold,
+    use :class:`MeasureSearchCV`, or give the chosen model a rule from :func:`tune_rule`, as in the
+    example.
 
     Parameters
     ----------
     measure : str, Measure or callable
-        The measure. The scorer negates it if lower is better.
+        The measure, which may come with its operator, as "f1_macro" does. The scorer negates it
+        if lower is better. A formula with :doc:`columns </money>` takes them from ``X``.
     operator : {"binary", "auto", "micro", "macro", "weighted", "samples"}, default="binary"
         How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
     undefined : str or float, default="warn"
@@ -73,8 +75,10 @@ def make_scorer(
         Reweight the samples being scored to this share of the positive class, or to a dict from
         each class to its share. Every fold must have those classes.
     task : {"binary", "multiclass", "multilabel", "ordinal"}, default=None
-        Inferred from the data by default. One-hot truth needs "multiclass". With "ordinal" and no
-        ``labels``, the scale has the classes of the fitted model and of the fold.
+        Inferred from the data by default. A model that is fitted on a 0/1 matrix is scored as
+        multilabel, as it predicts. If that matrix is one-hot, "multiclass" takes the class with
+        the highest score instead. With "ordinal" and no ``labels``, the scale has the classes of
+        the fitted model and of the fold.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The scores that ``threshold`` and ``top_k`` apply to. "auto" takes ``predict_proba`` if
         the estimator has it, unless the threshold can only be meant for ``decision_function``.
@@ -87,6 +91,7 @@ def make_scorer(
     See Also
     --------
     MeasureSearchCV : Chooses a model and its threshold, and predicts with both.
+    tune_rule : Finds the threshold that does best on new samples.
     make_cost_scorer : A scorer of a cost matrix.
 
     Examples
@@ -96,16 +101,17 @@ def make_scorer(
     >>> from sklearn.datasets import make_classification
     >>> from sklearn.linear_model import LogisticRegression
     >>> from sklearn.model_selection import GridSearchCV, cross_val_predict
-    >>> from sklearn_aggmetrics import best_threshold, make_scorer
+    >>> from sklearn_aggmetrics import DecisionRuleClassifier, make_scorer, tune_rule
     >>> X, y = make_classification(300, class_sep=2, random_state=0)
     >>> scorer = make_scorer("recall", threshold="best", at_least={"precision": 0.8})
     >>> search = GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}, scoring=scorer).fit(X, y)
 
-    ``search.predict`` would use 0.5, so find the threshold on out-of-fold scores and apply it:
+    ``search.predict`` would use 0.5, so tune a rule on out-of-fold scores, and predict with that:
 
     >>> scores = cross_val_predict(search.best_estimator_, X, y, method="predict_proba")
-    >>> best = best_threshold(y, scores, "recall", at_least={"precision": 0.8})
-    >>> y_pred = search.predict_proba(X)[:, 1] >= best.threshold
+    >>> rule = tune_rule(y, scores, "recall", at_least={"precision": 0.8})
+    >>> model = DecisionRuleClassifier(search.best_estimator_, rule).fit(X, y)
+    >>> y_pred = model.predict(X)
     """
     if not isinstance(response_method, str) or response_method not in _RESPONSE_METHODS:
         raise ValueError(
@@ -130,13 +136,10 @@ def make_scorer(
             "response_method chooses the scores that threshold or top_k applies to, but neither "
             "is given. Pass one of them, or leave response_method out to score predict."
         )
-    measure = score.objective.measure
-    options = {"operator": score.objective.operator, **score.keywords}
-    if (
-        options.keys() - {"operator", "undefined", "labels", "pos_label"}
-        or operator == "auto"
-        or score.objective.columns
-    ):
+    measure, operator = score.objective.measure, score.objective.operator
+    options = {"operator": operator, **score.keywords}
+    is_plain = score.keywords.keys() <= {"undefined", "labels", "pos_label"}
+    if not is_plain or operator == "auto" or measure.columns:  # these need the estimator, or X
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.

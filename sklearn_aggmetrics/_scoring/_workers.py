@@ -58,22 +58,21 @@ def receive(sender: str, measures: dict[str, bytes], displaced: dict[str, list[s
 
 def warn_of_workers(measure: Measure) -> None:
     """Warn of what registering a measure does to other processes."""
-    warn_of([*_large_formula(measure), *_earlier_workers(measure)], ScoringStringWarning)
+    warn_of([_large_formula(measure), _earlier_workers(measure)], ScoringStringWarning)
 
 
-def _earlier_workers(measure: Measure) -> list[Finding]:
+def _earlier_workers(measure: Measure) -> Finding | None:
     """Find whether running workers would take this measure's name for a built-in one."""
     free = _registry.extended()
-    if not (taken := [name for name in displaced_by(measure) if name in free]):
-        return []
-    if not _has_workers():
-        return []
+    taken = [name for name in displaced_by(measure) if name in free]
+    if not taken or not _has_workers():
+        return None
     message = (
         f"From now on {brief(taken[0])} means your formula here, but in the worker processes that "
         "are already running it means the built-in measure, except in scikit-learn's parallel "
         "jobs. Register it before starting the pool or cluster, or choose another name."
     )
-    return [caution("earlier_workers", message)]
+    return caution("earlier_workers", message)
 
 
 def _has_workers() -> bool:
@@ -85,7 +84,7 @@ def _has_workers() -> bool:
     return False
 
 
-def _large_formula(measure: Measure) -> list[Finding]:
+def _large_formula(measure: Measure) -> Finding | None:
     """Find whether a formula would slow every parallel job.
 
     Any job may look a string up, and what the formula reads may change at any time. So it can
@@ -98,8 +97,8 @@ def _large_formula(measure: Measure) -> list[Finding]:
             "even the jobs that don't use it. Pass scoring=make_scorer(make_measure(fn)) instead "
             "of registering it, or import the formula from a module, which is sent by name."
         )
-        return [caution("large_formula", message)]
-    return []
+        return caution("large_formula", message)
+    return None
 
 
 class _ByteCounter:
