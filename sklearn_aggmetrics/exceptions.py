@@ -1,6 +1,7 @@
 """Warnings of the package, and the wording that its messages share."""
 
 import difflib
+import pickle
 import reprlib
 from collections.abc import Iterable
 from typing import Any
@@ -75,3 +76,19 @@ def in_words(names: Iterable[str]) -> str:
     if len(words) > _NAMES_SHOWN + 1:
         words[_NAMES_SHOWN:] = [f"{len(words) - _NAMES_SHOWN} more"]
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def plural(noun: str, count: int) -> str:
+    """Return a noun in the form that goes with a number."""
+    if count == 1:
+        return noun
+    return f"{noun}es" if noun.endswith("s") else f"{noun}s"
+
+
+def check_pickle_version(name: str, version: int, latest: int) -> None:
+    """Refuse a pickle that a later release has written."""
+    if version > latest:
+        raise pickle.UnpicklingError(
+            f"This {name} was saved in format version {version}, and this release reads up to "
+            f"{latest}. Upgrade sklearn-aggmetrics."
+        )

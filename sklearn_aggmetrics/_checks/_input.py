@@ -67,14 +67,13 @@ def probable_mistake(
         and not others
     ):
         return None
+    arguments = {"y_true": y_true, "y_pred": y_pred, **options.by_sample, **(others or {})}
     return (
         _unmatched_labels(table, is_part)
         or (_unignored_padding(table, y_pred, options) if predicted else None)
         or (None if is_part else _only_nan(table, y_pred))
         or _pos_label_of_columns(table, options)
-        or misordered_index(
-            {"y_true": y_true, "y_pred": y_pred, **options.by_sample, **(others or {})}
-        )
+        or misordered_index(arguments)
         or _alike_labels(table)
         or (None if is_part else _unmatched_pos_label(table))
         or _blank_label(table)
@@ -415,9 +414,8 @@ def _columns_in_sorted_order(
     scores = first_numbers(y_pred, _MANY_SAMPLES)
     if scores is None or scores.shape[1] != len(labels) or n_columns(y_true) > 1:
         return None
-    truth = pd.Index(
-        np.asarray(from_tensor(take(y_true, slice(len(scores)))), dtype=object).ravel()
-    )
+    first = from_tensor(take(y_true, slice(len(scores))))
+    truth = pd.Index(np.asarray(first, dtype=object).ravel())
     as_given, as_sorted = (
         pd.Index(names, dtype=object).get_indexer(truth) == scores.argmax(axis=1)
         for names in (labels, ordered)

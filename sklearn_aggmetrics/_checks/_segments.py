@@ -30,8 +30,8 @@ def by_argument(by: dict[Any, Any]) -> dict[str, Any]:
 
 def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:
     for name, column in keys.items():
-        is_text = column.dtype.kind in "OU" and len(values := column.unique()) <= _KEYS_CHECKED
-        if is_text and (group := alike_keys(tuple(values))):
+        values = column.unique() if column.dtype.kind in "OU" else ()
+        if len(values) <= _KEYS_CHECKED and (group := alike_keys(tuple(values))):
             return caution(
                 "alike_keys",
                 f"The keys {listing(group)} of {brief(name)} look alike, but are different "

@@ -14,7 +14,7 @@ from .._measures._averaging import (
     replacements,
 )
 from .._typing import Bools, Cells, Floats
-from ..exceptions import brief, listing
+from ..exceptions import brief, listing, plural
 
 _ACCEPT_FALLBACK = (
     "Pass undefined='fallback' to accept this and end the warning. undefined='exclude' averages "
@@ -28,6 +28,9 @@ _LEFT_OUT = (
 _LACKING = (
     "The truth of these samples lacks a class. If they are a fold, use stratified folds, or pool "
     "the folds as MeasureSearchCV and cross_val_counts do."
+)
+NO_TRUE_LABEL = (
+    "Samples with no true label score alike whatever is predicted, so prefer 'micro' or 'macro'."
 )
 _EMPTY_ROWS = "Let the function skip empty rows, as numpy.nanmin does, or use stratified folds."
 
@@ -106,10 +109,8 @@ def _effect(objective: Objective, values: Floats) -> tuple[str, str]:
     if not np.isnan(values).all():
         return "takes a smoothed value there.", _ACCEPT_SMOOTHING
     if objective.undefined == "smooth_warn":
-        return (
-            "is left out for every model, since no prediction would define it.",
-            _ACCEPT_SMOOTHING,
-        )
+        effect = "is left out for every model, since no prediction would define it."
+        return effect, _ACCEPT_SMOOTHING
     if objective.operator in ("macro", "weighted", "samples"):
         return "is left out there.", _LEFT_OUT
     return "is NaN there.", _LEFT_OUT
@@ -127,7 +128,7 @@ def _where(table: CountTable, operator: str | None, missing: Bools) -> str:
     if operator == "binary":
         return f"the positive label {brief(table.positive)}"
     labels = table.labels[missing]
-    return f"the label{'s' * (len(labels) > 1)} {listing(labels)}"
+    return f"the {plural('label', len(labels))} {listing(labels)}"
 
 
 def _empty_rows(table: CountTable, objective: Objective) -> Finding | None:
@@ -143,11 +144,6 @@ def _empty_rows(table: CountTable, objective: Objective) -> Finding | None:
         f"that its row of the confusion matrix is empty. {_EMPTY_ROWS}",
         "Or pass a number as undefined=, which is then the score.",
     )
-
-
-NO_TRUE_LABEL = (
-    "Samples with no true label score alike whatever is predicted, so prefer 'micro' or 'macro'."
-)
 
 
 def ignores_predictions_without_labels(

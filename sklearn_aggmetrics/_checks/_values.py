@@ -48,19 +48,14 @@ def checked_value(
         return float(value), [never_true_classes(table, objective), *findings]
     other = objective.value_over_true_classes(table)
     is_worse = other is not None and measure.sign * other < measure.sign * value
-    return other if is_worse else float(value), [
-        *findings,
-        cancelled_costs(table, measure, operator),
-    ]
+    findings.append(cancelled_costs(table, measure, operator))
+    return other if is_worse else float(value), findings
 
 
 def check_binary(table: CountTable) -> None:
     """Refuse "binary" with the cause, if a probable mistake has made more classes of two."""
-    if (
-        len(table.classes) > 2
-        and not table.has_positive_class
-        and (cause := surplus_classes(table))
-    ):
+    is_refused = len(table.classes) > 2 and not table.has_positive_class
+    if is_refused and (cause := surplus_classes(table)):
         raise ValueError(
             f"The data has {len(table.classes)} classes, so operator='binary' does not apply. "
             f"{cause.message} For more than two classes, choose an operator such as 'macro'."

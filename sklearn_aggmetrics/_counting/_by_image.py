@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._input import Data, Ordinal, SingleLabel, Soft
+from .._input import Data, Indicators, Ordinal, SingleLabel, Soft
 from .._input._labels import positions
 from .._typing import Cells, Codes, Labels
 from ._multilabel import entry_cells
@@ -127,14 +127,12 @@ def _count_one_by_one(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Cod
 
 def _count_columns(data: Data, sizes: Codes) -> tuple[Codes, Codes, Cells]:
     """Count data that has a column for each label: ordinal classes, soft labels or the top k."""
-    assert isinstance(data, Ordinal) or not isinstance(data, SingleLabel)
-    n_labels = len(data.labels)  # type: ignore[attr-defined]
+    assert isinstance(data, Ordinal | Indicators)
+    n_labels, tnorm = len(data.labels), data.tnorm if isinstance(data, Soft) else None
     owners = np.arange(len(sizes)).repeat(sizes)
     sums, start = np.zeros((len(sizes), 4 * n_labels)), 0
     for block in data.blocks():
-        cells = (
-            soft_entry_cells(block, data.tnorm) if isinstance(data, Soft) else entry_cells(block)
-        )
+        cells = entry_cells(block) if tnorm is None else soft_entry_cells(block, tnorm)
         own = owners[start : start + len(block.y)]
         members = sparse.csc_array((np.ones(len(own)), own - own[0], np.arange(len(own) + 1)))
         sums[own[0] : own[-1] + 1] += members @ np.hstack(list(cells))

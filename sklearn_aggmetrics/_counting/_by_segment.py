@@ -1,4 +1,8 @@
-"""The counts of each segment of the samples, stored sparsely and scored in blocks of segments."""
+"""The counts of each segment of the samples, stored sparsely and scored in blocks of segments.
+
+Classes are counted by the keyed bincount of ``_by_key``, and multilabel and soft data by the
+products of ``_by_group``.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -236,9 +240,8 @@ def count_segments(
             data = replace(data, samples=samples, y=true, p=predicted, names=names)
         whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
         true, predicted = (recode(Coded(side, names), whole.classes) for side in (true, predicted))
-        entries = Entries(
-            matrix, true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False), totals
-        )
+        true, predicted = true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False)
+        entries = Entries(matrix, true, predicted, totals)
         return ClassCounts(whole, sizes, weights, entries, sums=sums)
 
     assert isinstance(data, Indicators)

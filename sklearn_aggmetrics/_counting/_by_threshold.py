@@ -81,9 +81,8 @@ class Sweep(NamedTuple):
     labels: Ragged  # the thresholds of each label
 
     def take(self, kept: Bools) -> "Sweep":
-        return Sweep(
-            self.below[kept], self.above[kept], self.cells[:, kept], self.labels.take(kept)
-        )
+        below, above = self.below[kept], self.above[kept]
+        return Sweep(below, above, self.cells[:, kept], self.labels.take(kept))
 
     def with_negatives(self, cells: Cells) -> "Sweep":
         """Add the fn and tn, of shape (2, n_labels), of entries that are never predicted."""
@@ -166,19 +165,21 @@ def sweep_each(entries: Entries, floor: float | None) -> Sweep:
 
 def sweep(grouped: Levels, floor: float | None) -> Sweep:
     """Count the cells of one label at each threshold above ``floor``."""
-    scores, cells = grouped.scores, _accumulate(grouped.positives, grouped.negatives)
+    scores, cells = grouped.scores, running_cells(grouped.positives, grouped.negatives)
     nothing = np.array([np.nan], dtype=scores.dtype)
     bounds = np.concatenate([nothing, scores, nothing])
     first = 0
     if floor is not None:
         first = int(scores.searchsorted(floor, side="right"))
         bounds[first] = floor
-    stop = len(scores) + 1 - bool(len(scores) and scores[-1] == np.inf)  # none lies above inf
+    has_infinity = len(scores) and scores[-1] == np.inf  # no threshold lies above that
+    stop = len(scores) if has_infinity else len(scores) + 1
     whole = Ragged(np.array([stop - first]))
     return Sweep(bounds[first:stop], bounds[first + 1 : stop + 1], cells[:, first:stop], whole)
 
 
-def _accumulate(positives: Array, negatives: Array) -> Array:
+def running_cells(positives: Array, negatives: Array) -> Array:
+    """Return the cells at each threshold, given what the classes weigh at each rising score."""
     n_levels = len(positives)
     # Most of the time goes into writing the cells, so plain counts are kept small.
     is_plain = positives.dtype == bool and n_levels < 2**31

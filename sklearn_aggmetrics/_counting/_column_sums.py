@@ -9,12 +9,13 @@ from .._input import Data, ScoreData, SingleLabel
 from .._input._sample_data import Channel, values_of_channel
 from .._input._samples import Samples
 from .._input._schema import intended_positive
-from .._typing import Array, Codes, Floats
+from .._typing import Array, Codes, Floats, Sparse
+from ._by_threshold import running_cells
 
 Sums = dict[Channel, Floats]
 
 
-def cell_of_each(data: Data) -> Codes:
+def _cell_of_each(data: Data) -> Codes:
     """Return 0, 1, 2 or 3 for each sample that is a tp, an fp, an fn or a tn."""
     if not isinstance(data, SingleLabel) or data.task == "ordinal":
         raise ValueError(
@@ -31,7 +32,7 @@ def cell_of_each(data: Data) -> Codes:
     return np.asarray(2 * is_not_flagged.view(np.int8) + (~is_positive).view(np.int8))
 
 
-def weighted(channel: Channel, samples: Samples) -> Floats:
+def _weighted(channel: Channel, samples: Samples) -> Floats:
     """Return what each sample adds to its cell."""
     values = values_of_channel(channel, samples.columns)
     return values if samples.weights is None else values * samples.weights
@@ -41,23 +42,22 @@ def count_sums(
     data: Data, channels: Iterable[Channel], keys: Codes | None = None, size: int = 1
 ) -> Sums:
     """Sum by cell and, given each sample's key among ``size``, by that too."""
-    places = cell_of_each(data).astype(np.intp)
+    places = _cell_of_each(data).astype(np.intp)
     if keys is not None:
         places = places * size + keys
     shape = (4,) if keys is None else (4, size)
     sums: Sums = {}
     for channel in channels:
-        found = np.bincount(places, weighted(channel, data.samples), 4 * size)
+        found = np.bincount(places, _weighted(channel, data.samples), 4 * size)
         sums[channel] = found.astype(np.float64, copy=False).reshape(shape)
     return sums
 
 
-def sums_of_groups(data: Data, channel: Channel, members: sparse.csr_array) -> Floats:
+def sums_of_groups(data: Data, channel: Channel, members: Sparse) -> Floats:
     """Return the (n_groups, 4) sums, given the weight that each group gives to each sample."""
     values, n_samples = values_of_channel(channel, data.samples.columns), data.samples.count
-    by_cell = sparse.csr_array(
-        (values, cell_of_each(data), np.arange(n_samples + 1)), (n_samples, 4)
-    )
+    entries = values, _cell_of_each(data), np.arange(n_samples + 1)
+    by_cell = sparse.csr_array(entries, (n_samples, 4))
     return np.asarray((members @ by_cell).toarray())
 
 
@@ -68,10 +68,6 @@ def sums_by_threshold(scores: ScoreData, channels: Iterable[Channel], thresholds
     is_positive, n_below = truth[order, 0], values[order, 0].searchsorted(thresholds)
     found = {}
     for channel in channels:
-        each = weighted(channel, scores.samples)[order]
-        sides = np.array([each * is_positive, each * ~is_positive])
-        # Each is summed from its own end, since a difference of sums is not exactly 0.
-        below = np.pad(sides.cumsum(axis=1), ((0, 0), (1, 0)))
-        above = np.pad(sides[:, ::-1].cumsum(axis=1), ((0, 0), (1, 0)))[:, ::-1]
-        found[channel] = np.vstack([above[:, n_below], below[:, n_below]])
+        each = _weighted(channel, scores.samples)[order]
+        found[channel] = running_cells(each * is_positive, each * ~is_positive)[:, n_below]
     return found

@@ -7,31 +7,26 @@ from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from .._compat import is_dask
 from .._input import Options, Samples
 from .._input._class_scores import negative_and_positive
 from .._input._codes import sorted_classes, to_codes
-from .._input._containers import Argument, EntryError, as_numbers, n_columns, read
+from .._input._containers import Argument, EntryError, as_numbers, n_columns, read, stored_values
 from .._input._elementwise import flatten
 from .._input._frames import category_order, column_names
-from .._input._labels import (
-    NO_LABELS,
-    check_comparable,
-    positions,
-    union,
-)
+from .._input._labels import NO_LABELS, check_comparable, positions, union
 from .._input._one_hot import is_one_hot_against_softmax
 from .._input._prevalence import ClassFactors, check_reweightable, class_totals
-from .._input._read import NoSamplesError, Observed, read_observed
+from .._input._read import NoSamplesError, read_observed
+from .._input._samples import Observed
 from .._input._scores import apply_threshold, has_fractions
 from .._input._single_label import encode_ordinal, true_classes
 from .._input._soft import are_classes
 from .._typing import Array, Floats, Labels
 from ._by_image import with_classes
 from ._confusion import joined, renumbered
-from ._dask_partitions import Lazy, lazy_batches, map_reduce
+from ._dask_partitions import Batch, Lazy, lazy_batches, map_reduce
 from ._merge import count_batch, merge, note_reading, scores_width
 from ._table import CountTable, ImageCells, Parts, group_samples
 
@@ -77,7 +72,7 @@ class Partitions(NamedTuple):
 
     def counted(
         self,
-        count: Callable[[dict[str, Any], Options], _Counted],
+        count: Callable[[Batch, Options], _Counted],
         add: Callable[[_Counted, _Counted], _Counted],
     ) -> _Counted:
         """Count each partition with its own options, and add up the results."""
@@ -114,14 +109,14 @@ def _one_of_two(table: CountTable, label: Labels) -> CountTable:
         samples = with_classes(samples, table.labels, schema.classes)
     elif samples is not None:
         samples = group_samples([(np.eye(4), cells[:, 0])])
-    confusion = table.confusion and joined(
-        [renumbered(table.confusion, table.labels, schema.classes)]
-    )
+    confusion = table.confusion
+    if confusion is not None:
+        confusion = joined([renumbered(confusion, table.labels, schema.classes)])
     return replace(table, schema=schema, cells=cells, samples=samples, confusion=confusion)
 
 
 def _with_own_options(
-    count: Callable[[dict[str, Any], Options], _Counted], options: Options, batch: dict[str, Any]
+    count: Callable[[Batch, Options], _Counted], options: Options, batch: Batch
 ) -> _Counted:
     try:
         return count(batch, options.with_samples(batch))
@@ -129,15 +124,14 @@ def _with_own_options(
         raise ValueError(f"{error} The position is that within one Dask partition.") from None
 
 
-def _count(parts: Parts, batch: dict[str, Any], options: Options) -> CountTable:
+def _count(parts: Parts, batch: Batch, options: Options) -> CountTable:
     return count_batch(batch["y_true"], batch["y_pred"], options, parts)
 
 
-def _observed(options: Options, batch: dict[str, Any]) -> Observed | None:
+def _observed(options: Options, batch: Batch) -> Observed | None:
+    options = options.with_samples(batch)
     try:
-        return read_observed(
-            batch["y_true"], batch["y_pred"], "y_pred", options.with_samples(batch)
-        )
+        return read_observed(batch["y_true"], batch["y_pred"], "y_pred", options)
     except NoSamplesError:
         return None
 
@@ -148,11 +142,11 @@ def _class_factors(batches: Lazy, options: Options) -> ClassFactors:
     return ClassFactors.of(options.prevalence, classes, totals, options.pos_label)
 
 
-def _class_totals(options: Options, batch: dict[str, Any]) -> tuple[Labels, Floats]:
+def _class_totals(options: Options, batch: Batch) -> tuple[Labels, Floats]:
     observed = _observed(options, batch)
     if observed is None or not observed.samples.count:
         return NO_LABELS, np.zeros(0)
-    check_reweightable(observed.true, options.task, options.tnorm)
+    check_reweightable(observed.true, options)
     true = true_classes(observed.true, observed.predicted, options.labels)
     classes, _, totals = class_totals(observed.samples, true)
     return classes, totals
@@ -189,7 +183,8 @@ def _decide_from_all(batches: Lazy, y_true: Any, y_pred: Any, given: Options) ->
     if task is None and not is_soft and n_columns(y_true) > 1:
         return _decide_multilabel(batches, given) if _kind_of(y_pred) == "f" else {}
     matrices = [side for side in (y_true, y_pred) if n_columns(side) > 1]
-    header = [] if (names := column_names(matrices[0])) is None else names.tolist()
+    names = column_names(matrices[0])
+    header = [] if names is None else names.tolist()
     if len(matrices) == 2 or not unnamed or header != list(range(len(header))):
         return {}
     (hard,) = _summarize(batches, given, "y_pred" if matrices[0] is y_true else "y_true")
@@ -205,7 +200,7 @@ def _decide_multilabel(batches: Lazy, given: Options) -> dict[str, Any]:
     return {}
 
 
-def _shows_multilabel(options: Options, batch: dict[str, Any]) -> bool:
+def _shows_multilabel(options: Options, batch: Batch) -> bool:
     observed = _observed(options, batch)
     if observed is None or not observed.samples.count or not observed.predicted.is_matrix:
         return False
@@ -213,7 +208,7 @@ def _shows_multilabel(options: Options, batch: dict[str, Any]) -> bool:
         y, p = as_numbers(observed.true), as_numbers(observed.predicted)
     except ValueError:  # counting says what is wrong, or masks it
         return False
-    stored = p.data if sparse.issparse(p) else p
+    stored = stored_values(p)
     if (stored != np.trunc(stored, dtype=float)).any():
         return not is_one_hot_against_softmax(observed.true, observed.predicted)
     return any((side.sum(axis=1) != 1).any() for side in (y, p))
@@ -223,7 +218,8 @@ def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
     labels = NO_LABELS if given.labels is None else given.labels
     is_soft, has_threshold = given.tnorm is not None, given.threshold is not None
-    if len(labels) > 1 if is_soft or has_threshold else _kind_of(y_pred) != "f":
+    is_decided = len(labels) > 1 if is_soft or has_threshold else _kind_of(y_pred) != "f"
+    if is_decided:
         return {}
     decided: dict[str, Any] = {}
     guessed = None
@@ -261,7 +257,7 @@ def _with_both_columns(batches: Lazy, options: Options) -> Lazy:
     return Lazy([(widen, task) for task in batches.tasks], batches.sources)
 
 
-def _both_columns(classes: Labels, batch: dict[str, Any]) -> dict[str, Any]:
+def _both_columns(classes: Labels, batch: Batch) -> Batch:
     positive = as_numbers(read(batch["y_pred"], "y_pred")).astype(np.float64)
     both = np.column_stack([1 - positive, positive])
     return batch | {"y_pred": Argument("y_pred", both, classes)}
@@ -274,11 +270,10 @@ def _decide_order(batches: Lazy, given: Options) -> dict[str, Any]:
     check_comparable(true.classes, "y_true", predicted.classes, "y_pred")
     if not len(seen := union(true.classes, predicted.classes)):
         return {}
-    y, p = (
-        Argument("y_true", seen, order=true.order),
-        Argument("y_pred", seen, order=predicted.order),
-    )
-    return {"labels": encode_ordinal(y, p, Samples(len(seen), None, None), None).names}
+    y = Argument("y_true", seen, order=true.order)
+    p = Argument("y_pred", seen, order=predicted.order)
+    observed = Observed(y, p, Samples(len(seen), None, None), None)
+    return {"labels": encode_ordinal(observed, Options()).names}
 
 
 def _as_labels(classes: Labels | None) -> dict[str, Any]:
@@ -300,7 +295,7 @@ def _summarize(batches: Lazy, options: Options, *names: str) -> list[_ColumnSumm
 
 
 def _summarize_batch(
-    options: Options, names: tuple[str, ...], batch: dict[str, Any]
+    options: Options, names: tuple[str, ...], batch: Batch
 ) -> list[_ColumnSummary]:
     no_extremes = np.empty(0, dtype=np.float16)  # joined with any floats, it takes their type
     if (observed := _observed(options, batch)) is None:
@@ -308,11 +303,9 @@ def _summarize_batch(
     summaries = []
     for name in names:
         column = observed.true if name == "y_true" else observed.predicted
-        classes = (
-            None
-            if has_fractions(column)
-            else sorted_classes(to_codes(column, may_be_missing=name == "y_pred"))
-        )
+        classes = None
+        if not has_fractions(column):
+            classes = sorted_classes(to_codes(column, may_be_missing=name == "y_pred"))
         extremes = no_extremes
         if observed.samples.count and (classes is None or _is_float_array(column.values)):
             values = as_numbers(column)
@@ -321,7 +314,7 @@ def _summarize_batch(
     return summaries
 
 
-def _is_float_array(values: Any) -> bool:
+def _is_float_array(values: object) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind == "f"
 
 

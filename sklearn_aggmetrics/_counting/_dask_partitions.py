@@ -1,7 +1,8 @@
 """Dask collections, and arrays beside them, as lazy batches of the same samples.
 
-They make one layer of a graph. ``dask.delayed`` would make a layer of each task, and culling
-takes quadratic time in the number of layers.
+``lazy_batches`` pairs the arguments, and ``map_reduce`` computes from the batches. All its tasks
+are in one layer of the graph: ``dask.delayed`` would make a layer of each, and culling takes
+quadratic time in the number of layers.
 """
 
 import math
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from itertools import islice, pairwise
 from operator import add, itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from .._typing import Array
 _FAN_IN = 8  # results that one task adds up
 
 _Result = TypeVar("_Result")
+Batch: TypeAlias = dict[str, Any]  # the same samples of each argument, by its name
 
 
 class Lazy(NamedTuple):
@@ -53,9 +55,8 @@ def map_reduce(
     while len(level) > 1:
         starts = range(0, len(level), _FAN_IN)
         level = [put((reduce, add, level[at : at + _FAN_IN])) for at in starts]
-    graph = require("dask.highlevelgraph", "dask").HighLevelGraph.from_collections(
-        name, layer, dependencies=values.sources
-    )
+    graphs = require("dask.highlevelgraph", "dask").HighLevelGraph
+    graph = graphs.from_collections(name, layer, dependencies=values.sources)
     return require("dask.delayed", "dask").Delayed(level[0], graph, layer=name).compute()
 
 
@@ -129,7 +130,7 @@ def _check_same_order(blocks: dict[str, _Blocks]) -> None:
             )
 
 
-def _paired(names: list[str], *pieces: Any, **held: Any) -> dict[str, Any]:
+def _paired(names: list[str], *pieces: Any, **held: Any) -> Batch:
     """Name the pieces of a batch. Once persisted, only an index can show their order."""
     indexes = {
         name: piece.index
@@ -199,7 +200,7 @@ def _blocks(given: Any, name: str, *, any_shape: bool) -> _Blocks:
     return _Blocks(keys, lengths, given)
 
 
-def _by_name(names: list[str], *pieces: Any, **more: Any) -> dict[str, Any]:
+def _by_name(names: list[str], *pieces: Any, **more: Any) -> Batch:
     return dict(zip(names, pieces, strict=True), **more)
 
 
@@ -221,7 +222,7 @@ def _take(samples: slice, expected: int, name: str, block: Any) -> Any:
     return take(block, samples)
 
 
-def _check_even(batch: dict[str, Any]) -> dict[str, Any]:
+def _check_even(batch: Batch) -> Batch:
     n_samples = _length(batch["y_true"])
     for name, piece in batch.items():
         if _length(piece) != n_samples:

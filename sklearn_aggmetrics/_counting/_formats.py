@@ -1,4 +1,8 @@
-"""A count table as the versioned data that JSON and pickles hold. doc/counts.rst has the format."""
+"""A count table as the versioned data that JSON and pickles hold. doc/counts.rst has the format.
+
+Saved counts may come from anywhere. So reading limits the size of the text, and checks that the
+parts of a table add up to its cells.
+"""
 
 import json
 import math
@@ -36,7 +40,257 @@ _NULL = type(None)
 _JSON_LABELS = (str, int, bool)
 
 
-def check_length(text: str | bytes | bytearray) -> None:
+def to_state(table: CountTable) -> dict[str, Any]:
+    """Describe a count table with dictionaries, lists, numbers and its labels."""
+    samples, images = None, None
+    if isinstance(table.samples, ImageCells):
+        images = _write_images(table.samples)
+    elif table.samples is not None:
+        cells, weights = table.samples
+        samples = {**_write_cells(cells), "weight": _write_numbers(weights)}
+    return {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "task": table.task,
+        "labels": table.labels.tolist(),
+        "cells": _write_cells(table.cells),
+        "rows": samples,
+        "other_classes": table.others.tolist(),
+        "pos_label": table.pos_label,
+        "tnorm": table.tnorm,
+        "max_classes": table.max_classes,
+        "from_scores": table.from_scores,
+        "closed": table.closed,
+        "confusion": table.confusion and _write_confusion(table.confusion),
+        "order": None if table.schema.order is None else table.schema.order.tolist(),
+        "weights": {
+            "n_samples": table.weights.n_samples,
+            "total": _write_numbers(np.array([table.weights.total], dtype=np.float64))[0],
+            "lightest": table.weights.lightest if table.weights.n_samples else 1.0,
+        },
+        "dependence": table.dependence,
+        "labels_given": table.schema.are_labels_given,
+        "threshold": _write_threshold(table.schema.threshold),
+        "reading": table.schema.reading,
+        "elementwise": table.is_elementwise,
+        "images": images,
+    }
+
+
+def from_state(state: Any) -> CountTable:
+    """Rebuild a count table, checking all that the numbers depend on."""
+    if not isinstance(state, dict) or state.get("format") != _FORMAT:
+        raise ValueError(
+            f'This is not saved Counts: it lacks "format": "{_FORMAT}". Pass what to_json '
+            "returned; for a table of your own, use Counts.from_cells."
+        )
+    version = state.get("version")
+    if type(version) is int and version > _VERSION:
+        raise ValueError(
+            f"These counts were saved in format version {brief(version)}, and this release "
+            f"reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
+        )
+    try:
+        return _read_table(state)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise _damaged(str(error).rstrip(".")) from error
+
+
+def to_json(table: CountTable) -> str:
+    """Write strict JSON."""
+    order = () if table.schema.order is None else table.schema.order.tolist()
+    for label in (*table.classes.tolist(), *order, table.pos_label):
+        if not isinstance(label, (*_JSON_LABELS, _NULL)):
+            raise TypeError(
+                f"JSON can't keep the label {brief(label)}, a {type(label).__name__}. Count with "
+                "strings, integers or booleans as labels, or pickle the counts."
+            )
+    text = json.dumps(to_state(table), allow_nan=False)
+    _check_length(text)  # or it could not be read again
+    return text
+
+
+def from_json(text: str | bytes) -> CountTable:
+    """Read what ``to_json`` wrote."""
+    if not isinstance(text, str | bytes | bytearray):
+        raise TypeError(
+            f"from_json takes JSON text, not a {type(text).__name__}. For a file, pass "
+            "Path(name).read_text()."
+        )
+    _check_length(text)
+    try:
+        if not isinstance(text, str):
+            text = text.decode(json.detect_encoding(text), "surrogatepass")
+        _check_nesting(text)
+        state = json.loads(text)
+    except ValueError as error:
+        raise ValueError(
+            f"The text is not valid JSON of counts: {error}. Pass the whole text that to_json "
+            "returned; for a file, Path(name).read_text()."
+        ) from error
+    table = from_state(state)
+    named = [*state["labels"], *state["other_classes"]]
+    for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
+        if not isinstance(label, (*_JSON_LABELS, _NULL)):
+            raise _damaged(f"{brief(label)} is no label")
+    return table
+
+
+def _damaged(fault: str) -> ValueError:
+    return ValueError(f"The saved counts are damaged: {fault}. Save them again from their source.")
+
+
+def _write_threshold(threshold: float | None) -> float | str | None:
+    return threshold if threshold is None or math.isfinite(threshold) else "unknown"
+
+
+def guess_reading(table: CountTable) -> None:
+    """Fill in what the older formats did not record of how the input was read."""
+    order = table.schema.order
+    table.schema.are_labels_given = order is not None and len(order) > 0
+    if table.from_scores or table.task == "multilabel":
+        table.schema.threshold = math.nan
+
+
+def _write_cells(cells: Array) -> dict[str, list[float]]:
+    return {name: _write_numbers(row) for name, row in zip(CELL_NAMES, cells, strict=True)}
+
+
+def _write_confusion(entries: Confusion) -> dict[str, list[float]]:
+    true, predicted = entries.true.tolist(), entries.predicted.tolist()
+    return {"true": true, "predicted": predicted, "weight": _write_numbers(entries.weights)}
+
+
+def _write_images(images: ImageCells) -> dict[str, list[float]]:
+    return {
+        "size": _write_numbers(images.sizes),
+        "weight": _write_numbers(images.weights),
+        "image": images.image.tolist(),
+        "label": images.label.tolist(),
+        **_write_cells(images.pair_cells),
+    }
+
+
+def _write_numbers(values: Floats) -> list[float]:
+    return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
+
+
+def _read_table(state: dict[str, Any]) -> CountTable:
+    if _field(state, "version", int) < 1:
+        raise ValueError(f"there is no version {brief(state['version'])}")
+    if _field(state, "task", str) not in get_args(Task):
+        raise ValueError(f"there is no task {brief(state['task'])}")
+    labels, others = _read_labels(state, "labels"), _read_other_classes(state)
+    samples = None
+    if (stored := _field(state, "rows", dict, _NULL)) is not None:
+        weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
+        samples = SampleCells(_read_cells(stored, len(weights)), weights)
+    table = CountTable(
+        Schema(state["task"], labels, others, _field(state, "pos_label")),
+        _read_cells(_field(state, "cells", dict), len(labels)),
+        samples,
+        dependence="version 1",
+        tnorm=_field(state, "tnorm", str, _NULL),
+        max_classes=_field(state, "max_classes", int, _NULL),
+        from_scores=_field(state, "from_scores", bool),
+        closed=_field(state, "closed", bool),
+    )
+    if state["version"] > 1:
+        _read_version_2(state, table)
+    else:
+        table.schema.order = unrecorded_order(table.classes) if table.task == "ordinal" else None
+    if state["version"] > 2:
+        _read_version_3(state, table)
+    else:
+        guess_reading(table)
+        if table.dependence == "elementwise":  # the "rows" of older formats are single entries
+            table.is_elementwise, table.samples = True, None
+    _check_table(table)
+    return table
+
+
+def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
+    if (entries := _field(state, "confusion", dict, _NULL)) is not None:
+        size = len(_field(entries, "weight", list))
+        true = _read_positions(entries, "true", size, len(table.classes), "a class")
+        predicted = _read_positions(entries, "predicted", size, len(table.classes), "a class")
+        weights = _read_numbers(entries, "weight", size)
+        table.confusion = joined([Confusion(true, predicted, weights)])
+    if _field(state, "order", list, _NULL) is not None:
+        table.schema.order = _read_labels(state, "order")
+    stored = _field(state, "weights", dict)
+    numbers = {name: [_field(stored, name)] for name in SampleWeights._fields}
+    n_samples, total, lightest = (_read_numbers(numbers, name, 1).item() for name in numbers)
+    table.weights = SampleWeights(int(n_samples), total, lightest)
+    table.dependence = _field(state, "dependence", str, _NULL)
+
+
+def _read_version_3(state: dict[str, Any], table: CountTable) -> None:
+    table.schema.are_labels_given = _field(state, "labels_given", bool)
+    threshold = _field(state, "threshold", int, float, str, _NULL)
+    table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
+    if _field(state, "reading") not in (None, *get_args(Reading)):
+        raise ValueError(f"there is no reading {brief(state['reading'])}")
+    table.schema.reading = state["reading"]
+    table.is_elementwise = _field(state, "elementwise", bool)
+    images = _field(state, "images", dict, _NULL)
+    if table.is_elementwise:
+        table.samples = None if images is None else _read_images(images, len(table.classes))
+
+
+def _read_images(stored: dict[str, Any], n_classes: int) -> ImageCells:
+    n_images, n_pairs = (len(_field(stored, name, list)) for name in ("size", "image"))
+    return ImageCells(
+        _read_positions(stored, "image", n_pairs, n_images, "an image"),
+        _read_positions(stored, "label", n_pairs, n_classes, "a class"),
+        _read_cells(stored, n_pairs),
+        _read_numbers(stored, "size", n_images),
+        _read_numbers(stored, "weight", n_images),
+    )
+
+
+def _read_positions(table: dict[str, Any], name: str, size: int, stop: int, noun: str) -> Codes:
+    values = _read_numbers(table, name, size)
+    if (values % 1).any() or (values >= stop).any():
+        raise ValueError(f"{brief(name)} names {noun} that there is not")
+    return values.astype(np.intp)
+
+
+def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
+    if name not in table:
+        raise ValueError(f"{brief(name)} is missing")
+    if kinds and type(table[name]) not in kinds:
+        raise ValueError(f"{brief(name)} is of the wrong type, {type(table[name]).__name__}")
+    return table[name]
+
+
+def _read_labels(state: dict[str, Any], name: str) -> Labels:
+    return read_labels(state[name], repr(name)) if _field(state, name, list) else NO_LABELS
+
+
+def _read_other_classes(state: dict[str, Any]) -> Labels:
+    """Read the classes with no cells. A last one of None stands for missing predictions."""
+    stored = _field(state, "other_classes", list)
+    if stored[-1:] != [None]:
+        return _read_labels(state, "other_classes")
+    return concatenate(_read_labels({"other_classes": stored[:-1]}, "other_classes"), NO_ANSWER)
+
+
+def _read_cells(table: dict[str, Any], size: int) -> Array:
+    return np.array([_read_numbers(table, name, size) for name in CELL_NAMES])
+
+
+def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
+    given = _field(table, name, list)
+    if len(given) != size:
+        raise ValueError(f"{brief(name)} has {len(given)} entries in place of {size}")
+    for value in given:
+        if type(value) not in (int, float) or not 0 <= value < np.inf:
+            raise ValueError(f"{brief(name)} holds {brief(value)}, which is no count")
+    return np.array(given, dtype=np.float64)
+
+
+def _check_length(text: str | bytes | bytearray) -> None:
     if len(text) > MOST_CHARACTERS:
         raise ValueError(
             f"The JSON has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. "
@@ -44,7 +298,7 @@ def check_length(text: str | bytes | bytearray) -> None:
         )
 
 
-def check_nesting(text: str) -> None:
+def _check_nesting(text: str) -> None:
     """Raise ``ValueError`` with the fault, as a phrase. Faults of syntax are left to the parser."""
     if text.count("[") + text.count("{") <= MOST_LEVELS:
         return
@@ -62,7 +316,7 @@ def check_nesting(text: str) -> None:
             raise ValueError(f"it exceeds the limit of {MOST_CONTAINERS:,} lists and objects")
 
 
-def check_table(table: CountTable) -> None:
+def _check_table(table: CountTable) -> None:
     """Raise ``ValueError`` with the first fault, as a phrase."""
     _check_classes(table)
     _check_sums(table)
@@ -74,10 +328,8 @@ def _slack(table: CountTable) -> float:
     """Return how far two sums of the same weights can differ. Whole numbers add up exactly."""
     numbers = [table.cells, *(part.weights for part in (table.samples, table.confusion) if part)]
     total = table.cells.sum()
-    is_exact = table.cells.sum(axis=0).max(initial=0) < 2**53 and not any(
-        (n % 1).any() for n in numbers
-    )
-    if not is_exact:
+    has_fractions = any((own % 1).any() for own in numbers)
+    if has_fractions or table.cells.sum(axis=0).max(initial=0) >= 2**53:
         return float(1e-9 * total)
     # Fractional weights may add up to whole numbers, with a last digit rounded.
     return 0.0 if total < 2**53 and table.dependence is None else float(2**-46 * total)
@@ -163,250 +415,3 @@ def _check_images(table: CountTable) -> None:
     sums = np.vstack([by_label, weights @ sizes - by_label.sum(axis=0)])
     if np.abs(sums - table.cells).max(initial=0) > _slack(table):
         raise ValueError("'images' and 'cells' add up to different totals")
-
-
-def to_state(table: CountTable) -> dict[str, Any]:
-    """Describe a count table with dictionaries, lists, numbers and its labels."""
-    samples, images = None, None
-    if isinstance(table.samples, ImageCells):
-        images = _write_images(table.samples)
-    elif table.samples is not None:
-        samples = {
-            **_write_cells(table.samples.cells),
-            "weight": _write_numbers(table.samples.weights),
-        }
-    return {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "task": table.task,
-        "labels": table.labels.tolist(),
-        "cells": _write_cells(table.cells),
-        "rows": samples,
-        "other_classes": table.others.tolist(),
-        "pos_label": table.pos_label,
-        "tnorm": table.tnorm,
-        "max_classes": table.max_classes,
-        "from_scores": table.from_scores,
-        "closed": table.closed,
-        "confusion": table.confusion and _write_confusion(table.confusion),
-        "order": None if table.schema.order is None else table.schema.order.tolist(),
-        "weights": {
-            "n_samples": table.weights.n_samples,
-            "total": _write_numbers(np.array([table.weights.total], dtype=np.float64))[0],
-            "lightest": table.weights.lightest if table.weights.n_samples else 1.0,
-        },
-        "dependence": table.dependence,
-        "labels_given": table.schema.are_labels_given,
-        "threshold": _write_threshold(table.schema.threshold),
-        "reading": table.schema.reading,
-        "elementwise": table.is_elementwise,
-        "images": images,
-    }
-
-
-def from_state(state: Any) -> CountTable:
-    """Rebuild a count table, checking all that the numbers depend on."""
-    if not isinstance(state, dict) or state.get("format") != _FORMAT:
-        raise ValueError(
-            f'This is not saved Counts: it lacks "format": "{_FORMAT}". Pass what to_json '
-            "returned; for a table of your own, use Counts.from_cells."
-        )
-    version = state.get("version")
-    if type(version) is int and version > _VERSION:
-        raise ValueError(
-            f"These counts were saved in format version {brief(version)}, and this release "
-            f"reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
-        )
-    try:
-        return _read_table(state)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise _damaged(str(error).rstrip(".")) from error
-
-
-def to_json(table: CountTable) -> str:
-    """Write strict JSON."""
-    order = () if table.schema.order is None else table.schema.order.tolist()
-    for label in (*table.classes.tolist(), *order, table.pos_label):
-        if not isinstance(label, (*_JSON_LABELS, _NULL)):
-            raise TypeError(
-                f"JSON can't keep the label {brief(label)}, a {type(label).__name__}. Count with "
-                "strings, integers or booleans as labels, or pickle the counts."
-            )
-    text = json.dumps(to_state(table), allow_nan=False)
-    check_length(text)  # or it could not be read again
-    return text
-
-
-def from_json(text: str | bytes) -> CountTable:
-    """Read what ``to_json`` wrote."""
-    if not isinstance(text, str | bytes | bytearray):
-        raise TypeError(
-            f"from_json takes JSON text, not a {type(text).__name__}. For a file, pass "
-            "Path(name).read_text()."
-        )
-    check_length(text)
-    try:
-        if not isinstance(text, str):
-            text = text.decode(json.detect_encoding(text), "surrogatepass")
-        check_nesting(text)
-        state = json.loads(text)
-    except ValueError as error:
-        raise ValueError(
-            f"The text is not valid JSON of counts: {error}. Pass the whole text that to_json "
-            "returned; for a file, Path(name).read_text()."
-        ) from error
-    table = from_state(state)
-    named = [*state["labels"], *state["other_classes"]]
-    for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
-        if not isinstance(label, (*_JSON_LABELS, _NULL)):
-            raise _damaged(f"{brief(label)} is no label")
-    return table
-
-
-def _damaged(fault: str) -> ValueError:
-    return ValueError(f"The saved counts are damaged: {fault}. Save them again from their source.")
-
-
-def _write_threshold(threshold: float | None) -> float | str | None:
-    return threshold if threshold is None or math.isfinite(threshold) else "unknown"
-
-
-def guess_reading(table: CountTable) -> None:
-    """Fill in what the older formats did not record of how the input was read."""
-    order = table.schema.order
-    table.schema.are_labels_given = order is not None and len(order) > 0
-    if table.from_scores or table.task == "multilabel":
-        table.schema.threshold = math.nan
-
-
-def _write_cells(cells: Array) -> dict[str, list[float]]:
-    return {name: _write_numbers(row) for name, row in zip(CELL_NAMES, cells, strict=True)}
-
-
-def _write_confusion(entries: Confusion) -> dict[str, list[float]]:
-    true, predicted = entries.true.tolist(), entries.predicted.tolist()
-    return {"true": true, "predicted": predicted, "weight": _write_numbers(entries.weights)}
-
-
-def _write_images(images: ImageCells) -> dict[str, list[float]]:
-    return {
-        "size": _write_numbers(images.sizes),
-        "weight": _write_numbers(images.weights),
-        "image": images.image.tolist(),
-        "label": images.label.tolist(),
-        **_write_cells(images.pair_cells),
-    }
-
-
-def _write_numbers(values: Floats) -> list[float]:
-    return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
-
-
-def _read_table(state: dict[str, Any]) -> CountTable:
-    if _field(state, "version", int) < 1:
-        raise ValueError(f"there is no version {brief(state['version'])}")
-    if _field(state, "task", str) not in get_args(Task):
-        raise ValueError(f"there is no task {brief(state['task'])}")
-    labels, others = _read_labels(state, "labels"), _read_other_classes(state)
-    samples = None
-    if (stored := _field(state, "rows", dict, _NULL)) is not None:
-        weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
-        samples = SampleCells(_read_cells(stored, len(weights)), weights)
-    table = CountTable(
-        Schema(state["task"], labels, others, _field(state, "pos_label")),
-        _read_cells(_field(state, "cells", dict), len(labels)),
-        samples,
-        dependence="version 1",
-        tnorm=_field(state, "tnorm", str, _NULL),
-        max_classes=_field(state, "max_classes", int, _NULL),
-        from_scores=_field(state, "from_scores", bool),
-        closed=_field(state, "closed", bool),
-    )
-    if state["version"] > 1:
-        _read_version_2(state, table)
-    else:
-        table.schema.order = unrecorded_order(table.classes) if table.task == "ordinal" else None
-    if state["version"] > 2:
-        table.schema.are_labels_given = _field(state, "labels_given", bool)
-        threshold = _field(state, "threshold", int, float, str, _NULL)
-        table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
-        if _field(state, "reading") not in (None, *get_args(Reading)):
-            raise ValueError(f"there is no reading {brief(state['reading'])}")
-        table.schema.reading = state["reading"]
-        table.is_elementwise = _field(state, "elementwise", bool)
-    else:
-        guess_reading(table)
-        table.is_elementwise = table.dependence == "elementwise"
-    images = _field(state, "images", dict, _NULL) if state["version"] > 2 else None
-    if table.is_elementwise:  # the "rows" of older formats are single entries
-        table.samples = None if images is None else _read_images(images, len(table.classes))
-    check_table(table)
-    return table
-
-
-def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
-    if (entries := _field(state, "confusion", dict, _NULL)) is not None:
-        size = len(_field(entries, "weight", list))
-        true = _read_positions(entries, "true", size, len(table.classes), "a class")
-        predicted = _read_positions(entries, "predicted", size, len(table.classes), "a class")
-        weights = _read_numbers(entries, "weight", size)
-        table.confusion = joined([Confusion(true, predicted, weights)])
-    if _field(state, "order", list, _NULL) is not None:
-        table.schema.order = _read_labels(state, "order")
-    stored = _field(state, "weights", dict)
-    numbers = {name: [_field(stored, name)] for name in SampleWeights._fields}
-    n_samples, total, lightest = (_read_numbers(numbers, name, 1).item() for name in numbers)
-    table.weights = SampleWeights(int(n_samples), total, lightest)
-    table.dependence = _field(state, "dependence", str, _NULL)
-
-
-def _read_images(stored: dict[str, Any], n_classes: int) -> ImageCells:
-    n_images, n_pairs = (len(_field(stored, name, list)) for name in ("size", "image"))
-    return ImageCells(
-        _read_positions(stored, "image", n_pairs, n_images, "an image"),
-        _read_positions(stored, "label", n_pairs, n_classes, "a class"),
-        _read_cells(stored, n_pairs),
-        _read_numbers(stored, "size", n_images),
-        _read_numbers(stored, "weight", n_images),
-    )
-
-
-def _read_positions(table: dict[str, Any], name: str, size: int, stop: int, noun: str) -> Codes:
-    values = _read_numbers(table, name, size)
-    if (values % 1).any() or (values >= stop).any():
-        raise ValueError(f"{brief(name)} names {noun} that there is not")
-    return values.astype(np.intp)
-
-
-def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
-    if name not in table:
-        raise ValueError(f"{brief(name)} is missing")
-    if kinds and type(table[name]) not in kinds:
-        raise ValueError(f"{brief(name)} is of the wrong type, {type(table[name]).__name__}")
-    return table[name]
-
-
-def _read_labels(state: dict[str, Any], name: str) -> Labels:
-    return read_labels(state[name], repr(name)) if _field(state, name, list) else NO_LABELS
-
-
-def _read_other_classes(state: dict[str, Any]) -> Labels:
-    """Read the classes with no cells. A last one of None stands for missing predictions."""
-    stored = _field(state, "other_classes", list)
-    if stored[-1:] != [None]:
-        return _read_labels(state, "other_classes")
-    return concatenate(_read_labels({"other_classes": stored[:-1]}, "other_classes"), NO_ANSWER)
-
-
-def _read_cells(table: dict[str, Any], size: int) -> Array:
-    return np.array([_read_numbers(table, name, size) for name in CELL_NAMES])
-
-
-def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
-    given = _field(table, name, list)
-    if len(given) != size:
-        raise ValueError(f"{brief(name)} has {len(given)} entries in place of {size}")
-    for value in given:
-        if type(value) not in (int, float) or not 0 <= value < np.inf:
-            raise ValueError(f"{brief(name)} holds {brief(value)}, which is no count")
-    return np.array(given, dtype=np.float64)

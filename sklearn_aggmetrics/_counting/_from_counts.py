@@ -1,4 +1,7 @@
-"""Tables that someone else has counted as count tables, and a count table as samples again."""
+"""Count tables from a confusion matrix or from cells that someone else has counted.
+
+The way back is here too: a table as the samples that give it, to resample or to reweight them.
+"""
 
 import re
 from dataclasses import replace
@@ -13,12 +16,12 @@ from .._input import (
     Data,
     DenseMultilabel,
     Options,
-    Ordinal,
     Samples,
     SampleWeights,
     SingleLabel,
 )
 from .._input._containers import as_numbers, read
+from .._input._data import single_label_data
 from .._input._frames import Coded, category_order
 from .._input._labels import (
     NO_LABELS,
@@ -30,12 +33,12 @@ from .._input._labels import (
 )
 from .._input._prevalence import with_prevalence
 from .._input._schema import Schema, intended_positive, positive_class
-from .._typing import CELL_NAMES, Cells, Codes, Floats, Labels, Task
-from ..exceptions import brief, listing
+from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
+from ..exceptions import brief, listing, plural
 from ._confusion import known_confusion, occupied
 from ._count import add_parts, count
 from ._merge import count_batch
-from ._table import Confusion, CountTable
+from ._table import CountTable
 
 _MARGIN_NAME = re.compile(r"\b(all|sum|totals?)\b", re.IGNORECASE)
 
@@ -147,9 +150,8 @@ def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> CountTable:
     """Give the negative class its cells too: those of the positive one, mirrored."""
     chosen = positive_class(names, pos_label)
     cells = [positive if name == chosen else positive[::-1] for name in names.tolist()]
-    return _as_given(
-        CountTable(Schema("binary", names, NO_LABELS, pos_label), np.column_stack(cells)), positive
-    )
+    table = CountTable(Schema("binary", names, NO_LABELS, pos_label), np.column_stack(cells))
+    return _as_given(table, positive)
 
 
 def _as_given(table: CountTable, numbers: Floats) -> CountTable:
@@ -168,7 +170,9 @@ def _check_counts(values: Floats, name: str) -> None:
         )
 
 
-def _name_axes(matrix: Any, table: Any, labels: Labels | None) -> tuple[Labels, Labels]:
+def _name_axes(
+    matrix: Any, table: sparse.coo_array, labels: Labels | None
+) -> tuple[Labels, Labels]:
     """Return the class of each row and of each column."""
     numbers = np.arange(table.shape[0])
     if isinstance(matrix, pd.DataFrame) and matrix.size:
@@ -248,15 +252,15 @@ def _read_cells(given: list[Any]) -> tuple[Cells, "pd.Index[Any] | None"]:
 
 def _name_cells(labels: Any, index: "pd.Index[Any] | None", n_labels: int) -> Labels:
     if labels is None:
-        return (
-            np.arange(n_labels) if index is None else read_labels(index, "The index of the cells")
-        )
+        if index is None:
+            return np.arange(n_labels)
+        return read_labels(index, "The index of the cells")
     if index is not None and isinstance(labels, pd.Series) and labels.index.equals(index):
         index = None  # they are columns of one table
     names = read_labels(labels)
     if len(names) != n_labels:
         raise ValueError(
-            f"There are cells for {n_labels} label{'s' * (n_labels > 1)} but labels names "
+            f"There are cells for {n_labels} {plural('label', n_labels)} but labels names "
             f"{len(names)}. Give one name for each; with four numbers, the two classes."
         )
     if index is not None and not isinstance(index, pd.RangeIndex):
@@ -300,13 +304,6 @@ def samples_of_table(table: CountTable, name: str) -> Data:
     return DenseMultilabel.of(Samples.repeated(table.cells[cell, 0]), sides, table.schema)
 
 
-def samples_of_entries(table: CountTable, true: Codes, predicted: Codes, sizes: Floats) -> Data:
-    """Return so many copies of each pair of a true and a predicted class of a table."""
-    return replace(
-        _of_entries(table, Confusion(true, predicted, sizes)), samples=Samples.repeated(sizes)
-    )
-
-
 def reweighted(table: CountTable, prevalence: Any) -> CountTable:
     """Return the table of the same predictions at another prevalence."""
     data = _confused_classes(table)
@@ -334,16 +331,11 @@ def reweighted(table: CountTable, prevalence: Any) -> CountTable:
 
 
 def _confused_classes(table: CountTable) -> SingleLabel | None:
-    entries = known_confusion(table)
-    return None if entries is None else _of_entries(table, occupied(entries))
-
-
-def _of_entries(table: CountTable, entries: Confusion) -> SingleLabel:
-    y, p, weights = entries
-    samples = Samples(len(weights), weights, None)
-    if table.task == "ordinal":
-        return Ordinal.of(samples, y, p, table.classes)
-    return SingleLabel(samples, y, p, table.classes, table.labels, table.pos_label, table.task)
+    """Return a sample for each occupied entry of the confusion matrix, with that entry's weight."""
+    if (entries := known_confusion(table)) is None:
+        return None
+    y, p, weights = occupied(entries)
+    return single_label_data(table.schema, Samples(len(weights), weights, None), y, p)
 
 
 def _refusal(name: str, reason: str) -> ValueError:

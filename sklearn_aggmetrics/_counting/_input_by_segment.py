@@ -18,7 +18,7 @@ from ._by_key import Entries, summed
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._confusion import sum_by
 from ._dask import Partitions
-from ._dask_partitions import has_dask
+from ._dask_partitions import Batch, has_dask
 from ._merge import count_batch, count_noted, merge
 from ._table import CountTable, Parts, distinct, nothing_to_score_error
 
@@ -75,9 +75,7 @@ class _Counter(NamedTuple):
         whole, size = partitions.as_given(total.counts.whole), len(total.keys)
         return Segmented(total.keys, _joined([total.counts], [np.arange(size)], whole, size))
 
-    def _partition(
-        self, names: dict[Any, str], batch: dict[str, Any], options: Options
-    ) -> Segmented | None:
+    def _partition(self, names: dict[Any, str], batch: Batch, options: Options) -> Segmented | None:
         y_true, y_pred = batch["y_true"], batch["y_pred"]
         try:
             data = read_data(y_true, y_pred, options)

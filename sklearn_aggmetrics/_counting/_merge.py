@@ -1,4 +1,8 @@
-"""The count table of one batch, and the sum of two: that of one pass over both, or an error."""
+"""Adding count tables. A sum is the table of one pass over both batches, or an error.
+
+One batch may be read otherwise than the whole data would be. So ``count_batch`` notes in the
+table how it was read, and ``merge`` refuses tables whose notes disagree.
+"""
 
 import math
 from collections.abc import Sequence
@@ -65,7 +69,7 @@ def merge(a: CountTable, b: CountTable) -> CountTable:
     return total
 
 
-def is_ascending(classes: Labels) -> bool:
+def _is_ascending(classes: Labels) -> bool:
     """Tell whether these are numbers, in their natural order."""
     values = classes.tolist()
     return all(isinstance(value, int) for value in values) and values == sorted(values)
@@ -104,9 +108,8 @@ def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
     if a.schema.reading == "sets":  # a label that a batch never saw is in none of its sets
         labels = union(a.labels, b.labels)
         (a_cells, a_samples), (b_cells, b_samples) = (_with_classes(own, labels) for own in (a, b))
-        return CountTable(
-            Schema.of_labels(labels), a_cells + b_cells, _add_samples(a_samples, b_samples)
-        )
+        samples = _add_samples(a_samples, b_samples)
+        return CountTable(Schema.of_labels(labels), a_cells + b_cells, samples)
     if len(odd := concatenate(_missing(a.labels, b.labels), _missing(b.labels, a.labels))):
         raise ValueError(
             f"Multilabel counts with different columns can't be added: only one has "
@@ -114,13 +117,8 @@ def _merge_columns(a: CountTable, b: CountTable) -> CountTable:
             "share with labels=."
         )
     cells = a.cells + b.cells[:, positions(b.labels, a.labels)]
-    return CountTable(
-        Schema.of_labels(a.labels),
-        cells,
-        samples=_add_samples(a.samples, b.samples),
-        tnorm=a.tnorm,
-        closed=a.closed or b.closed,
-    )
+    samples, closed = _add_samples(a.samples, b.samples), a.closed or b.closed
+    return CountTable(Schema.of_labels(a.labels), cells, samples, tnorm=a.tnorm, closed=closed)
 
 
 def _merge_classes(a: CountTable, b: CountTable) -> CountTable:
@@ -208,14 +206,15 @@ def _with_classes(table: CountTable, labels: Labels) -> tuple[Cells, SampleCells
         )
     unseen = [0, 0, 0, table.cells[:, 0].sum()]
     cells = np.column_stack([table.cells, unseen])[:, positions(table.labels, labels)]
-    return cells, samples and samples._replace(cells=samples.cells + np.c_[[0, 0, 0, len(new)]])
+    more_tn = np.array([[0], [0], [0], [len(new)]])
+    return cells, samples and samples._replace(cells=samples.cells + more_tn)
 
 
 def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
     longer, shorter = sorted((a.classes, b.classes), key=len, reverse=True)
     ranks = positions(longer, shorter)
     closed = a.closed or b.closed
-    if not closed and is_ascending(longer) and is_ascending(shorter):
+    if not closed and _is_ascending(longer) and _is_ascending(shorter):
         classes = union(longer, shorter)
     elif ranks.min() >= 0 and (np.diff(ranks) > 0).all():
         classes = longer
@@ -225,10 +224,8 @@ def _merge_ordinal(a: CountTable, b: CountTable) -> CountTable:
             "which don't make one known scale. Pass every batch the whole scale as labels=, "
             "lowest class first."
         )
-    (a_cells, a_samples), (b_cells, b_samples) = (
-        _with_ordinal_classes(a, classes),
-        _with_ordinal_classes(b, classes),
-    )
+    a_cells, a_samples = _with_ordinal_classes(a, classes)
+    b_cells, b_samples = _with_ordinal_classes(b, classes)
     samples = _add_samples(a_samples, b_samples)
     schema = Schema.of_order(classes, _shared_pos_label(a.pos_label, b.pos_label))
     return CountTable(schema, a_cells + b_cells, samples, closed=closed)
@@ -296,7 +293,7 @@ def count_noted(data: Data, y_true: Any, y_pred: Any, options: Options) -> Count
     if table.task == "ordinal":
         orders = [category_order(side) for side in (y_true, y_pred)]
         table.closed = any(
-            order is not None and not is_ascending(as_labels(order, "The categories"))
+            order is not None and not _is_ascending(as_labels(order, "The categories"))
             for order in orders
         )
     elif table.task != "multilabel":

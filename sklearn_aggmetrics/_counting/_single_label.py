@@ -231,7 +231,10 @@ def _true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: float)
 
 
 def grouped(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:
-    """Return two such columns as four rows with a ``sample_count``, and other input as it is."""
+    """Return two columns of packed booleans as four rows with a ``sample_count``.
+
+    polars and Arrow count such bits far quicker than they unpack them. Other input stays as it is.
+    """
     if type(y_true) is np.ndarray:
         return y_true, y_pred, options
     others = options._replace(labels=None, pos_label=None, prevalence=None)

@@ -19,7 +19,7 @@ from .._input._read import NoSamplesError
 from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
 from .._typing import Array, Codes, Floats, Labels
-from ..exceptions import brief, listing
+from ..exceptions import brief, check_pickle_version, listing
 
 _VERSION = 1
 _THRESHOLDS_SHOWN = 6
@@ -316,11 +316,7 @@ class DecisionRule:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _VERSION:
-            raise pickle.UnpicklingError(
-                f"This DecisionRule was saved in format version {state['version']}, and this "
-                f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
-            )
+        check_pickle_version("DecisionRule", state["version"], _VERSION)
         if state["kind"] not in Decision.kinds:
             raise pickle.UnpicklingError(
                 f"This release has no DecisionRule of the kind {brief(state['kind'])}. Upgrade "

@@ -35,7 +35,7 @@ class Evaluation(ABC):
         """Whoever names a positive class wants its own value, which no average gives."""
         table = self._table()
         named = table.pos_label is not None and table.pos_label not in table.others.tolist()
-        return ("binary",) * (named and table.has_positive_class) + self._averages
+        return ("binary", *self._averages) if named and table.has_positive_class else self._averages
 
     @property
     def task(self) -> Task:

@@ -27,7 +27,7 @@ from .._input._labels import real_classes
 from .._measures._averaging import AVERAGES, images_of
 from .._measures._matrix_formula import class_places
 from .._typing import CELL_NAMES, Array, Task
-from ..exceptions import listing
+from ..exceptions import listing, plural
 from ._base import Evaluation
 
 
@@ -219,9 +219,8 @@ class Counts(Evaluation):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each label, with the columns tp, fp, fn and tn."""
-        return pd.DataFrame(
-            self._stored.cells.T, self._stored.schema.index, list(CELL_NAMES), copy=True
-        )
+        table = self._stored
+        return pd.DataFrame(table.cells.T, table.schema.index, list(CELL_NAMES), copy=True)
 
     def confusions(self) -> pd.DataFrame:
         """List the errors of single-label predictions, the most frequent first.
@@ -299,9 +298,8 @@ class Counts(Evaluation):
     def __add__(self, other: "Counts | int") -> Self:
         if isinstance(other, Counts):
             tables = self._stored, other._stored
-            if any(t.dependence == "reweighted" for t in tables) and all(
-                t.cells.any() for t in tables
-            ):
+            is_reweighted = any(table.dependence == "reweighted" for table in tables)
+            if is_reweighted and all(table.cells.any() for table in tables):
                 raise ValueError(
                     "Counts that were reweighted with prevalence= can't be added: each batch has "
                     "its own class weights, so the sum would differ from one pass. Count without "
@@ -335,7 +333,7 @@ class Counts(Evaluation):
         cells = ", ".join(
             f"{name}={total:.{15 if total % 1 == 0 else 6}g}" for name, total in pooled
         )
-        labels = f"{n_labels} label{'s' * (n_labels > 1)} ({listing(table.labels, 4)})"
+        labels = f"{n_labels} {plural('label', n_labels)} ({listing(table.labels, 4)})"
         return f"<Counts: {kind}, {labels}; {cells}>"
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -412,9 +410,8 @@ class Counts(Evaluation):
         has_positive = table.task != "multilabel" and table.pos_label is not None
         samples = None
         if isinstance(table.samples, SampleCells):
-            samples = frozenset(
-                zip(*table.samples.cells.tolist(), table.samples.weights, strict=True)
-            )
+            cells, weights = table.samples
+            samples = frozenset(zip(*cells.tolist(), weights, strict=True))
         return (
             table.task,
             table.tnorm,

@@ -48,7 +48,7 @@ def as_index(side: Any) -> Any:
     return list(side) if isinstance(side, tuple) else side
 
 
-class RecordingSplitter:
+class _RecordingSplitter:
     """A splitter that records the splits of another as they are made."""
 
     def __init__(self, cv: Any) -> None:
@@ -63,9 +63,8 @@ class RecordingSplitter:
             digest = hashlib.sha256(np.concatenate([trained_on, [-1], tested_on]).tobytes())
             overlaps = bool(tested[tested_on].any() or not np.diff(tested_on).all())
             tested[tested_on] = True
-            self.splits.append(
-                Split(len(trained_on), len(tested_on), digest.hexdigest()[:32], overlaps)
-            )
+            split = Split(len(trained_on), len(tested_on), digest.hexdigest()[:32], overlaps)
+            self.splits.append(split)
             yield train, test
 
     def get_n_splits(self, *args: Any, **params: Any) -> Any:
@@ -96,8 +95,10 @@ class Folds(list[Counts]):
         # Any sum that counts a sample twice includes a fold that is marked here.
         folds = cls()
         for own, split in zip(counts, splits, strict=True):
-            reason = "overlapping folds" if split.overlaps else "groups" if has_groups else None
-            folds.append(Counts._of(replace(own._table(), dependence=reason)) if reason else own)
+            if split.overlaps or has_groups:
+                reason = "overlapping folds" if split.overlaps else "groups"
+                own = Counts._of(replace(own._table(), dependence=reason))
+            folds.append(own)
         folds.train_sizes = tuple(split.train_size for split in splits)
         folds.test_sizes = tuple(split.test_size for split in splits)
         folds._digests = tuple(split.digest for split in splits)
@@ -176,7 +177,7 @@ def cross_val_counts(
         remedy = "Fit the folds in a loop, and count each with Counts.from_predictions."
         check_dense_size(y.shape, "A dense copy of y", remedy)
         y = y.toarray()
-    splitter = RecordingSplitter(read_cv(cv, y, classifier=is_classifier(estimator)))
+    splitter = _RecordingSplitter(read_cv(cv, y, classifier=is_classifier(estimator)))
     results = cross_validate(
         estimator,
         X,
@@ -215,9 +216,8 @@ class _FoldCounter:
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> _FoldScore:
         predicted = estimator.predict(X)
-        return _FoldScore(
-            Counts.from_predictions(y, predicted, sample_weight=sample_weight, **self.data)
-        )
+        counts = Counts.from_predictions(y, predicted, sample_weight=sample_weight, **self.data)
+        return _FoldScore(counts)
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner="cross_val_counts")

@@ -73,6 +73,7 @@ class IndicatorMatrix(Evaluation):
     sample_data : DataFrame or dict of columns, default=None
         The :doc:`columns </money>` that formulas name, such as an amount for each sample. All of
         its numeric columns are copied.
+
     Examples
     --------
     >>> from sklearn_aggmetrics import IndicatorMatrix
@@ -281,12 +282,10 @@ class IndicatorMatrix(Evaluation):
         check_dense_size((n_samples, len(self._stored.labels)), side.upper(), remedy)
         # Not bool or int8: users sum and multiply these matrices.
         dtype = np.float64 if self._data.is_soft else np.int64
-        observed: Array = np.concatenate(
-            [getattr(b, side) for b in self._data.blocks()], dtype=dtype
-        )
-        kept = self._data.samples.kept
-        if kept is None:
+        blocks = [getattr(block, side) for block in self._data.blocks()]
+        observed: Array = np.concatenate(blocks, dtype=dtype)
+        if samples.kept is None:
             return observed
-        matrix = np.zeros((len(kept), observed.shape[1]), dtype=dtype)
-        matrix[kept] = observed
+        matrix = np.zeros((n_samples, observed.shape[1]), dtype=dtype)
+        matrix[samples.kept] = observed
         return matrix

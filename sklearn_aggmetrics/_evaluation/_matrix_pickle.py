@@ -1,14 +1,14 @@
 """What the pickle of an ``IndicatorMatrix`` holds: arrays and plain values, with a version.
 
-They hold objects of private classes, by the names of modules that have since moved. Importing
-this file gives those names empty classes, which pickle fills with the stored attributes.
-
 It has the samples, the schema, the notes that adding counts needs, and any other attributes. The
 counts are made again on loading. Matrices of 0 and 1 are stored as bits, each row starting at a
 new byte. Version 1 lacks how the input was read.
+
+Pickles with no version hold objects of private classes, by the names of modules that have since
+moved. Importing this file gives those names empty classes, which pickle fills with the stored
+attributes. Those are then converted to version 1.
 """
 
-import pickle
 import sys
 from dataclasses import fields, replace
 from types import ModuleType
@@ -23,17 +23,18 @@ from .._input import (
     Data,
     DenseMultilabel,
     Indicators,
-    Ordinal,
     Samples,
     Schema,
     SingleLabel,
     Soft,
     SparseMultilabel,
 )
+from .._input._data import single_label_data
 from .._input._labels import NO_LABELS, as_labels, union
 from .._input._samples import Prevalence
 from .._input._schema import unrecorded_order
 from .._input._tnorms import read_tnorm, written_tnorm
+from ..exceptions import check_pickle_version
 
 _OLD_CLASSES = {
     "_input._encoded": ("Rows", "SingleLabel", "Ordinal", "Dense", "Sparse", "Soft"),
@@ -58,7 +59,63 @@ for _name, _classes in _OLD_CLASSES.items():
     sys.modules[_module.__name__] = _module
 
 
-def upgraded(old: dict[str, Any]) -> dict[str, Any]:
+def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[str, Any]:
+    samples, schema = data.samples, table.schema
+    state = {
+        "version": _VERSION,
+        "attributes": attributes,
+        "samples": {field.name: getattr(samples, field.name) for field in fields(samples)}
+        | {"prevalence": samples.prevalence and tuple(samples.prevalence)},
+        "schema": {field.name: getattr(schema, field.name) for field in fields(schema)},
+        "notes": {name: getattr(table, name) for name in _NOTES},
+    }
+    if isinstance(data, SingleLabel):
+        return state | {"kind": "codes", "arrays": [data.y, data.p]}
+    if isinstance(data, DenseMultilabel):
+        bits = [None if m is None else np.packbits(m, axis=1) for m in data.matrices()]
+        return state | {"kind": "bits", "arrays": bits}
+    assert isinstance(data, Indicators)
+    arrays = [_plain(matrix) for matrix in (data.y, data.p, data.observed)]
+    if isinstance(data, Soft):
+        return state | {"kind": "soft", "arrays": arrays, "tnorm": written_tnorm(data.tnorm)}
+    return state | {"kind": "sparse", "arrays": arrays}
+
+
+def from_state(state: Any) -> tuple[Data, CountTable, dict[str, Any]]:
+    if isinstance(state, tuple) or "_data" in state:
+        state = _upgraded({**state[0], **state[1]} if isinstance(state, tuple) else state)
+    check_pickle_version("IndicatorMatrix", state["version"], _VERSION)
+    schema = Schema(**state["schema"])
+    samples = Samples(**state["samples"])
+    samples.prevalence = samples.prevalence and Prevalence(*samples.prevalence)
+    data = _data(state, samples, schema)
+    table = replace(count(data), schema=schema, **state["notes"])
+    if state["version"] < 2:
+        guess_reading(table)
+    return data, table, state["attributes"]
+
+
+def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:
+    arrays, shape = state["arrays"], (samples.count, len(schema.labels))
+    if state["kind"] == "codes":
+        return single_label_data(schema, samples, *arrays)
+    if state["kind"] == "bits":
+        ones = [a if a is None else np.unpackbits(a, 1, shape[1]).view(bool) for a in arrays]
+        return DenseMultilabel.of(samples, ones, schema)
+    y, p, observed = (sparse.csr_array(a, shape) if isinstance(a, tuple) else a for a in arrays)
+    if state["kind"] == "soft":
+        return Soft(samples, y, p, observed, schema, read_tnorm(state["tnorm"]))
+    return SparseMultilabel(samples, y, p, observed, schema)
+
+
+def _plain(matrix: Any) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix
+    matrix = sparse.csr_array(matrix)
+    return matrix.data, matrix.indices, matrix.indptr
+
+
+def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
     """Return the state of version 1."""
     data, table = old["_data"], old["_stored"]
     kind = _KINDS.get(type(data).__name__, "soft")
@@ -95,68 +152,3 @@ def _as_rows(blocks: list[Any], n_samples: int, width: int) -> Any:
     step = max(1, _OLD_BLOCK_ENTRIES // width)
     ones = np.concatenate([np.unpackbits(bits)[: step * width] for bits in blocks])
     return np.packbits(ones[: n_samples * width].reshape(n_samples, width), axis=1)
-
-
-def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[str, Any]:
-    samples, schema = data.samples, table.schema
-    state = {
-        "version": _VERSION,
-        "attributes": attributes,
-        "samples": {field.name: getattr(samples, field.name) for field in fields(samples)}
-        | {"prevalence": samples.prevalence and tuple(samples.prevalence)},
-        "schema": {field.name: getattr(schema, field.name) for field in fields(schema)},
-        "notes": {name: getattr(table, name) for name in _NOTES},
-    }
-    if isinstance(data, SingleLabel):
-        return state | {"kind": "codes", "arrays": [data.y, data.p]}
-    if isinstance(data, DenseMultilabel):
-        bits = [None if m is None else np.packbits(m, axis=1) for m in data.matrices()]
-        return state | {"kind": "bits", "arrays": bits}
-    assert isinstance(data, Indicators)
-    arrays = [_plain(matrix) for matrix in (data.y, data.p, data.observed)]
-    if isinstance(data, Soft):
-        return state | {"kind": "soft", "arrays": arrays, "tnorm": written_tnorm(data.tnorm)}
-    return state | {"kind": "sparse", "arrays": arrays}
-
-
-def from_state(state: Any) -> tuple[Data, CountTable, dict[str, Any]]:
-    if isinstance(state, tuple) or "_data" in state:
-        state = upgraded({**state[0], **state[1]} if isinstance(state, tuple) else state)
-    if state["version"] > _VERSION:
-        raise pickle.UnpicklingError(
-            f"This IndicatorMatrix was saved in format version {state['version']}, and this "
-            f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
-        )
-    schema = Schema(**state["schema"])
-    samples = Samples(**state["samples"])
-    samples.prevalence = samples.prevalence and Prevalence(*samples.prevalence)
-    data = _data(state, samples, schema)
-    table = replace(count(data), schema=schema, **state["notes"])
-    if state["version"] < 2:
-        guess_reading(table)
-    return data, table, state["attributes"]
-
-
-def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:
-    arrays, shape = state["arrays"], (samples.count, len(schema.labels))
-    if state["kind"] == "codes":
-        y, p = arrays
-        if schema.task == "ordinal":
-            return Ordinal.of(samples, y, p, schema.classes)
-        return SingleLabel(
-            samples, y, p, schema.classes, schema.labels, schema.pos_label, schema.task
-        )
-    if state["kind"] == "bits":
-        ones = [a if a is None else np.unpackbits(a, 1, shape[1]).view(bool) for a in arrays]
-        return DenseMultilabel.of(samples, ones, schema)
-    y, p, observed = (sparse.csr_array(a, shape) if isinstance(a, tuple) else a for a in arrays)
-    if state["kind"] == "soft":
-        return Soft(samples, y, p, observed, schema, read_tnorm(state["tnorm"]))
-    return SparseMultilabel(samples, y, p, observed, schema)
-
-
-def _plain(matrix: Any) -> Any:
-    if not sparse.issparse(matrix):
-        return matrix
-    matrix = sparse.csr_array(matrix)
-    return matrix.data, matrix.indices, matrix.indptr

@@ -1,10 +1,10 @@
 """``RunningCounts``: the counts of a training loop, batch by batch.
 
-Nothing is refused here. A batch that is not plainly valid is not usual, and is read at once.
+Reading a small batch takes longer than counting it. So batches that look like the last one, and
+are plainly valid, are put aside and read together. Any other is read at once, and may be refused.
 """
 
 import math
-import pickle
 from collections import defaultdict
 from dataclasses import replace
 from numbers import Real
@@ -17,10 +17,11 @@ from .._counting import CountTable, count_addable, merge
 from .._counting._merge import SamplesOfClasses, add_images, scores_width
 from .._findings import warn_of
 from .._input import Options
-from .._input._containers import from_tensor, is_on_device
+from .._input._containers import from_tensor, is_on_device, is_tensor
 from .._input._padding import read_ignore_index
 from .._input._tensor_scores import axis_of_classes, highest_columns
 from .._typing import Array
+from ..exceptions import check_pickle_version
 from ._counts import Counts
 
 _VERSION = 1
@@ -117,7 +118,7 @@ class UsualBatch(NamedTuple):
 
 
 def _is_array(given: Any) -> bool:
-    return type(given) is np.ndarray or hasattr(type(given), "detach")
+    return type(given) is np.ndarray or is_tensor(given)
 
 
 def _are_numbered(width: int, options: Options) -> bool:
@@ -233,11 +234,7 @@ class RunningCounts:
         return {"version": _VERSION, "data": keywords, "counts": self.counts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _VERSION:
-            raise pickle.UnpicklingError(
-                f"This RunningCounts was saved in format version {state['version']}, and this "
-                f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
-            )
+        check_pickle_version("RunningCounts", state["version"], _VERSION)
         RunningCounts.__init__(self, **state["data"])
         table = state["counts"]._table()
         self._keep(table, table)
@@ -257,9 +254,8 @@ class RunningCounts:
         for form, batches in list(self._waiting.items()):
             y, p = (np.concatenate(side) for side in zip(*batches, strict=True))
             are_labels = y.ndim == p.ndim
-            self._add(
-                y, p, self._options._replace(class_axis=None) if are_labels else self._options
-            )
+            options = self._options._replace(class_axis=None) if are_labels else self._options
+            self._add(y, p, options)
             del self._waiting[form]
         self._n_waiting = 0
 

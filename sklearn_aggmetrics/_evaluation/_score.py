@@ -149,6 +149,7 @@ def mean_cost(
         The weight of each sample.
     **data
         The other keywords that :class:`IndicatorMatrix` describes.
+
     Returns
     -------
     cost : float

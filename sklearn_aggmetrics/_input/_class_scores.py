@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Codes, Floats, Labels, Task
+from .._typing import Array, Bools, Codes, Floats, Labels, Task
 from ..exceptions import brief, listing
 from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
-from ._containers import Argument, as_numbers, dense
+from ._containers import Argument, as_numbers, dense, stored_values
 from ._data import SingleLabel, sample_slices
 from ._frames import Coded
 from ._labels import as_labels, concatenate, positions, split_classes, union
@@ -107,7 +107,7 @@ class ClassScores(ScoreData):
             task = "multiclass"  # even if this batch of images has only two of the classes
         scores = as_numbers(predicted)
         if not isinstance(scores, Highest):
-            value_range(scores.data if sparse.issparse(scores) else scores, predicted.name)
+            value_range(stored_values(scores), predicted.name)
         if scores.shape[1:] == (2,):
             scores = dense(scores)
             if classes.tolist().index(thresholded_class(classes, pos_label)) == 0:
@@ -138,7 +138,7 @@ class ClassScores(ScoreData):
     def decide(self, threshold: Any = None) -> SingleLabel:
         return self.predicting(self.choose(threshold))
 
-    def predicting(self, chosen: Any) -> SingleLabel:
+    def predicting(self, chosen: Codes) -> SingleLabel:
         """Return the data in which each sample is predicted the class of one of the columns."""
         y, p, names = share_codes(self.y, Coded(chosen, self.classes))
         data = SingleLabel(
@@ -146,7 +146,7 @@ class ClassScores(ScoreData):
         )
         return data.without_answers(self.padding) if self.padding else data
 
-    def indicators(self) -> tuple[Any, Any, Any]:
+    def indicators(self) -> tuple[Bools, Array, None]:
         y = self.y.codes == positions(self.y.names, self.classes[1:])[0]
         return y[:, None], self.positive_scores[:, None], None
 
@@ -202,7 +202,7 @@ class ClassScores(ScoreData):
         return thresholds[positions(order, self.classes)]
 
     def _check_probabilities(self) -> None:
-        stored = self.scores.data if sparse.issparse(self.scores) else self.scores
+        stored = stored_values(self.scores)
         low, high = value_range(stored, self.name)
         if not within_unit_interval(low, high, stored.dtype):
             raise ValueError(
@@ -235,10 +235,8 @@ def highest_ratio(probabilities: Any, thresholds: Floats) -> Codes:
             (probabilities[at] / thresholds).argmax(axis=1, out=columns[at])
         return columns
     lengths = np.diff(probabilities.indptr)
-    starts, ratios = (
-        probabilities.indptr[:-1],
-        probabilities.data / thresholds[probabilities.indices],
-    )
+    starts = probabilities.indptr[:-1]
+    ratios = probabilities.data / thresholds[probabilities.indices]
     if (stored := lengths > 0).any():
         highest = np.maximum.reduceat(ratios, starts[stored])
         is_highest = ratios == highest.repeat(lengths[stored])

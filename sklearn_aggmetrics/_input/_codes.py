@@ -124,9 +124,8 @@ def factorize(values: Array) -> Coded:
     lookups = np.split(merged.codes, np.cumsum([len(part.names) for part in parts[:-1]]))
     codes = np.empty(len(values), dtype=merged.codes.dtype)
     for samples, part, lookup in zip(runs, parts, lookups, strict=True):
-        codes[samples] = np.append(lookup, np.int8(-1)).take(
-            part.codes
-        )  # -1, for missing, stays -1
+        # The code -1, for a missing value, takes the entry that is appended.
+        codes[samples] = np.append(lookup, np.int8(-1)).take(part.codes)
     return Coded(codes, merged.names)
 
 

@@ -51,11 +51,11 @@ def align_columns(
             f"labels has {listing(unknown)}, but the columns are {listing(names)}. Choose "
             f"among those, or name all {len(names)} columns of an array."
         )
-    aligned = [take_columns(m, positions(named.get(m.name, names), labels)) for m in matrices]
+    aligned = [_take_columns(m, positions(named.get(m.name, names), labels)) for m in matrices]
     return aligned, labels, names[positions(labels, names) < 0]
 
 
-def take_columns(matrix: Argument, at: Codes) -> Argument:
+def _take_columns(matrix: Argument, at: Codes) -> Argument:
     if np.array_equal(at, np.arange(matrix.shape[1])):
         return matrix
     values = matrix.values[:, at]

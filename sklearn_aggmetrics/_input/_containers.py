@@ -9,13 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._compat import is_dask
 from .._dask_order import check_fixed_order
 from .._typing import Array, Bools, Codes, Matrix, Sparse
 from ..exceptions import brief
-from ._frames import Coded, category_order, column_names, column_values, frame_columns, is_arrow
+from ._frames import (
+    Coded,
+    category_order,
+    column_names,
+    column_values,
+    decoded,
+    frame_columns,
+    is_arrow,
+)
 from ._labels import nested_labels_error
 
 _LAST_EXACT_FLOAT = 2.0**53
@@ -65,8 +74,7 @@ class Argument:
     def as_matrix(self) -> "Argument":
         if self.is_matrix:
             return self
-        values = self.values.decode() if isinstance(self.values, Coded) else self.values
-        return replace(self, values=values[:, None])
+        return replace(self, values=decoded(self.values)[:, None])
 
 
 def read(given: Any, name: str) -> Argument:
@@ -119,11 +127,9 @@ def take(given: Any, at: Codes | slice) -> Any:
     return given.take(at) if is_arrow(given) and not isinstance(at, slice) else given[at]
 
 
-def as_numbers(argument: Argument, observed: Any = None) -> Any:
+def as_numbers(argument: Argument, observed: Matrix | None = None) -> Any:
     """Return the values with a numeric dtype, NaN standing for what is missing."""
-    values = argument.values
-    if isinstance(values, Coded):
-        values = values.decode()
+    values = decoded(argument.values)
     if values.dtype.kind in "biuf":
         return values
     if observed is not None:
@@ -172,7 +178,8 @@ def first_numbers(given: Any, n_samples: int) -> Array | None:
         return None
     if isinstance(given, list | tuple) and np.ndim(given[0]) > 1:
         return None
-    first = read(take(given, slice(max(1, min(n_samples, 2**16 // width)))), "y_pred")
+    n_rows = max(1, min(n_samples, 2**16 // width))
+    first = read(take(given, slice(n_rows)), "y_pred")
     try:
         return dense(as_numbers(first)).astype(np.float64)
     except ValueError:  # masked entries may hold anything
@@ -239,16 +246,19 @@ def _values(given: Any, name: str) -> Any:
     return _numpy_values(given, name)
 
 
+def is_tensor(given: Any) -> bool:
+    """Recognise a tensor of PyTorch, without importing that."""
+    return hasattr(type(given), "detach")
+
+
 def is_on_device(given: Any) -> bool:
     """Tell whether this is a tensor that lies on a GPU, or another device that NumPy can't see."""
-    if not hasattr(type(given), "detach"):
-        return False
-    return getattr(getattr(given, "device", None), "type", "cpu") != "cpu"
+    return is_tensor(given) and getattr(getattr(given, "device", None), "type", "cpu") != "cpu"
 
 
 def from_tensor(given: Any) -> Any:
     """Return a tensor as an array, and anything else as it is."""
-    if not hasattr(type(given), "detach"):
+    if not is_tensor(given):
         return given
     given = given.detach()  # it may record gradients
     given = given.cpu() if is_on_device(given) else given
@@ -256,10 +266,9 @@ def from_tensor(given: Any) -> Any:
 
 
 def _side_by_side(columns: list[Any], name: str) -> Array:
-    values = (_values(column, name) for column in columns)
-    arrays = [column.decode() if isinstance(column, Coded) else column for column in values]
+    arrays = [decoded(_values(column, name)) for column in columns]
     floats = [array.dtype for array in arrays if array.dtype.kind == "f"]
-    dtype: Any = object
+    dtype: DTypeLike = object
     if all(array.dtype.kind in "biuf" for array in arrays):
         # Whole numbers beside float32 scores must not widen them: 0.7 would fall below 0.7.
         is_small = all(a.dtype.kind == "f" or np.abs(a).max(initial=0) <= 2048 for a in arrays)
@@ -269,7 +278,7 @@ def _side_by_side(columns: list[Any], name: str) -> Array:
     return np.array(arrays, dtype=dtype).T
 
 
-def _widened(values: Array, dtype: Any) -> Array:
+def _widened(values: Array, dtype: DTypeLike) -> Array:
     """Convert narrower floats so that a score of 0.7 still reaches a threshold of 0.7."""
     if values.dtype.kind != "f" or values.dtype == dtype:
         return values
@@ -327,7 +336,7 @@ def _check_width(matrix: Any, name: str) -> None:
         )
 
 
-def _canonical_csr(given: Any) -> Any:
+def _canonical_csr(given: Any) -> Sparse:
     matrix = sparse.csr_array(given)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()  # sum_duplicates works in place, on arrays that the user owns

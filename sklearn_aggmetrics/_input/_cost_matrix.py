@@ -4,7 +4,7 @@ A table may have columns for actions that are not classes, such as "review". Lab
 one type, so where such actions stand beside numeric classes, both are counted as text.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._compat import is_dask
 from .._typing import Array, Bools, Codes, Floats, Labels
-from ..exceptions import listing
+from ..exceptions import listing, plural
 from ._codes import factorize
 from ._containers import as_numbers, dense, read
 from ._frames import Coded
@@ -36,7 +36,7 @@ class CostMatrix(NamedTuple):
         if len(classes) != len(self.values):
             raise ValueError(
                 f"cost_matrix has shape {self.values.shape}, but {source} {len(classes)} "
-                f"class{'es' * (len(classes) != 1)} ({listing(classes)}). Give it a row and a "
+                f"{plural('class', len(classes))} ({listing(classes)}). Give it a row and a "
                 "column for each class and pass them all as labels=, or pass a DataFrame "
                 "indexed by class."
             )
@@ -211,7 +211,7 @@ def _read_columns(header: Array, rows: Labels) -> Labels:
     return np.array(columns, dtype=object)
 
 
-def _has_text(names: Any) -> bool:
+def _has_text(names: Iterable[object]) -> bool:
     return any(isinstance(name, str) for name in names)
 
 

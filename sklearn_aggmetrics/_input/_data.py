@@ -23,23 +23,7 @@ from ._tnorms import TNorm
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
-
 _BLOCK_ENTRIES = 2**16  # a block of int64 stays in the processor's second-level cache
-
-
-def hashed(*columns: Any) -> Array:
-    """Hash columns of integers, entry by entry. Sums of such hashes are hashes of sets."""
-    result = np.ones(1, dtype=np.uint64)
-    for column in columns:
-        result = scrambled(result + np.asarray(column).astype(np.uint64) * _ODD + _ODD)
-    return result
-
-
-def scrambled(values: Array) -> Array:
-    """Map unsigned 64-bit integers one to one, and 0 to 0, so that each bit affects all others."""
-    for _ in range(3):
-        values = (values ^ (values >> _HALF)) * _ODD
-    return np.asarray(values ^ (values >> _HALF))
 
 
 class Block(NamedTuple):
@@ -88,6 +72,8 @@ class Data(ABC):
 class SingleLabel(Data):
     """One true and one predicted class for each sample, as integer codes."""
 
+    y: Codes
+    p: Codes
     # The class of each code. None where the user's integers or booleans stand uncopied as their
     # own codes, so that they are read only once: counting then has to check their range.
     names: Labels | None
@@ -144,7 +130,7 @@ class SingleLabel(Data):
         return [self.y, self.p]
 
 
-def _may_hold(values: Array, label: Any) -> bool:
+def _may_hold(values: Array, label: object) -> bool:
     """Look only at the range of some integers, which is far quicker than to compare each."""
     if not isinstance(label, int) or not len(values):
         return False
@@ -167,6 +153,13 @@ class Ordinal(SingleLabel):
 
     def snapshot(self) -> Self:
         return replace(self, samples=self.samples.snapshot(), y=self.y.copy(), p=self.p.copy())
+
+
+def single_label_data(schema: Schema, samples: Samples, y: Codes, p: Codes) -> SingleLabel:
+    """Return a snapshot, given the positions of both sides among the classes of a schema."""
+    if schema.task == "ordinal":
+        return Ordinal.of(samples, y, p, schema.classes)
+    return SingleLabel(samples, y, p, schema.classes, schema.labels, schema.pos_label, schema.task)
 
 
 @dataclass(slots=True)
@@ -207,6 +200,21 @@ class Indicators(Data):
         return list(np.hstack(parts))
 
 
+def hashed(*columns: Array | int) -> Array:
+    """Hash columns of integers, entry by entry. Sums of such hashes are hashes of sets."""
+    result = np.ones(1, dtype=np.uint64)
+    for column in columns:
+        result = _scrambled(result + np.asarray(column).astype(np.uint64) * _ODD + _ODD)
+    return result
+
+
+def _scrambled(values: Array) -> Array:
+    """Map unsigned 64-bit integers one to one, and 0 to 0, so that each bit affects all others."""
+    for _ in range(3):
+        values = (values ^ (values >> _HALF)) * _ODD
+    return np.asarray(values ^ (values >> _HALF))
+
+
 def _hash_rows(matrix: Any, of_columns: Array) -> Array:
     """Hash each row of an array or a CSR matrix, alike for both."""
     if sparse.issparse(matrix):
@@ -221,7 +229,7 @@ def _hash_values(values: Array) -> Array:
     if values.dtype.kind != "f":
         return values.astype(np.uint64)
     bits = (values.astype(np.float64) + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
-    return np.where(values == 1, np.uint64(1), scrambled(bits))
+    return np.where(values == 1, np.uint64(1), _scrambled(bits))
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from .._typing import Array, Codes, Labels
 from ..exceptions import brief, listing
 from ._columns import align_columns, with_numbered_classes
-from ._containers import Argument, dense, from_tensor, read
+from ._containers import Argument, dense, from_tensor, is_tensor, read
 from ._frames import Coded, column_names
 from ._samples import check_length, read_mask
 
@@ -22,7 +22,7 @@ class Flattened(NamedTuple):
 
     true: Argument
     predicted: Argument
-    mask: Any
+    mask: Array | None
     lengths: Codes | None  # the number of entries of each sample; None for one column
 
 
@@ -204,7 +204,7 @@ def _is_list_of_samples(given: Any) -> bool:
 
 def _is_plain(given: Any) -> bool:
     """Tell whether iterating gives the samples, as it does not for a table."""
-    return isinstance(given, list | tuple | np.ndarray) or hasattr(type(given), "detach")
+    return isinstance(given, list | tuple | np.ndarray) or is_tensor(given)
 
 
 def _as_list(given: Any) -> list[Any]:
@@ -231,9 +231,8 @@ def _flatten_each(y_true: Any, y_pred: Any, name: str, mask: Any, class_axis: An
             raise ValueError(f"In sample {at} (counting from 0), {error}") from None
         lengths[at] = parts[-1].true.shape[0]
     if not parts:
-        return Flattened(
-            Argument("y_true", np.empty(0)), Argument(name, np.empty(0)), None, lengths
-        )
+        empty = np.empty(0)
+        return Flattened(Argument("y_true", empty), Argument(name, empty), None, lengths)
     return Flattened(
         Argument("y_true", _joined([part.true.values for part in parts])),
         Argument(name, _joined([part.predicted.values for part in parts])),
@@ -247,7 +246,7 @@ def _size(sample: Any) -> int:
 
 
 def _batch_of(sample: Any) -> Any:
-    is_array = isinstance(sample, np.ndarray) or hasattr(type(sample), "detach")
+    is_array = isinstance(sample, np.ndarray) or is_tensor(sample)
     return sample[None] if is_array else [sample]
 
 

@@ -42,12 +42,16 @@ class Coded:
         return np.append(self.names.astype(object), [None])[self.codes]  # type: ignore[arg-type]
 
 
+def decoded(values: Any) -> Any:
+    """Return a ``Coded`` column as an array, and other values as they are."""
+    return values.decode() if isinstance(values, Coded) else values
+
+
 def is_arrow(given: Any) -> bool:
     arrow = sys.modules.get("pyarrow")
-    kinds = (
-        () if arrow is None else (arrow.Array, arrow.ChunkedArray, arrow.Table, arrow.RecordBatch)
-    )
-    return isinstance(given, kinds)
+    if arrow is None:
+        return False
+    return isinstance(given, (arrow.Array, arrow.ChunkedArray, arrow.Table, arrow.RecordBatch))
 
 
 def frame_columns(given: Any, name: str) -> list[Any] | None:
@@ -69,7 +73,7 @@ def column_names(given: Any) -> Array | None:
     elif is_arrow(given):
         names = given.schema.names if hasattr(type(given), "columns") else None
     else:
-        names = None if (frame := _other_frame(given)) is None else frame.columns
+        names = getattr(_other_frame(given), "columns", None)
     return None if names is None else np.fromiter(names, dtype=object, count=len(names))
 
 
@@ -191,9 +195,8 @@ def _polars_strings(column: Any) -> Coded:
         rest = column.filter(missed)
         rare = rest.unique()
         codes = codes.copy()
-        codes[missed.arg_true().to_numpy()] = _polars_codes(rest.cast(polars.Enum(rare))) + len(
-            names
-        )
+        rare_codes = _polars_codes(rest.cast(polars.Enum(rare)))
+        codes[missed.arg_true().to_numpy()] = len(names) + rare_codes
         names = polars.concat([names, rare])
     return Coded(codes, names.to_numpy())
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Bools, Floats, Labels
+from .._typing import Array, Bools, Floats, Labels, Matrix, Sparse
 from ._columns import align_columns
-from ._containers import Argument, as_numbers, dense, plain_bools
+from ._containers import as_numbers, dense, plain_bools
 from ._data import DenseMultilabel, Indicators, SparseMultilabel, sample_slices
 from ._labels import missing_value_error
-from ._samples import Samples
+from ._samples import Observed
 from ._schema import Reading, Schema
 from ._scores import ScoreData, apply_threshold, read_threshold
 
@@ -24,31 +24,23 @@ class LabelScores(ScoreData):
 
     y: Any
     scores: Any
-    observed: Any  # None if every entry is
+    observed: Matrix | None  # None if every entry is
     labels: Labels
     is_top_k: bool = False  # if so, a score of minus infinity reaches no threshold
     reading: Reading | None = None
 
     @classmethod
-    def of(
-        cls,
-        true: Argument,
-        predicted: Argument,
-        mask: Argument | None,
-        samples: Samples,
-        labels: Labels | None,
-    ) -> Self:
-        given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
-        (true, predicted, *masks), labels, _ = align_columns(given, labels)
+    def of(cls, given: Observed, labels: Labels | None, reading: Reading | None = None) -> Self:
+        (true, predicted, *masks), labels, _ = align_columns(given.matrices, labels)
         observed = masks[0].values if masks else None
         y, scores = as_numbers(true, observed), as_numbers(predicted, observed)
-        return cls(samples, predicted.name, y, scores, observed, labels)
+        return cls(given.samples, predicted.name, y, scores, observed, labels, reading=reading)
 
     def choose(self, threshold: Any = None) -> Any:
         data = self.decide(threshold)
         return data.matrices()[1] if isinstance(data, DenseMultilabel) else data.p
 
-    def predicting(self, chosen: Any) -> Indicators:
+    def predicting(self, chosen: Matrix) -> Indicators:
         return replace(self, scores=chosen, is_top_k=False).decide()
 
     def decide(self, threshold: Any = None) -> Indicators:
@@ -102,14 +94,16 @@ class LabelScores(ScoreData):
     @property
     def floor(self) -> float | None:
         # Entries that a sparse matrix does not store score 0, and are never made positive.
-        return 0.0 if self.is_sparse else -np.inf if self.is_top_k else None
+        if self.is_sparse:
+            return 0.0
+        return -np.inf if self.is_top_k else None
 
     def indicators(self) -> tuple[Any, Any, Any]:
         return self.y, self.scores, self.observed
 
 
 def _block_ones(
-    values: Array, samples: slice, observed: Any, to_ones: Callable[[Array], Bools]
+    values: Array, samples: slice, observed: Matrix | None, to_ones: Callable[[Array], Bools]
 ) -> Bools:
     if observed is None:
         return to_ones(values[samples])
@@ -143,7 +137,9 @@ def _ones(values: Array, thresholds: Floats | None, name: str) -> Bools:
     )
 
 
-def _sparse_ones(values: Any, observed: Any, thresholds: Floats | None, name: str) -> Any:
+def _sparse_ones(
+    values: Any, observed: Sparse | None, thresholds: Floats | None, name: str
+) -> Sparse:
     if not sparse.issparse(values):
         to_ones = partial(_ones, thresholds=thresholds, name=name)
         blocks = (_block_ones(values, at, observed, to_ones) for at in sample_slices(*values.shape))
@@ -166,7 +162,7 @@ def _sparse_ones(values: Any, observed: Any, thresholds: Floats | None, name: st
     return matrix
 
 
-def keep_observed(values: Any, observed: Any) -> Any:
+def keep_observed(values: Sparse, observed: Matrix) -> Sparse:
     """Drop the masked entries of a CSR matrix. A product with the mask would keep NaN."""
     places = np.arange(1, values.nnz + 1)
     kept = sparse.csr_array((places, values.indices, values.indptr), shape=values.shape)

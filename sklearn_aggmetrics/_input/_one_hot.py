@@ -1,15 +1,14 @@
 """One-hot truth, as rows or as masks: when a matrix is that, and the class that it gives."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Bools, Labels
+from .._typing import Array, Bools, Labels, Matrix
 from ._codes import sorted_classes, to_codes
 from ._columns import align_columns, class_columns
-from ._containers import Argument, as_numbers, dense
+from ._containers import Argument, as_numbers, dense, stored_values
 from ._data import sample_slices
 from ._frames import Coded
 from ._options import Options
@@ -39,7 +38,7 @@ def is_one_hot_against_softmax(true: Argument, predicted: Argument) -> bool:
     blocks = [slice(None)] if sparse.issparse(p) else sample_slices(*y.shape)
     for at in [slice(_FIRST_ROWS), *blocks]:
         scores = p[at]
-        stored = scores.data if sparse.issparse(scores) else scores
+        stored = stored_values(scores)
         if not add_up_to_one(scores) or stored.min() < 0 or not _is_one_hot(y[at]):
             return False
         has_fractions = has_fractions or bool((stored % 1).any())
@@ -96,9 +95,9 @@ def from_one_hot_masks(
     return Argument("y_true", codes if names is None else Coded(codes, names)), seen
 
 
-def _is_one_hot(matrix: Any) -> bool:
+def _is_one_hot(matrix: Matrix) -> bool:
     """Tell whether every row of an array or a CSR matrix has a single 1 among zeros."""
-    stored = matrix.data if sparse.issparse(matrix) else matrix
+    stored = stored_values(matrix)
     if np.count_nonzero(stored) != matrix.shape[0]:
         return False
     return _are_zeros_and_ones(stored) and bool(dense(matrix.sum(axis=1)).all())

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._typing import Codes, Floats, Labels, Task
+from .._typing import Codes, Floats, Labels
 from ..exceptions import brief, listing
 from ._codes import recode, sorted_classes
 from ._containers import Argument
 from ._frames import Coded
 from ._labels import check_comparable, positions, read_labels
+from ._options import Options
 from ._samples import Prevalence, Samples
 from ._schema import positive_class
 from ._scores import has_fractions
@@ -36,7 +37,8 @@ class ClassFactors(NamedTuple):
         return cls(classes, np.divide(wanted, totals, out=np.zeros(len(totals)), where=totals > 0))
 
 
-def check_reweightable(true: Argument, task: Task | None, tnorm: Any) -> None:
+def check_reweightable(true: Argument, options: Options) -> None:
+    task, tnorm = options.task, options.tnorm
     is_one_hot = task not in (None, "multilabel") and tnorm is None
     is_soft = tnorm is not None and has_fractions(true)
     if task == "multilabel" or is_soft or (true.is_matrix and not is_one_hot):

@@ -1,19 +1,22 @@
-"""``read_data`` and ``read_scores``, through which all predictions are read."""
+"""``read_data`` and ``read_scores``, through which all predictions are read.
+
+``read_observed`` checks the shapes and drops what is not observed. Then the task is decided, and
+the arguments go to the reader of that kind of data.
+"""
 
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._compat import is_dask
-from .._typing import Array, Bools, Task
+from .._typing import Array, Bools, Matrix, Task
 from ._class_scores import ClassScores, reading_of
 from ._codes import chunks, to_codes
-from ._containers import Argument, n_columns, read
+from ._containers import Argument, n_columns, read, stored_values
 from ._data import Data, SingleLabel
 from ._elementwise import flatten, number_classes
 from ._label_scores import LabelScores
@@ -21,7 +24,7 @@ from ._one_hot import from_one_hot_masks, is_one_hot_against_softmax
 from ._options import DEFAULT_OPTIONS, Options
 from ._padding import number_beside_padding, read_ignore_index, real_labels, without_padding
 from ._prevalence import check_reweightable, with_prevalence
-from ._samples import Samples, check_length, read_samples
+from ._samples import Observed, Samples, check_length, read_samples
 from ._schema import Reading
 from ._scores import ScoreData, is_bfloat16, read_predictions, read_threshold, to_bfloat16
 from ._sets import as_indicators, holds_sets, lists_as_sets
@@ -33,7 +36,7 @@ from ._top_k import check_top_k, top_k_classes, top_k_labels
 _MANY = 2**15  # samples; this many int64 values fit in the processor's cache
 _LARGEST_BYTE = 255
 
-ELEMENTWISE_REMEDY = (
+_ELEMENTWISE_REMEDY = (
     "For images, tokens or several outputs, with a class in each entry, pass elementwise=True; "
     "then ignore_index= names the padding, and class_axis= the axis of any class scores or "
     "one-hot masks."
@@ -42,15 +45,6 @@ ELEMENTWISE_REMEDY = (
 
 class NoSamplesError(ValueError):
     """The input has no samples. That is an error, except in one batch of many."""
-
-
-class Observed(NamedTuple):
-    """The arguments with a row for each observed sample or, if elementwise, for each entry."""
-
-    true: Argument
-    predicted: Argument
-    samples: Samples
-    entries: Argument | None  # a mask that has a column for each label
 
 
 def read_observed(y_true: Any, y_pred: Any, name: str, options: Options) -> Observed:
@@ -67,7 +61,7 @@ def read_observed(y_true: Any, y_pred: Any, name: str, options: Options) -> Obse
             true, predicted = read(y_true, "y_true"), read_predictions(y_pred, name)
         except ValueError as error:
             if _may_be_elementwise(y_true):
-                raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
+                raise ValueError(f"{error} {_ELEMENTWISE_REMEDY}") from None
             raise
         check_length(predicted, true.shape[0])
     n_samples = true.shape[0] if lengths is None else len(lengths)
@@ -92,9 +86,9 @@ def _observed_rows(argument: Argument, kept: Bools) -> Argument:
     small, done = np.empty(np.count_nonzero(kept), dtype=np.uint8), 0
     for at in chunks(len(values), _MANY):
         # Bytes are the quicker to select from, but padding such as -100 must go first.
-        if _fits_in_bytes(rows := values[at]):
-            rows = rows.astype(np.uint8)[kept[at]]
-        elif not _fits_in_bytes(rows := rows[kept[at]]):
+        if _fits_in_bytes(values[at]):
+            rows = values[at].astype(np.uint8)[kept[at]]
+        elif not _fits_in_bytes(rows := values[at][kept[at]]):
             return argument.take_samples(kept)
         small[done : done + len(rows)] = rows
         done += len(rows)
@@ -105,9 +99,9 @@ def _fits_in_bytes(values: Array) -> bool:
     return bool(values.view(f"u{values.itemsize}").max(initial=0) <= _LARGEST_BYTE)
 
 
-def holds_classes(matrix: Any) -> bool:
+def _holds_classes(matrix: Matrix) -> bool:
     """Tell whether a numeric matrix has whole numbers other than 0 and 1."""
-    values = matrix.data if sparse.issparse(matrix) else matrix
+    values = stored_values(matrix)
     return bool((((values < 0) | (values > 1)) & (values == np.rint(values))).any())
 
 
@@ -135,8 +129,8 @@ def read_data(y_true: Any, y_pred: Any, options: Options = DEFAULT_OPTIONS) -> D
     try:
         return found.decide(threshold)
     except ValueError as error:
-        if isinstance(found, LabelScores) and holds_classes(found.y):
-            raise ValueError(f"{error} {ELEMENTWISE_REMEDY}") from None
+        if isinstance(found, LabelScores) and _holds_classes(found.y):
+            raise ValueError(f"{error} {_ELEMENTWISE_REMEDY}") from None
         raise
 
 
@@ -186,66 +180,63 @@ def _read(
     y_true: Any, y_pred: Any, name: str, are_scores: bool, options: Options
 ) -> Data | ScoreData:
     y_pred, width = decided(y_true, y_pred, options) if name == "y_pred" else (y_pred, None)
-    true, predicted, samples, entries = read_observed(y_true, y_pred, name, options)
+    observed = read_observed(y_true, y_pred, name, options)
+    true, predicted, samples, entries = observed
     if width is not None:
         predicted = Argument(name, Highest(predicted.values, (samples.count, width)))
-    task, labels, pos_label = options.task, options.labels, options.pos_label
-    tnorm, top_k = options.tnorm, options.top_k
+    labels = options.labels
     reading: Reading | None = None
-    if (
-        task in (None, "multilabel")
-        and not options.elementwise
-        and (holds_sets(true) or holds_sets(predicted))
-    ):
-        is_open = labels is None and not (true.is_matrix or predicted.is_matrix)
-        task, reading = "multilabel", "sets" if is_open else None
+    may_be_sets = options.task in (None, "multilabel") and not options.elementwise
+    if may_be_sets and (holds_sets(true) or holds_sets(predicted)):
+        if labels is None and not (true.is_matrix or predicted.is_matrix):
+            reading = "sets"
         true, predicted = as_indicators(true, predicted, options)
-    elif task is None and true.is_matrix and tnorm is None:
-        task = _task_of_matrices(true, predicted, entries, options)
-        entries = entries if task == "multilabel" else None
-    _check_task(task, true, predicted, entries, are_scores, tnorm)
-    if options.elementwise or top_k is not None:
-        _check_combination(task, are_scores, tnorm, options.elementwise, top_k)
+        options = options._replace(task="multilabel")
+    elif options.task is None and true.is_matrix and options.tnorm is None:
+        options = options._replace(task=_task_of_matrices(observed, options))
+        entries = entries if options.task == "multilabel" else None
+    _check_options(Observed(true, predicted, samples, entries), options, are_scores)
     if options.class_axis is not None:
         predicted = number_classes(true, predicted, labels)
     elif options.ignore_index is not None and labels is not None and not true.is_matrix:
         predicted = number_beside_padding(predicted, labels, options.ignore_index)
     if options.prevalence is not None:
-        check_reweightable(true, task, tnorm)
+        check_reweightable(true, options)
         classes = true_classes(true, predicted, labels)
-        samples = with_prevalence(samples, classes, options.prevalence, pos_label)
+        samples = with_prevalence(samples, classes, options.prevalence, options.pos_label)
 
-    if tnorm is not None:
-        return encode_soft(true, predicted, entries, samples, task, labels, pos_label, tnorm)
-    if task == "multilabel":
-        if top_k is not None:
-            return top_k_labels(true, predicted, entries, samples, labels, top_k, are_scores)
-        scores = LabelScores.of(true, predicted, entries, samples, labels)
-        scores.reading = reading
-        return scores
-    padding = read_ignore_index(options.ignore_index)
-    if task == "ordinal":
-        return encode_ordinal(true, predicted, samples, labels, pos_label, padding)
-    if top_k is not None:
-        check_top_k(top_k, predicted)
+    observed = Observed(true, predicted, samples, entries)
+    if options.tnorm is not None:
+        return encode_soft(observed, options)
+    if options.task == "ordinal":
+        return encode_ordinal(observed, options)
+    if options.task != "multilabel":
+        return _read_classes(observed, options, are_scores)
+    if options.top_k is not None:
+        return top_k_labels(observed, labels, options.top_k, are_scores)
+    return LabelScores.of(observed, labels, reading)
+
+
+def _read_classes(observed: Observed, options: Options, are_scores: bool) -> Data | ScoreData:
+    if options.top_k is not None:
+        check_top_k(options.top_k, observed.predicted)
         are_scores = True
-    found = read_single_label(true, predicted, samples, task, labels, pos_label, are_scores)
-    if padding:
+    found = read_single_label(observed, options, are_scores)
+    if padding := read_ignore_index(options.ignore_index):
         found = _never_scoring(found, padding)
     if not are_scores:
         return found
     assert isinstance(found, ClassScores)
-    if top_k is not None:
-        return top_k_classes(found, top_k)
-    if found.scores.shape[1:] == (2,) and samples.count:
+    if options.top_k is not None:
+        return top_k_classes(found, options.top_k)
+    if found.scores.shape[1:] == (2,) and observed.samples.count:
         return found.read_as(reading_of(found.scores, options.threshold))
     return found
 
 
-def _task_of_matrices(
-    true: Argument, predicted: Argument, entries: Argument | None, options: Options
-) -> Task:
+def _task_of_matrices(observed: Observed, options: Options) -> Task:
     """Tell one-hot truth of one class for each sample from multilabel data."""
+    true, predicted, _, entries = observed
     has_two_columns, threshold = true.shape[1] == 2, options.threshold
     if options.top_k is not None or not predicted.is_matrix:
         return "multilabel"
@@ -272,32 +263,10 @@ def _never_scoring(
     return found
 
 
-def _check_combination(
-    task: Task | None, are_scores: bool, tnorm: Any, elementwise: bool, top_k: Any
-) -> None:
-    if elementwise and task == "multilabel":
-        raise ValueError(
-            "elementwise=True takes each entry for one class, but task='multilabel' takes each "
-            "column for a label. Pass only one of them."
-        )
-    if top_k is not None and are_scores and task != "multilabel":
-        raise ValueError(
-            "On single-label data, top_k and a threshold can't be combined. Leave out one, or pass "
-            "y_true as a 0/1 matrix to predict the top k classes that reach a threshold."
-        )
-    if top_k is not None and (tnorm is not None or task == "ordinal"):
-        other = "task='ordinal'" if tnorm is None else "tnorm"
-        raise ValueError(f"top_k predicts a set of labels, which {other} can't score. Pass one.")
-
-
-def _check_task(
-    task: Task | None,
-    true: Argument,
-    predicted: Argument,
-    entries: Argument | None,
-    are_scores: bool,
-    tnorm: Any,
-) -> None:
+def _check_options(observed: Observed, options: Options, are_scores: bool) -> None:
+    """Refuse options that don't fit the data or one another."""
+    true, predicted, _, entries = observed
+    task, tnorm, top_k = options.task, options.tnorm, options.top_k
     if task == "multilabel" and true.is_matrix != predicted.is_matrix:
         raise ValueError(
             f"y_true has shape {true.shape} but {predicted.name} has shape {predicted.shape}. "
@@ -310,11 +279,22 @@ def _check_task(
             "threshold turns scores into 0 or 1, and tnorm keeps them as soft labels. Pass only "
             "one of them."
         )
-    has_entries = task == "multilabel" or (
-        tnorm is not None and true.is_matrix and predicted.is_matrix
-    )
-    if entries is not None and not has_entries:
+    are_soft_matrices = tnorm is not None and true.is_matrix and predicted.is_matrix
+    if entries is not None and not (task == "multilabel" or are_soft_matrices):
         raise ValueError(
             f"mask has shape {entries.shape}, but each sample has one class. Pass one true or "
             "false for each sample. With one-hot truth, use such a mask in place of ignore_index."
         )
+    if options.elementwise and task == "multilabel":
+        raise ValueError(
+            "elementwise=True takes each entry for one class, but task='multilabel' takes each "
+            "column for a label. Pass only one of them."
+        )
+    if top_k is not None and are_scores and task != "multilabel":
+        raise ValueError(
+            "On single-label data, top_k and a threshold can't be combined. Leave out one, or pass "
+            "y_true as a 0/1 matrix to predict the top k classes that reach a threshold."
+        )
+    if top_k is not None and (tnorm is not None or task == "ordinal"):
+        other = "task='ordinal'" if tnorm is None else "tnorm"
+        raise ValueError(f"top_k predicts a set of labels, which {other} can't score. Pass one.")

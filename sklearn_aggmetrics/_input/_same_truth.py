@@ -43,10 +43,8 @@ def _samples_fault(a: Samples, b: Samples) -> str | None:
     if _differ(a.repeats, b.repeats):
         return "have different numbers of samples. Pass the same sample_count= for both."
     if (a.prevalence is None) != (b.prevalence is None) or _differ(a.weights, b.weights):
-        keyword = (
-            "sample_weight=" if a.prevalence is b.prevalence else "sample_weight= and prevalence="
-        )
-        return f"have different weights. Pass the same {keyword} for both."
+        also = "" if a.prevalence is b.prevalence else " and prevalence="
+        return f"have different weights. Pass the same sample_weight={also} for both."
     first, second = a.columns or {}, b.columns or {}
     if any(not np.array_equal(first[name], second[name]) for name in first.keys() & second.keys()):
         return "have different values in a column. Pass the same sample_data= for both."

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from .._typing import Array, Bools, Codes, Floats
 from ..exceptions import brief
-from ._containers import Argument, as_numbers, read
+from ._containers import Argument, as_numbers, read, stored_values
 from ._frames import Coded
 from ._sample_data import Columns
 
@@ -138,7 +137,7 @@ class Samples:
 
     def take(self, at: Codes) -> "Samples":
         """Keep the entries at these positions, as if the user had given only those."""
-        parts: list[Any] = [self.weights, self.repeats, self.copy_weights, self.owners]
+        parts: list[Array | None] = [self.weights, self.repeats, self.copy_weights, self.owners]
         weights, repeats, copy_weights, owners = (p if p is None else p[at] for p in parts)
         taken = Samples(len(at), weights, None, repeats, copy_weights, None, owners)
         if self.columns is not None:
@@ -172,9 +171,8 @@ class Samples:
         """Read the columns of ``sample_data``. A bad one is refused only when a measure uses it."""
         if given is None:
             return self
-        return replace(
-            self, columns={name: _read_numbers(given[name], name, self) for name in given}
-        )
+        columns = {name: _read_numbers(given[name], name, self) for name in given}
+        return replace(self, columns=columns)
 
     def snapshot(self) -> Self:
         # Only plain weights and columns can be the user's own arrays.
@@ -190,6 +188,21 @@ class Samples:
         starts = (self.lengths.cumsum() - self.lengths)[filled]
         lengths[filled] = np.add.reduceat(self.kept, starts, dtype=np.intp)
         return lengths
+
+
+class Observed(NamedTuple):
+    """The arguments with a row for each observed sample or, if elementwise, for each entry."""
+
+    true: Argument
+    predicted: Argument
+    samples: Samples
+    entries: Argument | None  # a mask that has a column for each label
+
+    @property
+    def matrices(self) -> list[Argument]:
+        """The truth, the predictions and any mask of the entries."""
+        sides = [self.true.as_matrix(), self.predicted.as_matrix()]
+        return sides if self.entries is None else [*sides, self.entries]
 
 
 def read_samples(
@@ -237,7 +250,7 @@ def read_mask(given: Any, n_samples: int) -> Argument:
     mask = read(given, "mask")
     check_length(mask, n_samples)
     values = as_numbers(mask)
-    stored = values.data if sparse.issparse(values) else values
+    stored = stored_values(values)
     if stored.dtype != bool and (wrong := stored[(stored != 0) & (stored != 1)]).size:
         raise ValueError(
             f"mask holds {wrong[0]}. It must be true (or 1) where a value is observed and "
@@ -300,7 +313,8 @@ def _read_weights(given: Any, samples: Samples) -> Floats:
 
 def _repeated(samples: Samples, given: Any) -> Samples:
     counts = _read_column(given, "sample_count", samples).astype(np.float64)
-    if (wrong := counts[~(np.isfinite(counts) & (counts >= 0) & (counts == np.rint(counts)))]).size:
+    is_count = np.isfinite(counts) & (counts >= 0) & (counts == np.rint(counts))
+    if (wrong := counts[~is_count]).size:
         raise ValueError(
             f"sample_count holds {wrong[0]:g}, but it must be a whole number of 0 or more: how "
             "many identical samples the row stands for. For weights, use sample_weight=."

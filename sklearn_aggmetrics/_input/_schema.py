@@ -72,9 +72,8 @@ class Schema:
                 f"({listing(concatenate(labels, others))}). Pass task='multiclass', or leave "
                 "it out."
             )
-        return cls(
-            task or ("binary" if n_classes <= 2 else "multiclass"), labels, others, pos_label
-        )
+        inferred: Task = "binary" if n_classes <= 2 else "multiclass"
+        return cls(task or inferred, labels, others, pos_label)
 
     @classmethod
     def of_labels(cls, labels: Labels) -> "Schema":

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Bools, Codes, Floats, Labels
+from .._typing import Array, Bools, Codes, Floats, Labels, Matrix
 from ..exceptions import brief, listing
 from ._codes import chunks
-from ._containers import Argument, as_numbers, dense, from_tensor, read
+from ._containers import Argument, as_numbers, dense, from_tensor, is_tensor, read, stored_values
 from ._data import Data, sample_slices
 from ._frames import Coded
 from ._labels import missing_value_error, positions, read_labels
@@ -24,7 +24,6 @@ DEFAULT_THRESHOLD = 0.5
 _FINE_ERROR, _COARSE_ERROR = 1e-3, 0.025  # in a sum of probabilities, and of rounded ones
 _FLOAT16_BITS, _BFLOAT16_BITS = 11, 8  # significant ones
 _LEAST_EXPONENT = -125  # of a bfloat16 that has all its bits, as frexp counts it
-
 _ENTRIES_AT_ONCE = 2**16
 _LONG_COLUMN = 2**11  # from here on, a column is quicker to handle on its own
 
@@ -58,9 +57,7 @@ def has_fractions(argument: Argument) -> bool:
         if kind not in ("floating", "mixed-integer-float", "decimal"):
             return False
         values = as_numbers(argument)
-    return any(
-        (np.floor(values[samples]) < values[samples]).any() for samples in chunks(len(values))
-    )
+    return any((np.floor(values[at]) < values[at]).any() for at in chunks(len(values)))
 
 
 def spread_rows(scores: Array, most: int = 2**9) -> Array:
@@ -68,13 +65,13 @@ def spread_rows(scores: Array, most: int = 2**9) -> Array:
     return scores[:: len(scores) // most + 1]
 
 
-def add_up_to_one(rows: Any, *, is_coarse: bool = False) -> bool:
+def add_up_to_one(rows: Matrix, *, is_coarse: bool = False) -> bool:
     """Tell whether each row of an array or a CSR matrix does so, as far as its digits allow."""
     error = np.abs(rows.sum(axis=1, dtype=np.float64) - 1).max(initial=0)
     if not _FINE_ERROR < error <= _COARSE_ERROR:
         return bool(error <= _FINE_ERROR)
     # The sigmoids of a good multilabel model often come this close, so demand a reason.
-    return is_coarse or is_rounded(rows.data if sparse.issparse(rows) else rows)
+    return is_coarse or is_rounded(stored_values(rows))
 
 
 def is_rounded(values: Array) -> bool:
@@ -88,7 +85,7 @@ def is_rounded(values: Array) -> bool:
 def is_bfloat16(given: Any) -> bool:
     """Recognise a tensor, or a list of them, whose type NumPy lacks."""
     first = given[0] if isinstance(given, list | tuple) and given else given
-    return hasattr(type(first), "detach") and "bfloat" in str(first.dtype)
+    return is_tensor(first) and "bfloat" in str(first.dtype)
 
 
 def to_bfloat16(thresholds: Any, rounding: Callable[[Floats], Floats]) -> Floats:
@@ -119,10 +116,8 @@ def read_threshold(given: Any, labels: Labels | None = None) -> Floats | None:
         raise ValueError(f"threshold must be a number, or one for each label, not {brief(given)}.")
     n_thresholds = 1 if labels is None else len(labels)
     if thresholds.shape not in ((), (n_thresholds,)):
-        remedy = (
-            "one number" if labels is None else f"one number, or {n_thresholds}: one for each label"
-        )
-        raise ValueError(f"threshold has shape {thresholds.shape}. Pass {remedy}.")
+        each = "" if labels is None else f", or {n_thresholds}: one for each label"
+        raise ValueError(f"threshold has shape {thresholds.shape}. Pass one number{each}.")
     return thresholds.astype(np.float64)
 
 
@@ -280,7 +275,7 @@ class ScoreData(ABC):
             yield y[kept], scores[kept], seen[kept], weights[kept]
 
 
-def _look_up(matrix: Any, rows: Array, columns: Array) -> Bools:
+def _look_up(matrix: Matrix, rows: Array, columns: Array) -> Bools:
     """Tell which of these entries of an array or a CSR matrix are not 0."""
     if not len(rows):
         return np.zeros(0, dtype=bool)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Labels
+from .._typing import Array, Labels, Sparse
 from ..exceptions import brief, listing
 from ._codes import sorted_classes, to_codes
 from ._columns import class_columns
-from ._containers import Argument, n_columns
-from ._frames import Coded
+from ._containers import Argument, n_columns, ones_at
+from ._frames import Coded, decoded
 from ._labels import NO_LABELS, check_comparable, missing_value_error, positions, union
 from ._options import Options
 from ._padding import read_ignore_index
@@ -87,9 +87,7 @@ def _matrix_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> La
 def _members(side: Argument, padding: set[Any]) -> tuple[Coded, Array]:
     """Return the labels of one sample after another, and how many each sample has."""
     sets = []
-    for at, own in enumerate(
-        side.values.decode() if isinstance(side.values, Coded) else side.values
-    ):
+    for at, own in enumerate(decoded(side.values)):
         if isinstance(own, _SETS):
             sets.append(own - padding if padding else own)
         elif not _is_missing(own):
@@ -105,16 +103,13 @@ def _members(side: Argument, padding: set[Any]) -> tuple[Coded, Array]:
     return to_codes(Argument(side.name, labels)), np.fromiter(map(len, sets), dtype=np.intp)
 
 
-def _ones(members: Coded, lengths: Array, columns: Labels) -> Any:
-    places = (
-        np.arange(len(lengths)).repeat(lengths),
-        positions(columns, members.names)[members.codes],
-    )
-    ones = np.ones(len(members.codes), dtype=bool)
-    return sparse.csr_array((ones, places), shape=(len(lengths), len(columns)))
+def _ones(members: Coded, lengths: Array, columns: Labels) -> Sparse:
+    rows = np.arange(len(lengths)).repeat(lengths)
+    at = positions(columns, members.names)[members.codes]
+    return ones_at(rows, at, (len(lengths), len(columns)))
 
 
-def _is_missing(value: Any) -> bool:
+def _is_missing(value: object) -> bool:
     return value is None or value is pd.NA or (isinstance(value, float) and value != value)
 
 

@@ -1,12 +1,10 @@
 """Input with one class for each sample: binary, multiclass and ordinal."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from .._typing import Labels, Task
+from .._typing import Labels
 from ..exceptions import listing
 from ._class_scores import ClassScores
 from ._codes import distinct_values, occurring, recode, share_codes, to_codes
@@ -15,7 +13,9 @@ from ._data import Ordinal, SingleLabel
 from ._frames import Coded
 from ._labels import as_labels, check_comparable, has_no_answer, no_answer_error, positions
 from ._one_hot import from_one_hot
-from ._samples import Samples
+from ._options import Options
+from ._padding import read_ignore_index
+from ._samples import Observed
 from ._scores import has_fractions
 
 _NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?\s*%?\s*")
@@ -24,15 +24,11 @@ _FIRST_NAMES = 4  # scores differ so often that a fraction is among their first 
 
 
 def read_single_label(
-    true: Argument,
-    predicted: Argument,
-    samples: Samples,
-    task: Task | None,
-    labels: Labels | None,
-    pos_label: Any,
-    are_scores: bool,
+    observed: Observed, options: Options, are_scores: bool
 ) -> SingleLabel | ClassScores:
     """Code both sides by one list of names, unless the predictions are scores."""
+    true, predicted, samples, _ = observed
+    task, labels, pos_label = options.task, options.labels, options.pos_label
     if not are_scores and are_their_own_codes(true.values, predicted.values):
         return SingleLabel(samples, true.values, predicted.values, None, labels, pos_label, task)
     if true.is_matrix:
@@ -62,9 +58,8 @@ def are_their_own_codes(y: object, p: object) -> bool:
 
 def _are_scores_as_text(found: Coded, true: Labels) -> bool:
     """Recognise a column of scores that has become text, as one word in a CSV file makes it."""
-    if found.names.dtype.kind not in "OUT" or not any(
-        map(_is_fraction, found.names[:_FIRST_NAMES])
-    ):
+    first = found.names[:_FIRST_NAMES]
+    if first.dtype.kind not in "OUT" or not any(map(_is_fraction, first)):
         return False
     if true.dtype == object and any(map(_is_fraction, true)):  # such as the sections of a book
         return False
@@ -72,21 +67,16 @@ def _are_scores_as_text(found: Coded, true: Labels) -> bool:
     return bool(is_number[found.codes[found.codes >= 0]].mean() >= 0.5)
 
 
-def _is_fraction(name: Any) -> bool:
+def _is_fraction(name: object) -> bool:
     if isinstance(name, str):
         return bool(_NUMBER.fullmatch(name) and _FRACTION.search(name))
     return isinstance(name, float) and name % 1 > 0
 
 
-def encode_ordinal(
-    true: Argument,
-    predicted: Argument,
-    samples: Samples,
-    labels: Labels | None,
-    pos_label: Any = None,
-    padding: Sequence[Any] = (),
-) -> Ordinal:
+def encode_ordinal(observed: Observed, options: Options) -> Ordinal:
     """Code both sides by their classes' positions, lowest first."""
+    true, predicted, samples, _ = observed
+    labels, padding = options.labels, read_ignore_index(options.ignore_index)
     for side in (true, predicted):
         if side.is_matrix or has_fractions(side):
             raise ValueError(
@@ -107,7 +97,7 @@ def encode_ordinal(
             "Pass the whole scale as labels=, lowest class first."
         )
     y, p = (recode(Coded(codes, names), classes) for codes in (y, p))
-    return Ordinal.of(samples, y, p, classes, pos_label)
+    return Ordinal.of(samples, y, p, classes, options.pos_label)
 
 
 def _order_of(seen: Labels, *sides: Argument) -> Labels:

@@ -7,41 +7,36 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Labels, Task
+from .._typing import Labels, Matrix, Sparse
 from ..exceptions import brief, listing
 from ._class_scores import negative_and_positive
 from ._codes import recode, sorted_classes, to_codes
 from ._columns import align_columns, class_columns
-from ._containers import Argument, as_numbers, dense
+from ._containers import Argument, as_numbers, dense, one_hot
 from ._data import Soft
 from ._frames import Coded
 from ._label_scores import keep_observed
 from ._labels import NO_LABELS, check_comparable, concatenate, positions, split_classes, union
-from ._samples import Samples
+from ._options import Options
+from ._samples import Observed
 from ._schema import Schema, intended_positive
 from ._scores import has_fractions, value_range, within_unit_interval
 from ._tnorms import read_tnorm
 
 
-def encode_soft(
-    true: Argument,
-    predicted: Argument,
-    mask: Argument | None,
-    samples: Samples,
-    task: Task | None,
-    labels: Labels | None,
-    pos_label: Any,
-    tnorm: Any,
-) -> Soft:
+def encode_soft(given: Observed, options: Options) -> Soft:
     """Give both sides a column of soft labels for each label."""
-    conjunction = read_tnorm(tnorm)
+    true, predicted, samples, _ = given
+    task, labels, pos_label = options.task, options.labels, options.pos_label
+    conjunction = read_tnorm(options.tnorm)
     if task == "multilabel" or (true.is_matrix and predicted.is_matrix):
-        given = [true.as_matrix(), predicted.as_matrix(), *([] if mask is None else [mask])]
+        matrices = given.matrices
         names_all = labels is not None and labels.shape == true.shape[1:]
-        if task not in (None, "multilabel") and names_all and all(m.columns is None for m in given):
+        are_unnamed = all(matrix.columns is None for matrix in matrices)
+        if task not in (None, "multilabel") and names_all and are_unnamed:
             # As for any class scores, labels names the columns; it does not reorder them.
-            given[0] = replace(given[0], columns=labels)
-        (true, predicted, *masks), labels, others = align_columns(given, labels)
+            matrices[0] = replace(matrices[0], columns=labels)
+        (true, predicted, *masks), labels, others = align_columns(matrices, labels)
         observed = masks[0].values if masks else None
         y, p = _soft_labels(true, observed), _soft_labels(predicted, observed)
         schema = Schema.of_labels(labels)
@@ -59,7 +54,7 @@ def encode_soft(
     return Soft(samples, y[:, at], p[:, at], None, schema, conjunction)
 
 
-def _soft_labels(side: Argument, observed: Any = None) -> Any:
+def _soft_labels(side: Argument, observed: Matrix | None = None) -> Any:
     values = as_numbers(side, observed)
     if sparse.issparse(values):
         values = values if observed is None else keep_observed(values, observed)
@@ -78,7 +73,7 @@ def _soft_labels(side: Argument, observed: Any = None) -> Any:
 
 def _against_labels(
     hard: Argument, soft: Argument, labels: Labels | None
-) -> tuple[Any, Any, Labels]:
+) -> tuple[Matrix, Matrix, Labels]:
     """Pair a column of classes with a matrix of soft labels."""
     if has_fractions(hard):
         raise ValueError(
@@ -97,7 +92,7 @@ def _against_labels(
 
 def _from_columns(
     true: Argument, predicted: Argument, labels: Labels | None, pos_label: Any
-) -> tuple[Any, Any, Labels]:
+) -> tuple[Matrix, Matrix, Labels]:
     """Make matrices of two columns, each of classes or of the positive class's probabilities."""
     y = None if has_fractions(true) else to_codes(true)
     p = None if has_fractions(predicted) else to_codes(predicted)
@@ -123,9 +118,8 @@ def _from_columns(
     classes = negative_and_positive(seen, labels, pos_label)
     columns = []
     for side, coded in ((true, y), (predicted, p)):
-        positive = (_soft_labels(side) if coded is None else recode(coded, classes)).astype(
-            np.float64
-        )
+        positive = _soft_labels(side) if coded is None else recode(coded, classes)
+        positive = positive.astype(np.float64)
         columns.append(np.column_stack([1 - positive, positive]))
     return columns[0], columns[1], classes
 
@@ -153,7 +147,5 @@ def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_
         )
 
 
-def _one_hot(column: Coded, classes: Labels) -> Any:
-    n_samples = len(column.codes)
-    ones = np.ones(n_samples, dtype=bool), recode(column, classes), np.arange(n_samples + 1)
-    return sparse.csr_array(ones, shape=(n_samples, len(classes)))
+def _one_hot(column: Coded, classes: Labels) -> Sparse:
+    return one_hot(recode(column, classes), len(classes))

@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Bools, Labels
+from .._typing import Array, Bools, Labels, Matrix, Sparse
 from ..exceptions import brief
 from ._class_scores import ClassScores
 from ._codes import sorted_classes
 from ._columns import align_columns
-from ._containers import Argument, dense
+from ._containers import Argument, dense, one_hot, ones_at
 from ._data import Data, SparseMultilabel, sample_slices
 from ._label_scores import LabelScores, keep_observed
 from ._labels import NO_LABELS, positions, union
 from ._padding import real_labels
-from ._samples import Samples
+from ._samples import Observed
 from ._schema import Schema
 from ._scores import value_range
 
 
-def top_k_classes(scores: ClassScores, k: Any) -> Data:
+def top_k_classes(scores: ClassScores, k: int) -> Data:
     """Predict k classes for each sample. More than one makes the data multilabel."""
     ranked = union(scores.classes, NO_LABELS)
     labels = ranked if scores.labels is None else scores.labels
@@ -34,29 +34,23 @@ def top_k_classes(scores: ClassScores, k: Any) -> Data:
         return scores.predicting(order[chosen.indices])
     if scores.labels is None:
         labels = real_labels(union(labels, sorted_classes(scores.y)), scores.padding)
-    n_samples = scores.samples.count
-    true = _ones(np.arange(n_samples), positions(labels, scores.y.names)[scores.y.codes], labels)
-    columns = positions(labels, scores.classes[order])[chosen.indices]
-    predicted = _ones(np.repeat(np.arange(n_samples), k), columns, labels, n_samples)
+    true = one_hot(positions(labels, scores.y.names)[scores.y.codes], len(labels))
+    columns = positions(labels, scores.classes[order])[chosen.indices]  # -1 if it is not scored
+    predicted = ones_at(np.arange(scores.samples.count).repeat(k), columns, true.shape)
     return SparseMultilabel(scores.samples, true, predicted, None, Schema.of_labels(labels))
 
 
 def top_k_labels(
-    true: Argument,
-    predicted: Argument,
-    mask: Argument | None,
-    samples: Samples,
-    labels: Labels | None,
-    k: Any,
-    keep_scores: bool,
+    given: Observed, labels: Labels | None, k: int, keep_scores: bool
 ) -> Data | LabelScores:
     """Predict k of the observed labels of each sample. Those left out of ``labels`` compete too.
 
     With ``keep_scores``, return those labels' scores, which must then also reach a threshold.
     """
+    _, predicted, samples, _ = given
     check_top_k(k, predicted)
-    _, _, left_out = align_columns([true, predicted, *([] if mask is None else [mask])], labels)
-    every = LabelScores.of(true, predicted, mask, samples, None if len(left_out) else labels)
+    _, _, left_out = align_columns(given.matrices, labels)
+    every = LabelScores.of(given, None if len(left_out) else labels)
     y, scores, observed = every.y, every.scores, every.observed
     chosen = _highest(every.scores, observed, k, predicted.name)
     if labels is not None and len(left_out):
@@ -100,14 +94,7 @@ def _columns(matrix: Any, at: Array) -> Any:
     return taken.sorted_indices() if sparse.issparse(taken) else taken
 
 
-def _ones(rows: Array, columns: Array, labels: Labels, n_samples: int | None = None) -> Any:
-    """Return a boolean CSR matrix. The column -1 is that of a class which is not scored."""
-    shape = len(rows) if n_samples is None else n_samples, len(labels)
-    places = rows[columns >= 0], columns[columns >= 0]
-    return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=shape)
-
-
-def _highest(scores: Any, observed: Any, k: int, name: str = "y_pred") -> Any:
+def _highest(scores: Any, observed: Matrix | None, k: int, name: str = "y_pred") -> Sparse:
     """Mark each sample's k highest observed scores, in a CSR matrix."""
     rows, columns = [np.empty(0, dtype=np.intp)], [np.empty(0, dtype=np.intp)]
     if sparse.issparse(scores):
@@ -125,11 +112,12 @@ def _highest(scores: Any, observed: Any, k: int, name: str = "y_pred") -> Any:
             row, column = _highest_of_block(scores[at], seen, k, name).nonzero()
             rows.append(at.start + row)
             columns.append(column)
-    places = np.concatenate(rows), np.concatenate(columns)
-    return sparse.csr_array((np.ones(len(places[0]), dtype=bool), places), shape=scores.shape)
+    return ones_at(np.concatenate(rows), np.concatenate(columns), scores.shape)
 
 
-def _candidates(stored: Any, observed: Any, k: int) -> tuple[Array, Array, Array]:
+def _candidates(
+    stored: sparse.coo_array, observed: Matrix | None, k: int
+) -> tuple[Array, Array, Array]:
     """Return the rows, columns and values of the sparse scores that can be among the k highest.
 
     The zeros that are not stored matter only to samples with fewer than k positive scores. Ties
@@ -147,9 +135,8 @@ def _candidates(stored: Any, observed: Any, k: int) -> tuple[Array, Array, Array
     columns = np.arange(len(rows)) - (lengths.cumsum() - lengths).repeat(lengths)
     if seen is not None:
         columns = seen.sorted_indices().indices[seen.indptr[:-1].repeat(lengths) + columns]
-    is_new = ~np.isin(
-        rows * n_labels + columns, stored.row.astype(np.int64) * n_labels + stored.col
-    )
+    stored_places = stored.row.astype(np.int64) * n_labels + stored.col
+    is_new = ~np.isin(rows * n_labels + columns, stored_places)
     zeros = np.zeros(np.count_nonzero(is_new), dtype=stored.dtype)
     return (
         np.append(stored.row, rows[is_new]),

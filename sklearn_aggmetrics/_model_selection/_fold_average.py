@@ -1,6 +1,5 @@
 """``FoldAverageClassifier``: the models of the folds, as one classifier."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -19,7 +18,7 @@ from .._input._containers import dense, from_tensor, take
 from .._input._labels import as_labels
 from .._input._model_scores import DEFAULT_THRESHOLDS, Scores, choose_method
 from .._typing import Array, Codes, Floats
-from ..exceptions import brief
+from ..exceptions import brief, check_pickle_version
 from ._fitting import features_of, read_splits, samples_of, take_columns
 from ._target import read_target
 
@@ -204,11 +203,7 @@ class FoldAverageClassifier(MetaClassifier):
         return {**super().__getstate__(), "_version": _VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if (version := state.pop("_version")) > _VERSION:
-            raise pickle.UnpicklingError(
-                f"This FoldAverageClassifier was saved in format version {version}, and this "
-                f"release reads up to {_VERSION}. Upgrade sklearn-aggmetrics."
-            )
+        check_pickle_version("FoldAverageClassifier", state.pop("_version"), _VERSION)
         super().__setstate__(state)
 
     @property

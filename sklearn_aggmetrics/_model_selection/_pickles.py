@@ -7,7 +7,6 @@ Version 1 holds the parameters and the public fitted attributes under their own 
 - ``_dtype``, in ``PerLabelThresholdClassifierCV``: the type of multilabel predictions.
 """
 
-import pickle
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 from .._decisions._rule import DecisionRule, Thresholds
 from .._decisions._rule_classifier import DecisionRuleClassifier
 from .._measures import Measure, get_measure
+from ..exceptions import check_pickle_version
 from ._out_of_fold import DEFAULT_THRESHOLDS, OutOfFold
 
 VERSION = 1
@@ -89,11 +89,8 @@ def classifier_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _has_version(state: dict[str, Any]) -> bool:
-    if (version := state.get("_version", 0)) > VERSION:
-        raise pickle.UnpicklingError(
-            f"This estimator was saved in format version {version}, and this release reads up to "
-            f"{VERSION}. Upgrade sklearn-aggmetrics."
-        )
+    version = state.get("_version", 0)
+    check_pickle_version("estimator", version, VERSION)
     return bool(version)
 
 

@@ -11,10 +11,10 @@ from .._checks._segments import by_argument, describe_unreliable
 from .._checks._values import check_binary
 from .._counting import CountTable
 from .._counting._by_segment import ClassCounts
-from .._counting._from_counts import samples_of_entries
 from .._counting._input_by_segment import Segmented, count_segmented
 from .._findings import Finding, naming_the_model, of_models, warn_of
-from .._input import Options
+from .._input import Options, Samples
+from .._input._data import single_label_data
 from .._input._labels import positions
 from .._input._read import truth_for_models
 from .._input._segments import key_columns, typed_frame
@@ -83,7 +83,7 @@ def _dataset(segmented: Segmented, groups: Any) -> Dataset:
     is_plain = groups is None and not has_columns
     if is_plain and isinstance(counts, ClassCounts) and counts.determine_resamples:
         codes, true, predicted, sizes = counts.entries  # far fewer than the samples
-        data = samples_of_entries(counts.whole, true, predicted, sizes)
+        data = single_label_data(counts.whole.schema, Samples.repeated(sizes), true, predicted)
     if data is None or codes is None:
         raise ValueError(
             "An interval on Dask input needs single-label samples with no weights and no groups, "
