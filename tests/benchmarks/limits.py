@@ -1,7 +1,7 @@
 """How often, and by how much, a tuned limit is broken on new data.
 
-Run as ``python -m tests.benchmarks.limits FOLDER [flat] [real] [weights] [last_fit] [speed]``; by
-default all. The folder holds cifar10_predictions.npz and 20news_predictions.npz.
+Run as ``python -m tests.benchmarks.limits FOLDER [flat] [real] [weights] [last_fit] [linear]
+[speed]``; by default all. The folder holds cifar10_predictions.npz and 20news_predictions.npz.
 
 flat
     A precision floor on curves that stay just under it, and on curves that cross it.
@@ -11,6 +11,8 @@ weights
     Confidence bounds with sample weights, a prevalence and groups.
 last_fit
     The model that a tuning estimator returns, with and without ``confidence_level``.
+linear
+    The same for a ridge classifier with ``confidence_level``, in more runs.
 speed
     A confident precision floor on a million scores, against ``precision_recall_curve``.
 """
@@ -143,10 +145,10 @@ LIMITS = {
 }
 
 
-def excess(model, cv, limit, level, run, size=1500):
+def excess(model, cv, limit, level, run, n_new=5000):
     """Return the share by which the returned model breaks the limit on new data; NaN if refused."""
     rng, (measure, limited, side, value) = np.random.default_rng(run), LIMITS[limit]
-    (X, y, columns), (X_new, y_new, new_columns) = population(rng, size), population(rng, 5000)
+    (X, y, columns), (X_new, y_new, new_columns) = population(rng, 1500), population(rng, n_new)
     options = {side: {limited: value}, "confidence_level": level, "cv": cv}
     tuner = agg.PerLabelThresholdClassifierCV(model, measure=measure, **options)
     with suppress(NoFeasibleThresholdError):
@@ -199,6 +201,15 @@ def last_fit(folder, n_runs=50):
         }
         rows[name, splitter] = pd.DataFrame(figures, LIMITS).unstack()
         rows[name, splitter]["refused", ""] = np.isnan(confident).mean()
+    return rows
+
+
+def linear(folder, n_runs=300):
+    """A linear model uses up the stated risk, so it takes more runs and new samples to tell."""
+    model, rows = MODELS["ridge, alpha=1e4"], {}
+    for (name, cv), limit in product(SPLITTERS.items(), LIMITS):
+        found = np.array([excess(model, cv, limit, 0.95, run, 40_000) for run in range(n_runs)])
+        rows[name, limit] = {"broken at 0.95": np.mean(found > 0)}
     return rows
 
 
@@ -279,7 +290,7 @@ def speed(folder):
     return rows
 
 
-PARTS = {part.__name__: part for part in (flat, real, weights, last_fit, speed)}
+PARTS = {part.__name__: part for part in (flat, real, weights, last_fit, linear, speed)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
