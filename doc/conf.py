@@ -21,7 +21,9 @@ autodoc_default_options = {
     "members": True,
     # scikit-learn documents what its base classes provide, with links that only work there.
     "inherited-members": "tuple,list,BaseException,BaseEstimator,ClassifierMixin",
-    "exclude-members": "set_fit_request,set_predict_request,set_score_request",
+    "exclude-members": ",".join(
+        f"set_{method}_request" for method in ("fit", "predict", "decision_function", "score")
+    ),
 }
 numpydoc_show_class_members = False
 

@@ -15,6 +15,8 @@ import sklearn_aggmetrics as agg
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+SMOOTHINGS = {"var_smoothing": [1000, 1e-9]}  # the first predicts one class
+
 
 def linear():
     return make_pipeline(StandardScaler(), LogisticRegression())
@@ -29,8 +31,8 @@ def rare():
 @pytest.mark.parametrize("scoring", ["mcc", "neg_fdr", "lift", "gmean_macro"])
 def test_a_grid_with_a_candidate_that_predicts_one_class(rare, scoring):
     X, _, y, _ = rare
-    search = GridSearchCV(LogisticRegression(), {"C": [1e-6, 1]}, scoring=scoring).fit(X, y)
-    assert search.best_params_ == {"C": 1}
+    search = GridSearchCV(GaussianNB(), SMOOTHINGS, scoring=scoring).fit(X, y)
+    assert search.best_index_ == 1
 
 
 def test_cross_validation_on_two_words():
@@ -44,8 +46,8 @@ def test_cross_validation_on_two_words():
 def test_a_search_by_profit_under_a_limit(rare):
     X, X_test, y, y_test = rare
     search = agg.MeasureSearchCV(
-        LogisticRegression(),
-        {"C": [1e-4, 1]},
+        GaussianNB(),
+        SMOOTHINGS,
         measure=lambda tp, fp: 95 * tp - 5 * fp,
         tune_threshold=True,
         at_least={"precision": 0.5},

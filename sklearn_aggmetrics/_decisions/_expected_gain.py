@@ -23,6 +23,7 @@ from ._threshold_input import ThresholdInput
 from ._threshold_search import with_evidence
 
 _LEAST_PROBABILITY = 1e-7
+_WEIGHT_OF_A_SAMPLE = 100  # against the penalty, whose parameter scikit-learn 1.10 renames
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
 _NUDGE = 1e-6  # share of a cell's whole range by which it is moved to find a slope
 _TINY = np.finfo(np.float64).tiny
@@ -104,10 +105,11 @@ def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] 
             "y_true has one class, so the scores can't be calibrated for a rule of expected gain. "
             "Tune on samples of both classes."
         )
-    model = LogisticRegression(C=100, solver="newton-cholesky")
+    model = LogisticRegression(solver="newton-cholesky")
     repeats = scores.samples.repeats
     n_samples = np.count_nonzero(weights) if repeats is None else repeats.sum()
-    features, weights = _features(values, scale), weights * (n_samples / weights.sum())
+    features = _features(values, scale)
+    weights = weights * (_WEIGHT_OF_A_SAMPLE * n_samples / weights.sum())
     model.fit(features, truth, sample_weight=weights)
     coefficients = model.coef_[0]
     if scale is None and coefficients.min() < 0:  # a higher score must not mean a lower risk
