@@ -65,24 +65,20 @@ class SegmentCounts(ABC):
         A table has one summary of its weights. So with ``own_weights``, each weighted segment
         is a block of its own.
         """
-        if "samples" in parts and self.whole.is_elementwise:
-            yield from self._blocks_with_images(parts)
-            return
         weights = self.weights if own_weights else None
         limit = _BLOCK if weights is None else 0
+        has_images = "samples" in parts and self.whole.is_elementwise
+        if has_images:  # they are scored on the labels of the whole, on which all segments agree
+            parts, own_labels = tuple(part for part in parts if part != "samples"), False
+            at_once = 1 if self.images is None else self.images.segments_at_once(len(self.sizes))
+            limit = min(limit, at_once * self.whole.cells.size)
         for block in self._blocks(parts, own_labels and self.has_own_labels, limit):
+            if has_images:
+                block.table.samples = self.images and self.images.of_run(block.segments)
             block.table.sums = {key: own[:, block.segments] for key, own in self.sums.items()}
             if weights is not None:
                 n_samples, total, lightest = weights[:, block.segments[0]].tolist()
                 block.table.weights = SampleWeights(int(n_samples), total, lightest)
-            yield block
-
-    def _blocks_with_images(self, parts: Parts) -> Iterator[Block]:
-        """Images are scored on the labels of the whole, so that all segments agree on them."""
-        others = tuple(part for part in parts if part != "samples")
-        at_once = 1 if self.images is None else self.images.segments_at_once(len(self.sizes))
-        for block in self._blocks(others, False, min(_BLOCK, at_once * self.whole.cells.size)):
-            block.table.samples = self.images and self.images.of_run(block.segments)
             yield block
 
     @abstractmethod

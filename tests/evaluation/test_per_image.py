@@ -365,3 +365,22 @@ def test_damaged_images_are_refused(field):
     state["images"][field][3] += 1
     with pytest.raises(ValueError, match="damaged"):
         Counts.from_json(json.dumps(state))
+
+
+def test_a_mean_over_images_leaves_the_other_rows_of_a_segment_as_they_are():
+    def profit(tp, fp, *, amount):
+        return amount * tp - fp
+
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(2, size=(2, 6, 4))
+    p[:3] = 0  # so that the first segment's value is smoothed, by its own weights
+    by, amount, weights = np.arange(6) // 3, rng.random(6), np.array([1, 2, 3, 40, 50, 60])
+    data = {"elementwise": True, "labels": [0, 1], "undefined": "smooth"}
+    measures = [(profit, "binary"), (lambda fp, fn: fn / fp, "macro"), ("f1", "samples")]
+    columns = {"amount": amount}
+    report = evaluate(y, p, measures, by=by, sample_weight=weights, sample_data=columns, **data)
+    expected = []
+    for at in (by == 0, by == 1):
+        own = {"sample_weight": weights[at], "sample_data": {"amount": amount[at]}, **data}
+        expected += [score(y[at], p[at], *measure, **own) for measure in measures]
+    np.testing.assert_allclose(report.to_frame()["value"], expected)
