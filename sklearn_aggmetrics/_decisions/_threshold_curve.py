@@ -1,29 +1,163 @@
-"""A measure's value, and the shortfall from the constraints, at each threshold of a sweep."""
+"""A measure's value, and the shortfall from the constraints, at each threshold of a sweep.
 
-from collections.abc import Callable, Iterator
+In a mean over labels, samples or images, each score that a shared threshold passes changes one
+term. So the sums are kept running rather than taken anew at each threshold.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from .._counting import CountTable, Parts, distinct
-from .._counting._by_threshold import Sweep, two_class_table
+from .._counting import CountTable, ImageCells, Parts, distinct
+from .._counting._by_threshold import Sweep, sweep_each, two_class_table
 from .._counting._column_sums import sums_by_threshold
 from .._counting._table import channels_in
 from .._input import UNIT_WEIGHTS, Schema
 from .._input._data import sample_slices
+from .._input._labels import as_labels, positions
+from .._input._scores import Entries
 from .._measures import Measure, Objective, get_measure
-from .._measures._averaging import values_of
+from .._measures._averaging import image_values, values_of
 from .._measures._constraints import UNDEFINED, Constraints
 from .._measures._formula import Formula
 from .._progress import progress
-from .._typing import Array, Cells, Codes, Floats
+from .._typing import Array, Bools, Cells, Codes, Floats
 from ._confident_limits import confident_shortfall
-from ._image_thresholds import follows_images, mean_at_thresholds
-from ._running_mean import Changes, running_mean
 from ._threshold_input import ThresholdInput
 
+_EPSILON = np.finfo(np.float64).eps
+
 _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the processor's cache
+
+
+class Changes(NamedTuple):
+    """Some terms of a mean at the highest threshold, and how each score changes one of them."""
+
+    initial: Floats
+    initial_weights: Floats
+    scores: Array
+    old: Floats
+    new: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, counted: Sweep, values: Floats, weights: Floats) -> "Changes":
+        """Describe the values of a sweep, given a weight for each of its labels."""
+        lasts, each = counted.labels.lasts, weights.repeat(counted.labels.lengths)
+        changes = each > 0
+        changes[lasts] = False
+        at, kept = np.flatnonzero(changes), weights > 0
+        initial = values[lasts[kept]], weights[kept]
+        return cls(*initial, counted.above[at], values[at + 1], values[at], each[at])
+
+
+def running_mean(
+    parts: Iterable[Changes], thresholds: Array, worst: float, propagates: bool
+) -> Floats:
+    """Return the mean at each threshold, where NaN stands for one above all the scores.
+
+    An infinite term makes the mean ``worst``. A NaN term is left out, unless it ``propagates``.
+    """
+    sums = _Sums(list(parts), thresholds)
+    whole_weight = sum(part.initial_weights.sum() for part in sums.parts)
+    if all(np.isfinite(own).all() for part in sums.parts for own in (part.initial, part.new)):
+        return np.asarray(sums.total(np.multiply) / whole_weight)
+    total = sums.total(lambda values, weights: np.where(np.isfinite(values), values, 0) * weights)
+    total[sums.count(np.isinf) > 0] = worst
+    n_terms = sum(len(part.initial) for part in sums.parts)
+    is_defined = sums.count(np.isnan) < (1 if propagates else n_terms)
+    weight = sums.total(lambda values, weights: np.where(np.isnan(values), 0, weights))
+    return np.divide(total, weight, out=np.full(len(total), np.nan), where=is_defined)
+
+
+class _Sums:
+    """Sums over the terms of a mean, at each threshold. A term is a value and its weight."""
+
+    def __init__(self, parts: list[Changes], thresholds: Array) -> None:
+        scores = np.concatenate([part.scores for part in parts])
+        order = scores.argsort()
+        scores = scores.take(order)
+        self.parts, self.falling = parts, order[::-1]
+        self.n_passed: slice | Codes = slice(None, None, -1)
+        if not (np.isnan(thresholds[-1]) and np.array_equal(scores, thresholds[:-1])):
+            self.n_passed = len(scores) - scores.searchsorted(thresholds)  # NaN sorts last
+
+    def count(self, holds: Callable[[Floats], Bools]) -> Array:
+        return self._running(lambda values, _: holds(values).astype(np.intp))
+
+    def total(self, term: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Add up so that a term which is taken out leaves no trace, however large it was."""
+        most = sum(
+            np.abs(term(*own)).sum()
+            for part in self.parts
+            for own in ((part.initial, part.initial_weights), (part.new, part.weights))
+        )
+
+        def in_two(values: Floats, weights: Floats) -> Array:
+            # The real parts have so few digits that their sums are exact. The rest is tiny.
+            whole, parts = term(values, weights), np.empty(len(values), dtype=np.complex128)
+            parts.real = (whole + 4 * most) - 4 * most
+            parts.imag = whole - parts.real
+            return parts
+
+        sums = self._running(in_two)
+        total = sums.real + sums.imag
+        total[np.abs(total) <= most * len(self.falling) * _EPSILON**2] = 0  # for a limit of 0
+        return np.asarray(total)
+
+    def _running(self, term: Callable[[Floats, Floats], Array]) -> Array:
+        initial = sum(term(part.initial, part.initial_weights).sum() for part in self.parts)
+        changes = np.concatenate(
+            [term(part.new, part.weights) - term(part.old, part.weights) for part in self.parts]
+        )
+        sums = np.full(len(changes) + 1, initial)
+        changes.take(self.falling, out=sums[1:], mode="clip")  # the default mode would copy
+        return np.asarray(np.cumsum(sums, out=sums)[self.n_passed])
+
+
+def follows_images(data: ThresholdInput, objective: Objective) -> bool:
+    """Tell whether the value is one that ``mean_at_thresholds`` gives."""
+    samples = data.scores.samples
+    has_images = samples.is_elementwise and samples.prevalence is None
+    needs_images = objective.operator == "samples" or objective.measure.name == "subset_accuracy"
+    return has_images and needs_images and data.classes is not None
+
+
+def mean_at_thresholds(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
+    """Sweep each image on its own, and follow the mean as the shared threshold falls."""
+    assert data.classes is not None
+    samples = data.scores.samples
+    starts = samples.image_starts
+    weights = np.ones(len(starts)) if samples.weights is None else samples.weights[starts]
+    y, scores, _ = data.scores.indicators()
+    sizes = np.diff(starts, append=samples.count)
+    each = sweep_each(Entries(y[:, 0], scores[:, 0], None, sizes), data.floor)
+    cells = each.cells.astype(np.float64)
+
+    def mean(values: Floats) -> Floats:
+        changes = [Changes.of(each, values, weights)]
+        return running_mean(changes, counted.above, -objective.sign * np.inf, False)
+
+    if objective.operator == "overall":
+        return mean(1.0 * (cells[1] + cells[2] == 0))
+    like = two_class_table(cells[:, :1], data.classes, data.outline, data.has_labels)
+    names = as_labels(np.array(data.classes, dtype=object), "y_true")
+    table = replace(like, samples=_as_images(cells, positions(like.classes, names)))
+    values, missing = image_values(table, objective.measure, objective.undefined)
+    if objective.undefined == "propagate":
+        return np.where(mean(missing.astype(np.float64)) > 0, np.nan, mean(values))
+    return mean(values)
+
+
+def _as_images(positive: Cells, places: Codes) -> ImageCells:
+    """Take each image at each threshold for an image, given the places of the two classes."""
+    both = np.stack([positive[::-1], positive], axis=-1)
+    image, side = np.nonzero(both[:3].any(axis=0))
+    sizes = positive.sum(axis=0)
+    return ImageCells(image, places[side], both[:, image, side], sizes, np.ones(len(sizes)))
 
 
 def values_at(objective: Objective, cells: Array, verbose: int = 0) -> Floats:

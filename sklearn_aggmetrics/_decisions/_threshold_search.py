@@ -13,8 +13,7 @@ from .._typing import Bools, Floats
 from ._choice import Optimum, best_column, best_of, is_best, nearest
 from ._class_thresholds import class_thresholds
 from ._confident_limits import confident_shortfall
-from ._coupled_thresholds import coupled_thresholds
-from ._micro_thresholds import as_ratio, best_ratio
+from ._joint_thresholds import as_ratio, best_ratio, coupled_thresholds
 from ._threshold_curve import shared_shortfall, shared_values, shortfall_of_each, values_at
 from ._threshold_input import ThresholdInput
 

@@ -1,4 +1,4 @@
-"""``threshold_table``: any measures at every threshold."""
+"""``threshold_table``: any measures at every threshold, or at enough of them to draw."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks._input import probable_mistake
-from .._counting._by_threshold import Sweep
+from .._counting._by_threshold import Sweep, join
 from .._findings import warn_of
 from .._input import Options
 from .._input._read import for_one_threshold
@@ -14,9 +14,13 @@ from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._extended_catalog import at_threshold, follows_threshold
 from .._measures._parser import read_items, read_one_number_operator
-from .._typing import Floats
+from .._typing import Array, Floats
 from ._threshold_curve import fill_each, shared_values, takes_pooled_cells
 from ._threshold_input import ThresholdInput
+
+_POINTS = 500  # this many are spread by rank, and as many again by value
+# Beyond this, the labels' own curves would take far more memory than sparse scores do.
+_MOST_SPARSE_CURVES = 5000
 
 
 def threshold_table(
@@ -123,3 +127,41 @@ def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[st
         key = name if own in (None, "overall") else f"{name}_{own}"
         columns[key] = Objective(measure, str(operator_for(measure, own or operator)), undefined)
     return columns
+
+
+def profile(
+    data: ThresholdInput, objective: Objective, best: Any
+) -> tuple[Floats, Floats, pd.DataFrame | None]:
+    """Return rising thresholds, the measure when all labels share each, and each label's values."""
+    data.refuse_multiclass()
+    objective = objective._replace(weights=data.outline.weights)
+    has_curves = data.classes is None and objective.operator in ("macro", "weighted")
+    if not has_curves or (data.scores.is_sparse and data.n_columns > _MOST_SPARSE_CURVES):
+        counted = data.shared_sweep()
+        # Thousands of best thresholds would add nothing to the curve but points.
+        grid = _grid(counted, best if np.size(best) <= _MOST_SPARSE_CURVES else [])
+        return grid, shared_values(data, counted, objective)[_locate(counted.above, grid)], None
+    counted = join(list(data.label_sweeps()))
+    grid, firsts = _grid(counted, best), counted.labels.firsts
+    at = [_locate(above, grid) for above in np.split(counted.above, firsts[1:])]
+    cells = counted.cells[:, np.column_stack(at) + firsts].astype(np.float64)
+    each = objective.on(cells, None)
+    table = pd.DataFrame(each, pd.Index(grid, name="threshold"), data.outline.schema.index)
+    return grid, objective.on(cells, objective.operator), table
+
+
+def _grid(counted: Sweep, best: Any) -> Floats:
+    """Choose among the scores, where the curve steps, and add the highest and best thresholds."""
+    scores = np.unique(counted.above).astype(np.float64)
+    scores = scores[np.isfinite(scores)]
+    if len(scores) > 2 * _POINTS:
+        by_rank = np.linspace(0, len(scores) - 1, _POINTS).astype(np.intp)
+        by_value = scores.searchsorted(np.linspace(scores[0], scores[-1], _POINTS))
+        scores = scores[np.append(by_rank, by_value)]
+    highest = counted.thresholds(counted.labels.lasts).max()
+    return np.unique(np.concatenate([scores, [highest], np.ravel(best)]))
+
+
+def _locate(above: Array, grid: Floats) -> Array:
+    # NaN sorts last, so a threshold above every score finds the end of the sweep.
+    return above.astype(np.float64).searchsorted(grid)

@@ -34,10 +34,9 @@ from .._measures import Objective
 from .._measures._parser import lacks_pos_label
 from .._progress import check_verbose
 from ..exceptions import listing
-from ._fitting import Split, Training, read_splits
+from ._fitting import FEWER_LABELS, Split, Training, read_splits, read_target
 from ._out_of_fold import OutOfFold, judges_one_class
 from ._pickles import VERSION, with_measures
-from ._target import FEWER_LABELS, read_target
 
 
 class Plan(NamedTuple):

@@ -19,8 +19,7 @@ from .._input._labels import as_labels
 from .._input._model_scores import DEFAULT_THRESHOLDS, Scores, choose_method
 from .._typing import Array, Codes, Floats
 from ..exceptions import brief, check_pickle_version
-from ._fitting import features_of, read_splits, samples_of, take_columns
-from ._target import read_target
+from ._fitting import features_of, read_splits, read_target, samples_of, take_columns
 
 _VERSION = 1  # holds the parameters, and the attributes that _keep sets
 

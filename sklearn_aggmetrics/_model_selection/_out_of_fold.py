@@ -28,8 +28,7 @@ from .._measures import Objective
 from .._measures._averaging import AVERAGES, score_table
 from .._typing import Array, Bools, Codes, Floats, Labels
 from .._uncertainty._population import read_groups
-from ._fitting import Fold, Training
-from ._target import Target
+from ._fitting import Fold, Target, Training
 
 # For a label that is not tuned. OneVsRestClassifier gives a decision of exactly 0 to a label that
 # it never saw, and that must not be positive.

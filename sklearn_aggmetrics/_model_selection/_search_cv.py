@@ -22,13 +22,12 @@ from .._uncertainty._interval import ConfidenceInterval
 from .._uncertainty._method import check_settings, read_random_state
 from ..exceptions import brief
 from ._base import Plan, TuningClassifier, objective_for
-from ._choice import choose, unused_actions
 from ._corrected_score import corrected_interval
 from ._fitting import Fold, FoldFitter, configured, failures, fit_candidates, list_candidates
 from ._last_fit import average_of, breaks_limits, fitter_for, on_scale_of, vote_of
 from ._out_of_fold import OutOfFold
 from ._pickles import search_state
-from ._rank import rank_candidates
+from ._winner import choose, rank_candidates, unused_actions
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:

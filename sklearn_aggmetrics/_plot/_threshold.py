@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._decisions._best_threshold import find_best, read_problem
 from .._decisions._threshold_curve import shared_shortfall
-from .._decisions._threshold_grid import profile
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._threshold_search import with_evidence
+from .._decisions._threshold_table import profile
 from .._drawing._axes import get_axes, number, plain
 from .._findings import warn_of
 from .._input._containers import read

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import sklearn_aggmetrics as agg
-from sklearn_aggmetrics._decisions._smoothed_threshold import smooth_threshold
+from sklearn_aggmetrics._decisions._steady_thresholds import smooth_threshold
 from tests.benchmarks import rules
 
 POPULATIONS = rules.generated(20_000)

@@ -9,8 +9,8 @@ from sklearn.metrics import precision_recall_curve
 
 import sklearn_aggmetrics as agg
 from sklearn_aggmetrics._decisions._best_threshold import find_best
-from sklearn_aggmetrics._decisions._threshold_grid import profile
 from sklearn_aggmetrics._decisions._threshold_input import ThresholdInput
+from sklearn_aggmetrics._decisions._threshold_table import profile
 from sklearn_aggmetrics._input import Options
 from sklearn_aggmetrics._measures import Objective
 

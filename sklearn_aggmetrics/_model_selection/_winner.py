@@ -1,18 +1,21 @@
-"""From the folds of every candidate to the winner, and ``cv_results_`` as scikit-learn has it."""
+"""From the folds of every candidate to the winner, ``cv_results_`` and the ranking."""
 
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._counting._by_group import GroupCounts
 from .._decisions._choice import ROUNDING
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._findings import Finding, caution
+from .._findings import Finding, caution, warn_of
 from .._measures import Objective
 from .._typing import Array, Bools, Floats
+from .._uncertainty._method import Question, Settings, estimate
+from .._uncertainty._models import read_dataset
 from ..exceptions import NoFeasibleThresholdError, brief, listing
 from ._fitting import Fold
 from ._out_of_fold import Judged, OutOfFold
@@ -149,3 +152,37 @@ def _parameter_column(candidates: Sequence[dict[str, Any]], name: str) -> Any:
     for at, value in given.items():
         column.data[at], column.mask[at] = value, False
     return column
+
+
+def rank_candidates(
+    out_of_fold: OutOfFold,
+    candidates: list[dict[str, Any]],
+    objective: Objective,
+    confidence_level: float,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Return the table of ``MeasureSearchCV.rank``."""
+    judged = {at: out_of_fold.judge(at, objective) for at in out_of_fold.succeeded}
+    table = np.full((len(candidates), 4), np.nan)
+    table[list(judged), 0] = [own.value for own in judged.values()]
+    order = ranks_of(objective.measure.sign * table[:, 0]).argsort(kind="stable")
+    best = judged.get(int(order[0]))
+    if best is not None and best.matrix is not None and np.isfinite(best.value):
+        findings, seed = list(best.findings), int(rng.integers(2**32))
+        table[:, 1] = table[:, 0] - best.value
+        for at, own in judged.items():
+            if own is best:
+                table[at, 2:] = 0.0
+            elif own.matrix is not None and np.isfinite(own.value):
+                dataset, _ = read_dataset([own.matrix, best.matrix], out_of_fold.shared_groups)
+                # With one seed, equal candidates get equal intervals.
+                settings = Settings.read(confidence_level, n_resamples, seed)
+                question = Question(objective.for_table(best.matrix._table()), 0, 1)
+                answers = estimate([dataset], [question], settings)
+                table[at, 2:] = answers.estimates[0].holding(table[at, 1]).ravel()
+                findings += answers.findings
+        warn_of(findings)
+    frame = pd.DataFrame(table, columns=["score", "difference", "low", "high"])
+    frame.insert(0, "params", pd.Series([dict(own) for own in candidates], dtype=object))
+    return frame.rename_axis("candidate").iloc[order]
