@@ -1,13 +1,15 @@
-"""What scikit-learn expects of a classifier that wraps another: tags and features."""
+"""What scikit-learn expects of a classifier that wraps another: tags, features and scores."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 
-from .._typing import Array
+from .._typing import Array, Floats
 
 
 class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -33,3 +35,62 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if inner.classifier_tags is not None:
             tags.classifier_tags = replace(inner.classifier_tags)
         return tags
+
+
+def offered(method: str) -> Callable[["ScoringClassifier"], bool]:
+    return lambda classifier: classifier._offers(method)
+
+
+class ScoringClassifier(MetaClassifier):
+    """A classifier that has the scores of the model that it wraps."""
+
+    @available_if(offered("predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the model's probabilities, which no decision rule changes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        return self._answer("predict_proba", X)
+
+    @available_if(offered("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of the model's probabilities, which no decision rule changes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        return self._answer("predict_log_proba", X)
+
+    @available_if(offered("decision_function"))
+    def decision_function(self, X: Any) -> Floats:
+        """Return the model's decision function, which no decision rule changes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+        """
+        return self._answer("decision_function", X)
+
+    def _offers(self, method: str) -> bool:
+        raise NotImplementedError
+
+    def _answer(self, method: str, X: Any) -> Floats:
+        raise NotImplementedError

@@ -1,6 +1,5 @@
 """``DecisionRuleClassifier``: a model and its decision rule, as one classifier."""
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
@@ -10,7 +9,6 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._findings import caution, warn_of
@@ -20,15 +18,11 @@ from .._input._model_scores import Scores
 from .._input._sample_data import columns_of_samples
 from .._typing import Array, Floats, Labels
 from ..exceptions import brief, listing
-from ._meta_classifier import MetaClassifier
+from ._meta_classifier import ScoringClassifier
 from ._rule import DecisionRule
 
 
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
-
-
-class DecisionRuleClassifier(MetaClassifier):
+class DecisionRuleClassifier(ScoringClassifier):
     """A classifier that turns the scores of another into decisions by a given rule.
 
     It holds no training data, so it is the thing to ship. As with scikit-learn's
@@ -138,51 +132,6 @@ class DecisionRuleClassifier(MetaClassifier):
         )
         return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
 
-    @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the classifier's probabilities, which the rule does not change.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-        """
-        return self._model.predict_proba(X)
-
-    @available_if(_estimator_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of the classifier's probabilities.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-        """
-        return self._model.predict_log_proba(X)
-
-    @available_if(_estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """Return the classifier's decision function, which the rule does not change.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-        """
-        return self._model.decision_function(X)
-
     def get_metadata_routing(self) -> Any:
         """Say where the parameters of ``fit`` go.
 
@@ -205,6 +154,12 @@ class DecisionRuleClassifier(MetaClassifier):
             return self._model is not None
         except NotFittedError:
             return False
+
+    def _offers(self, method: str) -> bool:
+        return hasattr(getattr(self, "estimator_", self.estimator), method)
+
+    def _answer(self, method: str, X: Any) -> Floats:
+        return getattr(self._model, method)(X)  # type: ignore[no-any-return]
 
     @property
     def _model(self) -> Any:

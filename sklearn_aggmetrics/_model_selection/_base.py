@@ -89,6 +89,7 @@ class TuningClassifier(MetaClassifier):
             The weight of each sample.
         sample_data : DataFrame or dict of columns, default=None
             The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
+
         Returns
         -------
         score : float

@@ -1,6 +1,6 @@
 """``FoldAverageClassifier``: the models of the folds, as one classifier."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,9 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._decisions._meta_classifier import MetaClassifier
+from .._decisions._meta_classifier import ScoringClassifier
 from .._decisions._rule_classifier import dtype_of
 from .._input._containers import dense, from_tensor, take
 from .._input._labels import as_labels
@@ -24,11 +23,7 @@ from ._fitting import features_of, read_splits, read_target, samples_of, take_co
 _VERSION = 1  # holds the parameters, and the attributes that _keep sets
 
 
-def _models_have(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimators_", [self.estimator])[0], method)
-
-
-class FoldAverageClassifier(MetaClassifier):
+class FoldAverageClassifier(ScoringClassifier):
     """A classifier whose scores are the mean of those of one model for each fold.
 
     With ``confidence_level``, the tuning estimators return one. Their limits were tested on the
@@ -137,55 +132,6 @@ class FoldAverageClassifier(MetaClassifier):
             return (scores > DEFAULT_THRESHOLDS[method]).astype(self._dtype)
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
-    @available_if(_models_have("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the mean of the models' probabilities.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes) or (n_samples, n_labels)
-        """
-        return self._mean(X, "predict_proba")
-
-    @available_if(_models_have("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of the mean probabilities.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes) or (n_samples, n_labels)
-        """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    @available_if(_models_have("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """Return the mean of the models' decision functions.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_labels)
-        """
-        scores = self._mean(X, "decision_function")
-        has_two_classes = len(self.classes_) == 2 and not self._is_multilabel
-        is_one_column = has_two_classes and np.array_equal(scores[:, 0], -scores[:, 1])
-        return scores[:, 1] if is_one_column else scores
-
     def get_metadata_routing(self) -> Any:
         """Say where the parameters of ``fit`` go.
 
@@ -213,6 +159,18 @@ class FoldAverageClassifier(MetaClassifier):
     @property
     def _first(self) -> Any:
         return self.estimators_[0]
+
+    def _offers(self, method: str) -> bool:
+        return hasattr(getattr(self, "estimators_", [self.estimator])[0], method)
+
+    def _answer(self, method: str, X: Any) -> Floats:
+        if method == "predict_log_proba":
+            with np.errstate(divide="ignore"):
+                return np.log(self._mean(X, "predict_proba"))
+        scores = self._mean(X, method)
+        if method == "predict_proba" or len(self.classes_) != 2 or self._is_multilabel:
+            return scores
+        return scores[:, 1] if np.array_equal(scores[:, 0], -scores[:, 1]) else scores
 
     def _each(self, X: Any) -> Iterator[tuple[Any, Any]]:
         """Yield each model with its features."""

@@ -1,7 +1,7 @@
 """``MeasureSearchCV``: a search that fits each candidate once on each fold."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._decisions._meta_classifier import ScoringClassifier, offered
 from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
 from .._findings import warn_of
 from .._input._sample_data import choose_columns
@@ -30,19 +31,7 @@ from ._pickles import search_state
 from ._winner import choose, rank_candidates, unused_actions
 
 
-def _best_has(method: str) -> Callable[[Any], bool]:
-    def check(search: Any) -> bool:
-        if not search.refit:
-            raise AttributeError(
-                f"{method} needs the best candidate to be fitted on all the samples, but "
-                "refit=False. Pass refit=True, or fit an estimator with best_params_."
-            )
-        return hasattr(getattr(search, "best_estimator_", search.estimator), method)
-
-    return check
-
-
-class MeasureSearchCV(TuningClassifier):
+class MeasureSearchCV(TuningClassifier, ScoringClassifier):
     """Choose a classifier's parameters, and its thresholds, on pooled out-of-fold predictions.
 
     Each candidate is fitted once on each fold. Its predictions for all the folds are counted
@@ -229,6 +218,7 @@ class MeasureSearchCV(TuningClassifier):
             goes to the estimator, and ``sample_weight`` weighs the counts too. With metadata
             routing, each goes where it is requested. ``sample_data`` has the columns that the
             measure names, if they are not those of ``X``.
+
         Returns
         -------
         self
@@ -271,14 +261,10 @@ class MeasureSearchCV(TuningClassifier):
         self._keep(plan)
         self.cv_results_, self.best_index_, self.best_params_ = results, best, candidates[best]
         self.best_score_ = float(results["mean_test_score"][best])
-        self.rule_, self.n_splits_, self._out_of_fold = (
-            rule,
-            len(training.splits),
-            vars(out_of_fold),
-        )
-        self.thresholds_ = (
-            None if not rule or rule.thresholds is None else np.array(rule.thresholds, ndmin=1)
-        )
+        self.n_splits_, self._out_of_fold = len(training.splits), vars(out_of_fold)
+        self.rule_, self.thresholds_ = rule, None
+        if rule and rule.thresholds is not None:
+            self.thresholds_ = np.array(rule.thresholds, ndmin=1)
         return self
 
     def rank(
@@ -396,7 +382,7 @@ class MeasureSearchCV(TuningClassifier):
             self.verbose,
         )
 
-    @available_if(_best_has("predict"))
+    @available_if(offered("predict"))
     def predict(
         self, X: Any, *, sample_data: Any = None, max_positives: int | None = None
     ) -> Array:
@@ -410,6 +396,7 @@ class MeasureSearchCV(TuningClassifier):
             The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         max_positives : int, default=None
             With ``tune_threshold``, keep only the best so many positives of this call.
+
         Returns
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
@@ -422,51 +409,6 @@ class MeasureSearchCV(TuningClassifier):
                 "max_positives needs a rule that ranks the samples. Pass tune_threshold=True."
             )
         return model.predict(X)
-
-    @available_if(_best_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the best candidate's probabilities, which ``thresholds_`` does not change.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-        """
-        return self._best().predict_proba(X)
-
-    @available_if(_best_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of the best candidate's probabilities.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-        """
-        return self._best().predict_log_proba(X)
-
-    @available_if(_best_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """Return the best candidate's decision function, which ``thresholds_`` does not change.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples to predict.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-        """
-        return self._best().decision_function(X)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(search_state(state))
@@ -499,6 +441,17 @@ class MeasureSearchCV(TuningClassifier):
             objective.check_tunable()
         objective = objective_for(out_of_fold.outline(objective), objective, type(self).__name__)
         return out_of_fold.for_objective(objective), objective
+
+    def _offers(self, method: str) -> bool:
+        if not self.refit:
+            raise AttributeError(
+                f"{method} needs the best candidate to be fitted on all the samples, but "
+                "refit=False. Pass refit=True, or fit an estimator with best_params_."
+            )
+        return hasattr(getattr(self, "best_estimator_", self.estimator), method)
+
+    def _answer(self, method: str, X: Any) -> Floats:
+        return getattr(self._best(), method)(X)  # type: ignore[no-any-return]
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")

@@ -212,6 +212,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             The samples to score.
         sample_data : DataFrame or dict of columns, default=None
             The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
+
         Returns
         -------
         margins : ndarray of shape (n_samples, n_labels), or (n_samples,) for two-class data
@@ -236,6 +237,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             The :doc:`columns </money>` that the measure names, if they are not those of ``X``.
         max_positives : int, default=None
             Keep only the best so many positives of this call.
+
         Returns
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
