@@ -37,6 +37,12 @@ def check_fixed_order(collection: Any, name: str) -> None:
         )
 
 
+def hides_its_order(frame: Any) -> bool:
+    """Tell whether a frame was persisted, and has no sorted index that would show its order."""
+    is_persisted = any(type(origin).__name__ == "FromGraph" for origin in _origins(frame.expr))
+    return is_persisted and not frame.known_divisions
+
+
 def _reorders(part: Any, seen: dict[int, bool]) -> bool:
     """Search a task for such a function. The name of a fused task does not show its steps."""
     if not callable(part) and not isinstance(part, tuple | list | dict):

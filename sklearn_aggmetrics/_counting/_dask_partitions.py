@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from .._compat import is_dask
-from .._dask_order import optimize_in_one_order, reordering_tasks, share_partitions
+from .._dask_order import hides_its_order, optimize_in_one_order, reordering_tasks, share_partitions
 from .._input import Options
 from .._input._containers import Argument, read, take
 from .._input._frames import Coded
@@ -25,6 +25,7 @@ from .._input._samples import check_length
 from .._input._scores import read_predictions
 from .._optional import require
 from .._typing import Array
+from ..exceptions import in_words
 
 _FAN_IN = 8  # results that one task adds up
 
@@ -89,6 +90,13 @@ def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Laz
             return Lazy([(_check_even, key) for key in keys], [together])
         for name in frames:
             blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
+    elif len(frames) > 1 and any(map(hides_its_order, frames.values())):
+        raise ValueError(
+            f"{in_words(frames)} are not columns of one frame, and what was persisted may have "
+            "been reordered by a merge or a shuffle. Call .persist() on the whole frame, not on "
+            "each column, and derive all of them from the result. If you know that their rows "
+            "have one order, pass .to_dask_array() of each."
+        )
     blocks = {
         name: blocks.get(name) or _blocks(given, name, any_shape=elementwise)
         for name, given in arguments.items()

@@ -19,7 +19,9 @@ from .._typing import Codes, Floats
 from .._uncertainty._method import read_random_state
 from ..exceptions import brief
 
-_UNIFORM_SHARE = 0.2  # of the draws. It bounds the weights where the model is sure but wrong.
+# It bounds the weights where the model is sure but wrong. With a fifth, the estimate is no more
+# precise, and its interval is wider than that of random labels.
+_UNIFORM_SHARE = 0.5
 _N_TRUTHS = 20  # that are simulated of multilabel data
 _ROUNDING_OF_A_ROW = 0.02
 

@@ -99,6 +99,8 @@ def test_only_the_selected_columns_are_read_before_a_merge(mapped):
 def test_columns_that_were_persisted_in_two_orders_are_refused():
     y, p = (dd.from_pandas(side, 1, sort=False) for side in (table().y, table().p[::-1]))
     with pytest.raises(ValueError, match="same index in different orders"):
+        agg.score(y, p, "accuracy")
+    with pytest.raises(ValueError, match="on the whole frame"):
         agg.score(y.persist(), p.persist(), "accuracy")
     by_position = agg.score(y.reset_index(drop=True), p.reset_index(drop=True), "accuracy")
     assert by_position == np.mean(table().y.to_numpy() == table().p.to_numpy()[::-1])
@@ -125,3 +127,14 @@ def test_a_persisted_frame_can_be_loaded(frame):
 def test_a_cost_matrix_takes_columns_of_a_reordered_frame(frame):
     frame = frame.shuffle("k")
     assert agg.score(frame.y, frame.p, agg.cost_measure(1 - np.eye(4))) == 0
+
+
+def test_a_persisted_column_is_refused_beside_another_frame():
+    left = dd.from_dict({"k": range(60), "y": np.arange(60) % 3}, npartitions=4)
+    merged = left.merge(dd.from_dict({"k": range(60), "p": np.arange(60) % 3}, npartitions=3))
+    for y, p in [(merged.y.persist(), merged.p.persist()), (left.y, merged.persist().p)]:
+        with pytest.raises(ValueError, match="on the whole frame"):
+            agg.score(y, p, "accuracy")
+    whole = merged.persist()
+    assert agg.score(whole.y, whole.p, "accuracy") == 1
+    assert agg.score(whole.y.to_dask_array(), whole.p.to_dask_array(), "accuracy") == 1
