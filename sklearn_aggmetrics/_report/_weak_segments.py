@@ -3,19 +3,16 @@
 import itertools
 import math
 from dataclasses import replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from .._checks._input import probable_mistake
 from .._checks._values import checked_value
 from .._counting import CountTable, add_parts, count, count_noted
 from .._counting._by_group import scaled
-from .._counting._table import ROUNDING
 from .._findings import Finding, warn_of
 from .._input import Data, Options, read_data
 from .._input._segments import as_series, named_columns
@@ -26,14 +23,13 @@ from .._measures._objective import read_for
 from .._measures._parser import read_one_number_operator
 from .._typing import Bools, Codes
 from .._uncertainty._method import Question, Settings, estimate
-from .._uncertainty._models import Dataset, Model, Predictions, blocks_of
+from .._uncertainty._models import Dataset, Predictions
 from .._uncertainty._population import read_groups
 from ..exceptions import brief
 from ._segment_search import evidence, read_feature, rows_in, search
 
 MOST_COMBINATIONS, MOST_CONDITIONS, MOST_SEGMENTS = 50_000, 5, 50
 _N_RESAMPLES = 2000
-_N_BATCHES, _BATCH_SIZE = 10, 20  # of random segments
 _TESTED_SHARE = 0.4  # the search has far more segments to tell apart, so it gets more samples
 _LEAST_EVIDENCE = 1.5  # a segment with less on the held-out samples is not worth a test
 _NUMBERS = ["value", "low", "high", "rest", "p_adjusted"]
@@ -203,41 +199,11 @@ class _Split:
         answers = estimate(sides, questions, settings, over_true_classes=True)
         own, rest, difference = (np.ravel(numbers) for numbers in answers.estimates)
         p_value = difference[3] if objective.sign * difference[0] < 0 else 1.0
-        if p_value < settings.alpha and _is_mean_over_labels(objective):
-            p_value = max(p_value, self._chance_of(own[0], inside.samples.summary.total))
         if not p_value < settings.alpha:
             return not_weak
         self._unexplained *= ~is_inside
         self.findings += answers.findings
         return [*own[:3], rest[0], p_value]
-
-    def _chance_of(self, value: float, weight: float) -> float:
-        """Return the p-value of a segment among random ones of the same weight.
-
-        A mean over labels with few samples each is biased, so a small segment would differ from
-        the rest by its size alone.
-        """
-        objective, model = self._objective, self._model
-        population, share = model.population, weight / self._data.samples.summary.total
-        is_over_true_classes = objective.operator == "macro" and self._whole.has_every_class
-        is_over_true_classes &= not self._whole.schema.are_labels_given
-        values = []
-        for _ in range(_N_BATCHES):
-            shape = _BATCH_SIZE, population.shapes.size
-            copies = self._settings.rng.poisson(share * population.shapes, shape)
-            table = model.table(copies * population.scales, objective.parts)
-            if is_over_true_classes:
-                table.cells *= table.cells[0] + table.cells[2] > 0
-            values.append(objective.value(table))
-        drawn = np.ma.masked_invalid(values)
-        spread = drawn.std() * math.sqrt(1 - share) + ROUNDING
-        return float(2 * ndtr(objective.sign * (value - drawn.mean()) / spread))
-
-    @cached_property
-    def _model(self) -> Model:
-        dataset = Dataset([Predictions(self._data, self._whole)], self._groups)
-        blocks = blocks_of([dataset], np.ones(1, dtype=bool), self._objective.parts, False)
-        return next(blocks).models[0]
 
     def _part(self, rows: Bools) -> Dataset:
         at = np.flatnonzero(rows[self._owners])
@@ -257,12 +223,6 @@ def _held_out(
     n_groups = int(groups.max()) + 1
     is_held_out[owners] = rng.permutation(n_groups)[groups] < _TESTED_SHARE * n_groups
     return copies * is_held_out
-
-
-def _is_mean_over_labels(objective: Objective) -> bool:
-    """Tell whether it is one, or is a user's function of the confusion matrix and so may be."""
-    is_own_function = objective.operator == "overall" and not objective.measure.fn.vectorized
-    return objective.operator in ("macro", "weighted") or is_own_function
 
 
 def _is_defined(data: Data, objective: Objective) -> bool:

@@ -25,6 +25,7 @@ from ._population import identity, ratio
 
 _MOST_CLASSES = 8  # up to here every class or label is tried
 _MOST_TRUTHS = 20  # numbers of true labels that are tried under "samples"
+_FEW_DIFFERENT = 100  # samples that two models predict differently
 _MOST_CELLS = 2**21  # of the groups by which it is judged how errors cluster
 # For tp, fp, fn and tn: the cell with the same truth, with the same prediction, and with neither.
 _ROW, _COLUMN, _OPPOSITE = [2, 3, 0, 1], [1, 0, 3, 2], [3, 2, 1, 0]
@@ -88,15 +89,19 @@ def _in_one_label(models: Sequence[Model], weights: list[Cells]) -> list[Candida
         [_shortlist(m.observed.cells, w) for m, w in zip(models, weights, strict=True)], 0
     )
     labels = np.flatnonzero(tried)
-    cells = np.zeros((4, len(labels) * 4 + 2, len(tried)))
-    cells[np.tile(_BY_TRUTH, len(labels)), np.arange(len(labels) * 4), labels.repeat(4)] = 1
-    cells[:, -1] = _usual_errors(models)
+    in_several = [_usual_errors(models)]
+    if _differ_in_few_samples(models):
+        in_several.append(_errors_of_a_wrong_sample(models))
+    n_single = 4 * len(labels)
+    cells = np.zeros((4, n_single + 2 * len(in_several), len(tried)))
+    cells[np.tile(_BY_TRUTH, len(labels)), np.arange(n_single), labels.repeat(4)] = 1
+    cells[:, n_single + 1 :: 2] = np.stack(in_several, axis=1)  # each follows one with no errors
 
     def table(model: Model, own: Cells, at: Codes) -> CountTable:
         return replace(model.observed, cells=cells[:, at[..., 0]] * own[:, None])
 
     pairs = zip(models, weights, strict=True)
-    return [Candidates(len(labels) * 2 + 1, 2, partial(table, *pair)) for pair in pairs]
+    return [Candidates(cells.shape[1] // 2, 2, partial(table, *pair)) for pair in pairs]
 
 
 def _usual_errors(models: Sequence[Model]) -> Cells:
@@ -105,10 +110,37 @@ def _usual_errors(models: Sequence[Model]) -> Cells:
     errors[[0, 3]] = 0
     if not errors.any():
         return np.asarray(errors)
-    runs = (cells for model in models for cells, _ in cells_by_sample(model.predictions.data))
-    n_errors = np.concatenate([cells[1] + cells[2] for cells in runs]).astype(np.float64)
+    _, fp, fn, _ = _cells_of_samples(models)
+    n_errors = fp + fn
     sizes = np.tile(models[0].population.moments[0].sum(axis=0), len(models))
     return np.asarray(errors / errors.sum() * (sizes @ n_errors**2) / (sizes @ n_errors))
+
+
+def _differ_in_few_samples(models: Sequence[Model]) -> bool:
+    """Tell whether two multilabel models differ too rarely to show how badly one can fail."""
+    first = models[0]
+    if len(models) == 1 or first.has_classes or len(first.observed.labels) == 1:
+        return False
+    n_different = first.population.moments[0] @ (first.predicted != models[1].predicted)
+    return bool(n_different.min() < _FEW_DIFFERENT)
+
+
+def _errors_of_a_wrong_sample(models: Sequence[Model]) -> Cells:
+    """Return as many misses as a sample has true labels, and false alarms as it has predicted."""
+    tp, fp, fn, _ = _cells_of_samples(models)
+    n_misses, n_false_alarms = (tp + fn).max(), (tp + fp).max()
+    cells = models[0].observed.cells.sum(axis=1)
+    positives, negatives = cells[:2] + cells[2:]
+    errors = np.zeros(cells.shape)
+    errors[1] = n_false_alarms * ratio(negatives, negatives.sum(), 0.0)
+    errors[2] = n_misses * ratio(positives, positives.sum(), 0.0)
+    return errors / np.maximum(errors.sum(axis=0), 1)  # a label is wrong at most once
+
+
+def _cells_of_samples(models: Sequence[Model]) -> Cells:
+    """Return the cells of each distinct sample, of one model after the other."""
+    runs = [cells for model in models for cells, _ in cells_by_sample(model.predictions.data)]
+    return np.concatenate(runs, axis=1, dtype=np.float64)
 
 
 def _whole_samples(models: Sequence[Model], weights: list[Cells]) -> list[Candidates]:

@@ -14,7 +14,17 @@ from .._measures._averaging import averaged_cells, is_smoothed, score_table
 from .._measures._smoothing import pole_sides
 from .._typing import Bools, Cells, Floats
 from ._added_sample import CandidateFinder, Candidates
-from ._ends import HUGE, Estimate, agreeing, by_quantiles, by_student, finished, rounding, spanning
+from ._ends import (
+    HUGE,
+    Estimate,
+    agreeing,
+    by_quantiles,
+    by_student,
+    finished,
+    rounding,
+    spanning,
+    student,
+)
 from ._models import Model
 from ._population import Drawn, Population, ratio
 from ._shares import fisher, mcnemar, share_of
@@ -23,6 +33,7 @@ _FEW_GROUPS, _MANY_GROUPS = 8, 200
 _LARGE = 25  # samples in a group
 _MANY_LABELS, _SMALL_LABEL = 8, 30
 _MOST_STRETCH = 3.0
+_LARGEST_SUBSET = 0.8  # as a share of a test set; larger subsets would hardly vary
 
 
 @dataclass
@@ -50,6 +61,16 @@ class _Term:
         every = np.broadcast_to(np.arange(size)[:, None, None], (size, n_segments, 1))
         values = self.value(added(self.observed, scaled(candidates.table(every), copies)))
         return values.reshape(candidates.n_truths, candidates.n_predictions, n_segments, -1)
+
+    def values_of_subsets(self, share: float, rng: np.random.Generator) -> Floats:
+        """Return the finite values of random subsets, each scored as a test set of its own."""
+        drops_labels = self.model.predictions.averages_over_true_classes(self.objective.operator)
+        batches = []
+        for table in self.model.subsets(share, self.objective.parts, rng):
+            is_true = table.cells[0] + table.cells[2] > 0
+            batches.append(self.value(table, is_true if drops_labels else None))
+        values = np.concatenate(batches)
+        return np.asarray(values[np.abs(values) < HUGE])
 
     @property
     def n_segments(self) -> int:
@@ -176,12 +197,14 @@ class Case:
                     "'micro' or 'weighted', or collect more samples of each class."
                 )
 
-    def finish(self) -> Estimate:
+    def finish(self, rng: np.random.Generator) -> Estimate:
         value, alpha = self._scores.sum(axis=0), self._alpha
         is_difference = len(self.terms) == 2
         slack = rounding(self._scores) * is_difference
         value[np.abs(value) <= slack] = 0
         found = self._by_draws(value, slack) if self.needs_draws else Estimate(*[value] * 4)
+        if is_difference and not self._is_paired and _is_mean_over_labels(self.objective):
+            found = spanning([found, *self._at_equal_size(value, rng)])
         low, high, p_value = found[1:]
         if is_difference:
             p_value = self._exact_p_value(p_value)
@@ -214,6 +237,30 @@ class Case:
             found.append(wider._replace(low=ends[0], high=ends[1]))
         spanned = spanning(found)
         return spanned._replace(low=np.where(is_lost, np.nan, spanned.low))
+
+    def _at_equal_size(self, value: Floats, rng: np.random.Generator) -> Iterator[Estimate]:
+        """Yield the difference between two test sets if the larger were cut to the other's size.
+
+        A mean over small labels is biased, so two test sets can differ by their sizes alone. The
+        smaller one's own draws show too little of its bias, but subsets of the larger one show it.
+        """
+        small, large = sorted(self.terms, key=lambda term: term.model.population.n_effective)
+        hits = small.model.n_samples[0]
+        has_small_labels = (hits < _SMALL_LABEL + hits.shape[-1]).any()
+        if not has_small_labels or is_total(large.observed, self.objective):
+            return
+        share = small.model.population.n_effective / large.model.population.n_effective
+        drawn_share = min(share, _LARGEST_SUBSET)
+        values = large.values_of_subsets(drawn_share, rng)
+        if len(values) < 2:
+            return
+        # Against the whole, the bias and the variance of a subset go with 1 / share - 1.
+        of_subsets = 1 / drawn_share - 1
+        drift = values.mean() - large.value(large.observed)[0]
+        centre = value + drift * (1 / share - 1) / of_subsets
+        error = values.std() * np.sqrt((1 / share + 1) / of_subsets)
+        errors = np.full((2, *value.shape), error)
+        yield student(value, np.array([centre, centre]), errors, self._alpha, len(values) - 1)
 
     def _bounds(self, values: Floats) -> tuple[Floats, Floats]:
         """Return values that are known to be possible, beyond which no end is stretched."""
@@ -280,14 +327,27 @@ def _may_have_poles(objective: Objective) -> bool:
     return is_smoothed(measure, rule) or (rule in ("warn", "fallback") and measure.fallback is None)
 
 
+def is_total(table: CountTable, objective: Objective) -> bool:
+    """Tell whether a score grows with the number of samples."""
+    plain = objective._replace(undefined="exclude")
+    once, twice = plain.value(table), plain.value(scaled(table, 2.0))
+    # The tolerance passes a formula with a small constant in its denominator.
+    return not np.allclose(once, twice, rtol=0.01, atol=1e-9, equal_nan=True)
+
+
+def _is_mean_over_labels(objective: Objective) -> bool:
+    """Tell whether it is one, or is a user's function of the confusion matrix and so may be."""
+    is_own_function = objective.operator == "overall" and not objective.measure.fn.vectorized
+    return objective.operator in ("macro", "weighted") or is_own_function
+
+
 def _stretch_of_small_labels(models: list[Model], objective: Objective) -> Floats | None:
     """Return for a mean over many small labels by what factor its draws vary too little.
 
     The draws of a label with n samples have (n - 1) / (n + 1) of the true variance. The added
     sample makes up for that in the rarest one.
     """
-    is_own_function = objective.operator == "overall" and not objective.measure.fn.vectorized
-    if objective.operator not in ("macro", "weighted") and not is_own_function:
+    if not _is_mean_over_labels(objective):
         return None
     factors = []
     for model in (model for model in models if len(model.observed.labels) > _MANY_LABELS):

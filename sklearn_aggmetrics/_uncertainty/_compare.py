@@ -10,7 +10,6 @@ import pandas as pd
 
 from .._checks._segments import describe_keys
 from .._checks._values import Findings
-from .._counting._by_group import scaled
 from .._counting._by_segment import segment_sizes
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
@@ -25,6 +24,7 @@ from .._measures import Objective, rule_for_choosing
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
 from .._measures._parser import PER_LABEL, default_measures, read_items, read_table_rows
 from ..exceptions import in_words, listing
+from ._case import is_total
 from ._comparison import Comparison
 from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
 from ._method import Settings, estimate
@@ -416,14 +416,8 @@ def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
 
 def _totals(models: Models, rows: Rows) -> list[tuple[str, str]]:
     """Return the rows whose scores grow with the number of samples."""
-    found, model = [], next(iter(models.values()))
-    for key, objective in rows.items():
-        table, plain = model._table(objective.parts), objective._replace(undefined="exclude")
-        once, twice = plain.value(table), plain.value(scaled(table, 2.0))
-        # The tolerance passes a formula with a small constant in its denominator.
-        if not np.allclose(once, twice, 0.01, 1e-9, equal_nan=True):
-            found.append(key)
-    return found
+    model = next(iter(models.values()))
+    return [key for key, own in rows.items() if is_total(model._table(own.parts), own)]
 
 
 def _totals_of_other_sizes(models: Models, rows: Rows) -> Finding | None:

@@ -135,7 +135,8 @@ def _answer(
     for reason in dict.fromkeys(reason for case in cases for reason in case.doubts()):
         message, detail = f"The interval is unreliable. {reason}", {"reason": reason}
         findings.append(Finding("unreliable_interval", "warning", message, detail | where))
-    return Answers(block.segments, labels, [case.finish() for case in cases], findings)
+    estimates = [case.finish(settings.rng) for case in cases]
+    return Answers(block.segments, labels, estimates, findings)
 
 
 def _draw(cases: list[Case], settings: Settings) -> None:

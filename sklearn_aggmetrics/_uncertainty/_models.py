@@ -25,9 +25,10 @@ from .._input._labels import concatenate, positions, read_labels, real_classes
 from .._measures import Objective
 from .._measures._averaging import AVERAGES, has_two_classes
 from .._typing import Bools, Cells, Codes, Floats, Labels
-from ._population import Population, find_population, identity, read_groups
+from ._population import Population, find_population, identity, ratio, read_groups
 
 _LARGEST_BLOCK = 2**9  # confusion entries of the segments that are drawn at once
+_N_SUBSETS, _SUBSETS_AT_ONCE = 200, 10
 
 
 class Predictions(NamedTuple):
@@ -104,6 +105,7 @@ class Model:
     population: Population
     layout: Schema | None = None  # the order of the labels, if another model has another
     _variants: dict[tuple[object, ...], Self] = field(default_factory=dict, init=False)
+    _subsets: dict[tuple[float, Parts], list[CountTable]] = field(default_factory=dict, init=False)
 
     @cached_property
     def counts(self) -> GroupCounts:
@@ -161,12 +163,25 @@ class Model:
         table = (counts or self.counts).table(copies, parts)
         return table if self.layout is None else laid_out(table, self.layout)
 
+    def subsets(self, share: float, parts: Parts, rng: np.random.Generator) -> list[CountTable]:
+        """Count random subsets with this share of the members, once for all objectives."""
+        if (share, parts) not in self._subsets:
+            sizes = np.ceil(self.population.shapes)
+            weights = ratio(self.population.copies, sizes, 0.0)
+            shape = _SUBSETS_AT_ONCE, *sizes.shape
+            self._subsets[share, parts] = [
+                self.table(weights * rng.binomial(sizes.astype(np.int64), share, shape), parts)
+                for _ in range(_N_SUBSETS // _SUBSETS_AT_ONCE)
+            ]
+        return self._subsets[share, parts]
+
     def differs_from(self, other: "Model") -> Bools:
         """Tell for each member whether another model of the population predicts it otherwise."""
-        return np.asarray(self.population.members @ (self._predicted != other._predicted) > 0)
+        return np.asarray(self.population.members @ (self.predicted != other.predicted) > 0)
 
     @cached_property
-    def _predicted(self) -> Codes:
+    def predicted(self) -> Codes:
+        """A code for the prediction of each distinct sample."""
         return self.predictions.data.signatures()[1]
 
     def scored_by(self, objective: Objective, labels: Labels, over_true_classes: bool) -> Self:
@@ -210,24 +225,24 @@ class Block(NamedTuple):
 def blocks_of(
     datasets: Sequence[Dataset], wanted: Bools, parts: Parts, own_labels: bool
 ) -> Iterator[Block]:
-    """Yield the wanted segments in which every test set has weight.
+    """Yield the wanted segments that have weight. Only a single test set can have segments.
 
     With ``own_labels``, the labels of a segment are the classes that occur in it.
     """
     if datasets[0].segments is None:
         yield Block(np.zeros(1, dtype=np.intp), _models(datasets, 1, parts, own_labels=False))
         return
-    splits = [_Split(dataset, len(wanted), parts) for dataset in datasets]
-    left = np.flatnonzero(wanted & np.all([split.has_weight for split in splits], axis=0))
-    kinds = hashed(*(split.kinds[left] for split in splits))
+    [dataset] = datasets
+    split = _Split(dataset, len(wanted), parts)
+    left = np.flatnonzero(wanted & split.has_weight)
+    kinds = hashed(split.kinds[left])
     order = np.argsort(kinds, kind="stable")
     ends = np.flatnonzero(np.diff(kinds[order])) + 1
     for alike in np.split(left[order], ends) if len(left) else ():
-        at_once = max(1, _LARGEST_BLOCK // max(split.n_entries[alike].max() for split in splits))
+        at_once = max(1, _LARGEST_BLOCK // split.n_entries[alike].max())
         for start in range(0, len(alike), at_once):
             segments = alike[start : start + at_once]
-            pieces = [split.take(segments) for split in splits]
-            yield Block(segments, _models(pieces, len(segments), parts, own_labels))
+            yield Block(segments, _models([split.take(segments)], len(segments), parts, own_labels))
 
 
 def _models(

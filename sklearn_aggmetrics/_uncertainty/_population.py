@@ -58,6 +58,11 @@ class Population:
         return not np.array_equal(self.moments[0], self.moments[1])
 
     @property
+    def n_effective(self) -> float:
+        """The number of equally heavy samples whose mean would be as precise as ours."""
+        return float(self.moments[1].sum() ** 2 / self.moments[2].sum())
+
+    @property
     def n_groups(self) -> float:
         """The number of equally heavy groups whose mean would be as precise as ours."""
         if not self.is_grouped:

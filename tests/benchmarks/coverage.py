@@ -169,6 +169,7 @@ def enumeration_table():
 def unpaired_table(n_trials=400):
     binary = [("f1", "binary"), ("recall", "binary"), "accuracy"]
     macro = [("f1", "macro"), ("recall", "macro"), "accuracy"]
+    many, means = population([0.02] * 50), [("f1", "macro"), ("g_mean", "macro")]
     settings = {
         "binary, 500 and 500": ([population(TWO)] * 2, (500, 500), binary),
         "binary, 200 and 2000": ([population(TWO)] * 2, (200, 2000), binary),
@@ -176,6 +177,8 @@ def unpaired_table(n_trials=400):
         "20% and 40% positive": ([with_rates(0.2), with_rates(0.4)], (500, 500), binary[1:2]),
         "50 and 80 groups": ([population(TWO, grouped=True)] * 2, (50, 80), binary),
         "20 positives each": ([population([0.9, 0.1])] * 2, (200, 200), binary),
+        "50 classes, 100 and 5000: f1, g_mean": ([many] * 2, (100, 5000), means),
+        "50 classes, 250 and 5000: f1, g_mean": ([many] * 2, (250, 5000), means),
     }
     print(f"% of {n_trials} true nulls rejected, unpaired: f1, recall and accuracy, or recall")
     for name, setting in settings.items():

@@ -412,3 +412,22 @@ def test_sentences_that_are_wholly_right_are_compared_whatever_else_is_predicted
     predicted = {"a": y, "b": np.where(np.arange(30)[:, None] < 12, 7, y)}
     models = {name: IndicatorMatrix(y, p, elementwise=True) for name, p in predicted.items()}
     assert compare(models, "subset_accuracy").verdicts["difference"].item() == approx(0.4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.exceptions.MeasureWarning")
+def test_test_sets_with_small_classes_do_not_differ_by_their_size_alone():
+    rng = np.random.default_rng(0)
+
+    def test_set(size, accuracy):
+        y, guesses = rng.integers(50, size=(2, size))
+        return agg.IndicatorMatrix(y, np.where(rng.random(size) < accuracy, y, guesses))
+
+    def p_value(accuracy):
+        models = {"large": test_set(5000, 0.4), "small": test_set(100, accuracy)}
+        options = {"paired": False, "n_resamples": 200, "random_state": rng}
+        return agg.compare(models, "g_mean_macro", **options).verdicts["p_value"].item()
+
+    # The G-mean of the small test set is about 0.13 too low, which its own draws hardly show.
+    assert sum(p_value(0.4) < 0.05 for _ in range(20)) <= 3
+    assert p_value(0.1) < 0.05
+    assert p_value(0.8) < 0.05

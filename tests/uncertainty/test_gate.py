@@ -310,3 +310,13 @@ def test_money_for_each_sample(df):
     found = gate(df, caught, sample_data={"amount": amount}).scores
     weighted = gate(df, "recall", sample_weight=amount).scores
     np.testing.assert_allclose(found, weighted)
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(15, "undecided"), (60, "undecided"), (300, "pass")])
+def test_few_multilabel_samples_do_not_rule_out_that_some_are_wholly_wrong(size, verdict):
+    # Random answers on 5% of the samples would cost the margin, and 60 samples often have none.
+    y = np.random.default_rng(0).random((size, 30)) < 0.3
+    options = {"y_true": y, "reference": "old", "margin": 0.02, "random_state": 0}
+    operators = ["micro", "weighted"]
+    comparison = agg.compare({"old": y, "new": y}, "label_accuracy", operators, **options)
+    assert comparison.verdicts["verdict"].tolist() == [verdict] * 2

@@ -181,15 +181,13 @@ def test_invalid_answers_have_the_interval_of_errors(invalid):
         assert ends(im, measure, n_resamples=8000) == approx(expected, abs=0.015)
 
 
-@pytest.mark.parametrize("is_paired", [True, False])
 @pytest.mark.parametrize("measure", ["f1_macro", "accuracy", ("recall", None)])
-def test_the_differences_of_many_segments_are_those_of_each(measure, is_paired):
+def test_the_differences_of_many_segments_are_those_of_each(measure):
     rng, by = np.random.default_rng(0), np.arange(6).repeat(100)
     y = np.where(by == 2, rng.integers(2, size=600), rng.integers(3, size=600))
     a, b = np.where(rng.random((2, 600)) < [[0.8], [0.6]], y, rng.integers(3, size=(2, 600)))
     matrices = [agg.IndicatorMatrix(y, p) for p in (a, b)]
-    together = [matrices] if is_paired else [[matrix] for matrix in matrices]
-    datasets = [read_dataset(own, None)[0]._replace(segments=by) for own in together]
+    datasets = [read_dataset(matrices, None)[0]._replace(segments=by)]
     objective = Objective.read(measure, "auto", "fallback").for_table(matrices[0]._table())
     settings = Settings.read(0.9, 5000, 0)
     [found] = estimate(
@@ -201,9 +199,7 @@ def test_the_differences_of_many_segments_are_those_of_each(measure, is_paired):
             k: agg.IndicatorMatrix(y[by == segment], p[by == segment]) for k, p in enumerate([a, b])
         }
         options = {"confidence_level": 0.9, "n_resamples": 5000, "undefined": "fallback"}
-        alone = agg.compare(
-            models, [measure], reference=1, paired=is_paired, random_state=0, **options
-        )
+        alone = agg.compare(models, [measure], reference=1, random_state=0, **options)
         expected = alone.verdicts[["difference", "low", "high", "p_value"]].to_numpy().T
         assert np.array(found)[:3, segment] == approx(expected[:3], abs=0.025)
         assert found.p_value[segment] == approx(expected[3], rel=0.2, abs=0.01)
