@@ -86,6 +86,7 @@ def gains_in(
     """Return a candidate's gain in each resample; NaN where it misses the limits.
 
     Its rule is the one that the search judged it by, which flatters it here as it did there.
+    That rule has also seen the samples that are not drawn, which adds next to no optimism.
     """
     matrix = out_of_fold.judge(candidate, objective).matrix
     if matrix is None:

@@ -3,6 +3,7 @@
 python -m tests.benchmarks.search speed      # a few minutes; for held-out F1, --data-sets 10
 python -m tests.benchmarks.search errors     # about three minutes
 python -m tests.benchmarks.search rules      # the same errors for each kind of rule
+python -m tests.benchmarks.search noise      # and where every candidate is noise
 python -m tests.benchmarks.search growth
 python -m tests.benchmarks.search real ../shared/data/yeast.npz
 """
@@ -178,6 +179,21 @@ def rules(n_data_sets):
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 
+def noise(n_data_sets):
+    """Find the optimism that is left where there is the most of it: the true MCC is 0."""
+    found = []
+    for seed in range(n_data_sets):
+        rng = np.random.default_rng(seed)
+        X, y = rng.dirichlet([1, 1], (100, 20)), 1 * (rng.random(100) < 0.3)
+        grid = {"candidate": range(20)}
+        search = MeasureSearchCV(Given(), grid, measure="mcc", tune_threshold=True, cv=2).fit(X, y)
+        interval = search.corrected_score(n_resamples=100, random_state=seed)
+        found.append([search.best_score_, interval.estimate, interval.low <= 0 <= interval.high])
+    table = pd.DataFrame(found, columns=["best_score_", "corrected_score", "coverage"], dtype=float)
+    print(f"{n_data_sets} data sets of 100 samples, 20 candidates, 100 resamples")
+    print(table.agg(["mean", "sem"]).round(3).to_string())
+
+
 def correction():
     """Time the corrected score of a tuned search against its fit, where fitting is quick."""
     for n_candidates, n_samples, n_classes, target in ((20, 20_000, 2, 4), (5, 2000, 5, 25)):
@@ -276,7 +292,9 @@ def real(path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["speed", "errors", "rules", "growth", "real"], nargs="?")
+    parser.add_argument(
+        "part", choices=["speed", "errors", "rules", "noise", "growth", "real"], nargs="?"
+    )
     parser.add_argument("path", nargs="?", help="the file of the real run")
     parser.add_argument("--data-sets", type=int)
     options = parser.parse_args()
@@ -286,6 +304,8 @@ if __name__ == "__main__":
         errors(options.data_sets or 200)
     elif options.part == "rules":
         rules(options.data_sets or 60)
+    elif options.part == "noise":
+        noise(options.data_sets or 200)
     elif options.part == "growth":
         growth()
     elif options.part == "real":
