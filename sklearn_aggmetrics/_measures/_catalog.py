@@ -10,7 +10,7 @@ Older pickles may name these functions in this module, so they keep their names.
 import numpy as np
 
 from .._typing import Floats
-from ._builtin import builtin
+from ._registry import builtin
 
 
 @builtin(

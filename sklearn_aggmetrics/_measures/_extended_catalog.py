@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from .._typing import Floats
-from ._builtin import builtin
 from ._formula import Formula
 from ._measure import Measure
+from ._registry import builtin
 
 extended = partial(builtin, extended=True)
 

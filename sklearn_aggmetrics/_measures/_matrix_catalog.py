@@ -12,9 +12,9 @@ from .._counting import CountTable
 from .._input._cost_matrix import read_cost_matrix
 from .._typing import Cells, Floats
 from ._averaging import images_of
-from ._builtin import builtin_matrix, matrix_properties
 from ._matrix_formula import MatrixFormula, class_cells, class_places, entries_of
 from ._measure import Measure, Origin
+from ._registry import builtin_matrix, matrix_properties
 
 
 @builtin_matrix(parts=("class_cells",))

@@ -12,10 +12,9 @@ from .._counting import CountTable
 from ..exceptions import brief, listing
 from ._averaging import OPERATOR_SPELLINGS, operator_for, read_operator
 from ._extended_catalog import at_threshold
-from ._listing import list_measures
 from ._make_measure import UNNAMED
 from ._measure import Measure
-from ._registry import get_measure, lookup, resolve
+from ._registry import get_measure, list_measures, lookup, resolve
 from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
 PER_LABEL = "per_label"  # how a table spells the operator None

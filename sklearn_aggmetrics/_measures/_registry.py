@@ -1,4 +1,4 @@
-"""The store of measures, by name and alias.
+"""The store of measures, by name and alias: adding to it, looking a name up, and listing it.
 
 The extended catalog lies behind the rest. A name that was free when a program was written stays
 free, so such a name means our measure only while no user has taken it.
@@ -6,13 +6,22 @@ free, so such a name means our measure only while no user has taken it.
 
 import copyreg
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
+import pandas as pd
+
+from .._counting import Parts
+from .._inference._properties import PROPERTY_NAMES, Evidence, Linear, Properties
 from ..exceptions import UnknownMeasureError, brief, did_you_mean
 from ._averaging import AVERAGES
+from ._formula import Formula
 from ._make_measure import bare_measure
-from ._measure import Measure, MeasureLike
+from ._matrix_formula import MatrixFormula
+from ._measure import Measure, MeasureLike, scoring_stem
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_DECLARED = dict.fromkeys(PROPERTY_NAMES, Evidence("declared"))
 
 _BY_KEY: dict[str, Measure] = {}
 _EXTENDED: dict[str, Measure] = {}
@@ -36,6 +45,60 @@ _HINTS = {
 }
 
 
+def builtin(
+    name: str | None = None,
+    *,
+    aliases: tuple[str, ...] = (),
+    linear: Linear | None = None,
+    skew_invariant: bool = False,
+    tn_dependent_at_zero: bool | None = False,
+    greater_is_better: bool | None = True,
+    fallback: float | None,
+    extended: bool = False,
+) -> Callable[[_Function], _Function]:
+    """Register a formula that works on arrays, with its properties as declared here."""
+    known = Properties(linear, skew_invariant, tn_dependent_at_zero, greater_is_better, _DECLARED)
+
+    def register(function: _Function) -> _Function:
+        formula = Formula(function, vectorized=True)
+        measure = Measure(name or function.__name__, formula, known, aliases, fallback, True)
+        _add_builtin(measure, extended)
+        return function
+
+    return register
+
+
+def builtin_matrix(
+    *,
+    parts: Parts,
+    aliases: tuple[str, ...] = (),
+    greater_is_better: bool = True,
+    fallback: float | None = 0.0,
+) -> Callable[[_Function], _Function]:
+    """Register a function of a count table, as a measure of the whole confusion matrix."""
+
+    def register(function: _Function) -> _Function:
+        formula = MatrixFormula(function, vectorized=True, parts=parts)
+        known = matrix_properties(greater_is_better)
+        measure = Measure(function.__name__, formula, known, aliases, fallback, True)
+        _add_builtin(measure, extended=True)
+        return function
+
+    return register
+
+
+def matrix_properties(greater_is_better: bool) -> Properties:
+    return Properties(None, None, None, greater_is_better, _DECLARED)
+
+
+def _add_builtin(measure: Measure, extended: bool) -> None:
+    measure.fn.function.built_in_formula = measure.fn  # what a pickle stores in its place
+    if extended:
+        _EXTENDED.update(dict.fromkeys((measure.name, *measure.aliases), measure))
+    else:
+        add(measure)
+
+
 def key(name: str) -> str:
     """Return the one spelling of a name: lower case, with "_" for "-" and " "."""
     return re.sub(r"[-\s]+", "_", name.strip().lower())
@@ -52,10 +115,6 @@ def find(name: str) -> Measure | None:
 
 def add(measure: Measure) -> None:
     _BY_KEY.update({key(name): measure for name in (measure.name, *measure.aliases)})
-
-
-def add_extended(measure: Measure) -> None:
-    _EXTENDED.update(dict.fromkeys((measure.name, *measure.aliases), measure))
 
 
 def remove(measure: Measure) -> None:
@@ -176,3 +235,75 @@ def _hint(unknown: str) -> str:
         return f"That names an operator too. Only the measure is needed here: pass {stem!r}."
     listed = "list_measures(extended=True) gives the known names."
     return f"{did_you_mean(unknown, known)} {listed}".lstrip()
+
+
+def list_measures(
+    *, decomposable: bool | None = None, skew_invariant: bool | None = None, extended: bool = False
+) -> list[str]:
+    """List the names of the registered measures, the built-in ones first.
+
+    Parameters
+    ----------
+    decomposable, skew_invariant : bool, default=None
+        Keep only the measures for which the property has this value.
+    extended : bool, default=False
+        Add the extended catalog, such as "accuracy", "quadratic_kappa" and "fbeta".
+
+    Returns
+    -------
+    names : list of str
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import list_measures
+    >>> list_measures(decomposable=False, skew_invariant=True)
+    ['balanced_accuracy', 'gmean', 'informedness']
+    """
+    for name, value in (("decomposable", decomposable), ("skew_invariant", skew_invariant)):
+        if value not in (None, True, False):
+            raise TypeError(f"{name} must be True, False or None, not {brief(value)}.")
+    return [
+        measure.name
+        for measure in _measures(extended)
+        if decomposable in (None, measure.decomposable)
+        and skew_invariant in (None, measure.skew_invariant)
+    ]
+
+
+def measure_table(*, extended: bool = False) -> pd.DataFrame:
+    """Tabulate the registered measures.
+
+    Parameters
+    ----------
+    extended : bool, default=False
+        Add the extended catalog.
+
+    Returns
+    -------
+    table : DataFrame
+        A row for each measure: its aliases, its four properties, its fallback, and the
+        scoring string for binary data. Add ``_micro``, ``_macro``, ``_weighted`` or
+        ``_samples`` to that string for the other operators, unless the measure has columns or is
+        of the whole confusion matrix. A measure with no direction has no string.
+
+    Examples
+    --------
+    >>> from sklearn_aggmetrics import measure_table
+    >>> measure_table().loc["fpr", "scoring"]
+    'neg_fpr'
+    """
+    rows = {
+        measure.name: {
+            "aliases": measure.aliases,
+            **{name: getattr(measure, name) for name in PROPERTY_NAMES},
+            "fallback": measure.fallback,
+            "scoring": scoring_stem(measure, measure.name) if measure.sign else None,
+        }
+        for measure in _measures(extended)
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
+
+
+def _measures(with_extended: bool) -> list[Measure]:
+    further = dict.fromkeys(extended().values()) if with_extended else ()
+    return [*registered(), *further]

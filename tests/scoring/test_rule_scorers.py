@@ -326,3 +326,12 @@ def test_a_threshold_applies_to_the_scores_that_it_can_be_meant_for():
         agg.make_scorer("f1", threshold=0.5)(model, X, y)
     scorer = agg.make_scorer("f1", threshold=0.5, response_method="decision_function")
     assert scorer(model, X, y) == approx(agg.score(y, model.decision_function(X) >= 0.5, "f1"))
+
+
+def test_the_best_threshold_of_a_formula_that_takes_only_small_counts():
+    roots = np.sqrt(np.arange(200))
+    from_table = agg.make_measure(lambda tp, fp: roots[int(tp)] - roots[int(fp)])
+    computed = agg.make_measure(lambda tp, fp: np.sqrt(tp) - np.sqrt(fp))
+    model = LogisticRegression().fit(X, y)
+    found = agg.make_scorer(from_table, threshold="best")(model, X, y)
+    assert found == approx(agg.make_scorer(computed, threshold="best")(model, X, y))
