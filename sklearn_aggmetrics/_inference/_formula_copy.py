@@ -23,7 +23,7 @@ import numpy as np
 from ._expression import Condition, Node
 from ._function import Function, as_float
 from ._traced_functions import TRACED_FUNCTIONS
-from ._tracer import OUR_MODULES, Run, Traced, Untraceable, find_tracer
+from ._tracer import OUR_MODULES, Nodes, Run, Traced, Untraceable, find_tracer
 
 _MOST_OBJECTS = 5000
 _MOST_ITEMS = 200
@@ -200,13 +200,13 @@ class Watch:
     alone, sees every such error.
     """
 
-    def __init__(self, nodes: dict[Any, Node], decide: Callable[[Condition], bool]) -> None:
+    def __init__(self, nodes: Nodes, decide: Callable[[Condition], bool]) -> None:
         self.run = Run(nodes, self._unwatched)
         self._decide = decide
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
         self._hook_was_called = False
 
-    def follow(self, formula: Function, copied: Any) -> Node | None:
+    def follow(self, formula: Function, copied: Callable[..., Any]) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
         run = self.run
         sys.settrace(self._on_call)
@@ -218,7 +218,7 @@ class Watch:
         except Untraceable:
             return None
         except Exception as error:
-            self._note_error(type(error), error, error.__traceback__)
+            self._note_error(type(error), error.__traceback__)
             return None
         finally:
             sys.settrace(self._outer)
@@ -249,10 +249,11 @@ class Watch:
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "exception":
-            self._note_error(*argument)
+            kind, _, traceback = argument
+            self._note_error(kind, traceback)
         return self._on_event
 
-    def _note_error(self, kind: type, error: BaseException, traceback: Any) -> None:
+    def _note_error(self, kind: type, traceback: Any) -> None:
         if not _is_expected(kind, traceback):
             self.run.mark(f"raises {kind.__name__} when it is traced")
 

@@ -15,7 +15,7 @@ from ._expression import Condition, Node, meant
 from ._formula_copy import Watch
 from ._function import Function, NotANumberError
 from ._properties import CountVector
-from ._tracer import Untraceable
+from ._tracer import Nodes, Untraceable
 
 _MOST_STEPS = 60_000  # over all points
 
@@ -97,7 +97,7 @@ class PreciseFormula:
 
     def __init__(self, formula: Function, copied: Callable[..., Any]) -> None:
         self._formula, self._copied = formula, copied
-        self._nodes: dict[Any, Node] = {}
+        self._nodes: Nodes = {}
         self._steps = 0
 
     def at(self, point: CountVector) -> Precise | None:
@@ -156,7 +156,8 @@ class Probe:
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0
         self.error: Exception | None = None
-        self.misread: dict[Any, float] = {}  # what the paths give, where the formula does not
+        # What the paths give, where the formula does not.
+        self.misread: dict[tuple[float, ...], float] = {}
         self._precise = PreciseFormula(formula, copied)
         self._readings: dict[CountVector, Reading | None] = {}
         cost = float(np.median([self._cost([3.0, 1.0, 2.0, tn]) for tn in (1.0, 4.0, 7.0)]))

@@ -31,6 +31,7 @@ from ._algebra import (
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Condition, FloatValues, Node, Signs
 from ._formula_copy import Watch
 from ._function import Function
+from ._tracer import Nodes
 
 _MOST_PATHS = 64  # for each pattern
 _FEW_PATHS = 4  # once one pattern has too many, the others only guide the search
@@ -77,7 +78,9 @@ class Tree:
     def covers(self, points: Floats) -> Bools:
         return ((points > 0) == self.pattern).all(axis=1)
 
-    def replay(self, points: Floats, values: Floats, typical: float) -> dict[Any, float]:
+    def replay(
+        self, points: Floats, values: Floats, typical: float
+    ) -> dict[tuple[float, ...], float]:
         """Set ``obstacle`` unless the paths give the real values, and return those that differ."""
         chosen = self.covers(points) & ~np.isnan(values)
         floats, expected = FloatValues(points[chosen]), values[chosen]
@@ -161,7 +164,7 @@ class Tree:
 class _Walk:
     """Decides the conditions of one run: first as in ``choices``, then as true."""
 
-    def __init__(self, tree: Tree, choices: tuple[bool, ...], nodes: dict[Any, Node]) -> None:
+    def __init__(self, tree: Tree, choices: tuple[bool, ...], nodes: Nodes) -> None:
         self.tree, self.given = tree, choices
         self.watch = Watch(nodes, self._fork)
         self.choices: list[bool] = []
@@ -196,9 +199,9 @@ class _Walk:
         return choice
 
 
-def explore(formula: Function, copied: Any) -> dict[Pattern, Tree]:
+def explore(formula: Function, copied: Callable[..., Any]) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
-    nodes: dict[Any, Node] = {}
+    nodes: Nodes = {}
     budget, steps = Budget(), 0
     trees, overgrown = {}, False
     patterns = itertools.product((True, False), repeat=4)

@@ -8,7 +8,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -25,7 +25,10 @@ from ._expression import (
 )
 from ._function import Deferred
 
-MOST_STEPS = 2000
+# Each node by its operation, its arguments and its number, so that equal ones are shared.
+Nodes: TypeAlias = dict[tuple[str, tuple[Node, ...], float], Node]
+
+_MOST_STEPS = 2000
 _MOST_DEPTH = 150  # graphs are walked by recursion
 
 # What each NumPy function does with tracers. _traced_functions fills it in.
@@ -43,7 +46,7 @@ class Untraceable(BaseException):
 class Run:
     """One call of a formula on tracers. ``decide`` gives the outcome of each condition."""
 
-    def __init__(self, nodes: dict[Any, Node], decide: Callable[[Condition], bool]) -> None:
+    def __init__(self, nodes: Nodes, decide: Callable[[Condition], bool]) -> None:
         self.nodes, self.decide = nodes, decide
         self.obstacle = ""
         self.steps = 0
@@ -57,7 +60,7 @@ class Run:
         key = (op, args, number)
         if key not in self.nodes:
             self.nodes[key] = Node(op, args, number)
-        if self.steps > MOST_STEPS or self.nodes[key].depth > _MOST_DEPTH:
+        if self.steps > _MOST_STEPS or self.nodes[key].depth > _MOST_DEPTH:
             self.give_up("takes too many steps")
         return self.nodes[key]
 

@@ -32,7 +32,7 @@ _TRIALS = 200
 _ROUNDING = 1e-9
 
 
-def column_parameters(function: Any) -> list[str]:
+def column_parameters(function: Callable[..., Any]) -> list[str]:
     """Return the parameters that are keyword-only, have no default and are no count."""
     parameters = parameters_of(function)
     required = (p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty)

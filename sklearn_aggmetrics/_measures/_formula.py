@@ -209,7 +209,7 @@ _FOR_MATH = {
 }
 
 
-def _is_number(given: Any) -> bool:
+def _is_number(given: object) -> bool:
     return type(given) in (_Number, float, int, bool, np.float64)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
+from types import CodeType
 from typing import Any
 
 from .._findings import caution, warn_of
@@ -17,7 +18,7 @@ _MOST_REMEMBERED = 256
 
 # The properties of bare formulas, by their code and their values at fixed counts. A lambda that
 # is written inside a loop is a new object each time, but has the same code.
-_inferred: dict[tuple[Any, str], Properties] = {}
+_inferred: dict[tuple[CodeType | type, str], Properties] = {}
 
 
 def make_measure(
@@ -110,13 +111,13 @@ def bare_measure(fn: Callable[..., Any]) -> Measure:
     return Measure(_name_of(fn), formula, _inferred[key])
 
 
-def code_of(fn: Any) -> Any:
+def code_of(fn: Callable[..., Any]) -> CodeType | type:
     """Return what two definitions of one function have in common."""
     while isinstance(fn, partial):
         fn = fn.func
     return getattr(fn, "__code__", type(fn))
 
 
-def _name_of(fn: Any) -> str:
+def _name_of(fn: Callable[..., Any]) -> str:
     name = getattr(fn.func if isinstance(fn, partial) else fn, "__name__", UNNAMED)
     return UNNAMED if name == "<lambda>" else str(name)

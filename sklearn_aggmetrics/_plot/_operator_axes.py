@@ -1,6 +1,6 @@
 """What all ``OperatorDisplay`` objects on one axes share: the x-axis, the legend and the names."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ from .._drawing._axes import number, plain
 from .._optional import require
 from .._typing import Array, Floats
 from ._shared import LONGEST_NAME, Layer, draw_legend, font_size, model_name, moved, shorten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BALANCED = 1.1  # supports within this factor would fall on one vertical stripe
 _WIDE_RANGE = 30  # supports that differ by this factor get a logarithmic axis
@@ -30,7 +33,7 @@ def label_order(
     return labels if len(labels) > 1 and support.max() <= _BALANCED * support.min() else None
 
 
-def finish_axes(ax: Any, layers: list[Layer]) -> None:
+def finish_axes(ax: "Axes", layers: list[Layer]) -> None:
     """Redraw the shared parts, after a display has been added."""
     for layer in layers:
         while layer["annotations"]:
@@ -74,7 +77,7 @@ def finish_axes(ax: Any, layers: list[Layer]) -> None:
                     note.set_color(layers[at]["color"])
 
 
-def _stand_side_by_side(ax: Any, layers: list[Layer]) -> Floats:
+def _stand_side_by_side(ax: "Axes", layers: list[Layer]) -> Floats:
     """Shift each model sideways, in points, since models often agree on a label.
 
     The data of the artists stay as they are.
@@ -106,7 +109,7 @@ def _names(layer: Layer) -> pd.DataFrame:
     return names if name_all else names.head(5 * _MOST_NAMES)
 
 
-def _legend_entries(ax: Any, layers: list[Layer]) -> dict[str, Any]:
+def _legend_entries(ax: "Axes", layers: list[Layer]) -> dict[str, Any]:
     """List each model once, and each operator once with the value of every model."""
     line = require("matplotlib.lines", "plot").Line2D
     is_alone = len(layers) == 1
@@ -137,12 +140,12 @@ def _legend_entries(ax: Any, layers: list[Layer]) -> dict[str, Any]:
     return {"handles": [key for key, _ in entries], "labels": [text for _, text in entries]}
 
 
-def _name_ticks(ax: Any, labels: list[Any]) -> None:
+def _name_ticks(ax: "Axes", labels: list[Any]) -> None:
     names = [shorten(label) for label in labels]
     # A character of the small font is about 5.5 points wide.
     room = ax.get_window_extent().width * 72 / ax.figure.dpi / 5.5
     is_crowded = len(names) * (1 + max(map(len, names), default=0)) > 0.85 * room
-    style = {"rotation": 0, "ha": "center", "rotation_mode": "default"}
+    style: dict[str, Any] = {"rotation": 0, "ha": "center", "rotation_mode": "default"}
     if is_crowded and room > 3.5 * len(names):
         style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     elif is_crowded:
@@ -150,7 +153,7 @@ def _name_ticks(ax: Any, labels: list[Any]) -> None:
     ax.set_xticks(range(len(names)), names, fontsize=font_size(ax), **style)
 
 
-def _scale_support(ax: Any, support: Floats) -> None:
+def _scale_support(ax: "Axes", support: Floats) -> None:
     positive = support[support > 0]
     if len(positive) and positive.max() > _WIDE_RANGE * positive.min():
         if support.all():

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -13,6 +13,9 @@ from .._measures import Measure
 from .._optional import require
 from .._typing import Floats
 from ..exceptions import brief, did_you_mean
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # What one display has drawn. It is a plain dict, so that a pickled figure names no private class.
 Layer: TypeAlias = dict[str, Any]
@@ -78,7 +81,7 @@ def shorten(label: Any) -> str:
     return plain(name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}")
 
 
-def layers_on(ax: Any, kind: str) -> list[Layer]:
+def layers_on(ax: "Axes", kind: str) -> list[Layer]:
     """Return what the displays of one kind have drawn on the axes, oldest first."""
     layers = (getattr(artist, "_aggmetrics_layer", None) for artist in ax.collections)
     return [layer for layer in layers if layer is not None and layer["kind"] == kind]
@@ -98,15 +101,15 @@ def legend_text(text: str) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def is_narrow(ax: Any) -> bool:
+def is_narrow(ax: "Axes") -> bool:
     return bool(ax.get_window_extent().width < _NARROW * ax.figure.dpi)
 
 
-def font_size(ax: Any) -> str:
+def font_size(ax: "Axes") -> str:
     return "x-small" if is_narrow(ax) else "small"
 
 
-def moved(ax: Any, transform: Any, right: float, up: float) -> Any:
+def moved(ax: "Axes", transform: Any, right: float, up: float) -> Any:
     """Return the transform with a shift in points, which holds at any resolution."""
     translation = require("matplotlib.transforms", "plot").ScaledTranslation
     return transform + translation(right / 72, up / 72, ax.figure.dpi_scale_trans)
