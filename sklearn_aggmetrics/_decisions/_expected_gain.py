@@ -60,6 +60,9 @@ class ExpectedGain(Decision, kind="expected gain"):
         features = _features(scores.indicators()[1][:, 0], self.scale)
         return np.asarray(special.expit(features @ self.calibration[:-1] + self.calibration[-1]))
 
+    def on_calibrated_scores(self) -> "ExpectedGain":
+        return replace(self, scale=None, calibration=np.array([1.0, 1.0, 0.0]))
+
     def gains(self, scores: ScoreData) -> Floats:
         return _gains(self.slopes, _rows(self.channels, scores), self.probabilities(scores))
 

@@ -18,6 +18,7 @@ from .._input._model_scores import Scores
 from .._input._sample_data import columns_of_samples
 from .._typing import Array, Floats, Labels
 from ..exceptions import brief, listing
+from ._expected_gain import ExpectedGain
 from ._meta_classifier import ScoringClassifier
 from ._rule import DecisionRule
 
@@ -26,7 +27,8 @@ class DecisionRuleClassifier(ScoringClassifier):
     """A classifier that turns the scores of another into decisions by a given rule.
 
     It holds no training data, so it is the thing to ship. As with scikit-learn's
-    ``FixedThresholdClassifier``, a classifier that is fitted already needs no ``fit``.
+    ``FixedThresholdClassifier``, a classifier that is fitted already needs no ``fit``, and
+    ``score`` is the accuracy.
 
     Parameters
     ----------
@@ -127,9 +129,8 @@ class DecisionRuleClassifier(ScoringClassifier):
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
         columns = columns_of_samples(X, sample_data, self._rule._decision.columns)
-        predicted = self._rule.predict(
-            self._scores(X), sample_data=columns, max_positives=max_positives
-        )
+        rule, scores = self._rule_and_scores(X, columns)
+        predicted = rule.predict(scores, sample_data=columns, max_positives=max_positives)
         return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
 
     def get_metadata_routing(self) -> Any:
@@ -183,10 +184,24 @@ class DecisionRuleClassifier(ScoringClassifier):
             )
         return "decision_function"
 
-    def _scores(self, X: Any) -> Argument:
+    def _rule_and_scores(self, X: Any, columns: Any) -> tuple[DecisionRule, Argument]:
+        """Return the scores to decide from, and the rule for them.
+
+        A calibration is not linear, and was fitted to the scores of single folds. Applied to the
+        mean of a forest's folds, it would exceed a budget. So each fold is calibrated first.
+        """
+        rule, decision = copy(self._rule), self._rule._decision
+        if not (isinstance(decision, ExpectedGain) and hasattr(self._model, "_each")):
+            return rule, self._scores(self._model, X)
+        each = [rule._read(self._scores(*pair), columns)[0] for pair in self._model._each(X)]
+        mean = np.mean([decision.probabilities(scores) for scores in each], axis=0)
+        rule._decision, rule._reading = decision.on_calibrated_scores(), {}
+        return rule, Argument("y_score", mean)
+
+    def _scores(self, model: Any, X: Any) -> Argument:
         rule = self._rule
         n_labels = rule._n_columns if rule.task == "multilabel" else None
-        scores = Scores.from_model(self._model, X, self._method, n_labels)
+        scores = Scores.from_model(model, X, self._method, n_labels)
         scores = scores._replace(values=scores.values.astype(np.float64, copy=False))
         if n_labels is None:
             scores = scores.with_classes(as_labels(rule.classes, "classes"))

@@ -3,13 +3,21 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit, check_cv, cross_validate
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedShuffleSplit,
+    check_cv,
+    cross_validate,
+)
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .._checks._input import misordered_index
@@ -29,8 +37,16 @@ class Split(NamedTuple):
     overlaps: bool  # whether a test sample has been tested before
 
 
-def read_cv(cv: Any, y: Any, *, classifier: bool = True, random_state: Any = None) -> Any:
-    """Return a splitter. A float is the share of the samples in a single test set."""
+def read_cv(
+    cv: Any, y: Any, groups: Any, *, classifier: bool = True, random_state: Any = None
+) -> Any:
+    """Return a splitter. A float is the share of the samples in a single test set.
+
+    A number keeps each group on one side, since a model would otherwise be tested on its own.
+    """
+    is_stratified = classifier and y is not None and n_columns(y) == 1
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        return (StratifiedGroupKFold if is_stratified else GroupKFold)(5 if cv is None else cv)
     if not isinstance(cv, float | np.floating):
         return check_cv(cv, None if sparse.issparse(y) else y, classifier=classifier)
     if not 0 < cv < 1:
@@ -38,8 +54,8 @@ def read_cv(cv: Any, y: Any, *, classifier: bool = True, random_state: Any = Non
             f"cv={cv} is a float, which is the share of the samples to test on. Pass a share "
             "between 0 and 1, or an int for the number of folds."
         )
-    is_stratified = classifier and n_columns(y) == 1
     splitter = StratifiedShuffleSplit if is_stratified else ShuffleSplit
+    splitter = splitter if groups is None else GroupShuffleSplit
     return splitter(n_splits=1, test_size=cv, random_state=random_state)
 
 
@@ -136,7 +152,7 @@ def cross_val_counts(
         How to split the data. None means 5 folds, which are stratified for a classifier. A float
         is the share of the samples in a single, random test set.
     groups : array-like of shape (n_samples,), default=None
-        The group of each sample, for a splitter such as ``GroupKFold``.
+        The group of each sample. Unless ``cv`` is a splitter, each group stays in one fold.
     n_jobs : int, default=None
         The number of folds to fit in parallel. -1 means all processors.
     params : dict, default=None
@@ -177,7 +193,8 @@ def cross_val_counts(
         remedy = "Fit the folds in a loop, and count each with Counts.from_predictions."
         check_dense_size(y.shape, "A dense copy of y", remedy)
         y = y.toarray()
-    splitter = _RecordingSplitter(read_cv(cv, y, classifier=is_classifier(estimator)))
+    given = (params or {}).get("groups") if groups is None else groups
+    splitter = _RecordingSplitter(read_cv(cv, y, given, classifier=is_classifier(estimator)))
     results = cross_validate(
         estimator,
         X,
@@ -189,10 +206,9 @@ def cross_val_counts(
         params=params,
         error_score="raise",
     )
-    groups = (params or {}).get("groups") if groups is None else groups
-    warn_of([misordered_index({"y": y, "groups": groups})])
+    warn_of([misordered_index({"y": y, "groups": given})])
     counts = (score.counts for score in results["test_score"])
-    return Folds._of(counts, splitter.splits, groups is not None)
+    return Folds._of(counts, splitter.splits, given is not None)
 
 
 @dataclass(eq=False)

@@ -90,10 +90,14 @@ class Constraints:
             items.append(item._replace(measure=measure, operator=found or item.operator))
             needs_class = item.operator == "auto" and operator not in AVERAGES
             if needs_class and lacks_pos_label(table) and not is_symmetric(measure):
+                mean = (
+                    f", or write '{measure.name}_macro' for the mean of both"
+                    if measure.sign
+                    else ""
+                )
                 raise ValueError(
                     f"The classes are {listing(table.classes)}, and none is positive by default. "
-                    f"Name the one that the limit on {measure.name} concerns with pos_label=, or "
-                    f"write '{measure.name}_macro' for the mean of both."
+                    f"Name the one that the limit on {measure.name} concerns with pos_label={mean}."
                 )
         return replace(self, items=tuple(items))
 

@@ -244,5 +244,10 @@ def _check_may_be_averaged(table: CountTable, measure: Measure) -> None:
             f"In {measure.name} a miss and a false alarm count differently, so it matters which "
             f"of {listing(table.classes)} is positive. Name it with pos_label=. {keep}"
         )
+    if lacks_pos_label(table) and len(table.labels) == 2 and not measure.sign:
+        raise ValueError(
+            f"{measure.name} describes one class, and its mean over two says nothing. Name one of "
+            f"{listing(table.classes)} with pos_label=."
+        )
     if finding := cancelled_costs(table, measure, "macro"):
         raise ValueError(f"{finding.message} {finding.detail['remedy']} {keep}")

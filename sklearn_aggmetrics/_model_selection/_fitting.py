@@ -222,7 +222,8 @@ def read_splits(
 ) -> list[Split]:
     if isinstance(random_state, np.random.Generator):
         random_state = int(random_state.integers(2**32))
-    given = read_cv(cv, y, random_state=random_state).split(X, y, **params)
+    splitter = read_cv(cv, y, params.get("groups"), random_state=random_state)
+    given = splitter.split(X, y, **params)
     positions = np.arange(y.shape[0])
     splits = [(positions[as_index(train)], positions[as_index(test)]) for train, test in given]
     if not splits:

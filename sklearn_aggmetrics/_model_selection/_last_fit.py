@@ -34,7 +34,10 @@ def fitter_for(
     """Return the job for a fold, which also keeps what the last fit will need."""
     fitter = FoldFitter(out_of_fold.target, method, raises)
     fitter.keeps_model = refits and objective.constraints.confidence_level is not None
-    if refits and method and not objective.actions and not out_of_fold.labels_per_sample:
+    # A rule of expected gain calibrates each of the kept models, so their scores stay as they are.
+    calibrates_each = fitter.keeps_model and bool(objective.measure.columns)
+    has_thresholds = not (objective.actions or out_of_fold.labels_per_sample or calibrates_each)
+    if refits and method and has_thresholds:
         has_limits = bool(objective.constraints)
         fitter.n_training_scores = _TRAINING_SCORES_WITH_LIMITS if has_limits else _TRAINING_SCORES
     return fitter

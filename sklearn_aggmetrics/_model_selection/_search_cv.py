@@ -66,7 +66,8 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
     cv : int, float, splitter or iterable of splits, default=None
         By default 5 folds, not shuffled, and stratified unless the data is multilabel. The test
         sets may overlap: a sample then counts once for each test set that it is in, and a total
-        is scaled to the number of samples. A float is the share in a single test set.
+        is scaled to the number of samples. A float is the share in a single test set. With
+        ``groups``, a number keeps each group in one fold.
     n_jobs : int, default=None
         The number of fits to run at once, on the active joblib backend. With ``tune_threshold``,
         :meth:`corrected_score` resamples as many candidates at once.

@@ -39,7 +39,8 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         otherwise "macro". A measure of the whole confusion matrix has no operator.
     cv : int, float, splitter or iterable of splits, default=None
         As in scikit-learn: 5 folds by default, stratified unless the data is multilabel, and not
-        shuffled. A float is the share of the samples in a single test set.
+        shuffled. A float is the share of the samples in a single test set. With ``groups``, a
+        number keeps each group in one fold.
     n_jobs : int, default=None
         How many folds to fit at once.
     pos_label : label, default=None
@@ -219,10 +220,10 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             Above 0 where ``predict`` gives 1, or the second of two classes. For multiclass data,
             largest for the class that ``predict`` gives.
         """
-        scores = self._with_rule()._scores(X)
-        return self.rule_._margins(
-            scores, columns_of_samples(X, sample_data, self.rule_._decision.columns)
-        )
+        model = self._with_rule()
+        columns = columns_of_samples(X, sample_data, self.rule_._decision.columns)
+        rule, scores = model._rule_and_scores(X, columns)
+        return rule._margins(scores, columns)
 
     def predict(
         self, X: Any, *, sample_data: Any = None, max_positives: int | None = None

@@ -22,7 +22,14 @@ from .._input import Options, SingleLabel
 from .._input._segments import key_columns
 from .._measures import Objective, rule_for_choosing
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
-from .._measures._parser import PER_LABEL, default_measures, read_items, read_table_rows
+from .._measures._parser import (
+    PER_LABEL,
+    default_measures,
+    lacks_pos_label,
+    read_items,
+    read_table_rows,
+)
+from .._measures._unequal_costs import is_symmetric
 from ..exceptions import in_words, listing
 from ._case import is_total
 from ._comparison import Comparison
@@ -160,6 +167,8 @@ def compare(
         )
     read = _read_models(models, method, groups)
     rows = _read_rows(read, measures, operators, undefined)
+    if margin is not None and operators is None:
+        _check_positive_class(read, measures)
     margins = None if margin is None else read_margins(margin, rows, reference)
     settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
     scores, findings = _scores(read, rows)
@@ -223,6 +232,19 @@ def _check_arguments(models: Any, reference: Any, paired: Any) -> None:
         )
     if not isinstance(paired, bool | np.bool_):
         raise TypeError(f"paired is of type {type(paired).__name__}. Pass True or False.")
+
+
+def _check_positive_class(models: dict[str, Any], measures: Any) -> None:
+    """Refuse a gate on two classes by averages, in which a loss on the rare one would hide."""
+    table = next(iter(models.values()))._table()
+    if not lacks_pos_label(table):
+        return
+    for name, measure, operator in read_items(measures or default_measures(table), per_label=True):
+        if operator is None and not is_symmetric(measure):
+            raise ValueError(
+                f"A margin on {name} needs to know which of {listing(table.classes)} is positive. "
+                f"Pass pos_label=. To judge the mean over both classes, write '{name}_macro'."
+            )
 
 
 def _with_truth(

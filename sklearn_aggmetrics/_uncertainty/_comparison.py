@@ -104,7 +104,7 @@ class Comparison:
             Its ``to_latex`` and ``to_markdown`` escape the text, and leave out the row numbers.
         """
         if self._has_margin:
-            return text_table(self._verdict_columns()[0])
+            return text_table(self._verdict_columns(None)[0])
         keys = self.verdicts.index.to_frame(index=False)
         columns = [(name, key_texts(column)) for name, column in keys.items()]
         for name, cells in self._table().items():
@@ -129,6 +129,9 @@ class Comparison:
         """
         models, level = list(self.scores.columns), self.confidence_level
         return draw_differences(self.verdicts, models, self.reference, self.flips, level, ax)
+
+    def __bool__(self) -> bool:
+        return self.passed if self._has_margin else True  # or assert would let a failure through
 
     def __repr__(self) -> str:
         if self._has_margin:
@@ -163,16 +166,14 @@ class Comparison:
             outcome += f" with a margin of {margins[0]:,.10g}"
         outcome += f". {rows}." if size > 1 else "."
 
-        order = np.lexsort([verdict != "undecided", verdict != "fail"])[:_MOST_VERDICTS]
-        columns, n_keys = self._verdict_columns()
-        columns = [(name, [texts[at] for at in order]) for name, texts in columns]
+        columns, n_keys = self._verdict_columns(_MOST_VERDICTS)
         notes = self._notes()[1:]  # no row has a star
         if size > _MOST_VERDICTS:
             notes.insert(0, f"{_MOST_VERDICTS} of {size:,} rows; to_table() has them all.")
         return outcome, columns, n_keys, notes
 
-    def _verdict_columns(self) -> tuple[Columns, int]:
-        """Write what each verdict rests on. Also return how many of the columns are keys."""
+    def _verdict_columns(self, n_rows: int | None) -> tuple[Columns, int]:
+        """Write what each verdict rests on, the worst first. Also return the number of keys."""
         verdicts, table = self.verdicts, self._table()
         keys = {name: key_texts(own) for name, own in verdicts.index.to_frame(index=False).items()}
         keys["measure"] = list(map(measure_title, keys["measure"], keys.pop("operator")))
@@ -188,6 +189,8 @@ class Comparison:
             columns.append(("margin", [f"{margin:,.10g}" for margin in verdicts["margin"]]))
         if verdicts["n_needed"].notna().any():
             columns.append(("n_needed", [count_text(n) for n in verdicts["n_needed"].tolist()]))
+        order = np.lexsort([verdicts["verdict"] != kind for kind in ("undecided", "fail")])
+        columns = [(name, [texts[at] for at in order[:n_rows]]) for name, texts in columns]
         return columns, len(keys) + 1
 
     def _table(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -105,3 +106,15 @@ def test_a_search_ships_the_rule():
     corrected = search.corrected_score(n_resamples=200)
     assert corrected.low < GAINS @ predicted * len(y) / len(GAINS) < corrected.high
     assert search.rank(n_resamples=200)["score"].iloc[0] == search.best_score_
+
+
+def test_each_fold_of_a_forest_is_calibrated_before_their_mean_is_taken():
+    y, _, frame = draw(3, 4000)
+    forest = RandomForestClassifier(5, class_weight="balanced", random_state=0)
+    goal = {"measure": profit, "at_most": {"selection_rate": 0.05}, "confidence_level": 0.95}
+    model = agg.PerLabelThresholdClassifierCV(forest, **goal).fit(frame, y)
+    predicted = model.predict(NEW[2])
+    assert 0.02 < predicted.mean() < 0.05
+    assert np.array_equal(model.decision_function(NEW[2]) > 0, predicted == 1)
+    from_mean = model.rule_.predict(model.estimator_.predict_proba(NEW[2]), sample_data=NEW[2])
+    assert from_mean.mean() > predicted.mean()

@@ -15,9 +15,11 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+import sklearn_aggmetrics as agg
 from sklearn_aggmetrics import Counts, confidence_interval, cross_val_counts
 
 approx = pytest.approx
@@ -113,3 +115,14 @@ def test_folds_of_groups_give_no_interval_that_ignores_the_groups():
     folds = cross_val_counts(GaussianNB(), X, y, cv=GroupKFold(3), groups=np.arange(150) % 6)
     with pytest.raises(ValueError, match="groups"):
         confidence_interval(sum(folds), "f1", "macro")
+
+
+@pytest.mark.parametrize("cv", [None, 3, 0.5])
+def test_a_number_of_folds_keeps_each_group_on_one_side(cv):
+    groups = np.arange(400) % 100
+    rng = np.random.default_rng(0)
+    X, y = rng.random((100, 3))[groups], rng.integers(2, size=100)[groups]
+    model = KNeighborsClassifier(1)
+    assert sum(agg.cross_val_counts(model, X, y, cv=cv, groups=groups)).compute("accuracy") < 0.7
+    search = agg.MeasureSearchCV(model, {}, measure="accuracy", cv=cv, random_state=0)
+    assert search.fit(X, y, groups=groups).best_score_ < 0.7

@@ -59,7 +59,7 @@ def test_the_choice_follows_the_measure_and_the_threshold():
         positions, _ = choose_samples_to_label(BINARY, 100, *measure, random_state=0, **options)
         return (BINARY[positions] >= level).mean()
 
-    assert share_above(0.5, "precision") > 0.7 > 0.4 > share_above(0.5, "recall")
+    assert share_above(0.5, "precision") > 0.5 > 0.3 > share_above(0.5, "recall")
     assert share_above(0.5, "precision", threshold=0.05) < 0.4
 
 

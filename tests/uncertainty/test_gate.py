@@ -166,7 +166,7 @@ def test_every_model_is_judged_against_the_reference(df):
     options = {"reference": "old", "by": df.region, "margin": 0.1, "random_state": 0}
     comparison = agg.compare(models, "recall", y_true=df.y, **options)
     assert comparison.verdicts["verdict"].tolist() == ["pass"] * 3 + ["fail"] + ["pass"] * 4
-    assert comparison.to_table().iloc[3, :4].tolist() == ["new", "south", "recall", "fail"]
+    assert comparison.to_table().iloc[0, :4].tolist() == ["new", "south", "recall", "fail"]
 
 
 @pytest.mark.parametrize(("both", "lost", "gained"), [(400, 10, 10), (400, 12, 5), (100, 1, 3)])
@@ -220,7 +220,7 @@ def test_several_keys(df):
     day = pd.to_datetime(np.where(df.index % 2, "2026-01-02", "2026-01-01"))
     comparison = gate(df, by={"day": day, "region": df.region})
     assert comparison.verdicts.index.names == ["model", "day", "region", "measure", "operator"]
-    assert comparison.to_table().iloc[3, :4].tolist() == ["2026-01-01", "south", "recall", "fail"]
+    assert comparison.to_table().iloc[0, :4].tolist() == ["2026-01-01", "south", "recall", "fail"]
 
 
 @pytest.mark.parametrize("margin", [None, 0.02])
@@ -320,3 +320,21 @@ def test_few_multilabel_samples_do_not_rule_out_that_some_are_wholly_wrong(size,
     operators = ["micro", "weighted"]
     comparison = agg.compare({"old": y, "new": y}, "label_accuracy", operators, **options)
     assert comparison.verdicts["verdict"].tolist() == [verdict] * 2
+
+
+def test_a_gate_on_two_words_needs_the_positive_one():
+    y = np.repeat(["fraud", "ok"], [2000, 8000])
+    models = {
+        name: np.where(np.arange(len(y)) < n, "ok", y) for name, n in [("a", 200), ("b", 300)]
+    }
+    options = {"y_true": y, "reference": "a", "margin": 0.02}
+    with pytest.raises(ValueError, match="Pass pos_label="):
+        agg.compare(models, "recall", **options)
+    assert not agg.compare(models, "recall", pos_label="fraud", **options)
+    assert agg.compare(models, "recall_micro", **options)
+    with pytest.raises(ValueError, match="pos_label="):
+        agg.evaluate(y, models["a"], "selection_rate")
+
+
+def test_the_table_has_the_failing_rows_first(df):
+    assert gate(df).to_table()["verdict"].iloc[0] == "fail"
