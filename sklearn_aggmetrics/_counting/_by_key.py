@@ -12,7 +12,6 @@ import pandas as pd
 
 from .._input._codes import chunks
 from .._typing import Array, Bools, Cells, Codes, Floats
-from ._ordinal import ordinal_cells
 from ._single_label import cells_of_samples
 from ._table import (
     Confusion,
@@ -137,7 +136,7 @@ def _table(
     matrix, true, predicted, weights = entries
     n_labels, samples = len(like.labels), None
     if like.task == "ordinal":
-        cells = ordinal_cells(true, predicted, weights, n_labels, matrix, size)
+        cells = _ordinal_cells(entries, size, n_labels)
     else:
         cells = _one_vs_rest_cells(entries, size, n_labels)
     if "samples" in parts:
@@ -175,3 +174,23 @@ def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     is_exact = totals.max(initial=0) < 2**53 and (weights == np.rint(weights)).all()
     cells[3] = totals - touched if is_exact else true_negatives(totals, touched, count_again)
     return cells
+
+
+def _ordinal_cells(entries: Entries, size: int, n_labels: int) -> Cells:
+    """An entry is a tp below both its classes, an error between them, and a tn from there on.
+
+    For many matrices, running totals are quicker than the tree of ``_ordinal``.
+    """
+    matrix, true, predicted, weights = entries
+    low, high = np.minimum(true, predicted), np.maximum(true, predicted)
+
+    def up_to(classes: Codes, own: Array) -> Floats:
+        return sums_by_key(matrix, classes, own, size, n_labels + 1).cumsum(axis=1)[:, :-1]
+
+    def between(own: Floats) -> Floats:
+        # A difference of weighted sums is not exactly 0, but a difference of counts is.
+        is_occupied = up_to(low, own > 0) > up_to(high, own > 0)
+        return np.where(is_occupied, (up_to(low, own) - up_to(high, own)).clip(min=0), 0.0)
+
+    fp, fn = between(weights * (true < predicted)), between(weights * (true > predicted))
+    return np.array([up_to(n_labels - low, weights)[:, ::-1], fp, fn, up_to(high, weights)])

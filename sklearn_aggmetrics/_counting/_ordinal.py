@@ -18,21 +18,14 @@ from .._typing import Cells, Codes, Floats, Sparse
 from ._single_label import count_confusion
 
 
-def ordinal_cells(
-    true: Codes, predicted: Codes, weights: Floats, m: int, matrix: Codes, n_matrices: int
-) -> Cells:
-    """Return the (4, n_matrices, m) cells, given the entries of several confusion matrices."""
-    width = 6 * _leaves(m)
-    sums = np.zeros(n_matrices * width)
-    for at, nodes in _nodes(true, predicted, m):
-        sums += np.bincount(matrix[at] * width + nodes, weights[at], len(sums))
-    return cells_of_nodes(sums.reshape(n_matrices, width), m)
-
-
 def count_ordinal(data: Ordinal) -> Cells:
     """Count each label, from the distinct pairs of a true and a predicted class."""
     true, predicted, weights = count_confusion(data)
-    return ordinal_cells(true, predicted, weights, len(data.labels), np.zeros_like(true), 1)[:, 0]
+    m = len(data.labels)
+    sums = np.zeros(6 * _leaves(m))
+    for pairs, nodes in _nodes(true, predicted, m):
+        sums += np.bincount(nodes, weights[pairs], len(sums))
+    return cells_of_nodes(sums, m)
 
 
 def node_indicators(data: Ordinal) -> Sparse:
