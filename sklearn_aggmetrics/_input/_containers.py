@@ -79,7 +79,8 @@ class Argument:
 
 def read(given: Any, name: str) -> Argument:
     """Read an array-like, copying it only where its container demands that."""
-    given = from_tensor(given)
+    if type(given) is not np.ndarray:
+        given = from_tensor(given)
     is_plain = type(given) is np.ndarray and given.dtype.isnative
     if is_plain and (given.ndim == 1 or (given.ndim == 2 and given.shape[1] > 1)):
         return Argument(name, given)

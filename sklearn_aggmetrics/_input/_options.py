@@ -40,8 +40,9 @@ class Options(NamedTuple):
         """Check the user's keywords, and spell the labels as the data's are spelled."""
         if not keywords:
             return DEFAULT_OPTIONS
-        for word in keywords.keys() - cls._fields:
-            raise _unknown_keyword_error(word)
+        for word in keywords:
+            if word not in cls._fields:
+                raise _unknown_keyword_error(word)
         read = dict(keywords)
         check_task_name(read.get("task"))
         if read.get("labels") is not None:

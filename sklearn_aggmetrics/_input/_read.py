@@ -195,7 +195,7 @@ def _read(
     elif options.task is None and true.is_matrix and options.tnorm is None:
         options = options._replace(task=_task_of_matrices(observed, options))
         entries = entries if options.task == "multilabel" else None
-    _check_options(Observed(true, predicted, samples, entries), options, are_scores)
+    _check_options(true, predicted, entries, options, are_scores)
     if options.class_axis is not None:
         predicted = number_classes(true, predicted, labels)
     elif options.ignore_index is not None and labels is not None and not true.is_matrix:
@@ -263,9 +263,14 @@ def _never_scoring(
     return found
 
 
-def _check_options(observed: Observed, options: Options, are_scores: bool) -> None:
+def _check_options(
+    true: Argument,
+    predicted: Argument,
+    entries: Argument | None,
+    options: Options,
+    are_scores: bool,
+) -> None:
     """Refuse options that don't fit the data or one another."""
-    true, predicted, _, entries = observed
     task, tnorm, top_k = options.task, options.tnorm, options.top_k
     if task == "multilabel" and true.is_matrix != predicted.is_matrix:
         raise ValueError(

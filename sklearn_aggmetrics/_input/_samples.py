@@ -233,7 +233,10 @@ def read_samples(
         samples = _repeated(samples, sample_count)
     if sample_weight is not None:
         weights = _read_weights(sample_weight, samples)
-        samples = samples.with_weights(weights if samples.repeats is None else weights.copy())
+        if samples.repeats is None:
+            samples.weights = weights
+        else:
+            samples = samples.with_weights(weights.copy())
     return samples, None if entries is None else entries.take_samples(samples.kept)
 
 

@@ -87,7 +87,8 @@ def find_segments(columns: Mapping[Any, "pd.Series[Any]"], n_samples: int) -> Se
         if codes is not None:
             own = codes.astype(np.int64) * len(values) + own
         codes, used = renumber(own, size * len(values))
-        check_segments(size := len(used))
+        size = len(used)
+        _check_segments(size)
         earlier, last = np.divmod(used, max(len(values), 1))
         keys = {key: known.take(earlier) for key, known in keys.items()} | {name: values.take(last)}
     if codes is None:
@@ -114,7 +115,7 @@ def typed_frame(columns: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(kept, copy=False)
 
 
-def check_segments(n_segments: int) -> None:
+def _check_segments(n_segments: int) -> None:
     if n_segments > MOST_SEGMENTS:
         raise ValueError(
             f"by makes {n_segments:,} segments, and the limit is {MOST_SEGMENTS:,}. Use coarser "
