@@ -98,7 +98,7 @@ def count_pairs(
     else:
         which, pairs = pd.factorize(keys.ravel())
         keys = which.reshape(keys.shape)
-    sums = sums_by_key(batch, keys, weights, size, len(pairs))
+    sums = _sums(batch, keys, weights, size, len(pairs))
     return Confusion(pairs // n_classes, pairs % n_classes, sums)
 
 
@@ -116,12 +116,12 @@ def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts
     if needs_confusion(like, parts):
         n_classes = len(like.classes)
         pairs, which = np.unique(true * n_classes + predicted, return_inverse=True)
-        by_matrix = sums_by_key(matrix, which, weights, size, len(pairs))
+        by_matrix = _sums(matrix, which, weights, size, len(pairs))
         confusion = Confusion(pairs // n_classes, pairs % n_classes, by_matrix)
     return _table(like, entries, size, parts, confusion)
 
 
-def sums_by_key(rows: Codes, columns: Array, weights: Array, height: int, width: int) -> Floats:
+def _sums(rows: Codes, columns: Array, weights: Array, height: int, width: int) -> Floats:
     """Sum the weights into a matrix. The three arrays are broadcast together."""
     keys = rows * width + columns
     if weights.shape != keys.shape:
@@ -141,7 +141,7 @@ def _table(
         cells = _one_vs_rest_cells(entries, size, n_labels)
     if "samples" in parts:
         vectors, which = distinct(cells_of_samples(true, predicted, n_labels, like.task))
-        by_matrix = sums_by_key(matrix, which, weights, size, vectors.shape[1])
+        by_matrix = _sums(matrix, which, weights, size, vectors.shape[1])
         samples = SampleCells(vectors.astype(np.float64), by_matrix)
     return replace(like, cells=cells, samples=samples, confusion=confusion)
 
@@ -155,14 +155,14 @@ def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     def by_class(rows: Codes, codes: Codes, own: Floats) -> Floats:
         # One spare column takes the classes that are not scored.
         columns = codes if codes.max(initial=0) <= n_labels else np.minimum(codes, n_labels)
-        return sums_by_key(rows, columns, own, size, n_labels + 1)
+        return _sums(rows, columns, own, size, n_labels + 1)
 
     def count_again(is_heavy: Bools) -> Floats:
         tn = np.empty(is_heavy.shape)
         # A sample touches two labels at most, so no more are heavy in one matrix.
         for label in (is_heavy.argmax(axis=1), n_labels - 1 - is_heavy[:, ::-1].argmax(axis=1)):
             is_negative = (true != label[matrix]) & (predicted != label[matrix])
-            tn[np.arange(size), label] = sums_by_key(matrix, is_negative, weights, size, 2)[:, 1]
+            tn[np.arange(size), label] = _sums(matrix, is_negative, weights, size, 2)[:, 1]
         return tn[is_heavy]
 
     are_shared = matrix.ndim == 2
@@ -185,7 +185,7 @@ def _ordinal_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     low, high = np.minimum(true, predicted), np.maximum(true, predicted)
 
     def up_to(classes: Codes, own: Array) -> Floats:
-        return sums_by_key(matrix, classes, own, size, n_labels + 1).cumsum(axis=1)[:, :-1]
+        return _sums(matrix, classes, own, size, n_labels + 1).cumsum(axis=1)[:, :-1]
 
     def between(own: Floats) -> Floats:
         # A difference of weighted sums is not exactly 0, but a difference of counts is.

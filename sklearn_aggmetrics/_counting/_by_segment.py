@@ -155,20 +155,21 @@ class ClassCounts(SegmentCounts):
         """Return how many classes each segment has, those classes, and entries that index them."""
         matrix, true, predicted, weights = self.entries
         n_classes, order = len(self.whole.classes), self.whole.schema.order
+        size = len(self.sizes)
         ranks: Codes = np.arange(n_classes)
         if in_declared_order and order is not None and self.whole.task != "ordinal":
             ranks = positions(order, self.whole.classes)
             ranks[len(self.whole.schema.real_classes) :] = len(order)
             ranks = ranks.argsort(kind="stable").argsort()
-        elif np.count_nonzero(true == predicted) == (size := len(self.sizes)) * n_classes:
+        elif np.count_nonzero(true == predicted) == size * n_classes:
             # The whole diagonal is occupied, so every segment has every class.
             return np.full(size, n_classes), np.tile(ranks, size), self.entries
         pairs = np.concatenate([matrix * n_classes + ranks[side] for side in (true, predicted)])
         if self.whole.schema.has_missing_answers:  # every segment ends with their class
-            pairs = np.append(pairs, np.arange(1, len(self.sizes) + 1) * n_classes - 1)
-        which, used = renumber(pairs, len(self.sizes) * n_classes)
+            pairs = np.append(pairs, np.arange(1, size + 1) * n_classes - 1)
+        which, used = renumber(pairs, size * n_classes)
         which = which[: 2 * len(matrix)]
-        widths = np.bincount(used // n_classes, minlength=len(self.sizes))
+        widths = np.bincount(used // n_classes, minlength=size)
         true, predicted = which.reshape(2, -1) - (widths.cumsum() - widths)[matrix]
         return widths, ranks.argsort()[used % n_classes], Entries(matrix, true, predicted, weights)
 
@@ -296,7 +297,7 @@ def _summaries(samples: Samples, codes: Codes, n_segments: int) -> Floats | None
         return None
     lightest = np.full(n_segments, np.inf)
     np.minimum.at(lightest, codes, np.where(each > 0, each, np.inf))
-    copies = (each > 0) * (1 if repeats is None else repeats)
+    copies = np.where(each > 0, 1 if repeats is None else repeats, 0)
     sums = (np.bincount(codes, values, n_segments) for values in (copies, samples.weights))
     return np.array([*sums, lightest])
 

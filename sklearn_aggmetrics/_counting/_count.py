@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._input import (
-    Block,
     Data,
     DenseMultilabel,
     Indicators,
@@ -17,14 +16,20 @@ from .._input import (
 )
 from .._input._tnorms import name_of_tnorm
 from .._typing import Array, Floats, Labels
-from ..exceptions import listing
 from ._by_image import count_images
 from ._column_sums import count_sums
 from ._confusion import confusion_of_data, known_confusion
 from ._multilabel import count_dense, count_sparse, dense_samples, sparse_samples
 from ._ordinal import count_ordinal
 from ._single_label import count_single_label, samples_from_totals, single_label_samples
-from ._soft import count_soft, narrow_blocks, soft_samples
+from ._soft import (
+    count_soft,
+    distribution_blocks,
+    if_observed,
+    independent_blocks,
+    narrow_blocks,
+    soft_samples,
+)
 from ._table import (
     Confusion,
     CountTable,
@@ -35,8 +40,6 @@ from ._table import (
     group_samples,
     needs_confusion,
 )
-
-_ROUNDED_SUM = 0.02  # how far from 1 a sample's probabilities may add up, after rounding
 
 
 def count(data: Data) -> CountTable:
@@ -75,7 +78,8 @@ def add_parts(data: Data, table: CountTable, parts: Parts) -> None:
     if channels := [own for own in channels_in(parts) if own not in (table.sums or {})]:
         table.sums = (table.sums or {}) | count_sums(data, channels)
     if "samples" in parts and table.samples is None:
-        table.samples = (count_images if table.is_elementwise else count_samples)(data, table)
+        counter = count_images if table.is_elementwise else count_samples
+        table.samples = counter(data, table)
     if needs_confusion(table, parts) and table.confusion is None and isinstance(data, SingleLabel):
         table.confusion = known_confusion(table) or confusion_of_data(data, table.classes)
 
@@ -88,8 +92,7 @@ def count_samples(data: Data, table: CountTable) -> SampleCells:
         data = data.snapshot()
     parts = cells_by_sample(data)
     if isinstance(data, Indicators) and data.observed is not None and not data.is_soft:
-        # Choosing some of the labels can leave a sample with nothing observed.
-        parts = ((c, np.where(c.any(axis=0), 1.0 if w is None else w, 0.0)) for c, w in parts)
+        parts = ((cells, if_observed(weights, cells.any(axis=0))) for cells, weights in parts)
     return group_samples(parts)
 
 
@@ -119,7 +122,7 @@ def expected_confusion(data: Data, classes: Labels, purpose: str) -> Confusion:
     shape = len(classes), len(classes)
     check_dense_size(shape, "The confusion matrix of soft labels", "Merge some classes.")
     table = np.zeros(shape)
-    for y, p, _, weights in _distributions(data, data.blocks(), purpose):
+    for y, p, _, weights in distribution_blocks(data, data.blocks(), purpose):
         table += (y.T if weights is None else y.T * weights) @ p
     true, predicted = table.nonzero()
     return Confusion(true, predicted, table[true, predicted])
@@ -135,43 +138,12 @@ def share_of_right_samples(data: Data, table: CountTable, purpose: str) -> float
         assert table.samples is not None
         return float(table.samples.share_right)
     if table.task != "multilabel":
-        blocks = _distributions(data, narrow_blocks(data), purpose)
+        blocks = distribution_blocks(data, narrow_blocks(data), purpose)
         right = [(y * p).sum(axis=1) for y, p, _, _ in blocks]
         return float(np.average(np.concatenate(right), weights=weights))
     right, seen = [], []
-    for y, p, observed, _ in _independent(data, narrow_blocks(data), purpose):
+    for y, p, observed, _ in independent_blocks(data, narrow_blocks(data), purpose):
         right.append((y * p + (1 - y) * (1 - p)).prod(axis=1))  # a masked entry gives 1
         seen.append(np.ones(len(y), dtype=bool) if observed is None else observed.any(axis=1))
-    weights = np.where(np.concatenate(seen), 1.0 if weights is None else weights, 0.0)
+    weights = if_observed(weights, np.concatenate(seen))
     return float(np.average(np.concatenate(right), weights=weights))
-
-
-def _independent(data: Soft, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
-    """Yield soft labels that can be read as the probabilities of independent draws."""
-    for block in blocks:
-        y, p = block.y, block.p
-        if data.tnorm is not np.multiply and not np.allclose(data.tnorm(y, p), y * p):
-            raise ValueError(
-                f"{purpose} of soft labels is an expected value, and only the product treats "
-                "them as probabilities. Pass tnorm='product'."
-            )
-        yield block
-
-
-def _distributions(data: Soft, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
-    """Yield samples that are, on both sides, distributions over all the classes."""
-    if len(data.schema.others):
-        raise ValueError(
-            f"{purpose} needs the probability of every class, but labels leaves out "
-            f"{listing(data.schema.others)}. Pass all the classes as labels=."
-        )
-    for block in _independent(data, blocks, purpose):
-        for name, side in (("y_true", block.y), ("y_pred", block.p)):
-            sums = side.sum(axis=1)
-            if (odd := sums[np.abs(sums - 1) > _ROUNDED_SUM]).size:
-                raise ValueError(
-                    f"{purpose} needs one class for each sample, but the observed soft labels of "
-                    f"a sample of {name} add up to {odd[0]:g}. Divide each row by its sum, and "
-                    "mask whole samples only."
-                )
-        yield block

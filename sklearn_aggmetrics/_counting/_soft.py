@@ -11,8 +11,11 @@ from .._input._codes import chunks
 from .._input._data import sample_slices
 from .._input._tnorms import TNorm
 from .._typing import Array, Bools, Cells, Floats, Sparse
+from ..exceptions import listing
 from ._multilabel import weight_of_zeros
 from ._table import true_negatives
+
+_ROUNDED_SUM = 0.02  # how far from 1 a sample's probabilities may add up, after rounding
 
 
 class StoredCells(NamedTuple):
@@ -101,7 +104,7 @@ def soft_samples(data: Soft) -> Iterator[tuple[Array, Floats | None]]:
     for block in data.blocks():
         weights = block.weights
         if block.observed is not None:
-            weights = _if_observed(weights, np.asarray(block.observed.any(axis=1)))
+            weights = if_observed(weights, block.observed.any(axis=1))
         yield soft_entry_cells(block, data.tnorm).sum(axis=2), weights
 
 
@@ -127,9 +130,40 @@ def _stored_samples(data: Soft) -> tuple[Array, Floats | None]:
         return cells, data.samples.weights
     n_unstored = unstored @ ones
     cells[3] += n_unstored
-    return cells, _if_observed(data.samples.weights, n_stored + n_unstored > 0)
+    return cells, if_observed(data.samples.weights, n_stored + n_unstored > 0)
 
 
-def _if_observed(weights: Floats | None, is_observed: Bools) -> Floats:
+def if_observed(weights: Floats | None, is_observed: Bools | np.bool_) -> Floats:
     """Give weight 0 to the samples that the choice of labels has left with nothing observed."""
     return np.where(is_observed, 1.0 if weights is None else weights, 0.0)
+
+
+def independent_blocks(data: Soft, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
+    """Yield soft labels that can be read as the probabilities of independent draws."""
+    for block in blocks:
+        y, p = block.y, block.p
+        if data.tnorm is not np.multiply and not np.allclose(data.tnorm(y, p), y * p):
+            raise ValueError(
+                f"{purpose} of soft labels is an expected value, and only the product treats "
+                "them as probabilities. Pass tnorm='product'."
+            )
+        yield block
+
+
+def distribution_blocks(data: Soft, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
+    """Yield samples that are, on both sides, distributions over all the classes."""
+    if len(data.schema.others):
+        raise ValueError(
+            f"{purpose} needs the probability of every class, but labels leaves out "
+            f"{listing(data.schema.others)}. Pass all the classes as labels=."
+        )
+    for block in independent_blocks(data, blocks, purpose):
+        for name, side in (("y_true", block.y), ("y_pred", block.p)):
+            sums = side.sum(axis=1)
+            if (odd := sums[np.abs(sums - 1) > _ROUNDED_SUM]).size:
+                raise ValueError(
+                    f"{purpose} needs one class for each sample, but the observed soft labels of "
+                    f"a sample of {name} add up to {odd[0]:g}. Divide each row by its sum, and "
+                    "mask whole samples only."
+                )
+        yield block

@@ -15,7 +15,7 @@ from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._progress import check_verbose
 from .._typing import Task
-from ..exceptions import NoFeasibleThresholdError, brief, listing
+from ..exceptions import NoFeasibleThresholdError, brief, listing, plural
 from ._choice import Optimum
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search, with_evidence
@@ -277,7 +277,7 @@ def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Opti
     for side, flags in zip(("positive", "negative"), optimum.constant.T, strict=True):
         if np.ndim(flags) and flags.any():
             labels = data.outline.labels[flags]
-            ways.append(f"always {side} for the label{'s' * (len(labels) > 1)} {listing(labels)}")
+            ways.append(f"always {side} for the {plural('label', len(labels))} {listing(labels)}")
         elif flags.any():
             ways.append(f"always {side}")
     cause = (

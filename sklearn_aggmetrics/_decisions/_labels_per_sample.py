@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from .._counting import CountTable
 from .._input import ScoreData
-from .._input._containers import dense
+from .._input._containers import dense, stored_values
 from .._input._label_scores import LabelScores
 from .._input._top_k import _highest, _highest_of_block
 from .._measures import Objective
@@ -141,4 +141,4 @@ def _by_slopes(decision: LabelsPerSample, objective: Objective, cells: Cells) ->
 
 
 def _stored(values: Any) -> Array:
-    return np.asarray(values.data if sparse.issparse(values) else values)
+    return np.asarray(stored_values(values))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._input import Options, Samples, ScoreData, read_scores
 from .._input._class_scores import ClassScores
-from .._input._containers import Argument, dense
+from .._input._containers import Argument, dense, stored_values
 from .._input._elementwise import read_any_shape
 from .._input._frames import Coded
 from .._input._labels import as_labels, positions
@@ -117,7 +117,7 @@ class LeastCost(Decision, kind="least cost"):
 
 def are_probabilities(scores: Any) -> bool:
     """Tell whether an array or a CSR matrix lies in [0, 1], but for what masks and top_k leave."""
-    values = scores.data if sparse.issparse(scores) else scores
+    values = stored_values(scores)
     counts = values > -np.inf
     low, high = (float(end(values, where=counts, initial=0)) for end in (np.min, np.max))
     return within_unit_interval(low, high, values.dtype)

@@ -11,7 +11,7 @@ from .._counting import CountTable, Parts, add_parts, count_noted
 from .._counting._coordinates import LabelRates, coordinates
 from .._counting._count import expected_confusion, share_of_right_samples
 from .._counting._table import check_dense_size
-from .._findings import warn_of
+from .._findings import Finding, warn_of
 from .._input import Data, Options, read_data
 from .._input._cost_matrix import read_cost_matrix
 from .._typing import Array, Task
@@ -124,13 +124,16 @@ class IndicatorMatrix(Evaluation):
             "prevalence": prevalence,
             "sample_data": sample_data,
         }
-        options = Options.read(keywords)
+        warn_of([self._read(y_true, y_pred, Options.read(keywords))])
+
+    def _read(self, y_true: Any, y_pred: Any, options: Options) -> Finding | None:
+        """Fill a new matrix, and return any probable mistake in the input."""
         self._data = read_data(y_true, y_pred, options).snapshot()
         self._stored = count_noted(self._data, y_true, y_pred, options)
         self._stored.check_observed()
         if isinstance(y_true, pd.Series | pd.DataFrame):
             self._index = y_true.index
-        warn_of([probable_mistake(self._stored, y_true, y_pred, options)])
+        return probable_mistake(self._stored, y_true, y_pred, options)
 
     @classmethod
     def _of(cls, data: Data, table: CountTable) -> "IndicatorMatrix":
@@ -289,3 +292,11 @@ class IndicatorMatrix(Evaluation):
         matrix = np.zeros((n_samples, observed.shape[1]), dtype=dtype)
         matrix[samples.kept] = observed
         return matrix
+
+
+def read_matrix(
+    y_true: Any, y_pred: Any, options: Options
+) -> tuple[IndicatorMatrix, Finding | None]:
+    """Make a matrix for another public function, which then warns of what is found."""
+    matrix = object.__new__(IndicatorMatrix)
+    return matrix, matrix._read(y_true, y_pred, options)

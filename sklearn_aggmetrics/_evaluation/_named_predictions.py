@@ -3,16 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
-from .._checks._input import probable_mistake
-from .._counting import count_noted
 from .._findings import Finding, naming_the_model, of_models
-from .._input import Options, read_data
+from .._input import Options
 from .._measures import Measure
 from .._measures._objective import read_for
 from ..exceptions import listing
-from ._indicator_matrix import IndicatorMatrix
+from ._indicator_matrix import IndicatorMatrix, read_matrix
 
 _OF_A_TEST_SET = ("sample_weight", "sample_count", "mask")
 
@@ -31,13 +27,8 @@ def read_predictions(
         true = own.pop("y_true")
         with naming_the_model(name):
             read = read_for(measures, true, predicted, options._replace(**own))
-            data = read_data(*read).snapshot()
-            table = count_noted(data, *read)
-            table.check_observed()
-        matrices[name] = IndicatorMatrix._of(data, table)
-        if isinstance(true, pd.Series | pd.DataFrame):
-            matrices[name]._index = true.index
-        findings[name] = [probable_mistake(table, *read)]
+            matrices[name], mistake = read_matrix(*read)
+        findings[name] = [mistake]
     return matrices, of_models(findings)
 
 

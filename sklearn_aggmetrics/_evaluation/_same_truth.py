@@ -54,9 +54,7 @@ def check_same_truth(models: Mapping[str, Evaluation], *, need_samples: bool = T
             if not (fault or is_exact):
                 fault = _sizes_fault(a._table(), b._table())
             if fault:
-                raise ValueError(
-                    f"{brief(other)} and {brief(name)} can't be compared: they {fault}"
-                )
+                raise _cannot_compare(other, name, fault)
 
 
 def check_same_task(models: Mapping[str, Evaluation]) -> None:
@@ -66,9 +64,7 @@ def check_same_task(models: Mapping[str, Evaluation]) -> None:
     for at, table in enumerate(tables):
         for k in (k for k in examples if k < at):
             if fault := _task_fault(tables[k], table):
-                raise ValueError(
-                    f"{brief(names[k])} and {brief(names[at])} can't be compared: they {fault}"
-                )
+                raise _cannot_compare(names[k], names[at], fault)
 
 
 def check_same_matrix(models: Mapping[str, Evaluation], measure: Measure) -> None:
@@ -91,6 +87,10 @@ def check_same_matrix(models: Mapping[str, Evaluation], measure: Measure) -> Non
                 f"goes by the positions of the classes, which are {listing(first.classes)} in one "
                 f"and {listing(table.classes)} in the other. Pass the same labels= for both."
             )
+
+
+def _cannot_compare(first: str, second: str, fault: str) -> ValueError:
+    return ValueError(f"{brief(first)} and {brief(second)} can't be compared: they {fault}")
 
 
 def _layout(table: CountTable) -> tuple[list[Any], list[Any] | None]:

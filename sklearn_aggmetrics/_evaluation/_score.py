@@ -12,7 +12,7 @@ from .._input._cost_matrix import read_cost_matrix
 from .._measures import Measure, MeasureLike, Objective, rule_for_choosing
 from .._measures._averaging import Undefined
 from .._measures._objective import read_for
-from ._indicator_matrix import IndicatorMatrix
+from ._indicator_matrix import read_matrix
 
 
 def score(
@@ -113,7 +113,12 @@ def score_input(
 
 
 def _score_fold(
-    y_true: Any, y_pred: Any, measure: Measure, operator: Any, undefined: Undefined, data: Any
+    y_true: Any,
+    y_pred: Any,
+    measure: Measure,
+    operator: str | None,
+    undefined: Undefined,
+    data: dict[str, Any],
 ) -> Any:
     rule = rule_for_choosing(measure, undefined) if measure.sign else undefined
     objective = Objective.read(measure, operator, rule)
@@ -162,4 +167,6 @@ def mean_cost(
     """
     options = Options.read({"labels": labels, "sample_weight": sample_weight, **data})
     y_true, y_pred, options = read_cost_matrix(cost_matrix).with_actions(y_true, y_pred, options)
-    return IndicatorMatrix(y_true, y_pred, **options._asdict()).cost(cost_matrix)
+    matrix, mistake = read_matrix(y_true, y_pred, options)
+    warn_of([mistake])
+    return matrix.cost(cost_matrix)

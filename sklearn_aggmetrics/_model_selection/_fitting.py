@@ -18,7 +18,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._counting._table import check_dense_size
 from .._evaluation._folds import as_index, read_cv
 from .._findings import Finding, caution
-from .._input._containers import as_numbers, dense, from_tensor, read, shape_of, take
+from .._input._containers import as_numbers, dense, from_tensor, read, shape_of, stored_values, take
 from .._input._frames import column_names, is_arrow
 from .._input._labels import as_labels
 from .._input._model_scores import Scores
@@ -53,7 +53,7 @@ def read_target(y: Any) -> tuple[Any, Array, Array]:
 
 def _ones_of(y: Any) -> Array:
     values = as_numbers(read(y, "y"))
-    stored = values.data if sparse.issparse(values) else values
+    stored = stored_values(values)
     if len(wrong := stored[(stored != 0) & (stored != 1)]):
         raise ValueError(
             f"y is a matrix that holds {wrong[0]}, but multilabel data is 0 or 1. "

@@ -19,7 +19,7 @@ from .._measures._matrix_formula import MOST_CLASSES
 from .._measures._parser import Item
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
-from ..exceptions import brief, listing
+from ..exceptions import brief, listing, plural
 
 SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
 
@@ -198,7 +198,7 @@ def describe_undefined(
         found, segments = f" for {what[operator]}" if operator in what else "", rows
         if operator is None:
             labels = whole.labels[np.unique(layout.labels[rows])]
-            found = f" for the label{'s' * (len(labels) > 1)} {listing(labels, 3)}"
+            found = f" for the {plural('label', len(labels))} {listing(labels, 3)}"
             segments = np.unique(layout.segments[rows])
         if is_nan[rows].all():
             effect = "is NaN"
