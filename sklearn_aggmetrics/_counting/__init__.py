@@ -7,7 +7,7 @@ from ._count import add_parts, cells_by_sample, count, count_samples
 from ._dask import count_dask
 from ._dask_partitions import has_dask
 from ._merge import count_batch, count_noted, merge, note_reading
-from ._single_label import count_confusion, grouped
+from ._single_label import count_confusion, with_bits_counted
 from ._table import Confusion, CountTable, ImageCells, Parts, SampleCells, distinct
 
 __all__ = [
@@ -34,7 +34,7 @@ def count_input(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> Cou
     """Validate and count the user's arguments, keeping nothing of them."""
     if has_dask(y_true, y_pred, options):
         return count_dask(y_true, y_pred, options, parts)
-    y_true, y_pred, options = grouped(y_true, y_pred, options)
+    y_true, y_pred, options = with_bits_counted(y_true, y_pred, options)
     data = read_data(y_true, y_pred, options)
     needs_shapes = options.top_k is not None or options.elementwise
     table = count_noted(data, y_true, y_pred, options) if needs_shapes else count(data)

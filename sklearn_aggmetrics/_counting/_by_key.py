@@ -1,7 +1,8 @@
 """A batch of count tables of single-label data, from one bincount with a key for each table.
 
-Only the occupied entries of the confusion matrices are kept. Segments each have their own
-``Entries``. Predictions of the same samples share theirs, as a ``Confusion`` with a batch axis.
+Only the occupied entries of the confusion matrices are kept. Segments each have their own, as
+``ConfusionEntries``. Predictions of the same samples share theirs, as a ``Confusion`` with a
+batch axis.
 """
 
 from dataclasses import replace
@@ -27,7 +28,7 @@ _CHUNK = 2**16  # samples; their temporary arrays stay in the processor's cache
 _DIRECT_PAIRS = 2**8  # up to here, or if most pairs of classes may occur, each gets an entry
 
 
-class Entries(NamedTuple):
+class ConfusionEntries(NamedTuple):
     """Entries of several confusion matrices, with positions among the classes."""
 
     matrix: Codes  # which matrix each entry belongs to
@@ -35,11 +36,13 @@ class Entries(NamedTuple):
     predicted: Codes
     weights: Floats
 
-    def take(self, at: Codes | Bools | slice) -> "Entries":
-        return Entries(self.matrix[at], self.true[at], self.predicted[at], self.weights[at])
+    def take(self, at: Codes | Bools | slice) -> "ConfusionEntries":
+        return ConfusionEntries(
+            self.matrix[at], self.true[at], self.predicted[at], self.weights[at]
+        )
 
 
-def summed(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
+def summed(entries: ConfusionEntries, n_matrices: int, n_classes: int) -> ConfusionEntries:
     """Add up equal entries, and sort them. Weights of None are 1; entries of weight 0 stay."""
     matrix, true, predicted, weights = entries
     size, pairs = n_classes * n_classes, None
@@ -57,10 +60,10 @@ def summed(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
         totals = np.bincount(which, weights)
     matrix, used = np.divmod(used, size)
     true, predicted = np.divmod(used if pairs is None else pairs[used], n_classes)
-    return Entries(matrix, true, predicted, totals.astype(np.float64))
+    return ConfusionEntries(matrix, true, predicted, totals.astype(np.float64))
 
 
-def _summed_densely(entries: Entries, n_matrices: int, n_classes: int) -> Entries:
+def _summed_densely(entries: ConfusionEntries, n_matrices: int, n_classes: int) -> ConfusionEntries:
     size = n_matrices * n_classes * n_classes
     counts = np.zeros(size)
     sums = counts if entries.weights is None else np.zeros(size)
@@ -80,7 +83,7 @@ def _summed_densely(entries: Entries, n_matrices: int, n_classes: int) -> Entrie
     used -= rows * n_classes
     matrix = rows // n_classes
     rows -= matrix * n_classes
-    return Entries(matrix, rows, used, totals)
+    return ConfusionEntries(matrix, rows, used, totals)
 
 
 def count_pairs(
@@ -105,11 +108,13 @@ def count_pairs(
 def table_of_pairs(pairs: Confusion, like: CountTable, parts: Parts) -> CountTable:
     """Return a table of classes with the schema of another, and the batch axis of ``pairs``."""
     size = len(pairs.weights)
-    entries = Entries(np.arange(size)[:, None], *pairs)
+    entries = ConfusionEntries(np.arange(size)[:, None], *pairs)
     return _table(like, entries, size, parts, pairs)
 
 
-def table_of_entries(like: CountTable, entries: Entries, size: int, parts: Parts) -> CountTable:
+def table_of_entries(
+    like: CountTable, entries: ConfusionEntries, size: int, parts: Parts
+) -> CountTable:
     """Return a table with the schema of another, and a batch axis of ``size`` matrices."""
     matrix, true, predicted, weights = entries
     confusion = None
@@ -131,7 +136,11 @@ def _sums(rows: Codes, columns: Array, weights: Array, height: int, width: int) 
 
 
 def _table(
-    like: CountTable, entries: Entries, size: int, parts: Parts, confusion: Confusion | None
+    like: CountTable,
+    entries: ConfusionEntries,
+    size: int,
+    parts: Parts,
+    confusion: Confusion | None,
 ) -> CountTable:
     matrix, true, predicted, weights = entries
     n_labels, samples = len(like.labels), None
@@ -146,7 +155,7 @@ def _table(
     return replace(like, cells=cells, samples=samples, confusion=confusion)
 
 
-def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
+def _one_vs_rest_cells(entries: ConfusionEntries, size: int, n_labels: int) -> Cells:
     matrix, true, predicted, weights = entries
     right = np.flatnonzero(true == predicted)
     errors = weights.copy()
@@ -176,7 +185,7 @@ def _one_vs_rest_cells(entries: Entries, size: int, n_labels: int) -> Cells:
     return cells
 
 
-def _ordinal_cells(entries: Entries, size: int, n_labels: int) -> Cells:
+def _ordinal_cells(entries: ConfusionEntries, size: int, n_labels: int) -> Cells:
     """An entry is a tp below both its classes, an error between them, and a tn from there on.
 
     For many matrices, running totals are quicker than the tree of ``_ordinal``.

@@ -23,7 +23,7 @@ from .._input._segments import renumber
 from .._typing import Cells, Codes, Floats, Sparse
 from ._by_group import cells_of_sums, label_sums, sample_sums
 from ._by_image import ImagesBySegment
-from ._by_key import Entries, summed, table_of_entries
+from ._by_key import ConfusionEntries, summed, table_of_entries
 from ._column_sums import Sums, count_sums
 from ._soft import is_sparse
 from ._table import CountTable, Parts, SampleCells, channels_in, needs_confusion
@@ -31,7 +31,7 @@ from ._table import CountTable, Parts, SampleCells, channels_in, needs_confusion
 _BLOCK = 2**20  # numbers in the largest array of a block of segments
 
 
-class Block(NamedTuple):
+class SegmentBlock(NamedTuple):
     """The counts of some segments."""
 
     segments: Codes
@@ -59,7 +59,9 @@ class SegmentCounts(ABC):
         """Return the number of labels of each segment."""
         return np.full(len(self.sizes), len(self.whole.labels))
 
-    def blocks(self, parts: Parts, *, own_labels: bool, own_weights: bool) -> Iterator[Block]:
+    def blocks(
+        self, parts: Parts, *, own_labels: bool, own_weights: bool
+    ) -> Iterator[SegmentBlock]:
         """Yield the tables of the segments, with the labels of the whole or with their own.
 
         A table has one summary of its weights. So with ``own_weights``, each weighted segment
@@ -82,7 +84,7 @@ class SegmentCounts(ABC):
             yield block
 
     @abstractmethod
-    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]: ...
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[SegmentBlock]: ...
 
     @abstractmethod
     def truth(self) -> Self:
@@ -93,7 +95,7 @@ class SegmentCounts(ABC):
 class ClassCounts(SegmentCounts):
     """Single-label data, as the occupied entries of each segment's confusion matrix."""
 
-    entries: Entries  # sorted by segment, with positions among the classes of the whole
+    entries: ConfusionEntries  # sorted by segment, with positions among the classes of the whole
 
     @property
     def has_own_labels(self) -> bool:
@@ -124,15 +126,17 @@ class ClassCounts(SegmentCounts):
         absent = np.bincount(matrix[rank == true], minlength=len(self.sizes))
         return np.minimum(absent, len(self.whole.classes) - 1)
 
-    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[SegmentBlock]:
         if own_labels:
             yield from self._own_blocks(parts, limit, "confusion" in parts)
             return
         labels = np.arange(len(self.whole.labels))[None]
         for run, table in _tables(self.whole, self.entries, len(self.sizes), parts, limit):
-            yield Block(np.arange(run.start, run.stop), table, labels)
+            yield SegmentBlock(np.arange(run.start, run.stop), table, labels)
 
-    def _own_blocks(self, parts: Parts, limit: int, in_declared_order: bool) -> Iterator[Block]:
+    def _own_blocks(
+        self, parts: Parts, limit: int, in_declared_order: bool
+    ) -> Iterator[SegmentBlock]:
         """Put segments with equally many classes together, so that no table has empty columns."""
         widths, classes, entries = self._own_classes(in_declared_order=in_declared_order)
         starts, by_width = widths.cumsum() - widths, np.argsort(widths, kind="stable")
@@ -149,9 +153,11 @@ class ClassCounts(SegmentCounts):
             for run, table in _tables(like, own, last - first, parts, limit):
                 segments = by_width[first:last][run]
                 columns = starts[segments, None] + np.arange(len(like.labels))
-                yield Block(segments, table, classes[columns])
+                yield SegmentBlock(segments, table, classes[columns])
 
-    def _own_classes(self, *, in_declared_order: bool = False) -> tuple[Codes, Codes, Entries]:
+    def _own_classes(
+        self, *, in_declared_order: bool = False
+    ) -> tuple[Codes, Codes, ConfusionEntries]:
         """Return how many classes each segment has, those classes, and entries that index them."""
         matrix, true, predicted, weights = self.entries
         n_classes, order = len(self.whole.classes), self.whole.schema.order
@@ -171,7 +177,11 @@ class ClassCounts(SegmentCounts):
         which = which[: 2 * len(matrix)]
         widths = np.bincount(used // n_classes, minlength=size)
         true, predicted = which.reshape(2, -1) - (widths.cumsum() - widths)[matrix]
-        return widths, ranks.argsort()[used % n_classes], Entries(matrix, true, predicted, weights)
+        return (
+            widths,
+            ranks.argsort()[used % n_classes],
+            ConfusionEntries(matrix, true, predicted, weights),
+        )
 
     def _numbered_schema(self, n_classes: int) -> Schema:
         classes, order = np.arange(n_classes), self.whole.schema.order
@@ -198,7 +208,7 @@ class LabelCounts(SegmentCounts):
             return self
         return replace(self, whole=replace(self.whole, tnorm="product"), cells=self.product_cells)
 
-    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[Block]:
+    def _blocks(self, parts: Parts, own_labels: bool, limit: int) -> Iterator[SegmentBlock]:
         n_labels = len(self.whole.labels)
         by_vector = self.by_vector if "samples" in parts else None
         bounds = self.cells.indptr if by_vector is None else by_vector.indptr
@@ -210,7 +220,7 @@ class LabelCounts(SegmentCounts):
                 weights = by_vector[run]
                 used = np.unique(weights.indices)
                 table.samples = SampleCells(self.vectors[:, used], weights[:, used].toarray())
-            yield Block(np.arange(run.start, run.stop), table, np.arange(n_labels)[None])
+            yield SegmentBlock(np.arange(run.start, run.stop), table, np.arange(n_labels)[None])
 
 
 def count_segments(
@@ -229,7 +239,7 @@ def count_segments(
     if isinstance(data, SingleLabel):
         named = data.named()
         assert named.names is not None
-        names, given = named.names, Entries(codes, named.y, named.p, samples.weights)  # type: ignore[arg-type]
+        names, given = named.names, ConfusionEntries(codes, named.y, named.p, samples.weights)  # type: ignore[arg-type]
         matrix, true, predicted, totals = summed(given, n_segments, len(names))
         if samples.weights is None and samples.kept is None and not samples.is_elementwise:
             # The entries are the same samples with a sample_count, and far fewer to go through.
@@ -238,7 +248,7 @@ def count_segments(
         whole, sizes = count_whole(data), segment_sizes(samples, codes, n_segments)
         true, predicted = (recode(Coded(side, names), whole.classes) for side in (true, predicted))
         true, predicted = true.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False)
-        entries = Entries(matrix, true, predicted, totals)
+        entries = ConfusionEntries(matrix, true, predicted, totals)
         return ClassCounts(whole, sizes, weights, entries, sums=sums)
 
     assert isinstance(data, Indicators)
@@ -303,7 +313,7 @@ def _summaries(samples: Samples, codes: Codes, n_segments: int) -> Floats | None
 
 
 def _tables(
-    like: CountTable, entries: Entries, size: int, parts: Parts, limit: int
+    like: CountTable, entries: ConfusionEntries, size: int, parts: Parts, limit: int
 ) -> Iterator[tuple[slice, CountTable]]:
     has_entries = needs_confusion(like, parts) or ("samples" in parts and like.task == "ordinal")
     most = len(like.classes) ** 2 if has_entries else 0
@@ -313,7 +323,7 @@ def _tables(
         yield run, table_of_entries(like, own, run.stop - run.start, parts)
 
 
-def _run_of(entries: Entries, start: int, stop: int) -> Entries:
+def _run_of(entries: ConfusionEntries, start: int, stop: int) -> ConfusionEntries:
     """Return the entries of consecutive matrices, which are then numbered from 0."""
     own = entries.take(slice(*np.searchsorted(entries.matrix, [start, stop])))
     return own._replace(matrix=own.matrix - start) if start else own

@@ -14,7 +14,7 @@ from .._input._labels import positions
 from .._input._segments import as_series, find_segments, observed_segments
 from .._typing import Codes, Labels, Sparse
 from ._by_image import ImagesBySegment, count_images, end_to_end, with_classes
-from ._by_key import Entries, summed
+from ._by_key import ConfusionEntries, summed
 from ._by_segment import ClassCounts, LabelCounts, SegmentCounts, count_segments
 from ._confusion import sum_by
 from ._dask import Partitions
@@ -117,7 +117,7 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
     images = parts[0].images and _joined_images(parts, places, whole.classes)
     if isinstance(parts[0], ClassCounts):
         moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
-        entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
+        entries = ConfusionEntries(*map(np.concatenate, zip(*moved, strict=True)))
         money = {
             key: sum_by(np.hstack([part.sums[key] for part in parts]), at, size)
             for key in parts[0].sums
@@ -150,10 +150,10 @@ def _joined_images(parts: list[Any], places: list[Codes], classes: Labels) -> Im
     return ImagesBySegment.of(end_to_end(images), np.concatenate(segments))
 
 
-def _moved(counts: ClassCounts, places: Codes, classes: Labels) -> Entries:
+def _moved(counts: ClassCounts, places: Codes, classes: Labels) -> ConfusionEntries:
     matrix, true, predicted, weights = counts.entries
     at = positions(classes, counts.whole.classes)
-    return Entries(places[matrix], at[true], at[predicted], weights)
+    return ConfusionEntries(places[matrix], at[true], at[predicted], weights)
 
 
 def _laid_out(cells: Sparse, own: CountTable, whole: CountTable) -> Sparse:

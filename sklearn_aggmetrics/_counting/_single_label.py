@@ -230,7 +230,7 @@ def _true_negatives(cells: Cells, codes: Codes, data: SingleLabel, total: float)
     return true_negatives(total, touched, count_again)
 
 
-def grouped(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:
+def with_bits_counted(y_true: Any, y_pred: Any, options: Options) -> tuple[Any, Any, Options]:
     """Return two columns of packed booleans as four rows with a ``sample_count``.
 
     polars and Arrow count such bits far quicker than they unpack them. Other input stays as it is.

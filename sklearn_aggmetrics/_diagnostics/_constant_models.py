@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counting import CountTable
-from .._counting._by_key import Entries, table_of_entries
+from .._counting._by_key import ConfusionEntries, table_of_entries
 from .._input._cost_matrix import CostMatrix
 from .._measures import Measure
 from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
@@ -182,7 +182,7 @@ def _scored_classes(
         yield Constant(values[:, None], _labels_of_class(table, classes[:, None]))
 
 
-def _cheapest_column(table: CountTable, truth: Entries, costs: CostMatrix) -> Constant:
+def _cheapest_column(table: CountTable, truth: ConfusionEntries, costs: CostMatrix) -> Constant:
     """Price each column of a cost matrix, which may be a class or an action that never occurs."""
     assert costs.columns is not None
     present, at = np.unique(truth.true, return_inverse=True)
@@ -196,11 +196,11 @@ def _cheapest_column(table: CountTable, truth: Entries, costs: CostMatrix) -> Co
     return Constant(np.take_along_axis(values, best[:, None], 1), _labels_of_class(table, classes))
 
 
-def _truth(table: CountTable) -> Entries:
+def _truth(table: CountTable) -> ConfusionEntries:
     """Return the entries of a model that is always right."""
     tp, _, fn, _ = class_cells(table)
     matrix, true = (tp + fn).nonzero()
-    return Entries(matrix, true, true, (tp + fn)[matrix, true])
+    return ConfusionEntries(matrix, true, true, (tp + fn)[matrix, true])
 
 
 def _shortlist(

@@ -10,7 +10,7 @@ import pandas as pd
 from .._checks._segments import describe_alike_keys, in_segments
 from .._checks._values import matrix_findings, never_true_classes
 from .._counting import CountTable, Parts
-from .._counting._by_segment import Block, SegmentCounts
+from .._counting._by_segment import SegmentBlock, SegmentCounts
 from .._counting._input_by_segment import Segmented
 from .._findings import Finding, caution
 from .._measures import Objective
@@ -41,7 +41,7 @@ class Layout:
     def segments(self) -> Codes:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
-    def rows(self, block: Block) -> Codes:
+    def rows(self, block: SegmentBlock) -> Codes:
         return self.starts[block.segments, None] + np.arange(block.labels.shape[1])
 
 
@@ -111,14 +111,14 @@ def scores_images(counts: SegmentCounts, item: Item) -> bool:
 
 def blocks_for(
     counts: SegmentCounts, items: list[Item], undefined: Undefined, extra: Parts = ()
-) -> Iterator[Block]:
+) -> Iterator[SegmentBlock]:
     parts = parts_of(items) + extra
     is_smoothed = undefined in ("smooth", "smooth_warn")
     own_labels = uses_own_labels(counts, items[0])
     return counts.blocks(parts, own_labels=own_labels, own_weights=is_smoothed)
 
 
-def _score_block(block: Block, result: Result, layout: Layout, undefined: Undefined) -> None:
+def _score_block(block: SegmentBlock, result: Result, layout: Layout, undefined: Undefined) -> None:
     _, measure, operator = result.item
     table = block.table
     rule = "exclude" if is_left_unknown(result.item, undefined) else undefined

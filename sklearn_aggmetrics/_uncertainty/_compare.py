@@ -11,11 +11,10 @@ import pandas as pd
 from .._checks._segments import describe_keys
 from .._checks._values import Findings
 from .._counting._by_segment import segment_sizes
+from .._evaluation._as_matrices import read_named_predictions, resampleable
 from .._evaluation._base import Evaluation
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._evaluation._named_predictions import read_predictions
-from .._evaluation._resampleable import resampleable
 from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
 from .._findings import Finding, caution, warn_of
 from .._input import Options, SingleLabel
@@ -256,7 +255,7 @@ def _with_truth(
     options = Options.read(data)
     if y_true is not None:
         items = [] if measures is None else read_items(measures, per_label=True)
-        return read_predictions(y_true, models, [item.measure for item in items], options)
+        return read_named_predictions(y_true, models, [item.measure for item in items], options)
     if data:
         raise TypeError(
             f"{next(iter(data))} says how to read predictions, but there is no y_true. Pass "

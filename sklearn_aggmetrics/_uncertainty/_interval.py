@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._evaluation._as_matrices import resampleable
 from .._evaluation._counts import Counts
 from .._evaluation._indicator_matrix import IndicatorMatrix
-from .._evaluation._resampleable import resampleable
 from .._findings import warn_of
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined

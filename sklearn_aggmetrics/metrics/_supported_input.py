@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._counting import CountTable, count
-from .._counting._single_label import grouped
+from .._counting._single_label import with_bits_counted
 from .._input import (
     DEFAULT_OPTIONS,
     DenseMultilabel,
@@ -47,7 +47,7 @@ def read_supported(
     """Validate and encode the arguments, most of which read_data checks."""
     try:
         options = DEFAULT_OPTIONS if sample_weight is None else Options(sample_weight=sample_weight)
-        y_true, y_pred, options = grouped(y_true, y_pred, options)
+        y_true, y_pred, options = with_bits_counted(y_true, y_pred, options)
         y, p = _target(y_true), _target(y_pred)
         require(len(y.shape) == len(p.shape))
         labels = None if labels is None else label_array(labels)

@@ -1,19 +1,23 @@
-"""The predictions of several models by name, read as an ``IndicatorMatrix`` each."""
+"""Predictions by name, or ``Counts``, as the matrices that intervals and comparisons draw from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from .._counting._from_counts import samples_of_table
 from .._findings import Finding, naming_the_model, of_models
 from .._input import Options
 from .._measures import Measure
 from .._measures._objective import read_for
 from ..exceptions import listing
+from ._base import table_of
+from ._counts import Counts
 from ._indicator_matrix import IndicatorMatrix, read_matrix
 
 _OF_A_TEST_SET = ("sample_weight", "sample_count", "mask")
 
 
-def read_predictions(
+def read_named_predictions(
     y_true: Any, predictions: Mapping[Any, Any], measures: list[Measure], options: Options
 ) -> tuple[dict[Any, IndicatorMatrix], list[Finding]]:
     """Read each model's predictions, and find probable mistakes.
@@ -41,3 +45,20 @@ def _of_model(argument: Any, keyword: str, name: Any, models: Mapping[Any, Any])
             f"({listing(list(models))}). Pass one {keyword} for all, or one for each model."
         )
     return argument[name]
+
+
+def resampleable(evaluation: object, name: str = "im", groups: Any = None) -> IndicatorMatrix:
+    """Return an ``IndicatorMatrix`` as it is, and ``Counts`` as a matrix of the same samples.
+
+    The samples of counts have no order, so they can't be paired with those of another model.
+    """
+    table = table_of(evaluation, name)
+    if not isinstance(evaluation, Counts):
+        assert isinstance(evaluation, IndicatorMatrix)
+        return evaluation
+    if groups is not None:
+        raise ValueError(
+            f"{name} is Counts, which don't tell which group each sample is in. Pass "
+            "IndicatorMatrix(y_true, y_pred) with groups, or leave groups out."
+        )
+    return IndicatorMatrix._of(samples_of_table(table, name), replace(table))
