@@ -1,5 +1,6 @@
 """Findings about the segments of ``by``, which name those concerned."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,16 @@ def describe_keys(
     """Check the columns of ``by`` and their distinct ``keys``, given the index of the truth."""
     y_true = None if index is None else pd.DataFrame(index=index)
     return [misordered_index({"y_true": y_true, **by_argument(by)}), describe_alike_keys(keys)]
+
+
+def check_key_names(by: Iterable[Hashable], taken: list[str], result: str) -> None:
+    """Refuse a column of ``by`` that has the name of one of the result's own columns."""
+    for name in by:
+        if name in taken:
+            raise ValueError(
+                f"by has a column named {brief(name)}, and so has the {result}. Give it another "
+                f"name, as with by={{'{name}_key': column}}."
+            )
 
 
 def by_argument(by: dict[Any, Any]) -> dict[str, Any]:

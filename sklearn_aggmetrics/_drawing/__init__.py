@@ -1,1 +1,1 @@
-"""Drawing tables of numbers with matplotlib, which is imported on first use."""
+"""Results as text and as plots. matplotlib is imported on first use."""

@@ -1,10 +1,17 @@
-"""Axes and text."""
+"""What all plots share: their axes, text and legend entries, and room for infinite ends."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._optional import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+MARKERS = "osD^vP"  # so that series differ without colour too
 
 
 def check_matplotlib() -> None:
@@ -18,7 +25,12 @@ def get_axes(ax: Any) -> Any:
     return ax
 
 
-def plain(name: Any) -> str:
+def legend_entry(**style: str) -> "Line2D":
+    line: Line2D = require("matplotlib.lines", "plot").Line2D([], [], **style)
+    return line
+
+
+def plain(name: object) -> str:
     """Keep matplotlib from reading a name as mathematics."""
     return str(name).replace("$", r"\$")
 
@@ -29,7 +41,7 @@ def number(value: float) -> str:
     return f"{value:.3f}" if 0.01 <= abs(value) < 1000 else f"{value:.3g}"
 
 
-def span_of(numbers: Any) -> tuple[float, float]:
+def span_of(numbers: ArrayLike) -> tuple[float, float]:
     """Return limits a little beyond the finite numbers, at which to draw an infinite end."""
     values = np.asarray(numbers, dtype=np.float64)
     finite = values[np.isfinite(values)]
@@ -38,7 +50,7 @@ def span_of(numbers: Any) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def open_up(ax: Any, axis: str, ends: Any, span: tuple[float, float]) -> None:
+def open_up(ax: "Axes", axis: str, ends: ArrayLike, span: tuple[float, float]) -> None:
     """Let the axes stop where infinite ends were drawn, so that those run off the edge."""
     for side, infinity in enumerate((-np.inf, np.inf)):
         if (np.asarray(ends) == infinity).any():

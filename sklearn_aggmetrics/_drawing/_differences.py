@@ -1,27 +1,30 @@
 """The differences of a comparison, drawn as points with their intervals."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._optional import require
-from ._axes import open_up, plain, span_of
-from ._tables import key_text, measure_title, one_line, shortened
+from .._typing import Bools, Codes
+from ._axes import MARKERS, legend_entry, open_up, plain, span_of
+from ._tables import key_text, measure_title, short_line
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ROW_INCHES = 0.19
 _MOST_INCHES = 200  # matplotlib refuses much taller figures
-_MARKERS = "osD^v"  # so that the models differ without colour too
 
 
 def draw_differences(
     verdicts: pd.DataFrame,
-    models: list[Any],
-    reference: Any,
+    models: list[str],
+    reference: str | None,
     flips: list[str],
     confidence_level: float,
-    ax: Any,
-) -> Any:
+    ax: "Axes | None",
+) -> "Axes":
     """Draw a line for each row of the verdicts, top down, and return the axes."""
     if ax is None:
         size = 7.5, min(max(2.8, 1.6 + _ROW_INCHES * len(verdicts)), _MOST_INCHES)
@@ -37,28 +40,10 @@ def draw_differences(
     best = np.array([-1 if name is None else models.index(name) for name in verdicts["best"]])
     side = np.where((best == 1) & (len(models) == 2) & (reference is None), -1, 1)
 
-    rows_of, endings = [], [""] * len(index)
-    if reference is not None:
-        names = list(verdicts.index.get_level_values("model"))
-        for name in models:
-            chosen = np.array([own == name for own in names]) & ~np.isnan(difference)
-            rows_of.append((f"{plain(name)} \N{MINUS SIGN} {plain(reference)}", chosen))
-        if len(models) > 2:
-            endings = [f",  {plain(name)}" for name in names]
-    else:
-        for at, name in enumerate(models):
-            rows_of.append((f"{plain(name)} is better", (best == at) & (difference > 0)))
-        if len(models) > 2:
-            endings = [
-                "" if first is None else f"  ({plain(first)} vs. {plain(second)})"
-                for first, second in zip(verdicts["best"], verdicts["runner_up"], strict=True)
-            ]
-    keys = [(*own, f"C{at}", _MARKERS[at % len(_MARKERS)]) for at, own in enumerate(rows_of)]
-    keys.append(("tie", (difference == 0) & (reference is None), "0.45", "o"))
-    keys.append(("no direction", (best < 0) & (difference > 0) & (reference is None), "0.45", "s"))
-    legend, ends = {}, np.array([side * low, side * high])
+    legend = {}
+    ends = np.array([side * low, side * high])
     span = span_of([*ends, side * difference, np.zeros(len(side))])
-    for label, chosen, color, marker in keys:
+    for label, chosen, color, marker in _series(verdicts, models, reference, best):
         if not chosen.any():
             continue
         rows = np.flatnonzero(chosen)
@@ -66,11 +51,12 @@ def draw_differences(
         faces = [color if filled else "white" for filled in significant[rows]]
         points = (side * difference)[rows], rows
         ax.scatter(*points, s=30, marker=marker, facecolors=faces, edgecolors=color, zorder=3)
-        legend[label] = _legend_entry(color, color, marker)
+        legend[label] = legend_entry(linestyle="", marker=marker, color=color)
     if "margin" in verdicts:
         limits, heights = np.outer([-1, 1], verdicts["margin"]), np.tile(range(len(index)), 2)
         (legend["margin"],) = ax.plot(limits.ravel(), heights, "|", color="0.3", markersize=9)
-    legend["hollow: not significant (Holm)"] = _legend_entry("0.2", "white", "o")
+    hollow = legend_entry(linestyle="", marker="o", color="0.2", markerfacecolor="white")
+    legend["hollow: not significant (Holm)"] = hollow
     ax.axvline(0, color="0.3", linewidth=0.8)
     open_up(ax, "x", ends, span)
     ax.legend(
@@ -84,7 +70,7 @@ def draw_differences(
         handletextpad=0.2,
     )
 
-    _label_rows(ax, index, endings, flips)
+    _label_rows(ax, index, _endings(verdicts, models, reference), flips)
     caption = "Difference between the best model and its strongest rival"
     if reference is not None:
         first = plain(models[1 - models.index(reference)]) if len(models) == 2 else "each model"
@@ -95,7 +81,40 @@ def draw_differences(
     return ax
 
 
-def _label_rows(ax: Any, index: "pd.Index[Any]", endings: list[str], flips: list[str]) -> None:
+def _series(
+    verdicts: pd.DataFrame, models: list[str], reference: str | None, best: Codes
+) -> list[tuple[str, Bools, str, str]]:
+    """Return the rows that are drawn alike: their name, which they are, a colour and a marker."""
+    difference = verdicts["difference"].to_numpy()
+    series = []
+    for at, name in enumerate(models):
+        if reference is None:
+            label = f"{plain(name)} is better"
+            chosen = (best == at) & (difference > 0)
+        else:
+            label = f"{plain(name)} \N{MINUS SIGN} {plain(reference)}"
+            is_own = np.array([own == name for own in verdicts.index.get_level_values("model")])
+            chosen = is_own & ~np.isnan(difference)
+        series.append((label, chosen, f"C{at}", MARKERS[at % len(MARKERS)]))
+    if reference is None:
+        series.append(("tie", difference == 0, "0.45", "o"))
+        series.append(("no direction", (best < 0) & (difference > 0), "0.45", "s"))
+    return series
+
+
+def _endings(verdicts: pd.DataFrame, models: list[str], reference: str | None) -> list[str]:
+    """Name the models of each row, if there are more than two."""
+    if len(models) == 2:
+        return [""] * len(verdicts)
+    if reference is not None:
+        return [f",  {plain(name)}" for name in verdicts.index.get_level_values("model")]
+    return [
+        "" if first is None else f"  ({plain(first)} vs. {plain(second)})"
+        for first, second in zip(verdicts["best"], verdicts["runner_up"], strict=True)
+    ]
+
+
+def _label_rows(ax: "Axes", index: "pd.Index[Any]", endings: list[str], flips: list[str]) -> None:
     """Name each segment, or else each measure, once, on a band that holds its rows."""
     n_keys = list(index.names).index("measure")
     bands = np.array(index.codes[: max(n_keys, 1)])  # type: ignore[attr-defined]
@@ -106,7 +125,7 @@ def _label_rows(ax: Any, index: "pd.Index[Any]", endings: list[str], flips: list
         name = f"label {label[0]}" if operator == "per_label" else operator
         heading = f"{measure} (flips)" if measure in flips else measure
         if n_keys:
-            heading = ", ".join(shortened(one_line(key_text(key))) for key in row[:n_keys])
+            heading = ", ".join(short_line(key_text(key)) for key in row[:n_keys])
             name = f"{measure}, {name}" if operator == "per_label" else measure_title(measure, name)
         labels.append(plain(f"{heading}:  {name}" if is_first else name) + ending)
     ax.set_yticks(range(len(index)), labels, fontsize="small")
@@ -116,8 +135,3 @@ def _label_rows(ax: Any, index: "pd.Index[Any]", endings: list[str], flips: list
     ax.set_ylim(len(index) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="x", alpha=0.3)
-
-
-def _legend_entry(edge: str, face: str, marker: str) -> Any:
-    line = require("matplotlib.lines", "plot").Line2D
-    return line([], [], linestyle="", marker=marker, color=edge, markerfacecolor=face)

@@ -1,20 +1,25 @@
 """The values of a report with their intervals: lines over time, or sorted dots."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._optional import require
 from .._typing import Array, Codes
-from ._axes import open_up, plain, span_of
+from ._axes import MARKERS, legend_entry, open_up, plain, span_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+Legend = list[tuple["Line2D", str]]
 
 _MOST_DOTS = 40  # lines of a dot plot
 _MOST_LINES = 20
 _LARGE = 10  # a measure with greater values, such as a profit, would flatten the others
 _MOST_MARKED = 60  # dates of a line that has markers
-_MARKERS = "osD^vP"  # so that the series differ without colour too
 _STYLES = ("-", "--", "-.")
 
 
@@ -49,12 +54,15 @@ class Points(NamedTuple):
         return series, [", ".join(name) for name in names]
 
 
-def draw_report(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
+def draw_report(
+    points: Points, caption: str, confidence_level: float | None, ax: "Axes | None"
+) -> Any:
     """Draw the points, and return the axes. ``caption`` names the axis of the segments."""
     values = points.numbers.filter(["value", "baseline"]).replace([np.inf, -np.inf], np.nan)
     points = points._replace(numbers=points.numbers.assign(**values))
     if ax is not None:
-        return _draw_panel(points, caption, confidence_level, ax)
+        _draw_panel(points, caption, confidence_level, ax)
+        return ax
     series, _ = pd.factorize(points.measures)
     is_large = points.numbers["value"].abs().groupby(series).max().to_numpy() > _LARGE
     # Several measures of several segments would hide each other, as lines or beside models.
@@ -74,12 +82,14 @@ def draw_report(points: Points, caption: str, confidence_level: float | None, ax
     return axes
 
 
-def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax: Any) -> Any:
-    numbers, draw = points.numbers, _draw_dots if points.dates is None else _draw_lines
+def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax: "Axes") -> None:
+    numbers, is_over_time = points.numbers, points.dates is not None
     ends, span = numbers.filter(["low", "high"]), span_of(numbers)
     drawn = points._replace(numbers=numbers.assign(**ends.clip(*span)))
-    legend, value_axis = draw(drawn, plain(caption), ax)
-    open_up(ax, value_axis.axis_name, ends, span)
+    draw = _draw_lines if is_over_time else _draw_dots
+    legend = draw(drawn, plain(caption), ax)
+    value_axis = ax.yaxis if is_over_time else ax.xaxis
+    open_up(ax, "y" if is_over_time else "x", ends, span)
     measures = pd.unique(points.measures)
     text = plain(measures[0]) if len(measures) == 1 else "Value"
     if confidence_level is not None:
@@ -89,13 +99,13 @@ def _draw_panel(points: Points, caption: str, confidence_level: float | None, ax
     if np.fmax.reduce(np.abs(drawn.numbers.to_numpy()), axis=None) >= 1e4:
         value_axis.set_major_formatter("{x:,.10g}")
     if "baseline" in numbers:
-        style = {"linestyle": ":"} if points.dates is not None else {"marker": "|", "ls": ""}
-        line = require("matplotlib.lines", "plot").Line2D([], [], color="0.3", **style)
-        legend.append((line, "best constant"))
+        style = {"linestyle": ":"} if is_over_time else {"marker": "|", "linestyle": ""}
+        legend.append((legend_entry(color="0.3", **style), "best constant"))
     if legend:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        ax.legend(*zip(*legend, strict=True), **place, frameon=False, fontsize="small")
-    return ax
+        lines, names = zip(*legend, strict=True)
+        ax.legend(
+            lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
+        )
 
 
 def _height(points: Points, caption: str, n_panels: int) -> float:
@@ -107,10 +117,11 @@ def _height(points: Points, caption: str, n_panels: int) -> float:
     return float(min(1.4 + min(n_lines, _MOST_DOTS) * (0.16 + 0.09 * n_series), 14))
 
 
-def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
+def _draw_dots(points: Points, caption: str, ax: "Axes") -> Legend:
     numbers, segments = points.numbers, points.segments
     series, series_names = points.series(by_measure=bool(caption))
-    if is_by_measure := not caption:  # with no keys, each measure has a line of its own
+    is_by_measure = not caption  # with no keys, each measure has a line of its own
+    if is_by_measure:
         segments, measures = pd.factorize(points.measures)
         order = np.arange(len(measures))
     else:
@@ -129,7 +140,7 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
         rows = rows[np.argsort(heights[segments[rows]])]
         own, color = numbers.take(rows), f"C{at}"
         y = heights[segments[rows]] + 0.7 * (at - (n_series - 1) / 2) / n_series
-        (dots,) = ax.plot(own["value"], y, _MARKERS[at % len(_MARKERS)], color=color, zorder=3)
+        (dots,) = ax.plot(own["value"], y, MARKERS[at % len(MARKERS)], color=color, zorder=3)
         if "low" in own:
             ax.hlines(y, own["low"], own["high"], color=color, linewidth=1.5)
         if "baseline" in own:
@@ -140,10 +151,10 @@ def _draw_dots(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
     names = measures if is_by_measure else [name or "all" for name in points.describe(examples)]
     ax.set_yticks(range(len(order)), [plain(name) for name in names])
     ax.set(ylim=(len(order) - 0.5, -0.5), ylabel=caption)
-    return legend, ax.xaxis
+    return legend
 
 
-def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
+def _draw_lines(points: Points, caption: str, ax: "Axes") -> Legend:
     assert points.dates is not None
     series, series_names = points.series(by_measure=True)
     lines, keys = pd.factorize(points.segments * len(series_names) + series, sort=True)
@@ -160,7 +171,7 @@ def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
         style = _STYLES[kind % len(_STYLES)] if has_segments else "-"
         # Without a marker, a value between two undefined ones would not show.
         is_marked = len(rows) <= _MOST_MARKED or own["value"].hasnans
-        marker = _MARKERS[kind % len(_MARKERS)] if is_marked else ""
+        marker = MARKERS[kind % len(MARKERS)] if is_marked else ""
         (line,) = ax.plot(x, own["value"], color=color, ls=style, marker=marker, markersize=3)
         if "low" in own:
             ax.fill_between(x, own["low"], own["high"], color=color, alpha=0.18, linewidth=0)
@@ -172,9 +183,12 @@ def _draw_lines(points: Points, caption: str, ax: Any) -> tuple[list[Any], Any]:
         name = [series_names[kind], *points.describe(rows[:1])]
         if any(name):
             legend.append((line, plain(", ".join(filter(None, name)))))
-    left_out = [f"the first {_MOST_LINES} of {len(keys):,} lines"] * (len(keys) > _MOST_LINES)
-    left_out += ["without the missing dates"] * (not is_dated.all())
+    left_out = []
+    if len(keys) > _MOST_LINES:
+        left_out.append(f"the first {_MOST_LINES} of {len(keys):,} lines")
+    if not is_dated.all():
+        left_out.append("without the missing dates")
     ax.set_xlabel(f"{caption} ({'; '.join(left_out)})" if left_out else caption)
     formatter = require("matplotlib.dates", "plot").ConciseDateFormatter
     ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
-    return legend, ax.yaxis
+    return legend

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime, time
 from typing import Any, TypeAlias
 
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats
+from ..exceptions import shortened
 
-Columns: TypeAlias = list[tuple[Any, list[str]]]  # the name and the cells of each
+Columns: TypeAlias = list[tuple[Hashable, list[str]]]  # the name and the cells of each
 
 # These HTML classes keep MathJax from reading text between dollar signs as mathematics.
 NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
@@ -59,7 +60,7 @@ class TextTable(pd.DataFrame):
         return self.index.name is not None or self.index.dtype.kind != "i"
 
     def _escaped(self, escape: Callable[[str], str], keywords: dict[str, Any]) -> pd.DataFrame:
-        def escaped(cell: Any) -> Any:
+        def escaped(cell: Hashable) -> Hashable:
             return escape(cell) if isinstance(cell, str) else cell
 
         table = pd.DataFrame(self)
@@ -86,8 +87,8 @@ def text_table(columns: Columns) -> TextTable:
 
 
 def _frame(columns: Columns) -> pd.DataFrame:
-    cells = np.array([[one_line(text) for text in texts] for _, texts in columns], dtype=object)
-    names = [one_line(str(name)) for name, _ in columns]
+    cells = np.array([[_one_line(text) for text in texts] for _, texts in columns], dtype=object)
+    names = [_one_line(str(name)) for name, _ in columns]
     return pd.DataFrame(cells.T, columns=names, dtype=object)
 
 
@@ -95,8 +96,8 @@ def for_terminal(columns: Columns, n_keys: int) -> str:
     """Align the first columns, which hold the keys, to the left, and the others to the right."""
     padded = []
     for at, (name, cells) in enumerate(_frame(columns).items()):
-        texts = [shortened(str(name))]
-        texts.extend(map(shortened, cells) if at < n_keys else cells)
+        texts = [short_line(str(name))]
+        texts.extend(map(short_line, cells) if at < n_keys else cells)
         width, pad = max(map(len, texts)), str.ljust if at < n_keys else str.rjust
         padded.append([pad(text, width) for text in texts])
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
@@ -119,13 +120,12 @@ def numbered(names: Iterable[str]) -> list[str]:
     return list(repeats)
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
-def shortened(text: str) -> str:
-    half = _LONGEST_TEXT // 2
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: half - 1]}...{text[2 - half :]}"
+def short_line(text: str) -> str:
+    return shortened(_one_line(text), _LONGEST_TEXT)
 
 
 def key_text(key: Any) -> str:

@@ -1,1 +1,1 @@
-"""``evaluate``: one call for a table of results."""
+"""Tables of results, the segments in which a model is weak, and the samples to label."""

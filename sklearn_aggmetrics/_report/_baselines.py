@@ -116,7 +116,9 @@ def _best_constant_with_sums(table: CountTable, item: Item, undefined: Undefined
 
 def _is_unknown(table: CountTable, item: Item, undefined: Undefined) -> Bools:
     """Tell where there is no weight, or a single value that the truth alone leaves undefined."""
-    is_empty = ~holds_weight(table)[:, None] if item.operator is None else ~holds_weight(table)
+    is_empty = ~holds_weight(table)
+    if item.operator is None:
+        is_empty = is_empty[:, None]
     if not is_left_unknown(item, undefined) or item.operator == "overall":
         return is_empty
     right = perfect_cells(table.cells)
@@ -175,11 +177,14 @@ def _best_label_set(
             if not np.any(can_match):
                 return 0.0
             candidates = true[[(weights * can_match).argmax()]]
-        elif (candidates := _best_of_each_size(true, weights, item, undefined)) is not None:
-            candidates = candidates if top_k is None else candidates[[min(top_k, n_labels)]]
-    if candidates is None and n_labels > MOST_ENUMERATED:
-        return None
-    candidates = all_label_sets(n_labels, top_k) if candidates is None else candidates
+        else:
+            candidates = _best_of_each_size(true, weights, item, undefined)
+            if candidates is not None and top_k is not None:
+                candidates = candidates[[min(top_k, n_labels)]]
+    if candidates is None:
+        if n_labels > MOST_ENUMERATED:
+            return None
+        candidates = all_label_sets(n_labels, top_k)
     step, gains = max(1, _AT_ONCE // len(weights)), []
     for start in range(0, len(candidates), step):
         samples = _sample_cells(candidates[start : start + step], true, observed, weights)

@@ -33,7 +33,7 @@ def choose_samples_to_label(
     operator: str = "auto",
     *,
     threshold: Any = None,
-    random_state: Any = None,
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
 ) -> tuple[Codes, Floats]:
     """Draw the samples to label, so that few labels give a precise value of a measure.
 

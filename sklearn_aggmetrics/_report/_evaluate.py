@@ -1,14 +1,14 @@
-"""``evaluate``: one call for a table of results."""
+"""``evaluate``: count each model by segment, add intervals and baselines, and make one table."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._checks._input import probable_mistake
-from .._checks._segments import by_argument, describe_unreliable
-from .._checks._values import check_binary
+from .._checks._segments import by_argument, check_key_names, describe_unreliable
+from .._checks._values import Findings, check_binary
 from .._counting import CountTable
 from .._counting._by_segment import ClassCounts
 from .._counting._input_by_segment import Segmented, count_segmented
@@ -23,10 +23,10 @@ from .._measures._averaging import Undefined, check_undefined
 from .._measures._objective import read_for
 from .._measures._parser import Item, default_measures, read_items
 from .._progress import check_verbose
+from .._typing import Array
 from .._uncertainty._method import Question, Settings, check_settings, estimate_in_blocks
 from .._uncertainty._models import Dataset, Predictions
 from .._uncertainty._population import read_groups
-from ..exceptions import brief
 from ._baselines import add_baselines
 from ._result import Report
 from ._values import (
@@ -41,58 +41,6 @@ from ._values import (
 )
 
 MOST_VALUES = 20_000_000  # the rows of a report, which take about 100 bytes each
-
-
-def add_intervals(
-    results: list[Result],
-    segmented: Segmented,
-    layout: Layout,
-    groups: Any,
-    undefined: Undefined,
-    settings: Settings,
-) -> list[Finding]:
-    """Give the results their ends. Return the reasons not to trust them."""
-    counts, dataset, findings = segmented.counts, _dataset(segmented, groups), []
-    for result in results:
-        result.extra |= {end: np.full(len(result.value), np.nan) for end in ("low", "high")}
-    for chosen in passes(counts, results):
-        questions = [Question(Objective(*result.item[1:], undefined)) for result in chosen]
-        own_labels = uses_own_labels(counts, chosen[0].item)
-        wanted = np.ones(len(counts.sizes), dtype=bool)
-        blocks = estimate_in_blocks([dataset], questions, settings, wanted, own_labels=own_labels)
-        for segments, labels, estimates, found in blocks:
-            findings += found
-            for result, own in zip(chosen, estimates, strict=True):
-                rows = segments[:, None]
-                if result.item.operator is None:
-                    if not np.diff(layout.starts)[segments[0]]:  # one ordinal class has no label
-                        continue
-                    order = positions(counts.whole.labels, labels).argsort().argsort()
-                    rows = layout.starts[rows] + order
-                values = result.value[rows]
-                # An unknown value has no interval, unless it is at a pole.
-                has_ends = ~np.isnan(values) | np.isinf(own.low) | np.isinf(own.high)
-                ends = np.where(has_ends, own.holding(values), np.nan)
-                result.extra["low"][rows], result.extra["high"][rows] = ends
-    return findings
-
-
-def _dataset(segmented: Segmented, groups: Any) -> Dataset:
-    _, counts, data, codes = segmented
-    has_columns = data is not None and bool(data.samples.columns)
-    is_plain = groups is None and not has_columns
-    if is_plain and isinstance(counts, ClassCounts) and counts.determine_resamples:
-        codes, true, predicted, sizes = counts.entries  # far fewer than the samples
-        data = single_label_data(counts.whole.schema, Samples.repeated(sizes), true, predicted)
-    if data is None or codes is None:
-        raise ValueError(
-            "An interval on Dask input needs single-label samples with no weights and no groups, "
-            "since only then do the counts determine the resamples. Leave out confidence_level, "
-            "or .compute() the columns first."
-        )
-    members = None if groups is None else read_groups(groups, data.samples)
-    segments = codes if len(counts.sizes) > 1 else None
-    return Dataset([Predictions(data.snapshot(), counts.whole)], members, segments)
 
 
 def evaluate(
@@ -128,18 +76,23 @@ def evaluate(
         "binary" where there are two classes and the positive one is known, and else "macro".
         The default is precision, recall, F1 and one or two more that suit the task.
     by : array-like of shape (n_samples,) or (n_samples, n_keys), DataFrame or dict, default=None
-        The keys of each sample's segment, such as its day and its region, paired with the
-        samples by position. An unnamed column is called "segment". A missing key is a segment
-        of its own. There may be up to 2,000,000 segments.
+        The keys of each sample's segment, such as its day and its region, from NumPy, pandas,
+        polars, Arrow or Dask. They are paired with the samples by position. An unnamed column is
+        called "segment". A missing key is a segment of its own, and a segment whose samples are
+        all masked is left out. There may be up to 2,000,000 segments and 20,000,000 values.
     per_label : bool, default=False
         Give each label's value in place of the averages.
     baseline : bool, default=False
         Add the best value that a constant prediction reaches in the segment: one class, or one
         set of labels (``top_k`` of them, if that is given), for every sample. It is NaN for a
-        measure with no direction.
+        measure with no direction. It is also NaN, with a warning, where no exact search is
+        feasible, as for the Jaccard index under "samples" with more than 14 labels. Macro and
+        weighted averages always have a baseline.
     confidence_level : float, default=None
         Add intervals at this level, such as 0.95, by the method of :func:`confidence_interval`.
-        Each is for its own value: they are not adjusted for the number of segments.
+        Each is for its own value: they are not adjusted for the number of segments. On Dask input
+        they need single-label samples with no weights and no groups, since only then do the
+        counts determine the resamples.
     groups : array-like of shape (n_samples,), default=None
         For the intervals. Samples with the same value, such as one patient's, are drawn together.
     n_resamples : int, default=2000
@@ -196,7 +149,8 @@ def evaluate(
     columns = key_columns(by)
     _check_options(per_label, baseline, confidence_level, groups, n_resamples, verbose)
     models = _model_names(y_pred)
-    _check_key_names(columns, bool(models), per_label, baseline, confidence_level is not None)
+    taken = _own_columns(bool(models), per_label, baseline, confidence_level is not None)
+    check_key_names(columns, taken, "report")
     check_undefined(undefined)
     options = Options.read(data)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
@@ -205,8 +159,8 @@ def evaluate(
     predictions = dict(y_pred) if models else {None: y_pred}
     truth = truth_for_models(y_true, predictions, options, *columns.values())
     named = [item.measure for item in asked]
-    counted: dict[Any, Segmented] = {}
-    findings: dict[Any, list[Finding | None]] = {}
+    counted: dict[Hashable, Segmented] = {}
+    findings: dict[Hashable, Findings] = {}
     for model, given in predictions.items():
         with naming_the_model(model):
             true, predicted, own = read_for(named, truth, given, options, list_labels=False)
@@ -225,7 +179,7 @@ def evaluate(
         notes += describe_input(segmented, asked, items, per_label, undefined)
         if confidence_level is not None:
             settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
-            doubts = add_intervals(results, segmented, layout, groups, undefined, settings)
+            doubts = _add_intervals(results, segmented, layout, groups, undefined, settings)
             notes += describe_unreliable(doubts, keys)
         if baseline:
             top_k = options.top_k
@@ -238,7 +192,7 @@ def evaluate(
     return Report(_stacked(frames, models), tuple(columns), bool(per_label), level, models)
 
 
-def _model_names(y_pred: Any) -> tuple[Any, ...]:
+def _model_names(y_pred: Any) -> tuple[Hashable, ...]:
     if not isinstance(y_pred, Mapping):
         return ()
     if not y_pred or pd.Index(list(y_pred), tupleize_cols=False).hasnans:
@@ -265,18 +219,11 @@ def _check_options(
         )
 
 
-def _check_key_names(
-    keys: Any, has_models: bool, per_label: bool, baseline: bool, has_intervals: bool
-) -> None:
+def _own_columns(has_models: bool, per_label: bool, baseline: bool, has_ends: bool) -> list[str]:
     is_taken = dict.fromkeys(["measure", "operator", "value", "n"], True)
     is_taken |= {"model": has_models, "label": per_label, "support": per_label}
-    is_taken |= {"low": has_intervals, "high": has_intervals, "baseline": baseline}
-    for name in keys:
-        if is_taken.get(name):
-            raise ValueError(
-                f"by has a column named {brief(name)}, and so has the report. Give it another "
-                f"name, as with by={{'{name}_key': column}}."
-            )
+    is_taken |= {"low": has_ends, "high": has_ends, "baseline": baseline}
+    return [name for name in is_taken if is_taken[name]]
 
 
 def _with_operators(items: list[Item], tables: list[CountTable], per_label: bool) -> list[Item]:
@@ -308,6 +255,59 @@ def _layout(segmented: Segmented, items: list[Item], n_models: int) -> Layout:
     return Layout.of(n_labels)
 
 
+def _add_intervals(
+    results: list[Result],
+    segmented: Segmented,
+    layout: Layout,
+    groups: Any,
+    undefined: Undefined,
+    settings: Settings,
+) -> list[Finding]:
+    """Give the results their ends. Return the reasons not to trust them."""
+    counts, dataset = segmented.counts, _dataset(segmented, groups)
+    findings = []
+    for result in results:
+        result.extra |= {end: np.full(len(result.value), np.nan) for end in ("low", "high")}
+    for chosen in passes(counts, results):
+        questions = [Question(Objective(*result.item[1:], undefined)) for result in chosen]
+        own_labels = uses_own_labels(counts, chosen[0].item)
+        size = len(counts.sizes)
+        blocks = estimate_in_blocks([dataset], questions, settings, size, own_labels=own_labels)
+        for segments, labels, estimates, found in blocks:
+            findings += found
+            for result, own in zip(chosen, estimates, strict=True):
+                rows = segments[:, None]
+                if result.item.operator is None:
+                    if not np.diff(layout.starts)[segments[0]]:  # one ordinal class has no label
+                        continue
+                    order = positions(counts.whole.labels, labels).argsort().argsort()
+                    rows = layout.starts[rows] + order
+                values = result.value[rows]
+                # An unknown value has no interval, unless it is at a pole.
+                has_ends = ~np.isnan(values) | np.isinf(own.low) | np.isinf(own.high)
+                ends = np.where(has_ends, own.holding(values), np.nan)
+                result.extra["low"][rows], result.extra["high"][rows] = ends
+    return findings
+
+
+def _dataset(segmented: Segmented, groups: Any) -> Dataset:
+    _, counts, data, codes = segmented
+    has_columns = data is not None and bool(data.samples.columns)
+    is_plain = groups is None and not has_columns
+    if is_plain and isinstance(counts, ClassCounts) and counts.determine_resamples:
+        codes, true, predicted, sizes = counts.entries  # far fewer than the samples
+        data = single_label_data(counts.whole.schema, Samples.repeated(sizes), true, predicted)
+    if data is None or codes is None:
+        raise ValueError(
+            "An interval on Dask input needs single-label samples with no weights and no groups, "
+            "since only then do the counts determine the resamples. Leave out confidence_level, "
+            "or .compute() the columns first."
+        )
+    members = None if groups is None else read_groups(groups, data.samples)
+    segments = codes if len(counts.sizes) > 1 else None
+    return Dataset([Predictions(data.snapshot(), counts.whole)], members, segments)
+
+
 def _tidy(
     segmented: Segmented, results: list[Result], layout: Layout, per_label: bool
 ) -> pd.DataFrame:
@@ -322,7 +322,7 @@ def _tidy(
     segments = np.repeat(np.arange(size), np.diff(layout.starts) + 1)[lines]
     which = np.repeat(np.arange(len(results)), [len(result.value) for result in results])[order]
 
-    def of_labels(values: Any, otherwise: Any) -> Any:
+    def of_labels(values: Array, otherwise: float) -> Array:
         column = np.full(len(labelled) + size, otherwise)
         column[labelled] = values
         return column[lines]
@@ -347,7 +347,7 @@ def _tidy(
     return typed_frame(columns)
 
 
-def _stacked(frames: list[pd.DataFrame], models: tuple[Any, ...]) -> pd.DataFrame:
+def _stacked(frames: list[pd.DataFrame], models: tuple[Hashable, ...]) -> pd.DataFrame:
     """Put the models' tables below each other, after a column with their names."""
     if not models:
         return frames[0]

@@ -1,5 +1,6 @@
 """``Report``: the result of ``evaluate``, and how it is shown."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +17,10 @@ from .._drawing._tables import (
     measure_title,
     number_texts,
     numbered,
-    one_line,
-    shortened,
+    short_line,
     text_table,
 )
-from .._typing import Codes
+from .._typing import Array, Codes
 
 _MOST_LINES = 60  # that are printed in full
 _AT_EACH_END = 10  # lines of a longer table
@@ -52,10 +52,10 @@ class Report:
     """
 
     _frame: pd.DataFrame
-    by: tuple[Any, ...] = ()
+    by: tuple[Hashable, ...] = ()
     per_label: bool = False
     confidence_level: float | None = None
-    models: tuple[Any, ...] = ()
+    models: tuple[Hashable, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """Return the results as a tidy table, with a row for each value.
@@ -147,12 +147,12 @@ class Report:
         return f"{for_notebook(columns)}\n<p>{note}</p>" if note else for_notebook(columns)
 
     @property
-    def _places(self) -> list[Any]:
+    def _places(self) -> list[Hashable]:
         """The columns that say which samples and which label a value is of."""
         return [*self.by, "label"] if self.per_label else list(self.by)
 
     @property
-    def _keys(self) -> list[Any]:
+    def _keys(self) -> list[Hashable]:
         return [*self._places, "model"] if self.models else self._places
 
     @property
@@ -160,7 +160,7 @@ class Report:
         names = ("low", "high", "baseline")
         return [name for name in names if name in self._frame and name not in self.by]
 
-    def _texts(self, name: Any, rows: Codes, prefix: str = "") -> list[str]:
+    def _texts(self, name: Hashable, rows: Codes, prefix: str = "") -> list[str]:
         """Write one key of some rows."""
         keys = self._frame[name].take(rows)
         if self.per_label and name == "label":
@@ -170,10 +170,10 @@ class Report:
             return [prefix + texts[model] for model in keys]
         return [prefix + text for text in key_texts(keys)]
 
-    def _describe(self, names: list[Any], rows: Codes) -> list[str]:
+    def _describe(self, names: Sequence[Hashable], rows: Codes) -> list[str]:
         columns = [self._texts(name, rows) for name in names] or [[""] * len(rows)]
         return [
-            ", ".join(shortened(one_line(text)) for text in texts if text)
+            ", ".join(short_line(text) for text in texts if text)
             for texts in zip(*columns, strict=True)
         ]
 
@@ -184,7 +184,7 @@ class Report:
             return lines
         firsts = np.unique(lines, return_index=True)[1]
         heads = self._frame.take(firsts)
-        order = np.lexsort([_numbers(heads, self._places), _numbers(heads, list(self.by))])
+        order = np.lexsort([_numbers(heads, self._places), _numbers(heads, self.by)])
         return order.argsort()[lines]
 
     def _printed(self) -> tuple[Columns, str]:
@@ -211,10 +211,10 @@ class Report:
             columns.append((name, [count_text(n) for n in shown[name].take(firsts).tolist()]))
         measures = _numbers(shown, ["measure", "operator"])
         for number in np.unique(measures):
-            for name, texts in self._number_columns(shown[measures == number], baseline):
+            for title, texts in self._number_columns(shown[measures == number], baseline):
                 column = np.full(len(firsts), "", dtype=object)
                 column[lines[measures == number]] = texts
-                columns.append((name, column.tolist()))
+                columns.append((title, column.tolist()))
         return columns
 
     def _number_columns(self, rows: pd.DataFrame, baseline: str) -> Columns:
@@ -231,7 +231,7 @@ class Report:
         return [(title, values)]
 
 
-def _numbers(frame: pd.DataFrame, names: list[Any]) -> Codes:
+def _numbers(frame: pd.DataFrame, names: Sequence[Hashable]) -> Codes:
     """Number the combinations of some columns, in order of appearance."""
     numbers = np.zeros(len(frame), dtype=np.intp)
     for name in names:
@@ -244,7 +244,7 @@ def _titles(frame: pd.DataFrame) -> list[str]:
     return list(map(measure_title, frame["measure"].tolist(), frame["operator"].tolist()))
 
 
-def _as_dates(keys: "pd.Series[Any]") -> Any:
+def _as_dates(keys: "pd.Series[Any]") -> Array | None:
     """Return keys that are dates as datetime64, in their own time zone; otherwise None."""
     if isinstance(keys.dtype, pd.CategoricalDtype | pd.ArrowDtype):
         keys = keys.astype(object)

@@ -6,7 +6,7 @@ It knows a measure only by how much each row harms it, and proves nothing.
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ Segment = tuple[tuple[int, int], ...]  # the position of each feature, and of it
 class Feature(NamedTuple):
     """A column as bins, and the conditions that the bins can tell, the most useful first."""
 
-    name: Any
+    name: Hashable
     bins: Codes  # of each row
     conditions: list[Any]  # each a value, an Interval, or None for a missing value
     # Which bins meet each condition. None if bin k meets condition k, and later bins meet none.
@@ -43,7 +43,8 @@ class Feature(NamedTuple):
 
     def describe(self, at: int) -> str:
         name = self.name if isinstance(self.name, str) else f"column {self.name}"
-        if (condition := self.conditions[at]) is None:
+        condition = self.conditions[at]
+        if condition is None:
             return f"{name} is missing"
         if self.ranges is None:
             return f"{name} = {repr(condition) if isinstance(condition, str) else condition}"
@@ -54,7 +55,7 @@ class Feature(NamedTuple):
         return f"{condition.left} < {name} <= {condition.right}"
 
 
-def read_feature(name: Any, column: "pd.Series[Any]", sizes: Floats, min_size: int) -> Feature:
+def read_feature(name: Hashable, column: "pd.Series[Any]", sizes: Floats, min_size: int) -> Feature:
     """Bin a column. ``sizes`` are the numbers of samples that the rows stand for."""
     kind = infer_dtype(column) if column.dtype == object else None
     if kind in (*_NUMBERS, "date", "datetime") and column.nunique() > _FEW_VALUES:
@@ -79,7 +80,7 @@ def read_feature(name: Any, column: "pd.Series[Any]", sizes: Floats, min_size: i
     return Feature(name, bins[codes + 1], conditions)
 
 
-def _by_quantiles(name: Any, column: "pd.Series[Any]") -> Feature:
+def _by_quantiles(name: Hashable, column: "pd.Series[Any]") -> Feature:
     """Make a condition of each run of neighbouring bins. The last bin is the missing values."""
     is_time = column.dtype.kind in "mM"
     ends = [column.min(), column.max()] if is_time else [-np.inf, np.inf]
@@ -163,7 +164,8 @@ def _scan(
     rows = np.flatnonzero(tallies[1])
     searched = [feature._replace(bins=feature.bins[rows]) for feature in features]
     tallies, among, total = tallies.take(rows, axis=1), tallies.sum(axis=1), sizes.sum()
-    best: dict[tuple[int, ...], Array] = {}  # the most merit of each segment or of a wider one
+    # The most merit of each segment or of a wider one. The widest, all the data, has none.
+    best: dict[tuple[int, ...], Array] = {(): np.array(_LEAST_MERIT)}
     job = "find_weak_segments"
     for columns in progress(combinations, len(combinations), "combinations", verbose, job):
         sums = _sums([searched[at] for at in columns], tallies)
@@ -173,7 +175,7 @@ def _scan(
         penalty = 0.7 * math.log(sums[0].size) + 0.3 * math.log(n_alike)
         merits = evidence(sums, among) - penalty
         wider = np.full(merits.shape, _LEAST_MERIT)
-        for axis in range(len(columns)) if len(columns) > 1 else ():
+        for axis in range(len(columns)):
             parent = np.expand_dims(best[columns[:axis] + columns[axis + 1 :]], axis)
             wider = np.maximum(wider, parent[tuple(map(slice, merits.shape))])
         if (merits > wider).any():  # which is rare, so the sizes are counted only now

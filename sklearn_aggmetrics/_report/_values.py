@@ -21,7 +21,12 @@ from .._progress import progress
 from .._typing import Bools, Codes, Floats
 from ..exceptions import brief, listing, plural
 
-SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
+_SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
+_PARTS_OF_A_MEAN: dict[str | None, str] = {
+    "macro": " for some labels",
+    "weighted": " for some labels",
+    "samples": " for some samples",
+}
 
 
 @dataclass
@@ -138,7 +143,7 @@ def holds_weight(table: CountTable) -> Bools:
 
 def is_left_unknown(item: Item, undefined: Undefined) -> bool:
     """Recall with no positives is unknown, and its fallback value would pass for a bad result."""
-    return item.operator in SINGLE_VALUES and undefined in ("warn", "fallback")
+    return item.operator in _SINGLE_VALUES and undefined in ("warn", "fallback")
 
 
 def describe_input(
@@ -156,11 +161,11 @@ def describe_input(
             findings += matrix_findings(whole, measure)
     has_default = not asked or any(item.operator in (None, "auto") for item in asked)
     if has_default and not per_label and not whole.has_positive_class:
-        findings.append(describe_unused_pos_label(whole))
+        findings.append(_describe_unused_pos_label(whole))
     return findings
 
 
-def describe_unused_pos_label(whole: CountTable) -> Finding | None:
+def _describe_unused_pos_label(whole: CountTable) -> Finding | None:
     """Say that the default operator is an average, although one class was named."""
     if (
         whole.task != "multiclass"
@@ -192,10 +197,10 @@ def describe_undefined(
         name, measure, operator = result.item
         is_nan = np.isnan(result.value)
         has_weight = ~(is_empty[layout.segments] if operator is None else is_empty)
-        if not len(rows := np.flatnonzero((result.is_undefined | is_nan) & has_weight)):
+        rows = np.flatnonzero((result.is_undefined | is_nan) & has_weight)
+        if not len(rows):
             continue
-        what = {"macro": "some labels", "weighted": "some labels", "samples": "some samples"}
-        found, segments = f" for {what[operator]}" if operator in what else "", rows
+        found, segments = _PARTS_OF_A_MEAN.get(operator, ""), rows
         if operator is None:
             labels = whole.labels[np.unique(layout.labels[rows])]
             found = f" for the {plural('label', len(labels))} {listing(labels, 3)}"

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -34,6 +35,8 @@ _TESTED_SHARE = 0.4  # the search has far more segments to tell apart, so it get
 _LEAST_EVIDENCE = 1.5  # a segment with less on the held-out samples is not worth a test
 _NUMBERS = ["value", "low", "high", "rest", "p_adjusted"]
 
+Features = dict[Hashable, "pd.Series[Any]"]
+
 
 def find_weak_segments(
     y_true: Any,
@@ -46,7 +49,7 @@ def find_weak_segments(
     min_size: int = 30,
     confidence_level: float = 0.95,
     groups: Any = None,
-    random_state: Any = None,
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
     verbose: int = 0,
     **data: Any,
 ) -> pd.DataFrame:
@@ -242,7 +245,7 @@ def _check_free_of_size(whole: CountTable, objective: Objective) -> None:
         )
 
 
-def _read_columns(features: Any, max_conditions: Any, min_size: Any) -> dict[Any, "pd.Series[Any]"]:
+def _read_columns(features: Any, max_conditions: Any, min_size: Any) -> Features:
     for name, value in (("max_conditions", max_conditions), ("min_size", min_size)):
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
             raise ValueError(f"{name} must be a whole number of 1 or more, not {brief(value)}.")
@@ -261,7 +264,7 @@ def _read_columns(features: Any, max_conditions: Any, min_size: Any) -> dict[Any
     return {name: as_series(column, "features") for name, column in columns.items()}
 
 
-def _check_lengths(columns: dict[Any, "pd.Series[Any]"], n_samples: int) -> None:
+def _check_lengths(columns: Features, n_samples: int) -> None:
     for column in columns.values():
         if len(column) != n_samples:
             raise ValueError(

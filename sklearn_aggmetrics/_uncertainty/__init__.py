@@ -1,1 +1,1 @@
-"""Intervals and paired comparisons, by a bootstrap of counts."""
+"""Intervals of scores and tests of differences, by one method that draws the counts anew."""

@@ -5,7 +5,7 @@ sample: the most harmful or the most helpful. The extreme ones are among a few c
 is a truth with a prediction, and models on the same samples have the same truths.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -20,15 +20,13 @@ from .._input._labels import NO_LABELS, positions
 from .._input._sample_data import values_of_channel
 from .._measures import Objective
 from .._typing import Bools, Cells, Codes, Floats
-from ._models import Model, Predictions
+from ._models import OPPOSITE, SAME_PREDICTION, SAME_TRUTH, Model, Predictions
 from ._population import identity, ratio
 
 _MOST_CLASSES = 8  # up to here every class or label is tried
 _MOST_TRUTHS = 20  # numbers of true labels that are tried under "samples"
 _FEW_DIFFERENT = 100  # samples that two models predict differently
 _MOST_CELLS = 2**21  # of the groups by which it is judged how errors cluster
-# For tp, fp, fn and tn: the cell with the same truth, with the same prediction, and with neither.
-_ROW, _COLUMN, _OPPOSITE = [2, 3, 0, 1], [1, 0, 3, 2], [3, 2, 1, 0]
 _BY_TRUTH = np.array([0, 2, 1, 3])  # the cells of a positive, and then those of a negative
 
 
@@ -41,53 +39,48 @@ class Candidates(NamedTuple):
     table: Callable[[Codes], CountTable]
 
 
-class CandidateFinder:
-    """Find the candidates of one model, or of two on the same samples. Objectives share them."""
-
-    def __init__(self, models: Sequence[Model]) -> None:
-        self._models = models
-        self._known: dict[object, list[Candidates]] = {}
-
-    def of(self, objective: Objective) -> list[Candidates]:
-        first, operator = self._models[0], objective.operator
-        has_pairs = first.has_classes and (len(first.observed.classes) > 1 or bool(objective.parts))
-        if operator is None:
-            kind = "each label"
-        elif first.observed.is_elementwise and "samples" in objective.parts:
-            kind = "images"
-        elif has_pairs:
-            kind = "pairs"
-        else:
-            kind = "whole samples" if "samples" in objective.parts else "one label"
-        key = kind, objective.parts, objective.measure._costs and objective.measure
-        if key not in self._known:
-            self._known[key] = self._find(kind, objective)
-        return self._known[key]
-
-    def _find(self, kind: str, objective: Objective) -> list[Candidates]:
-        if kind == "pairs":
-            return _pairs_of_classes(self._models, objective)
-        if kind == "images":
-            return list(map(_whole_images, self._models))
-        weights = [np.fmax(*_cell_weights(model)) for model in self._models]
-        if kind == "each label":
-            return list(map(_in_each_label, self._models, weights))
-        return (_in_one_label if kind == "one label" else _whole_samples)(self._models, weights)
+# The candidates that were found so far, which most objectives can share.
+KnownCandidates = dict[Hashable, list[Candidates]]
 
 
-def _in_each_label(model: Model, weights: Cells) -> Candidates:
-    def table(at: Codes) -> CountTable:
+def find_candidates(
+    models: tuple[Model, ...], objective: Objective, known: KnownCandidates
+) -> list[Candidates]:
+    """Find the candidates of one model, or of two on the same samples."""
+    first, parts = models[0], objective.parts
+    find: Callable[[Sequence[Model], Objective], list[Candidates]]
+    if objective.operator is None:
+        find = _in_each_label
+    elif first.observed.is_elementwise and "samples" in parts:
+        find = _whole_images
+    elif first.has_classes and (len(first.observed.classes) > 1 or parts):
+        find = _pairs_of_classes
+    else:
+        find = _whole_samples if "samples" in parts else _in_one_label
+    # Only the costs of a measure change its candidates.
+    key = models, find, parts, objective.measure._costs and objective.measure
+    if key not in known:
+        known[key] = find(models, objective)
+    return known[key]
+
+
+def _in_each_label(models: Sequence[Model], _: Objective) -> list[Candidates]:
+    """Try each cell, for each label on its own."""
+
+    def table(model: Model, weights: Cells, at: Codes) -> CountTable:
         is_chosen = _BY_TRUTH[at] == np.arange(4).reshape(4, 1, 1, 1)
         return replace(model.observed, cells=is_chosen * weights[:, None])
 
-    return Candidates(2, 2, table)
+    return [Candidates(2, 2, partial(table, *pair)) for pair in _with_weights(models)]
 
 
-def _in_one_label(models: Sequence[Model], weights: list[Cells]) -> list[Candidates]:
-    """A sample that is wrong in every label at once would widen ordinary intervals."""
-    tried = np.any(
-        [_shortlist(m.observed.cells, w) for m, w in zip(models, weights, strict=True)], 0
-    )
+def _in_one_label(models: Sequence[Model], _: Objective) -> list[Candidates]:
+    """Try each cell of some labels, and then errors in several labels.
+
+    A sample that is wrong in every label at once would widen ordinary intervals.
+    """
+    pairs = _with_weights(models)
+    tried = np.any([_shortlist(model.observed.cells, own) for model, own in pairs], axis=0)
     labels = np.flatnonzero(tried)
     in_several = [_usual_errors(models)]
     if _differ_in_few_samples(models):
@@ -100,7 +93,6 @@ def _in_one_label(models: Sequence[Model], weights: list[Cells]) -> list[Candida
     def table(model: Model, own: Cells, at: Codes) -> CountTable:
         return replace(model.observed, cells=cells[:, at[..., 0]] * own[:, None])
 
-    pairs = zip(models, weights, strict=True)
     return [Candidates(cells.shape[1] // 2, 2, partial(table, *pair)) for pair in pairs]
 
 
@@ -143,7 +135,7 @@ def _cells_of_samples(models: Sequence[Model]) -> Cells:
     return np.concatenate(runs, axis=1, dtype=np.float64)
 
 
-def _whole_samples(models: Sequence[Model], weights: list[Cells]) -> list[Candidates]:
+def _whole_samples(models: Sequence[Model], _: Objective) -> list[Candidates]:
     """Try the common numbers of true labels, each predicted wholly right and wholly wrong."""
     seen = models[0].table(models[0].population.sizes, ("samples",)).samples
     assert isinstance(seen, SampleCells)
@@ -159,12 +151,15 @@ def _whole_samples(models: Sequence[Model], weights: list[Cells]) -> list[Candid
         none = np.zeros((4, *at.shape[:2], own.shape[-1]))
         return replace(model.observed, cells=none, samples=SampleCells(cells, each))
 
-    pairs = zip(models, weights, strict=True)
-    return [Candidates(len(positives), 2, partial(table, *pair)) for pair in pairs]
+    return [Candidates(len(positives), 2, partial(table, *pair)) for pair in _with_weights(models)]
 
 
-def _whole_images(model: Model) -> Candidates:
+def _whole_images(models: Sequence[Model], _: Objective) -> list[Candidates]:
     """Try the image with the most true labels, predicted wholly right and wholly wrong."""
+    return [_richest_image(model) for model in models]
+
+
+def _richest_image(model: Model) -> Candidates:
     images = model.predictions.table.samples
     assert isinstance(images, ImageCells)
     positives, negatives = images.pair_cells[:2] + images.pair_cells[2:]
@@ -210,9 +205,10 @@ def _pairs_of_classes(models: Sequence[Model], objective: Objective) -> list[Can
             is_tried[true] = True
         y, p = (side.ravel() for side in np.meshgrid(true, is_tried.nonzero(), indexing="ij"))
         # An error is a miss of one class and a false alarm of another. Weights may go by either.
-        each = np.where(y == p, single[0][:, y], np.minimum(single[2][:, y], single[1][:, p]))
-        if model.is_weighted_by_class:
-            each = single[0][:, y]
+        tp, fp, fn, _ = single
+        each = tp[:, y]
+        if not model.is_weighted_by_class:
+            each = np.where(y == p, each, np.minimum(fn[:, y], fp[:, p]))
         table = _table_of_pairs(model, y, p, np.fmax(each, grouped[0][:, y]), objective.parts)
         found.append(Candidates(len(true), len(y) // len(true), table))
     return found
@@ -299,12 +295,17 @@ def _shortlist(cells: Cells, weights: Cells, can_be_true: Bools | bool = True) -
     if marks.all():
         return marks
     tp, fp, fn, _ = cells
-    for cell, errors, weight in ((0, fn, weights[2]), (1, fp, weights[1])):
+    for errors, weight, is_possible in ((fn, weights[2], can_be_true), (fp, weights[1], True)):
         share = ratio(tp, tp + errors, 0.0)
-        reach = weight / (tp + errors + weight) * (can_be_true if cell == 0 else 1)
-        marks[(share * reach).argmax(axis=1)] = marks[((1 - share) * reach).argmax(axis=1)] = True
+        reach = weight / (tp + errors + weight) * is_possible
+        marks[(share * reach).argmax(axis=1)] = True
+        marks[((1 - share) * reach).argmax(axis=1)] = True
     marks[(tp + fn).argmax(axis=1)] = marks[[0, -1]] = True
     return marks
+
+
+def _with_weights(models: Sequence[Model]) -> list[tuple[Model, Cells]]:
+    return [(model, np.fmax(*_cell_weights(model))) for model in models]
 
 
 def _cell_weights(model: Model) -> tuple[Cells, Cells]:
@@ -325,16 +326,16 @@ def _heavy_weights(model: Model) -> Cells:
     moments = model.population.moments.sum(axis=-1, keepdims=True)
     overall = moments[3] / moments[2]
     if model.is_weighted_by_class:
-        heavy = ratio(cubes + cubes[_ROW], squares + squares[_ROW])
+        heavy = ratio(cubes + cubes[SAME_TRUTH], squares + squares[SAME_TRUTH])
         return np.where(np.isnan(heavy), overall, heavy)
     # Weights that are a factor of the truth times one of the prediction, as class weights and
     # those of a stratified audit are, follow from the other three cells. A cell that is empty,
     # or that holds only light samples by chance, could have such a one.
     usual = ratio(squares, totals)
-    implied = ratio(usual[_ROW] * usual[_COLUMN], usual[_OPPOSITE])
+    implied = ratio(usual[SAME_TRUTH] * usual[SAME_PREDICTION], usual[OPPOSITE])
     heavy = ratio(cubes, squares)
     heavy = np.fmax(heavy, np.minimum(implied, np.fmax.reduce(heavy)))
-    heavy = np.where(np.isnan(heavy), np.fmax(heavy[_ROW], heavy[_COLUMN]), heavy)
+    heavy = np.where(np.isnan(heavy), np.fmax(heavy[SAME_TRUTH], heavy[SAME_PREDICTION]), heavy)
     return np.where(np.isnan(heavy), overall, heavy)
 
 
@@ -347,11 +348,11 @@ def _errors_together(model: Model) -> Cells:
     step = 1 + len(sizes) * model.observed.cells.size // _MOST_CELLS
     chosen = identity(len(sizes))[::step]
     cells, sizes = model.table(chosen).cells / unit, sizes[::step]
-    rows = cells + cells[_ROW]
+    rows = cells + cells[SAME_TRUTH]
     totals = sizes @ rows
     shares = ratio(sizes @ cells, totals, 0.0)
     between = sizes @ (cells - shares[:, None] * rows) ** 2
-    independent = totals * shares * shares[_ROW]
+    independent = totals * shares * shares[SAME_TRUTH]
     together = ratio(between, independent, 0.0)
     whole = ratio(sizes @ rows**2, totals, 0.0)
     return unit * np.where(independent > 0, together, whole)[:, None]

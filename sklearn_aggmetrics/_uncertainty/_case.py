@@ -13,7 +13,7 @@ from .._measures import Objective
 from .._measures._averaging import averaged_cells, is_smoothed, score_table
 from .._measures._smoothing import pole_sides
 from .._typing import Bools, Cells, Floats
-from ._added_sample import CandidateFinder, Candidates
+from ._added_sample import Candidates, KnownCandidates, find_candidates
 from ._ends import (
     HUGE,
     Estimate,
@@ -25,7 +25,7 @@ from ._ends import (
     spanning,
     student,
 )
-from ._models import Model
+from ._models import SAME_TRUTH, Model
 from ._population import Drawn, Population, ratio
 from ._shares import fisher, mcnemar, share_of
 
@@ -57,9 +57,11 @@ class _Term:
 
     def tried(self, candidates: Candidates, copies: float) -> Floats:
         """Return the value with each candidate: (n_truths, n_predictions, n_segments, width)."""
-        size, n_segments = candidates.n_truths * candidates.n_predictions, self.n_segments
+        size = candidates.n_truths * candidates.n_predictions
+        n_segments = len(self.model.population.sizes)
         every = np.broadcast_to(np.arange(size)[:, None, None], (size, n_segments, 1))
-        values = self.value(added(self.observed, scaled(candidates.table(every), copies)))
+        samples = scaled(candidates.table(every), copies)
+        values = self.value(added(self.observed, samples))
         return values.reshape(candidates.n_truths, candidates.n_predictions, n_segments, -1)
 
     def values_of_subsets(self, share: float, rng: np.random.Generator) -> Floats:
@@ -67,14 +69,10 @@ class _Term:
         drops_labels = self.model.predictions.averages_over_true_classes(self.objective.operator)
         batches = []
         for table in self.model.subsets(share, self.objective.parts, rng):
-            is_true = table.cells[0] + table.cells[2] > 0
+            is_true = _support(table.cells) > 0
             batches.append(self.value(table, is_true if drops_labels else None))
         values = np.concatenate(batches)
         return np.asarray(values[np.abs(values) < HUGE])
-
-    @property
-    def n_segments(self) -> int:
-        return len(self.model.population.sizes)
 
     def extremes(self) -> Floats:
         """Return a very low and a very high value that are possible."""
@@ -84,14 +82,24 @@ class _Term:
         if self.objective.operator in ("macro", "weighted"):  # one sample moves too few labels
             right = np.zeros(self.observed.cells.shape)
             right[[0, 3]] = self.observed.cells[[0, 3]] + self.observed.cells[[2, 1]]
-            for cells in (right, right[[2, 3, 0, 1]]):
+            for cells in (right, right[SAME_TRUTH]):
                 values.append(self.value(replace(self.observed, cells=cells)))
         return np.concatenate([np.fmin.reduce(values), np.fmax.reduce(values)])
 
-    def poles(self, table: CountTable) -> Bools:
+    def undefined_labels(self, table: CountTable) -> Bools:
+        return score_table(table, *self.objective[:2], "exclude").undefined
+
+    def open_ends(self) -> Bools:
+        """Tell for each end whether it is at a pole, in the data or with its added sample."""
+        is_open = self._poles(self.observed)
+        for side, sample in enumerate(self.samples):
+            is_open[side] |= self._poles(added(self.observed, sample))[side]
+        return is_open
+
+    def _poles(self, table: CountTable) -> Bools:
         """Tell whether the signed value falls to a pole, and whether it rises to one."""
         measure, operator = self.objective.measure, self.objective.operator
-        missing = score_table(table, measure, operator, "exclude").undefined
+        missing = self.undefined_labels(table)
         cells = averaged_cells(table, operator)[0]
         cells = cells.sum(axis=-1, keepdims=True) if operator == "micro" else cells
         sides = np.zeros(missing.shape)
@@ -110,7 +118,7 @@ class Case:
         models: list[Model],
         alpha: float,
         n_draws: int,
-        finders: dict[tuple[Model, ...], CandidateFinder],
+        known: KnownCandidates,
     ) -> None:
         self.objective, self._models = objective, models
         self._alpha, self._n_draws = alpha, n_draws
@@ -130,29 +138,29 @@ class Case:
         self.needs_draws = len(models) == 2 or not self._is_exact.all()
         self._is_open = np.zeros((2, *self._is_exact.shape), dtype=bool)
         if self.needs_draws:
-            self._prepare(finders)
+            self._prepare(known)
 
-    def _prepare(self, finders: dict[tuple[Model, ...], CandidateFinder]) -> None:
+    def _prepare(self, known: KnownCandidates) -> None:
+        """Choose the added samples, find the ends that are infinite, and make room for draws."""
         objective, terms = self.objective, self.terms
-        missing = [score_table(term.observed, *objective[:2], "exclude")[1] for term in terms]
+        missing = [term.undefined_labels(term.observed) for term in terms]
         has_poles = _may_have_poles(objective) and any(own.any() for own in missing)
-        for term in terms if has_poles else ():
-            term.objective = objective._replace(undefined="smooth")
-        for together in [terms] if self._is_paired else [[term] for term in terms]:
+        if has_poles:
+            for term in terms:
+                term.objective = objective._replace(undefined="smooth")
+        by_test_set = [terms] if self._is_paired else [[term] for term in terms]
+        for together in by_test_set:
             models = tuple(term.model for term in together)
-            finder = finders.setdefault(models, CandidateFinder(models))
-            _choose_samples(together, finder.of(objective))
-        for term in terms if has_poles else ():
-            self._is_open |= term.poles(term.observed)
-            for side, sample in enumerate(term.samples):
-                self._is_open[side] |= term.poles(added(term.observed, sample))[side]
+            _choose_samples(together, find_candidates(models, objective, known))
+        if has_poles:
+            self._is_open = np.any([term.open_ends() for term in terms], axis=0)
 
         # A label with no sample or no value counts in a mean, although its value is unknown. So
         # the interval also spans the mean over the other labels.
         self._kept: list[Sequence[Bools | None]] = [[None] * len(terms)]
         if objective.operator == "macro":
-            cells = [term.observed.cells for term in terms]
-            kept = [(c[0] + c[2] > 0) & ~own for c, own in zip(cells, missing, strict=True)]
+            pairs = zip(terms, missing, strict=True)
+            kept = [(_support(term.observed.cells) > 0) & ~own for term, own in pairs]
             if not all(own.all() for own in kept):
                 self._kept.append([own | ~own.any(axis=-1, keepdims=True) for own in kept])
         self._n_groups = min(model.population.n_groups for model in self._models)
@@ -180,7 +188,7 @@ class Case:
             yield f"{self._n_draws} resamples don't reach its ends. Raise n_resamples."
         population = min((model.population for model in self._models), key=lambda p: p.n_groups)
         size, noun = population.sizes.sum(), population.noun
-        if not _can_vary(population):
+        if not population.can_vary:
             yield f"There is only one {noun[:-1]}, so there is no interval."
         elif self._n_groups < _FEW_GROUPS - 0.5 and population.moments[0].sum() > _LARGE * size:
             # In small groups the added sample outweighs what those that are unseen could show.
@@ -189,7 +197,7 @@ class Case:
                 f"{noun} differ. Collect more {noun}."
             )
         if self._stretch is not None and self.objective.operator == "macro":
-            sizes = [model.n_samples[0] + model.n_samples[2] for model in self._models]
+            sizes = [_support(model.n_samples) for model in self._models]
             if any(((own < 2).mean(axis=-1) > 0.5).any() for own in sizes):
                 yield (
                     "Most classes have one sample or none, which can't show how their values "
@@ -198,34 +206,51 @@ class Case:
                 )
 
     def finish(self, rng: np.random.Generator) -> Estimate:
-        value, alpha = self._scores.sum(axis=0), self._alpha
-        is_difference = len(self.terms) == 2
-        slack = rounding(self._scores) * is_difference
-        value[np.abs(value) <= slack] = 0
-        found = self._by_draws(value, slack) if self.needs_draws else Estimate(*[value] * 4)
-        if is_difference and not self._is_paired and _is_mean_over_labels(self.objective):
-            found = spanning([found, *self._at_equal_size(value, rng)])
-        low, high, p_value = found[1:]
-        if is_difference:
-            p_value = self._exact_p_value(p_value)
-        elif share := self._shares[0]:
-            low, high = np.where(self._is_exact, share.interval(alpha), [low, high])
-        is_known = ~np.isnan(value) | (self._is_open.any(axis=0) & (not is_difference))
-        is_known &= ~np.isnan(low) & all(_can_vary(model.population) for model in self._models)
-        low, high = np.fmin(low, value), np.fmax(high, value)
-        if is_difference:
-            return finished(agreeing(Estimate(value, low, high, p_value), alpha), is_known)
-        return finished(Estimate(value, low, high, np.full(value.shape, np.nan)), is_known)
+        """Return the score or the difference with its interval, once all draws are recorded."""
+        value = self._scores.sum(axis=0)
+        can_vary = all(model.population.can_vary for model in self._models)
+        if len(self.terms) == 1:
+            low, high = self._ends_of_score(value)
+            p_value = np.full(value.shape, np.nan)
+            is_known = ~np.isnan(value) | self._is_open.any(axis=0)
+        else:
+            value, low, high, p_value = self._difference(value, rng)
+            is_known = ~np.isnan(value)
+        is_known &= ~np.isnan(low) & can_vary
+        found = Estimate(value, np.fmin(low, value), np.fmax(high, value), p_value)
+        if len(self.terms) == 2:
+            found = agreeing(found, self._alpha)
+        return finished(found, is_known)
 
-    def _by_draws(self, value: Floats, slack: Floats) -> Estimate:
-        alpha, values, found = self._alpha, self._values, []
+    def _ends_of_score(self, value: Floats) -> Floats:
+        ends = np.array([value, value])
+        if self.needs_draws:
+            found = self._by_draws(value)
+            ends = np.array([found.low, found.high])
+        [share] = self._shares
+        if share is None:
+            return ends
+        return np.where(self._is_exact, share.interval(self._alpha), ends)
+
+    def _difference(self, value: Floats, rng: np.random.Generator) -> Estimate:
+        slack = rounding(self._scores)
+        value = np.where(np.abs(value) <= slack, 0.0, value)
+        found = self._by_draws(value, slack)
+        if not self._is_paired and _is_mean_over_labels(self.objective):
+            found = spanning([found, *self._at_equal_size(value, rng)])
+        return found._replace(p_value=self._exact_p_value(found.p_value))
+
+    def _by_draws(self, value: Floats, slack: Floats | None = None) -> Estimate:
+        """Read the ends off the draws. A difference has a ``slack``, within which it is 0."""
+        alpha, values = self._alpha, self._values
         is_lost = np.isnan(values[0]).any(axis=(0, 1)) & (self.objective.undefined == "propagate")
-        if len(self.terms) == 2:  # a draw without a score shows no difference
+        if slack is not None:  # a draw without a score shows no difference either
             values[~(np.abs(values) > slack)] = 0
         values[:, 0] = np.where(self._is_open[0], -HUGE, values[:, 0])
         values[:, 1] = np.where(self._is_open[1], HUGE, values[:, 1])
         # Beside a pole, a difference is far from normal but its logarithm is not.
         unit = np.where(self._is_open.any(axis=0), np.abs(self._scores).min(axis=0), 0)
+        found = []
         for own, kept in zip(values, self._kept, strict=True):
             found.append(by_quantiles(value, own[0], own[1], alpha, unit))
             if len(own) == 2:
@@ -271,19 +296,19 @@ class Case:
     def _exact_p_value(self, p_value: Floats) -> Floats:
         """Use the exact test of a share. Of any score, few samples or groups can show little."""
         (first, second), (share, other) = self._models, self._shares
-        exact = None
         if share and other and self._is_exact.any():
             exact = (
                 mcnemar(first, second, self.objective) if self._is_paired else fisher(share, other)
             )
-        if exact is not None:
-            p_value = np.where(self._is_exact, exact, p_value)
+            if exact is not None:
+                p_value = np.where(self._is_exact, exact, p_value)
         if self._is_paired:  # the two models' predictions could be swapped in so many ways
             n_different = first.population.sizes @ first.differs_from(second)
             return np.maximum(p_value, 0.5 ** (n_different[:, None] - 1).clip(min=0))
         sizes = [model.population.sizes.sum(axis=1, keepdims=True) for model in self._models]
         n_deals = special.binom(sizes[0] + sizes[1], np.minimum(*sizes))
-        return np.maximum(p_value, (1 + (sizes[0] == sizes[1])) / n_deals)
+        n_as_extreme = np.where(sizes[0] == sizes[1], 2, 1)  # equal test sets could be swapped
+        return np.maximum(p_value, n_as_extreme / n_deals)
 
 
 def _choose_samples(terms: list[_Term], candidates: list[Candidates]) -> None:
@@ -296,7 +321,8 @@ def _choose_samples(terms: list[_Term], candidates: list[Candidates]) -> None:
             tried[at] = np.where(is_flat, term.tried(own, 8.0), tried[at])
     for direction in (1, -1):
         losses = [np.where(np.isnan(own), np.inf, direction * own) for own in tried]
-        truth = np.sum([own.min(axis=1) for own in losses], axis=0).argmin(axis=0)[None]
+        by_truth = np.sum([own.min(axis=1) for own in losses], axis=0)
+        truth = by_truth.argmin(axis=0)[None]
         for (term, own), loss in zip(pairs, losses, strict=True):
             prediction = np.take_along_axis(loss.argmin(axis=1), truth, axis=0)
             term.samples += (own.table(truth * own.n_predictions + prediction),)
@@ -311,7 +337,7 @@ def _with_rows_of(observed: CountTable, table: CountTable) -> CountTable:
     """Give the positives and the negatives of each label the weight that they have in the data."""
 
     def factors(wanted: Cells, found: Cells) -> Cells:
-        return ratio(wanted + wanted[[2, 3, 0, 1]], found + found[[2, 3, 0, 1]], 0.0)
+        return ratio(wanted + wanted[SAME_TRUTH], found + found[SAME_TRUTH], 0.0)
 
     restored = replace(table, cells=table.cells * factors(observed.cells, table.cells))
     if table.sums:
@@ -350,10 +376,10 @@ def _stretch_of_small_labels(models: list[Model], objective: Objective) -> Float
     if not _is_mean_over_labels(objective):
         return None
     factors = []
-    for model in (model for model in models if len(model.observed.labels) > _MANY_LABELS):
-        support = model.n_samples[0] + model.n_samples[2]
+    for model in models:
+        support = _support(model.n_samples)
         sizes = np.sort(np.where(support > 0, support.clip(min=1), np.inf))
-        if sizes.min() >= _SMALL_LABEL:
+        if len(model.observed.labels) <= _MANY_LABELS or sizes.min() >= _SMALL_LABEL:
             continue
         variances = 1 / sizes if objective.operator == "macro" else np.nan_to_num(sizes, posinf=0)
         shown = 1 - 2 / (sizes + 1)
@@ -361,8 +387,9 @@ def _stretch_of_small_labels(models: list[Model], objective: Objective) -> Float
         factors.append(ratio(variances.sum(axis=1), (variances * shown).sum(axis=1), 1.0))
     if not factors:
         return None
-    return np.asarray(np.sqrt(np.max(factors, axis=0)).clip(max=_MOST_STRETCH)[:, None])
+    stretch = np.sqrt(np.max(factors, axis=0))
+    return np.asarray(stretch.clip(max=_MOST_STRETCH)[:, None])
 
 
-def _can_vary(population: Population) -> bool:
-    return not population.is_grouped or population.sizes.sum() > 1
+def _support(cells: Cells) -> Floats:
+    return np.asarray(cells[0] + cells[2])

@@ -36,10 +36,10 @@ from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
 from ._method import Settings, estimate
 from ._models import Dataset, Predictions, read_dataset
 from ._segment_rows import SegmentRows
-from ._verdicts import Score, find_flips, judged, read_margins, score_index, verdict_table
+from ._verdicts import Key, Score, find_flips, judged, read_margins, score_index, verdict_table
 
 Models = Mapping[str, Evaluation]
-Rows = dict[tuple[str, str], Objective]  # by the measure and the operator, as they were asked for
+Rows = dict[Key, Objective]
 
 
 def compare(
@@ -74,7 +74,8 @@ def compare(
         - An :class:`IndicatorMatrix` each, with the same truth, weights and mask.
         - With ``paired=False``, an :class:`IndicatorMatrix` or :class:`Counts` of each test set.
         - The list that :func:`cross_val_counts` returns for each, from the same splits. A score
-          is then the mean over the folds, and the test is the corrected resampled t-test.
+          is then the mean over the folds, and the test is the corrected resampled t-test. A list
+          that was sliced or changed is refused.
     measures : list of str, Measure, callable or (measure, operator), default=None
         A name may include its operator, as "f1_macro" does.
         The default is that of :func:`evaluate`. The shorter the table, the less Holm's
@@ -82,14 +83,14 @@ def compare(
     operators : list of str or None, default=None
         By default "binary" where there are two classes and the positive one is known, and
         otherwise micro, macro, weighted and samples. An average is over the classes of the
-        truth, unless the models were given ``labels``. None in the list, as in
-        ``["macro", None]``, compares label by label.
+        truth, unless the models were given ``labels``; any other prediction counts as an error.
+        None in the list, as in ``["macro", None]``, compares label by label.
     y_true : array-like or dict, default=None
         The truth, if ``models`` holds predictions. With ``paired=False``, a dict with the truth of
         each test set; ``sample_weight``, ``sample_count`` and ``mask`` can then be such dicts too.
     reference : str, default=None
         The name of a model to test every other model against. Each difference is then a model's
-        score minus that of the reference.
+        score minus that of the reference, so for a loss a negative one is an improvement.
     by : array-like of shape (n_samples,) or (n_samples, n_keys), DataFrame or dict, default=None
         The keys of each sample's segment, as for :func:`evaluate`. The rows for all the data have
         the key "all", and those of each segment follow, up to 100,000 rows. A score that is
@@ -99,7 +100,9 @@ def compare(
         row then gets a ``verdict``; see :class:`Comparison`. A dict gives each measure its margin,
         and its keys are the default ``measures``.
     paired : bool, default=True
-        False compares independent test sets, such as those of this week and last week.
+        False compares independent test sets, such as those of this week and last week. Since a
+        mean over small classes is biased, its interval also spans the difference that test sets
+        of equal size would show.
     confidence_level : float, default=0.95
         The level of the intervals. A p-value below ``1 - confidence_level`` is significant.
     n_resamples : int, default=2000
@@ -158,12 +161,15 @@ def compare(
     if measures is None and isinstance(margin, Mapping):
         measures = list(margin) or None
     models, mistakes = _with_truth(models, y_true, measures, data)
-    method, columns = _method_of(models, paired, groups), key_columns(by)
+    method = _method_of(models, paired, groups)
+    columns = key_columns(by)
     if columns and method != "paired":
         raise ValueError(
             "by splits the samples that the models share, so it does not apply to folds or with "
             "paired=False. Compare each segment in a call of its own."
         )
+    if method == "unpaired":
+        groups = _groups_of_each(groups, list(models))
     read = _read_models(models, method, groups)
     rows = _read_rows(read, measures, operators, undefined)
     if margin is not None and operators is None:
@@ -171,26 +177,26 @@ def compare(
     margins = None if margin is None else read_margins(margin, rows, reference)
     settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
     scores, findings = _scores(read, rows)
-    flips, segments = find_flips(scores), None
+    flips = find_flips(scores)
 
     doubts: Findings = []  # about what the rows mean; the comparison keeps them
     if method == "folds":
-        folds: Any = next(iter(models.values()))
-        answer = partial(differences_on_folds, list(read.values()), folds, alpha=settings.alpha)
+        answer = partial(differences_on_folds, list(read.values()), alpha=settings.alpha)
         doubts.append(other_pooled_winner(read, list(rows.values())))
     else:
         datasets, misordered = _datasets(read, groups, paired)
         answer = partial(estimate, datasets, settings=settings, over_true_classes=True)
         findings += misordered
-    if columns:
-        segments = SegmentRows.read(datasets[0], columns, len(scores) * (len(models) - 1))
-        scores, answer = segments.scores(scores), partial(segments.answer, settings=settings)
-        truth = next(iter(read.values()))._index
-        findings += describe_keys(segments.keys, columns, truth)
     if method == "unpaired":
         doubts += [_totals_of_other_sizes(read, rows), _other_true_classes(read, rows)]
+    if columns:
+        segments = SegmentRows.read(datasets[0], columns, len(scores) * (len(models) - 1))
+        scores = segments.scores(scores)
+        answer = partial(segments.answer, settings=settings)
+        index_of_truth = next(iter(read.values()))._index
+        findings += describe_keys(segments.keys, columns, index_of_truth)
     verdicts, unreliable = verdict_table(scores, list(models), reference, answer)
-    if segments is not None:
+    if columns:
         sizes = [segments.sizes[score.segment] for score in scores]
         verdicts["n"] = np.resize(sizes, len(verdicts))
     elif margins is not None:
@@ -297,7 +303,6 @@ def _read_models(models: Mapping[str, Any], method: str, groups: Any) -> dict[st
     if method == "paired":
         check_same_truth(models)
         return dict(models)
-    groups = _groups_of_each(groups, list(models))
     read = {name: resampleable(own, repr(name), groups[name]) for name, own in models.items()}
     check_same_task(read)
     return read
@@ -315,7 +320,6 @@ def _datasets(
     if paired:
         read = [read_dataset(list(models.values()), groups)]
     else:
-        groups = _groups_of_each(groups, list(models))
         read = [read_dataset([model], groups[name]) for name, model in models.items()]
     return [dataset for dataset, _ in read], [finding for _, finding in read]
 
@@ -357,10 +361,8 @@ def _scores(models: Models, rows: Rows) -> tuple[list[Score], Findings]:
     for key, objective in rows.items():
         values = []
         for name, model in models.items():
-            is_averaged = _is_over_true_classes(model, objective.operator)
-            value, found = (averaged[name] if is_averaged else model)._value(
-                objective, is_choice=True
-            )
+            scored = averaged[name] if _is_over_true_classes(model, objective.operator) else model
+            value, found = scored._value(objective, is_choice=True)
             values.append(value)
             findings += [_of_model(name, finding) for finding in found if finding]
         if objective.operator is not None:
@@ -405,7 +407,8 @@ def _note_on_other_predictions(models: Models, rows: Rows) -> list[str]:
         if table.tnorm or table.schema.are_labels_given or not table.schema.is_one_vs_rest:
             continue
         number = table.cells[1, is_other].sum()
-        if isinstance(model, IndicatorMatrix) and isinstance(data := model._data, SingleLabel):
+        data = model._data if isinstance(model, IndicatorMatrix) else None
+        if isinstance(data, SingleLabel):
             is_outside = np.isin(data.p, np.flatnonzero(is_other))  # whatever they weigh
             number = np.bincount(is_outside, data.samples.repeats, 2)[1]
         if number:
@@ -425,7 +428,8 @@ def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
     tables = [_over_true_classes(model)._table() for model in models.values()]
     classes = [table.labels.tolist() for table in tables]
     shared = set(classes[0]).intersection(*classes[1:])
-    if not (others := [label for own in classes for label in own if label not in shared]):
+    others = [label for own in classes for label in own if label not in shared]
+    if not others:
         return None
     return caution(
         "other_true_classes",
@@ -435,7 +439,7 @@ def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
     )
 
 
-def _totals(models: Models, rows: Rows) -> list[tuple[str, str]]:
+def _totals(models: Models, rows: Rows) -> list[Key]:
     """Return the rows whose scores grow with the number of samples."""
     model = next(iter(models.values()))
     return [key for key, own in rows.items() if is_total(model._table(own.parts), own)]
@@ -446,7 +450,8 @@ def _totals_of_other_sizes(models: Models, rows: Rows) -> Finding | None:
     sizes = [model._table().weights.total for model in models.values()]
     if np.allclose(sizes, sizes[0], rtol=1e-9, atol=0):
         return None
-    if not (found := [name for name, _ in _totals(models, rows)]):
+    found = [name for name, _ in _totals(models, rows)]
+    if not found:
         return None
     return caution(
         "totals_of_other_sizes",

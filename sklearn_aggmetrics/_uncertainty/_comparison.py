@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from html import escape
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,11 @@ from .._drawing._tables import (
 )
 from ..exceptions import brief, in_words
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_ROWS = 200  # that are shown; the default table fits
 _MOST_VERDICTS = 20  # that are shown
-_VERDICTS = {"fail": ("fails", "fail"), "undecided": ("is undecided", "are undecided")}
 _METHODS = {
     "unpaired": "The test sets are taken to be independent.",
     "folds": "Scores are means over the folds, tested by the corrected resampled t-test.",
@@ -51,9 +53,9 @@ class Comparison:
           direction, it is by how much the highest score leads. With a reference, it is
           the model's score minus that of the reference.
         - ``low`` and ``high``: the interval of the difference. Of three or more models, it is
-          that of the difference from the strongest rival.
-        - ``p_value``: two-sided. It is below ``1 - confidence_level`` just when the interval
-          excludes 0.
+          that of the difference from the strongest rival: each end is the lowest against any.
+        - ``p_value``: two-sided, and the largest against any rival. It is below
+          ``1 - confidence_level`` just when the interval excludes 0.
         - ``p_adjusted``: after Holm's adjustment over all rows. Go by this one unless the
           row was chosen before the results were seen.
         - ``n``, with ``by`` or ``margin``: the number of samples, whatever they weigh.
@@ -82,7 +84,7 @@ class Comparison:
     flips: list[str]
     confidence_level: float
     notes: tuple[str, ...] = ()
-    reference: Any = None
+    reference: str | None = None
     method: str = "paired"
 
     @property
@@ -111,7 +113,7 @@ class Comparison:
             columns.append((str(name).strip(), [cell.rstrip() for cell in cells]))
         return text_table(columns)
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each difference with its interval. This needs matplotlib.
 
         Of two models, a difference in favour of the first points right. With a reference, a
@@ -156,9 +158,14 @@ class Comparison:
     def _outcome(self) -> tuple[str, Columns, int, list[str]]:
         """Return the outcome, the rows that decide it first, their number of keys, and notes."""
         verdict, size = self.verdicts["verdict"], len(self.verdicts)
-        counts = {kind: int((verdict == kind).sum()) for kind in _VERDICTS}
-        parts = [f"{n:,} {_VERDICTS[kind][n > 1]}" for kind, n in counts.items() if n]
-        word = "Failed" if counts["fail"] else "Undecided" if parts else "Passed"
+        n_failed, n_undecided = (verdict == "fail").sum(), (verdict == "undecided").sum()
+        word, parts = "Passed", []
+        if n_undecided:
+            word = "Undecided"
+            parts.append(f"{n_undecided:,} {'is' if n_undecided == 1 else 'are'} undecided")
+        if n_failed:
+            word = "Failed"
+            parts.insert(0, f"{n_failed:,} {'fails' if n_failed == 1 else 'fail'}")
         rows = f"Of {size:,} rows, {in_words(parts)}" if parts else "Every row passes"
         margins = self.verdicts["margin"].unique()
         outcome = f"{word} against {brief(self.reference)}"
@@ -177,14 +184,14 @@ class Comparison:
         verdicts, table = self.verdicts, self._table()
         keys = {name: key_texts(own) for name, own in verdicts.index.to_frame(index=False).items()}
         keys["measure"] = list(map(measure_title, keys["measure"], keys.pop("operator")))
-        score = keys.pop("model")[0] if len(self.scores.columns) == 2 else "score"
+        shown: Columns = [(name, cells.tolist()) for name, cells in table.items()]
+        score, reference, _, difference, interval, *_ = shown
+        if len(self.scores.columns) == 2:  # the only other model names the column of its scores
+            score = keys.pop("model")[0], score[1]
         columns: Columns = list(keys.items())
         columns.append(("verdict", verdicts["verdict"].tolist()))
         columns.append(("n", [count_text(n) for n in verdicts["n"].tolist()]))
-        own, reference, _, difference, interval, *_ = (
-            (name, cells.tolist()) for name, cells in table.items()
-        )
-        columns += [(score, own[1]), reference, difference, interval]
+        columns += [score, reference, difference, interval]
         if verdicts["margin"].nunique() > 1:
             columns.append(("margin", [f"{margin:,.10g}" for margin in verdicts["margin"]]))
         if verdicts["n_needed"].notna().any():
@@ -204,10 +211,11 @@ class Comparison:
         rows = []
         for scores, row in zip(values, self.verdicts.itertuples(), strict=True):
             best, _, difference, low, high, p_value, p_adjusted = row[1:8]
+            winner = str(best) if difference else "tie"
             rows.append(
                 [
                     *map(_number, scores),
-                    "-" if best is None else str(best) if difference else "tie",
+                    "-" if best is None else winner,
                     _number(difference),
                     "-" if np.isnan(low) else f"[{_number(low)}, {_number(high)}]",
                     _probability(p_value),
@@ -240,4 +248,6 @@ def _number(value: float) -> str:
 
 
 def _probability(value: float) -> str:
-    return "-" if np.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+    if np.isnan(value):
+        return "-"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"

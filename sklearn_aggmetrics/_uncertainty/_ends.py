@@ -48,7 +48,8 @@ def by_quantiles(
     # Counting draws can't give the small p-values that Holm's adjustment needs. A normal tail
     # through two quantiles can, and stays within what the count allows.
     distance = -ndtri(0.01) + (-ndtri(0.01) - 1) * ratio(far, near - far, np.inf)
-    least, most = 2 * (n_against + np.array([0, 1]).reshape(2, 1, 1)) / (len(lows) + 1)
+    least = 2 * n_against / (len(lows) + 1)
+    most = 2 * (n_against + 1) / (len(lows) + 1)
     p_value = np.where(n_against > 0, most, np.clip(2 * ndtr(-distance), least, most))
     return Estimate(value, below[0], 0 - above[0], p_value)
 
@@ -66,14 +67,15 @@ def by_student(
     highest, other_middle = -_quantiles(-values, np.array([0.025, 0.5]))
     middle = (middle + other_middle) / 2
     freedom = min(max(n_groups - 1, 1.0), 1e9)
-    factor = math.sqrt(1 + 2 / freedom) / ndtri(0.975) * (1 if stretch is None else stretch)
-    below, above = factor * (middle - lowest), factor * (highest - middle)
+    factor = math.sqrt(1 + 2 / freedom) / ndtri(0.975)
     centres = np.array([middle, middle])
     if stretch is not None:
+        factor = factor * stretch
         # Draws stray from the estimate as that does from the truth, so their quantiles carry
         # the bias twice. One shift centres them on the estimate, and a second on the truth.
         centres = np.sort([centre, 2 * centre - middle], axis=0)
-    return student(value, centres, np.array([below, above]), alpha, freedom)
+    errors = factor * np.array([middle - lowest, highest - middle])
+    return student(value, centres, errors, alpha, freedom)
 
 
 def student(
@@ -99,17 +101,20 @@ def agreeing(difference: Estimate, alpha: float) -> Estimate:
     p_value = np.where(value == 0, 1.0, p_value.clip(_LEAST_P, 1))
     p_value = np.where(np.isclose(p_value, alpha, rtol=1e-9, atol=0), alpha + 1e-15, p_value)
     near = np.where(value > 0, low, -high)
-    by_p_value = np.abs(value) * (1 - ratio(-ndtri(np.array(alpha / 2)), -ndtri(p_value / 2), 1.0))
-    near = np.where(p_value < alpha, np.where(near > 0, near, by_p_value), np.minimum(near, 0))
-    return Estimate(
-        value, np.where(value > 0, near, low), np.where(value > 0, high, 0 - near), p_value
-    )
+    # Where a normal distribution with this p-value would have that end.
+    reach = ratio(-ndtri(np.array(alpha / 2)), -ndtri(p_value / 2), 1.0)
+    beyond_zero = np.where(near > 0, near, np.abs(value) * (1 - reach))
+    near = np.where(p_value < alpha, beyond_zero, np.minimum(near, 0))
+    low = np.where(value > 0, near, low)
+    high = np.where(value > 0, high, 0 - near)
+    return Estimate(value, low, high, p_value)
 
 
 def finished(estimate: Estimate, has_interval: Bools) -> Estimate:
     """Put NaN where there is no interval, and give infinite values back their infinity."""
     numbers = np.array([estimate.value, *np.where(has_interval, estimate[1:], np.nan)])
-    return Estimate(*np.where(abs(numbers) > HUGE / 1e10, np.copysign(np.inf, numbers), numbers))
+    is_infinite = np.abs(numbers) > HUGE / 1e10
+    return Estimate(*np.where(is_infinite, np.copysign(np.inf, numbers), numbers))
 
 
 def _quantiles(values: Floats, levels: Floats) -> Floats:

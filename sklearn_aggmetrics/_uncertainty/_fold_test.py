@@ -1,6 +1,6 @@
 """The corrected resampled t-test of Nadeau and Bengio (2003), on the folds of cross-validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,12 +27,14 @@ from ._population import ratio
 class FoldMeans(Evaluation):
     """A model whose score is the mean over the folds."""
 
-    def __init__(self, folds: Folds, every_class: CountTable) -> None:
+    def __init__(self, folds: Folds, pooled: Counts, every_class: CountTable) -> None:
+        self.pooled = pooled
+        # The training sets overlap, so the folds' scores vary less than independent ones would.
+        self.correction = sum(folds.test_sizes) / sum(folds.train_sizes)
         self._folds = [fold._table() for fold in folds]
         # A fold may lack a class, which a cost matrix or a table of labels still needs.
         self._aligned = [merge(every_class, table) for table in self._folds]
-        self.pooled: Counts = sum(folds[1:], folds[0])
-        self._known: dict[Any, tuple[Floats, Findings]] = {}
+        self._known: dict[Hashable, tuple[Floats, Findings]] = {}
 
     @property
     def lacks_a_class(self) -> bool:
@@ -42,7 +44,8 @@ class FoldMeans(Evaluation):
 
     def by_fold(self, objective: Objective) -> tuple[Floats, Findings]:
         """Return the score in each fold, and the findings of the first fold that has any."""
-        if (key := objective[:3]) not in self._known:
+        key = objective.measure, objective.operator, objective.undefined
+        if key not in self._known:
             # An average is over the classes that are true in the fold.
             tables = self._folds if objective.operator in AVERAGES else self._aligned
             values = []
@@ -60,7 +63,9 @@ class FoldMeans(Evaluation):
     def _table(self, parts: Parts = ()) -> CountTable:
         return self.pooled._table(parts)
 
-    def _value(self, objective: Objective, *, is_choice: bool = False) -> tuple[Any, Findings]:
+    def _value(
+        self, objective: Objective, *, is_choice: bool = False
+    ) -> tuple["float | pd.Series[float]", Findings]:
         values, findings = self.by_fold(objective)
         counted = ~np.isnan(values) | (objective.undefined == "propagate")
         with np.errstate(invalid="ignore"):
@@ -108,7 +113,7 @@ def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
     check_same_task(pooled)
     total = sum((pooled[name] for name, _ in others), pooled[first])._table()
     every_class = replace(scaled(total, 0.0), weights=CountTable.blank().weights)
-    means = {name: FoldMeans(folds, every_class) for name, folds in models.items()}
+    means = {name: FoldMeans(folds, pooled[name], every_class) for name, folds in models.items()}
     for name, _ in others:
         for a, b in zip(means[first]._aligned, means[name]._aligned, strict=True):
             check_same_truth({first: Counts._of(a), name: Counts._of(b)}, need_samples=False)
@@ -116,14 +121,13 @@ def read_folds(models: Mapping[str, Any]) -> dict[str, FoldMeans]:
 
 
 def differences_on_folds(
-    models: Sequence[FoldMeans], folds: Folds, questions: Sequence[Question], alpha: float
+    models: Sequence[FoldMeans], questions: Sequence[Question], alpha: float
 ) -> Answers:
     """Use Student's t on the differences by fold, allowing for the overlap of the training sets."""
-    correction = sum(folds.test_sizes) / sum(folds.train_sizes)
     estimates, constant, unmatched = [], [], []
     for objective, *numbers in questions:
         by_fold = [models[at].by_fold(objective)[0] for at in numbers if at is not None]
-        scores = np.reshape(by_fold, (2, len(folds), 1, -1)).clip(-HUGE, HUGE)
+        scores = np.reshape(by_fold, (2, len(by_fold[0]), 1, -1)).clip(-HUGE, HUGE)
         slack = rounding(np.nan_to_num(np.concatenate(scores)))
         differences = np.where(abs(scores[0] - scores[1]) <= slack, 0, scores[0] - scores[1])
         is_scored = ~np.isnan(differences)
@@ -135,13 +139,15 @@ def differences_on_folds(
         spread = np.sqrt(ratio(squares, n_folds - 1))
         is_constant = has_test & (mean != 0) & (spread <= slack)
         spread = np.where(is_constant, np.abs(mean), spread)  # that of a sign test
-        error = spread * np.sqrt(1 / n_folds.clip(min=1) + correction)
+        error = spread * np.sqrt(1 / n_folds.clip(min=1) + models[0].correction)
         freedom = (n_folds - 1).clip(min=1)
         found = student(mean, np.array([mean] * 2), np.array([error] * 2), alpha, freedom)
         estimates.append(finished(agreeing(found, alpha), has_test))
         name = f"{objective.measure.name} ({objective.operator or 'per label'})"
-        constant += [name] if is_constant.any() else []
-        unmatched += [name] if (~has_test & (n_folds > 0)).any() else []
+        if is_constant.any():
+            constant.append(name)
+        if (~has_test & (n_folds > 0)).any():
+            unmatched.append(name)
     reasons = {
         "the difference is the same in every fold, so its variance is unknown and the p-value "
         "is only rough. Use more folds, or repeat them.": constant,
@@ -160,8 +166,10 @@ def other_pooled_winner(
     models: Mapping[str, FoldMeans], objectives: Sequence[Objective]
 ) -> Finding | None:
     """Find scores that another model wins on the pooled folds, where some folds lack a class."""
+    if not any(model.lacks_a_class for model in models.values()):
+        return None
     found = []
-    for objective in objectives if any(model.lacks_a_class for model in models.values()) else ():
+    for objective in objectives:
         if objective.operator is None or not objective.sign:
             continue
         means = [model._value(objective)[0] for model in models.values()]

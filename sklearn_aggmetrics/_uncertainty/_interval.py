@@ -80,7 +80,8 @@ def confidence_interval(
         The number of draws, at most 1,000,000. An exact interval needs none.
     groups : array-like of shape (n_samples,), default=None
         Samples with the same value, such as those of one patient, are drawn together.
-        It has a value for every sample that ``im`` was given, masked or not.
+        It has a value for every sample that ``im`` was given, masked or not. Under
+        ``elementwise=True``, whole images or sentences are drawn without it.
     undefined : str or float, default="warn"
         As in :func:`score`, for the estimate and in every draw. At a pole, as of ``lr_plus``
         with no false positive, the interval has a finite and an infinite end.

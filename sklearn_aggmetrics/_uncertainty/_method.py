@@ -17,12 +17,12 @@ from .._findings import Finding
 from .._input._labels import concatenate, positions
 from .._measures import Objective
 from .._progress import MOST_LINES, check_verbose, progress
-from .._typing import Bools, Codes, Labels
+from .._typing import Codes, Labels
 from ..exceptions import brief
-from ._added_sample import CandidateFinder
+from ._added_sample import KnownCandidates
 from ._case import Case, has_rows
 from ._ends import Estimate
-from ._models import Block, Dataset, Model, blocks_of
+from ._models import Dataset, Model, ModelsOnSegments, blocks_of
 from ._population import Draws, Population
 
 MOST_RESAMPLES = 10**6
@@ -79,17 +79,17 @@ def estimate(
     n_segments: int = 1,
     over_true_classes: bool = False,
 ) -> Answers:
-    """Answer the questions for every segment. One that a test set lacks gets NaN.
+    """Answer the questions for every segment. One with no weight gets NaN.
 
     With ``over_true_classes``, an average is over the classes that are true in the segment,
     unless ``labels`` was given.
     """
     labels = _shared_labels([own.table for dataset in datasets for own in dataset.models])
     widths = [1 if question.objective.operator else len(labels) for question in questions]
-    numbers, findings = [np.full((4, n_segments, width), np.nan) for width in widths], []
-    wanted = np.ones(n_segments, dtype=bool)
+    numbers = [np.full((4, n_segments, width), np.nan) for width in widths]
+    findings = []
     for answers in estimate_in_blocks(
-        datasets, questions, settings, wanted, over_true_classes=over_true_classes
+        datasets, questions, settings, n_segments, over_true_classes=over_true_classes
     ):
         findings += answers.findings
         for every, own in zip(numbers, answers.estimates, strict=True):
@@ -101,40 +101,43 @@ def estimate_in_blocks(
     datasets: Sequence[Dataset],
     questions: Sequence[Question],
     settings: Settings,
-    wanted: Bools,
+    n_segments: int,
     *,
     own_labels: bool = False,
     over_true_classes: bool = False,
 ) -> Iterator[Answers]:
-    """Answer for the wanted segments, a few at a time, which may each have their own labels."""
-    parts = tuple({part for question in questions for part in question.objective.parts})
-    blocks = blocks_of(datasets, wanted, parts, own_labels)
-    if datasets[0].segments is None:
-        if wanted[0]:
-            yield _answer(next(blocks), questions, settings, over_true_classes)
-        return
-    total, verbose = int(wanted.sum()), settings.verbose
-    for block in progress(blocks, total, "segments", verbose, "intervals", lambda b: len(b[0])):
-        yield _answer(block, questions, settings._replace(verbose=0), over_true_classes)
+    """Answer for a few segments at a time, which may each have their own labels."""
+    objectives = [question.objective for question in questions]
+    blocks = blocks_of(datasets, n_segments, objectives, own_labels)
+    if datasets[0].segments is not None:  # the progress is then that of the segments
+        verbose, settings = settings.verbose, settings._replace(verbose=0)
+        blocks = progress(
+            blocks, n_segments, "segments", verbose, "intervals", lambda own: len(own.segments)
+        )
+    for block in blocks:
+        yield _answer(block, questions, settings, over_true_classes)
 
 
 def _answer(
-    block: Block, questions: Sequence[Question], settings: Settings, over_true_classes: bool
+    block: ModelsOnSegments,
+    questions: Sequence[Question],
+    settings: Settings,
+    over_true_classes: bool,
 ) -> Answers:
     labels = _shared_labels([model.observed for model in block.models])
     _check_size(questions, len(labels), settings.n_resamples)
-    finders: dict[tuple[Model, ...], CandidateFinder] = {}
+    known: KnownCandidates = {}
     cases = []
     for objective, *numbers in questions:
         given = (block.models[at] for at in numbers if at is not None)
         models = [model.scored_by(objective, labels, over_true_classes) for model in given]
-        cases.append(Case(objective, models, settings.alpha, settings.n_resamples, finders))
+        cases.append(Case(objective, models, settings.alpha, settings.n_resamples, known))
     _draw([case for case in cases if case.needs_draws], settings)
-    where: dict[str, Any] = {"segments": block.segments.tolist()}
     findings = []
     for reason in dict.fromkeys(reason for case in cases for reason in case.doubts()):
-        message, detail = f"The interval is unreliable. {reason}", {"reason": reason}
-        findings.append(Finding("unreliable_interval", "warning", message, detail | where))
+        message = f"The interval is unreliable. {reason}"
+        detail = {"reason": reason, "segments": block.segments.tolist()}
+        findings.append(Finding("unreliable_interval", "warning", message, detail))
     estimates = [case.finish(settings.rng) for case in cases]
     return Answers(block.segments, labels, estimates, findings)
 
@@ -146,7 +149,8 @@ def _draw(cases: list[Case], settings: Settings) -> None:
         for term in case.terms:
             parts[term.model] = tuple({*parts.get(term.model, ()), *case.objective.parts})
     draws: dict[Population, Draws] = {}
-    counts, at_once = {}, settings.n_resamples
+    counts = {}
+    at_once = settings.n_resamples
     for model, own in parts.items():
         population = model.population
         if population not in draws:
@@ -155,17 +159,25 @@ def _draw(cases: list[Case], settings: Settings) -> None:
             draws[population] = Draws(population, settings.n_resamples, settings.rng, keep_classes)
         counts[model] = model.counts_of(draws[population].dealt)
         width = max(len(counts[model].totals), counts[model].width(own)) * len(population.sizes)
-        # Each batch has a cost of its own, which the larger arrays of wide tables make up for.
-        at_once = min(at_once, max(BATCH_ENTRIES // width, min(16, 4 * BATCH_ENTRIES // width), 1))
+        at_once = min(at_once, _draws_at_once(width))
     if settings.verbose:
         at_once = min(at_once, math.ceil(settings.n_resamples / MOST_LINES))
     total = settings.n_resamples if cases else 0
     batches = (range(start, min(start + at_once, total)) for start in range(0, total, at_once))
     for batch in progress(batches, total, "resamples", settings.verbose, "intervals", len):
         drawn = {key: own.take(batch.start, batch.stop) for key, own in draws.items()}
-        tables = {m: m.table(drawn[m.population].copies, parts[m], counts[m]) for m in parts}
+        tables = {
+            model: model.table(drawn[model.population].copies, own, counts[model])
+            for model, own in parts.items()
+        }
         for case in cases:
             case.record(slice(batch.start, batch.stop), tables, drawn)
+
+
+def _draws_at_once(width: int) -> int:
+    # Each batch has a cost of its own, which the larger arrays of wide tables make up for.
+    of_wide_tables = min(16, 4 * BATCH_ENTRIES // width)
+    return max(BATCH_ENTRIES // width, of_wide_tables, 1)
 
 
 def _shared_labels(tables: Sequence[CountTable]) -> Labels:

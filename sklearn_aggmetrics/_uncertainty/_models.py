@@ -1,6 +1,6 @@
 """Models that are ready to be scored on any draw, for a whole test set or a block of segments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -29,6 +29,8 @@ from ._population import Population, find_population, identity, ratio, read_grou
 
 _LARGEST_BLOCK = 2**9  # confusion entries of the segments that are drawn at once
 _N_SUBSETS, _SUBSETS_AT_ONCE = 200, 10
+# For tp, fp, fn and tn: the cell with the same truth, with the same prediction, and with neither.
+SAME_TRUTH, SAME_PREDICTION, OPPOSITE = [2, 3, 0, 1], [1, 0, 3, 2], [3, 2, 1, 0]
 
 
 class Predictions(NamedTuple):
@@ -86,11 +88,14 @@ def read_dataset(
 def _check_several(samples: Samples, groups: Codes | None) -> None:
     starts = samples.image_starts if samples.is_elementwise else slice(None)
     owners = np.arange(len(samples.image_starts)) if groups is None else groups[starts]
-    if np.ptp(owners if samples.weights is None else owners[samples.weights[starts] > 0]):
+    if samples.weights is not None:
+        owners = owners[samples.weights[starts] > 0]
+    if owners.min() < owners.max():
         return
-    noun, remedy = "groups", ", or leave out groups to draw the samples"
     if groups is None:
         noun, remedy = "samples", ": with elementwise=True, whole images or sentences are drawn"
+    else:
+        noun, remedy = "groups", ", or leave out groups to draw the samples"
     raise ValueError(
         f"An interval needs two {noun} or more, but only one is observed and has weight. Pass "
         f"more data{remedy}."
@@ -104,7 +109,7 @@ class Model:
     predictions: Predictions
     population: Population
     layout: Schema | None = None  # the order of the labels, if another model has another
-    _variants: dict[tuple[object, ...], Self] = field(default_factory=dict, init=False)
+    _variants: dict[tuple[Hashable, ...], Self] = field(default_factory=dict, init=False)
     _subsets: dict[tuple[float, Parts], list[CountTable]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -131,11 +136,10 @@ class Model:
 
     def of_samples(self, weights: Floats) -> Cells:
         """Return the cells with these weights of the distinct samples."""
-        counts = self.counts
-        if self.population.is_grouped:
-            singly = identity(weights.shape[-1])
-            counts = GroupCounts(*self.predictions, singly)
-        return self.table(weights, counts=counts).cells
+        if not self.population.is_grouped:
+            return self.table(weights).cells
+        singly = GroupCounts(*self.predictions, identity(weights.shape[-1]))
+        return self.table(weights, counts=singly).cells
 
     @property
     def has_classes(self) -> bool:
@@ -198,7 +202,8 @@ class Model:
             labels = labels[self.observed.is_true] if applies and over_true_classes else labels
         elif objective.operator is not None:
             labels = concatenate(table.labels, _absent_classes(table, objective))
-        if (key := tuple(labels.tolist())) == tuple(table.labels.tolist()):
+        key = tuple(labels.tolist())
+        if key == tuple(table.labels.tolist()):
             return self
         if key not in self._variants:
             self._variants[key] = replace(self, predictions=self.predictions.with_labels(labels))
@@ -215,34 +220,33 @@ def _absent_classes(table: CountTable, objective: Objective) -> Labels:
     return wanted[positions(table.classes, wanted) < 0]
 
 
-class Block(NamedTuple):
-    """Segments that are drawn at once, and the models of all the test sets on them."""
+class ModelsOnSegments(NamedTuple):
+    """A block of segments that are drawn at once, and the models of all the test sets on them."""
 
     segments: Codes
     models: list[Model]
 
 
 def blocks_of(
-    datasets: Sequence[Dataset], wanted: Bools, parts: Parts, own_labels: bool
-) -> Iterator[Block]:
-    """Yield the wanted segments that have weight. Only a single test set can have segments.
+    datasets: Sequence[Dataset], n_segments: int, objectives: Iterable[Objective], own_labels: bool
+) -> Iterator[ModelsOnSegments]:
+    """Yield the segments that have weight. Only a single test set can have segments.
 
     With ``own_labels``, the labels of a segment are the classes that occur in it.
     """
+    parts = tuple({part for objective in objectives for part in objective.parts})
     if datasets[0].segments is None:
-        yield Block(np.zeros(1, dtype=np.intp), _models(datasets, 1, parts, own_labels=False))
+        models = _models(datasets, 1, parts, own_labels=False)
+        yield ModelsOnSegments(np.zeros(1, dtype=np.intp), models)
         return
     [dataset] = datasets
-    split = _Split(dataset, len(wanted), parts)
-    left = np.flatnonzero(wanted & split.has_weight)
-    kinds = hashed(split.kinds[left])
-    order = np.argsort(kinds, kind="stable")
-    ends = np.flatnonzero(np.diff(kinds[order])) + 1
-    for alike in np.split(left[order], ends) if len(left) else ():
+    split = _SortedTestSet(dataset, n_segments, parts)
+    for alike in split.by_kind():
         at_once = max(1, _LARGEST_BLOCK // split.n_entries[alike].max())
         for start in range(0, len(alike), at_once):
             segments = alike[start : start + at_once]
-            yield Block(segments, _models([split.take(segments)], len(segments), parts, own_labels))
+            models = _models([split.take(segments)], len(segments), parts, own_labels)
+            yield ModelsOnSegments(segments, models)
 
 
 def _models(
@@ -274,7 +278,7 @@ def _with_own_labels(predictions: Predictions) -> Predictions:
     return Predictions(data, table)
 
 
-class _Split:
+class _SortedTestSet:
     """A test set in order of its segments. Those of one kind have the same classes."""
 
     def __init__(self, dataset: Dataset, n_segments: int, parts: Parts) -> None:
@@ -288,35 +292,46 @@ class _Split:
             data.matrices() if isinstance(data, DenseMultilabel) else []
             for data, _ in dataset.models
         ]
-        self.has_weight = np.bincount(codes, first.samples.weights, n_segments) > 0
-        self.kinds = np.zeros(n_segments, dtype=np.uint64)
+        self._has_weight = np.bincount(codes, first.samples.weights, n_segments) > 0
+        self._kinds = np.zeros(n_segments, dtype=np.uint64)
         self.n_entries = np.full(n_segments, _LARGEST_BLOCK)
         is_grouped = dataset.groups is not None or first.samples.is_elementwise
         if isinstance(first, SingleLabel) and not is_grouped and not channels_in(parts):
             self._find_kinds(codes, [first.y, *(data.p for data, _ in dataset.models)])
 
+    def by_kind(self) -> list[Codes]:
+        """Return the segments that have weight, with those of one kind together."""
+        segments = np.flatnonzero(self._has_weight)
+        if not len(segments):
+            return []
+        kinds = hashed(self._kinds[segments])
+        order = np.argsort(kinds, kind="stable")
+        ends = np.flatnonzero(np.diff(kinds[order])) + 1
+        return list(np.split(segments[order], ends))
+
     def take(self, segments: Codes) -> Dataset:
         sizes, groups = self._sizes[segments], self._dataset.groups
-        offsets = (self._starts[segments] - (sizes.cumsum() - sizes)).repeat(sizes)
-        at, models = self._order[np.arange(len(offsets)) + offsets], []
+        new_starts = sizes.cumsum() - sizes
+        offsets = (self._starts[segments] - new_starts).repeat(sizes)
+        at = self._order[np.arange(len(offsets)) + offsets]
+        models = []
         for (data, table), matrices in zip(self._dataset.models, self._matrices, strict=True):
             # The whole has the prevalence, and a segment keeps its weights.
             data = replace(data, samples=replace(data.samples, prevalence=None))
             if isinstance(data, DenseMultilabel):
                 taken = [None if matrix is None else matrix[at] for matrix in matrices]
-                models.append(
-                    Predictions(data.of(data.samples.take(at), taken, data.schema), table)
-                )
+                data = data.of(data.samples.take(at), taken, data.schema)
             else:
-                models.append(Predictions(data.take(at), table))
+                data = data.take(at)
+            models.append(Predictions(data, table))
         numbers = np.arange(len(segments)).repeat(sizes)
         return Dataset(models, None if groups is None else groups[at], numbers)
 
     def _find_kinds(self, codes: Codes, sides: list[Codes]) -> None:
-        n_entries = np.ones(len(self.kinds))
+        n_entries = np.ones(len(self._kinds))
         for at, side in enumerate(sides):
             width = int(side.max()) + 1
             segment, label = np.divmod(pd.unique(codes.astype(np.int64) * width + side), width)
-            np.add.at(self.kinds, segment, hashed(at, label))
+            np.add.at(self._kinds, segment, hashed(at, label))
             n_entries *= np.bincount(segment, minlength=len(n_entries))
         self.n_entries = n_entries.clip(4, _LARGEST_BLOCK).astype(np.intp)

@@ -54,6 +54,11 @@ class Population:
         return self.noun != "samples"
 
     @property
+    def can_vary(self) -> bool:
+        """Whether draws can differ. Those of a single group can't."""
+        return not self.is_grouped or bool(self.sizes.sum() > 1)
+
+    @property
     def is_weighted(self) -> bool:
         return not np.array_equal(self.moments[0], self.moments[1])
 
@@ -87,8 +92,9 @@ def find_population(
     samples = models[0].samples
     each = samples.weights_of_one_copy
     counted = slice(None) if each is None or each.all() else each > 0  # weight 0 is as if absent
-    columns: list[Any] = [each, samples.repeats, segments]
-    weights, repeats, segments = (own if own is None else own[counted] for own in columns)
+    weights = None if each is None else each[counted]
+    repeats = None if samples.repeats is None else samples.repeats[counted]
+    segments = None if segments is None else segments[counted]
     signatures = [[column[counted] for column in data.signatures()] for data in models]
     amounts = [values_of_channel(own, samples.columns)[counted] for own in channels_in(parts)]
     distinct, first = _distinct_samples(signatures, amounts, repeats)
@@ -101,7 +107,8 @@ def find_population(
     moments = moments.reshape(4, n_segments, -1)
     if samples.is_elementwise:
         members, sizes, by_image = _groups_of_images(samples, groups, counted, distinct)
-        noun, scales = "images" if groups is None else "groups", np.ones(sizes.shape)
+        noun = "images" if groups is None else "groups"
+        scales = np.ones(sizes.shape)
         return Population(examples, moments, unit, members, sizes, sizes, scales, noun, by_image)
     if groups is not None:  # a sample_count repeats a sample within its group
         totals = None if samples.weights is None else samples.weights[counted]
@@ -225,7 +232,8 @@ def _distinct_samples(
     bits = [hashed((values + 0.0).view(np.uint64)) for values in amounts]
     distinct = _number_jointly([*(column for pair in signatures for column in pair), *bits])
     first, sizes = _examples(distinct), np.bincount(distinct, repeats)
-    by_size, by_label = hashed(sizes), hashed(sizes) + sum(own[first] for own in bits)
+    by_size = hashed(sizes)
+    by_label = by_size + sum(own[first] for own in bits)
     for pair in signatures:
         true, predicted = (column[first] for column in pair)
         codes = (pd.factorize(side)[0] for side in (true, predicted))

@@ -1,13 +1,13 @@
 """``by``: the rows of a comparison for each segment, after those for all the data."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._checks._segments import describe_unreliable
+from .._checks._segments import check_key_names, describe_unreliable
 from .._compat import is_dask
 from .._counting._by_segment import segment_sizes
 from .._input._labels import NO_LABELS, read_labels
@@ -15,11 +15,10 @@ from .._input._segments import observed_segments
 from .._measures import Objective
 from .._measures._averaging import score_table
 from .._typing import Codes, Floats, Labels
-from ..exceptions import brief
 from ._ends import Estimate
 from ._method import Answers, Question, Settings, estimate
 from ._models import Dataset, Model, blocks_of
-from ._verdicts import Score
+from ._verdicts import Key, Score
 
 MOST_ROWS = 100_000  # each takes about a millisecond
 
@@ -32,16 +31,11 @@ class SegmentRows(NamedTuple):
     sizes: Codes
 
     @classmethod
-    def read(cls, dataset: Dataset, by: dict[Any, Any], n_rows: int) -> "SegmentRows":
+    def read(cls, dataset: Dataset, by: dict[Hashable, Any], n_rows: int) -> "SegmentRows":
         """Split a test set by some columns, given the number of rows that each segment gets."""
-        for name, column in by.items():
-            if name in ("model", "measure", "operator", "label"):
-                raise ValueError(
-                    f"by has a column named {brief(name)}, and so has the comparison. Give it "
-                    f"another name, as with by={{'{name}_key': column}}."
-                )
-            if is_dask(column):
-                raise TypeError("compare needs the samples in memory. Pass by=column.compute().")
+        check_key_names(by, ["model", "measure", "operator", "label"], "comparison")
+        if any(map(is_dask, by.values())):
+            raise TypeError("compare needs the samples in memory. Pass by=column.compute().")
         samples = dataset.models[0].data.samples
         codes, keys = observed_segments(by, samples)
         if len(keys) * n_rows > MOST_ROWS:
@@ -77,38 +71,33 @@ class SegmentRows(NamedTuple):
         findings = [*whole.findings, *describe_unreliable(each.findings, self.keys)]
         return Answers(np.arange(len(self.sizes)), whole.labels, estimates, findings)
 
-    def _places(self) -> list[dict[Any, Any]]:
+    def _places(self) -> list[dict[Hashable, Hashable]]:
         """Return the keys of all the data, and then those of each segment."""
         columns = {}
         for name, column in self.keys.items():
             keys = column.astype(object).tolist()
             # With NaN in an index, pandas would warn at each lookup.
-            everything, missing = _unused("all", keys), _unused("missing", keys)
-            columns[name] = [
-                everything,
-                *(missing if pd.isna(key) is True else key for key in keys),
-            ]
+            missing = _unused("missing", keys)
+            named = [missing if pd.isna(key) is True else key for key in keys]
+            columns[name] = [_unused("all", keys), *named]
         places = zip(*columns.values(), strict=True)
         return [dict(zip(columns, keys, strict=True)) for keys in places]
 
-    def _values(
-        self, objectives: dict[tuple[str, str], Objective], labels: Labels
-    ) -> dict[tuple[str, str], Floats]:
+    def _values(self, objectives: dict[Key, Objective], labels: Labels) -> dict[Key, Floats]:
         """Return the scores of each objective by model, segment and label."""
         shape = len(self.dataset.models), len(self.keys)
         values = {
             key: np.full((*shape, 1 if objective.operator else len(labels)), np.nan)
             for key, objective in objectives.items()
         }
-        parts = tuple({part for objective in objectives.values() for part in objective.parts})
-        wanted = np.ones(len(self.keys), dtype=bool)
-        for segments, models in blocks_of([self.dataset], wanted, parts, own_labels=False):
+        blocks = blocks_of([self.dataset], len(self.keys), objectives.values(), own_labels=False)
+        for segments, models in blocks:
             for key, objective in objectives.items():
                 values[key][:, segments] = _block_values(models, objective, labels)
         return values
 
 
-def _unused(word: str, keys: list[Any]) -> str:
+def _unused(word: str, keys: list[Hashable]) -> str:
     """Put a word in brackets if a segment has it as its key."""
     texts = {key for key in keys if isinstance(key, str)}
     while word in texts:
@@ -121,7 +110,7 @@ def _block_values(models: list[Model], objective: Objective, labels: Labels) -> 
     values, is_undefined = [], []
     for given in models:
         model = given.scored_by(objective, labels, over_true_classes=True)
-        table = model.table(model.population.shapes * model.population.scales, objective.parts)
+        table = model.table(model.population.copies, objective.parts)
         own, missing = score_table(table, *objective[:3])
         if objective.operator is not None:
             own, missing = own[..., None], np.all(missing, axis=-1, keepdims=True)

@@ -47,7 +47,9 @@ def share_of(model: Model, objective: Objective) -> Share | None:
         if not is_one_class or (population.is_weighted and not model.is_weighted_by_class):
             return None
     table = model.table(population.moments[: 4 if population.is_weighted else 1], objective.parts)
-    size, *powers = _size(table, objective)  # type: ignore[misc]
+    sizes = _size(table, objective)
+    assert sizes is not None
+    size, *powers = sizes
     is_exact = np.ones(size.shape, dtype=bool)
     if powers:
         is_exact = np.isclose(powers[0] * powers[2], powers[1] ** 2, rtol=1e-10, atol=0)
@@ -83,8 +85,11 @@ def fisher(first: Share, second: Share) -> Floats:
 
 
 def _fisher(hits: float, size: float, other_hits: float, other_size: float) -> float:
-    """Return the larger of the two usual two-sided p-values: twice the tail, which the interval
-    follows, and the chance of all the tables that are no likelier."""
+    """Return the larger of the two usual two-sided p-values.
+
+    One is twice the tail, which the interval follows. The other is the chance of all the tables
+    that are no likelier.
+    """
     all_hits, total = hits + other_hits, size + other_size
     if not (size and other_size and 0 < all_hits < total):
         return 1.0
@@ -127,13 +132,12 @@ def _size(table: CountTable, objective: Objective) -> Floats | None:
     if measure.input != "cells" or measure.linear is None or measure.properties.constraint:
         return None
     if operator in ("binary", None):
-        kinds, weights = np.eye(4), table.positive_cells() if operator else cells
+        kinds = np.eye(4)
+        weights = table.positive_cells() if operator else cells
     elif operator in ("micro", "samples") and table.has_every_class and len(table.labels) > 1:
         m = len(table.labels)  # a sample is right or wrong
-        kinds, weights = (
-            np.array([[1, 0, 0, m - 1], [0, 1, 1, m - 2]]),
-            cells[:2].sum(-1)[..., None],
-        )
+        kinds = np.array([[1, 0, 0, m - 1], [0, 1, 1, m - 2]])
+        weights = cells[:2].sum(axis=-1, keepdims=True)
     elif operator == "micro" and (table.dependence == "top k" or table.schema.is_one_vs_rest):
         kinds, weights = np.eye(4), cells.sum(axis=-1, keepdims=True)
         if measure.linear[1][1] or measure.linear[1][3]:  # a sample has only one true label
@@ -141,9 +145,10 @@ def _size(table: CountTable, objective: Objective) -> Floats | None:
     else:
         return None
     top, bottom = np.array(measure.linear, dtype=np.float64) @ kinds.T
-    is_counted, unit = bottom != 0, bottom[np.abs(bottom).argmax()]
-    is_share = np.allclose(bottom[is_counted], unit) and np.all(
-        (top == 0) | np.isclose(top, bottom)
-    )
-    is_share = is_share and (operator != "samples" or is_counted.all())
-    return np.asarray(weights[is_counted].sum(axis=0)) if is_share and unit else None
+    is_counted = bottom != 0
+    unit = bottom[np.abs(bottom).argmax()]
+    counts_alike = unit != 0 and np.allclose(bottom[is_counted], unit)
+    is_hit_or_miss = np.all((top == 0) | np.isclose(top, bottom))
+    if not (counts_alike and is_hit_or_miss) or (operator == "samples" and not is_counted.all()):
+        return None
+    return np.asarray(weights[is_counted].sum(axis=0))

@@ -1,7 +1,11 @@
-"""The verdicts of a comparison: the models that each row sets apart, and its margin."""
+"""The verdicts of a comparison.
+
+Each row tests the best model against the rest, or a model against the reference. With a margin,
+the row then passes, fails or is undecided.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -21,18 +25,18 @@ from ._population import ratio
 
 _NUMBERS = ["difference", "low", "high", "p_value"]
 
-Key = tuple[str, str]  # of a row: the measure and the operator, as they were spelled
+Key = tuple[str, str]  # of a row: the measure and the operator, as they were asked for
 
 
 class Score(NamedTuple):
     """One row of the scores."""
 
-    key: tuple[str, str]  # the measure and the operator, as they were asked for
+    key: Key
     objective: Objective
-    label: Any  # None unless the operator is
+    label: Hashable  # None unless the operator is
     values: Floats  # for each model
     segment: int = 0  # 0 is all the data
-    place: Mapping[Any, Any] = {}  # the keys of the segment, by the names of their columns
+    place: Mapping[Hashable, Hashable] = {}  # the keys of the segment, by column
 
     def ranked(self, models: Sequence[int]) -> list[tuple[int, float]]:
         """Order some models from the best on, each with its gap to the best; none if one is NaN.
@@ -49,15 +53,17 @@ class Score(NamedTuple):
 
 def verdict_table(
     scores: Sequence[Score],
-    names: list[Any],
-    reference: Any,
+    names: list[str],
+    reference: str | None,
     answer: Callable[[list[Question]], Answers],
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """Test the best model against the rest, or else each model against the reference."""
-    everyone = list(range(len(names)))
     base = None if reference is None else names.index(reference)
-    fields = [everyone] if base is None else [sorted((base, k)) for k in everyone if k != base]
-    cases = [(score, score.ranked(models)) for models in fields for score in scores]
+    others = [name for name in names if base is not None and name != reference]
+    contests = [list(range(len(names)))]
+    if base is not None:
+        contests = [sorted((base, names.index(name))) for name in others]
+    cases = [(score, score.ranked(models)) for models in contests for score in scores]
     questions = {
         (score.key, min(ranked[0][0], rival), max(ranked[0][0], rival)): score.objective
         for score, ranked in cases
@@ -76,7 +82,7 @@ def verdict_table(
             value, low, high = 0 - value, 0 - high, 0 - low  # -x would give -0.0
         return np.array([value, low, high, p_value])
 
-    found: list[tuple[Any, ...]] = []
+    found: list[tuple[str | float | None, ...]] = []
     for score, ranked in cases:
         if not ranked:
             found.append((None, None, *[np.nan] * 4))
@@ -92,7 +98,6 @@ def verdict_table(
         numbers = *np.min(each, axis=0)[:3], np.max(each, axis=0)[3]
         winners = (names[best], names[rivals[0]]) if score.objective.sign else (None, None)
         found.append((*winners, *numbers))
-    others = [] if base is None else [names[k] for k in everyone if k != base]
     columns = ["best", "runner_up", *_NUMBERS]
     verdicts = pd.DataFrame(found, score_index(scores, others), columns, dtype=object)
     verdicts = verdicts.astype(dict.fromkeys(_NUMBERS, np.float64))
@@ -120,19 +125,18 @@ def find_flips(scores: Sequence[Score]) -> list[str]:
     return [measure for measure, models in winners.items() if not models]
 
 
-def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.MultiIndex:
+def score_index(scores: Sequence[Score], models: Sequence[str] = ()) -> pd.MultiIndex:
     """Index by measure and operator; by label if any row has one; and first by model and keys."""
-    keys: list[tuple[Any, ...]] = [score.key for score in scores]
-    names = ["measure", "operator"]
+    names = [*scores[0].place, "measure", "operator"]
+    keys: list[tuple[Hashable, ...]] = [(*score.place.values(), *score.key) for score in scores]
     if any(score.label is not None for score in scores):
         # An average has the label "", since a missing value would turn integer labels into floats.
         labels = ("" if score.label is None else score.label for score in scores)
         keys = [(*key, label) for key, label in zip(keys, labels, strict=True)]
         names.append("label")
-    keys = [(*score.place.values(), *key) for key, score in zip(keys, scores, strict=True)]
-    names = [*scores[0].place, *names]
     if models:
-        keys, names = [(model, *key) for model in models for key in keys], ["model", *names]
+        keys = [(model, *key) for model in models for key in keys]
+        names.insert(0, "model")
     if len(names) == 2:
         return pd.MultiIndex.from_tuples(keys, names=names)
     # With the levels in order of appearance, a lookup by the first ones needs no sorting.
@@ -141,7 +145,7 @@ def score_index(scores: Sequence[Score], models: Sequence[Any] = ()) -> pd.Multi
     return pd.MultiIndex(list(levels), list(codes), names=names)
 
 
-def read_margins(margin: Any, rows: Iterable[Key], reference: Any) -> dict[Key, float]:
+def read_margins(margin: Any, rows: Iterable[Key], reference: str | None) -> dict[Key, float]:
     """Return the margin of each row. In a dict, "f1_macro" goes before "f1"."""
     if reference is None:
         raise ValueError(
