@@ -1,5 +1,6 @@
 """Type aliases shared by the whole package."""
 
+from collections.abc import Hashable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.integer[Any]]
 Sparse: TypeAlias = sparse.csr_array
 Matrix: TypeAlias = Array | Sparse
+
+Label: TypeAlias = Hashable  # a string, an integer, a boolean or a date; None where there is none
 
 # Distinct label names, as int64, bool or Python objects.
 Labels: TypeAlias = NDArray[Any]

@@ -13,6 +13,7 @@ from .._input._containers import as_numbers, read
 from .._measures import Measure, Objective
 from .._measures._averaging import AVERAGES, score_table
 from .._measures._unequal_costs import cancelled_costs
+from .._typing import Label
 from ..exceptions import brief, listing
 from ._input import surplus_classes
 from ._undefined import undefined_values
@@ -104,7 +105,7 @@ def matrix_findings(table: CountTable, measure: Measure) -> Findings:
 
 
 def unused_pos_label(
-    pos_label: Any, objective: Objective, *, is_multiclass: bool = False
+    pos_label: Label, objective: Objective, *, is_multiclass: bool = False
 ) -> Finding | None:
     """Find a choice for one class that is made by a mean over all, with no limit on that class."""
     is_average = objective.operator in AVERAGES
@@ -135,9 +136,10 @@ def standardised_column(columns: Mapping[str, Any] | None) -> Finding | None:
     return None
 
 
-def _may_lack_a_class(classes: list[Any]) -> bool:
+def _may_lack_a_class(classes: list[Label]) -> bool:
     """Tell whether there is only one class, or a gap among numbers that are not evenly spaced."""
-    if len(classes) < 2 or not all(isinstance(name, int) for name in classes):
+    numbers = [name for name in classes if isinstance(name, int)]
+    if len(classes) < 2 or len(numbers) < len(classes):
         return len(classes) < 2
-    steps = {high - low for low, high in itertools.pairwise(classes)}
+    steps = {high - low for low, high in itertools.pairwise(numbers)}
     return len(steps) > 1 or (classes[0] == 0 and steps == {2})

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._input._labels import as_labels, positions
 from .._input._scores import DEFAULT_THRESHOLD, Entries
-from .._typing import Array, Bools, Cells, Codes, Floats
+from .._typing import Array, Bools, Cells, Codes, Floats, Label
 from ._table import Confusion, CountTable, SampleCells
 
 
@@ -206,7 +206,7 @@ def _join_ties(scores: Array, positives: Array, negatives: Array) -> Levels:
 
 
 def two_class_table(
-    positive: Cells, classes: list[Any], like: CountTable, has_labels: bool
+    positive: Cells, classes: list[Label], like: CountTable, has_labels: bool
 ) -> CountTable:
     """Return a table with a threshold axis, from the (4, n) cells of the positive class.
 

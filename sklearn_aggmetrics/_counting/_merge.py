@@ -31,7 +31,7 @@ from .._input._labels import (
 from .._input._read import NoSamplesError, read_observed
 from .._input._schema import Schema, intended_positive, shared_order
 from .._input._scores import has_fractions
-from .._typing import Cells, Labels, Task
+from .._typing import Cells, Label, Labels, Task
 from ..exceptions import brief, listing
 from ._by_image import end_to_end, with_classes
 from ._confusion import joined, known_confusion, renumbered
@@ -162,7 +162,7 @@ def _labels_of_both(first: Labels, second: Labels) -> Labels:
     return labels
 
 
-def _shared_pos_label(first: Any, second: Any) -> Any:
+def _shared_pos_label(first: Label, second: Label) -> Label:
     named = [label for label in (first, second) if label is not None]
     if len(named) == 1 and isinstance(named[0], int):
         named.append(1)  # among numbers None means 1; among strings it names nothing
@@ -174,7 +174,7 @@ def _shared_pos_label(first: Any, second: Any) -> Any:
     return named[0] if named else None
 
 
-def _check_not_scores(table: CountTable, classes: Labels, pos_label: Any) -> None:
+def _check_not_scores(table: CountTable, classes: Labels, pos_label: Label) -> None:
     """Refuse classes that may be scores of 0 and 1, unless both readings come to the same."""
     positive = intended_positive(pos_label)
     come_to_the_same = positive == 1 and len({1, *classes.tolist()}) <= 2

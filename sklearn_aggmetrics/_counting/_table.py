@@ -10,7 +10,7 @@ import pandas as pd
 from .._input import UNIT_WEIGHTS, SampleWeights, Schema
 from .._input._labels import NO_LABELS, real_classes
 from .._input._sample_data import Channel
-from .._typing import Array, Bools, Cells, Codes, Floats, Labels, Task
+from .._typing import Array, Bools, Cells, Codes, Floats, Label, Labels, Task
 from ..exceptions import listing
 
 # What a table holds only on demand. "class_cells" asks for the cells of every class, which
@@ -112,7 +112,7 @@ class CountTable:
         return self.schema.classes
 
     @property
-    def pos_label(self) -> Any:
+    def pos_label(self) -> Label:
         return self.schema.pos_label
 
     @property
@@ -136,7 +136,7 @@ class CountTable:
         return self.schema.has_positive_class or self._has_invalid_answers
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The class that "binary" scores."""
         is_named = self.pos_label is not None and self._has_invalid_answers
         return self.pos_label if is_named else self.schema.positive

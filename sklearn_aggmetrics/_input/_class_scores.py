@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Bools, Codes, Floats, Labels, Task
+from .._typing import Array, Bools, Codes, Floats, Label, Labels, Task
 from ..exceptions import brief, listing
 from ._codes import share_codes, sorted_classes
 from ._columns import class_columns
@@ -83,9 +83,9 @@ class ClassScores(ScoreData):
     scores: Any  # the positive class's column, or an array or CSR matrix with all columns
     classes: Labels  # of the columns; of two classes, the negative and then the positive one
     labels: Labels | None
-    pos_label: Any
+    pos_label: Label
     task: Task | None
-    padding: Sequence[Any] = ()  # labels that may have a column, but are no answer
+    padding: Sequence[Label] = ()  # labels that may have a column, but are no answer
     reading: Reading | None = None
 
     @classmethod
@@ -96,7 +96,7 @@ class ClassScores(ScoreData):
         samples: Samples,
         task: Task | None,
         labels: Labels | None,
-        pos_label: Any,
+        pos_label: Label,
     ) -> Self:
         """Name the columns of the scores, and check them."""
         if predicted.is_matrix:
@@ -122,7 +122,7 @@ class ClassScores(ScoreData):
         return replace(self, scores=scores, reading=reading)
 
     @property
-    def thresholded_classes(self) -> list[Any] | None:
+    def thresholded_classes(self) -> list[Label] | None:
         return self.classes.tolist() if len(self.classes) == 2 else None
 
     def choose(self, threshold: Any = None) -> Codes:
@@ -245,7 +245,7 @@ def highest_ratio(probabilities: Any, thresholds: Floats) -> Codes:
     return columns
 
 
-def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -> Labels:
+def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Label) -> Labels:
     """Return the two classes that one column of scores decides between."""
     classes = concatenate(*split_classes(seen, labels))
     if len(classes) > 2:
@@ -267,6 +267,6 @@ def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Any) -
             "One column of scores could be that of class 1, which is positive by default, or "
             f"of class {negatives[0]}, as scikit-learn gives it. Say which with pos_label=."
         )
-    pair = [negatives[0] if negatives else 1 - positive, positive]
+    pair = [negatives[0] if negatives else int(positive == 0), positive]
     names = as_labels(np.array(pair, dtype=object), "y_true")
     return names.astype(bool) if classes.dtype == bool and set(pair) == {0, 1} else names

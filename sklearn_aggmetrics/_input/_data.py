@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Bools, Codes, Floats, Labels, Task
+from .._typing import Array, Bools, Codes, Floats, Label, Labels, Task
 from ._codes import occurring, recode, share_codes, to_codes
 from ._containers import Argument, dense
 from ._frames import Coded
@@ -78,7 +78,7 @@ class SingleLabel(Data):
     # own codes, so that they are read only once: counting then has to check their range.
     names: Labels | None
     labels: Labels | None  # the classes to score; None for all that occur
-    pos_label: Any
+    pos_label: Label
     task: Task | None  # None where the number of classes decides
     reading: Reading | None = None
 
@@ -90,7 +90,7 @@ class SingleLabel(Data):
         y, p, names = share_codes(to_codes(true), to_codes(predicted))
         return replace(self, y=y, p=p, names=names)
 
-    def without_answers(self, padding: Sequence[Any]) -> Self:
+    def without_answers(self, padding: Sequence[Label]) -> Self:
         """Take predictions of these labels, which are never true, for missing ones."""
         if self.names is None and not any(_may_hold(self.p, label) for label in padding):
             return self
@@ -146,7 +146,7 @@ class Ordinal(SingleLabel):
 
     @classmethod
     def of(
-        cls, samples: Samples, y: Codes, p: Codes, classes: Labels, pos_label: Any = None
+        cls, samples: Samples, y: Codes, p: Codes, classes: Labels, pos_label: Label = None
     ) -> "Ordinal":
         """``pos_label`` only says which class a prevalence refers to."""
         return cls(samples, y, p, classes, classes[:-1], pos_label, "ordinal")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._typing import Labels, Task
+from .._typing import Label, Labels, Task
 from ..exceptions import brief, did_you_mean
 from ._labels import read_labels, read_pos_label
 from ._sample_data import split_columns
@@ -22,7 +22,7 @@ class Options(NamedTuple):
 
     task: Task | None = None
     labels: Labels | None = None
-    pos_label: Any = None
+    pos_label: Label = None
     sample_weight: Any = None
     mask: Any = None
     threshold: Any = None

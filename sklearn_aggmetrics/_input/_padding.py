@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Bools, Labels
+from .._typing import Array, Bools, Label, Labels
 from ..exceptions import brief, listing
 from ._columns import align_columns, with_numbered_classes
 from ._containers import Argument, dense
@@ -56,7 +56,7 @@ def without_padding(true: Argument, ignore_index: Any, mask: Any) -> Any:
     return Argument("mask", real & dense(given.values), columns)
 
 
-def real_labels(labels: Labels, padding: Sequence[Any]) -> Labels:
+def real_labels(labels: Labels, padding: Sequence[Label]) -> Labels:
     """Leave out the padding, which ``labels`` may have to list as the name of a column."""
     is_real = [label not in padding for label in labels.tolist()]
     if not any(is_real):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._typing import Codes, Floats, Labels
+from .._typing import Codes, Floats, Label, Labels
 from ..exceptions import brief, listing
 from ._codes import recode, sorted_classes
 from ._containers import Argument
@@ -29,7 +29,7 @@ class ClassFactors(NamedTuple):
     factors: Floats
 
     @classmethod
-    def of(cls, given: Any, classes: Labels, totals: Floats, pos_label: Any) -> "ClassFactors":
+    def of(cls, given: Any, classes: Labels, totals: Floats, pos_label: Label) -> "ClassFactors":
         """Find the factors, given the total weight of each true class."""
         if not totals.any():
             return cls(classes, totals)
@@ -55,7 +55,7 @@ def class_totals(samples: Samples, true: Coded) -> tuple[Labels, Codes, Floats]:
     return seen, codes, np.bincount(codes, samples.weights, len(seen)).astype(np.float64)
 
 
-def with_prevalence(samples: Samples, true: Coded, given: Any, pos_label: Any) -> Samples:
+def with_prevalence(samples: Samples, true: Coded, given: Any, pos_label: Label) -> Samples:
     """Reweight the samples so that each true class has its share of the same total weight."""
     seen, codes, totals = class_totals(samples, true)
     if not totals.any():  # there is nothing to score, which has an error of its own
@@ -69,7 +69,7 @@ def with_prevalence(samples: Samples, true: Coded, given: Any, pos_label: Any) -
     return replace(samples, prevalence=prevalence).reweighted()
 
 
-def class_shares(given: Any, classes: Labels, totals: Floats, pos_label: Any) -> Floats:
+def class_shares(given: Any, classes: Labels, totals: Floats, pos_label: Label) -> Floats:
     """Return the wanted share of each class, given the total weight that it has in the truth."""
     present = classes[totals > 0]
     if isinstance(given, Mapping | pd.Series):
@@ -109,7 +109,7 @@ def _read_mapping(given: Any) -> tuple[Labels, Floats]:
     return names, shares / shares.sum()
 
 
-def _read_positive_share(given: Any, present: Labels, pos_label: Any) -> Floats:
+def _read_positive_share(given: Any, present: Labels, pos_label: Label) -> Floats:
     if not isinstance(given, Real) or not 0 < float(given) < 1:
         found = brief(given) if np.isscalar(given) else f"a {type(given).__name__}"
         raise ValueError(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._compat import is_dask
-from .._typing import Array, Bools, Matrix, Task
+from .._typing import Array, Bools, Label, Matrix, Task
 from ._class_scores import ClassScores, reading_of
 from ._codes import chunks, to_codes
 from ._containers import Argument, n_columns, read, stored_values
@@ -252,7 +252,7 @@ def _task_of_matrices(observed: Observed, options: Options) -> Task:
 
 
 def _never_scoring(
-    found: SingleLabel | ClassScores, padding: list[Any]
+    found: SingleLabel | ClassScores, padding: list[Label]
 ) -> SingleLabel | ClassScores:
     """Keep the padding out of every average. To predict it is to give no answer."""
     if found.labels is not None:

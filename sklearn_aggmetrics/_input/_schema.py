@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from .._typing import Labels, Task
+from .._typing import Label, Labels, Task
 from ..exceptions import brief, did_you_mean, listing
 from ._labels import (
     NO_LABELS,
@@ -32,7 +32,7 @@ _TASKS = get_args(Task)
 Reading: TypeAlias = Literal["sets", "positive column", "one of two probabilities", "difference"]
 
 
-def check_task_name(task: Any) -> None:
+def check_task_name(task: object) -> None:
     if task is not None and task not in _TASKS:
         raise ValueError(
             f"Unknown task {brief(task)}.{did_you_mean(task, _TASKS)} Choose 'binary', "
@@ -49,7 +49,7 @@ class Schema:
     # The classes with no column: those that ``labels=`` leaves out, the top ordinal class, or
     # None for missing predictions.
     others: Labels
-    pos_label: Any = None  # None unless the user named it
+    pos_label: Label = None  # None unless the user named it
     # The order that ``labels=`` or an ordered categorical gave the classes; None if neither did.
     # It is empty where two orders disagree.
     order: Labels | None = None
@@ -61,7 +61,7 @@ class Schema:
 
     @classmethod
     def of_classes(
-        cls, seen: Labels, labels: Labels | None, pos_label: Any, task: Task | None
+        cls, seen: Labels, labels: Labels | None, pos_label: Label, task: Task | None
     ) -> "Schema":
         """Describe single-label data, given the sorted classes that occur in it."""
         labels, others = split_classes(seen, labels)
@@ -81,7 +81,7 @@ class Schema:
         return cls("multilabel", labels, NO_LABELS)
 
     @classmethod
-    def of_order(cls, classes: Labels, pos_label: Any = None) -> "Schema":
+    def of_order(cls, classes: Labels, pos_label: Label = None) -> "Schema":
         """Describe ordinal data. Label j says "above class j", so the top class has none."""
         return cls("ordinal", classes[:-1], classes[-1:], pos_label)
 
@@ -109,7 +109,7 @@ class Schema:
         return pd.Index(self.labels.tolist(), name="above" if self.task == "ordinal" else "label")
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The class that "binary" scores. It may be absent from data with one class."""
         classes = self.real_classes
         if not self.is_one_vs_rest or len(classes) > 2:
@@ -146,12 +146,12 @@ def shared_order(first: Labels | None, second: Labels | None) -> Labels | None:
     return longer if len(ranks) and ranks[0] >= 0 and (np.diff(ranks) > 0).all() else NO_LABELS
 
 
-def intended_positive(pos_label: Any) -> Any:
+def intended_positive(pos_label: Label) -> Label:
     """Return the class that the user means to be positive, whether or not it occurs."""
     return 1 if pos_label is None else pos_label
 
 
-def positive_class(classes: Labels, pos_label: Any) -> Any:
+def positive_class(classes: Labels, pos_label: Label) -> Label:
     """Return the positive one of at most two classes. With fewer it may be absent."""
     if pos_label is None and len(classes) and kind_of_label(classes[0]) != "numbers":
         raise ValueError(
@@ -170,7 +170,7 @@ def positive_class(classes: Labels, pos_label: Any) -> Any:
     return positive
 
 
-def thresholded_class(classes: Labels, pos_label: Any, *, prefer_one: bool = True) -> Any:
+def thresholded_class(classes: Labels, pos_label: Label, *, prefer_one: bool = True) -> Label:
     """Return the one of two classes whose score is compared with a threshold.
 
     Unless it is named, it is the greater class, as in scikit-learn's classifiers. Scores that

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Bools, Codes, Floats, Labels, Matrix
+from .._typing import Array, Bools, Codes, Floats, Label, Labels, Matrix
 from ..exceptions import brief, listing
 from ._codes import chunks
 from ._containers import Argument, as_numbers, dense, from_tensor, is_tensor, read, stored_values
@@ -211,7 +211,7 @@ class ScoreData(ABC):
         return None
 
     @property
-    def thresholded_classes(self) -> list[Any] | None:
+    def thresholded_classes(self) -> list[Label] | None:
         """The negative and the positive class, if one threshold decides between two."""
         return None
 

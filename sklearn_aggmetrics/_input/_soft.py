@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Labels, Matrix, Sparse
+from .._typing import Label, Labels, Matrix, Sparse
 from ..exceptions import brief, listing
 from ._class_scores import negative_and_positive
 from ._codes import recode, sorted_classes, to_codes
@@ -91,7 +91,7 @@ def _against_labels(
 
 
 def _from_columns(
-    true: Argument, predicted: Argument, labels: Labels | None, pos_label: Any
+    true: Argument, predicted: Argument, labels: Labels | None, pos_label: Label
 ) -> tuple[Matrix, Matrix, Labels]:
     """Make matrices of two columns, each of classes or of the positive class's probabilities."""
     y = None if has_fractions(true) else to_codes(true)
@@ -124,7 +124,7 @@ def _from_columns(
     return columns[0], columns[1], classes
 
 
-def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
+def are_classes(guessed: Labels, known: Labels, pos_label: Label) -> bool:
     """Tell predicted classes from probabilities that happen to be whole, as a tree's may be."""
     if guessed.dtype == object or len(known) > 2 or (positions(known, guessed) >= 0).all():
         return True
@@ -133,7 +133,9 @@ def are_classes(guessed: Labels, known: Labels, pos_label: Any) -> bool:
     return len(known) == 1 and known.dtype != object and len(named) == 2
 
 
-def _check_unambiguous(predicted: Argument, guessed: Labels, known: Labels, pos_label: Any) -> None:
+def _check_unambiguous(
+    predicted: Argument, guessed: Labels, known: Labels, pos_label: Label
+) -> None:
     """Refuse floats that mean one thing as classes and the opposite as probabilities."""
     values = set(guessed.tolist())
     if len(known) > 2 or pos_label is None or not values <= {0, 1}:

@@ -70,12 +70,12 @@ def top_k_labels(
     return LabelScores(samples, predicted.name, y, chosen, observed, scored).decide()
 
 
-def check_top_k_value(k: Any) -> None:
+def check_top_k_value(k: object) -> None:
     if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
         raise ValueError(f"top_k must be a whole number of 1 or more, not {brief(k)}.")
 
 
-def check_top_k(k: Any, scores: Argument) -> None:
+def check_top_k(k: int, scores: Argument) -> None:
     check_top_k_value(k)
     shape, name = scores.shape, scores.name
     if len(shape) < 2:
