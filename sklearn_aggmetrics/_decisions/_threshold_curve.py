@@ -236,7 +236,7 @@ def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective)
     if data.classes is not None and constraints.confidence_level is not None:
         return confident_shortfall(data, counted, constraints, tuned)
     if data.classes is not None:
-        return _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
+        return _two_class_shortfall(data, counted, objective)
     missed = np.zeros(len(counted.above))
     for item in constraints.items:
         operator, alone = item.operator_on(data.outline, tuned), replace(constraints, items=(item,))
@@ -250,6 +250,19 @@ def shared_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective)
             own = Objective(item.measure, operator, UNDEFINED, objective.weights)
             missed += item.shortfall(shared_values(data, counted, own))
     return missed
+
+
+def _two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Objective) -> Floats:
+    """Judge the limits on a mean over images by that mean, and the others by the pooled cells."""
+    missed, pooled = np.zeros(len(counted.above)), []
+    for item in objective.constraints.items:
+        own = Objective(item.measure, item.operator_on(data.outline, objective.operator), UNDEFINED)
+        if follows_images(data, own):
+            missed += item.shortfall(mean_at_thresholds(data, counted, own))
+        else:
+            pooled.append(item)
+    objective = objective._replace(constraints=replace(objective.constraints, items=tuple(pooled)))
+    return missed + _on_two_classes(data, counted, objective.shortfall, objective.parts, 0)
 
 
 def shortfall_of_each(
