@@ -195,7 +195,7 @@ class ThresholdDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _bold_curve(self) -> tuple[Any, Any]:
+    def _bold_curve(self) -> tuple[Floats, Floats]:
         """Return the steps of the curve that meet the constraints."""
         if self.is_feasible is None:
             return self.thresholds, self.values
@@ -210,7 +210,7 @@ class ThresholdDisplay:
         meaning = "best with" if self.is_feasible is None else "bold:"
         return textwrap.fill(f"{meaning} {plain(self.constraints)}", 40)
 
-    def _outline(self) -> Any:
+    def _outline(self) -> Floats:
         """Return points along the bold curve, its long steps included, for text to avoid."""
         thresholds, values = np.asarray(self.thresholds), np.asarray(self.values)
         finite = thresholds[np.isfinite(thresholds)]
@@ -276,7 +276,7 @@ class ThresholdDisplay:
             What ``predict_proba`` or ``decision_function`` returns.
         measure : str, Measure or callable, default="f1"
             The measure to draw. It is minimised if lower is better.
-        operator : {"binary", "micro", "macro", "weighted", "samples"}, default="binary"
+        operator : {"binary", "auto", "micro", "macro", "weighted", "samples"}, default="binary"
             How the labels are averaged. Leave it out for a measure of the whole confusion matrix.
         undefined : str or float, default="warn"
             The rule for undefined values, as in :func:`best_threshold`.
@@ -344,11 +344,9 @@ class ThresholdDisplay:
             The samples to score.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Their true labels.
-        measure, operator
-            As in :meth:`from_predictions`.
         response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
             The method that gives the scores. "auto" prefers ``predict_proba``.
-        **kwargs
+        measure, operator, **kwargs
             Passed to :meth:`from_predictions`.
 
         Returns
@@ -381,7 +379,7 @@ def _feasible(data: ThresholdInput, objective: Objective, thresholds: Floats) ->
 def _multiclass_error(n_classes: int) -> ValueError:
     return ValueError(
         f"The data is multiclass, with {n_classes} classes, so there is no single threshold to "
-        "draw. To tune the classes' thresholds, use best_threshold. For one-vs-rest curves, call "
+        "draw. To tune the classes' thresholds, use tune_rule. For one-vs-rest curves, call "
         "from_predictions with label_binarize(y_true, classes=estimator.classes_), the "
         "probabilities, operator='macro' and task='multilabel'."
     )

@@ -1,6 +1,5 @@
 """Measures as evaluation metrics of XGBoost, LightGBM and CatBoost."""
 
-import inspect
 import math
 import re
 from collections.abc import Callable
@@ -20,9 +19,9 @@ from .._measures import MeasureLike
 from .._typing import Array
 from ..exceptions import brief, did_you_mean, listing
 from ._early_stopping import CatBoostStopping, EarlyStopping, LightGBMStopping, XGBoostStopping
-from ._score_function import ScoreFunction
+from ._score_function import DATA_KEYWORDS, ScoreFunction
 
-_OPTIONS = [*inspect.signature(ScoreFunction).parameters][2:]
+_OPTIONS = (*DATA_KEYWORDS, "at_least", "at_most", "undefined")
 _LARGEST_IN_CATBOOST = float(np.finfo(np.float32).max)  # it can't store an infinite value
 _MAXIMIZED_BY_XGBOOST = ("auc", "pre", "map", "ndcg")  # it goes by the start of the name
 

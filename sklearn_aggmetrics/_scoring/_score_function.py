@@ -25,8 +25,11 @@ from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._measures._constraints import Constraints
 from .._measures._unequal_costs import ignores_one_error
-from .._typing import Labels, Task
+from .._typing import Labels
 from ..exceptions import NoFeasibleThresholdError, brief, listing
+
+# Those of the data's keywords that mean the same on every fold.
+DATA_KEYWORDS = ("task", "labels", "pos_label", "threshold", "top_k", "prevalence")
 
 
 class ScoreFunction:
@@ -41,31 +44,25 @@ class ScoreFunction:
         operator: str,
         *,
         undefined: Undefined = "warn",
-        labels: Any = None,
-        pos_label: Any = None,
-        threshold: Any = None,
         at_least: Any = None,
         at_most: Any = None,
-        top_k: int | None = None,
-        prevalence: Any = None,
-        task: Task | None = None,
+        **data: Any,
     ) -> None:
         self.objective = Objective.read_choice(measure, operator, undefined, at_least, at_most)
-        given = {"labels": labels, "pos_label": pos_label, "task": task, "top_k": top_k}
-        given |= copy.deepcopy({"threshold": threshold, "prevalence": prevalence})
-        self.options = Options.read(given)
+        threshold, prevalence = copy.deepcopy((data.get("threshold"), data.get("prevalence")))
+        self.options = Options.read(data | {"threshold": threshold, "prevalence": prevalence})
         _check_threshold(threshold)
         _check_prevalence(prevalence)
-        _check_rule(threshold, top_k, task, self.objective.constraints)
+        _check_rule(self.options, self.objective.constraints)
         if isinstance(threshold, str):
             self.objective.check_tunable()
-        if task == "multilabel" and prevalence is not None:
+        if self.options.task == "multilabel" and prevalence is not None:
             raise ValueError(
                 "prevalence needs one true class for each sample, so task='multilabel' does not "
                 "apply. Reweight multilabel data with sample_weight."
             )
         if not isinstance(prevalence, Real):
-            warn_of([unused_pos_label(pos_label, self.objective)])
+            warn_of([unused_pos_label(self.options.pos_label, self.objective)])
 
     @property
     def needs_scores(self) -> bool:
@@ -76,9 +73,7 @@ class ScoreFunction:
         """The keywords that make this object again. They hold measures by value."""
         undefined, given = self.objective.undefined, self.options._asdict()
         keywords = {} if undefined == "warn" else {"undefined": undefined}
-        keywords |= {
-            name: own for name, own in given.items() if own is not None and own is not False
-        }
+        keywords |= {name: given[name] for name in DATA_KEYWORDS if given[name] is not None}
         if self.options.labels is not None:
             keywords["labels"] = self.options.labels.tolist()
         return keywords | self._limits
@@ -178,7 +173,8 @@ def _check_prevalence(prevalence: Any) -> None:
         class_shares(prevalence, classes, np.ones(len(classes)), None)
 
 
-def _check_rule(threshold: Any, top_k: Any, task: Any, constraints: Constraints) -> None:
+def _check_rule(options: Options, constraints: Constraints) -> None:
+    threshold, top_k, task = options.threshold, options.top_k, options.task
     if top_k is not None:
         check_top_k_value(top_k)
     if top_k is not None and threshold is not None and task != "multilabel":
