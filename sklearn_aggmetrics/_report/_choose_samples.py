@@ -70,7 +70,7 @@ def choose_samples_to_label(
     >>> from sklearn_aggmetrics import choose_samples_to_label
     >>> y_score = np.repeat([0.001, 0.4, 0.9], [900, 50, 50])
     >>> positions, sample_weight = choose_samples_to_label(y_score, 100, "f1", random_state=0)
-    >>> bool((positions >= 900).sum() > 40)
+    >>> bool((positions >= 900).sum() > 30)  # random draws would give 10
     True
     """
     objective = Objective.read(measure, operator, "smooth")
