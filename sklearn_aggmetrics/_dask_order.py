@@ -37,10 +37,10 @@ def check_fixed_order(collection: Any, name: str) -> None:
         )
 
 
-def hides_its_order(frame: Any) -> bool:
-    """Tell whether a frame was persisted, and has no sorted index that would show its order."""
-    is_persisted = any(type(origin).__name__ == "FromGraph" for origin in _origins(frame.expr))
-    return is_persisted and not frame.known_divisions
+def persisted_sources(frame: Any) -> frozenset[str]:
+    """Name the persisted sources of a frame that have no sorted index to show their order."""
+    sources = (step for step in frame.expr.walk() if type(step).__name__ == "FromGraph")
+    return frozenset(step._name for step in sources if step.ndim and not step.known_divisions)
 
 
 def _reorders(part: Any, seen: dict[int, bool]) -> bool:

@@ -17,7 +17,12 @@ import numpy as np
 import pandas as pd
 
 from .._compat import is_dask
-from .._dask_order import hides_its_order, optimize_in_one_order, reordering_tasks, share_partitions
+from .._dask_order import (
+    optimize_in_one_order,
+    persisted_sources,
+    reordering_tasks,
+    share_partitions,
+)
 from .._input import Options
 from .._input._containers import Argument, read, take
 from .._input._frames import Coded
@@ -90,7 +95,7 @@ def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Laz
             return Lazy([(_check_even, key) for key in keys], [together])
         for name in frames:
             blocks[name] = _Blocks([(itemgetter(name), key) for key in keys], None, together)
-    elif len(frames) > 1 and any(map(hides_its_order, frames.values())):
+    elif len(set(map(persisted_sources, frames.values()))) > 1:
         raise ValueError(
             f"{in_words(frames)} are not columns of one frame, and what was persisted may have "
             "been reordered by a merge or a shuffle. Call .persist() on the whole frame, not on "
