@@ -74,6 +74,29 @@ class _Term:
         values = np.concatenate(batches)
         return np.asarray(values[np.abs(values) < HUGE])
 
+    def jackknife_bias(self) -> Floats | float:
+        """Return the bias of a signed mean over labels, from leaving out each sample in turn.
+
+        A drawn cell is never 0, so draws miss most of the bias of a formula that is steep there,
+        as the G-mean is in a class with one true positive.
+        """
+        operator = self.objective.operator
+        if operator not in ("macro", "weighted") or is_total(self.observed, self.objective):
+            return 0.0
+        cells, sizes = self.observed.cells, self.model.n_samples
+        one_sample = cells[:, 0] / sizes.clip(min=1)
+        fewer = cells - np.eye(4)[..., None, None] * one_sample  # a batch entry for each cell
+        by_label = self.objective._replace(operator=None, undefined="exclude")
+        changes = by_label.value(replace(self.observed, cells=fewer)) - by_label.value(
+            self.observed
+        )
+        changes[~np.isfinite(changes)] = 0
+        weights, total = _support(fewer), _support(cells)
+        if operator == "macro":  # every label that has a sample weighs 1
+            weights, total = np.where(weights > 0, 1.0, 0.0), np.where(total > 0, 1.0, 0.0)
+        summed = (sizes * weights * changes).sum(axis=(0, 2))
+        return self.sign * ratio(summed, total.sum(axis=(0, 2)), 0.0)[:, None]
+
     def extremes(self) -> Floats:
         """Return a very low and a very high value that are possible."""
         size = self.model.population.moments[0].sum(axis=1)
@@ -250,6 +273,7 @@ class Case:
         values[:, 1] = np.where(self._is_open[1], HUGE, values[:, 1])
         # Beside a pole, a difference is far from normal but its logarithm is not.
         unit = np.where(self._is_open.any(axis=0), np.abs(self._scores).min(axis=0), 0)
+        bias = 0.0 if self._stretch is None else sum(term.jackknife_bias() for term in self.terms)
         found = []
         for own, kept in zip(values, self._kept, strict=True):
             found.append(by_quantiles(value, own[0], own[1], alpha, unit))
@@ -257,7 +281,7 @@ class Case:
                 continue
             terms = zip(self.terms, kept, strict=True)
             centre = np.sum([term.value(term.observed, labels)[0] for term, labels in terms], 0)
-            wider = by_student(value, centre, own[2], alpha, self._n_groups, self._stretch)
+            wider = by_student(value, centre, own[2], alpha, self._n_groups, self._stretch, bias)
             ends = np.clip([wider.low, wider.high], *self._bounds(own))
             found.append(wider._replace(low=ends[0], high=ends[1]))
         spanned = spanning(found)

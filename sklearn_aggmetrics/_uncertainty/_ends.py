@@ -61,8 +61,12 @@ def by_student(
     alpha: float,
     n_groups: float,
     stretch: Floats | None,
+    bias: Floats | float,
 ) -> Estimate:
-    """Widen plain draws about ``centre`` for few groups or, with a stretch, many small labels."""
+    """Widen plain draws about ``centre`` for few groups or, with a stretch, many small labels.
+
+    ``bias`` is the jackknife's estimate for those labels.
+    """
     lowest, middle = _quantiles(values, np.array([0.025, 0.5]))
     highest, other_middle = -_quantiles(-values, np.array([0.025, 0.5]))
     middle = (middle + other_middle) / 2
@@ -73,7 +77,8 @@ def by_student(
         factor = factor * stretch
         # Draws stray from the estimate as that does from the truth, so their quantiles carry
         # the bias twice. One shift centres them on the estimate, and a second on the truth.
-        centres = np.sort([centre, 2 * centre - middle], axis=0)
+        shifted = [centre, 2 * centre - middle, centre - bias]
+        centres = np.array([np.min(shifted, axis=0), np.max(shifted, axis=0)])
     errors = factor * np.array([middle - lowest, highest - middle])
     return student(value, centres, errors, alpha, freedom)
 

@@ -400,3 +400,15 @@ def test_a_listed_class_that_the_costs_lack_is_not_tried():
     p[40:] = y[40:]
     listed, plain = (agg.IndicatorMatrix(y, p, labels=labels) for labels in (range(5), None))
     assert ends(interval(listed, measure)) == approx(ends(interval(plain, measure)))
+
+
+def test_the_g_mean_of_classes_with_few_true_positives_is_covered():
+    rng, covered = np.random.default_rng(0), 0
+    recall, specificity = 0.4 + 0.6 / 50, 1 - 0.6 / 50
+    for _ in range(30):
+        y, guesses = rng.integers(50, size=(2, 150))
+        im = agg.IndicatorMatrix(y, np.where(rng.random(150) < 0.4, y, guesses), labels=range(50))
+        options = {"n_resamples": 200, "undefined": "fallback", "random_state": rng}
+        interval = agg.confidence_interval(im, "g_mean", "macro", **options)
+        covered += interval.low <= (recall * specificity) ** 0.5 <= interval.high
+    assert covered >= 25
