@@ -252,7 +252,7 @@ def negative_and_positive(seen: Labels, labels: Labels | None, pos_label: Label)
         raise ValueError(
             f"The predictions are one column of continuous scores, but there are {len(classes)} "
             f"classes ({listing(classes)}). Pass predicted labels, or a column of scores for "
-            "each class."
+            "each class. For one class against the rest, pass y_true == label."
         )
     positive = positive_class(classes, pos_label)
     negatives = [label for label in classes.tolist() if label != positive]

@@ -105,7 +105,8 @@ def class_columns(matrix: Argument, seen: Labels, labels: Labels | None) -> Labe
         raise ValueError(
             f"{matrix.name} has {width} columns of scores, but {source} {len(classes)} "
             f"classes ({listing(classes)}). Pass labels= with the class of each column, "
-            "such as the model's classes_."
+            "such as the model's classes_. For one class against the rest, pass y_true == label "
+            "and that column alone."
         )
     if matrix.columns is not None and _is_numbered(matrix.columns):
         # Numbers that are the classes name their columns, whatever the order of labels.
