@@ -36,7 +36,8 @@ class DecisionRuleClassifier(ScoringClassifier):
         It needs ``predict_proba`` or ``decision_function``. ``fit`` fits a clone of it.
     rule : DecisionRule
         From :func:`tune_rule`, or the ``rule_`` of a tuning estimator. ``fit`` does not change it.
-        It must be of the classes of ``y``. Only one of 0 and 1 serves any two, in sorted order.
+        Its classes must be those of ``y``. A rule for the classes 0 and 1 also takes two other
+        classes, with a warning: the first in sorted order stands for 0.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         The scores that the rule was tuned on. "auto" prefers ``predict_proba``, unless the rule
         was tuned on scores outside [0, 1].
