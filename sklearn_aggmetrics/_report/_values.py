@@ -205,6 +205,9 @@ def describe_undefined(
             labels = whole.labels[np.unique(layout.labels[rows])]
             found = f" for the {plural('label', len(labels))} {listing(labels, 3)}"
             segments = np.unique(layout.segments[rows])
+        elif operator in ("macro", "weighted") and len(keys) == 1:
+            labels = whole.labels[score_table(whole, measure, operator, undefined).undefined]
+            found = f" for the {plural('label', len(labels))} {listing(labels, 3)}"
         if is_nan[rows].all():
             effect = "is NaN"
         elif measure.fallback is not None:

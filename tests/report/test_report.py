@@ -376,3 +376,8 @@ def test_an_infinite_end_is_drawn_to_the_edge_of_the_axes():
         ax = result.plot()
         ends = np.array(ax.collections[0].get_segments())[..., 0]
         assert ends.max() == ax.get_xlim()[1] or ends.min() == ax.get_xlim()[0]
+
+
+def test_the_warning_of_a_mean_names_its_undefined_labels():
+    with warns("undefined_values", match="undefined for the label 'c', and counts as 0"):
+        agg.evaluate(list("abc"), list("abb"), "precision")
