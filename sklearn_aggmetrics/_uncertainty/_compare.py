@@ -24,7 +24,6 @@ from .._measures._averaging import AVERAGES, Undefined, check_undefined
 from .._measures._parser import (
     PER_LABEL,
     default_measures,
-    lacks_pos_label,
     read_items,
     read_table_rows,
 )
@@ -241,13 +240,20 @@ def _check_arguments(models: Any, reference: Any, paired: Any) -> None:
 
 def _check_positive_class(models: dict[str, Any], measures: Any) -> None:
     """Refuse a gate on two classes by averages, in which a loss on the rare one would hide."""
-    table = next(iter(models.values()))._table()
-    if not lacks_pos_label(table):
+    table = min(
+        (model._table() for model in models.values()), key=lambda own: own.has_positive_class
+    )
+    if table.pos_label is not None or table.has_positive_class or not table.schema.is_one_vs_rest:
         return
-    for name, measure, operator in read_items(measures or default_measures(table), per_label=True):
+    # An invalid answer is no third class.
+    classes = table.labels if table.schema.are_labels_given else table.labels[table.is_true]
+    if len(classes) > 2:
+        return
+    measures = default_measures(table) if measures is None else measures
+    for name, measure, operator in read_items(measures, per_label=True):
         if operator is None and not is_symmetric(measure):
             raise ValueError(
-                f"A margin on {name} needs to know which of {listing(table.classes)} is positive. "
+                f"A margin on {name} needs to know which of {listing(classes)} is positive. "
                 f"Pass pos_label=. To judge the mean over both classes, write '{name}_macro'."
             )
 

@@ -338,3 +338,17 @@ def test_a_gate_on_two_words_needs_the_positive_one():
 
 def test_the_table_has_the_failing_rows_first(df):
     assert gate(df).to_table()["verdict"].iloc[0] == "fail"
+
+
+@pytest.mark.parametrize("answer", ["unsure", None])
+@pytest.mark.parametrize("first", ["a", "b"])
+def test_an_invalid_answer_does_not_turn_a_gate_on_two_words_into_an_average(answer, first):
+    y = np.repeat(["fraud", "ok"], [2000, 8000]).astype(object)
+    models = {
+        name: np.where(np.arange(len(y)) < n, "ok", y) for name, n in [("a", 200), ("b", 300)]
+    }
+    models[first][-1] = answer
+    options = {"y_true": y, "reference": "a", "margin": 0.02}
+    with pytest.raises(ValueError, match="Pass pos_label="):
+        agg.compare(models, "recall", **options)
+    assert not agg.compare(models, "recall", pos_label="fraud", **options)
