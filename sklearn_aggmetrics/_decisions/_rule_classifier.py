@@ -191,11 +191,12 @@ class DecisionRuleClassifier(ScoringClassifier):
         A calibration is not linear, and was fitted to the scores of single folds. Applied to the
         mean of a forest's folds, it would exceed a budget. So each fold is calibrated first.
         """
-        rule, decision = copy(self._rule), self._rule._decision
+        rule, decision = self._rule, self._rule._decision
         if not (isinstance(decision, ExpectedGain) and hasattr(self._model, "_each")):
             return rule, self._scores(self._model, X)
         each = [rule._read(self._scores(*pair), columns)[0] for pair in self._model._each(X)]
         mean = np.mean([decision.probabilities(scores) for scores in each], axis=0)
+        rule = copy(rule)
         rule._decision, rule._reading = decision.on_calibrated_scores(), {}
         return rule, Argument("y_score", mean)
 
