@@ -153,10 +153,14 @@ class CountTable:
             return False
         if len(self.classes) <= 2 or not (is_positive := self.labels == self.pos_label).any():
             return False
+        return self.scores_all_truth and bool(np.count_nonzero(self.is_true & ~is_positive) <= 1)
+
+    @property
+    def scores_all_truth(self) -> bool:
+        """Whether the true class of every sample is among the labels."""
         tp, _, fn, _ = self.cells
         total = self.cells[..., 0].sum(axis=0)
-        is_all_scored = np.allclose((tp + fn).sum(axis=-1), total, rtol=ROUNDING, atol=0)
-        return bool(is_all_scored and np.count_nonzero(self.is_true & ~is_positive) <= 1)
+        return np.allclose((tp + fn).sum(axis=-1), total, rtol=ROUNDING, atol=0)
 
     def positive_cells(self, cells: Cells | None = None) -> Cells:
         """Pick the positive class, as the only label, from our cells or from others like them."""

@@ -247,7 +247,7 @@ def _check_positive_class(models: dict[str, Any], measures: Any) -> None:
         return
     # An invalid answer is no third class.
     classes = table.labels if table.schema.are_labels_given else table.labels[table.is_true]
-    if len(classes) > 2:
+    if len(classes) > 2 or not table.scores_all_truth:
         return
     measures = default_measures(table) if measures is None else measures
     for name, measure, operator in read_items(measures, per_label=True):

@@ -352,3 +352,9 @@ def test_an_invalid_answer_does_not_turn_a_gate_on_two_words_into_an_average(ans
     with pytest.raises(ValueError, match="Pass pos_label="):
         agg.compare(models, "recall", **options)
     assert not agg.compare(models, "recall", pos_label="fraud", **options)
+
+
+def test_a_gate_on_two_of_three_classes_needs_no_positive_one():
+    y = np.repeat(["ash", "elm", "oak"], 1000)
+    options = {"y_true": y, "labels": ["ash", "elm"], "reference": "a", "margin": 0.02}
+    assert agg.compare({"a": y, "b": y}, "recall", undefined="fallback", **options).passed
