@@ -1,7 +1,6 @@
 """Rows of Dask collections are paired only where they have one order."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import sklearn_aggmetrics as agg
@@ -60,11 +59,16 @@ def test_a_frame_in_the_order_of_its_source_pairs_with_arrays(frame, step):
     assert agg.score(frame.y.compute(), frame.p, "accuracy", sample_weight=frame.k) == 1
 
 
+def looked_up(part, lookup):
+    # Threads that look into one Series at once can fail in pandas 2.1, so each makes a dict.
+    return part.map(lookup.to_dict())
+
+
 SIDES = {
     "isin": lambda d: (d.y.isin([1]), d.map_partitions(perfect) == 1),
     "a lookup table": lambda d: (
         d.y,
-        d.y.map_partitions(pd.Series.map, d.groupby("y").p.max(), meta=("p", int)),
+        d.y.map_partitions(looked_up, d.groupby("y").p.max(), meta=("p", int)),
     ),
     "a mean": lambda d: (d.y, d.map_partitions(perfect) + (d.k.mean() < 0)),
     "a running total": lambda d: (d.y, d.p + 0 * d.k.cumsum()),
