@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
-from sklearn.linear_model import LogisticRegression
 
 from .._input import ScoreData
 from .._input._sample_data import Channel, names_in, values_of_channel
@@ -17,13 +16,14 @@ from .._measures._averaging import values_of
 from .._typing import Array, Bools, Floats
 from ..exceptions import brief, in_words
 from ._choice import Optimum, nearest
+from ._logistic import fit_logistic
 from ._rule import Decision, DecisionRule
 from ._threshold_curve import shared_shortfall
 from ._threshold_input import ThresholdInput
 from ._threshold_search import with_evidence
 
 _LEAST_PROBABILITY = 1e-7
-_WEIGHT_OF_A_SAMPLE = 100  # against the penalty, whose parameter scikit-learn 1.10 renames
+_RIDGE, _RIDGE_OF_INTERCEPT = 0.01, 1e-9  # they keep the fit finite where the classes are separate
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
 _NUDGE = 1e-6  # share of a cell's whole range by which it is moved to find a slope
 _TINY = np.finfo(np.float64).tiny
@@ -58,7 +58,9 @@ class ExpectedGain(Decision, kind="expected gain"):
 
     def probabilities(self, scores: ScoreData) -> Floats:
         features = _features(scores.indicators()[1][:, 0], self.scale)
-        return np.asarray(special.expit(features @ self.calibration[:-1] + self.calibration[-1]))
+        # A matrix product may round equal scores differently.
+        logits = (self.calibration[:-1, None] * features).sum(axis=0) + self.calibration[-1]
+        return np.asarray(special.expit(logits))
 
     def on_calibrated_scores(self) -> "ExpectedGain":
         return replace(self, scale=None, calibration=np.array([1.0, 1.0, 0.0]))
@@ -82,7 +84,7 @@ def expected_gain(
     acts = np.full(len(weights), 0.5)
     slopes = np.empty(0)
     for _ in range(_MOST_STEPS):
-        before, slopes = slopes, _slopes(objective, rows * weights, probabilities, acts)
+        before, slopes = slopes, _slopes(objective, rows, weights, probabilities, acts)
         if np.array_equal(before, slopes):
             break
         gains = _gains(slopes, rows, probabilities)
@@ -108,25 +110,30 @@ def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] 
             "y_true has one class, so the scores can't be calibrated for a rule of expected gain. "
             "Tune on samples of both classes."
         )
-    model = LogisticRegression(solver="newton-cholesky")
-    repeats = scores.samples.repeats
-    n_samples = np.count_nonzero(weights) if repeats is None else repeats.sum()
+    # Against the penalty, each class weighs at least its number of samples, however rare it is.
+    counts = weights > 0 if scores.samples.repeats is None else scores.samples.repeats
+    weights = weights * max((counts * own).sum() / (weights @ own) for own in (truth, ~truth))
+
+    def fit(features: Floats) -> Floats:
+        terms = np.vstack([features, np.ones(len(truth))])
+        ridge = np.array([_RIDGE] * len(features) + [_RIDGE_OF_INTERCEPT])
+        return fit_logistic(terms, weights * truth, weights * ~truth, ridge)
+
     features = _features(values, scale)
-    weights = weights * (_WEIGHT_OF_A_SAMPLE * n_samples / weights.sum())
-    model.fit(features, truth, sample_weight=weights)
-    coefficients = model.coef_[0]
-    if scale is None and coefficients.min() < 0:  # a higher score must not mean a lower risk
-        model.fit(features.sum(axis=1, keepdims=True), truth, sample_weight=weights)
-        coefficients = model.coef_[0].repeat(2)
-    return scale, np.append(coefficients, model.intercept_)
+    calibration = fit(features)
+    if scale is None and calibration[:2].min() < 0:  # a higher score must not mean a lower risk
+        slope, intercept = fit(features.sum(axis=0, keepdims=True))
+        calibration = np.array([slope, slope, intercept])
+    return scale, calibration
 
 
 def _features(scores: Array, scale: tuple[float, float] | None) -> Floats:
+    """Return a row for each feature of the calibration."""
     scores = scores.astype(np.float64)
     if scale is not None:
-        return np.asarray(((scores - scale[0]) / scale[1]).clip(-10, 10)[:, None])
+        return np.asarray(((scores - scale[0]) / scale[1]).clip(-10, 10)[None])
     scores = scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.column_stack([np.log(scores), -np.log1p(-scores)])
+    return np.array([np.log(scores), -np.log1p(-scores)])
 
 
 def _rows(channels: list[Channel], scores: ScoreData) -> Floats:
@@ -142,9 +149,14 @@ def _gains(slopes: Floats, rows: Floats, probabilities: Floats) -> Floats:
     return np.asarray(probabilities * if_positive + (1 - probabilities) * if_negative)
 
 
-def _slopes(objective: Objective, rows: Floats, probabilities: Floats, acts: Floats) -> Floats:
+def _slopes(
+    objective: Objective, rows: Floats, weights: Floats, probabilities: Floats, acts: Floats
+) -> Floats:
     """Return how the measure improves as a unit of each channel goes from fn to tp, or tn to fp."""
-    classes = np.array([probabilities, 1 - probabilities])
+    if (total := objective.measure.fn.weighted_sum()) is not None:
+        tp, fp, fn, tn = total(np.eye(4 * len(rows))).reshape(-1, 4).T
+        return objective.sign * np.array([tp - fn, fp - tn])
+    classes = weights * np.array([probabilities, 1 - probabilities])
     expected = rows @ np.vstack([classes * acts, classes * (1 - acts)]).T
     steps = _NUDGE * np.maximum(np.abs(rows) @ classes.T, _TINY)
     moves = np.zeros((*expected.shape, *steps.shape))

@@ -18,6 +18,7 @@ from .._measures import Objective
 from .._measures._constraints import Constraints
 from .._typing import Bools, Cells, Codes, Floats
 from ._joint_thresholds import as_ratio
+from ._logistic import fit_logistic
 from ._threshold_curve import follows_images, shortfall_of_each, takes_pooled_cells, values_at
 from ._threshold_input import ThresholdInput
 from ._threshold_search import best_shared, judge, with_only
@@ -29,7 +30,7 @@ _WINDOW = 4.0  # of the logistic curve, in standard deviations of the copies' be
 _TAIL = 0.05  # the curve's threshold stays within all but this share of those, on each side
 _JUMP_PENALTY = 1.5  # in log likelihood: the jump is placed where the samples favour it most
 _MOST_LOSS = 1.5  # on the given samples, in interquartile ranges of the copies' best gains
-_NEWTON_STEPS, _RIDGE = 10, 0.02
+_RIDGE = np.full(2, 0.02)  # of the curve's intercept and slope
 
 _FEWEST_COPIES, _COPIES_OF_ALL_LABELS = 16, 2**14  # with many labels, their noise averages out
 _FEWEST_HITS, _SMALL_SHARE, _CONVINCING_HITS = 2, 0.1, 100
@@ -194,19 +195,13 @@ _DRAWS = _opposite_draws()
 
 
 def _logistic_curve(x: Floats, bins: Floats, units: Floats) -> Floats:
-    """Fit each label's share of positives in its bins, by Newton's method."""
+    """Fit each label's share of positives in its bins."""
     positives, negatives = bins / units[..., None]
-    totals, terms = positives + negatives, np.stack([np.ones_like(x), x], axis=1)
-    coefficients = np.zeros((len(x), 2, 1))
-    for _ in range(_NEWTON_STEPS):
-        share = special.expit((coefficients * terms).sum(axis=1))
-        slope = terms @ (positives - totals * share)[..., None] - _RIDGE * coefficients
-        curvature = terms * (totals * share * (1 - share))[:, None] @ terms.swapaxes(1, 2)
-        coefficients += np.linalg.solve(curvature + _RIDGE * np.eye(2), slope)
+    terms = np.stack([np.ones_like(x), x], axis=1)
+    intercept, slope = fit_logistic(terms, positives, negatives, _RIDGE).T
     # The fit counts samples, and the result is a share of their weight.
-    return np.asarray(
-        special.expit((coefficients * terms).sum(axis=1) + np.log(units[0] / units[1])[:, None])
-    )
+    intercept = intercept + np.log(units[0] / units[1])
+    return np.asarray(special.expit(intercept[:, None] + slope[:, None] * x))
 
 
 def _chance_of_jump(bins: Floats, share: Floats, units: Floats, middle: int) -> Floats:

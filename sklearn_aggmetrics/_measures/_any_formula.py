@@ -82,7 +82,8 @@ def still_gives(formula: AnyFormula, noted: Fingerprint, guarded: Guards) -> boo
         return False
     try:
         with np.errstate(all="ignore"):
-            return all(math.isclose(formula.value(list(at)), value) for at, value in guarded)
+            found = formula.on_scalars(np.array([at for at, _ in guarded]).reshape(-1, 4).T)
+        return all(map(math.isclose, found, (value for _, value in guarded)))
     except Exception:  # it gave a value at these counts before
         return False
 

@@ -68,12 +68,33 @@ class ColumnFormula(Formula):
 
     def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
         """Call the function on the counts and the sums. With only counts, columns are constant."""
-        terms = [_Term({(None, cell): 1.0}, partial(self._number, counts)) for cell in range(4)]
+        return _total(self._trace(partial(self._number, counts)))
+
+    def on_scalars(self, vectors: Cells) -> Floats:
+        if vectors.shape[1] > 1 and (total := self.weighted_sum()) is not None:
+            return total(vectors)
+        return super().on_scalars(vectors)
+
+    def weighted_sum(self) -> Callable[[Cells], Floats] | None:
+        """Return the formula for arrays, if it only weighs and adds its terms, as a profit does."""
+        totals_read = []
+
+        def refuse(*key: object) -> NoReturn:
+            totals_read.append(key)  # the formula may catch the error
+            raise LookupError
+
+        with suppress(Exception):  # a call on scalars reports an error of the formula's own
+            if type(term := self._trace(refuse)) is _Term and not totals_read:
+                return lambda cells: _Term(term.weights, partial(self._number, cells)).total()
+        return None
+
+    def _trace(self, number: Callable[..., Any]) -> Any:
+        terms = [_Term({(None, cell): 1.0}, number) for cell in range(4)]
         columns = {name: _Column(("column", name)) for name in self.columns}
         result = super().apply(terms, partial(self.function, **columns))
         if isinstance(result, _Column):
             result.refuse()
-        return _total(result)
+        return result
 
     def rows_of(self, columns: dict[str, Floats]) -> Floats:
         """Return what one sample adds to a count and to each sum, with a column for each sample."""
@@ -103,7 +124,7 @@ class ColumnFormula(Formula):
             "alone can't give it. Use score, evaluate or IndicatorMatrix, with sample_data=."
         )
 
-    def _number(self, counts: Sequence[Any], channel: Channel | None, cell: int) -> Any:
+    def _number(self, counts: Sequence[Any] | Cells, channel: Channel | None, cell: int) -> Any:
         if channel is None:
             return counts[cell]
         if channel not in self.channels:

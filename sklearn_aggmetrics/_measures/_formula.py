@@ -80,6 +80,10 @@ class Formula(Function):
             return np.where(is_infinite, np.nan, values)
         return np.array(values, dtype=np.float64)  # a copy, since a formula may return a cell
 
+    def on_scalars(self, vectors: Cells) -> Floats:
+        """Return what a call gives on each column of (4, n) counts."""
+        return np.array([self.value(counts) for counts in vectors.T.tolist()])
+
     def infer(self, seed: int) -> Properties:
         """Infer the properties. A built-in formula is tried on scalars too."""
         from .._inference._infer import infer_formula  # which loads SymPy
@@ -90,7 +94,7 @@ class Formula(Function):
         return Formula(function, vectorized=self.vectorized, by_position=self.by_position)
 
 
-def _values_on(formula: Function, vectors: Cells) -> Floats:
+def _values_on(formula: Formula, vectors: Cells) -> Floats:
     """Return what the formula gives on each column of (4, n) counts, as four scalars."""
     values, rest = np.empty(vectors.shape[1]), np.arange(vectors.shape[1])
     singly: list[Codes] = []  # only a call on scalars knows what becomes of a division by zero
@@ -111,7 +115,7 @@ def _values_on(formula: Function, vectors: Cells) -> Floats:
     rest = np.concatenate([rest, *singly])
     if len(rest):
         own, which = distinct(vectors[:, rest])
-        values[rest] = np.array([formula.value(counts) for counts in own.T.tolist()])[which]
+        values[rest] = formula.on_scalars(own)[which]
     return values
 
 

@@ -63,6 +63,56 @@ def test_prevalence_undoes_downsampling():
     assert share_of_the_best(predicted, predicted.mean()) > 0.99
 
 
+def test_a_tiny_prevalence_does_not_flatten_the_calibration():
+    y, risk, frame = draw(4, 2000)
+    rule = agg.tune_rule(y, logit(risk), profit, sample_data=1000 * frame, prevalence=1e-5)
+    new = 1000 * NEW[2]
+    gains = expit(logit(NEW[1]) + logit(1e-5) - logit(NEW[1].mean())) * new["amount"] - 10
+    predicted = rule.predict(logit(NEW[1]), sample_data=new)
+    assert gains @ predicted > 0.95 * gains.clip(lower=0).sum()
+
+
+@pytest.mark.parametrize(
+    "scores_of",
+    [
+        lambda y, risk: 1.0 * y,
+        lambda y, risk: 0.7 * y + 0.3 * risk,
+        lambda y, risk: np.where(risk < 0.001, y, 0.45 + 0.1 * y),
+        lambda y, risk: np.where(risk < 0.001, np.inf, 1 + risk) * (2 * y - 1),
+    ],
+    ids=["0 and 1", "a gap", "a narrow gap, and 0 and 1", "margins with infinities"],
+)
+def test_separable_scores_catch_what_is_worth_it(scores_of):
+    (y, risk, frame), (new_y, new_risk, new) = TUNING, NEW
+    rule = agg.tune_rule(y, scores_of(y, risk), profit, sample_data=frame)
+    predicted = rule.predict(scores_of(new_y, new_risk), sample_data=new)
+    gains = new_y * new["amount"] - 10
+    assert gains @ predicted > 0.999 * gains.clip(lower=0).sum()
+
+
+@pytest.mark.parametrize("levels", [(0.0, 0.0), (0.3, 0.3), (0.0, 1.0), (0.2, 0.6)])
+def test_tied_scores_stand_for_their_share_of_positives(levels):
+    y, risk, frame = TUNING
+    scores = np.where(risk > 0.1, levels[1], levels[0])
+    rule = agg.tune_rule(y, scores, profit, sample_data=frame)
+    for level in levels:
+        amounts = 10 / y[scores == level].mean() * np.array([0.99, 1.01])
+        assert rule.predict([level, level], sample_data={"amount": amounts}).tolist() == [0, 1]
+
+
+def test_a_weighted_sum_gives_the_rule_of_the_same_formula_with_a_branch():
+    def guarded(tp, fp, *, amount):
+        try:
+            return profit(tp, fp, amount=amount) if tp > 0 else -1
+        except Exception:
+            return amount * tp
+
+    y, risk, frame = TUNING
+    measures = profit, agg.make_measure(guarded, greater_is_better=True)
+    rules = (agg.tune_rule(y, risk, own, sample_data=frame) for own in measures)
+    assert np.array_equal(*(rule.predict(NEW[1], sample_data=NEW[2]) for rule in rules))
+
+
 def test_limits_and_a_budget_keep_the_largest_gains():
     y, risk, frame = TUNING
     rule = agg.tune_rule(y, risk, profit, at_most={"selection_rate": 0.03}, sample_data=frame)
