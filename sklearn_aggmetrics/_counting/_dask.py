@@ -246,7 +246,8 @@ def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]
 def _with_both_columns(batches: Lazy, options: Options) -> Lazy:
     """Give soft labels a column for each class, so that no partition takes 0 and 1 for classes."""
     labels = set() if options.labels is None else set(options.labels.tolist())
-    is_ambiguous = len(labels) == 2 and labels & {0, 1} and options.pos_label not in (None, 1)
+    may_be_classes = len(labels) < 2 or (len(labels) == 2 and bool(labels & {0, 1}))
+    is_ambiguous = may_be_classes and options.pos_label not in (None, 1)
     if not is_ambiguous or options.elementwise or options.task == "multilabel":
         return batches
     true, predicted = _summarize(batches, options, "y_true", "y_pred")

@@ -68,6 +68,8 @@ def test_any_partitioning_gives_one_pass(kind, source):
         ([3, 3, 1, 7], [3, 3, 7, 7], {"task": "ordinal"}),
         ([9, 9, 0, 1], [np.nan, 7, 0.2, 0.4], {"mask": [False, False, True, True]}),
         ([1, 1, -1, -1], [0.2, 0.9, 0.1, 0.6], {"tnorm": "product"}),
+        ([1, 1, 1, 1], [0.0, 0.0, 0.25, 1.0], {"tnorm": "product", "pos_label": 0}),
+        ([0, 0, 0, 0], [1.0, 0.0, 0.25, 1.0], {"tnorm": "product", "pos_label": 0, "labels": [0]}),
         ([*"acac"], [*"caba"], {"tnorm": "product", "task": "multiclass"}),
         ([0, 1, 2, 2], [0, 1, 3, 2], {"tnorm": "godel"}),
         ([0.5, 0.25, 1, 1], [0.5, 0.75, 0.25, 1], {"tnorm": "product"}),

@@ -54,7 +54,7 @@ def test_held_out_f1_on_real_labels(shared_file, name, least):
 
 
 def test_the_order_and_repeats_of_the_samples_do_not_matter():
-    order, counts = RNG.permutation(1000), np.arange(1000) % 3
+    order, counts = np.random.default_rng(1).permutation(1000), np.arange(1000) % 3
     assert pickle.dumps(tuned()) == pickle.dumps(tuned(Y[order], SCORES[order]))
     repeated = tuned(Y.repeat(counts, axis=0), SCORES.repeat(counts, axis=0))
     assert np.array_equal(tuned(sample_count=counts).predict(SCORES), repeated.predict(SCORES))

@@ -110,6 +110,11 @@ def test_distances_as_costs_give_the_regression_errors(data, task):
         assert 15 * im.compute("error_rate", "macro") == pytest.approx(absolute)
 
 
+def one_label(y, weights):
+    """Return a class that has weight. Labels of which none occurs are refused."""
+    return [y[np.argmax(weights or [1])]]
+
+
 @given(strategies.single_label(), st.randoms(use_true_random=False))
 def test_a_table_of_costs_is_aligned_by_label(data, random):
     y, p, weights = data
@@ -119,7 +124,8 @@ def test_a_table_of_costs_is_aligned_by_label(data, random):
     total = np.dot(each, weights or [1] * len(y))
     im = IM([*y, 99], [*p, 99], sample_weight=weights and [*weights, 1], mask=[1] * len(y) + [0])
     assert im.cost(table, normalize=False) == pytest.approx(total)
-    assert agg.mean_cost(y, p, table, sample_weight=weights, labels=y[:1]) == pytest.approx(
+    labels = one_label(y, weights)
+    assert agg.mean_cost(y, p, table, sample_weight=weights, labels=labels) == pytest.approx(
         np.average(each, weights=weights)
     )
 
@@ -241,7 +247,7 @@ def test_a_cost_scorer_serves_every_consumer(kind):
 def test_accuracy_is_scikit_learns(data):
     y, p, weights = data
     expected = metrics.accuracy_score(y, p, sample_weight=weights)
-    for labels in (None, y[:1]):
+    for labels in (None, one_label(y, weights)):
         im = IM(y, p, sample_weight=weights, labels=labels)
         assert im.accuracy() == im.subset_accuracy() == pytest.approx(expected)
 
