@@ -209,6 +209,19 @@ def large_groups_coverage(n_groups, shape, *, n_trials, **options):
     return covered_by(draw, ["recall"], [0.9], n_trials=n_trials, groups=groups, **options)
 
 
+def images_coverage(n_images, missed, *, n_trials, **options):
+    """Judge pooled Dice on lesions of log-normal size, of which this share is missed whole."""
+
+    def draw(rng, n_images=n_images):
+        sizes = rng.lognormal(3.5, 1, (n_images, 1)).clip(2, 320)
+        y, chance = np.arange(400) < sizes, rng.random((n_images, 400))
+        found = rng.beta(36, 4, sizes.shape) * (rng.random(sizes.shape) >= missed)
+        return agg.IndicatorMatrix(y, chance < np.where(y, found, sizes / 5000), elementwise=True)
+
+    true = draw(np.random.default_rng(0), 20_000).compute("dice", "binary")
+    return covered_by(draw, ["dice"], [true], n_trials=n_trials, **options)
+
+
 def paired_recalls(size, losses, wins, **options):
     """Return the verdict on a new model that misses, and finds, so many more positives."""
     y, at = np.arange(size + 100) < size, np.arange(size + 100)

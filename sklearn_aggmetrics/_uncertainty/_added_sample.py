@@ -312,8 +312,14 @@ def _cell_weights(model: Model) -> tuple[Cells, Cells]:
     """Return the weight of an added sample in each cell: as one sample, and as part of a group."""
     population, shape = model.population, model.observed.cells.shape
     single = _heavy_weights(model) if population.is_weighted else np.ones(shape)
-    grouped = _errors_together(model) if population.is_grouped else np.zeros(shape)
-    return single * population.unit, grouped
+    if not population.is_grouped:
+        return single * population.unit, np.zeros(shape)
+    together, whole = _errors_together(model)
+    if model.observed.is_elementwise:
+        # A model often misses an object whole, however well it does on the others. The same goes
+        # for a false one of that size, but not for all the background.
+        single = np.fmax(single, np.minimum(whole[0], whole[1]))
+    return single * population.unit, together * population.unit
 
 
 def _heavy_weights(model: Model) -> Cells:
@@ -339,10 +345,11 @@ def _heavy_weights(model: Model) -> Cells:
     return np.where(np.isnan(heavy), overall, heavy)
 
 
-def _errors_together(model: Model) -> Cells:
+def _errors_together(model: Model) -> tuple[Cells, Cells]:
     """Return how many errors come together, from how much the groups vary in their errors.
 
     Where there is none to go by, all the positives or all the negatives of a group might.
+    Also return the number of those.
     """
     sizes, unit = model.population.sizes[0], model.population.unit
     step = 1 + len(sizes) * model.observed.cells.size // _MOST_CELLS
@@ -355,4 +362,4 @@ def _errors_together(model: Model) -> Cells:
     independent = totals * shares * shares[SAME_TRUTH]
     together = ratio(between, independent, 0.0)
     whole = ratio(sizes @ rows**2, totals, 0.0)
-    return unit * np.where(independent > 0, together, whole)[:, None]
+    return np.where(independent > 0, together, whole)[:, None], whole[:, None]

@@ -210,14 +210,15 @@ class Case:
         if (self._n_draws + 1) * self._alpha / 2 < 1:
             yield f"{self._n_draws} resamples don't reach its ends. Raise n_resamples."
         population = min((model.population for model in self._models), key=lambda p: p.n_groups)
-        size, noun = population.sizes.sum(), population.noun
+        # In small groups, and in images, the added sample outweighs what unseen ones could show.
+        are_large = population.moments[0].sum() > _LARGE * population.sizes.sum()
+        are_large = are_large and not self._models[0].observed.is_elementwise
         if not population.can_vary:
-            yield f"There is only one {noun[:-1]}, so there is no interval."
-        elif self._n_groups < _FEW_GROUPS - 0.5 and population.moments[0].sum() > _LARGE * size:
-            # In small groups the added sample outweighs what those that are unseen could show.
+            yield f"There is only one {population.noun[:-1]}, so there is no interval."
+        elif self._n_groups < _FEW_GROUPS - 0.5 and are_large:
             yield (
-                f"Fewer than {_FEW_GROUPS} {noun} hold most of the data, and can't show how much "
-                f"{noun} differ. Collect more {noun}."
+                f"Fewer than {_FEW_GROUPS} groups hold most of the data, and can't show how much "
+                "groups differ. Collect more groups."
             )
         if self._stretch is not None and self.objective.operator == "macro":
             sizes = [_support(model.n_samples) for model in self._models]

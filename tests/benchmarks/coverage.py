@@ -18,6 +18,7 @@ from ..simulation import (
     enumerated_coverage,
     enumerated_differences,
     fold_rejections,
+    images_coverage,
     large_groups_coverage,
     population,
     score_coverage,
@@ -147,6 +148,14 @@ def groups_table(n_trials=300):
         print_row(f"error rates of shape {shape}", percent(covered))
 
 
+def images_table(n_trials=400):
+    sizes, options = (2, 5, 10, 30, 100, 300), {"n_trials": n_trials, "n_resamples": N_RESAMPLES}
+    print(f"% of {n_trials} test sets covered: pooled Dice on {sizes} images")
+    for missed in (0, 0.02, 0.05, 0.15, 0.4):
+        covered = [images_coverage(size, missed, **options).item() for size in sizes]
+        print_row(f"{missed:.0%} missed whole", percent(covered))
+
+
 def disagreements_table():
     print("Exact % for recall on 40 and 100 positives, with up to 5 disagreements expected")
     for size in (40, 100):
@@ -197,6 +206,7 @@ TABLES = {
     "ordinary": lambda n_trials=400: coverage_table(ORDINARY, ["f1", "mcc"], n_trials),
     "hard": lambda n_trials=400: coverage_table(HARD, ["f1", "recall"], n_trials),
     "groups": groups_table,
+    "images": images_table,
     "tiny": tiny_table,
     "weights": weights_table,
     "disagreements": lambda *_: disagreements_table(),

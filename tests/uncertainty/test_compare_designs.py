@@ -155,13 +155,17 @@ def test_paired_counted_samples_equal_the_repeated_ones():
     assert found["p_value"].iloc[0] == approx(stats.binomtest(9, 10).pvalue)
 
 
-def test_paired_images_are_swapped_whole():
+def test_paired_groups_and_images_are_swapped_whole():
     rng = np.random.default_rng(0)
-    y = rng.integers(3, size=(5, 20, 20))
-    models = {s: IndicatorMatrix(y, noisy(y, s, rng), elementwise=True) for s in (0.9, 0.3)}
-    with warns("unreliable_interval", MeasureWarning, match="Fewer than 8 images"):
-        verdicts = compare(models, ["jaccard", "accuracy"], ["macro", None]).verdicts
+    y, asked = rng.integers(3, size=(5, 20, 20)), (["jaccard", "accuracy"], ["macro", None])
+    predicted = {skill: noisy(y, skill, rng) for skill in (0.9, 0.3)}
+    pixels = {skill: IndicatorMatrix(y.ravel(), p.ravel()) for skill, p in predicted.items()}
+    with warns("unreliable_interval", MeasureWarning, match="Fewer than 8 groups"):
+        verdicts = compare(pixels, *asked, groups=np.arange(2000) // 400, random_state=0).verdicts
     assert verdicts["p_value"].tolist() == approx([2 / 2**5] * 5)
+    images = {skill: IndicatorMatrix(y, p, elementwise=True) for skill, p in predicted.items()}
+    # The better model could also miss an unseen object whole, which can only raise a p-value.
+    assert compare(images, *asked, random_state=0).verdicts["p_value"].min() == approx(2 / 2**5)
 
 
 def test_the_plot_names_both_models_of_each_row(models):

@@ -9,6 +9,7 @@ from ..simulation import (
     chunks_coverage,
     enumerated_coverage,
     enumerated_differences,
+    images_coverage,
     population,
     score_coverage,
     simulate,
@@ -62,6 +63,7 @@ def test_heavy_samples_and_costly_errors_that_the_data_lacks_are_allowed_for():
     assert audit_coverage((0.4, 0.002, 0.002), (1000, 45, 450), **options).min() >= 0.9
     assert amounts_coverage(1.7, 3000, **options).min() >= 0.9
     assert chunks_coverage(0.007, 200, **options).min() >= 0.9
+    assert images_coverage(30, 0.05, **options).min() >= 0.93
 
 
 def test_a_long_tail_of_tiny_classes_is_covered():

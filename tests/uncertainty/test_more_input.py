@@ -57,6 +57,16 @@ def test_a_count_is_not_a_weight():
     assert np.ptp(ends(agg.IndicatorMatrix(y, p, sample_weight=n), "recall", "binary")) > 0.5
 
 
+def test_a_pooled_score_allows_for_an_object_that_is_missed_whole():
+    y = np.tile(np.arange(400) < 50, (30, 1))
+    p = y & (np.arange(400) >= 5)
+    found = agg.confidence_interval(
+        agg.IndicatorMatrix(y, p, elementwise=True), "recall", random_state=0
+    )
+    # Each of 30 lesions is found to 90%, so the share of lesions that are found is 0.884 to 1.
+    assert found.low == pytest.approx(0.9 * 0.025 ** (1 / 30), abs=0.003)
+
+
 def test_whole_images_are_drawn():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=(40, 25))
@@ -64,7 +74,8 @@ def test_whole_images_are_drawn():
     y[:, :3] = -100
     images = agg.IndicatorMatrix(y, p, elementwise=True, ignore_index=-100)
     pixels = agg.IndicatorMatrix(y.ravel(), p.ravel(), ignore_index=-100)
-    assert_allclose(ends(images), ends(pixels, groups=np.arange(1000) // 25))
+    # Errors come by the image here, so an object that is missed whole adds little.
+    assert_allclose(ends(images), ends(pixels, groups=np.arange(1000) // 25), atol=0.005)
     in_pairs = ends(images, groups=np.arange(40) // 2, n_resamples=8000)
     expected = ends(pixels, groups=np.arange(1000) // 50, n_resamples=8000)
     assert_allclose(in_pairs, expected, atol=0.01)
