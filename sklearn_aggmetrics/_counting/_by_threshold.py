@@ -110,6 +110,28 @@ class Sweep(NamedTuple):
         return np.where(np.isnan(thresholds), DEFAULT_THRESHOLD, thresholds).astype(np.float64)
 
 
+def sort_with_order(scores: Array) -> tuple[Array, Codes]:
+    """Return the scores in rising order, and the position that each came from.
+
+    Sorting values is several times quicker than ``argsort``, so each position is written into the
+    last bits of its score. A second sort mends the order of scores that differ only there.
+    """
+    last_bits = (1 << len(scores).bit_length()) - 1
+    order = scores.astype(np.float64).view(np.int64)
+    if order.min(initial=0) < 0:  # the bits of a negative float fall as it rises
+        order ^= (order >> 63) & np.iinfo(np.int64).max
+    order &= ~last_bits
+    order |= np.arange(len(scores))
+    order.sort()
+    order &= last_bits
+    rising = scores.take(order)
+    if not (n_wrong := np.count_nonzero(rising[1:] < rising[:-1])):
+        return rising, order
+    # A stable sort is quick on long sorted runs, and slow otherwise.
+    mended = rising.argsort(kind="stable" if 16 * n_wrong < len(scores) else None)
+    return rising.take(mended), order.take(mended)
+
+
 def levels(y: Bools, scores: Array, weights: Floats | None) -> Levels:
     """Group the entries of one column by score."""
     if weights is not None:

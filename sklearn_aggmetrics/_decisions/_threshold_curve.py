@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counting import CountTable, ImageCells, Parts, distinct
-from .._counting._by_threshold import Sweep, sweep_each, two_class_table
+from .._counting._by_threshold import Ragged, Sweep, sort_with_order, sweep_each, two_class_table
 from .._counting._column_sums import sums_by_threshold
 from .._counting._table import channels_in
 from .._input import UNIT_WEIGHTS, Schema
@@ -34,24 +34,23 @@ _THRESHOLDS_AT_ONCE = 2**14  # a formula's temporary arrays then stay in the pro
 
 
 class Changes(NamedTuple):
-    """Some terms of a mean at the highest threshold, and how each score changes one of them."""
+    """Some terms of a mean: the values of each as the threshold rises, one term after another."""
 
-    initial: Floats
-    initial_weights: Floats
-    scores: Array
-    old: Floats
-    new: Floats
-    weights: Floats
+    values: Floats
+    scores: Array  # for each value but a term's last, the score that takes it to the next
+    terms: Ragged
+    weights: Floats  # of each term
 
     @classmethod
     def of(cls, counted: Sweep, values: Floats, weights: Floats) -> "Changes":
         """Describe the values of a sweep, given a weight for each of its labels."""
-        lasts, each = counted.labels.lasts, weights.repeat(counted.labels.lengths)
-        changes = each > 0
-        changes[lasts] = False
-        at, kept = np.flatnonzero(changes), weights > 0
-        initial = values[lasts[kept]], weights[kept]
-        return cls(*initial, counted.above[at], values[at + 1], values[at], each[at])
+        lengths, weighs = counted.labels.lengths, weights > 0
+        kept, terms = weighs.repeat(lengths), Ragged(lengths[weighs])
+        scores = np.delete(counted.above[kept], terms.lasts)
+        return cls(values[kept], scores, terms, weights[weighs])
+
+    def apply(self, term: Callable[[Floats, Floats], Array]) -> Array:
+        return term(self.values, self.terms.spread(self.weights))
 
 
 def running_mean(
@@ -62,13 +61,12 @@ def running_mean(
     An infinite term makes the mean ``worst``. A NaN term is left out, unless it ``propagates``.
     """
     sums = _Sums(list(parts), thresholds)
-    whole_weight = sum(part.initial_weights.sum() for part in sums.parts)
-    if all(np.isfinite(own).all() for part in sums.parts for own in (part.initial, part.new)):
-        return np.asarray(sums.total(np.multiply) / whole_weight)
+    weights = np.concatenate([part.weights for part in sums.parts])
+    if all(np.isfinite(part.values).all() for part in sums.parts):
+        return np.asarray(sums.total(np.multiply) / weights.sum())
     total = sums.total(lambda values, weights: np.where(np.isfinite(values), values, 0) * weights)
     total[sums.count(np.isinf) > 0] = worst
-    n_terms = sum(len(part.initial) for part in sums.parts)
-    is_defined = sums.count(np.isnan) < (1 if propagates else n_terms)
+    is_defined = sums.count(np.isnan) < (1 if propagates else len(weights))
     weight = sums.total(lambda values, weights: np.where(np.isnan(values), 0, weights))
     return np.divide(total, weight, out=np.full(len(total), np.nan), where=is_defined)
 
@@ -77,24 +75,18 @@ class _Sums:
     """Sums over the terms of a mean, at each threshold. A term is a value and its weight."""
 
     def __init__(self, parts: list[Changes], thresholds: Array) -> None:
-        scores = np.concatenate([part.scores for part in parts])
-        order = scores.argsort()
-        scores = scores.take(order)
-        self.parts, self.falling = parts, order[::-1]
-        self.n_passed: slice | Codes = slice(None, None, -1)
+        scores, order = sort_with_order(np.concatenate([part.scores for part in parts]))
+        self.parts, self.order = parts, order
+        self.n_below: slice | Codes = slice(None)
         if not (np.isnan(thresholds[-1]) and np.array_equal(scores, thresholds[:-1])):
-            self.n_passed = len(scores) - scores.searchsorted(thresholds)  # NaN sorts last
+            self.n_below = scores.searchsorted(thresholds)  # NaN sorts last
 
     def count(self, holds: Callable[[Floats], Bools]) -> Array:
-        return self._running(lambda values, _: holds(values).astype(np.intp))
+        return self._running(lambda values, _: holds(values).astype(np.intp), np.intp)
 
     def total(self, term: Callable[[Floats, Floats], Floats]) -> Floats:
         """Add up so that a term which is taken out leaves no trace, however large it was."""
-        most = sum(
-            np.abs(term(*own)).sum()
-            for part in self.parts
-            for own in ((part.initial, part.initial_weights), (part.new, part.weights))
-        )
+        most = sum(np.abs(part.apply(term)).sum() for part in self.parts)
 
         def in_two(values: Floats, weights: Floats) -> Array:
             # The real parts have so few digits that their sums are exact. The rest is tiny.
@@ -103,19 +95,23 @@ class _Sums:
             parts.imag = whole - parts.real
             return parts
 
-        sums = self._running(in_two)
+        sums = self._running(in_two, np.complex128)
         total = sums.real + sums.imag
-        total[np.abs(total) <= most * len(self.falling) * _EPSILON**2] = 0  # for a limit of 0
+        total[np.abs(total) <= most * len(self.order) * _EPSILON**2] = 0  # for a limit of 0
         return np.asarray(total)
 
-    def _running(self, term: Callable[[Floats, Floats], Array]) -> Array:
-        initial = sum(term(part.initial, part.initial_weights).sum() for part in self.parts)
-        changes = np.concatenate(
-            [term(part.new, part.weights) - term(part.old, part.weights) for part in self.parts]
-        )
-        sums = np.full(len(changes) + 1, initial)
-        changes.take(self.falling, out=sums[1:], mode="clip")  # the default mode would copy
-        return np.asarray(np.cumsum(sums, out=sums)[self.n_passed])
+    def _running(self, term: Callable[[Floats, Floats], Array], dtype: type) -> Array:
+        changes: Array = np.empty(len(self.order), dtype)
+        highest, start = 0, 0
+        for part in self.parts:
+            terms, lasts, stop = part.apply(term), part.terms.lasts, start + len(part.scores)
+            highest += terms[lasts].sum()
+            changes[start:stop] = np.delete(terms[:-1] - terms[1:], lasts[:-1])
+            start = stop
+        sums: Array = np.full(len(changes) + 1, highest, dtype)
+        changes.take(self.order, out=sums[:-1], mode="clip")  # the default mode would copy
+        np.cumsum(sums[::-1], out=sums[::-1])
+        return np.asarray(sums[self.n_below])
 
 
 def follows_images(data: ThresholdInput, objective: Objective) -> bool:
@@ -342,18 +338,20 @@ def _changes_of_block(
 ) -> Changes:
     """Return each sample's value with nothing predicted, and the change at each of its scores."""
     n_samples, n_labels = y.shape
-    order = np.where(seen, scores, -np.inf).argsort(axis=1)[:, ::-1]
-    order = order + n_labels * np.arange(n_samples)[:, None]  # flat positions are quicker to take
+    order = np.where(seen, scores, -np.inf).argsort(axis=1)
+    order += n_labels * np.arange(n_samples)[:, None]  # flat positions are quicker to take
     y, scores, seen = (part.take(order) for part in (y, scores, seen))
     cells = np.zeros((4, n_samples, n_labels + 1), dtype=np.int32)
-    np.cumsum([y & seen, ~y & seen], axis=2, dtype=np.int32, out=cells[:2, :, 1:])
-    np.subtract(cells[:2, :, -1:], cells[:2], out=cells[2:])
-    vectors, which = distinct(cells.reshape(4, -1))
-    values = values_at(objective, vectors).take(which).reshape(n_samples, -1)
-    each_entry = np.broadcast_to(weights[:, None], y.shape)
-    parts = (scores, values[:, :-1], values[:, 1:], each_entry)
-    entries = (part.ravel() if seen.all() else part[seen] for part in parts)
-    return Changes(values[:, 0], weights, *entries)
+    np.cumsum([y & seen, ~y & seen], axis=2, dtype=np.int32, out=cells[2:, :, 1:])
+    np.subtract(cells[2:, :, -1:], cells[2:], out=cells[:2])
+    if objective.measure.fn.vectorized:
+        values = values_at(objective, cells.reshape(4, -1))
+    else:  # a formula for scalars may be slow, and few counts are distinct
+        vectors, which = distinct(cells.reshape(4, -1))
+        values = values_at(objective, vectors).take(which)
+    if not seen.all():
+        values = values[np.column_stack([seen, np.ones(n_samples, dtype=bool)]).ravel()]
+    return Changes(values, scores[seen], Ragged(seen.sum(axis=1) + 1), weights)
 
 
 def moves_of_one_label(

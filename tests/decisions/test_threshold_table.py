@@ -165,3 +165,16 @@ def test_huge_sparse_scores_are_never_made_dense(operator):
     at = len(thresholds) // 3
     expected = agg.score(y, scores, "f1", operator, threshold=thresholds[at], undefined=1)
     assert values[at] == approx(expected)
+
+
+@pytest.mark.parametrize("centre", [-3.0, 0.0, 0.5])
+@pytest.mark.parametrize("n_near", [3, 100])
+def test_scores_that_differ_in_their_last_bits_keep_their_order(centre, n_near):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=120)
+    scores[:n_near] = centre + np.spacing(centre) * rng.integers(-40, 40, n_near)
+    scores[-4:] = -np.inf, -0.0, 0.0, np.inf
+    y, scores = rng.random((30, 4)) < 0.5, rng.permutation(scores).reshape(30, 4)
+    table = agg.threshold_table(y, scores, ["f1"], "samples", undefined=0)["f1"]
+    for threshold, value in table.items():
+        assert value == approx(agg.score(y, scores >= threshold, "f1", "samples", undefined=0))
