@@ -251,7 +251,10 @@ def _with_both_columns(batches: Lazy, options: Options) -> Lazy:
     if not is_ambiguous or options.elementwise or options.task == "multilabel":
         return batches
     true, predicted = _summarize(batches, options, "y_true", "y_pred")
-    if true.classes is None or predicted.classes is not None:
+    if true.classes is None:
+        return batches
+    known = union(true.classes, NO_LABELS if options.labels is None else options.labels)
+    if predicted.classes is not None and are_classes(predicted.classes, known, options.pos_label):
         return batches
     classes = negative_and_positive(true.classes, options.labels, options.pos_label)
     widen = partial(_both_columns, classes)

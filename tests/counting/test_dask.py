@@ -70,6 +70,7 @@ def test_any_partitioning_gives_one_pass(kind, source):
         ([1, 1, -1, -1], [0.2, 0.9, 0.1, 0.6], {"tnorm": "product"}),
         ([1, 1, 1, 1], [0.0, 0.0, 0.25, 1.0], {"tnorm": "product", "pos_label": 0}),
         ([0, 0, 0, 0], [1.0, 0.0, 0.25, 1.0], {"tnorm": "product", "pos_label": 0, "labels": [0]}),
+        ([1, 1, 1, 1], [0.0] * 4, {"tnorm": "product", "pos_label": 2}),
         ([*"acac"], [*"caba"], {"tnorm": "product", "task": "multiclass"}),
         ([0, 1, 2, 2], [0, 1, 3, 2], {"tnorm": "godel"}),
         ([0.5, 0.25, 1, 1], [0.5, 0.75, 0.25, 1], {"tnorm": "product"}),
