@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._drawing._tables import key_texts
 from .._findings import Finding, caution
+from .._input._segments import named_columns
 from .._typing import Codes
 from ..exceptions import brief, listing
 from ._input import ONE_SPELLING, alike_keys, misordered_index
@@ -17,7 +18,7 @@ _KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case
 
 
 def describe_keys(
-    keys: pd.DataFrame, by: dict[Any, Any], index: "pd.Index[Any] | None"
+    keys: pd.DataFrame, by: Any, index: "pd.Index[Any] | None"
 ) -> list[Finding | None]:
     """Check the columns of ``by`` and their distinct ``keys``, given the index of the truth."""
     y_true = None if index is None else pd.DataFrame(index=index)
@@ -34,9 +35,10 @@ def check_key_names(by: Iterable[Hashable], taken: list[str], result: str) -> No
             )
 
 
-def by_argument(by: dict[Any, Any]) -> dict[str, Any]:
-    """Name the columns of ``by`` as the user would write them."""
-    return {"by" if len(by) == 1 else f"by[{name!r}]": column for name, column in by.items()}
+def by_argument(by: Any, name: str = "by") -> dict[str, Any]:
+    """Name the columns as the user would write them. Only the user's own index says anything."""
+    pairs = [] if by is None else named_columns(by, name)
+    return {name if len(pairs) == 1 else f"{name}[{key!r}]": column for key, column in pairs}
 
 
 def describe_alike_keys(keys: pd.DataFrame) -> Finding | None:

@@ -29,7 +29,13 @@ _RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
 _WITH_FALLBACK = ("warn", "fallback", "smooth_warn")
 
 # Measures of the whole matrix, and the formulas for each label that are easily taken for them.
-_PER_LABEL = {"matthews_corrcoef": "mcc", "multiclass_kappa": "kappa", "accuracy": "label_accuracy"}
+_PER_LABEL = {
+    "matthews_corrcoef": "mcc",
+    "multiclass_kappa": "kappa",
+    "accuracy": "label_accuracy",
+    "multiclass_balanced_accuracy": "balanced_accuracy",
+    "multiclass_error_rate": "error_rate",
+}
 
 _BY_IMAGE = (
     "With elementwise=True, operator='samples' and subset_accuracy score each image or sentence "

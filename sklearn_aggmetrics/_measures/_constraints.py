@@ -15,7 +15,7 @@ from ..exceptions import brief, in_words, listing
 from ._averaging import AVERAGES, Undefined, parts_for, score_table
 from ._confidence_bounds import Bounded, CellWeights
 from ._measure import Measure
-from ._parser import for_table, lacks_pos_label, read_measure
+from ._parser import for_table, lacks_pos_label, read_measure, usual_meaning
 from ._unequal_costs import is_symmetric
 
 _ROUNDING = 1e-12  # a value this close to its limit, relative to it, meets the limit
@@ -85,7 +85,8 @@ class Constraints:
         """Return what the limits mean for this data, given the operator that was asked for."""
         items = []
         for item in self.items:
-            own = None if item.operator == "auto" else item.operator
+            follows_tuned = item.operator == "auto" and not usual_meaning(table, item.measure)
+            own = None if follows_tuned else item.operator
             measure, found = for_table(table, item.measure, own)
             items.append(item._replace(measure=measure, operator=found or item.operator))
             needs_class = item.operator == "auto" and operator not in AVERAGES

@@ -54,6 +54,22 @@ def multiclass_kappa(table: CountTable) -> Floats | float:
     return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
 
 
+@builtin_matrix(parts=("class_cells",))
+def multiclass_balanced_accuracy(table: CountTable) -> Floats | float:
+    """Mean recall of the true classes: scikit-learn's balanced accuracy."""
+    tp, _, fn, _ = _cells_of_scored_classes(table)
+    support = tp + fn
+    recalls = tp / np.where(support > 0, support, 1)
+    return recalls.sum(axis=-1) / np.count_nonzero(support, axis=-1)
+
+
+@builtin_matrix(parts=("class_cells",), greater_is_better=False, fallback=1.0)
+def multiclass_error_rate(table: CountTable) -> Floats | float:
+    """Share of the samples whose class is not predicted."""
+    tp, _, fn, _ = _cells_of_scored_classes(table).sum(axis=-1)
+    return fn / (tp + fn)
+
+
 @builtin_matrix(parts=("confusion",))
 def linear_kappa(table: CountTable) -> Floats | float:
     """Cohen's kappa, with each error weighted by the distance between its two classes."""
@@ -86,6 +102,11 @@ def macro_mae(table: CountTable) -> Floats | float:
     support = tp + fn
     shares = weights / np.where(support > 0, support, 1)[..., true]
     return shares @ np.abs(places[true] - places[predicted]) / np.count_nonzero(support, axis=-1)
+
+
+def _cells_of_scored_classes(table: CountTable) -> Cells:
+    """Return the cells of ``labels`` where those are some of several classes, or else of all."""
+    return table.cells if table.task == "multiclass" else class_cells(table)
 
 
 def _shares(cells: Cells) -> Cells:

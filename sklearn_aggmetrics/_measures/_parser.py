@@ -19,6 +19,7 @@ from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
+_MEAN_OTHERWISE = ("balanced_accuracy", "error_rate")
 _BASIC = ["precision", "recall", "f1"]
 _DEFAULTS = {
     "binary": [*_BASIC, "specificity", "mcc"],
@@ -116,9 +117,14 @@ def read_table_rows(
     default_operators: Iterable[str],
     *,
     per_label: bool = False,
+    usual_meanings: bool = False,
 ) -> list[TableRow]:
     """Pair each measure with every operator, unless it comes with its own or has none."""
     items = read_items(measures, per_label=per_label)
+    if operators is None and usual_meanings:
+        for at, item in enumerate(items):
+            if item.operator is None and usual_meaning(table, item.measure):
+                items[at] = item.for_table(table)
     if operators is None:
         operators = list(default_operators)
         unpaired = [] if measures is None else [own.measure for own in items if not own.operator]
@@ -208,11 +214,24 @@ def for_table(
 ) -> tuple[Measure, str | None]:
     """Return what a measure and an operator, which may be "auto", mean for this data."""
     measure = at_threshold(measure, table.schema.threshold)
+    if operator == "auto" and (usual := usual_meaning(table, measure)):
+        return usual, "overall"
     if operator == "auto":
         return measure, _automatic_operator(table, measure)
     if operator == "binary" and is_symmetric(measure) and lacks_pos_label(table):
         return measure, "macro"  # both classes have the same value
     return measure, operator
+
+
+def usual_meaning(table: CountTable, measure: Measure) -> Measure | None:
+    """Return what people mean by this name on several classes, if that is no average of it.
+
+    Among 20 classes, a model that errs on 8% of the samples has a macro error rate of 0.008.
+    """
+    is_concerned = measure.name in _MEAN_OTHERWISE and measure is lookup(measure.name)
+    if not is_concerned or table.task != "multiclass" or table.has_positive_class:
+        return None
+    return get_measure(f"multiclass_{measure.name}")
 
 
 def lacks_pos_label(table: CountTable) -> bool:

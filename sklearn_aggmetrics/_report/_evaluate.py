@@ -154,7 +154,7 @@ def evaluate(
     check_undefined(undefined)
     options = Options.read(data)
     parts = parts_of([item for item in asked if not per_label or item.operator == "overall"])
-    others = {**by_argument(columns), "groups": groups}
+    others = {**by_argument(by), "groups": groups}
 
     predictions = dict(y_pred) if models else {None: y_pred}
     truth = truth_for_models(y_true, predictions, options, *columns.values())

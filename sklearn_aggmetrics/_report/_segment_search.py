@@ -57,6 +57,10 @@ class Feature(NamedTuple):
 
 def read_feature(name: Hashable, column: "pd.Series[Any]", sizes: Floats, min_size: int) -> Feature:
     """Bin a column. ``sizes`` are the numbers of samples that the rows stand for."""
+    if isinstance(column.dtype, pd.PeriodDtype) and column.nunique() > _FEW_VALUES:
+        column = column.dt.to_timestamp()
+    elif str(column.dtype).startswith(("date32", "date64")):  # an Interval can't hold Arrow's dates
+        column = column.astype(object)
     kind = infer_dtype(column) if column.dtype == object else None
     if kind in (*_NUMBERS, "date", "datetime") and column.nunique() > _FEW_VALUES:
         column = pd.to_numeric(column) if kind in _NUMBERS else pd.to_datetime(column)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks._input import probable_mistake
+from .._checks._segments import by_argument
 from .._checks._values import checked_value
 from .._counting import CountTable, add_parts, count, count_noted
 from .._counting._by_group import scaled
@@ -120,7 +121,7 @@ def find_weak_segments(
     whole = count_noted(given, y_true, y_pred, options)
     whole.check_observed()
     _check_lengths(columns, given.samples.n_given)
-    others = {f"features[{name!r}]": own for name, own in columns.items()} | {"groups": groups}
+    others = by_argument(features, "features") | {"groups": groups}
     findings = [probable_mistake(whole, y_true, y_pred, options, others=others)]
 
     split = _Split(given.snapshot(), whole, objective, groups, settings)

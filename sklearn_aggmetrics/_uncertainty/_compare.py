@@ -193,7 +193,7 @@ def compare(
         scores = segments.scores(scores)
         answer = partial(segments.answer, settings=settings)
         index_of_truth = next(iter(read.values()))._index
-        findings += describe_keys(segments.keys, columns, index_of_truth)
+        findings += describe_keys(segments.keys, by, index_of_truth)
     verdicts, unreliable = verdict_table(scores, list(models), reference, answer)
     if columns:
         sizes = [segments.sizes[score.segment] for score in scores]
@@ -350,7 +350,7 @@ def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefin
     defaults = ("binary",) if table.has_positive_class else first._averages
     rows = {}
     for key, measure, operator in read_table_rows(
-        table, measures, operators, defaults, per_label=True
+        table, measures, operators, defaults, per_label=True, usual_meanings=True
     ):
         if operator == "overall":
             check_same_matrix(models, measure)

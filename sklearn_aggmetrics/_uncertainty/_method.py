@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from .._counting import CountTable, Parts
 from .._findings import Finding
 from .._input._labels import concatenate, positions
-from .._measures import Objective
+from .._measures import Objective, get_measure
 from .._progress import MOST_LINES, check_verbose, progress
 from .._typing import Codes, Labels
 from ..exceptions import brief
@@ -128,7 +128,8 @@ def _answer(
     _check_size(questions, len(labels), settings.n_resamples)
     known: KnownCandidates = {}
     cases = []
-    for objective, *numbers in questions:
+    for asked, *numbers in questions:
+        objective = _as_average(asked, block.models[0].observed)
         given = (block.models[at] for at in numbers if at is not None)
         models = [model.scored_by(objective, labels, over_true_classes) for model in given]
         cases.append(Case(objective, models, settings.alpha, settings.n_resamples, known))
@@ -140,6 +141,14 @@ def _answer(
         findings.append(Finding("unreliable_interval", "warning", message, detail))
     estimates = [case.finish(settings.rng) for case in cases]
     return Answers(block.segments, labels, estimates, findings)
+
+
+def _as_average(objective: Objective, table: CountTable) -> Objective:
+    """Give balanced accuracy the care that a mean over small classes needs: it is macro recall."""
+    is_balanced_accuracy = objective.measure is get_measure("multiclass_balanced_accuracy")
+    if not is_balanced_accuracy or table.task != "multiclass":
+        return objective
+    return objective._replace(measure=get_measure("recall"), operator="macro", undefined="exclude")
 
 
 def _draw(cases: list[Case], settings: Settings) -> None:

@@ -41,6 +41,8 @@ REFERENCES = {
     "subset_accuracy": metrics.accuracy_score,
     "matthews_corrcoef": metrics.matthews_corrcoef,
     "multiclass_kappa": metrics.cohen_kappa_score,
+    "multiclass_balanced_accuracy": metrics.balanced_accuracy_score,
+    "multiclass_error_rate": metrics.zero_one_loss,
     "linear_kappa": partial(metrics.cohen_kappa_score, weights="linear"),
     "quadratic_kappa": partial(metrics.cohen_kappa_score, weights="quadratic"),
     "macro_mae": macro_mae,

@@ -277,3 +277,33 @@ def test_features_in_another_order_are_warned_of():
 def test_bad_input_is_refused(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         find(*predictions(), **{"features": FEATURES} | options)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [lambda day: day.dt.date.astype("date32[pyarrow]"), lambda day: day.dt.to_period("D")],
+    ids=["Arrow", "periods"],
+)
+def test_days_in_any_type_give_a_range(spelled):
+    day = pd.Series(pd.date_range("2026-01-01", periods=100).repeat(20))
+    y = np.arange(2000) % 2
+    p = np.where(day > "2026-03-21", 0, y)
+    day = day.mask(day.index < 3)
+    found = agg.find_weak_segments(y, p, {"day": spelled(day)}, random_state=0)
+    expected = agg.find_weak_segments(y, p, {"day": day}, random_state=0)
+    assert len(found) == 1
+    assert found[["segment", "n"]].equals(expected[["segment", "n"]])
+
+
+@pytest.mark.parametrize("hold", [np.array, list, pd.Categorical, lambda keys: {"key": keys}])
+def test_keys_with_no_index_are_not_taken_for_misordered(hold):
+    y = pd.Series(np.arange(200) % 2).sample(frac=1, random_state=0)
+    keys = np.arange(200) // 100
+    p = np.where(keys, 0, y)
+    assert agg.evaluate(y, p, "recall", by=hold(keys)).to_frame().value.tolist() == [1, 0]
+    assert not agg.compare(
+        {"a": y, "b": p}, "recall", y_true=y, reference="a", by=hold(keys), margin=0.1
+    ).passed
+    assert len(agg.find_weak_segments(y, p, hold(keys), random_state=0)) == 1
+    with warns("misordered_index"):
+        agg.evaluate(y, p, "recall", by=pd.Series(keys))

@@ -58,7 +58,9 @@ def flipping():
 
 @pytest.mark.filterwarnings("ignore:In f2 a miss")
 def test_the_table_has_every_measure_and_respects_its_direction(models):
-    result = compare(models, FORMULAS, undefined=0, n_resamples=200)
+    result = compare(
+        models, FORMULAS, ["micro", "macro", "weighted", "samples"], undefined=0, n_resamples=200
+    )
     assert result.verdicts.columns.tolist() == ["best", "runner_up", *NUMBERS]
     assert result.verdicts.index.equals(result.scores.index)
     assert result.scores.shape == (84, 3)
