@@ -395,8 +395,8 @@ def reversed_scores(scores: ScoreData) -> Finding | None:
         "reversed_scores",
         f"The scores are taken for those of {brief(classes[1])}, but they are higher for "
         f"{brief(classes[0])} (the ROC AUC is about {auc:.2f}). Either the model is worse than "
-        f"chance, or they are the scores of {brief(classes[0])}. In that case pass those of "
-        f"{brief(classes[1])}, or both columns in the order of the classes.",
+        f"chance, or they are the scores of {brief(classes[0])}. In that case negate the output "
+        "of decision_function, or pass both columns of predict_proba.",
     )
 
 

@@ -284,7 +284,9 @@ def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Opti
         "Either the measure counts only one kind of error, as recall does, or the scores tell too "
         "little. Choose a measure that a constant can't satisfy, such as 'mcc',"
     )
-    if objective.constraints:
+    if columns := objective.measure.columns:
+        cause = f"Check that {listing(columns)} holds the original amounts, and not scaled ones,"
+    elif objective.constraints:
         cause = (
             "Either the constraints don't rule that out, or they allow little else. Revise "
             "at_least and at_most,"

@@ -4,7 +4,11 @@ One threshold on the probability treats a case of 5 like one of 5000. So the sco
 each sample is ranked by what acting on it is expected to gain, and the threshold applies to that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -26,6 +30,9 @@ _LEAST_PROBABILITY = 1e-7
 _RIDGE, _RIDGE_OF_INTERCEPT = 0.01, 1e-9  # they keep the fit finite where the classes are separate
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
 _NUDGE = 1e-6  # share of a cell's whole range by which it is moved to find a slope
+# What a limit may add to the worth of a hit, in units of the mean stake of a sample. The huge one
+# ranks by probability, so that no limit is refused which a threshold on the scores would meet.
+_BONUSES, _HUGE_BONUS = 2.0 ** np.arange(-4, 6), 1e6
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -38,6 +45,7 @@ class ExpectedGain(Decision, kind="expected gain"):
     channels: list[Channel]
     slopes: Floats  # (2, 1 + n_channels): what acting gains on a positive, and on a negative
     threshold: float
+    bonus: float = 0.0  # what a hit is worth besides, since it helps to meet a limit
 
     @property
     def columns(self) -> list[str]:
@@ -51,9 +59,10 @@ class ExpectedGain(Decision, kind="expected gain"):
         return np.where(margins == 0, _TINY, margins)[:, None]
 
     def describe(self, rule: DecisionRule) -> str:
+        bonus = f" plus {self.bonus:.4g} times its probability" if self.bonus else ""
         return (
             f"predict {brief(rule.pos_label)} where the expected gain, from its calibrated score "
-            f"and {in_words(map(brief, self.columns))}, is at least {self.threshold:.4g}"
+            f"and {in_words(map(brief, self.columns))},{bonus} is at least {self.threshold:.4g}"
         )
 
     def probabilities(self, scores: ScoreData) -> Floats:
@@ -66,7 +75,20 @@ class ExpectedGain(Decision, kind="expected gain"):
         return replace(self, scale=None, calibration=np.array([1.0, 1.0, 0.0]))
 
     def gains(self, scores: ScoreData) -> Floats:
-        return _gains(self.slopes, _rows(self.channels, scores), self.probabilities(scores))
+        probabilities = self.probabilities(scores)
+        gains = _gains(self.slopes, _rows(self.channels, scores), probabilities)
+        return gains + self.bonus * probabilities
+
+
+class _Ranking(NamedTuple):
+    """The samples, ranked by their expected gain with a bonus, and the best threshold on that."""
+
+    bonus: float
+    values: Floats
+    data: ThresholdInput  # with those values for its scores
+    optimum: Optimum
+    gain: float = 0.0  # what is expected under the limits
+    may_improve: bool = False  # whether another bonus could do better
 
 
 def expected_gain(
@@ -88,12 +110,14 @@ def expected_gain(
         if np.array_equal(before, slopes):
             break
         gains = _gains(slopes, rows, probabilities)
-        ranked = replace(data, scores=replace(scores, scores=gains), floor=None)  # type: ignore[call-arg]
-        optimum = _threshold(ranked, objective, gains, weights)
-        acts = (gains >= optimum.threshold) * 1.0
+        stake = float(np.average(np.abs((slopes[0] - slopes[1]) @ rows), weights=weights))
+        rank = partial(_ranking, data, objective, gains, probabilities, weights)
+        best = _best_ranking(rank, stake, objective)
+        acts = (best.values >= best.optimum.threshold) * 1.0
         if not 0 < acts @ weights < weights.sum():
             break
-    return replace(rule, slopes=slopes, threshold=float(optimum.threshold)), ranked, optimum
+    rule = replace(rule, slopes=slopes, threshold=float(best.optimum.threshold), bonus=best.bonus)
+    return rule, best.data, best.optimum._replace(constant=np.array([acts.all(), not acts.any()]))
 
 
 def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] | None, Floats]:
@@ -175,20 +199,60 @@ def _slopes(
     return np.array([[float(f"{slope:.7g}") for slope in side] for side in slopes])
 
 
-def _threshold(
-    ranked: ThresholdInput, objective: Objective, gains: Floats, weights: Floats
-) -> Optimum:
+def _best_ranking(
+    rank: Callable[[float], _Ranking], stake: float, objective: Objective
+) -> _Ranking:
+    """Find the bonus for a hit with which the most is expected under the limits.
+
+    A limit such as a precision floor asks for hits, whatever their amounts. The bonus is its
+    Lagrange multiplier, and one serves all limits on the counts.
+    """
+    by_gain = rank(0.0)
+    if not by_gain.may_improve:
+        return by_gain
+    by_probability = rank(_HUGE_BONUS * stake)
+    if objective.constraints.confidence_level and not by_probability.optimum.is_feasible:
+        return by_probability  # a bound that fails on the likeliest samples holds on others by luck
+    between = (rank(float(bonus * stake)) for bonus in _BONUSES)
+    rankings = chain([by_gain, by_probability], between)
+    return max(rankings, key=lambda own: (own.optimum.is_feasible, own.gain))
+
+
+def _ranking(
+    data: ThresholdInput,
+    objective: Objective,
+    gains: Floats,
+    probabilities: Floats,
+    weights: Floats,
+    bonus: float,
+) -> _Ranking:
     """Act wherever a gain is expected or, under limits, so that the most is expected.
 
     The best threshold for the outcomes that happened would follow a few large amounts.
     """
+    values = gains + bonus * probabilities
+    ranked = replace(data, scores=replace(data.scores, scores=values), floor=None)  # type: ignore[call-arg]
     neither: Bools = np.zeros(2, dtype=bool)
     if not objective.constraints:
-        return Optimum(0.0, neither)
-    counted, order = ranked.shared_sweep(), gains.argsort()
-    missed = shared_shortfall(ranked, counted, with_evidence(ranked, objective))
-    passed_over = np.append(0, (gains * weights)[order].cumsum())
-    expected = -passed_over[gains[order].searchsorted(counted.above)]
+        return _Ranking(bonus, values, ranked, Optimum(0.0, neither))
+    counted, order = ranked.shared_sweep(), values.argsort()
+    objective = with_evidence(ranked, objective)
+    n_below = values[order].searchsorted(counted.above)
+    each = (weights * np.array([gains, probabilities, 1 - probabilities]))[:, order]
+    below = np.insert(each.cumsum(axis=1), 0, 0, axis=1)[:, n_below]
+    above = np.insert(each[:, ::-1].cumsum(axis=1), 0, 0, axis=1)[:, len(values) - n_below]
+    expected = above[0]
+
+    missed = shared_shortfall(ranked, counted, objective)
     at = int(np.where(nearest(missed, counted.labels), expected, -np.inf).argmax())
     is_free = not counted.below[at] >= 0 and not counted.above[at] < 0  # 0 predicts the same
-    return Optimum(0.0 if is_free else float(counted.thresholds(at)[0]), neither, not missed[at])
+    optimum = Optimum(0.0 if is_free else float(counted.thresholds(at)[0]), neither, not missed[at])
+    if is_free and not bonus and optimum.is_feasible:
+        return _Ranking(bonus, values, ranked, optimum)
+
+    # Of many rankings, one meets a limit by luck. The expected counts have no luck in them.
+    without_luck = counted._replace(cells=np.vstack([above[1:], below[1:]]))
+    expected_missed = shared_shortfall(ranked, without_luck, objective)
+    gain = min(expected[at], expected[expected_missed == 0].max(initial=-np.inf))
+    depends_on_hits = not np.allclose(missed, expected_missed)  # a budget of alerts does not
+    return _Ranking(bonus, values, ranked, optimum, gain, depends_on_hits)

@@ -1,7 +1,7 @@
 """``DecisionRuleClassifier``: a model and its decision rule, as one classifier."""
 
 from copy import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -60,6 +60,8 @@ class DecisionRuleClassifier(ScoringClassifier):
     >>> DecisionRuleClassifier(model, rule).predict([[0], [2.4]]).tolist()
     [0, 1]
     """
+
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"sample_data": True}
 
     _fitted_name = "_model"
     _dtype: Any = np.int64  # of multilabel predictions, which is that of y
@@ -129,7 +131,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         -------
         y_pred : ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        columns = columns_of_samples(X, sample_data, self._rule._decision.columns)
+        columns = self._columns(X, sample_data)
         rule, scores = self._rule_and_scores(X, columns)
         predicted = rule.predict(scores, sample_data=columns, max_positives=max_positives)
         return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
@@ -184,6 +186,15 @@ class DecisionRuleClassifier(ScoringClassifier):
                 "is what it was, pass response_method='predict_proba'."
             )
         return "decision_function"
+
+    def _columns(self, X: Any, sample_data: Any) -> dict[str, Any] | None:
+        wanted = self._rule._decision.columns
+        if sample_data is None and self._rule._reading.get("overrides_X"):
+            raise ValueError(
+                f"The rule was tuned with {listing(wanted)} from sample_data, whose values were "
+                "not those in X. Pass sample_data= here too."
+            )
+        return columns_of_samples(X, sample_data, wanted)
 
     def _rule_and_scores(self, X: Any, columns: Any) -> tuple[DecisionRule, Argument]:
         """Return the scores to decide from, and the rule for them.

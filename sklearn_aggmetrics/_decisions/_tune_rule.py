@@ -51,7 +51,8 @@ def tune_rule(
         Class labels, or a 0/1 matrix (dense or sparse) for multilabel data.
     y_score : array-like of shape (n_samples,) or (n_samples, n_labels)
         What ``predict_proba`` or ``decision_function`` returns for samples that the model was not
-        fitted on. Three or more classes need probabilities.
+        fitted on. Three or more classes need probabilities. One column is the score of the
+        positive class, so negate that of ``decision_function`` if this class sorts first.
     measure : str, Measure or callable
         It is minimised if lower is better. A cost matrix with further actions, such as "review",
         gives the rule of least expected cost, which takes the scores for probabilities. A formula
@@ -119,6 +120,8 @@ def tune_rule(
     check_verbose(verbose)
     options = Options.read(data)
     scores, objective, mistake = read_problem(y_true, y_score, objective, options)
+    if mistake and mistake.code == "reversed_scores":  # no rule on these could be of use
+        raise ValueError(mistake.message)
     tuned = tune(scores, objective, verbose, labels_per_sample)
     findings = tuned.check(scores, objective)
     if not objective.actions:

@@ -241,9 +241,9 @@ def _partial_binding(
     if not named or any(p.default is p.empty for p in rest):
         raise TypeError(
             f"A formula takes the four counts (tp, fp, fn, tn), or some of them by those names, "
-            f"but this one takes {signature}. Name a count as such, and give any other parameter "
-            "a default: lambda tp, fp, cost=5: ... For a function of the confusion matrix, pass "
-            "input='matrix'."
+            f"but this one takes {signature}. Name a count as such. Put * before a column, "
+            "which has a value for each sample, and give a constant a default: lambda tp, fp, *, "
+            "amount, cost=5: ... For a function of the confusion matrix, pass input='matrix'."
         )
     return [
         (None if p.kind is p.POSITIONAL_ONLY else p.name, at_of[p.name])

@@ -51,6 +51,12 @@ def columns_of_samples(X: Any, sample_data: Any, wanted: Iterable[str]) -> dict[
     return choose_columns(given, wanted, argument) or None
 
 
+def overrides_a_column(X: Any, columns: Mapping[str, Any]) -> bool:
+    """Tell whether ``X`` has a column of one of these names, with other values."""
+    own = split_columns(X, "X") if column_names(X) is not None else {}
+    return any(not np.array_equal(own[name], columns[name]) for name in columns if name in own)
+
+
 def names_in(channel: Channel) -> Iterator[str]:
     """Yield the columns that an expression reads."""
     if channel[0] == "column":

@@ -295,8 +295,8 @@ def _read_numbers(given: Any, name: Any, samples: Samples) -> Floats | str:
         return values
     at = samples.spread(np.arange(samples.n_given))[np.isfinite(values).argmin()]
     return (
-        f"{title} is missing or infinite for sample {at} (counting from 0). Fill it, or leave "
-        "that sample out with mask=."
+        f"{title} is missing or infinite for sample {at} (counting from 0). Fill it, with 0 "
+        "where there is no amount. Only a sample that should not count at all belongs in mask=."
     )
 
 

@@ -27,6 +27,7 @@ from ._formula import Formula
 # Python's own operators raise on a division by zero, which makes the value undefined.
 _ON_TOTALS: dict[Any, Callable[..., Any]] = {np.divide: operator.truediv, np.power: operator.pow}
 _ELEMENTWISE = (np.where, np.clip, np.round)
+_STATISTICS = ("mean", "average", "median", "quantile", "percentile", "std", "var", "min", "max")
 _PROBE = 37.0  # the value of the first column, where only counts are given
 _TRIALS = 200
 _ROUNDING = 1e-9
@@ -223,6 +224,11 @@ class _Term(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         if any(type(own) is _Column for own in arguments):
             raise _total_error()
+        if function.__name__.removeprefix("nan") in _STATISTICS:
+            raise TypeError(
+                f"np.{function.__name__} is given one number, since a count, or a column times a "
+                "count, is a total already. For a mean, divide it by tp + fp + fn + tn."
+            )
         return _Total.of(function(*map(_total, arguments), **options))
 
     def _linear(self, ufunc: Any, first: Any, second: Any = None) -> "_Term | None":

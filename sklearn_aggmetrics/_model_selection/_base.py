@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -29,10 +30,11 @@ from .._input._containers import read
 from .._input._frames import category_order
 from .._input._labels import NO_LABELS, as_labels, read_pos_label
 from .._input._model_scores import positive_position
-from .._input._sample_data import columns_of_samples
+from .._input._sample_data import columns_of_samples, overrides_a_column
 from .._measures import Objective
 from .._measures._parser import lacks_pos_label
 from .._progress import check_verbose
+from .._typing import Labels
 from ..exceptions import listing
 from ._fitting import FEWER_LABELS, Split, Training, read_splits, read_target
 from ._out_of_fold import OutOfFold, judges_one_class
@@ -75,6 +77,7 @@ class TuningClassifier(MetaClassifier):
     cv: Any
     random_state: Any
     verbose: int
+    _columns_of_y: Labels | None = None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None) -> float:
         """Return the tuned measure on new data, negated if lower is better.
@@ -100,6 +103,8 @@ class TuningClassifier(MetaClassifier):
         pos_label = read_pos_label(settings["pos_label"]) if self.operator_ == "binary" else None
         columns = columns_of_samples(X, sample_data, objective.columns)
         options = Options(pos_label=pos_label, sample_weight=sample_weight, sample_data=columns)
+        if self._columns_of_y is not None:  # this y may have them in another order
+            predicted = replace(read(predicted, "y_pred"), columns=self._columns_of_y)
         return float(objective.sign * score_input(y, predicted, objective, options, is_fold=True))
 
     def get_metadata_routing(self) -> Any:
@@ -144,6 +149,7 @@ class TuningClassifier(MetaClassifier):
         sample_data = params.pop("sample_data", None)
         named = columns_of_samples(X, sample_data, objective.columns)
         whole = whole.with_columns(named)
+        whole.overrides_X = sample_data is not None and overrides_a_column(X, named or {})
         outline = whole.outline(objective)
         objective = objective_for(outline, objective, type(self).__name__)
         if self.labels_per_sample is not None:
@@ -197,6 +203,7 @@ class TuningClassifier(MetaClassifier):
         self.measure_, self.operator_ = objective.measure, objective.operator
         names = ("at_least", "at_most", "confidence_level", "undefined", "pos_label")
         self._settings = {name: copy(getattr(self, name)) for name in names}
+        self._columns_of_y = stored.columns
 
     def _route_each(
         self, models: Sequence[Any], params: dict[str, Any]

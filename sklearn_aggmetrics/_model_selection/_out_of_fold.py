@@ -60,6 +60,7 @@ class OutOfFold:
     weights: Floats | None = None
     prevalence: Any = None
     sample_data: dict[str, Floats] | None = None  # the columns that the measures of the search read
+    overrides_X: bool = False  # whether X has other values under their names
     samples: Codes | None = None  # the position of each entry among the samples of ``fit``
     n_samples: int = 0
     fold_sizes: Codes = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
@@ -250,7 +251,9 @@ class OutOfFold:
         if self.positive is None:
             return DecisionRule._of(decision, "multiclass", self.classes, None, self.actions)
         pos_label = self.classes.tolist()[self.positive]
-        layout = {"reading": "difference"} if any(fold.is_difference for fold in folds) else {}
+        layout: dict[str, Any] = {"overrides_X": True} if self.overrides_X else {}
+        if any(fold.is_difference for fold in folds):
+            layout["reading"] = "difference"
         return DecisionRule._of(decision, "binary", self.classes, pos_label, self.actions, **layout)
 
     def scores(self, candidate: int) -> Floats:

@@ -3,6 +3,7 @@
 Version 1 holds the parameters and the public fitted attributes under their own names, and:
 
 - ``_settings``: the limits, ``undefined`` and ``pos_label``, as they were when it was fitted.
+- ``_columns_of_y``: the names of the columns of a multilabel ``y``. It may be absent.
 - ``_out_of_fold``, in a search: the fields of ``OutOfFold``. A new field needs a default.
 - ``_dtype``, in ``PerLabelThresholdClassifierCV``: the type of multilabel predictions.
 """

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
 from .._findings import warn_of
 from .._input._model_scores import DEFAULT_THRESHOLDS, choose_method
-from .._input._sample_data import columns_of_samples
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
 from .._typing import Array, Floats
@@ -221,7 +220,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
             largest for the class that ``predict`` gives.
         """
         model = self._with_rule()
-        columns = columns_of_samples(X, sample_data, self.rule_._decision.columns)
+        columns = model._columns(X, sample_data)
         rule, scores = model._rule_and_scores(X, columns)
         return rule._margins(scores, columns)
 

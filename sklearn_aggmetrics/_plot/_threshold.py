@@ -15,6 +15,7 @@ from .._decisions._threshold_table import profile
 from .._drawing._axes import get_axes, number, plain
 from .._findings import warn_of
 from .._input._containers import read
+from .._input._frames import column_names
 from .._input._model_scores import Scores
 from .._input._read import for_one_threshold
 from .._measures import MeasureLike, Objective
@@ -363,6 +364,8 @@ class ThresholdDisplay:
             kwargs.setdefault("task", "multilabel")  # the task that the model was fitted on
         elif len(scores.classes) > 2:
             raise _multiclass_error(len(scores.classes))
+        if kwargs.get("sample_data") is None and column_names(X) is not None:
+            kwargs["sample_data"] = X  # for a measure with columns
         return cls.from_predictions(y, scores.argument, measure, operator, **kwargs)
 
 

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._checks._values import standardised_column
 from .._compat import SklearnScorer, prediction_cache
@@ -64,15 +65,18 @@ class RuleScorer(SklearnScorer):
         score = self._function
         options, sign = score.options, score.objective.sign
         n_labels = n_columns(y_true) if n_columns(y_true) > 1 else None
+        given = metadata.get("sample_data")
         if wanted := score.objective.columns:
-            given = metadata.get("sample_data")
             metadata["sample_data"] = columns_of_samples(X, given, wanted)
             warn_of([standardised_column(metadata["sample_data"] if given is None else None)])
         # Against one-hot truth, predict may give a sample no class, or several.
         if not score.needs_scores and not (n_labels and options.task in ("binary", "multiclass")):
             if options.task == "ordinal" and options.labels is None:
                 metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
-            predicted = method_caller(estimator, "predict", X)
+            if given is not None and _predicts_from_columns(estimator):
+                predicted = estimator.predict(X, sample_data=given)
+            else:
+                predicted = method_caller(estimator, "predict", X)
             n_classes = len(getattr(estimator, "classes_", ()))
             return sign * score.value(y_true, predicted, n_classes, **metadata)
         method, finding = self._method, None
@@ -140,3 +144,8 @@ def _ordinal_classes(estimator: Any, y_true: Any) -> Labels | None:
         return classes if kind_of_label(classes[0]) == "numbers" else None
     order = as_labels(categories, "The categories")
     return order[positions(classes, order) >= 0]
+
+
+def _predicts_from_columns(estimator: Any) -> bool:
+    """Tell whether it has a rule that may read ``sample_data``, also at the end of a pipeline."""
+    return bool(get_routing_for_object(estimator).consumes("predict", ["sample_data"]))

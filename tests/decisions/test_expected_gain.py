@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sklearn import clone, config_context
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sklearn_aggmetrics as agg
+
+from ..warned import warns
 
 
 def profit(tp, fp, *, amount):
@@ -49,6 +52,67 @@ def test_it_is_nearly_as_good_as_the_true_risks(scores_of):
     assert "expected gain" in repr(rule)
     threshold = agg.best_threshold(y, risk, profit, sample_data=frame).threshold
     assert share_of_the_best(NEW[1] >= threshold) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("side", "name", "limit"),
+    [("at_least", "precision", 0.6), ("at_least", "recall", 0.9), ("at_most", "fpr", 0.02)],
+)
+def test_under_a_limit_on_hits_it_earns_nearly_the_most_that_is_possible(side, name, limit):
+    y, risk, frame = TUNING
+    rule = agg.tune_rule(y, risk, profit, sample_data=frame, **{side: {name: limit}})
+    predicted = pickle.loads(pickle.dumps(rule)).predict(NEW[1], sample_data=NEW[2])
+    assert agg.score(NEW[0], predicted, name) == pytest.approx(limit, rel=0.1)
+    assert "times its probability" in repr(rule)
+    # By duality, no rule with as many hits and false alarms earns more, for any two multipliers.
+    hits, alerts = NEW[1] @ predicted, predicted.sum()
+    bounds = []
+    for bonus in np.geomspace(1, 3000, 40):
+        bounds.append(np.sort(GAINS + bonus * NEW[1])[-alerts:].sum() - bonus * hits)
+    assert GAINS @ predicted > 0.99 * min(bounds)
+    other = "precision" if name == "recall" else "recall"
+    plain = agg.tune_rule(y, risk, other, **{side: {name: limit}})
+    assert GAINS @ predicted > GAINS @ plain.predict(NEW[1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_floor_is_refused_that_a_threshold_on_the_scores_meets(seed):
+    y, risk, frame = draw(seed, 3000)
+    floor = agg.best_threshold(y, risk, "precision", at_least={"recall": 0.1}).score
+    limits = {"precision": floor, "recall": 0.1}
+    rule = agg.tune_rule(y, risk, profit, sample_data=frame, at_least=limits)
+    assert agg.score(y, rule.predict(risk, sample_data=frame), "precision") >= floor
+
+
+@pytest.mark.parametrize("scaled", [np.log1p, lambda amount: amount / amount.max()])
+def test_a_rule_that_never_acts_is_warned_of(scaled):
+    y, risk, frame = TUNING
+    with warns("constant_model", match="always negative.*original amounts"):
+        agg.tune_rule(y, risk, profit, sample_data={"amount": scaled(frame["amount"])})
+
+
+@pytest.mark.parametrize(
+    "tuner",
+    [
+        agg.MeasureSearchCV(LogisticRegression(), {}, measure=profit, tune_threshold=True),
+        agg.PerLabelThresholdClassifierCV(LogisticRegression(), measure=profit),
+    ],
+)
+def test_a_column_that_was_overridden_in_fit_is_not_read_from_X(tuner):
+    y, _, frame = TUNING
+    scaled, new = frame / [1, 100], NEW[2] / [1, 100]
+    model = pickle.loads(pickle.dumps(clone(tuner).fit(scaled, y, sample_data=frame)))
+    for shipped in (model, agg.DecisionRuleClassifier(LogisticRegression(), model.rule_)):
+        shipped = shipped if shipped is model else shipped.fit(scaled, y)
+        with pytest.raises(ValueError, match="Pass sample_data= here too"):
+            shipped.predict(new)
+        predicted = shipped.predict(new, sample_data=NEW[2])
+        assert share_of_the_best(predicted) > 0.99
+        with config_context(enable_metadata_routing=True):
+            found = agg.make_scorer(profit)(shipped, new, NEW[0], sample_data=NEW[2])
+        assert found == pytest.approx(agg.score(NEW[0], predicted, profit, sample_data=NEW[2]))
+    same = clone(tuner).fit(frame, y, sample_data=frame.copy())
+    assert share_of_the_best(same.predict(NEW[2])) > 0.99
 
 
 def test_prevalence_undoes_downsampling():

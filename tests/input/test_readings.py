@@ -223,11 +223,12 @@ def test_two_unrelated_probabilities_have_two_readings():
         assert agg.score([0, 1], [[0.1, 0.2], [0.9, 0.6]], "f1", threshold=0.5) == 1
 
 
-def test_scores_of_the_wrong_class_are_warned_of():
+def test_scores_of_the_wrong_class_are_warned_of_and_give_no_rule():
     y, _, column = two_columns("probabilities")
-    for choose in (agg.best_threshold, agg.tune_rule):
-        with warns("reversed_scores", match="they are the scores of 0"):
-            choose(y, 1 - column, "mcc")
+    with warns("reversed_scores", match="they are the scores of 0"):
+        agg.best_threshold(y, 1 - column, "mcc")
+    with pytest.raises(ValueError, match="negate the output of decision_function"):
+        agg.tune_rule(y, 1 - column, "mcc")
     assert agg.best_threshold(y, 1 - column, "mcc", pos_label=0).score > 0.5
 
 

@@ -290,6 +290,25 @@ def test_a_bare_array_and_a_standardised_column_are_noticed():
         make_pipeline(StandardScaler().set_output(transform="pandas"), search).fit(frame, y)
 
 
+def test_the_display_of_an_estimator_finds_the_column_in_X():
+    y, _, _, frame = case(0)
+    model = LogisticRegression().fit(frame, y)
+    best = agg.best_threshold(y, model.predict_proba(frame), profit, sample_data=frame)
+    display = agg.ThresholdDisplay.from_estimator(model, frame, y, profit)
+    assert display.best_score == approx(best.score)
+
+
+@pytest.mark.parametrize("statistic", [np.mean, np.nanmedian, np.max])
+def test_a_statistic_of_what_is_a_total_already_is_refused(statistic):
+    with pytest.raises(TypeError, match="divide it by tp"):
+        agg.make_measure(lambda tp, fp, *, amount: statistic(amount * tp - 10 * fp))
+
+
+def test_a_column_without_its_star_is_told_so():
+    with pytest.raises(TypeError, match=r"Put \* before a column"):
+        agg.make_measure(lambda tp, fp, amount: amount * tp - 10 * fp)
+
+
 def test_a_boosting_metric_refuses_columns():
     with pytest.raises(ValueError, match="gives a metric no features"):
         agg.xgboost_metric(profit)

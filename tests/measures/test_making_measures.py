@@ -133,7 +133,7 @@ def test_a_fourth_parameter_keeps_its_default_and_is_refused_with_none():
     assert counts.compute(f_beta) == 0.625
     assert counts.compute(agg.make_measure(f_beta).with_params(beta=1)) == counts.compute("f1")
     assert counts.compute(lambda tp, fn, cost=2: tp - cost * fn) == 0
-    with pytest.raises(TypeError, match="give any other parameter a default"):
+    with pytest.raises(TypeError, match="give a constant a default"):
         counts.compute(lambda tp, fp, fn, amount: amount * tp - fp)
     assert counts.compute(lambda tp, fp, fn, _: tp / (tp + fn)) == counts.compute("recall")
     assert counts.compute(lambda a, b, c, d: d / (d + b)) == counts.compute("specificity")

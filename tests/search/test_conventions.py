@@ -2,12 +2,15 @@
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from scipy import stats
 from sklearn.base import clone
+from sklearn.datasets import make_multilabel_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import (
     GroupKFold,
@@ -15,6 +18,7 @@ from sklearn.model_selection import (
     cross_val_predict,
     cross_validate,
 )
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -207,3 +211,15 @@ def test_score_gets_the_weights_inside_a_scorer_of_scikit_learn():
     with sklearn.config_context(enable_metadata_routing=True):
         found = cross_validate(GaussianNB(), X, y, scoring=scorers, params=params)
     np.testing.assert_allclose(found["test_ours"], found["test_theirs"])
+
+
+@pytest.mark.parametrize(
+    "tuner", [agg.PerLabelThresholdClassifierCV, lambda model: agg.MeasureSearchCV(model, {})]
+)
+def test_score_matches_the_columns_of_y_by_name(tuner):
+    X, Y = make_multilabel_classification(200, n_classes=3, random_state=0)
+    Y = pd.DataFrame(Y, columns=["oak", "ash", "elm"])
+    model = tuner(OneVsRestClassifier(LogisticRegression())).fit(X, Y)
+    expected = f1_score(Y, model.predict(X), average="macro")
+    for given in (Y, Y.sort_index(axis=1), Y.to_numpy()):
+        assert model.score(X, given) == pytest.approx(expected)
