@@ -48,9 +48,12 @@ class Ragged:
         greatest = np.flatnonzero(values == self.spread(self.reduce(np.maximum, values)))
         return greatest[greatest.searchsorted(self.firsts)]
 
-    def cumsum(self, values: Floats) -> Floats:
+    def cumsum(self, values: Array) -> Array:
         """Sum within each piece. A difference of two overall sums would lose small weights."""
         sums, firsts = np.empty_like(values), self.firsts
+        if values.dtype.kind == "i":
+            values.cumsum(out=sums)
+            return np.asarray(sums - self.spread(sums[firsts] - values[firsts]))
         powers = np.ceil(np.log2(self.lengths))
         for power in np.unique(powers):  # pieces of similar lengths are padded into one matrix
             lengths = self.lengths[powers == power, None]
@@ -171,10 +174,9 @@ def sweep_each(entries: Entries, floor: float | None) -> Sweep:
     at, size = is_new.cumsum() - 1 + label, int(labels.lengths.sum())
     below, above = np.full((2, size), np.nan, dtype=scores.dtype)
     above[at] = below[at + 1] = scores
-    each = np.ones(len(y)) if weights is None else weights[order]
     cells, backwards = np.empty((4, size)), Ragged(labels.lengths[::-1])
-    for side, own in enumerate((each * y, each * ~y)):
-        sums = np.bincount(at, own, size).astype(np.float64)
+    for side, own in enumerate((np.flatnonzero(y), np.flatnonzero(~y))):
+        sums = np.bincount(at[own], None if weights is None else weights[order[own]], size)
         cells[side] = backwards.cumsum(sums[::-1])[::-1]
         cells[2 + side] = labels.cumsum(np.roll(sums, 1))
     kept = below != np.inf  # no threshold lies above inf

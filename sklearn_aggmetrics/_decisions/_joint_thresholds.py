@@ -21,8 +21,11 @@ from ._threshold_input import ThresholdInput
 
 _MULTIPLIERS, _ZOOMS = np.linspace(-12, 12, 9), 5  # logarithms, and how often they are refined
 _ROUNDS = 3  # of taking the slopes anew
-_PAIRED = 300  # thresholds that are tried in pairs: so many promising ones, and so many others
-_MOST_MOVES, _MOST_TRIED = 30, 2**21
+# The more labels there are, the less one move can gain, so these are shared out among them.
+_TRIED, _FEWEST_TRIED = 2**19, 1000  # promising thresholds for a move, and as many others
+_PAIRED, _FEWEST_PAIRED, _MOST_PAIRED = 12_000, 20, 300  # the same, for a move of two
+_MOST_MOVES, _RESTARTS = 30, 64
+_SAMPLES_RESTARTED = 10_000  # in all restarts together, unless a limit is still missed
 
 
 def as_ratio(objective: Objective) -> tuple[Floats, Floats] | None:
@@ -106,14 +109,13 @@ def coupled_thresholds(data: ThresholdInput, counted: Sweep, objective: Objectiv
     choice, merits = problem.along(problem.terms[0], -problem.terms[1])
     if any(own.operator != "micro" for own in problem.measures):
         choice, merits = problem.by_multipliers(choice)
-    tried, sums = [], []
-    for _ in range(min(_MOST_MOVES, 2 + _MOST_TRIED // len(merits))):
-        tried.append(choice)
-        sums.append(problem.sums_at(choice))
-        choice = problem.moved(choice, merits)
-        if any(np.array_equal(choice, own) for own in tried):
-            break
-    return problem.counted.thresholds(tried[problem.best_among(np.column_stack(sums))])
+    kept = problem.promising(merits, max(_TRIED // len(choice), _FEWEST_TRIED))
+    kept[choice] = True
+    problem, choice = problem.take(kept), np.flatnonzero(kept).searchsorted(choice)
+    choice = problem.climbed(choice, merits[kept])
+    if any(own.operator == "samples" for own in problem.measures):
+        choice = problem.restarted(choice)
+    return problem.counted.thresholds(choice)
 
 
 @dataclass
@@ -132,20 +134,26 @@ class _Problem:
         for limit in limits:
             operator = limit.operator_on(data.outline, objective.operator)
             measures.append(Objective(limit.measure, operator, UNDEFINED, objective.weights))
-        values = np.zeros((len(measures), len(counted.above)))
-        for row, own in zip(values, measures, strict=True):
-            if own.operator in ("macro", "weighted"):
-                row[:] = values_at(own, counted.cells)
-        # A threshold with no value loses to any that has one.
-        kept = nearest(np.count_nonzero(~np.isfinite(values), axis=0) * 1.0, counted.labels)
-        counted, values = counted.take(kept), values[:, kept]
-        labels, cells = counted.labels, counted.cells.astype(np.float64)
-        support = cells[0] + cells[2]
-        for row, own in zip(values, measures, strict=True):
-            weights = support if own.operator == "weighted" and support.any() else cells.any(axis=0)
+        terms = np.zeros((4 + len(measures), len(counted.above)))
+        terms[:4] = counted.cells
+        means = [at for at, own in enumerate(measures) if own.operator in ("macro", "weighted")]
+        for at in means:
+            terms[4 + at] = values_at(measures[at], counted.cells)
+        problem = cls(data, counted, measures, limits, terms)
+        if (is_undefined := ~np.isfinite(terms[4:][means])).any():
+            # A threshold with no value loses to any that has one.
+            problem = problem.take(nearest(is_undefined.sum(axis=0), counted.labels))
+        cells, firsts = problem.terms[:4], problem.counted.labels.firsts
+        for at in means:
+            row, weights = problem.terms[4 + at], cells[0] + cells[2]
+            if measures[at].operator == "macro" or not weights.any():
+                weights = cells.any(axis=0)
             weights = weights * np.isfinite(row)
-            row[:] = np.where(weights > 0, row, 0) * weights / (weights[labels.firsts].sum() or 1)
-        return cls(data, counted, measures, limits, np.vstack([cells, values]))
+            row[:] = np.where(weights > 0, row, 0) * weights / (weights[firsts].sum() or 1)
+        return problem
+
+    def take(self, kept: Bools) -> Self:
+        return replace(self, counted=self.counted.take(kept), terms=self.terms.compress(kept, 1))
 
     def sums_at(self, choice: Codes) -> Floats:
         """Return the sums of a choice.
@@ -159,8 +167,8 @@ class _Problem:
                 row[:] = changes + mean / len(choice)
         return np.asarray(self.terms[:, choice].sum(axis=1))
 
-    def best_among(self, sums: Floats) -> int:
-        """Return the best column of sums of terms. A tie goes to the last."""
+    def judge(self, sums: Floats) -> tuple[Cells, Floats, Floats]:
+        """Return the pooled cells, the gain and the shortfall of each column of sums of terms."""
         # Without this, 1e-16 in place of 0 would turn an undefined value into a number.
         pooled: Cells = np.where(sums[:4] > ROUNDING * sums[:4].sum(axis=0), sums[:4], 0.0)
         objective, missed = self.measures[0], np.zeros(sums.shape[1])
@@ -171,20 +179,47 @@ class _Problem:
             else:
                 missed += limit.shortfall(mean)
         values = values_at(objective, pooled) if objective.operator == "micro" else sums[4]
-        return best_column(pooled, objective.sign * values, missed)
+        return pooled, objective.sign * values, missed
+
+    def best_among(self, sums: Floats) -> int:
+        """Return the best column of sums of terms. A tie goes to the last."""
+        return best_column(*self.judge(sums))
 
     def best_of(self, choices: list[Codes]) -> int:
-        return self.best_among(np.column_stack([self.terms[:, own].sum(axis=1) for own in choices]))
+        return self.best_among(np.column_stack([self.sums_at(own) for own in choices]))
 
     def along(self, gains: Floats, prices: Floats) -> tuple[Codes, Floats]:
         """Let each label maximise gain + multiplier * price. Return the best choice and those."""
         prices = prices * (np.ptp(gains) or 1) / (np.ptp(prices) or 1)
-        logs = _MULTIPLIERS
+        logs, firsts = _MULTIPLIERS, self.counted.labels.firsts
+        found: dict[float, Codes] = {}
+        left = np.flatnonzero(_is_unbeaten(gains, prices, self.counted.labels))
         for _ in range(_ZOOMS):
-            choices = [self.counted.labels.argmax(gains + np.exp(log) * prices) for log in logs]
-            best = logs[at := self.best_of(choices)]
+            labels = Ragged(np.diff(left.searchsorted(firsts), append=len(left)))
+            own_gains, own_prices = gains[left], prices[left]
+            choices = left[[labels.argmax(own_gains + np.exp(log) * own_prices) for log in logs]]
+            found.update(zip(logs, choices, strict=True))
+            at = self.best_among(self.terms.take(choices, axis=1).sum(axis=2))
+            best, around = logs[at], choices[max(at - 1, 0) : at + 2]
             logs = best + np.linspace(-1, 1, len(logs)) * (logs[1] - logs[0])
-        return choices[at], gains + np.exp(best) * prices
+            if len(around) == 3:  # a label's price rises with the multiplier, so these bound it
+                low, high = (labels.spread(end(prices[around], axis=0)) for end in (np.min, np.max))
+                left = left[(low <= own_prices) & (own_prices <= high)]
+        path = np.array([found[log] for log in sorted(found)])
+        return self.between(path), gains + np.exp(best) * prices
+
+    def between(self, choices: Codes) -> Codes:
+        """Return the best choice on the way from each row to the next, a label at a time.
+
+        Many labels may change their thresholds at one multiplier, where only some should.
+        """
+        row, label = np.nonzero(choices[1:] != choices[:-1])
+        choice, old, new = choices[0].copy(), choices[row, label], choices[row + 1, label]
+        start = self.terms[:, choice].sum(axis=1, keepdims=True)
+        steps = np.hstack([start, self.terms[:, new] - self.terms[:, old]])
+        n_steps = self.best_among(steps.cumsum(axis=1))
+        choice[label[:n_steps]] = new[:n_steps]  # of a label's steps, the last stays
+        return choice
 
     def by_multipliers(self, choice: Codes) -> tuple[Codes, Floats]:
         """Find a multiplier for one limit at a time, with the measures taken to be linear."""
@@ -205,24 +240,59 @@ class _Problem:
         pooled = self.terms[:4, choice].sum(axis=1, keepdims=True)
         return np.asarray(slopes_at(self.measures[measure], pooled)[:, 0] @ self.terms[:4])
 
-    def moved(self, choice: Codes, merits: Floats) -> Codes:
-        """Make the best move of one threshold, or of two that make room for each other."""
+    def promising(self, merits: Floats, size: int) -> Bools:
+        """Mark so many thresholds whose merits are near their label's best, and as many others."""
+        labels, marked = self.counted.labels, np.full(len(merits), len(merits) <= 2 * size)
+        if not marked.all():
+            losses = labels.spread(labels.reduce(np.maximum, merits)) - merits
+            marked[losses.argpartition(size)[:size]] = True
+            marked[np.linspace(0, len(merits) - 1, size).astype(np.intp)] = True
+        return marked
+
+    def climbed(self, choice: Codes, merits: Floats | None) -> Codes:
+        """Keep moving one threshold or, given merits, two that make room for each other."""
         labels = self.counted.labels
         label_of = np.arange(len(labels)).repeat(labels.lengths)
-        now = self.terms[:, choice].sum(axis=1, keepdims=True)
-        changes = self.terms - self.terms[:, choice[label_of]]
-        losses = labels.spread(labels.reduce(np.maximum, merits)) - merits
-        losses[choice] = np.inf
-        promising = losses.argpartition(min(_PAIRED, len(losses)) - 1)[:_PAIRED]
-        spread = np.linspace(0, len(losses) - 1, _PAIRED).astype(np.intp)
-        paired = np.union1d(promising, spread)
-        if len(losses) <= 2 * _PAIRED:
-            paired = np.arange(len(losses))
-        first, second = (paired[at] for at in np.less.outer(*[label_of[paired]] * 2).nonzero())
-        single = self.best_among(now + changes)
-        first, second = np.append(first, single), np.append(second, choice[label_of[single] - 1])
-        at = self.best_among(np.hstack([now + changes[:, first] + changes[:, second], now]))
-        moved = choice.copy()
-        if at < len(first):
-            moved[label_of[second[at]]], moved[label_of[first[at]]] = second[at], first[at]
-        return moved
+        size = np.clip(_PAIRED // len(labels), _FEWEST_PAIRED, _MOST_PAIRED)
+        paired = np.flatnonzero([] if merits is None else self.promising(merits, size))
+        pairs = paired[np.argwhere(np.less.outer(label_of[paired], label_of[paired])).T]
+        tried, sums = [], []
+        for _ in range(_MOST_MOVES):
+            tried.append(choice)
+            now = self.sums_at(choice)[:, None]
+            sums.append(now)
+            changes = self.terms - self.terms.take(choice[label_of], axis=1)
+            both = changes.take(pairs, axis=1).sum(axis=1)
+            moved = []
+            for moves, effects in ((np.arange(len(label_of)), changes), (pairs.T, both)):
+                if (at := self.best_among(np.hstack([now + effects, now]))) < len(moves):
+                    moved.append(choice.copy())
+                    moved[-1][label_of[moves[at]]] = moves[at]
+            # Two changes of a mean over the samples don't add up, so a move may turn out worse.
+            moved = [own for own in moved if not any(np.array_equal(own, old) for old in tried)]
+            if not moved:
+                break
+            choice = moved[self.best_of(moved) if len(moved) > 1 else 0]
+        return tried[self.best_among(np.hstack(sums))]
+
+    def restarted(self, choice: Codes) -> Codes:
+        """Climb from other choices too, since a mean over the samples has many peaks."""
+        labels, draws = self.counted.labels, np.random.RandomState(0)
+        n_cheap = _SAMPLES_RESTARTED // self.data.scores.samples.count
+        for n_done in range(_RESTARTS // len(labels)):
+            _, _, missed = self.judge(self.sums_at(choice)[:, None])
+            if n_done >= n_cheap and not missed.any():
+                break
+            other = self.climbed(labels.firsts + draws.randint(labels.lengths), None)
+            if self.best_of([choice, other]) == 1:
+                choice = other
+        return choice
+
+
+def _is_unbeaten(gains: Floats, prices: Floats, labels: Ragged) -> Bools:
+    """Mark the thresholds that no neighbour beats, whatever the multiplier."""
+    more_gain, more_price = np.diff(gains), np.diff(prices)
+    falls = (more_gain <= 0) & (more_price <= 0)
+    rises = (more_gain >= 0) & (more_price >= 0) & ~falls
+    falls[labels.lasts[:-1]] = rises[labels.lasts[:-1]] = False
+    return ~(np.append(False, falls) | np.append(rises, False))

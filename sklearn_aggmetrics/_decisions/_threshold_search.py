@@ -1,6 +1,6 @@
 """The search for the best thresholds: which method suits which data, operator and measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -67,6 +67,9 @@ def _search_labels(data: ThresholdInput, objective: Objective, verbose: int) -> 
     ratio = as_ratio(objective) if objective.operator == "micro" else None
     if ratio is None and objective.operator not in ("macro", "weighted"):
         return best_shared(data, objective, verbose)
+    sweeps: Iterable[tuple[Sweep, Bools | None]] = _sweeps(data, objective, verbose)
+    if len(with_only(data, objective, None).constraints.items) < len(objective.constraints.items):
+        sweeps = list(sweeps)  # a limit on an average may need them again
     found: Optimum | None
     if ratio is None:
         # A label's weight in the mean does not depend on its threshold, so each is best alone.
@@ -78,17 +81,19 @@ def _search_labels(data: ThresholdInput, objective: Objective, verbose: int) -> 
                 allowed,
                 objective,
             )
-            for counted, allowed in _sweeps(data, objective, verbose)
+            for counted, allowed in sweeps
         ]
         found = Optimum(*map(np.concatenate, zip(*each, strict=True)))  # type: ignore[arg-type]
     else:
-        found = best_ratio(_allowed_sweeps(data, objective, verbose), *ratio, objective)
+        found = best_ratio(_allowed(sweeps), *ratio, objective)
     if found is not None:
         if not objective.constraints or not judge(data, objective, found.threshold)[1]:
             return found
         if judge(data, with_only(data, objective, None), found.threshold)[1]:
             return found._replace(is_feasible=False)  # some label can't meet its own constraints
-    return _best_coupled(data, objective, found, verbose)
+    if not isinstance(sweeps, list):
+        sweeps = _sweeps(data, objective, verbose)
+    return _best_coupled(data, objective, found, _allowed(sweeps), verbose)
 
 
 def best_shared(data: ThresholdInput, objective: Objective, verbose: int = 0) -> Optimum:
@@ -139,7 +144,11 @@ def _passes_by_luck(data: ThresholdInput, objective: Objective) -> bool:
 
 
 def _best_coupled(
-    data: ThresholdInput, objective: Objective, separate: Optimum | None, verbose: int
+    data: ThresholdInput,
+    objective: Objective,
+    separate: Optimum | None,
+    sweeps: Iterable[Sweep],
+    verbose: int,
 ) -> Optimum:
     """Search where a limit on an average ties the labels together. That is not exact."""
     shared = best_shared(data, objective, verbose)
@@ -148,8 +157,7 @@ def _best_coupled(
     averages = ("micro", "macro", "weighted") if data.scores.is_sparse else AVERAGES
     on_sums = with_only(data, objective, *averages)
     if on_sums.constraints or objective.operator == "micro":
-        counted = join(list(_allowed_sweeps(data, objective, verbose)))
-        thresholds = coupled_thresholds(data, counted, on_sums)
+        thresholds = coupled_thresholds(data, join(list(sweeps)), on_sums)
         candidates.append(Optimum(thresholds, np.zeros(2, dtype=bool)))
     candidates.append(shared._replace(threshold=np.full(data.n_columns, shared.threshold)))
     gains, missed = np.array([judge(data, objective, found.threshold) for found in candidates]).T
@@ -190,6 +198,6 @@ def _sweeps(
         yield counted, nearest(missed, counted.labels)
 
 
-def _allowed_sweeps(data: ThresholdInput, objective: Objective, verbose: int) -> Iterator[Sweep]:
-    for counted, allowed in _sweeps(data, objective, verbose):
+def _allowed(sweeps: Iterable[tuple[Sweep, Bools | None]]) -> Iterator[Sweep]:
+    for counted, allowed in sweeps:
         yield counted if allowed is None else counted.take(allowed)

@@ -330,6 +330,24 @@ def test_a_limit_on_an_average_comes_near_brute_force(measure, limited):
         assert -1e-9 < rules.gap_to_brute_force(measure, limited, size, seed) < 0.02
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        ("f1_macro", ["precision_samples"], 40, 5),
+        ("f1_macro", ["precision_samples"], 300, 22),
+        ("precision_micro", ["f1_samples"], 300, 38),
+    ],
+)
+def test_a_limit_on_a_mean_over_the_samples_is_met_on_another_peak(problem):
+    assert -1e-9 < rules.gap_to_brute_force(*problem) < 0.02
+
+
+def test_of_many_equal_labels_only_as_many_give_way_as_a_limit_needs():
+    Y, scores = np.tile([[1], [1], [0], [0]], 400), np.tile([[0.9], [0.5], [0.5], [0.1]], 400)
+    best = agg.best_threshold(Y, scores, "recall_micro", at_least={"precision": 0.75})
+    assert best.score == 0.75  # half of the labels take their tie
+
+
 def test_a_limit_on_an_average_of_many_labels_is_met_narrowly():
     rng = np.random.default_rng(0)
     scores = rng.random((300, 200)) ** rng.uniform(1, 8, 200)
