@@ -15,7 +15,7 @@ from ._soft import soft_entry_cells
 from ._table import CountTable, ImageCells
 
 _WEIGHTS_AT_ONCE = 2**17
-_LARGE_IMAGE = 2**11  # entries; from here on a step for each image is the quicker way
+_ENTRIES_AT_ONCE = 2**15  # their keys fit the processor's cache
 
 
 class ImagesBySegment(NamedTuple):
@@ -85,17 +85,17 @@ def _take(images: ImageCells, at: Codes) -> ImageCells:
 def _count_classes(data: SingleLabel, sizes: Codes, classes: Labels) -> tuple[Codes, Codes, Cells]:
     assert data.names is not None
     n_codes = len(data.names)
-    if data.samples.count >= len(sizes) * max(_LARGE_IMAGE, n_codes**2):
-        pairs, tp, true, predicted = _count_one_by_one(data, sizes, n_codes)
+    if 0 < len(sizes) * n_codes**2 <= 2 * data.samples.count:
+        pairs, tp, true, predicted = _count_matrices(data, sizes, n_codes)
     else:
-        pairs, tp, true, predicted = _count_together(data, sizes, n_codes)
+        pairs, tp, true, predicted = _count_sides(data, sizes, n_codes)
     image, code = np.divmod(pairs, max(n_codes, 1))
     tn = sizes[image] - (true + predicted - tp)
     cells = np.array([tp, predicted - tp, true - tp, tn], dtype=np.float64)
     return image, positions(classes, data.names)[code], cells
 
 
-def _count_together(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:
+def _count_sides(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:
     """Return the occupied pairs, and how often each is right, is true and is predicted."""
     offsets = (np.arange(len(sizes)) * n_codes).repeat(sizes)
     true, predicted = (
@@ -112,15 +112,20 @@ def _count_together(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes
     return [own[occupied] for own in (pairs, n_true - n_missed, n_true, n_predicted)]
 
 
-def _count_one_by_one(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:
-    """Return the same from the confusion matrix of each image."""
+def _count_matrices(data: SingleLabel, sizes: Codes, n_codes: int) -> list[Codes]:
+    """Return the same from the confusion matrix of each image, a few images at a time."""
     counts = np.empty((3, len(sizes), n_codes), dtype=np.intp)
-    for image, stop in enumerate(sizes.cumsum()):
-        entries = slice(stop - sizes[image], stop)
+    at_once, edges = 1 + _ENTRIES_AT_ONCE * len(sizes) // sizes.sum(), np.append(0, sizes.cumsum())
+    for first in range(0, len(sizes), at_once):
+        own = sizes[first : first + at_once]
+        entries = slice(edges[first], edges[first + len(own)])
         keys = np.multiply(data.y[entries], n_codes, dtype=np.intp, casting="unsafe")
         np.add(keys, data.p[entries], out=keys, dtype=np.intp, casting="unsafe")
-        matrix = np.bincount(keys, minlength=n_codes**2).reshape(n_codes, n_codes)
-        counts[:, image] = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+        if len(own) > 1:
+            keys += (np.arange(len(own)) * n_codes**2).repeat(own)
+        matrices = np.bincount(keys, minlength=len(own) * n_codes**2).reshape(-1, n_codes, n_codes)
+        for row, summed in zip(counts, ("itt->it", "itp->it", "itp->ip"), strict=True):
+            row[first : first + at_once] = np.einsum(summed, matrices)
     pairs = np.flatnonzero(counts.any(axis=0))
     return [pairs, *counts.reshape(3, -1)[:, pairs]]
 

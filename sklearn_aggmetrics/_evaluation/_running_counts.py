@@ -25,7 +25,7 @@ from ..exceptions import check_pickle_version
 from ._counts import Counts
 
 _VERSION = 1
-_MOST_WAITING = 2**18  # entries
+_MOST_WAITING = 2**20  # entries
 
 
 class UsualBatch(NamedTuple):
