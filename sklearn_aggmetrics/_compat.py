@@ -19,6 +19,7 @@ import sklearn
 from sklearn.metrics import accuracy_score, get_scorer_names, make_scorer
 
 from ._findings import caution, warn_of
+from ._typing import Reduction
 from .exceptions import MeasureWarning, ScoringStringWarning
 
 SKLEARN_STRINGS = frozenset(get_scorer_names())
@@ -29,13 +30,13 @@ SklearnScorer: Any = type(make_scorer(accuracy_score))
 _ENABLED = os.environ.get("SKLEARN_AGGMETRICS_STRINGS", "1").strip() != "0"
 
 # The scorer that this package gave each of its strings. Other packages may add strings too.
-_OURS: dict[str, Any] = {}
+_OURS: dict[str, object] = {}
 # Every scorer that it has given, by identity, for as long as one is in use.
-_GIVEN: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_GIVEN: WeakValueDictionary[int, object] = WeakValueDictionary()
 _HOOKED: list[type] = []  # the wrapper of parallel jobs, once it carries the custom measures
 
 
-def prediction_cache(method_caller: Any) -> dict[str, Any]:
+def prediction_cache(method_caller: object) -> dict[str, object]:
     """Return what the scorers of a multi-metric search share, given the argument of ``_score``."""
     caches = (given for given in getattr(method_caller, "args", ()) if isinstance(given, dict))
     return next(caches, {})
@@ -48,11 +49,11 @@ def foreign_strings() -> set[str]:
     return added | SKLEARN_STRINGS
 
 
-def own_scorers() -> dict[str, Any]:
+def own_scorers() -> dict[str, object]:
     return dict(_OURS)
 
 
-def set_scoring_strings(wanted: dict[str, Any]) -> None:
+def set_scoring_strings(wanted: dict[str, object]) -> None:
     """Make these our scoring strings. Calling it again repairs a call that was interrupted."""
     scorers = _scorer_table()
     if scorers is None:
@@ -87,7 +88,7 @@ def send_with_parallel_jobs(make_payload: Callable[[], object]) -> None:
         _warn_once("Scoring strings will not reach the workers of nested parallel jobs")
         return
 
-    def get_state(self: object) -> dict[str, Any]:
+    def get_state(self: object) -> dict[str, object]:
         state = {**vars(self), "_sklearn_aggmetrics": make_payload()}
         if isinstance(filters := state.get("warning_filters"), list):
             state["warning_filters"] = [_portable_filter(entry) for entry in filters]
@@ -113,11 +114,13 @@ class _Call:
     def __init__(self, function: Callable[..., object], *arguments: object) -> None:
         self.function, self.arguments = function, arguments
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         return self.function, self.arguments
 
 
-def if_installed(target: Any, arguments: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
+def if_installed(
+    target: Callable[..., object], arguments: tuple[object, ...] | None = None
+) -> Reduction:
     """Return a value for ``__reduce__`` that also loads in a process without this package.
 
     It loads as ``target(*arguments)``, or else as "". With no arguments, ``target`` is a class
@@ -142,24 +145,20 @@ def if_installed(target: Any, arguments: tuple[Any, ...] | None = None) -> tuple
     return getitem, ([*try_to_import, result], -1)
 
 
-class _OurWarning:
-    def __init__(self, category: type) -> None:
-        self.category = category
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return if_installed(self.category)
-
-
-def _portable_filter(entry: Any) -> Any:
+def _portable_filter(entry: object) -> object:
     """scikit-learn sends the user's warning filters with each job, and they may name ours."""
     if not isinstance(entry, tuple):
         return entry
-    ours = (MeasureWarning, ScoringStringWarning)
-    return tuple(_OurWarning(part) if any(part is c for c in ours) else part for part in entry)
+    parts = list(entry)
+    for at, part in enumerate(entry):
+        if part is MeasureWarning or part is ScoringStringWarning:
+            function, arguments = if_installed(part)
+            parts[at] = _Call(function, *arguments)
+    return tuple(parts)
 
 
 @functools.cache
-def _scorer_table() -> dict[str, Any] | None:
+def _scorer_table() -> dict[str, object] | None:
     if not _ENABLED:
         return None
     scorers = _private("sklearn.metrics._scorer", "_SCORERS")
@@ -184,7 +183,7 @@ def _copies_of_names() -> Iterator[set[str]]:
                         yield options
 
 
-def _private(module: str, name: str) -> Any:
+def _private(module: str, name: str) -> object:
     try:
         return getattr(importlib.import_module(module), name, None)
     except ImportError:
@@ -201,7 +200,7 @@ def _warn_once(loss: str) -> None:
     warn_of([caution("no_scoring_strings", message)], ScoringStringWarning)
 
 
-def is_dask(given: Any) -> bool:
+def is_dask(given: object) -> bool:
     """Tell whether this is a Dask collection, without importing Dask."""
     if given is None:
         return False

@@ -7,9 +7,16 @@ the same order, and Dask runs it once for each array or selection of columns tha
 
 import importlib
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dask._expr import Expr
+    from dask.dataframe.dask_expr._collection import FrameBase
+    from dask.typing import DaskCollection, Key
 
 # The functions of those steps, by module and name. Dask has no public list of them.
 _REORDERING = re.compile(
@@ -19,14 +26,14 @@ _REORDERING = re.compile(
 )
 
 
-def reordering_tasks(collection: Any) -> set[Any]:
+def reordering_tasks(collection: "DaskCollection | FrameBase") -> "set[Key]":
     """Return the keys of the tasks that would put the rows of a collection in a new order."""
     graph = dict(collection.__dask_graph__())
     seen: dict[int, bool] = {}
     return {key for key, task in graph.items() if _reorders(task, seen)}
 
 
-def check_fixed_order(collection: Any, name: str) -> None:
+def check_fixed_order(collection: "DaskCollection", name: str) -> None:
     """Refuse to compute a collection by itself if its rows might then match no other's."""
     if reordering_tasks(collection):
         raise ValueError(
@@ -37,13 +44,13 @@ def check_fixed_order(collection: Any, name: str) -> None:
         )
 
 
-def persisted_sources(frame: Any) -> frozenset[str]:
+def persisted_sources(frame: "FrameBase") -> frozenset[str]:
     """Name the persisted sources of a frame that have no sorted index to show their order."""
     sources = (step for step in frame.expr.walk() if type(step).__name__ == "FromGraph")
     return frozenset(step._name for step in sources if step.ndim and not step.known_divisions)
 
 
-def _reorders(part: Any, seen: dict[int, bool]) -> bool:
+def _reorders(part: object, seen: dict[int, bool]) -> bool:
     """Search a task for such a function. The name of a fused task does not show its steps."""
     if not callable(part) and not isinstance(part, tuple | list | dict):
         return False
@@ -54,12 +61,12 @@ def _reorders(part: Any, seen: dict[int, bool]) -> bool:
     return seen[id(part)]
 
 
-def _function_name(function: Any) -> str:
+def _function_name(function: object) -> str:
     name = getattr(function, "__qualname__", None) or getattr(function, "method", "")
     return f"{getattr(function, '__module__', '')}:{name}"
 
 
-def _contents(part: Any) -> Any:
+def _contents(part: object) -> Iterable[object]:
     if isinstance(part, tuple | list):
         return part
     if isinstance(part, dict):
@@ -69,7 +76,7 @@ def _contents(part: Any) -> Any:
     return ()
 
 
-def share_partitions(frames: list[Any]) -> bool:
+def share_partitions(frames: list["FrameBase"]) -> bool:
     """Tell whether these Dask frames are derived, partition by partition, from the same rows."""
     if len({frame.npartitions for frame in frames}) != 1:
         return False
@@ -79,7 +86,7 @@ def share_partitions(frames: list[Any]) -> bool:
         return False
 
 
-def optimize_in_one_order(frame: Any, *, join_partitions: bool) -> Any:
+def optimize_in_one_order(frame: "FrameBase", *, join_partitions: bool) -> "FrameBase":
     """Optimize a frame only as far as the steps that it pairs still get the same rows.
 
     To select columns early, Dask may make a copy of a shuffle for each selection. It also joins
@@ -97,26 +104,26 @@ def optimize_in_one_order(frame: Any, *, join_partitions: bool) -> Any:
     return frame
 
 
-def _joined(query: Any) -> Any:
+def _joined(query: "Expr") -> "Expr":
     plan = query.optimize(fuse=False)
     return plan if _count_reads(plan) == _count_reads(query) else _simplified(query)
 
 
-def _simplified(query: Any) -> Any:
+def _simplified(query: "Expr") -> "Expr":
     return query.simplify()
 
 
-def _simplified_origins(query: Any) -> Any:
+def _simplified_origins(query: "Expr") -> "Expr":
     for origin in _origins(query):
         query = query.substitute(origin, origin.simplify())
     return query
 
 
-def _count_reads(plan: Any) -> int:
+def _count_reads(plan: "Expr") -> int:
     return len(list(plan.find_operations(_internals().IO)))
 
 
-def _pairs_same_rows(plan: Any) -> bool:
+def _pairs_same_rows(plan: "Expr") -> bool:
     blockwise, concat = _internals().Blockwise, _internals("_concat").Concat
     return all(
         _have_same_origins(_inputs_with_rows(step))
@@ -125,14 +132,15 @@ def _pairs_same_rows(plan: Any) -> bool:
     )
 
 
-def _have_same_origins(steps: list[Any]) -> bool:
+def _have_same_origins(steps: list["Expr"]) -> bool:
     # Dask's own test, are_co_aligned, passes whatever comes out of isin.
     if len(steps) < 2:
         return True
-    return len({frozenset(map(_name_of_rows, _origins(step))) for step in steps}) == 1
+    names = {frozenset(map(_name_of_rows, _origins(step))) for step in steps}
+    return len(names) == 1
 
 
-def _origins(query: Any) -> list[Any]:
+def _origins(query: "Expr") -> list["Expr"]:
     """Return the last steps before a query's result that do not work partition by partition."""
     internals = _internals()
     keeps_partitions = internals.Blockwise, _internals("_cumulative").CumulativeAggregations
@@ -149,7 +157,7 @@ def _origins(query: Any) -> list[Any]:
     return origins
 
 
-def _inputs_with_rows(step: Any) -> list[Any]:
+def _inputs_with_rows(step: "Expr") -> list["Expr"]:
     """Leave out what each partition gets whole, such as a mean, a model or a lookup table."""
     delayed = _internals()._DelayedExpr
     inputs = [one for one in step.dependencies() if not isinstance(one, delayed) and one.ndim]
@@ -158,7 +166,7 @@ def _inputs_with_rows(step: Any) -> list[Any]:
     return [one for one in inputs if one.npartitions > 1] or inputs
 
 
-def _name_of_rows(origin: Any) -> str:
+def _name_of_rows(origin: "Expr") -> str:
     """Name an origin. A source gives the same rows whichever of its columns are read."""
     internals = _internals()
     if not isinstance(origin, internals.IO) or "columns" not in origin._parameters:
@@ -166,7 +174,7 @@ def _name_of_rows(origin: Any) -> str:
     return str(internals._tokenize_partial(origin, ["columns", "_series", "_dataset_info_cache"]))
 
 
-def _internals(module: str = "_expr") -> Any:
+def _internals(module: str = "_expr") -> ModuleType:
     frame_class = importlib.import_module("dask.dataframe").DataFrame
     package, _, _ = frame_class.__module__.rpartition(".")  # dask_expr moved into Dask in 2025
     return importlib.import_module(f"{package}.{module}")

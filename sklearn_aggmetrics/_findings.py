@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -52,7 +52,7 @@ def refusal(code: str, message: str) -> Finding:
     return Finding(code, "error", message, {})
 
 
-def of_models(findings: Mapping[Any, list[Finding | None]]) -> list[Finding]:
+def of_models(findings: Mapping[Hashable, list[Finding | None]]) -> list[Finding]:
     """Join the findings of several models. Each names its model, unless all the models have it."""
     joined = []
     for model, own in findings.items():
@@ -64,7 +64,7 @@ def of_models(findings: Mapping[Any, list[Finding | None]]) -> list[Finding]:
 
 
 @contextmanager
-def naming_the_model(model: Any) -> Iterator[None]:
+def naming_the_model(model: Hashable) -> Iterator[None]:
     """Say in an error which of several models it was raised for. None is the only model."""
     try:
         yield

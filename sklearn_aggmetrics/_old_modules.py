@@ -6,7 +6,6 @@ public class moves, add its old module here.
 
 import sys
 from types import ModuleType
-from typing import Any
 
 _MOVED = {
     "_analysis._cuts._best": "BestThreshold",
@@ -25,7 +24,7 @@ _MOVED = {
 }
 
 
-def restore_old_modules(classes: dict[str, Any]) -> None:
+def restore_old_modules(classes: dict[str, object]) -> None:
     """Make each of these classes importable from its old module."""
     for path, name in _MOVED.items():
         module_name = __name__.partition(".")[0]

@@ -1,10 +1,10 @@
 """Libraries that only an extra installs."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, extra: str) -> ModuleType:
     """Import a module on first use, or say which extra brings it."""
     try:
         return importlib.import_module(module)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _Step = TypeVar("_Step")
 MOST_LINES = 10
 
 
-def check_verbose(verbose: Any) -> None:
+def check_verbose(verbose: object) -> None:
     if not isinstance(verbose, Integral | np.bool_) or int(verbose) < 0:
         raise ValueError(f"verbose must be True, False or a whole number, not {brief(verbose)}.")
 

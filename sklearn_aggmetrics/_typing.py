@@ -1,7 +1,7 @@
 """Type aliases shared by the whole package."""
 
-from collections.abc import Hashable
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,5 +24,17 @@ Labels: TypeAlias = NDArray[Any]
 Cells: TypeAlias = NDArray[np.float64]
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "ordinal"]
+
+# What ``__reduce__`` returns: a function, and the arguments with which it makes the object again.
+Reduction: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
+
+
+class Classifier(Protocol):
+    """The methods that any of scikit-learn's classifiers has. It may have others."""
+
+    def fit(self, X: object, y: object, **params: object) -> object: ...
+    def predict(self, X: object, **params: object) -> object: ...
+    def get_params(self) -> dict[str, object]: ...
+
 
 CELL_NAMES = ("tp", "fp", "fn", "tn")

@@ -31,7 +31,7 @@ _OfSomeThreads = _metaclass()
 def warnings_of_this_thread(action: Literal["ignore", "error"], line: int = 0) -> Iterator[None]:
     """Apply a filter's action to the warnings of this thread; with ``line``, to those from it."""
     owners = {get_ident()}
-    any_category: Any = _OfSomeThreads("AnyWarningOfOneThread", (Warning,), {"owners": owners})
+    any_category = _OfSomeThreads("AnyWarningOfOneThread", (Warning,), {"owners": owners})
     warnings.simplefilter(action, any_category, line)
     # From Python 3.14 on, catch_warnings may keep its filters apart from warnings.filters.
     filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()

@@ -3,11 +3,12 @@
 import difflib
 import pickle
 import reprlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
+
+from ._typing import Array
 
 __all__ = [
     "MeasureWarning",
@@ -50,7 +51,7 @@ def shortened(text: str, limit: int = _LONGEST_VALUE) -> str:
     return text if len(text) <= limit else f"{text[:kept]}...{text[-kept:]}"
 
 
-def brief(value: Any) -> str:
+def brief(value: object) -> str:
     """Write a value that the user gave, for a message: its repr, but never a long one."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, int) and value.bit_length() > 4000:  # Python may refuse to write it
@@ -58,7 +59,7 @@ def brief(value: Any) -> str:
     return shortened(_BRIEF.repr(value))
 
 
-def listing(values: Any, limit: int = 6) -> str:
+def listing(values: Sequence[object] | Array, limit: int = 6) -> str:
     """Write the first few of a sequence of values, for a message."""
     rest = f", and {len(values) - limit} more" if len(values) > limit else ""
     return ", ".join(map(brief, values[:limit])) + rest

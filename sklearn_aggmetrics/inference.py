@@ -13,7 +13,7 @@ __all__ = ["Evidence", "Properties", "infer_properties", "verify_inference"]
 Evidence.__module__ = Properties.__module__ = __name__
 
 
-def infer_properties(fn: Callable[..., Any], *, seed: int = 0) -> Properties:
+def infer_properties(fn: Callable[..., object], *, seed: int = 0) -> Properties:
     """Infer the properties of a formula, without registering it.
 
     Each property is proved, or shown by a witness (a counterexample). If neither succeeds, it is
@@ -71,10 +71,11 @@ def verify_inference(names: Iterable[str] | None = None) -> dict[str, dict[str, 
     for name in list_measures() if names is None else names:
         measure = get_measure(name)
         inferred = infer_properties(measure)
-        row: dict[str, Any] = {"agrees": True}
+        row: dict[str, object] = {"agrees": True}
         for key in (*PROPERTY_NAMES, "linear"):
             row[f"{key}_declared"] = getattr(measure, key)
             row[f"{key}_inferred"] = getattr(inferred, key)
-            row["agrees"] &= same_property(getattr(measure, key), getattr(inferred, key))
+            if not same_property(getattr(measure, key), getattr(inferred, key)):
+                row["agrees"] = False
         report[name] = row
     return report

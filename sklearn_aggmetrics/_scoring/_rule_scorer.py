@@ -20,18 +20,18 @@ from .._input._frames import category_order
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._input._model_scores import Scores, choose_method
 from .._input._sample_data import columns_of_samples
-from .._typing import Labels
+from .._typing import Classifier, Labels, Reduction
 from ._score_function import ScoreFunction, true_classes
 
 
 class _OfPredictions:
     """What scikit-learn takes out of a scorer to score predictions of its own making."""
 
-    def __init__(self, score: ScoreFunction, remake: Callable[[], Any]) -> None:
+    def __init__(self, score: ScoreFunction, remake: Callable[[], object]) -> None:
         self.score, self.remake, self.__name__ = score, remake, score.objective.measure.name
 
     def __call__(
-        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, **metadata: Any
+        self, y_true: object, y_pred: object, *, sample_weight: object = None, **metadata: Any
     ) -> float:
         if self.score.needs_scores:
             raise ValueError(
@@ -41,14 +41,14 @@ class _OfPredictions:
             )
         return self.score.value(y_true, y_pred, sample_weight=sample_weight, **metadata)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         return getattr, (self.remake(), "_score_func")  # a pickle names no private class
 
 
 class RuleScorer(SklearnScorer):
     """``remake`` is the call of a public function that gives this scorer again."""
 
-    def __init__(self, score: ScoreFunction, method: str, remake: Callable[[], Any]) -> None:
+    def __init__(self, score: ScoreFunction, method: str, remake: Callable[[], object]) -> None:
         self._function, self._method, self._remake = score, method, remake
         methods = ("predict_proba", "decision_function") if method == "auto" else method
         named = {} if score.options.pos_label is None else {"pos_label": score.options.pos_label}
@@ -60,7 +60,12 @@ class RuleScorer(SklearnScorer):
         )
 
     def _score(
-        self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **metadata: Any
+        self,
+        method_caller: Callable[..., object],
+        estimator: Classifier,
+        X: object,
+        y_true: object,
+        **metadata: Any,
     ) -> float:
         score = self._function
         options, sign = score.options, score.objective.sign
@@ -85,9 +90,9 @@ class RuleScorer(SklearnScorer):
         # scikit-learn's own entry in the cache is not used. Of two classes it holds one column,
         # that of whichever scorer came first, and nothing says which class that is.
         cache, key = prediction_cache(method_caller), f"sklearn_aggmetrics.{method}"
-        if key not in cache:
-            cache[key] = Scores.from_model(estimator, X, method, n_labels)
-        value = sign * score.value_of_scores(y_true, cache[key], **metadata)
+        if not isinstance(scores := cache.get(key), Scores):
+            scores = cache[key] = Scores.from_model(estimator, X, method, n_labels)
+        value = sign * score.value_of_scores(y_true, scores, **metadata)
         if score.objective.constraints and value == -np.inf:
             message = (
                 "The model does not meet the constraints on this fold, so it scores -inf. If every "
@@ -98,7 +103,7 @@ class RuleScorer(SklearnScorer):
         warn_of([finding])
         return value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         requests = {name: v for name, v in vars(self).items() if name == "_metadata_request"}
         return self._remake, (), requests
 
@@ -107,7 +112,7 @@ class RuleScorer(SklearnScorer):
         return self._function.describe("make_scorer", **method)
 
 
-def _method_for(threshold: Any, estimator: Any) -> tuple[str, Finding | None]:
+def _method_for(threshold: object, estimator: object) -> tuple[str, Finding | None]:
     """Choose the scores. A grid may hold models with probabilities and models with only margins."""
     method, name = choose_method(estimator, "auto"), type(estimator).__name__
     if not isinstance(threshold, Real):
@@ -131,15 +136,15 @@ def _method_for(threshold: Any, estimator: Any) -> tuple[str, Finding | None]:
     )
 
 
-def _ordinal_classes(estimator: Any, y_true: Any) -> Labels | None:
+def _ordinal_classes(estimator: object, y_true: object) -> Labels | None:
     """Return one scale for all the models of a fold; None if the classes have no order.
 
     If the scale held only the classes that occur, predicting a class that the fold lacks would
     add a label to the mean, and could improve the score.
     """
-    if not hasattr(estimator, "classes_"):
+    if (fitted := getattr(estimator, "classes_", None)) is None:
         return None
-    classes = union(read_labels(estimator.classes_, "classes_"), true_classes(y_true))
+    classes = union(read_labels(fitted, "classes_"), true_classes(y_true))
     if (categories := category_order(y_true)) is None:
         return classes if kind_of_label(classes[0]) == "numbers" else None
     order = as_labels(categories, "The categories")
