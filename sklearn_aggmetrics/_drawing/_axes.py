@@ -1,6 +1,6 @@
 """What all plots share: their axes, text and legend entries, and room for infinite ends."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,15 +19,14 @@ def check_matplotlib() -> None:
     require("matplotlib", "plot")
 
 
-def get_axes(ax: Any) -> Any:
+def get_axes(ax: "Axes | None", figsize: tuple[float, float] | None = None) -> "Axes":
     if ax is None:
-        _, ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")
+        _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=figsize, layout="constrained")
     return ax
 
 
-def legend_entry(**style: str) -> "Line2D":
-    line: Line2D = require("matplotlib.lines", "plot").Line2D([], [], **style)
-    return line
+def legend_entry(**style: object) -> "Line2D":
+    return require("matplotlib.lines", "plot").Line2D([], [], **style)
 
 
 def plain(name: object) -> str:
@@ -50,7 +49,9 @@ def span_of(numbers: ArrayLike) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def open_up(ax: "Axes", axis: str, ends: ArrayLike, span: tuple[float, float]) -> None:
+def open_up(
+    ax: "Axes", axis: Literal["x", "y"], ends: ArrayLike, span: tuple[float, float]
+) -> None:
     """Let the axes stop where infinite ends were drawn, so that those run off the edge."""
     for side, infinity in enumerate((-np.inf, np.inf)):
         if (np.asarray(ends) == infinity).any():

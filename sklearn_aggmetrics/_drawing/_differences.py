@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._optional import require
 from .._typing import Bools, Codes
-from ._axes import MARKERS, legend_entry, open_up, plain, span_of
+from ._axes import MARKERS, get_axes, legend_entry, open_up, plain, span_of
 from ._tables import key_text, measure_title, short_line
 
 if TYPE_CHECKING:
@@ -26,12 +25,12 @@ def draw_differences(
     ax: "Axes | None",
 ) -> "Axes":
     """Draw a line for each row of the verdicts, top down, and return the axes."""
-    if ax is None:
-        size = 7.5, min(max(2.8, 1.6 + _ROW_INCHES * len(verdicts)), _MOST_INCHES)
-        _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
+    height = min(max(2.8, 1.6 + _ROW_INCHES * len(verdicts)), _MOST_INCHES)
+    ax = get_axes(ax, figsize=(7.5, height))
     index = verdicts.index
     if reference is not None:  # the models of one score belong side by side
-        verdicts = verdicts.iloc[np.arange(len(index)).reshape(len(models) - 1, -1).T.ravel()]
+        rows_by_model = np.arange(len(index)).reshape(len(models) - 1, -1)
+        verdicts = verdicts.iloc[rows_by_model.T.ravel()]
         index = verdicts.droplevel("model").index
     difference, low, high = (
         verdicts[column].to_numpy() for column in ("difference", "low", "high")

@@ -1,7 +1,7 @@
 """The values of a report with their intervals: lines over time, or sorted dots."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ class Points(NamedTuple):
 
 def draw_report(
     points: Points, caption: str, confidence_level: float | None, ax: "Axes | None"
-) -> Any:
+) -> "Axes | Array":
     """Draw the points, and return the axes. ``caption`` names the axis of the segments."""
     values = points.numbers.filter(["value", "baseline"]).replace([np.inf, -np.inf], np.nan)
     points = points._replace(numbers=points.numbers.assign(**values))

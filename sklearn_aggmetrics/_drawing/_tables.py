@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._typing import Floats
+from .._typing import Floats, Reduction
 from ..exceptions import shortened
 
 Columns: TypeAlias = list[tuple[Hashable, list[str]]]  # the name and the cells of each
@@ -41,7 +41,7 @@ class TextTable(pd.DataFrame):
     def _constructor(self) -> type["TextTable"]:
         return TextTable
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         return pd.DataFrame, (pd.DataFrame(self),)  # a pickle names no private module
 
     def to_latex(self, *arguments: Any, escape: bool = True, **keywords: Any) -> Any:  # type: ignore[override]
@@ -98,8 +98,8 @@ def for_terminal(columns: Columns, n_keys: int) -> str:
     for at, (name, cells) in enumerate(_frame(columns).items()):
         texts = [short_line(str(name))]
         texts.extend(map(short_line, cells) if at < n_keys else cells)
-        width, pad = max(map(len, texts)), str.ljust if at < n_keys else str.rjust
-        padded.append([pad(text, width) for text in texts])
+        width = max(map(len, texts))
+        padded.append([text.ljust(width) if at < n_keys else text.rjust(width) for text in texts])
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
@@ -128,7 +128,7 @@ def short_line(text: str) -> str:
     return shortened(_one_line(text), _LONGEST_TEXT)
 
 
-def key_text(key: Any) -> str:
+def key_text(key: Hashable) -> str:
     """Write the key of a segment. Its text does not depend on the others, as loggers need."""
     if pd.isna(key) is True:
         return "missing"
