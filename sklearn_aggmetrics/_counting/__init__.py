@@ -1,7 +1,5 @@
 """Data as a ``CountTable``: tp, fp, fn and tn for each label, in memory or on Dask."""
 
-from typing import Any
-
 from .._input import Options, read_data
 from ._count import add_parts, cells_by_sample, count, count_samples
 from ._dask import count_dask
@@ -30,7 +28,7 @@ __all__ = [
 ]
 
 
-def count_input(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> CountTable:
+def count_input(y_true: object, y_pred: object, options: Options, parts: Parts) -> CountTable:
     """Validate and count the user's arguments, keeping nothing of them."""
     if has_dask(y_true, y_pred, options):
         return count_dask(y_true, y_pred, options, parts)
@@ -44,7 +42,7 @@ def count_input(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> Cou
     return table
 
 
-def count_addable(y_true: Any, y_pred: Any, options: Options) -> CountTable:
+def count_addable(y_true: object, y_pred: object, options: Options) -> CountTable:
     """Count the user's arguments as one batch of many, for ``merge``."""
     counter = count_dask if has_dask(y_true, y_pred, options) else count_batch
     # Soft samples all differ, so their table would grow with the data.

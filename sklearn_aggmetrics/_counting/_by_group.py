@@ -223,26 +223,28 @@ def scaled(table: CountTable, factor: Floats | float) -> CountTable:
     """Multiply each entry of the batch by its factor."""
     factor = np.asarray(factor)[..., None]
     cells = np.array([counts * factor for counts in table.cells])
-    samples, confusion = (
-        part and part._replace(weights=part.weights * factor)
-        for part in (table.samples, table.confusion)
-    )
+    samples, confusion = table.samples, table.confusion
+    samples = samples and samples._replace(weights=samples.weights * factor)
+    confusion = confusion and confusion._replace(weights=confusion.weights * factor)
     sums = table.sums and {
         channel: np.array([row * factor[..., 0] for row in own])
         for channel, own in table.sums.items()
     }
-    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)  # type: ignore[arg-type]
+    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)
 
 
 def reshaped(table: CountTable, batch: tuple[int, ...]) -> CountTable:
     """Give the batch another shape."""
-    samples, confusion = (
-        part and part._replace(weights=part.weights.reshape(*batch, part.weights.shape[-1]))
-        for part in (table.samples, table.confusion)
-    )
+
+    def in_shape(weights: Floats) -> Floats:
+        return weights.reshape(*batch, weights.shape[-1])
+
+    samples, confusion = table.samples, table.confusion
+    samples = samples and samples._replace(weights=in_shape(samples.weights))
+    confusion = confusion and confusion._replace(weights=in_shape(confusion.weights))
     cells = table.cells.reshape(4, *batch, table.cells.shape[-1])
     sums = table.sums and {channel: own.reshape(4, *batch) for channel, own in table.sums.items()}
-    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)  # type: ignore[arg-type]
+    return replace(table, cells=cells, samples=samples, confusion=confusion, sums=sums)
 
 
 def added(table: CountTable, other: CountTable) -> CountTable:

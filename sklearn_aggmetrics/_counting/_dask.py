@@ -45,15 +45,15 @@ _Counted = TypeVar("_Counted")
 class Partitions(NamedTuple):
     """Dask input, ready to be counted one partition at a time."""
 
-    y_true: Any
-    y_pred: Any
+    y_true: object
+    y_pred: object
     batches: Lazy
     given: Options  # the user's, without those that have a value for each sample
     decided: dict[str, Any]  # the options that only all the samples together tell
 
     @classmethod
     def of(
-        cls, y_true: Any, y_pred: Any, options: Options, parts: Parts, **columns: Any
+        cls, y_true: object, y_pred: object, options: Options, parts: Parts, **columns: object
     ) -> "Partitions":
         if "samples" in parts and options.tnorm is not None:
             raise ValueError(
@@ -93,7 +93,7 @@ class Partitions(NamedTuple):
         return table if self.given.labels is None else _one_of_two(table, self.given.labels)
 
 
-def count_dask(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> CountTable:
+def count_dask(y_true: object, y_pred: object, options: Options, parts: Parts) -> CountTable:
     """Count arguments of which some are Dask collections. Only count tables reach the client."""
     partitions = Partitions.of(y_true, y_pred, options, parts)
     return partitions.as_given(partitions.counted(partial(_count, parts), merge))
@@ -214,7 +214,7 @@ def _shows_multilabel(options: Options, batch: Batch) -> bool:
     return any((side.sum(axis=1) != 1).any() for side in (y, p))
 
 
-def _decide_column(batches: Lazy, y_pred: Any, given: Options) -> dict[str, Any]:
+def _decide_column(batches: Lazy, y_pred: object, given: Options) -> dict[str, object]:
     """Tell whether one column holds scores and, if so, between which two classes they decide."""
     labels = NO_LABELS if given.labels is None else given.labels
     is_soft, has_threshold = given.tnorm is not None, given.threshold is not None
@@ -311,15 +311,12 @@ def _summarize_batch(
         if not has_fractions(column):
             classes = sorted_classes(to_codes(column, may_be_missing=name == "y_pred"))
         extremes = no_extremes
-        if observed.samples.count and (classes is None or _is_float_array(column.values)):
+        has_floats = isinstance(column.values, np.ndarray) and column.values.dtype.kind == "f"
+        if observed.samples.count and (classes is None or has_floats):
             values = as_numbers(column)
             extremes = np.array([values.min(), values.max()])
         summaries.append(_ColumnSummary(classes, extremes, column.order))
     return summaries
-
-
-def _is_float_array(values: object) -> bool:
-    return isinstance(values, np.ndarray) and values.dtype.kind == "f"
 
 
 def _merge_summaries(

@@ -7,11 +7,11 @@ quadratic time in the number of layers.
 
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import islice, pairwise
 from operator import add, itemgetter
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,10 @@ from .._optional import require
 from .._typing import Array
 from ..exceptions import in_words
 
+if TYPE_CHECKING:
+    from dask.dataframe.dask_expr._collection import FrameBase
+    from dask.typing import DaskCollection, Key
+
 _FAN_IN = 8  # results that one task adds up
 
 _Result = TypeVar("_Result")
@@ -41,8 +45,8 @@ Batch: TypeAlias = dict[str, Any]  # the same samples of each argument, by its n
 class Lazy(NamedTuple):
     """Values that are yet to be computed."""
 
-    tasks: list[Any]  # a key, or a tuple (function, *arguments), for each value
-    sources: list[Any]  # the collections whose keys they refer to
+    tasks: Sequence[object]  # a key, or a tuple (function, *arguments), for each value
+    sources: list["DaskCollection | FrameBase"]  # the collections whose keys they refer to
 
 
 def map_reduce(
@@ -50,9 +54,9 @@ def map_reduce(
 ) -> _Result:
     """Apply a function to each value, and add up the results in order, as a tree."""
     name = f"count-{uuid.uuid4().hex}"
-    layer: dict[Any, Any] = {}
+    layer: dict[Key, Any] = {}
 
-    def put(task: tuple[Any, ...]) -> tuple[str, int]:
+    def put(task: tuple[object, ...]) -> tuple[str, int]:
         key = (name, len(layer))
         layer[key] = task
         return key
@@ -69,18 +73,18 @@ def map_reduce(
 class _Blocks(NamedTuple):
     """One argument, split along its first axis."""
 
-    parts: list[Any]  # tasks; or, where there is no source, the argument itself
+    parts: list[object]  # tasks; or, where there is no source, the argument itself
     lengths: list[int] | None  # None until they are computed
-    source: Any = None
+    source: "DaskCollection | FrameBase | None" = None
 
 
-def has_dask(y_true: Any, y_pred: Any, options: Options) -> bool:
+def has_dask(y_true: object, y_pred: object, options: Options) -> bool:
     """Tell whether any argument with samples is a Dask collection, without importing Dask."""
     given = y_true, y_pred, options.sample_weight, options.mask, options.sample_count
     return any(map(is_dask, (*given, *(options.sample_data or {}).values())))
 
 
-def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Lazy:
+def lazy_batches(arguments: dict[str, object], *, elementwise: bool = False) -> Lazy:
     """Return dictionaries to be computed, each with the same run of samples of every argument.
 
     Samples are paired by position, as they are in memory, and refused where Dask may give
@@ -113,8 +117,9 @@ def lazy_batches(arguments: dict[str, Any], *, elementwise: bool = False) -> Laz
         return Lazy([(partial(dict.fromkeys, list(blocks), np.empty(0)),)], [])
 
     # Splitting wherever any argument is split leaves each run within one block of each.
+    all_edges = np.concatenate(list(edges.values()))
     tasks = []
-    for start, stop in pairwise(np.unique(np.concatenate(list(edges.values()))).tolist()):
+    for start, stop in pairwise(np.unique(all_edges).tolist()):
         lazy, held = {}, {}
         for name, (parts, _, source) in blocks.items():
             at = np.searchsorted(edges[name], start, side="right") - 1
@@ -143,7 +148,7 @@ def _check_same_order(blocks: dict[str, _Blocks]) -> None:
             )
 
 
-def _paired(names: list[str], *pieces: Any, **held: Any) -> Batch:
+def _paired(names: list[str], *pieces: object, **held: object) -> Batch:
     """Name the pieces of a batch. Once persisted, only an index can show their order."""
     indexes = {
         name: piece.index
@@ -160,24 +165,26 @@ def _paired(names: list[str], *pieces: Any, **held: Any) -> Batch:
     return _by_name(names, *pieces, **held)
 
 
-def _edges(blocks: dict[str, _Blocks], sources: list[Any]) -> dict[str, Array]:
+def _edges(
+    blocks: dict[str, _Blocks], sources: list["DaskCollection | FrameBase"]
+) -> dict[str, Array]:
     """Return the positions at which each argument is split, computing any unknown lengths."""
     unknown = [part for parts, lengths, _ in blocks.values() if lengths is None for part in parts]
     found = iter(map_reduce(Lazy(unknown, sources), _length_as_list, add) if unknown else [])
-    edges = {
-        name: np.cumsum([0, *(islice(found, len(parts)) if lengths is None else lengths)])
-        for name, (parts, lengths, _) in blocks.items()
-    }
+    edges = {}
+    for name, (parts, lengths, _) in blocks.items():
+        own = islice(found, len(parts)) if lengths is None else lengths
+        edges[name] = np.cumsum([0, *own])
     for name in blocks:
         check_length(Argument(name, np.empty((edges[name][-1], 0))), edges["y_true"][-1])
     return edges
 
 
-def _is_frame(given: Any) -> bool:
+def _is_frame(given: Any) -> "TypeGuard[FrameBase]":
     return is_dask(given) and hasattr(type(given), "divisions") and given.ndim > 0
 
 
-def _read_together(frames: dict[str, Any], *, beside_others: bool) -> Any:
+def _read_together(frames: dict[str, "FrameBase"], *, beside_others: bool) -> "FrameBase":
     """Make one query of several, which reads their source once and only the columns in use."""
     first, *rest = frames.values()
     together = first.map_partitions(
@@ -213,7 +220,7 @@ def _blocks(given: Any, name: str, *, any_shape: bool) -> _Blocks:
     return _Blocks(keys, lengths, given)
 
 
-def _by_name(names: list[str], *pieces: Any, **more: Any) -> Batch:
+def _by_name(names: list[str], *pieces: object, **more: object) -> Batch:
     return dict(zip(names, pieces, strict=True), **more)
 
 
@@ -221,11 +228,11 @@ def _length(block: Any) -> int:
     return int(block.shape[0]) if hasattr(type(block), "shape") else len(block)
 
 
-def _length_as_list(block: Any) -> list[int]:
+def _length_as_list(block: object) -> list[int]:
     return [_length(block)]
 
 
-def _take(samples: slice, expected: int, name: str, block: Any) -> Any:
+def _take(samples: slice, expected: int, name: str, block: object) -> object:
     if _length(block) != expected:
         raise ValueError(
             f"A chunk of {name} has {_length(block)} rows where {expected} were expected, so the "

@@ -7,6 +7,7 @@ parts of a table add up to its cells.
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -37,10 +38,10 @@ _FORMAT = "sklearn-aggmetrics.counts"
 _VERSION = 3
 
 _NULL = type(None)
-_JSON_LABELS = (str, int, bool)
+_JSON_LABELS = (str, int, bool, _NULL)
 
 
-def to_state(table: CountTable) -> dict[str, Any]:
+def to_state(table: CountTable) -> dict[str, object]:
     """Describe a count table with dictionaries, lists, numbers and its labels."""
     samples, images = None, None
     if isinstance(table.samples, ImageCells):
@@ -77,7 +78,7 @@ def to_state(table: CountTable) -> dict[str, Any]:
     }
 
 
-def from_state(state: Any) -> CountTable:
+def from_state(state: object) -> CountTable:
     """Rebuild a count table, checking all that the numbers depend on."""
     if not isinstance(state, dict) or state.get("format") != _FORMAT:
         raise ValueError(
@@ -100,7 +101,7 @@ def to_json(table: CountTable) -> str:
     """Write strict JSON."""
     order = () if table.schema.order is None else table.schema.order.tolist()
     for label in (*table.classes.tolist(), *order, table.pos_label):
-        if not isinstance(label, (*_JSON_LABELS, _NULL)):
+        if not isinstance(label, _JSON_LABELS):
             raise TypeError(
                 f"JSON can't keep the label {brief(label)}, a {type(label).__name__}. Count with "
                 "strings, integers or booleans as labels, or pickle the counts."
@@ -129,9 +130,8 @@ def from_json(text: str | bytes) -> CountTable:
             "returned; for a file, Path(name).read_text()."
         ) from error
     table = from_state(state)
-    named = [*state["labels"], *state["other_classes"]]
-    for label in named if state["pos_label"] is None else [*named, state["pos_label"]]:
-        if not isinstance(label, (*_JSON_LABELS, _NULL)):
+    for label in (*state["labels"], *state["other_classes"], state["pos_label"]):
+        if not isinstance(label, _JSON_LABELS):
             raise _damaged(f"{brief(label)} is no label")
     return table
 
@@ -175,18 +175,18 @@ def _write_numbers(values: Floats) -> list[float]:
     return [int(v) if v.is_integer() and v < 2**53 else v for v in values.tolist()]
 
 
-def _read_table(state: dict[str, Any]) -> CountTable:
-    if _field(state, "version", int) < 1:
-        raise ValueError(f"there is no version {brief(state['version'])}")
-    if _field(state, "task", str) not in get_args(Task):
-        raise ValueError(f"there is no task {brief(state['task'])}")
+def _read_table(state: Mapping[str, object]) -> CountTable:
+    if (version := _field(state, "version", int)) < 1:
+        raise ValueError(f"there is no version {brief(version)}")
+    if (task := _field(state, "task", str)) not in get_args(Task):
+        raise ValueError(f"there is no task {brief(task)}")
     labels, others = _read_labels(state, "labels"), _read_other_classes(state)
     samples = None
     if (stored := _field(state, "rows", dict, _NULL)) is not None:
         weights = _read_numbers(stored, "weight", len(_field(stored, "weight", list)))
         samples = SampleCells(_read_cells(stored, len(weights)), weights)
     table = CountTable(
-        Schema(state["task"], labels, others, _field(state, "pos_label")),
+        Schema(task, labels, others, _field(state, "pos_label")),
         _read_cells(_field(state, "cells", dict), len(labels)),
         samples,
         dependence="version 1",
@@ -195,11 +195,11 @@ def _read_table(state: dict[str, Any]) -> CountTable:
         from_scores=_field(state, "from_scores", bool),
         closed=_field(state, "closed", bool),
     )
-    if state["version"] > 1:
+    if version > 1:
         _read_version_2(state, table)
     else:
         table.schema.order = unrecorded_order(table.classes) if table.task == "ordinal" else None
-    if state["version"] > 2:
+    if version > 2:
         _read_version_3(state, table)
     else:
         guess_reading(table)
@@ -209,7 +209,7 @@ def _read_table(state: dict[str, Any]) -> CountTable:
     return table
 
 
-def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
+def _read_version_2(state: Mapping[str, object], table: CountTable) -> None:
     if (entries := _field(state, "confusion", dict, _NULL)) is not None:
         size = len(_field(entries, "weight", list))
         true = _read_positions(entries, "true", size, len(table.classes), "a class")
@@ -225,20 +225,20 @@ def _read_version_2(state: dict[str, Any], table: CountTable) -> None:
     table.dependence = _field(state, "dependence", str, _NULL)
 
 
-def _read_version_3(state: dict[str, Any], table: CountTable) -> None:
+def _read_version_3(state: Mapping[str, object], table: CountTable) -> None:
     table.schema.are_labels_given = _field(state, "labels_given", bool)
     threshold = _field(state, "threshold", int, float, str, _NULL)
     table.schema.threshold = math.nan if isinstance(threshold, str) else threshold
-    if _field(state, "reading") not in (None, *get_args(Reading)):
-        raise ValueError(f"there is no reading {brief(state['reading'])}")
-    table.schema.reading = state["reading"]
+    if (reading := _field(state, "reading")) not in (None, *get_args(Reading)):
+        raise ValueError(f"there is no reading {brief(reading)}")
+    table.schema.reading = reading
     table.is_elementwise = _field(state, "elementwise", bool)
     images = _field(state, "images", dict, _NULL)
     if table.is_elementwise:
         table.samples = None if images is None else _read_images(images, len(table.classes))
 
 
-def _read_images(stored: dict[str, Any], n_classes: int) -> ImageCells:
+def _read_images(stored: Mapping[str, object], n_classes: int) -> ImageCells:
     n_images, n_pairs = (len(_field(stored, name, list)) for name in ("size", "image"))
     return ImageCells(
         _read_positions(stored, "image", n_pairs, n_images, "an image"),
@@ -249,14 +249,16 @@ def _read_images(stored: dict[str, Any], n_classes: int) -> ImageCells:
     )
 
 
-def _read_positions(table: dict[str, Any], name: str, size: int, stop: int, noun: str) -> Codes:
+def _read_positions(
+    table: Mapping[str, object], name: str, size: int, stop: int, noun: str
+) -> Codes:
     values = _read_numbers(table, name, size)
     if (values % 1).any() or (values >= stop).any():
         raise ValueError(f"{brief(name)} names {noun} that there is not")
     return values.astype(np.intp)
 
 
-def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
+def _field(table: Mapping[str, object], name: str, *kinds: type) -> Any:
     if name not in table:
         raise ValueError(f"{brief(name)} is missing")
     if kinds and type(table[name]) not in kinds:
@@ -264,11 +266,11 @@ def _field(table: dict[str, Any], name: str, *kinds: type) -> Any:
     return table[name]
 
 
-def _read_labels(state: dict[str, Any], name: str) -> Labels:
+def _read_labels(state: Mapping[str, object], name: str) -> Labels:
     return read_labels(state[name], repr(name)) if _field(state, name, list) else NO_LABELS
 
 
-def _read_other_classes(state: dict[str, Any]) -> Labels:
+def _read_other_classes(state: Mapping[str, object]) -> Labels:
     """Read the classes with no cells. A last one of None stands for missing predictions."""
     stored = _field(state, "other_classes", list)
     if stored[-1:] != [None]:
@@ -276,11 +278,11 @@ def _read_other_classes(state: dict[str, Any]) -> Labels:
     return concatenate(_read_labels({"other_classes": stored[:-1]}, "other_classes"), NO_ANSWER)
 
 
-def _read_cells(table: dict[str, Any], size: int) -> Array:
+def _read_cells(table: Mapping[str, object], size: int) -> Array:
     return np.array([_read_numbers(table, name, size) for name in CELL_NAMES])
 
 
-def _read_numbers(table: dict[str, Any], name: str, size: int) -> Floats:
+def _read_numbers(table: Mapping[str, object], name: str, size: int) -> Floats:
     given = _field(table, name, list)
     if len(given) != size:
         raise ValueError(f"{brief(name)} has {len(given)} entries in place of {size}")

@@ -33,7 +33,7 @@ from .._input._labels import (
 )
 from .._input._prevalence import with_prevalence
 from .._input._schema import Schema, intended_positive, positive_class
-from .._typing import CELL_NAMES, Cells, Floats, Labels, Task
+from .._typing import CELL_NAMES, Cells, Floats, Label, Labels, Task
 from ..exceptions import brief, listing, plural
 from ._confusion import known_confusion, occupied
 from ._count import add_parts, count
@@ -70,7 +70,7 @@ _UNKNOWN_ERRORS = (
 )
 
 
-def table_of_matrix(matrix: Any, labels: Any, pos_label: Any) -> CountTable:
+def table_of_matrix(matrix: Any, labels: Any, pos_label: object) -> CountTable:
     """Count each entry of a confusion matrix as one sample of that weight."""
     argument = read(matrix, "matrix")
     if not argument.is_matrix and np.ndim(matrix) != 2:
@@ -146,7 +146,7 @@ def table_of_cells(given: list[Any], labels: Any, task: Task | None, pos_label: 
     return table
 
 
-def _two_classes(positive: Floats, names: Labels, pos_label: Any) -> CountTable:
+def _two_classes(positive: Floats, names: Labels, pos_label: Label) -> CountTable:
     """Give the negative class its cells too: those of the positive one, mirrored."""
     chosen = positive_class(names, pos_label)
     cells = [positive if name == chosen else positive[::-1] for name in names.tolist()]
@@ -171,7 +171,7 @@ def _check_counts(values: Floats, name: str) -> None:
 
 
 def _name_axes(
-    matrix: Any, table: sparse.coo_array, labels: Labels | None
+    matrix: object, table: sparse.coo_array, labels: Labels | None
 ) -> tuple[Labels, Labels]:
     """Return the class of each row and of each column."""
     numbers = np.arange(table.shape[0])
@@ -238,7 +238,8 @@ def _read_cells(given: list[Any]) -> tuple[Cells, "pd.Index[Any] | None"]:
                     "Give all four the same index, or pass arrays to pair them in order."
                 )
             cell = cell.reindex(index)
-        rows.append(as_numbers(read(cell if np.ndim(cell) else np.reshape(cell, 1), name)))
+        column = cell if np.ndim(cell) else np.reshape(cell, 1)
+        rows.append(as_numbers(read(column, name)))
     if len({row.shape for row in rows}) > 1 or rows[0].ndim != 1 or not len(rows[0]):
         raise ValueError(
             f"tp, fp, fn and tn have the shapes {listing([np.shape(cell) for cell in given])}. "
@@ -250,7 +251,7 @@ def _read_cells(given: list[Any]) -> tuple[Cells, "pd.Index[Any] | None"]:
     return cells, index
 
 
-def _name_cells(labels: Any, index: "pd.Index[Any] | None", n_labels: int) -> Labels:
+def _name_cells(labels: object, index: "pd.Index[Any] | None", n_labels: int) -> Labels:
     if labels is None:
         if index is None:
             return np.arange(n_labels)

@@ -1,5 +1,6 @@
 """The user's arguments, counted by segment: in memory, or partition by partition on Dask."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,7 +34,12 @@ class Segmented(NamedTuple):
 
 
 def count_segmented(
-    y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options, parts: Parts, with_truth: bool
+    y_true: object,
+    y_pred: object,
+    by: dict[Hashable, Any],
+    options: Options,
+    parts: Parts,
+    with_truth: bool,
 ) -> Segmented:
     """Validate the arguments, and count them by the columns ``by``."""
     counter = _Counter(parts, with_truth)
@@ -54,7 +60,7 @@ class _Counter(NamedTuple):
     with_truth: bool
 
     def in_memory(
-        self, data: Data, y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options
+        self, data: Data, y_true: object, y_pred: object, by: dict[Hashable, Any], options: Options
     ) -> Segmented:
         samples = data.samples
         codes, keys = observed_segments(by, samples)
@@ -65,7 +71,9 @@ class _Counter(NamedTuple):
             counts.images = images and ImagesBySegment.of(images, codes[samples.image_starts])
         return Segmented(keys, counts, data, codes)
 
-    def on_dask(self, y_true: Any, y_pred: Any, by: dict[Any, Any], options: Options) -> Segmented:
+    def on_dask(
+        self, y_true: object, y_pred: object, by: dict[Hashable, Any], options: Options
+    ) -> Segmented:
         names = {name: f"by[{name!r}]" for name in by}
         columns = {names[name]: by[name] for name in by}
         partitions = Partitions.of(y_true, y_pred, options, self.parts, **columns)
@@ -75,7 +83,9 @@ class _Counter(NamedTuple):
         whole, size = partitions.as_given(total.counts.whole), len(total.keys)
         return Segmented(total.keys, _joined([total.counts], [np.arange(size)], whole, size))
 
-    def _partition(self, names: dict[Any, str], batch: Batch, options: Options) -> Segmented | None:
+    def _partition(
+        self, names: dict[Hashable, str], batch: Batch, options: Options
+    ) -> Segmented | None:
         y_true, y_pred = batch["y_true"], batch["y_pred"]
         try:
             data = read_data(y_true, y_pred, options)
@@ -104,19 +114,23 @@ def _end_to_end(first: "pd.Series[Any]", second: "pd.Series[Any]") -> "pd.Series
     return pd.concat([first, second], ignore_index=True)
 
 
-def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int) -> SegmentCounts:
+def _joined(
+    parts: list[SegmentCounts], places: list[Codes], whole: CountTable, size: int
+) -> SegmentCounts:
     """Add up counts with the labels of ``whole``, given the new position of each segment."""
     at = np.concatenate(places)
     sizes = np.bincount(at, np.concatenate([part.sizes for part in parts]), size).astype(np.int64)
     weights = None
-    if parts[0].weights is not None:
-        n_samples, totals, lightest = np.hstack([part.weights for part in parts])
+    if summaries := [part.weights for part in parts if part.weights is not None]:
+        n_samples, totals, lightest = np.hstack(summaries)
         sums = np.bincount(at, n_samples, size), np.bincount(at, totals, size)
         weights = np.array([*sums, np.full(size, np.inf)])
         np.minimum.at(weights[2], at, lightest)
-    images = parts[0].images and _joined_images(parts, places, whole.classes)
-    if isinstance(parts[0], ClassCounts):
-        moved = [_moved(part, own, whole.classes) for part, own in zip(parts, places, strict=True)]
+    images = _joined_images(parts, places, whole.classes)
+    of_classes = [part for part in parts if isinstance(part, ClassCounts)]
+    if of_classes:
+        pairs = zip(of_classes, places, strict=True)
+        moved = [_moved(part, own, whole.classes) for part, own in pairs]
         entries = ConfusionEntries(*map(np.concatenate, zip(*moved, strict=True)))
         money = {
             key: sum_by(np.hstack([part.sums[key] for part in parts]), at, size)
@@ -125,28 +139,35 @@ def _joined(parts: list[Any], places: list[Codes], whole: CountTable, size: int)
         entries = summed(entries, size, len(whole.classes))
         return ClassCounts(whole, sizes, weights, entries, images=images, sums=money)
 
+    of_labels = [part for part in parts if isinstance(part, LabelCounts)]
     members = one_hot(at, size).T
 
     def added(name: str) -> Sparse:
-        laid_out = [_laid_out(getattr(part, name), part.whole, whole) for part in parts]
+        laid_out = [_laid_out(getattr(part, name), part.whole, whole) for part in of_labels]
         return sparse.csr_array(members @ sparse.vstack(laid_out, format="csr"))
 
-    implied_tn = members @ np.concatenate([part.implied_tn for part in parts])
+    implied_tn = members @ np.concatenate([part.implied_tn for part in of_labels])
     counts = LabelCounts(whole, sizes, weights, added("cells"), implied_tn, images=images)
-    if parts[0].product_cells is not None:
+    if of_labels[0].product_cells is not None:
         counts.product_cells = added("product_cells")
-    if parts[0].vectors is not None:
-        counts.vectors, which = distinct(np.hstack([part.vectors for part in parts]))
-        by_vector = sparse.block_diag([part.by_vector for part in parts], format="csr")
+    if vectors := [part.vectors for part in of_labels if part.vectors is not None]:
+        counts.vectors, which = distinct(np.hstack(vectors))
+        by_vector = sparse.block_diag([part.by_vector for part in of_labels], format="csr")
         counts.by_vector = sparse.csr_array(
             members @ by_vector @ one_hot(which, counts.vectors.shape[1])
         )
     return counts
 
 
-def _joined_images(parts: list[Any], places: list[Codes], classes: Labels) -> ImagesBySegment:
-    images = [with_classes(part.images.cells, part.whole.classes, classes) for part in parts]
-    segments = [own[part.images.segments] for part, own in zip(parts, places, strict=True)]
+def _joined_images(
+    parts: list[SegmentCounts], places: list[Codes], classes: Labels
+) -> ImagesBySegment | None:
+    images, segments = [], []
+    for part, own in zip(parts, places, strict=True):
+        if part.images is None:
+            return None
+        images.append(with_classes(part.images.cells, part.whole.classes, classes))
+        segments.append(own[part.images.segments])
     return ImagesBySegment.of(end_to_end(images), np.concatenate(segments))
 
 

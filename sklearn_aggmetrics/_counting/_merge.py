@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -267,7 +267,7 @@ def _missing(wanted: Labels, present: Labels) -> Labels:
     return wanted[positions(present, wanted) < 0]
 
 
-def count_batch(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> CountTable:
+def count_batch(y_true: object, y_pred: object, options: Options, parts: Parts) -> CountTable:
     """Count a batch so that ``merge`` can tell where a sum would differ from one pass."""
     unnamed = options.labels is None
     try:
@@ -286,7 +286,7 @@ def count_batch(y_true: Any, y_pred: Any, options: Options, parts: Parts) -> Cou
     return table
 
 
-def count_noted(data: Data, y_true: Any, y_pred: Any, options: Options) -> CountTable:
+def count_noted(data: Data, y_true: object, y_pred: object, options: Options) -> CountTable:
     """Count the labels, and note how the user's arguments have been read."""
     table = count(data)
     note_reading(table, y_true, y_pred, options)
@@ -314,20 +314,20 @@ def count_noted(data: Data, y_true: Any, y_pred: Any, options: Options) -> Count
     return table
 
 
-def scores_width(y_true: Any, y_pred: Any, options: Options) -> int:
+def scores_width(y_true: object, y_pred: object, options: Options) -> int:
     """Return the number of classes that either side has a column for; 1 if neither has any."""
     if options.elementwise:
         return n_class_scores(y_pred, options.class_axis)
     return max(n_columns(y_true), n_columns(y_pred))
 
 
-def note_reading(table: CountTable, y_true: Any, y_pred: Any, options: Options) -> None:
+def note_reading(table: CountTable, y_true: object, y_pred: object, options: Options) -> None:
     """Note in the schema the order that the user gave the classes, and the threshold."""
     order: Labels | None = None
     if table.task != "multilabel" and options.labels is not None:
         order = table.classes if table.task == "ordinal" else table.labels
     elif table.task != "multilabel":
-        order = shared_order(_categories(y_true), _categories(y_pred))
+        order = shared_order(declared_order(y_true), declared_order(y_pred))
     threshold = None
     if isinstance(options.threshold, Real) and options.top_k is None:
         threshold = float(options.threshold)
@@ -339,7 +339,8 @@ def note_reading(table: CountTable, y_true: Any, y_pred: Any, options: Options) 
     )
 
 
-def _categories(column: Any) -> Labels | None:
+def declared_order(column: object) -> Labels | None:
+    """Return the classes of an ordered categorical, lowest first."""
     order = column.order if isinstance(column, Argument) else category_order(column)
     try:
         return None if order is None else as_labels(order, "The categories")
@@ -347,7 +348,7 @@ def _categories(column: Any) -> Labels | None:
         return NO_LABELS
 
 
-def _has_no_samples(y_true: Any, y_pred: Any, options: Options, *, or_masked: bool) -> bool:
+def _has_no_samples(y_true: object, y_pred: object, options: Options, *, or_masked: bool) -> bool:
     try:
         return not read_observed(y_true, y_pred, "y_pred", options).samples.count and or_masked
     except NoSamplesError:

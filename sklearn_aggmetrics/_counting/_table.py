@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ class SampleCells(NamedTuple):
     weights: Floats  # shape (*batch, n_distinct)
 
     @property
-    def share_right(self) -> Any:
+    def share_right(self) -> Floats:
         """The weighted share of the samples that have no error."""
         return self.weights @ (self.cells[1] + self.cells[2] == 0) / self.weights.sum(axis=-1)
 
@@ -51,7 +51,7 @@ class ImageCells(NamedTuple):
     weights: Floats  # shape (*batch, n_images)
 
     @property
-    def share_right(self) -> Any:
+    def share_right(self) -> Floats:
         """The weighted share of the images that have no error."""
         errors = np.bincount(self.image, self.pair_cells[1] + self.pair_cells[2], len(self.sizes))
         return self.weights @ (errors == 0) / self.weights.sum(axis=-1)
