@@ -6,17 +6,17 @@ An identity that holds for every value of the atoms holds for the formula.
 
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sympy import ZZ
-from sympy.polys.fields import field
+from sympy.polys.fields import FracElement, field
 from sympy.polys.polyerrors import HeuristicGCDFailed
+from sympy.polys.rings import PolyElement
 
 from ._expression import ANY_SIGN, NEGATIVE, POSITIVE, ROUNDINGS, ZERO, Node, Signs, meant
 
 Pattern: TypeAlias = tuple[bool, ...]  # which counts are not zero
-Ratio: TypeAlias = Any  # an element of FIELD
-Polynomial: TypeAlias = Any
+Ratio: TypeAlias = FracElement  # an element of FIELD
 
 _MOST_ATOMS = 8
 _MOST_TERMS = 400
@@ -109,7 +109,7 @@ class Algebra:
             top * bottom for top in self.polynomial_signs(ratio.numer) for bottom in below
         )
 
-    def polynomial_signs(self, polynomial: Polynomial) -> Signs:
+    def polynomial_signs(self, polynomial: PolyElement) -> Signs:
         if not polynomial:
             return ZERO
         signs = self._term_signs(polynomial)
@@ -155,7 +155,7 @@ class Algebra:
         exponent = args[1] if op == "**" else constant(Fraction(1, 2))
         return self.combine(relative, "*", self.combine(exponent, "*", _VARIABLES[at]))
 
-    def _term_signs(self, polynomial: Polynomial) -> Signs:
+    def _term_signs(self, polynomial: PolyElement) -> Signs:
         found: set[int] = set()
         for term, coefficient in polynomial.items():
             sign = 1 if coefficient > 0 else -1
@@ -246,7 +246,7 @@ class Algebra:
                 ratio = self.combine(top, "/", bottom)
         return ratio
 
-    def _squares_out(self, polynomial: Polynomial, at: int, square: Ratio) -> Ratio:
+    def _squares_out(self, polynomial: PolyElement, at: int, square: Ratio) -> Ratio:
         total = FIELD.zero
         for half in range(polynomial.degree(at) // 2, -1, -1) if polynomial else ():
             part = {
@@ -282,7 +282,7 @@ def _without_guards(ratio: Ratio) -> Ratio | None:
     return FIELD.new(top, bottom) if bottom else None
 
 
-def _exact_root(polynomial: Polynomial) -> Polynomial | None:
+def _exact_root(polynomial: PolyElement) -> PolyElement | None:
     """Return the polynomial whose square this is, found term by term from the highest."""
     if polynomial.LC <= 0 or any(power % 2 for power in polynomial.LM):
         return None

@@ -78,7 +78,7 @@ def departures(search: Search, coefficients: Coefficients) -> list[tuple[Reading
     """Return confirmed values that differ from the ratio, each with the ratio's value."""
     expected = ratio_values(coefficients, search.points)
     found = []
-    for at in search.suspects(search.points, search.values, expected):
+    for at in search.suspects(search.values, expected):
         reading = search.probe.read(search.points[at])
         if reading is not None:
             top, bottom = (

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -29,7 +29,7 @@ LARGEST_GUARD = 1e-7
 SMOOTH = ("tanh", "atan", "sin", "cos", "erf", "erfc")
 ROUNDINGS = ("floor", "ceil", "trunc", "round")
 
-_IN_FLOATS: dict[str, Callable[..., Any]] = {
+_IN_FLOATS: dict[str, Callable[..., Floats]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,

@@ -12,11 +12,11 @@ import functools
 import math
 import sys
 from abc import ABCMeta
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from ._expression import Condition, Node
 from ._function import Function, as_float
 from ._traced_functions import TRACED_FUNCTIONS
 from ._tracer import OUR_MODULES, Nodes, Run, Traced, Untraceable, find_tracer
+
+if TYPE_CHECKING:
+    from _typeshed import TraceFunction
 
 _MOST_OBJECTS = 5000
 _MOST_ITEMS = 200
@@ -40,14 +43,16 @@ _EXPECTED = (ZeroDivisionError, StopIteration, GeneratorExit, Untraceable)
 class FormulaCopy:
     """The copy, as ``function``, and the ``constants`` that the formula holds."""
 
-    def __init__(self, function: Any, replaced: dict[int, Any] = TRACED_FUNCTIONS) -> None:
+    def __init__(
+        self, function: Callable[..., object], replaced: Mapping[int, object] = TRACED_FUNCTIONS
+    ) -> None:
         self._replaced = replaced  # by the id of each real function
         self.constants: dict[float, None] = {}
-        self._copies: dict[int, tuple[Any, Any]] = {}  # the original is held to reserve its id
-        self._globals: dict[int, dict[str, Any]] = {}
+        self._copies: dict[int, tuple[object, Any]] = {}  # the original is held to reserve its id
+        self._globals: dict[int, dict[str, object]] = {}
         self._builtins = {name: replaced.get(id(x), x) for name, x in vars(builtins).items()}
         self._builtins["__import__"] = lambda *args, **kw: self.copy(__import__(*args, **kw))
-        self.function = self.copy(function)
+        self.function: Callable[..., object] = self.copy(function)
 
     def copy(self, value: Any) -> Any:
         """Return a value's copy or traced version, or else the value itself."""
@@ -63,7 +68,7 @@ class FormulaCopy:
                 self._remember(value, self._build(value))
         return self._copies.get(id(value), (value, value))[1]
 
-    def _remember(self, value: Any, copied: Any) -> None:
+    def _remember(self, value: object, copied: object) -> None:
         self._copies[id(value)] = value, copied
 
     def _build(self, value: Any) -> Any:
@@ -95,9 +100,9 @@ class FormulaCopy:
             return copy.copy(value)
         return self._instance(value) if callable(value) else value
 
-    def _note_constants(self, value: Any) -> None:
+    def _note_constants(self, value: object) -> None:
         if isinstance(value, range):
-            items: Any = (value.start, value.stop)
+            items: Iterable[object] = (value.start, value.stop)
         elif isinstance(value, np.ndarray):
             items = value.flat
         elif isinstance(value, list | tuple | dict | set | frozenset):
@@ -143,7 +148,7 @@ class FormulaCopy:
                 self.copy(instruction.argval)
         return names
 
-    def _instance(self, value: Any) -> Any:
+    def _instance(self, value: object) -> object:
         """Copy an object into a subclass that holds the copies of its methods."""
         kind = type(value)
         own = [base for base in kind.__mro__ if not _in_library(base.__module__)]
@@ -173,16 +178,16 @@ class _Module:
     def __init__(self, module: ModuleType, copied: FormulaCopy) -> None:
         self.__module, self.__copied = module, copied
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return self.__copied.copy(getattr(self.__module, name))
 
 
-def _attributes(value: Any) -> list[Any]:
+def _attributes(value: object) -> list[object]:
     slots = [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
     return [*getattr(value, "__dict__", {}).values(), *slots, *vars(type(value)).values()]
 
 
-def _module_of(value: Any) -> str | None:
+def _module_of(value: object) -> str | None:
     if type(value).__name__ == "SimpleNamespace":
         return None
     return (value if isinstance(value, type) else type(value)).__module__
@@ -206,7 +211,7 @@ class Watch:
         self._outer = sys.gettrace()  # a debugger's, or that of a coverage tool
         self._hook_was_called = False
 
-    def follow(self, formula: Function, copied: Callable[..., Any]) -> Node | None:
+    def follow(self, formula: Function, copied: Callable[..., object]) -> Node | None:
         """Return what the formula computes; None where it is undefined."""
         run = self.run
         sys.settrace(self._on_call)
@@ -235,7 +240,7 @@ class Watch:
         finally:
             sys.settrace(self._on_call)
 
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> "TraceFunction | None":
         self._hook_was_called = True
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(_NOT_WATCHED):
@@ -247,7 +252,7 @@ class Watch:
         frame.f_trace_lines = False
         return self._on_event
 
-    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> "TraceFunction":
         if event == "exception":
             kind, _, traceback = argument
             self._note_error(kind, traceback)
@@ -258,10 +263,10 @@ class Watch:
             self.run.mark(f"raises {kind.__name__} when it is traced")
 
 
-def _read(result: Any, counts: Any) -> Any:
+def _read(result: object, counts: object) -> Traced | float:
     if isinstance(result, np.ndarray) and result.size == 1:
         result = result.item()
-    return result if type(result) is Traced else as_float(result, [])
+    return result if type(result) is Traced else as_float(result)
 
 
 def _is_expected(kind: type, traceback: Any) -> bool:

@@ -4,9 +4,9 @@ import dis
 import inspect
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -15,6 +15,8 @@ from .._typing import CELL_NAMES
 from ..exceptions import brief, listing
 
 _Parameter = inspect.Parameter
+_Value = TypeVar("_Value")
+_Binding: TypeAlias = list[tuple[str | None, int]]  # the keyword, if any, and the count of each
 
 # Binding (true_pos, true_neg, false_pos, false_neg) by position would swap the counts.
 _SPELLINGS = (
@@ -39,21 +41,27 @@ class Function:
     __slots__ = ("_keywords", "by_position", "function", "vectorized")
 
     def __init__(
-        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
+        self,
+        function: Callable[..., object],
+        *,
+        vectorized: bool = False,
+        by_position: bool = False,
     ) -> None:
-        self.function = function
+        self.function: Callable[..., Any] = function
         self.vectorized = vectorized
         self.by_position = by_position
         self._keywords = None if vectorized else _binding(function, by_position)
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, object]:
         """The function's other parameters, with their values."""
         bound = [name for name, _ in self._keywords or [(None, 0)] * 4]
         others = other_parameters(self.function, bound.count(None))
         return {name: value for name, value in others.items() if name not in bound}
 
-    def apply(self, counts: Sequence[Any], function: Callable[..., Any] | None = None) -> Any:
+    def apply(
+        self, counts: Sequence[object], function: Callable[..., object] | None = None
+    ) -> object:
         """Call the function, or a copy of it, on any four objects; errors are not caught."""
         function = self.function if function is None else function
         if self._keywords is None:
@@ -63,14 +71,14 @@ class Function:
 
     def value(
         self,
-        counts: list[Any],
-        function: Callable[..., Any] | None = None,
-        read: Callable[[Any, list[Any]], Any] | None = None,
-    ) -> Any:
+        counts: Sequence[object],
+        function: Callable[..., object] | None = None,
+        read: Callable[[object, Sequence[object]], _Value] | None = None,
+    ) -> _Value | float:
         """Evaluate on four scalars. Inference passes a copy, and its own way to read results."""
-        read = read or as_float
+        read_result = read or as_float
         try:
-            return read(self.apply(counts, function), counts)
+            return read_result(self.apply(counts, function), counts)
         except ZeroDivisionError:
             pass
         except (ArithmeticError, ValueError):  # math raises ValueError outside a domain
@@ -79,7 +87,9 @@ class Function:
         used: list[Deferred] = []
         try:
             result = self.apply([Deferred(count, used) for count in counts], function)
-            value = read(result.checked() if isinstance(result, Deferred) else result, counts)
+            value = read_result(
+                result.checked() if isinstance(result, Deferred) else result, counts
+            )
             return math.nan if used else value
         except Exception:  # if Deferred can't do an operation, the value stays undefined
             return math.nan
@@ -97,7 +107,9 @@ class Deferred(NDArrayOperatorsMixin):
         self.value, self.used = value, used
         self.failed = failed or not np.all(np.isfinite(value))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
         values = _unwrap(inputs)
         result = getattr(ufunc, method)(*values, **options)
         if ufunc in (np.isnan, np.isinf, np.isfinite):
@@ -106,7 +118,13 @@ class Deferred(NDArrayOperatorsMixin):
             return Deferred(math.nan, self.used)  # True + True is 2 to Python, and True to NumPy
         return Deferred(result, self.used, _has_failed(inputs))
 
-    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        _: object,
+        args: Sequence[object],
+        options: Mapping[str, object],
+    ) -> "Deferred":
         needed = args[0] if function in (np.where, np.select) else args
         guards = function in (np.nan_to_num, np.isposinf, np.isneginf)
         result = function(*_unwrap(args), **options)
@@ -124,10 +142,10 @@ class Deferred(NDArrayOperatorsMixin):
     def __int__(self) -> int:
         return int(self.checked())
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> int:
         return math.floor(self.checked())
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> int:
         return math.ceil(self.checked())
 
     def __round__(self, digits: int | None = None) -> "Deferred":
@@ -135,7 +153,7 @@ class Deferred(NDArrayOperatorsMixin):
             return self
         return Deferred(round(self.value, digits), self.used, self.failed)
 
-    def __divmod__(self, other: Any) -> Any:
+    def __divmod__(self, other: object) -> tuple[object, object]:
         return self // other, self % other
 
     def item(self) -> "Deferred":
@@ -151,13 +169,13 @@ def _unwrap(value: Any) -> Any:
     return value.value if isinstance(value, Deferred) else value
 
 
-def _has_failed(value: Any) -> bool:
+def _has_failed(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_has_failed, value))
     return isinstance(value, Deferred) and value.failed
 
 
-def as_float(result: Any, counts: list[float]) -> float:
+def as_float(result: object, counts: Sequence[object] = ()) -> float:
     if type(result) is float:
         return result
     if isinstance(result, np.ndarray) and result.size == 1:
@@ -172,9 +190,7 @@ def as_float(result: Any, counts: list[float]) -> float:
     return float(result)  # type: ignore[arg-type]
 
 
-def _binding(
-    function: Callable[..., Any], by_position: bool
-) -> list[tuple[str | None, int]] | None:
+def _binding(function: Callable[..., object], by_position: bool) -> _Binding | None:
     """Say which count goes to each argument, by keyword or not; None for the plain order."""
     if not callable(function):
         raise TypeError(
@@ -192,7 +208,7 @@ def _binding(
         if (at := count_named(p.name)) is not None:
             named.setdefault(at, p)
     places = {parameters.index(p): at for at, p in named.items()}
-    binding: list[tuple[str | None, int]] = [(None, at) for at in range(4)]
+    binding: _Binding = [(None, at) for at in range(4)]
     if len(named) == 4:
         binding = [
             (None if named[at].kind is _Parameter.POSITIONAL_ONLY else named[at].name, at)
@@ -214,7 +230,9 @@ def _binding(
     return None if len(named) < 4 or plain else binding
 
 
-def _is_own_parameter(parameter: inspect.Parameter, function: Any, n_named: int) -> bool:
+def _is_own_parameter(
+    parameter: inspect.Parameter, function: Callable[..., object], n_named: int
+) -> bool:
     """Tell whether a parameter that stands in the place of a count means something else.
 
     It does if it has a default, or if it is used and all the other counts are named.
@@ -229,9 +247,7 @@ def _is_own_parameter(parameter: inspect.Parameter, function: Any, n_named: int)
     return parameter.name in names or parameter.name in code.co_cellvars
 
 
-def _partial_binding(
-    signature: inspect.Signature, named: dict[int, inspect.Parameter]
-) -> list[tuple[str | None, int]]:
+def _partial_binding(signature: inspect.Signature, named: dict[int, inspect.Parameter]) -> _Binding:
     """Bind by name a formula that leaves out some counts.
 
     Any other parameter must have a default, which it keeps.
@@ -252,14 +268,14 @@ def _partial_binding(
     ]
 
 
-def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # some compiled functions have no signature
         return []
 
 
-def other_parameters(function: Callable[..., Any], n_positional: int) -> dict[str, Any]:
+def other_parameters(function: Callable[..., object], n_positional: int) -> dict[str, object]:
     """Return the parameters that have a default and are not among the first few, by name."""
     parameters = parameters_of(function)
     positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY][:n_positional]

@@ -59,7 +59,8 @@ class _Inference:
         at_constants = self._affordable(around_constants(copied.constants, self.rng))
         aimed = np.vstack([at_conditions, at_constants])
         values = np.concatenate([values, self.probe.repeatable_values(aimed)])
-        known = dict(zip(map(tuple, np.vstack([sampled, aimed]).tolist()), values, strict=True))
+        points = np.vstack([sampled, aimed])
+        known = dict(zip(map(tuple, points.tolist()), values, strict=True))
         self.points = plainest_first(np.array(list(known)))
         self.values = np.array([known[tuple(row)] for row in self.points.tolist()])
         self._check_defined()
@@ -227,8 +228,8 @@ def _at(reading: Reading) -> str:
 
 
 def _errors(*pairs: Pair) -> str:
-    moved = max(abs(np.subtract(pair.after.point, pair.before.point)).max() for pair in pairs)
-    return "an error" if moved == 1 else "errors"
+    moves = [np.subtract(pair.after.point, pair.before.point) for pair in pairs]
+    return "an error" if np.abs(moves).max() == 1 else "errors"
 
 
 def _movement(pair: Pair) -> str:

@@ -4,7 +4,7 @@ import math
 import operator
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mpmath
 import numpy as np
@@ -35,22 +35,22 @@ _NUDGES = np.array([[1, 7, 3, 5], [8, 2, 9, 1], [30, 90, 10, 70], [900, 100, 700
 
 
 class Precise(NamedTuple):
-    value: Any  # with the guards set to 0; None where the formula is then undefined
+    value: mpmath.mpf | None  # with the guards set to 0; None where the formula is then undefined
     conditions: list[Condition]  # those that hold there, as the formula met them
 
 
-def _sum(first: Any, second: Any) -> Any:
+def _sum(first: mpmath.mpf, second: mpmath.mpf) -> mpmath.mpf:
     total = first + second
     return _MP.zero if abs(total) < _NOISE * abs(first) else total
 
 
-def _snapped(x: Any) -> Any:
+def _snapped(x: mpmath.mpf) -> mpmath.mpf:
     """Keep the 100th digit from deciding which way a whole number or a half is rounded."""
     nearest = _MP.nint(2 * x) / 2
     return x if _sum(x, -nearest) else nearest
 
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
+_OPERATIONS: dict[str, Callable[..., mpmath.mpf]] = {
     "+": _sum,
     "-": lambda x, y: _sum(x, -y),
     "*": operator.mul,
@@ -68,11 +68,11 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-class _Values(dict[Node, Any]):
+class _Values(dict[Node, mpmath.mpf]):
     def __init__(self, point: CountVector, guard_scale: float) -> None:
         self.point, self.guard_scale = point, guard_scale
 
-    def __missing__(self, node: Node) -> Any:
+    def __missing__(self, node: Node) -> mpmath.mpf:
         if node.op == "count":
             value = _MP.mpf(self.point[int(node.number)])
         elif not node.args:
@@ -95,7 +95,7 @@ class _Values(dict[Node, Any]):
 class PreciseFormula:
     """Follows the copy of a formula at given counts, deciding each condition precisely."""
 
-    def __init__(self, formula: Function, copied: Callable[..., Any]) -> None:
+    def __init__(self, formula: Function, copied: Callable[..., object]) -> None:
         self._formula, self._copied = formula, copied
         self._nodes: Nodes = {}
         self._steps = 0
@@ -151,7 +151,7 @@ class Probe:
     which it is still quick. There, and where it raises an error, its value is NaN.
     """
 
-    def __init__(self, formula: Function, copied: Callable[..., Any]) -> None:
+    def __init__(self, formula: Function, copied: Callable[..., object]) -> None:
         self.formula = formula
         self.largest = 2.0**53  # floats hold every whole number up to here
         self.typical = 1.0

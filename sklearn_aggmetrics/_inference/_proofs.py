@@ -6,11 +6,12 @@ only if its claim holds on all of them. False means "not proved", and never "dis
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 from sympy.polys.rings import PolyElement
@@ -21,7 +22,6 @@ from ._algebra import (
     Algebra,
     Budget,
     Pattern,
-    Polynomial,
     Ratio,
     TooHard,
     as_fraction,
@@ -50,7 +50,7 @@ CORRECTIONS = ((1, 0, -1, 0), (0, -1, 0, 1))
 @dataclass(frozen=True)
 class Path:
     conditions: tuple[Condition, ...]
-    zeros: tuple[Polynomial, ...]  # polynomials in the counts that vanish on this path
+    zeros: tuple[PolyElement, ...]  # polynomials in the counts that vanish on this path
     result: Node | None  # None where the formula is undefined
 
 
@@ -63,8 +63,7 @@ class Tree:
         self.obstacle = ""
         self.literal = Algebra(pattern, budget, limit=False)
         self._limit = Algebra(pattern, budget, limit=True)
-        self._signs: dict[Node, Signs] = {}
-        self._forms: dict[Node, tuple[Any, Fraction, int, Signs]] = {}
+        self.evident_signs, self.form = cache(self._evident_signs), cache(self._form)
 
     @property
     def algebra(self) -> Algebra:
@@ -96,13 +95,8 @@ class Tree:
             self.obstacle = self.obstacle or "gives other values when it is traced"
         return dict(zip(map(tuple, floats.points[wrong].tolist()), found[wrong], strict=True))
 
-    def evident_signs(self, node: Node) -> Signs:
-        """Return the signs that a node may take, as far as they show without algebra."""
-        if node not in self._signs:
-            self._signs[node] = self._evident_signs(node)
-        return self._signs[node]
-
     def _evident_signs(self, node: Node) -> Signs:
+        """Return the signs that a node may take, as far as they show without algebra."""
         if node.op == "count":
             return POSITIVE if self.pattern[int(node.number)] else ZERO
         if not node.args:
@@ -124,12 +118,6 @@ class Tree:
             return frozenset(abs(a) if node.args[1].number % 2 == 0 else a for a in first)
         return ANY_SIGN
 
-    def form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
-        """Write a node's sign as that of ``side * (quantity - threshold)``, and list its signs."""
-        if node not in self._forms:
-            self._forms[node] = self._form(node)
-        return self._forms[node]
-
     def plane(self, node: Node) -> tuple[list[int], int] | None:
         """Return whole (w, t) if a node is zero exactly where w·v = t."""
         quantity, threshold, *_ = self.form(node)
@@ -139,7 +127,8 @@ class Tree:
             return None
         return [int(quantity.coeff(x)) for x in quantity.ring.gens[:4]], int(threshold)
 
-    def _form(self, node: Node) -> tuple[Any, Fraction, int, Signs]:
+    def _form(self, node: Node) -> tuple[Hashable, Fraction, int, Signs]:
+        """Write a node's sign as that of ``side * (quantity - threshold)``, and list its signs."""
         signs = self.evident_signs(node)
         try:
             ratio = self.literal.value(node) if len(signs) > 1 else None
@@ -169,8 +158,8 @@ class _Walk:
         self.watch = Watch(nodes, self._fork)
         self.choices: list[bool] = []
         self.conditions: list[Condition] = []
-        self.zeros: list[Polynomial] = []
-        self._known: dict[Any, list[tuple[Fraction, Signs]]] = {}
+        self.zeros: list[PolyElement] = []
+        self._known: dict[Hashable, list[tuple[Fraction, Signs]]] = {}
 
     def _fork(self, condition: Condition) -> bool:
         quantity, threshold, side, possible = self.tree.form(condition.difference)
@@ -199,7 +188,7 @@ class _Walk:
         return choice
 
 
-def explore(formula: Function, copied: Callable[..., Any]) -> dict[Pattern, Tree]:
+def explore(formula: Function, copied: Callable[..., object]) -> dict[Pattern, Tree]:
     """Follow both sides of every condition, within bounds."""
     nodes: Nodes = {}
     budget, steps = Budget(), 0
@@ -239,12 +228,12 @@ def linear_pieces(tree: Tree) -> list[Coefficients]:
         with suppress(TooHard):
             ratio = None if path.result is None else tree.algebra.result(path.result)
             if ratio and all(sum(t) == sum(t[:4]) == 1 for t in (*ratio.numer, *ratio.denom)):
-                top, bottom = (
-                    tuple(Fraction(int(part.coeff(x))) for x in FIELD.ring.gens[:4])
-                    for part in (ratio.numer, ratio.denom)
-                )
-                found.append((top, bottom))
+                found.append((_weights(ratio.numer), _weights(ratio.denom)))
     return list(dict.fromkeys(found))
+
+
+def _weights(linear: PolyElement) -> tuple[Fraction, ...]:
+    return tuple(Fraction(int(linear.coeff(x))) for x in FIELD.ring.gens[:4])
 
 
 def is_ratio(trees: Iterable[Tree], coefficients: Coefficients) -> bool:

@@ -121,7 +121,7 @@ class Properties:
             rows.append(("constraint", "True", "witness", note))
         return rows
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Return plain data, which is also what a pickled measure stores."""
         evidence = {name: asdict(item) for name, item in self.evidence.items()}
         return {**vars(self), "evidence": evidence}
@@ -150,7 +150,7 @@ def _wrapped(note: str) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def read_declarations(declared: dict[str, Any]) -> dict[str, Any]:
+def read_declarations(declared: Mapping[str, object]) -> dict[str, Any]:
     """Check the keywords that override inference."""
     checked: dict[str, Any] = {}
     for name, value in declared.items():
@@ -216,7 +216,7 @@ def _property(keyword: str) -> str:
     return "decomposable" if keyword == "linear" else keyword
 
 
-def same_property(declared: Any, inferred: Any) -> bool:
+def same_property(declared: object, inferred: object) -> bool:
     """Compare two values of a property. Coefficients are equal if they give the same ratio."""
     if not (isinstance(declared, tuple) and isinstance(inferred, tuple)):
         return bool(declared == inferred)
@@ -234,7 +234,7 @@ def _misfit(formula: Function, linear: Linear) -> str:
     return ""
 
 
-def _read_linear(given: Any) -> Linear:
+def _read_linear(given: object) -> Linear:
     try:
         table = np.array(given, dtype=np.float64)
     except (TypeError, ValueError):

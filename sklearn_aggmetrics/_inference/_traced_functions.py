@@ -10,61 +10,59 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ._expression import SMOOTH
 from ._function import Deferred
 from ._tracer import NUMPY, Traced, as_numpy, as_python, elementwise, find_tracer, operate
 
-_Function = Callable[..., Any]
+_Function = Callable[..., object]
 
 
 class TracedFunction:
     """Behaves like ``real``: when called, as a dtype, and in ``isinstance``."""
 
-    def __init__(self, real: Any, traced: _Function) -> None:
+    def __init__(self, real: Callable[..., object], traced: _Function) -> None:
         self.real, self.traced = real, traced
         if isinstance(real, type):
             self.dtype = np.dtype(real)
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        if find_tracer([*args, *options.values()]) is None or _holds_deferred(args):
+    def __call__(self, *args: object, **options: object) -> object:
+        holds_deferred = any(type(x) is Deferred for x in args)
+        if find_tracer([*args, *options.values()]) is None or holds_deferred:
             return self.real(*args, **options)
         return self.traced(*args, **options)
 
-    def __instancecheck__(self, value: Any) -> bool:
+    def __instancecheck__(self, value: object) -> bool:
         return _isinstance(value, self.real)
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self, other: object) -> tuple[object, object]:
         return self, other
 
     __ror__ = __or__
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.real, name)
 
 
 class _OnFloats(TracedFunction):
     """Replaces a function that first makes Python floats of its arguments."""
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, *args: object, **options: object) -> object:
         checked = list(map(_checked, args))
         if any(type(x) is Traced for x in checked):
             return self.traced(*map(as_python, checked), **options)
         return self.real(*checked, **options)
 
 
-def _checked(x: Any) -> Any:
+def _checked(x: object) -> object:
     return x.checked() if type(x) is Deferred else x
 
 
-def _holds_deferred(args: tuple[Any, ...]) -> bool:
-    return any(type(x) is Deferred for x in args)
-
-
-def _isinstance(value: Any, kinds: Any) -> bool:
+def _isinstance(value: object, kinds: Any) -> bool:
     if type(value) is not Traced:
         return isinstance(value, kinds)
-    could_be: list[Any] = [1.0]
+    could_be: list[object] = [1.0]
     if value._node.op != "count" or value._numpy:
         could_be = [np.float64(1), np.array(1.0)] if value._numpy else [1.0, 1]
     answers = {isinstance(example, kinds) for example in could_be}
@@ -74,18 +72,18 @@ def _isinstance(value: Any, kinds: Any) -> bool:
 
 
 def _scalar(op: str, real: _Function) -> _Function:
-    def function(*args: Any) -> Any:
+    def function(*args: object) -> object:
         return real(*args) if find_tracer(args) is None else operate(op, real, *args)
 
     return function
 
 
-def _is_nan(x: Any) -> Any:
+def _is_nan(x: Any) -> np.bool_:
     return np.False_ if type(x) is Traced else np.isnan(x)
 
 
 def _extreme(beats: _Function, ignore_nan: bool = False) -> _Function:
-    def function(first: Any, second: Any) -> Any:
+    def function(first: object, second: object) -> object:
         if _is_nan(first) or _is_nan(second):
             return second if _is_nan(first) == ignore_nan else first
         return second if beats(second, first) else first
@@ -96,16 +94,16 @@ def _extreme(beats: _Function, ignore_nan: bool = False) -> _Function:
 _maximum, _minimum = _extreme(operator.gt), _extreme(operator.lt)
 
 
-def _clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def _clip(x: object, a_min: object = None, a_max: object = None) -> object:
     x = x if a_min is None else elementwise(_maximum, x, a_min)
     return x if a_max is None else elementwise(_minimum, x, a_max)
 
 
-def _nan_to_num(x: Any, **options: Any) -> Any:
+def _nan_to_num(x: object, **options: Any) -> object:
     return elementwise(lambda x: x if type(x) is Traced else np.nan_to_num(x, **options), x)
 
 
-def _numpy_isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+def _numpy_isclose(a: object, b: object, rtol: float = 1e-5, atol: float = 1e-8) -> object:
     return elementwise(lambda a, b: np.isfinite(b) and abs(a - b) <= atol + rtol * abs(b), a, b)
 
 
@@ -115,12 +113,12 @@ def _math_isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0
     return bool(abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
 
-def _math_log(x: Any, *base: Any) -> Any:
-    log = _scalar("log", math.log)
+def _math_log(x: object, *base: object) -> object:
+    log: Callable[..., Any] = _scalar("log", math.log)
     return log(x) / log(*base) if base else log(x)
 
 
-def _array(value: Any, dtype: Any = None) -> Any:
+def _array(value: object, dtype: DTypeLike | None = None) -> object:
     if dtype is not None and np.dtype(dtype) != np.float64:
         return np.array(value, dtype=dtype)  # which gives up, unless the dtype is object
     return as_numpy(value)
@@ -129,14 +127,14 @@ def _array(value: Any, dtype: Any = None) -> Any:
 def _on_objects(real: _Function) -> _Function:
     """Run a NumPy function that does nothing to an array but arithmetic on its items."""
 
-    def function(*args: Any, **options: Any) -> Any:
+    def function(*args: object, **options: object) -> object:
         arrays = [x if find_tracer(x) is None else np.array(as_numpy(x), object) for x in args]
         return real(*arrays, **options)
 
     return function
 
 
-def _average(values: Any, *, weights: Any = None) -> Any:
+def _average(values: object, *, weights: object = None) -> object:
     weights = np.ones(np.shape(np.array(values, object))) if weights is None else weights
     total = np.array(as_numpy(weights), object).sum()
     if not total:
@@ -145,7 +143,7 @@ def _average(values: Any, *, weights: Any = None) -> Any:
 
 
 def _ufunc(scalar: _Function) -> _Function:
-    def function(*args: Any, out: Any = None, where: Any = True) -> Any:
+    def function(*args: object, out: object = None, where: object = True) -> object:
         if out is not None or where is not True:
             tracer = find_tracer(args)
             assert tracer is not None
@@ -215,7 +213,7 @@ NUMPY |= {
     np.isclose: _numpy_isclose,
 }
 
-_ON_FLOATS: dict[Any, _Function] = {
+_ON_FLOATS: dict[_Function, _Function] = {
     **{
         getattr(math, op): _scalar(op, getattr(math, op))
         for op in ("sqrt", "exp", "log2", "log10", *SMOOTH)
@@ -234,7 +232,7 @@ _ON_FLOATS: dict[Any, _Function] = {
 }
 
 # By id, since what a formula refers to need not be hashable.
-TRACED_FUNCTIONS: dict[int, Any] = {
+TRACED_FUNCTIONS: dict[int, object] = {
     **{id(real): TracedFunction(real, traced) for real, traced in NUMPY.items()},
     **{id(real): _OnFloats(real, traced) for real, traced in _ON_FLOATS.items()},
     id(math.fsum): lambda terms: sum((as_python(_checked(x)) for x in terms), 0.0),

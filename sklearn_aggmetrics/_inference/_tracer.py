@@ -7,8 +7,8 @@ The obstacle stays even if the formula catches the exception that is raised with
 import math
 import operator
 import sys
-from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, TypeAlias, final
 
 import numpy as np
 
@@ -23,16 +23,18 @@ from ._expression import (
     Node,
     Signs,
 )
-from ._function import Deferred
+from ._function import Deferred, Function
 
 # Each node by its operation, its arguments and its number, so that equal ones are shared.
 Nodes: TypeAlias = dict[tuple[str, tuple[Node, ...], float], Node]
+# What such a method returns depends on the other operand: a tracer, a number, a truth or an array.
+_Operator: TypeAlias = Callable[["Traced", object], Any]
 
 _MOST_STEPS = 2000
 _MOST_DEPTH = 150  # graphs are walked by recursion
 
 # What each NumPy function does with tracers. _traced_functions fills it in.
-NUMPY: dict[Any, Callable[..., Any]] = {}
+NUMPY: dict[Any, Callable[..., object]] = {}
 
 # Code that asks for an operand's type, and does the same arithmetic whatever the answer.
 OUR_MODULES = ("sklearn_aggmetrics._inference", "sklearn_aggmetrics._measures._formula")
@@ -64,17 +66,17 @@ class Run:
             self.give_up("takes too many steps")
         return self.nodes[key]
 
-    def lift(self, operand: Any) -> Node:
+    def lift(self, operand: "Traced | float") -> Node:
         if type(operand) is Traced:
             return operand._node
         if abs(operand) > 1e300:
             self.give_up("holds a huge constant")
         return self.node("constant", number=operand if type(operand) is int else float(operand))
 
-    def compare(self, left: Any, signs: Signs, right: Any) -> bool:
+    def compare(self, left: "Traced | float", signs: Signs, right: "Traced | float") -> bool:
         return self.decide(Condition(self.node("-", self.lift(left), self.lift(right)), signs))
 
-    def sign(self, operand: Any) -> float:
+    def sign(self, operand: "Traced | float") -> float:
         """Return a float with the operand's sign. A plain number is returned unchanged."""
         if type(operand) is not Traced:
             return float(operand)
@@ -90,7 +92,7 @@ class Run:
         raise Untraceable
 
 
-def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
+def operate(op: str, real: Callable[..., object], *operands: Any) -> Any:
     """Record ``real(*operands)``, whose name in the graph is ``op``.
 
     Outside its domain ``real`` itself is called, on numbers of the same signs, so that it
@@ -112,7 +114,7 @@ def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
     if any(isinstance(x, np.float32 | np.float16) for x in plain):
         run.give_up("computes in low precision")
 
-    def on_signs() -> Any:
+    def on_signs() -> object:
         return real(*[(np.float64 if numpy else float)(run.sign(x)) for x in operands])
 
     if not all(isinstance(x, int) or math.isfinite(x) for x in plain):
@@ -132,7 +134,7 @@ def operate(op: str, real: Callable[..., Any], *operands: Any) -> Any:
     return Traced(run, run.node(op, *nodes), numpy)
 
 
-def _outside_domain(run: Run, op: str, operands: tuple[Any, ...]) -> bool:
+def _outside_domain(run: Run, op: str, operands: tuple["Traced | float", ...]) -> bool:
     first, last = operands[0], operands[-1]
     if op in ("/", "//", "%"):
         return run.compare(last, ZERO, 0)
@@ -153,13 +155,13 @@ def _is_tiny(node: Node) -> bool:
     return node.op == "constant" and 0 < abs(node.number) <= LARGEST_GUARD
 
 
-def _is_numpy(operand: Any) -> bool:
+def _is_numpy(operand: object) -> bool:
     if type(operand) is Traced:
         return operand._numpy
     return isinstance(operand, np.generic | np.ndarray)
 
 
-def find_tracer(value: Any) -> "Traced | None":
+def find_tracer(value: object) -> "Traced | None":
     """Return a tracer that a value is or holds."""
     if type(value) is Traced:
         return value
@@ -172,7 +174,7 @@ def find_tracer(value: Any) -> "Traced | None":
     return None
 
 
-def as_numpy(value: Any) -> Any:
+def as_numpy(value: object) -> object:
     """Return what NumPy makes of a number, or of nested lists that hold a tracer."""
     if type(value) is Traced:
         return Traced(value._run, value._node, True)
@@ -187,12 +189,12 @@ def as_numpy(value: Any) -> Any:
     return converted
 
 
-def as_python(value: Any) -> Any:
+def as_python(value: Any) -> "Traced | float":
     """Return what ``float`` makes of a number."""
     return Traced(value._run, value._node, False) if type(value) is Traced else float(value)
 
 
-def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+def elementwise(function: Callable[..., object], *operands: object) -> Any:
     """Broadcast a function of scalars, as NumPy would over arrays of floats."""
     arrays = np.broadcast_arrays(*[np.array(x, dtype=object) for x in operands])
     results = np.empty(arrays[0].shape, dtype=object)
@@ -203,8 +205,8 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     return results[()]
 
 
-def _binary(op: str, real: Callable[..., Any]) -> tuple[Any, Any]:
-    def method(self: "Traced", other: Any) -> Any:
+def _binary(op: str, real: Callable[..., object]) -> tuple[_Operator, _Operator]:
+    def method(self: "Traced", other: object) -> object:
         if isinstance(other, list | tuple) and self._numpy:
             return elementwise(real, self, other)
         return NotImplemented if type(other) is Deferred else operate(op, real, self, other)
@@ -212,13 +214,14 @@ def _binary(op: str, real: Callable[..., Any]) -> tuple[Any, Any]:
     return method, lambda self, other: operate(op, real, other, self)
 
 
-def _refuse(reason: str, real: Callable[..., Any]) -> Any:
-    def method(self: "Traced", *args: Any) -> Any:
+def _refuse(reason: str, real: Callable[..., object]) -> Callable[..., Any]:
+    def method(self: "Traced", *args: object) -> object:
         return real(math.nan, *args) if self._run.over else self._run.give_up(reason)
 
     return method
 
 
+@final
 class Traced:
     """A number that depends on the counts.
 
@@ -253,39 +256,45 @@ class Traced:
     def __bool__(self) -> bool:
         return not self == 0  # noqa: SIM201  (equality is the condition that proofs can use)
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> "Traced | float":
         return -1 * self
 
-    def __pos__(self) -> Any:
+    def __pos__(self) -> "Traced | float":
         return self
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> "Traced | float":
         return -self if self < 0 else self
 
-    def __divmod__(self, other: Any) -> Any:
+    def __divmod__(self, other: object) -> tuple[object, object]:
         return self // other, self % other
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> "Traced | float":
         if digits is None:
             return as_python(operate("round", round, self, 0))
         return operate("round", round, self, operator.index(digits))
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> "Traced | float":
         return as_python(operate("floor", math.floor, self))
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> "Traced | float":
         return as_python(operate("ceil", math.ceil, self))
 
-    def __trunc__(self) -> Any:
+    def __trunc__(self) -> "Traced | float":
         return as_python(operate("trunc", math.trunc, self))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
         return self._through_numpy(ufunc if method == "__call__" else None, inputs, options)
 
-    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: object, _: object, args: Sequence[object], options: Mapping[str, object]
+    ) -> object:
         return self._through_numpy(function, args, options)
 
-    def through_formula(self, formula: Any, counts: list[Any]) -> Any:
+    def through_formula(
+        self, formula: Function, counts: list["Traced | float"]
+    ) -> "Traced | float":
         """Do as the ``fn`` of a measure does with four scalars."""
         with np.errstate(all="ignore"):
             if formula.vectorized:
@@ -294,7 +303,9 @@ class Traced:
                 value = formula.value(list(map(as_python, counts)), read=lambda result, _: result)
         return as_python(value) if np.isfinite(value) else math.nan
 
-    def _through_numpy(self, function: Any, args: Any, options: Any) -> Any:
+    def _through_numpy(
+        self, function: object, args: Sequence[object], options: Mapping[str, object]
+    ) -> object:
         if any(type(x) is Deferred for x in args):
             return NotImplemented  # it unwraps itself, and calls again
         if function not in NUMPY:
@@ -308,7 +319,7 @@ class Traced:
             self._run.mark("asks for the type of a value")
         return Traced
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if not (name.startswith("__array") or _caller_is_indifferent()):
             if name == "item" and self._numpy:
                 return lambda: as_python(self)

@@ -217,7 +217,7 @@ class Search:
         self.probe, self.points, self.values = probe, points[defined], values[defined]
         self.unexplained = False
 
-    def suspects(self, points: Floats, found: Floats, expected: Floats, sign: int = 0) -> Array:
+    def suspects(self, found: Floats, expected: Floats, sign: int = 0) -> Array:
         """Return where two sets of values differ: plain differences first, then slight ones."""
         size = np.maximum(np.maximum(abs(found), abs(expected)), self.probe.typical)
         gap = (sign * (found - expected) if sign else abs(found - expected)) / size
@@ -243,7 +243,7 @@ class Search:
             changed = (moved != points).any(axis=1)
             after = np.full(len(points), np.nan)
             after[changed] = self.probe.values(moved[changed])
-            for at in self.suspects(points, after, values, sign):
+            for at in self.suspects(after, values, sign):
                 if pair := self.confirm(points[at], moved[at], sign):
                     yield pair
 
