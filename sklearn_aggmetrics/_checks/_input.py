@@ -7,7 +7,7 @@ import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,13 @@ _SHORT = 2  # in names up to this long, such as letters and chemical elements, c
 
 def probable_mistake(
     table: CountTable,
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     options: Options,
     *,
     predicted: bool = True,
     is_part: bool = False,
-    others: Mapping[Any, Any] | None = None,
+    others: Mapping[str, object] | None = None,
 ) -> Finding | None:
     """Return the first probable mistake. Without ``predicted``, only the truth was counted.
 
@@ -99,7 +99,7 @@ def surplus_classes(table: CountTable) -> Finding | None:
     return _alike_labels(table) or _blank_label(table) or _unmatched_sides(table, DEFAULT_OPTIONS)
 
 
-def alike_spellings(labels: tuple[Any, ...]) -> list[list[str]]:
+def alike_spellings(labels: tuple[Hashable, ...]) -> list[list[str]]:
     """Group the strings that differ by case, spaces, encoding, decoration or a number's zeros."""
     groups = defaultdict(list)
     for label in labels:
@@ -120,14 +120,14 @@ def _cleaned(label: str) -> str:
     return unicodedata.normalize("NFKC", label).replace("\ufeff", "").replace("\u200b", "").strip()
 
 
-def misordered_index(arguments: Mapping[Any, Any]) -> Finding | None:
+def misordered_index(arguments: Mapping[str, object]) -> Finding | None:
     """Find pandas objects that have one index in two orders, given the arguments by name."""
     indexes = {
         name: argument.index
         for name, argument in arguments.items()
         if isinstance(argument, pd.Series | pd.DataFrame)
     }
-    first = next(iter(indexes), None)
+    first = next(iter(indexes), "")
     for name, index in indexes.items():
         if name != first and _is_reordered(indexes[first], index):
             return caution(
@@ -165,7 +165,7 @@ def _alike_labels(table: CountTable) -> Finding | None:
     return None
 
 
-def alike_keys(keys: tuple[Any, ...]) -> list[str] | None:
+def alike_keys(keys: tuple[Hashable, ...]) -> list[str] | None:
     """Return some keys of segments that seem to be spellings of one name."""
     return next((group for group in alike_spellings(keys) if any(_are_one_name(group))), None)
 
@@ -200,7 +200,7 @@ def _unmatched_labels(table: CountTable, is_part: bool) -> Finding | None:
     )
 
 
-def _unignored_padding(table: CountTable, y_pred: Any, options: Options) -> Finding | None:
+def _unignored_padding(table: CountTable, y_pred: object, options: Options) -> Finding | None:
     """Find -100 as the only negative class. Of tokens, even predictions are padded with it."""
     classes = table.schema.real_classes
     if not table.schema.is_one_vs_rest or classes.dtype.kind != "i":
@@ -223,7 +223,7 @@ def _unignored_padding(table: CountTable, y_pred: Any, options: Options) -> Find
     )
 
 
-def _only_nan(table: CountTable, y_pred: Any) -> Finding | None:
+def _only_nan(table: CountTable, y_pred: object) -> Finding | None:
     """Find floats that are all NaN, which a model gives when its fit has diverged."""
     if table.others.tolist() != [None] or table.cells[:2].any():
         return None
@@ -262,7 +262,7 @@ def _blank_label(table: CountTable) -> Finding | None:
 
 
 @functools.lru_cache(maxsize=8)
-def _first_blank(labels: tuple[Any, ...]) -> str | None:
+def _first_blank(labels: tuple[Hashable, ...]) -> str | None:
     return next((own for own in labels if isinstance(own, str) and not _cleaned(own)), None)
 
 
@@ -361,7 +361,7 @@ def _unrelated_probabilities(table: CountTable) -> Finding | None:
     )
 
 
-def _padding_without_scores(table: CountTable, y_pred: Any, options: Options) -> Finding | None:
+def _padding_without_scores(table: CountTable, y_pred: object, options: Options) -> Finding | None:
     padding = [label for label in table.others.tolist() if label in _PADDING]
     if not padding or table.tnorm is not None or not table.schema.is_one_vs_rest:
         return None
@@ -401,7 +401,7 @@ def reversed_scores(scores: ScoreData) -> Finding | None:
 
 
 def _columns_in_sorted_order(
-    table: CountTable, y_true: Any, y_pred: Any, options: Options
+    table: CountTable, y_true: object, y_pred: object, options: Options
 ) -> Finding | None:
     """Notice that ``labels`` names the columns in its order, but they are in a model's."""
     if options.labels is None or not table.schema.is_one_vs_rest or options.elementwise:

@@ -18,7 +18,7 @@ _KEYS_CHECKED = 10_000  # more keys than this are identifiers, where letter case
 
 
 def describe_keys(
-    keys: pd.DataFrame, by: Any, index: "pd.Index[Any] | None"
+    keys: pd.DataFrame, by: object, index: "pd.Index[Any] | None"
 ) -> list[Finding | None]:
     """Check the columns of ``by`` and their distinct ``keys``, given the index of the truth."""
     y_true = None if index is None else pd.DataFrame(index=index)
@@ -35,7 +35,7 @@ def check_key_names(by: Iterable[Hashable], taken: list[str], result: str) -> No
             )
 
 
-def by_argument(by: Any, name: str = "by") -> dict[str, Any]:
+def by_argument(by: object, name: str = "by") -> dict[str, object]:
     """Name the columns as the user would write them. Only the user's own index says anything."""
     pairs = [] if by is None else named_columns(by, name)
     return {name if len(pairs) == 1 else f"{name}[{key!r}]": column for key, column in pairs}

@@ -10,8 +10,8 @@ from .._measures._averaging import (
     aggregate,
     averaged_cells,
     occupied_labels,
-    of_whole_matrix,
     replacements,
+    score_table,
 )
 from .._typing import Bools, Cells, Floats
 from ..exceptions import brief, listing, plural
@@ -136,7 +136,7 @@ def _empty_rows(table: CountTable, objective: Objective) -> Finding | None:
     measure, never_true = objective.measure, table.labels[~table.is_true]
     if measure.fn.vectorized or not table.schema.is_one_vs_rest or not len(never_true):
         return None
-    if not np.isnan(of_whole_matrix(table, measure, "smooth").value):
+    if not np.isnan(score_table(table, measure, "overall", "smooth").value):
         return None
     return caution(
         "undefined_empty_rows",

@@ -12,6 +12,7 @@ from .._findings import Finding, caution
 from .._input._containers import as_numbers, read
 from .._measures import Measure, Objective
 from .._measures._averaging import AVERAGES, score_table
+from .._measures._matrix_formula import MatrixFormula
 from .._measures._unequal_costs import cancelled_costs
 from .._typing import Label
 from ..exceptions import brief, listing
@@ -47,10 +48,11 @@ def checked_value(
         return float(value), [*findings, *matrix_findings(table, measure)]
     if not is_choice:
         return float(value), [never_true_classes(table, objective), *findings]
-    other = objective.value_over_true_classes(table)
-    is_worse = other is not None and measure.sign * other < measure.sign * value
     findings.append(cancelled_costs(table, measure, operator))
-    return other if is_worse else float(value), findings
+    other = objective.value_over_true_classes(table)
+    if other is not None and measure.sign * other < measure.sign * value:
+        return other, findings
+    return float(value), findings
 
 
 def check_binary(table: CountTable) -> None:
@@ -86,14 +88,17 @@ def never_true_classes(table: CountTable, objective: Objective) -> Finding | Non
 
 def matrix_findings(table: CountTable, measure: Measure) -> Findings:
     """Check a measure of the whole confusion matrix."""
-    if measure.fn.vectorized or table.schema.order is not None:
+    formula = measure.fn
+    if not isinstance(formula, MatrixFormula) or formula.vectorized:
+        return []
+    if table.schema.order is not None:
         return []
     classes = table.classes.tolist()
     if len(classes) > 2 and isinstance(classes[0], str):
-        given, misleads = "them in alphabetical order", measure.fn.goes_by_position(len(classes))
+        given, misleads = "them in alphabetical order", formula.goes_by_position(len(classes))
     else:
         given = "only those that occur"
-        misleads = _may_lack_a_class(classes) and measure.fn.goes_by_position(len(classes) + 1)
+        misleads = _may_lack_a_class(classes) and formula.goes_by_position(len(classes) + 1)
     if not misleads:
         return []
     found = (
@@ -122,7 +127,7 @@ def unused_pos_label(
     )
 
 
-def standardised_column(columns: Mapping[str, Any] | None) -> Finding | None:
+def standardised_column(columns: Mapping[str, object] | None) -> Finding | None:
     """Find a column of ``X`` that an earlier step of a pipeline seems to have scaled."""
     for name, column in (columns or {}).items():
         values = as_numbers(read(column, f"The column {brief(name)}"))
