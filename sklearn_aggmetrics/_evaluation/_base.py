@@ -125,7 +125,7 @@ class Evaluation(ABC):
         return float(self.compute("recall" if is_top_k else "label_accuracy", "micro"))
 
 
-def table_of(evaluation: Any, name: str = "im") -> CountTable:
+def table_of(evaluation: object, name: str = "im") -> CountTable:
     """Return the count table of an ``IndicatorMatrix`` or of ``Counts``."""
     if not isinstance(evaluation, Evaluation):
         raise TypeError(

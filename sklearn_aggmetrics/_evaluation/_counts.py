@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
@@ -26,7 +27,7 @@ from .._input import Options
 from .._input._labels import real_classes
 from .._measures._averaging import AVERAGES, images_of
 from .._measures._matrix_formula import class_places
-from .._typing import CELL_NAMES, Array, Task
+from .._typing import CELL_NAMES, Array, Label, Task
 from ..exceptions import listing, plural
 from ._base import Evaluation
 
@@ -56,7 +57,7 @@ class Counts(Evaluation):
     __slots__ = ("_stored",)
     _stored: CountTable
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(
             "Make counts with Counts.from_predictions, from_confusion_matrix, from_cells or "
             "from_json. To add batches in a loop, start from 0."
@@ -336,16 +337,16 @@ class Counts(Evaluation):
         labels = f"{n_labels} {plural('label', n_labels)} ({listing(table.labels, 4)})"
         return f"<Counts: {kind}, {labels}; {cells}>"
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("Counts is immutable. Adding counts makes new ones.")
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError("Counts is immutable. Adding counts makes new ones.")
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return _formats.to_state(self._stored)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: object) -> None:
         object.__setattr__(self, "_stored", _frozen(_formats.from_state(state)))
 
     @classmethod
@@ -374,18 +375,18 @@ class Counts(Evaluation):
     def _averages(self) -> tuple[str, ...]:
         return super()._averages if self._stored.samples is not None else AVERAGES[:-1]
 
-    def _entries(self) -> frozenset[tuple[Any, ...]] | None:
+    def _entries(self) -> frozenset[tuple[Label, Label, float]] | None:
         entries, classes = self._stored.confusion, self._stored.classes
         if entries is None:
             return None
         columns = classes[entries.true], classes[entries.predicted], entries.weights
         return frozenset(zip(*(column.tolist() for column in columns), strict=True))
 
-    def _images(self) -> frozenset[tuple[Any, float]] | None:
+    def _images(self) -> frozenset[tuple[Hashable, float]] | None:
         """Return each distinct image of elementwise data, with its total weight."""
         if not isinstance(images := self._stored.samples, ImageCells):
             return None
-        contents: list[set[Any]] = [{size} for size in images.sizes.tolist()]
+        contents: list[set[Hashable]] = [{size} for size in images.sizes.tolist()]
         names = self._stored.classes[images.label].tolist()
         for image, *pair in zip(images.image, names, *images.pair_cells.tolist(), strict=True):
             contents[image].add(tuple(pair))
@@ -394,7 +395,7 @@ class Counts(Evaluation):
             weights[frozenset(content)].append(weight)
         return frozenset((key, math.fsum(each)) for key, each in weights.items() if any(each))
 
-    def _places(self) -> frozenset[tuple[Any, float]] | None:
+    def _places(self) -> frozenset[tuple[Label, float]] | None:
         """Return each class with its place on the scale, which a weighted kappa goes by."""
         if self.task == "multilabel" or len(self._stored.classes) <= 2:
             return None
@@ -404,7 +405,7 @@ class Counts(Evaluation):
             return None
         return frozenset(zip(self._stored.classes.tolist(), places - places.min(), strict=True))
 
-    def _meaning(self) -> tuple[Any, ...]:
+    def _meaning(self) -> tuple[Hashable, ...]:
         """Return all that a per-label measure depends on, in a form that has no order."""
         table = self._stored
         has_positive = table.task != "multilabel" and table.pos_label is not None

@@ -7,9 +7,11 @@ from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import (
+    BaseCrossValidator,
     GroupKFold,
     GroupShuffleSplit,
     ShuffleSplit,
@@ -38,8 +40,8 @@ class Split(NamedTuple):
 
 
 def read_cv(
-    cv: Any, y: Any, groups: Any, *, classifier: bool = True, random_state: Any = None
-) -> Any:
+    cv: Any, y: Any, groups: object, *, classifier: bool = True, random_state: object = None
+) -> BaseCrossValidator:
     """Return a splitter. A float is the share of the samples in a single test set.
 
     A number keeps each group on one side, since a model would otherwise be tested on its own.
@@ -67,11 +69,11 @@ def as_index(side: Any) -> Any:
 class _RecordingSplitter:
     """A splitter that records the splits of another as they are made."""
 
-    def __init__(self, cv: Any) -> None:
+    def __init__(self, cv: BaseCrossValidator) -> None:
         self.cv = cv
         self.splits: list[Split] = []
 
-    def split(self, X: Any, y: Any, **params: Any) -> Iterator[tuple[Any, Any]]:
+    def split(self, X: object, y: Any, **params: object) -> Iterator[tuple[ArrayLike, ArrayLike]]:
         samples = np.arange(y.shape[0] if hasattr(y, "shape") else len(y), dtype="<i8")
         tested = np.zeros(len(samples), dtype=bool)
         for train, test in self.cv.split(X, y, **params):
@@ -83,10 +85,10 @@ class _RecordingSplitter:
             self.splits.append(split)
             yield train, test
 
-    def get_n_splits(self, *args: Any, **params: Any) -> Any:
+    def get_n_splits(self, *args: object, **params: object) -> int:
         return self.cv.get_n_splits(*args, **params)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRequest:
         return get_routing_for_object(self.cv)
 
 
@@ -228,14 +230,16 @@ class _FoldScore(Number):
 class _FoldCounter:
     """A scorer that counts, and that asks for the weights under metadata routing."""
 
-    data: dict[str, Any]
+    data: dict[str, object]
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> _FoldScore:
+    def __call__(
+        self, estimator: BaseEstimator, X: object, y: object, sample_weight: object = None
+    ) -> _FoldScore:
         predicted = estimator.predict(X)
         counts = Counts.from_predictions(y, predicted, sample_weight=sample_weight, **self.data)
         return _FoldScore(counts)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner="cross_val_counts")
         request.score.add_request(param="sample_weight", alias=True)
         return request

@@ -1,7 +1,7 @@
 """``IndicatorMatrix``: truth and predictions, validated and counted once."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -126,7 +126,7 @@ class IndicatorMatrix(Evaluation):
         }
         warn_of([self._read(y_true, y_pred, Options.read(keywords))])
 
-    def _read(self, y_true: Any, y_pred: Any, options: Options) -> Finding | None:
+    def _read(self, y_true: object, y_pred: object, options: Options) -> Finding | None:
         """Fill a new matrix, and return any probable mistake in the input."""
         self._data = read_data(y_true, y_pred, options).snapshot()
         self._stored = count_noted(self._data, y_true, y_pred, options)
@@ -142,7 +142,7 @@ class IndicatorMatrix(Evaluation):
         matrix._data, matrix._stored = data, table
         return matrix
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state: Any = super().__getstate__()  # a pair if a subclass has __slots__
         own = {**state[0], **state[1]} if isinstance(state, tuple) else dict(state)
         own.pop("_index", None)
@@ -278,7 +278,7 @@ class IndicatorMatrix(Evaluation):
         pairs = expected_confusion(self._data, self._stored.classes, "The confusion matrix")
         return pd.Series(rates.values(pairs), rates.index())
 
-    def _indicators(self, side: str) -> Array:
+    def _indicators(self, side: Literal["y", "p"]) -> Array:
         samples = self._data.samples
         n_samples = samples.count if samples.kept is None else len(samples.kept)
         remedy = "Scores don't need it, and .counts has the tp, fp, fn and tn of each label."
@@ -295,7 +295,7 @@ class IndicatorMatrix(Evaluation):
 
 
 def read_matrix(
-    y_true: Any, y_pred: Any, options: Options
+    y_true: object, y_pred: object, options: Options
 ) -> tuple[IndicatorMatrix, Finding | None]:
     """Make a matrix for another public function, which then warns of what is found."""
     matrix = object.__new__(IndicatorMatrix)

@@ -34,6 +34,7 @@ from .._input._labels import NO_LABELS, as_labels, union
 from .._input._samples import Prevalence
 from .._input._schema import unrecorded_order
 from .._input._tnorms import read_tnorm, written_tnorm
+from .._typing import Array, Matrix
 from ..exceptions import check_pickle_version
 
 _OLD_CLASSES = {
@@ -49,7 +50,7 @@ _NOTES = ("max_classes", "from_scores", "closed", "dependence")
 
 
 class _Stored:
-    def __new__(cls, *fields: Any) -> "_Stored":  # a named tuple passes its fields here
+    def __new__(cls, *fields: object) -> "_Stored":  # a named tuple passes its fields here
         return super().__new__(cls)
 
 
@@ -59,7 +60,7 @@ for _name, _classes in _OLD_CLASSES.items():
     sys.modules[_module.__name__] = _module
 
 
-def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[str, Any]:
+def to_state(data: Data, table: CountTable, attributes: dict[str, object]) -> dict[str, object]:
     samples, schema = data.samples, table.schema
     state = {
         "version": _VERSION,
@@ -81,7 +82,7 @@ def to_state(data: Data, table: CountTable, attributes: dict[str, Any]) -> dict[
     return state | {"kind": "sparse", "arrays": arrays}
 
 
-def from_state(state: Any) -> tuple[Data, CountTable, dict[str, Any]]:
+def from_state(state: Any) -> tuple[Data, CountTable, dict[str, object]]:
     if isinstance(state, tuple) or "_data" in state:
         state = _upgraded({**state[0], **state[1]} if isinstance(state, tuple) else state)
     check_pickle_version("IndicatorMatrix", state["version"], _VERSION)
@@ -108,11 +109,11 @@ def _data(state: dict[str, Any], samples: Samples, schema: Schema) -> Data:
     return SparseMultilabel(samples, y, p, observed, schema)
 
 
-def _plain(matrix: Any) -> Any:
+def _plain(matrix: Matrix | None) -> object:
     if not sparse.issparse(matrix):
         return matrix
-    matrix = sparse.csr_array(matrix)
-    return matrix.data, matrix.indices, matrix.indptr
+    rows = sparse.csr_array(matrix)
+    return rows.data, rows.indices, rows.indptr
 
 
 def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
@@ -148,7 +149,7 @@ def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _as_rows(blocks: list[Any], n_samples: int, width: int) -> Any:
+def _as_rows(blocks: list[Array], n_samples: int, width: int) -> Array:
     step = max(1, _OLD_BLOCK_ENTRIES // width)
     ones = np.concatenate([np.unpackbits(bits)[: step * width] for bits in blocks])
     return np.packbits(ones[: n_samples * width].reshape(n_samples, width), axis=1)

@@ -1,8 +1,7 @@
 """Whether several models were scored on the same thing, so that they can be compared."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from .._input._labels import NO_ANSWER, check_comparable, concatenate, positions
 from .._input._same_truth import SAME_TRUTH, truth_difference
 from .._input._schema import intended_positive
 from .._measures import Measure
-from .._typing import Bools, Cells, Labels
+from .._measures._matrix_formula import MatrixFormula
+from .._typing import Bools, Cells, Label, Labels
 from ..exceptions import brief, listing
 from ._base import Evaluation
 from ._indicator_matrix import IndicatorMatrix
@@ -73,14 +73,16 @@ def check_same_matrix(models: Mapping[str, Evaluation], measure: Measure) -> Non
     That happens where it goes by the positions of the classes, and those differ.
     """
     (first_name, first), *others = ((name, model._table()) for name, model in models.items())
-    if not first.schema.is_one_vs_rest or first.tnorm is not None or "samples" in measure.fn.parts:
+    if not isinstance(formula := measure.fn, MatrixFormula) or "samples" in formula.parts:
+        return
+    if not first.schema.is_one_vs_rest or first.tnorm is not None:
         return
     for name, table in others:
         if _layout(first) == _layout(table):
             continue
         own, other = (t.labels[t.cells[0] + t.cells[2] > 0] for t in (first, table))
         shared = own[positions(other, own) >= 0][:_CLASSES_TRIED]
-        a, b = (_on_made_up_matrix(measure, like, shared) for like in (first, table))
+        a, b = (_on_made_up_matrix(formula, like, shared) for like in (first, table))
         if math.isfinite(a - b) and not math.isclose(a, b):
             raise ValueError(
                 f"{brief(first_name)} and {brief(name)} can't be compared by {measure.name}: it "
@@ -93,17 +95,17 @@ def _cannot_compare(first: str, second: str, fault: str) -> ValueError:
     return ValueError(f"{brief(first)} and {brief(second)} can't be compared: they {fault}")
 
 
-def _layout(table: CountTable) -> tuple[list[Any], list[Any] | None]:
+def _layout(table: CountTable) -> tuple[list[Label], list[Label] | None]:
     order = table.schema.order
     return table.classes.tolist(), None if order is None else order.tolist()
 
 
-def _on_made_up_matrix(measure: Measure, like: CountTable, classes: Labels) -> float:
+def _on_made_up_matrix(formula: MatrixFormula, like: CountTable, classes: Labels) -> float:
     if not len(at := positions(like.classes, classes)):
         return math.nan
     weights = np.random.default_rng(0).uniform(1, 20, (1, len(at) ** 2))
     entries = Confusion(at.repeat(len(at)), np.tile(at, len(at)), weights)
-    return float(measure.fn.on_table(table_of_pairs(entries, like, ()))[0])
+    return float(formula.on_table(table_of_pairs(entries, like, ()))[0])
 
 
 def shared_schema(a: Schema, b: Schema) -> Schema:
@@ -122,7 +124,7 @@ def same_counts(a: Cells, b: Cells) -> Bools:
 
 def _first_with_each_schema(models: Mapping[str, Evaluation]) -> list[int]:
     """Return the models to check the later ones against, so that not all pairs are needed."""
-    first: dict[Any, int] = {}
+    first: dict[Hashable, int] = {}
     for at, model in enumerate(models.values()):
         table = model._table()
         key = type(model), tuple(table.labels.tolist()), tuple(table.others.tolist())
