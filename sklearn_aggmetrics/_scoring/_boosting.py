@@ -9,14 +9,16 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
+from .._drawing._tables import measure_title
 from .._findings import caution, warn_of
 from .._input._labels import NO_LABELS, read_labels, union
 from .._input._model_scores import Scores
 from .._input._scores import value_range, within_unit_interval
 from .._measures import MeasureLike
-from .._typing import Array
+from .._typing import Array, Reduction
 from ..exceptions import brief, did_you_mean, listing
 from ._early_stopping import CatBoostStopping, EarlyStopping, LightGBMStopping, XGBoostStopping
 from ._score_function import DATA_KEYWORDS, ScoreFunction
@@ -195,14 +197,15 @@ class _BoostingMetric:
 
     def __init__(
         self,
-        maker: Callable[..., Any],
+        maker: Callable[..., object],
         measure: MeasureLike,
         operator: str,
-        classes: Any,
+        classes: object,
         from_logits: bool,
         options: dict[str, Any],
     ) -> None:
-        for word in options.keys() - _OPTIONS:
+        if unknown := options.keys() - _OPTIONS:
+            word = min(unknown)
             raise TypeError(
                 f"{maker.__name__} has no option {brief(word)}.{did_you_mean(word, _OPTIONS)} Its "
                 f"options are {', '.join(_OPTIONS)}. Weights come from the evaluation set."
@@ -224,7 +227,7 @@ class _BoostingMetric:
             )
         self.__name__ = self._name()
 
-    def early_stopping(self, rounds: int) -> Any:
+    def early_stopping(self, rounds: int) -> EarlyStopping:
         """Make a callback that ends the training, and keeps the best round of this metric.
 
         It watches the last evaluation set that is not named "train" or "training". The first
@@ -253,11 +256,10 @@ class _BoostingMetric:
         return self._from_logits
 
     def _name(self) -> str:
-        measure, operator = self._score.objective.measure, self._score.objective.operator
-        name = measure.name if operator in ("binary", "overall") else f"{measure.name}_{operator}"
+        name = measure_title(self._score.objective.measure.name, self._score.objective.operator)
         return re.sub(r"[\s:]+", "", name)  # the libraries split their log lines at these
 
-    def _value(self, first: Any, second: Any, weights: Any) -> float:
+    def _value(self, first: Any, second: Any, weights: Array | None) -> float:
         # The native interfaces of XGBoost and LightGBM pass (y_pred, dataset).
         if _is_dataset(second):
             first, second, weights = second.get_label(), first, second.get_weight()
@@ -324,11 +326,11 @@ class _BoostingMetric:
         return scores if self._score.needs_scores else (scores > 0.5).astype(np.float64)
 
     @property
-    def _own_options(self) -> dict[str, Any]:
+    def _own_options(self) -> dict[str, object]:
         options = {} if self._classes is None else {"classes": self._classes.tolist()}
         return options | {"from_logits": True} if self._from_logits else options
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         remake = partial(self._maker, **self._score.keywords, **self._own_options)
         return remake, (self._score.objective.measure, self._score.objective.operator)
 
@@ -354,7 +356,9 @@ class _LightGBMMetric(_BoostingMetric):
     _stopping = LightGBMStopping
 
     # LightGBM passes the weights only to a function with three parameters.
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+    def __call__(
+        self, y_true: Any, y_pred: Any, sample_weight: Any = None
+    ) -> tuple[str, float, bool]:
         value = self._value(y_true, y_pred, sample_weight)
         return self.__name__, value, self._score.objective.sign > 0
 
@@ -392,11 +396,11 @@ class _CatBoostMetric(_BoostingMetric):
     def get_final_error(self, error: float, weight: float) -> float:
         return error
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self  # CatBoost's get_params copies, and scikit-learn's clone refuses a copy
 
 
-def _are_class_weights(y_true: Array, weights: Any) -> bool:
+def _are_class_weights(y_true: Array, weights: ArrayLike | None) -> bool:
     """Tell whether the weights differ between the classes, and not within any."""
     if weights is None or y_true.ndim > 1:
         return False
@@ -405,7 +409,7 @@ def _are_class_weights(y_true: Array, weights: Any) -> bool:
     return bool(np.ptp(of_class) > 0 and np.array_equal(of_class[classes], weights))
 
 
-def _check_sorted(classes: Any, library: str) -> None:
+def _check_sorted(classes: object, library: str) -> None:
     given = NO_LABELS if classes is None else read_labels(classes, "classes")
     if len(given) and not np.array_equal(given, union(given, NO_LABELS)):
         raise ValueError(
@@ -424,5 +428,5 @@ def _check_codes(labels: Array, n_classes: int) -> None:
         )
 
 
-def _is_dataset(given: Any) -> bool:
+def _is_dataset(given: object) -> bool:
     return hasattr(type(given), "get_label")

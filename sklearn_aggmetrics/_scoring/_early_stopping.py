@@ -10,16 +10,22 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from numbers import Integral
 from operator import methodcaller
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
+from .._typing import Reduction
 from ..exceptions import brief
 
+_Logged = TypeVar("_Logged")  # a value, or in xgboost.cv its mean and standard deviation
 _TRAINING_SETS = ("train", "training", "learn")  # as the libraries and their manuals name them
 _TWO_RULES = (
     "The library's own early stopping is set too, and could end the training before the best "
     "round. Leave out early_stopping_rounds, and keep metric.early_stopping(rounds)."
 )
+
+
+class _Named(Protocol):
+    __name__: str
 
 
 @dataclass
@@ -50,18 +56,16 @@ class EarlyStopping:
 
     _PASS_METRIC: ClassVar[str]
 
-    def __init__(self, metric: Any, rounds: int, sign: int) -> None:
-        if isinstance(rounds, bool) or not isinstance(rounds, Integral) or rounds < 1:
+    def __init__(self, metric: _Named, rounds: object, sign: int) -> None:
+        if isinstance(rounds, bool) or not isinstance(rounds, Integral) or int(rounds) < 1:
             raise ValueError(
                 f"rounds must be a whole number of 1 or more, not {brief(rounds)}. Pass the number "
                 "of rounds without improvement after which to stop."
             )
-        self._metric: Any = metric
-        self._rounds: int = int(rounds)
-        self._sign: int = sign
-        self._trainings: WeakKeyDictionary[Any, _Training] = WeakKeyDictionary()
+        self._metric, self._rounds, self._sign = metric, int(rounds), sign
+        self._trainings: WeakKeyDictionary[object, _Training] = WeakKeyDictionary()
 
-    def _watched(self, logs: Mapping[str, Mapping[str, Sequence[Any]]]) -> Sequence[Any]:
+    def _watched(self, logs: Mapping[str, Mapping[str, Sequence[_Logged]]]) -> Sequence[_Logged]:
         """Return the metric's values on the last evaluation set that is not the training set."""
         held_out = [log for name, log in logs.items() if name not in _TRAINING_SETS]
         if not held_out or self._metric.__name__ not in held_out[-1]:
@@ -80,7 +84,7 @@ class EarlyStopping:
                 "loosen at_least and at_most, or pass threshold='best'."
             )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         return methodcaller("early_stopping", self._rounds), (self._metric,)
 
     def __repr__(self) -> str:
@@ -92,7 +96,7 @@ class XGBoostStopping(EarlyStopping):
 
     _PASS_METRIC = "eval_metric of XGBClassifier, or custom_metric of xgboost.train or xgboost.cv"
 
-    def __init__(self, metric: Any, rounds: int, sign: int) -> None:
+    def __init__(self, metric: _Named, rounds: int, sign: int) -> None:
         super().__init__(metric, rounds, sign)
         import_module("xgboost.callback").TrainingCallback.register(type(self))
 
@@ -101,7 +105,7 @@ class XGBoostStopping(EarlyStopping):
         self._trainings[model] = _Training()
         return model
 
-    def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+    def before_iteration(self, model: Any, epoch: int, evals_log: object) -> bool:
         if model.attr("best_iteration") is not None:
             raise ValueError(_TWO_RULES)
         return False
@@ -142,7 +146,7 @@ class LightGBMStopping(EarlyStopping):
 
     _PASS_METRIC = "eval_metric of LGBMClassifier.fit, or feval of lightgbm.train or lightgbm.cv"
 
-    def __init__(self, metric: Any, rounds: int, sign: int) -> None:
+    def __init__(self, metric: _Named, rounds: int, sign: int) -> None:
         super().__init__(metric, rounds, sign)
         self.order = 29  # after the callbacks that log a round, and before LightGBM's own stopping
 

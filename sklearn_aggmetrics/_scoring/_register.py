@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import CodeType
-from typing import Any
 
 import numpy as np
 
@@ -20,14 +19,14 @@ from ._workers import warn_of_workers
 
 def register_measure(
     name: str,
-    fn: Callable[..., Any],
+    fn: Callable[..., object],
     *,
     aliases: Iterable[str] = (),
     overwrite: bool = False,
     fallback: float | None = None,
     seed: int = 0,
     input: str = "cells",
-    **declared: Any,
+    **declared: object,
 ) -> Measure:
     """Make a formula a measure, with a scoring string under every operator.
 
@@ -107,7 +106,7 @@ def unregister_measure(name: str) -> None:
     publish([], [measure])
 
 
-def _read_name(name: Any) -> str:
+def _read_name(name: object) -> str:
     if not isinstance(name, str):
         raise TypeError(f"A name must be a string, not {brief(name)}: register_measure(name, fn).")
     if not re.search(r"\w", name):
@@ -162,13 +161,13 @@ def _is_repetition(old: Measure, new: Measure) -> bool:
     return _same_code(old, new) and same_meaning(old, new) and settings[0] == settings[1]
 
 
-def _same_code(old: Measure, new: Any) -> bool:
+def _same_code(old: Measure, new: Callable[..., object]) -> bool:
     new = new.fn if isinstance(new, Measure) else new
     codes = code_of(old.fn.function), code_of(getattr(new, "function", new))
     return bool(_without_places(codes[0]) == _without_places(codes[1]))
 
 
-def _without_places(code: Any) -> Any:
+def _without_places(code: object) -> object:
     """Describe code without its file and its lines, which differ in each run of a cell."""
     if isinstance(code, type):
         return code.__qualname__, _without_places(getattr(code.__call__, "__code__", None))

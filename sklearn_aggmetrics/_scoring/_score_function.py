@@ -5,7 +5,7 @@ import math
 import reprlib
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from .._input._labels import NO_LABELS, check_comparable, read_labels, union
 from .._input._model_scores import Scores
 from .._input._prevalence import class_shares
 from .._input._top_k import check_top_k_value
-from .._measures import MeasureLike, Objective
+from .._measures import Measure, MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._measures._constraints import Constraints
 from .._measures._unequal_costs import ignores_one_error
@@ -30,6 +30,7 @@ from ..exceptions import NoFeasibleThresholdError, brief, listing
 
 # Those of the data's keywords that mean the same on every fold.
 DATA_KEYWORDS = ("task", "labels", "pos_label", "threshold", "top_k", "prevalence")
+_Limits: TypeAlias = dict[Measure | tuple[Measure, str | None], float]
 
 
 class ScoreFunction:
@@ -44,9 +45,9 @@ class ScoreFunction:
         operator: str,
         *,
         undefined: Undefined = "warn",
-        at_least: Any = None,
-        at_most: Any = None,
-        **data: Any,
+        at_least: object = None,
+        at_most: object = None,
+        **data: object,
     ) -> None:
         self.objective = Objective.read_choice(measure, operator, undefined, at_least, at_most)
         threshold, prevalence = copy.deepcopy((data.get("threshold"), data.get("prevalence")))
@@ -79,14 +80,14 @@ class ScoreFunction:
         return keywords | self._limits
 
     @property
-    def _limits(self) -> dict[str, Any]:
-        limits: dict[str, Any] = {}
+    def _limits(self) -> dict[str, _Limits]:
+        limits: dict[str, _Limits] = {}
         for measure, operator, side, limit, *_ in self.objective.constraints.items:
             key = measure if operator == "auto" else (measure, operator)
             limits.setdefault("at_least" if side > 0 else "at_most", {})[key] = limit
         return limits
 
-    def describe(self, function: str, **more: Any) -> str:
+    def describe(self, function: str, **more: object) -> str:
         """Write the call of a public function that has these options."""
         options = {**self.keywords, **more}
         for name, limits in self._limits.items():
@@ -121,7 +122,7 @@ class ScoreFunction:
         warn_of([mistake, *findings], is_part=True)
         return best.score
 
-    def value_of_scores(self, y_true: Any, scores: Scores, **metadata: Any) -> float:
+    def value_of_scores(self, y_true: object, scores: Scores, **metadata: Any) -> float:
         """Score a model's scores. The samples may lack one of its classes, or have another."""
         options, classes = self.options, scores.classes
         if classes is None:  # the model was fitted on a matrix
@@ -151,11 +152,11 @@ class ScoreFunction:
         return self.value(y_true, scores.with_classes(every).argument, len(every), **metadata)
 
 
-def true_classes(y_true: Any) -> Labels:
+def true_classes(y_true: object) -> Labels:
     return sorted_classes(to_codes(read(y_true, "y_true")))
 
 
-def _check_threshold(threshold: Any) -> None:
+def _check_threshold(threshold: object) -> None:
     if threshold is None or (isinstance(threshold, str) and threshold == "best"):
         return
     values = np.asarray(list(threshold.values()) if isinstance(threshold, Mapping) else threshold)

@@ -6,16 +6,15 @@ from typing import Any, Self
 import sklearn.metrics
 
 from .._evaluation._score import mean_cost
-from .._input._codes import sorted_classes, to_codes
 from .._input._containers import read
 from .._input._cost_matrix import check_one_order, read_cost_matrix
 from .._input._labels import read_labels, union
 from .._measures import MeasureLike
 from .._measures._averaging import Undefined
-from .._typing import Task
+from .._typing import Classifier, Task
 from ..exceptions import brief
 from ._rule_scorer import RuleScorer
-from ._score_function import ScoreFunction
+from ._score_function import ScoreFunction, true_classes
 
 _RESPONSE_METHODS = ("auto", "predict_proba", "decision_function")
 
@@ -136,10 +135,11 @@ def make_scorer(
             "response_method chooses the scores that threshold or top_k applies to, but neither "
             "is given. Pass one of them, or leave response_method out to score predict."
         )
-    measure, operator = score.objective.measure, score.objective.operator
-    options = {"operator": operator, **score.keywords}
+    measure = score.objective.measure
+    options = {"operator": score.objective.operator, **score.keywords}
     is_plain = score.keywords.keys() <= {"undefined", "labels", "pos_label"}
-    if not is_plain or operator == "auto" or measure.columns:  # these need the estimator, or X
+    # These need the estimator, or X.
+    if not is_plain or score.objective.operator == "auto" or measure.columns:
         remake = partial(make_scorer, measure, response_method=response_method, **options)
         return RuleScorer(score, response_method, remake)
     # Only what was given is stored: LogisticRegressionCV adds labels and pos_label itself.
@@ -181,7 +181,7 @@ def make_cost_scorer(cost_matrix: Any, *, labels: Any = None) -> Any:
     return _scorer(costs.to_frame())
 
 
-def _scorer(cost_matrix: Any, **options: Any) -> Any:
+def _scorer(cost_matrix: object, **options: object) -> Any:
     return sklearn.metrics.make_scorer(
         mean_cost, greater_is_better=False, cost_matrix=cost_matrix, **options
     )
@@ -198,22 +198,24 @@ class _ScorerOfFittedClasses:
         self.costs = costs
         self.scorer = _scorer(costs)
 
-    def __call__(self, estimator: Any, X: Any, y_true: Any, **metadata: Any) -> float:
+    def __call__(
+        self, estimator: Classifier, X: object, y_true: object, **metadata: object
+    ) -> float:
         fitted, true = getattr(estimator, "classes_", None), read(y_true, "y_true")
         if fitted is None or true.is_matrix:
             return float(self.scorer(estimator, X, y_true, **metadata))
-        classes = union(read_labels(fitted, "classes_"), sorted_classes(to_codes(true)))
+        classes = union(read_labels(fitted, "classes_"), true_classes(true))
         check_one_order(classes, true.order)
         return float(_scorer(self.costs, labels=classes)(estimator, X, y_true, **metadata))
 
-    def set_score_request(self, **requests: Any) -> Self:
+    def set_score_request(self, **requests: bool | str | None) -> Self:
         self.scorer.set_score_request(**requests)
         return self
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.scorer, name)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return make_cost_scorer, (self.costs,), {"scorer": self.scorer}
 
     def __repr__(self) -> str:

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Iterable
-from typing import Any
 
 from .._compat import (
     SKLEARN_STRINGS,
@@ -26,7 +25,7 @@ lock = threading.RLock()
 # Child processes inherit this, and then refuse the names rather than use the extended catalog's.
 _TAKEN_VARIABLE = "SKLEARN_AGGMETRICS_TAKEN_NAMES"
 
-_scorers: dict[Measure, dict[str, Any]] = {}  # each is made once
+_scorers: dict[Measure, dict[str, object]] = {}  # each is made once
 
 
 def strings_of(measure: Measure, names: Iterable[str] | None = None) -> dict[str, str]:
@@ -103,7 +102,7 @@ def _is_child_process() -> bool:
     return is_starting or multiprocessing.parent_process() is not None
 
 
-def _all_scorers() -> dict[str, Any]:
+def _all_scorers() -> dict[str, object]:
     """Return the scorer of every string. A user's string takes the place of an extended one."""
     named: list[tuple[Measure, list[str] | None]] = [
         (measure, [name]) for name, measure in _registry.extended().items()

@@ -6,12 +6,12 @@ import pickle
 import sys
 import uuid
 from contextlib import suppress
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._compat import if_installed, sends_with_parallel_jobs
 from .._findings import Finding, caution, warn_of
 from .._measures import Measure, _registry
+from .._typing import Reduction
 from ..exceptions import ScoringStringWarning, brief
 from ._strings import displaced_by, lock, publish
 
@@ -29,7 +29,7 @@ class RegistryInJob:
     A worker that lacks this package skips it, and fails only the jobs that use our strings.
     """
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         custom = [measure for measure in _registry.registered() if not measure.builtin]
         sent = {measure.name: _dump(measure) for measure in custom}
         displaced = {measure.name: displaced_by(measure) for measure in custom}
@@ -106,7 +106,7 @@ class _ByteCounter:
 
     size = 0
 
-    def write(self, data: Any) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self.size += memoryview(data).nbytes
 
 
