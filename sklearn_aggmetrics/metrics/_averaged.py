@@ -33,7 +33,7 @@ _PLAIN_LABEL = (int, str, float, np.integer, np.bool_, type(None))
 PRECISION, RECALL, F1, JACCARD = map(get_measure, ("precision", "recall", "f1", "jaccard"))
 
 
-def _f_measure(beta: Any) -> Measure:
+def _f_measure(beta: float) -> Measure:
     require(isinstance(beta, int | float | np.integer) and beta >= 0)
     if beta in (0, 1, math.inf):
         return {0: PRECISION, 1: F1, math.inf: RECALL}[beta]
@@ -84,7 +84,7 @@ class Averaged:
         value = aggregate(self.cells, measure, self.average, rule, self.sample_weights).value
         return value if self.average is None else float(value)
 
-    def support(self, sample_weight: Any) -> Array:
+    def support(self, sample_weight: object) -> Array:
         dtype = cell_type(self.data, self.table, sample_weight)
         return (self.cells[0] + self.cells[2]).astype(dtype)
 
@@ -116,13 +116,13 @@ def _warn_undefined(name: str, average: str | None, n_values: int) -> None:
 
 
 def _read_averaged(
-    y_true: Any,
-    y_pred: Any,
-    labels: Any,
-    pos_label: Any,
+    y_true: object,
+    y_pred: object,
+    labels: object,
+    pos_label: object,
     average: str | None,
-    sample_weight: Any,
-    zero_division: Any,
+    sample_weight: object,
+    zero_division: str | float,
 ) -> Averaged:
     """Check the arguments that these functions share, and count. HandOver is not raised later."""
     require_choice(average, OPERATORS)
@@ -141,14 +141,14 @@ def _read_averaged(
     return averaged
 
 
-def require_zero_division(given: Any) -> None:
+def require_zero_division(given: object) -> None:
     if isinstance(given, str):
         require(given == "warn")
     else:
         require(isinstance(given, int | float) and (given in (0, 1) or given != given))
 
 
-def cell_type(data: SupportedData, table: CountTable, sample_weight: Any) -> DTypeLike:
+def cell_type(data: SupportedData, table: CountTable, sample_weight: object) -> DTypeLike:
     """Return the type of scikit-learn's cells, which shows in the text of a report."""
     if isinstance(data, SingleLabel):
         is_whole = sample_weight is None and (table.cells[0].any() or (data.y == data.p).any())

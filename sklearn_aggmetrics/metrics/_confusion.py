@@ -244,14 +244,14 @@ class _Confusion(NamedTuple):
         table[true, predicted] = weights
         return table
 
-    def ask(self, name: str, **options: Any) -> Any:
+    def ask(self, name: str, **options: object) -> Any:
         """Call scikit-learn's function on one weighted sample for each entry."""
         true, predicted, weights = self.pairs
         require_few_classes(len(true), self.n_classes)
         return THEIRS[name](true, predicted, sample_weight=weights, **options)
 
 
-def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Confusion:
+def _confusion(y_true: object, y_pred: object, labels: object, sample_weight: object) -> _Confusion:
     data = read_supported(y_true, y_pred, sample_weight, labels)
     if not isinstance(data, SingleLabel):
         raise HandOver
@@ -267,7 +267,7 @@ def _confusion(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> _Co
     return _Confusion(pairs, len(data.labels), len(data.names))
 
 
-def _class_cells(y_true: Any, y_pred: Any, sample_weight: Any) -> Floats:
+def _class_cells(y_true: object, y_pred: object, sample_weight: object) -> Floats:
     data = read_supported(y_true, y_pred, sample_weight)
     require(isinstance(data, SingleLabel))
     return count_supported(data).cells

@@ -79,7 +79,7 @@ def _other_defaults(ours: inspect.Signature, theirs: inspect.Signature) -> dict[
     return {p.name: p.default for p in shared if repr(p.default) != written[p.name]}
 
 
-def hand_over(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def hand_over(name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     """Let scikit-learn answer the user's call."""
     return THEIRS[name](*args, **kwargs)
 
@@ -99,7 +99,7 @@ def require_choice(given: object, choices: tuple[str, ...]) -> None:
 
 @functools.cache
 def float_type(
-    name: str, matrix_weights: np.dtype[Any] | None = None, **options: Any
+    name: str, matrix_weights: np.dtype[Any] | None = None, **options: object
 ) -> Callable[[Any], float]:
     """Return the type of a function's result: float or a NumPy one, by release and input."""
     if matrix_weights is not None:

@@ -19,6 +19,7 @@ from .._input._containers import read
 from .._input._labels import positions, read_labels
 from .._measures import Measure, Objective, _registry, get_measure, resolve
 from .._measures._averaging import OPERATORS, Undefined
+from .._typing import Reduction
 from ..exceptions import brief, did_you_mean, listing
 from ._dispatch import PUBLIC_MODULE, THEIRS, AveragedScore, HandOver
 from ._docstrings import describe_score, with_parameters
@@ -42,7 +43,7 @@ class MeasureScore:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduction:
         return type(self), self._arguments
 
     def __repr__(self) -> str:
@@ -145,7 +146,7 @@ def _encode(y_true: Any, y_pred: Any, sample_weight: Any, labels: Any, pos_label
     return read_data(true, p, Options.read(keywords))
 
 
-def _read_zero_division(given: Any) -> Undefined:
+def _read_zero_division(given: object) -> Undefined:
     if isinstance(given, str) and given == "warn":
         return "warn"
     if isinstance(given, Real) and not math.isinf(given):
@@ -156,7 +157,7 @@ def _read_zero_division(given: Any) -> Undefined:
     )
 
 
-def _read_average(average: Any, labels: Any, pos_label: Any) -> tuple[Any, Any]:
+def _read_average(average: object, labels: object, pos_label: Any) -> tuple[object, object]:
     """Return ``labels`` and ``pos_label``, with the one that ``average`` ignores set to None."""
     if not (average is None or (isinstance(average, str) and average in OPERATORS)):
         raise ValueError(

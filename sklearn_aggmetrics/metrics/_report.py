@@ -83,7 +83,7 @@ def classification_report(
     return _as_text(lines, summary, max(map(len, [*names, "weighted avg"])), digits)
 
 
-def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) -> Labels:
+def _spelled_labels(y_true: object, y_pred: object, labels: object, table: CountTable) -> Labels:
     """Return the labels as scikit-learn prints them; read_data turns 1.0 and True into 1."""
     if labels is not None:
         return label_array(labels)
@@ -91,7 +91,8 @@ def _spelled_labels(y_true: Any, y_pred: Any, labels: Any, table: CountTable) ->
         return table.labels
     if all(isinstance(y, np.ndarray) and y.dtype.kind == "i" for y in (y_true, y_pred)):
         return table.labels
-    return unique_labels(*(pd.unique(read(column_or_1d(y), "y").values) for y in (y_true, y_pred)))
+    columns = (read(column_or_1d(y), "y").values for y in (y_true, y_pred))
+    return unique_labels(*map(pd.unique, columns))
 
 
 def _read_names(given: Any, n_labels: int, has_labels: bool) -> list[str]:

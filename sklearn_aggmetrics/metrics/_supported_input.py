@@ -8,6 +8,7 @@ matches tables by column name.
 import functools
 import traceback
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,12 @@ from .._input._codes import factorize
 from .._input._containers import Argument, read
 from .._input._data import sample_slices
 from .._input._frames import Coded, column_values
-from .._typing import Array, Labels
+from .._typing import Array, Labels, Matrix
 from .._warning_filters import warnings_of_this_thread
 from ._dispatch import THEIRS, HandOver, require
 
 _Captured = tuple[str, type[Warning], str, int, str]
-_CAPTURED: dict[tuple[Any, ...], _Captured] = {}
+_CAPTURED: dict[tuple[Hashable, ...], _Captured] = {}
 
 SupportedData = SingleLabel | DenseMultilabel | SparseMultilabel
 
@@ -98,7 +99,7 @@ def _warns_of_many_classes() -> bool:
     return bool(_capture("accuracy_score", classes, classes, {}))
 
 
-def label_array(given: Any) -> Labels:
+def label_array(given: object) -> Labels:
     """Return ``labels`` as scikit-learn holds it."""
     labels = _array(given)
     require(labels.ndim == 1)
@@ -109,7 +110,7 @@ def label_array(given: Any) -> Labels:
     return labels
 
 
-def _target(given: Any) -> Any:
+def _target(given: Any) -> Matrix | Coded:
     """Return a column or a matrix, without the names of its columns."""
     if type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind in "biuU":
         return given if given.dtype.isnative else read(given, "y").values
@@ -138,9 +139,9 @@ def _target(given: Any) -> Any:
     return values
 
 
-def _strings_or_booleans(given: Any) -> Any:
+def _strings_or_booleans(given: object) -> Array | Coded | None:
     """Read the lists, and the polars and Arrow columns, that NumPy converts slowly or pads."""
-    values: Any
+    values: Array | Coded | None
     if isinstance(given, list | tuple):
         is_text = len(given) and isinstance(given[0], str)
         values = factorize(read(given, "y").values) if is_text else None
@@ -165,7 +166,7 @@ def _sparse_target(given: Any) -> sparse.csr_array:
     return sparse.csr_array((ones, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:
+def _require_indicators(y: Matrix | Coded, p: Matrix | Coded, labels: Labels | None) -> None:
     if isinstance(p, np.ndarray) and p.dtype.kind == "f":  # read_data would threshold scores
         for samples in sample_slices(*p.shape):
             require(np.count_nonzero(p[samples] != 0) == np.count_nonzero(p[samples] == 1))
@@ -173,7 +174,7 @@ def _require_indicators(y: Any, p: Any, labels: Labels | None) -> None:
         require(labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < y.shape[1])
 
 
-def _weights(given: Any) -> Array:
+def _weights(given: object) -> Array:
     if isinstance(given, _PANDAS_COLUMNS):  # some releases turn these types into floats
         require(isinstance(given.dtype, np.dtype) and given.dtype.kind != "b")
     weights = _array(given)
@@ -181,7 +182,7 @@ def _weights(given: Any) -> Array:
     return weights
 
 
-def _array(given: Any) -> Array:
+def _array(given: object) -> Array:
     if isinstance(given, np.ndarray):
         require(type(given) in (np.ndarray, np.memmap))
     elif not isinstance(given, list | tuple | range):
@@ -196,7 +197,9 @@ def _is_number(dtype: np.dtype[Any]) -> bool:
     return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
 
 
-def warn_as(name: str, y_true: Any, y_pred: Any, **options: Any) -> None:
+def warn_as(
+    name: str, y_true: tuple[object, ...], y_pred: tuple[object, ...], **options: Hashable
+) -> None:
     """Raise the one warning that a function of scikit-learn has for these tuples.
 
     It is captured once, and then repeated from the same line of scikit-learn's source. Calling
