@@ -1,7 +1,7 @@
 """``OperatorDisplay``: each label's value against its support, with the averages marked."""
 
 from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from .._findings import warn_of
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined, check_undefined, operator_for
 from .._measures._parser import for_table, read_measure, read_operators
-from ._operator_axes import finish_axes, label_order
+from ._operator_axes import Layer, finish_axes, label_order
 from ._shared import (
     add_layer,
     caption,
@@ -26,6 +26,10 @@ from ._shared import (
     read_style,
     take_options,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.text import Annotation
 
 _Averages: TypeAlias = dict[str, Objective]  # by the operator as the user spelled it
 
@@ -106,7 +110,7 @@ class OperatorDisplay:
 
     def plot(
         self,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         *,
         annotate: bool | None = None,
         name: str | None = None,
@@ -134,7 +138,7 @@ class OperatorDisplay:
         style = read_style(kwargs, "scatter", self.plot)
         ax = get_axes(ax)
         name = self.name if name is None else name
-        earlier = layers_on(ax, "operator")
+        earlier: list[Layer] = layers_on(ax, "operator")
         support, y = np.asarray(self.support, dtype=float), np.asarray(self.values, dtype=float)
         shown = np.isfinite(y)
         hollow = shown & (False if self.is_undefined is None else np.asarray(self.is_undefined))
@@ -156,7 +160,7 @@ class OperatorDisplay:
         if name is not None:
             style["label"] = model_name(name, len(earlier))
         self.scatter_ = ax.scatter(x[defined], y[defined], **style)
-        chosen = self.scatter_.get_facecolor()
+        chosen = np.asarray(self.scatter_.get_facecolor())
         if len(chosen) == 1 and chosen[0, 3]:
             color = chosen[0]
         rings = []
@@ -176,12 +180,10 @@ class OperatorDisplay:
         }
         ax.set_ylabel(plain(self.measure_name or "Value"))
 
-        self.annotations_: list[Any] = []
+        self.annotations_: list[Annotation] = []
         labels = pd.Series(self.values.index.tolist(), dtype=object)
         points = pd.DataFrame({"x": x, "y": y, "size": sizes, "support": support, "label": labels})
-        add_layer(
-            self.scatter_,
-            "operator",
+        layer = Layer(
             name=style.get("label") if name is None else name,
             color=color,
             order=order,
@@ -195,6 +197,7 @@ class OperatorDisplay:
             lines=self.lines_,
             annotations=self.annotations_,
         )
+        add_layer(self.scatter_, "operator", **layer)
         finish_axes(ax, layers_on(ax, "operator"))
         self.ax_, self.figure_ = ax, ax.figure
         return self
@@ -208,7 +211,7 @@ class OperatorDisplay:
         operators: Iterable[str] = _OPERATORS,
         undefined: Undefined = "warn",
         name: str | None = None,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         annotate: bool | None = None,
         **kwargs: Any,
     ) -> Self:
@@ -255,7 +258,7 @@ class OperatorDisplay:
         operators: Iterable[str] = _OPERATORS,
         undefined: Undefined = "warn",
         name: str | None = None,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         annotate: bool | None = None,
         **kwargs: Any,
     ) -> Self:

@@ -1,17 +1,23 @@
 """What all ``OperatorDisplay`` objects on one axes share: the x-axis, the legend and the names."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from .._drawing._axes import number, plain
+from .._drawing._axes import legend_entry, number, plain
 from .._optional import require
-from .._typing import Array, Floats
-from ._shared import LONGEST_NAME, Layer, draw_legend, font_size, model_name, moved, shorten
+from .._typing import Array, Floats, Label
+from ._shared import LONGEST_NAME, draw_legend, font_size, model_name, moved, shorten
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.collections import PathCollection
+    from matplotlib.lines import Line2D
+    from matplotlib.text import Annotation
+    from matplotlib.typing import ColorType
 
 _BALANCED = 1.1  # supports within this factor would fall on one vertical stripe
 _WIDE_RANGE = 30  # supports that differ by this factor get a logarithmic axis
@@ -22,9 +28,26 @@ _SIDES = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), 
 _DISTANCES = (0, 9, 18, 30, 45, 65, 90)
 
 
+class Layer(TypedDict):
+    """What one display has drawn."""
+
+    name: str | None
+    color: "ColorType"
+    order: list[Label] | None  # see label_order
+    points: pd.DataFrame  # with the columns x, y, size, support and label
+    averages: dict[Hashable, float]  # by operator, as are the lines
+    lines: "dict[Hashable, Line2D]"
+    n_hollow: int
+    n_left_out: int
+    annotate: bool | None
+    annotations: "list[Annotation]"
+    scatter: "PathCollection"
+    rings: "list[PathCollection]"
+
+
 def label_order(
     values: "pd.Series[float]", support: Floats, earlier: list[Layer]
-) -> list[Any] | None:
+) -> list[Label] | None:
     """Return the labels in their order on the x-axis, or None if that axis shows the support."""
     labels = values.sort_values(kind="stable").dropna().index.tolist()
     if earlier:
@@ -37,8 +60,8 @@ def finish_axes(ax: "Axes", layers: list[Layer]) -> None:
     """Redraw the shared parts, after a display has been added."""
     for layer in layers:
         while layer["annotations"]:
-            if (note := layer["annotations"].pop()) in ax.texts:
-                note.remove()
+            if (old := layer["annotations"].pop()) in ax.texts:
+                old.remove()
     points = pd.concat([layer["points"] for layer in layers], ignore_index=True)
     order, support = layers[-1]["order"], points["support"].to_numpy()
     has_ticks = order is not None and len(order) <= _MOST_TICKS
@@ -111,9 +134,8 @@ def _names(layer: Layer) -> pd.DataFrame:
 
 def _legend_entries(ax: "Axes", layers: list[Layer]) -> dict[str, Any]:
     """List each model once, and each operator once with the value of every model."""
-    line = require("matplotlib.lines", "plot").Line2D
     is_alone = len(layers) == 1
-    entries = [
+    entries: list[tuple[Artist, str]] = [
         (layer["scatter"], model_name(layer["name"], at))
         for at, layer in enumerate(layers)
         if not is_alone or layer["name"] is not None
@@ -122,15 +144,14 @@ def _legend_entries(ax: "Axes", layers: list[Layer]) -> dict[str, Any]:
     for operator, drawn in lines.items():
         values = (layer["averages"].get(operator) for layer in layers)
         text = ", ".join("–" if value is None else number(value) for value in values)
-        key = drawn if is_alone else line([], [], color="0.3", linestyle=drawn.get_linestyle())
+        key = drawn if is_alone else legend_entry(color="0.3", linestyle=drawn.get_linestyle())
         entries.append((key, f"{operator} {text}"))
-    for field, meaning, marker in (
-        ("n_hollow", "fallback value", "o"),
-        ("n_left_out", "not drawn", ""),
+    for meaning, marker, counts in (
+        ("fallback value", "o", [layer["n_hollow"] for layer in layers]),
+        ("not drawn", "", [layer["n_left_out"] for layer in layers]),
     ):
-        counts = [layer[field] for layer in layers]
         if any(counts):
-            key = line([], [], linestyle="", marker=marker, color="0.3", markerfacecolor="none")
+            key = legend_entry(linestyle="", marker=marker, color="0.3", markerfacecolor="none")
             entries.append((key, f"undefined: {meaning} ({', '.join(map(str, counts))})"))
     ours = [artist for layer in layers for artist in (layer["scatter"], *layer["lines"].values())]
     others = zip(*ax.get_legend_handles_labels(), strict=True)
@@ -140,7 +161,7 @@ def _legend_entries(ax: "Axes", layers: list[Layer]) -> dict[str, Any]:
     return {"handles": [key for key, _ in entries], "labels": [text for _, text in entries]}
 
 
-def _name_ticks(ax: "Axes", labels: list[Any]) -> None:
+def _name_ticks(ax: "Axes", labels: list[Label]) -> None:
     names = [shorten(label) for label in labels]
     # A character of the small font is about 5.5 points wide.
     room = ax.get_window_extent().width * 72 / ax.figure.dpi / 5.5
@@ -167,7 +188,7 @@ def _scale_support(ax: "Axes", support: Floats) -> None:
         ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
-def _join_names(labels: list[Any], in_full: bool) -> str:
+def _join_names(labels: list[Label], in_full: bool) -> str:
     """Write one name for the labels that share a point."""
     if in_full:
         return ", ".join(map(plain, labels))
@@ -179,7 +200,7 @@ def _join_names(labels: list[Any], in_full: bool) -> str:
 
 def _name_points(
     ax: Any, names: pd.DataFrame, points: pd.DataFrame, heights: list[float]
-) -> list[Any]:
+) -> "list[Annotation | None]":
     """Write names in the order given, and return an annotation or None for each.
 
     ``points`` has the columns x, y, size and shift, and ``names`` also has text and required. A
@@ -195,7 +216,7 @@ def _name_points(
     levels = [ax.get_yaxis_transform().transform((0, height))[1] for height in heights]
     lines = np.array([[-np.inf, y, np.inf, y] for y in levels]).reshape(-1, 4)
     taken = [ax.get_legend().get_window_extent().extents]
-    notes: list[Any] = []
+    notes: list[Annotation | None] = []
     columns = ["x", "y", "size", "shift", "text", "required"]
     for x, y, size, shift, text, required in names[columns].to_numpy():
         if not required and len(taken) > _MOST_NAMES:

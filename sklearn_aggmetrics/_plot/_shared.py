@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -16,16 +16,15 @@ from ..exceptions import brief, did_you_mean
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# What one display has drawn. It is a plain dict, so that a pickled figure names no private class.
-Layer: TypeAlias = dict[str, Any]
+    from matplotlib.collections import Collection
+    from matplotlib.transforms import Transform
 
 _NARROW = 3.5  # inches; axes narrower than this get smaller text
 LONGEST_NAME = 28  # characters
 _ARTISTS = {"scatter": ("collections", "PathCollection"), "plot": ("lines", "Line2D")}
 
 
-def check_classifier(estimator: Any) -> None:
+def check_classifier(estimator: object) -> None:
     check_matplotlib()  # before the estimator predicts, which may take long
     if not hasattr(estimator, "predict") or not is_classifier(estimator):
         raise ValueError(
@@ -34,13 +33,13 @@ def check_classifier(estimator: Any) -> None:
         )
 
 
-def take_options(kwargs: dict[str, Any]) -> Options:
+def take_options(kwargs: dict[str, object]) -> Options:
     """Read the data's keywords, and remove them from ``kwargs``."""
     return Options.read({name: kwargs.pop(name) for name in Options._fields if name in kwargs})
 
 
 def read_style(
-    given: Mapping[str, Any], drawn_by: Literal["scatter", "plot"], method: Callable[..., Any]
+    given: Mapping[str, object], drawn_by: Literal["scatter", "plot"], method: Callable[..., object]
 ) -> dict[str, Any]:
     """Return the style in one spelling (``lw`` as ``linewidth``), or name a keyword that is none.
 
@@ -66,7 +65,7 @@ def read_style(
     return dict(require("matplotlib.cbook", "plot").normalize_kwargs(dict(given), artist))
 
 
-def _optional_parameters(function: Callable[..., Any]) -> list[str]:
+def _optional_parameters(function: Callable[..., object]) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [own.name for own in parameters if own.default is not own.empty]
 
@@ -75,21 +74,22 @@ def caption(measure: Measure) -> str:
     return f"{measure.name} (lower is better)" if measure.sign < 0 else measure.name
 
 
-def shorten(label: Any) -> str:
+def shorten(label: object) -> str:
     """Drop the middle of a long name, since labels often share a start or an end."""
     name, half = str(label), LONGEST_NAME // 2
     return plain(name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}")
 
 
-def layers_on(ax: "Axes", kind: str) -> list[Layer]:
+def layers_on(ax: "Axes", kind: str) -> list[Any]:
     """Return what the displays of one kind have drawn on the axes, oldest first."""
     layers = (getattr(artist, "_aggmetrics_layer", None) for artist in ax.collections)
     return [layer for layer in layers if layer is not None and layer["kind"] == kind]
 
 
-def add_layer(collection: Any, kind: str, **drawn: Any) -> None:
+def add_layer(collection: "Collection", kind: str, **drawn: object) -> None:
     """Keep a record on an artist, so that clearing the axes also removes the record."""
-    collection._aggmetrics_layer = {"kind": kind, **drawn}
+    # It is a plain dict, so that a pickled figure names no private class.
+    vars(collection)["_aggmetrics_layer"] = {"kind": kind, **drawn}
 
 
 def model_name(name: str | None, position: int) -> str:
@@ -109,7 +109,7 @@ def font_size(ax: "Axes") -> str:
     return "x-small" if is_narrow(ax) else "small"
 
 
-def moved(ax: "Axes", transform: Any, right: float, up: float) -> Any:
+def moved(ax: "Axes", transform: "Transform", right: float, up: float) -> "Transform":
     """Return the transform with a shift in points, which holds at any resolution."""
     translation = require("matplotlib.transforms", "plot").ScaledTranslation
     return transform + translation(right / 72, up / 72, ax.figure.dpi_scale_trans)

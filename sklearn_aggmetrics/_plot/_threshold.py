@@ -1,7 +1,7 @@
 """``ThresholdDisplay``: a measure as a function of the decision threshold."""
 
 import textwrap
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,11 @@ from ._shared import (
     shorten,
     take_options,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+    from matplotlib.typing import ColorType
 
 _MOST_COLORS = 8  # more labels than this can't be told apart, so they are all drawn in grey
 
@@ -97,20 +102,20 @@ class ThresholdDisplay:
 
     # Older pickles have neither.
     constraints: str | None = None
-    is_feasible: Any = None
+    is_feasible: Bools | None = None
 
     def __init__(
         self,
         *,
-        thresholds: Any,
-        values: Any,
+        thresholds: Floats,
+        values: Floats,
         best_threshold: Any,
         best_score: float,
         label_values: pd.DataFrame | None = None,
         measure_name: str | None = None,
         name: str | None = None,
         constraints: str | None = None,
-        is_feasible: Any = None,
+        is_feasible: Bools | None = None,
     ) -> None:
         self.thresholds = thresholds
         self.values = values
@@ -122,7 +127,7 @@ class ThresholdDisplay:
         self.constraints = constraints
         self.is_feasible = is_feasible
 
-    def plot(self, ax: Any = None, *, name: str | None = None, **kwargs: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, *, name: str | None = None, **kwargs: Any) -> Self:
         """Draw the display.
 
         Parameters
@@ -160,10 +165,10 @@ class ThresholdDisplay:
         (self.line_,) = ax.plot(*self._bold_curve(), **(style | given))
         color = self.line_.get_color()
         if self.is_feasible is not None:
-            faint = {"drawstyle": "steps-pre", "color": color, "alpha": 0.3, "linewidth": 1.2}
-            ax.plot(self.thresholds, self.values, **faint)
+            curve = self.thresholds, self.values
+            ax.plot(*curve, drawstyle="steps-pre", color=color, alpha=0.3, linewidth=1.2)
 
-        self.label_lines_: list[Any] = []
+        self.label_lines_: list[Line2D] = []
         if not is_shared:
             label = f"per-label thresholds: {score}" if is_alone else None
             ax.axhline(self.best_score, color=color, linestyle="--", linewidth=1.2, label=label)
@@ -230,12 +235,13 @@ class ThresholdDisplay:
                 break
         return text.replace(",", "")  # so that it can be copied into code
 
-    def _draw_labels(self, ax: Any, table: pd.DataFrame, color: Any) -> None:
+    def _draw_labels(self, ax: "Axes", table: pd.DataFrame, color: "ColorType | None") -> None:
         """Draw each label's curve, with a dot at its best threshold."""
         thresholds = np.asarray(self.best_threshold)
         has_colors = color is None and len(thresholds) <= _MOST_COLORS
+        style: dict[str, Any] = {"color": "0.5" if color is None else color}
+        style |= {"alpha": 0.25, "linewidth": 0.6}
         for at, label in enumerate(table.columns):
-            style = {"color": "0.5" if color is None else color, "alpha": 0.25, "linewidth": 0.6}
             if has_colors:
                 text = f"{legend_text(shorten(label))} at {self._threshold_text(thresholds[at])}"
                 style = {"color": f"C{at}", "linewidth": 1, "label": text}
@@ -260,7 +266,7 @@ class ThresholdDisplay:
         *,
         undefined: Undefined = "warn",
         name: str | None = None,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         at_least: Any = None,
         at_most: Any = None,
         confidence_level: float | None = None,
