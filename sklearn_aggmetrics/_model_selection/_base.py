@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import indexable
+from sklearn.utils import Bunch, indexable
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
     MetadataRouter,
@@ -20,6 +20,7 @@ from sklearn.utils.metadata_routing import (
 from .._checks._input import probable_mistake
 from .._checks._values import Findings, standardised_column, unused_pos_label
 from .._counting import CountTable
+from .._counting._merge import declared_order
 from .._counting._table import check_dense_size
 from .._decisions._labels_per_sample import check_labels_per_sample
 from .._decisions._meta_classifier import MetaClassifier
@@ -27,18 +28,20 @@ from .._evaluation._score import score_input
 from .._findings import Finding, caution
 from .._input import Options
 from .._input._containers import read
-from .._input._frames import category_order
-from .._input._labels import NO_LABELS, as_labels, read_pos_label
+from .._input._labels import read_pos_label
 from .._input._model_scores import positive_position
 from .._input._sample_data import columns_of_samples, overrides_a_column
-from .._measures import Objective
+from .._measures import MeasureLike, Objective
+from .._measures._averaging import Undefined
 from .._measures._parser import lacks_pos_label
 from .._progress import check_verbose
-from .._typing import Labels
+from .._typing import Classifier, Labels
 from ..exceptions import listing
 from ._fitting import FEWER_LABELS, Split, Training, read_splits, read_target
 from ._out_of_fold import OutOfFold, judges_one_class
 from ._pickles import VERSION, with_measures
+
+_REQUESTED = {"sample_weight": True, "sample_data": True}
 
 
 class Plan(NamedTuple):
@@ -54,28 +57,20 @@ class TuningClassifier(MetaClassifier):
     """A classifier that chooses something on the test sets of ``cv``."""
 
     # With metadata routing, the counts take the weights unless they are told not to.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {
-        "sample_weight": True,
-        "sample_data": True,
-    }
-    __metadata_request__score: ClassVar[dict[str, bool]] = {
-        "sample_weight": True,
-        "sample_data": True,
-    }
-
+    __metadata_request__fit = __metadata_request__score = _REQUESTED
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"sample_data": True}
 
-    measure: Any
+    measure: MeasureLike
     operator: str
-    at_least: Any
-    at_most: Any
+    at_least: object
+    at_most: object
     confidence_level: float | None
-    pos_label: Any
-    prevalence: Any
+    pos_label: object
+    prevalence: object
     labels_per_sample: int | None
-    undefined: Any
-    cv: Any
-    random_state: Any
+    undefined: Undefined
+    cv: object
+    random_state: object
     verbose: int
     _columns_of_y: Labels | None = None
 
@@ -107,7 +102,7 @@ class TuningClassifier(MetaClassifier):
             predicted = replace(read(predicted, "y_pred"), columns=self._columns_of_y)
         return float(objective.sign * score_input(y, predicted, objective, options, is_fold=True))
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Say where the parameters of ``fit`` go.
 
         Returns
@@ -119,12 +114,18 @@ class TuningClassifier(MetaClassifier):
         router.add(estimator=self.estimator, method_mapping=fit)
         return router.add(splitter=self.cv, method_mapping=split)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = {name: with_measures(name, value) for name, value in super().__getstate__().items()}
         return {**state, "_version": VERSION}
 
     def _plan(
-        self, X: Any, y: Any, models: Sequence[Any], params: dict[str, Any], *, tunes: bool
+        self,
+        X: object,
+        y: Any,
+        models: Sequence[Classifier],
+        params: dict[str, Any],
+        *,
+        tunes: bool,
     ) -> Plan:
         """Read all the input, and refuse what can be refused, since a fit may take long."""
         check_verbose(self.verbose)
@@ -138,12 +139,13 @@ class TuningClassifier(MetaClassifier):
         )
         if tunes:
             objective.check_tunable()
-        given, (y, classes, truth) = y, read_target(y)
+        given = y
+        y, classes, truth = read_target(y)
         X, y = indexable(X, y)
         columns = read(y, "y").columns if truth.ndim == 2 else None
         pos_label = read_pos_label(self.pos_label)
         whole = OutOfFold(
-            classes, columns, _order_of(given), pos_label, truth, prevalence=self.prevalence
+            classes, columns, declared_order(given), pos_label, truth, prevalence=self.prevalence
         )
         params = dict(params)
         sample_data = params.pop("sample_data", None)
@@ -206,8 +208,8 @@ class TuningClassifier(MetaClassifier):
         self._columns_of_y = stored.columns
 
     def _route_each(
-        self, models: Sequence[Any], params: dict[str, Any]
-    ) -> tuple[list[dict[str, Any]], dict[str, Any], Any, Findings]:
+        self, models: Sequence[Classifier], params: dict[str, object]
+    ) -> tuple[list[dict[str, object]], dict[str, object], object, Findings]:
         """Return the parameters of each model and of the splitter, and the counts' weights."""
         if not (params and get_config()["enable_metadata_routing"]):
             rest = {name: value for name, value in params.items() if name != "groups"}
@@ -237,7 +239,7 @@ class TuningClassifier(MetaClassifier):
         fit_params = [dict(own.estimator.fit) for own in routed]
         return fit_params, dict(routed[0].splitter.split), weights, findings
 
-    def _routed(self, params: dict[str, Any], used_elsewhere: Iterable[str]) -> Any:
+    def _routed(self, params: dict[str, object], used_elsewhere: Iterable[str]) -> Bunch:
         elsewhere = MetadataRequest(owner=type(self).__name__)  # or these would count as unknown
         for name in used_elsewhere:
             elsewhere.fit.add_request(param=name, alias=True)
@@ -284,16 +286,7 @@ def _check_held_out_once(splits: Sequence[Split]) -> None:
         )
 
 
-def _order_of(y: Any) -> Any:
-    if (categories := category_order(y)) is None:
-        return None
-    try:
-        return as_labels(categories, "The categories")
-    except ValueError:  # an unused category may be anything
-        return NO_LABELS
-
-
-def _weights_name(model: Any) -> str:
+def _weights_name(model: Classifier) -> str:
     """Return the parameter of ``fit`` that reaches the last step, with no metadata routing."""
     if not isinstance(model, Pipeline):
         return "sample_weight"

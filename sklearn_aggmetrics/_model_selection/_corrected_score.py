@@ -8,7 +8,7 @@ of the rule, and a resample is one product of matrices, whatever the kind of rul
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -166,13 +166,12 @@ def corrected_interval(
     objective: Objective,
     best: Judged,
     confidence_level: float,
-    n_resamples: int,
-    rng: np.random.Generator,
+    settings: Settings,
     n_jobs: int | None,
-    verbose: int,
 ) -> ConfidenceInterval:
     """Return the result of ``MeasureSearchCV.corrected_score``."""
     assert best.matrix is not None
+    _, n_resamples, rng, verbose = settings
     n_groups = out_of_fold.n_groups
     if n_groups < 2:
         raise ValueError(
@@ -208,19 +207,19 @@ def corrected_interval(
         warn_of([doubt])
         return ConfidenceInterval(math.nan, math.nan, math.nan, confidence_level)
     mean, tail = float(scores.mean()), (1 - confidence_level) / 2
-    ends: list[Any] = [np.quantile(scores, tail, method="lower")]
-    ends.append(np.quantile(scores, 1 - tail, method="higher"))
+    lowest = np.quantile(scores, tail, method="lower")
+    highest = np.quantile(scores, 1 - tail, method="higher")
 
     # Resamples can't show an error that the data happens to lack, so a perfect candidate would
     # get an interval of no width. The winner's own interval allows for such errors.
     dataset, _ = read_dataset([best.matrix], out_of_fold.shared_groups)
-    settings = Settings.read(confidence_level, n_resamples, rng)
-    answers = estimate([dataset], [Question(objective.for_table(whole))], settings)
+    question = Question(objective.for_table(whole))
+    answers = estimate([dataset], [question], settings._replace(verbose=0))
     warn_of([doubt, *answers.findings])
     sign, [plain] = objective.measure.sign, answers.estimates
     worse, better = (plain.low.item(), plain.high.item())[::sign]
     optimism = max(sign * (best.value - mean), 0.0)
-    ends += [mean, worse, better - sign * optimism]
+    ends = [lowest, highest, mean, worse, better - sign * optimism]
     low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
     return ConfidenceInterval(mean, low, high, confidence_level)
 

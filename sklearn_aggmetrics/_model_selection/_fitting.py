@@ -23,12 +23,13 @@ from .._input._frames import column_names, is_arrow
 from .._input._labels import as_labels
 from .._input._model_scores import Scores
 from .._progress import progress
-from .._typing import Array, Bools, Codes, Floats
+from .._typing import Array, Bools, Classifier, Codes, Floats, Label
 from ..exceptions import brief, listing
 
 FEWER_LABELS = "Use fewer labels or samples, or pass sparse scores to best_threshold or score."
 
 Split = tuple[Codes, Codes]  # the positions of the training samples, and of the test samples
+Parameters = dict[str, object]  # of an estimator or of its ``fit``, by name
 
 _LONGEST_QUOTE = 1000  # characters of an estimator's error message
 
@@ -69,9 +70,9 @@ class Target(NamedTuple):
     classes: Array
     is_multilabel: bool
     positive: int | None  # the position of the one of two classes whose score is thresholded
-    actions: Sequence[Any] = ()  # what else may be predicted; they are numbered after the classes
+    actions: Sequence[Label] = ()  # what else may be predicted; they are numbered after the classes
 
-    def predicted(self, model: Any, X: Any) -> Array:
+    def predicted(self, model: Classifier, X: object) -> Array:
         """Return the predicted classes as small integers, or multilabel predictions as bits."""
         predicted = np.asarray(dense(from_tensor(model.predict(X))))
         if self.is_multilabel:
@@ -100,7 +101,9 @@ class Target(NamedTuple):
             )
         return codes.astype(np.min_scalar_type(len(known) - 1))
 
-    def scores(self, model: Any, X: Any, response_method: str, *, may_lack: bool = True) -> Scores:
+    def scores(
+        self, model: Classifier, X: object, response_method: str, *, may_lack: bool = True
+    ) -> Scores:
         """Return a column of scores for each threshold.
 
         A model ``may_lack`` a class because its training fold did.
@@ -133,11 +136,11 @@ def _compact(scores: Array) -> Array:
 class Training(NamedTuple):
     """What the candidates are fitted on."""
 
-    X: Any
+    X: object
     y: Any
     truth: Array  # positions among the classes, or a boolean matrix
     splits: Sequence[Split]
-    params: Sequence[dict[str, Any]]  # of ``fit``, for each candidate
+    params: Sequence[Parameters]  # of ``fit``, for each candidate
 
 
 class Fold(NamedTuple):
@@ -150,7 +153,7 @@ class Fold(NamedTuple):
     error: str | None = None
     is_difference: bool = False  # whether the score is one of two logits minus the other
     # These two are kept only for the last fit.
-    model: Any = None
+    model: Classifier | None = None
     training_scores: Array | None = None  # of some training samples
 
 
@@ -169,7 +172,13 @@ class FoldFitter:
     n_training_scores: int = 0
 
     def __call__(
-        self, model: Any, X: Any, y: Any, split: Split, params: dict[str, Any], constant: Floats
+        self,
+        model: Classifier,
+        X: object,
+        y: Any,
+        split: Split,
+        params: Parameters,
+        constant: Floats,
     ) -> Fold:
         """``constant`` has the score of each column that the training set settles, or NaN."""
         train, test = split
@@ -198,7 +207,7 @@ class FoldFitter:
             model=model if self.keeps_model else None, training_scores=training_scores
         )
 
-    def output(self, model: Any, X: Any) -> tuple[str, Array, bool]:
+    def output(self, model: Classifier, X: object) -> tuple[str, Array, bool]:
         """Return the method that is called, what is kept of its result, and ``is_difference``."""
         if self.response_method is None:
             return "predict", self.target.predicted(model, X), False
@@ -206,7 +215,7 @@ class FoldFitter:
         scores = self.target.scores(model, X, self.response_method, may_lack=may_lack)
         return scores.method, scores.values, scores.is_difference
 
-    def constant_scores(self, model: Any, truth: Array) -> Floats:
+    def constant_scores(self, model: Classifier, truth: Array) -> Floats:
         """Return infinite scores for the columns that have one class to learn from, else NaN."""
         target = self.target
         if target.positive is not None:
@@ -218,11 +227,9 @@ class FoldFitter:
 
 
 def read_splits(
-    cv: Any, X: Any, y: Any, params: dict[str, Any], random_state: Any = None
+    cv: object, X: object, y: Any, params: Parameters, random_state: object = None
 ) -> list[Split]:
-    if isinstance(random_state, np.random.Generator):
-        random_state = int(random_state.integers(2**32))
-    splitter = read_cv(cv, y, params.get("groups"), random_state=random_state)
+    splitter = read_cv(cv, y, params.get("groups"), random_state=_as_seed(random_state))
     given = splitter.split(X, y, **params)
     positions = np.arange(y.shape[0])
     splits = [(positions[as_index(train)], positions[as_index(test)]) for train, test in given]
@@ -231,7 +238,14 @@ def read_splits(
     return splits
 
 
-def features_of(model: Any, X: Any, samples: Codes, train: Codes) -> Any:
+def _as_seed(random_state: object) -> object:
+    """scikit-learn takes no ``Generator``."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    return random_state
+
+
+def features_of(model: Classifier, X: object, samples: Codes, train: Codes) -> object:
     """Take some samples. Of a precomputed kernel, take also the training samples' columns."""
     if not get_tags(model).input_tags.pairwise or isinstance(model, FrozenEstimator):
         return take(X, samples)
@@ -245,10 +259,11 @@ def features_of(model: Any, X: Any, samples: Codes, train: Codes) -> Any:
 
 def spaced(samples: Codes, size: int) -> Codes:
     """Return at most so many of the samples, at equal steps."""
-    return samples[np.linspace(0, len(samples) - 1, min(size, len(samples))).round().astype(int)]
+    places = np.linspace(0, len(samples) - 1, min(size, len(samples)))
+    return samples[places.round().astype(int)]
 
 
-def _fit(model: Any, X: Any, y: Any, params: dict[str, Any], is_constant: Bools) -> bool:
+def _fit(model: Classifier, X: object, y: object, params: Parameters, is_constant: Bools) -> bool:
     """Fit the model, and tell whether the scores of the constant labels must be thrown away."""
     try:
         model.fit(X, y, **params)
@@ -262,12 +277,12 @@ def _fit(model: Any, X: Any, y: Any, params: dict[str, Any], is_constant: Bools)
     return False
 
 
-def list_candidates(param_grid: Any, n_iter: Any, random_state: Any) -> list[dict[str, Any]]:
+def list_candidates(
+    param_grid: object, n_iter: int | None, random_state: object
+) -> list[Parameters]:
     """Return the parameters of each candidate: all of the grid, or ``n_iter`` draws from it."""
     if n_iter is not None:
-        if isinstance(random_state, np.random.Generator):
-            random_state = int(random_state.integers(2**32))
-        candidates = list(ParameterSampler(param_grid, n_iter, random_state=random_state))
+        candidates = list(ParameterSampler(param_grid, n_iter, random_state=_as_seed(random_state)))
     else:
         for grid in param_grid if isinstance(param_grid, list | tuple) else [param_grid]:
             for name, values in grid.items() if isinstance(grid, dict) else ():
@@ -282,7 +297,7 @@ def list_candidates(param_grid: Any, n_iter: Any, random_state: Any) -> list[dic
     return candidates
 
 
-def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
+def configured(estimator: Classifier, parameters: Parameters) -> Classifier:
     """Return an unfitted candidate. Estimators among the parameters are cloned too."""
     model = clone(estimator)
     # The set_params of a FrozenEstimator returns None.
@@ -291,7 +306,11 @@ def configured(estimator: Any, parameters: dict[str, Any]) -> Any:
 
 
 def fit_candidates(
-    fitter: FoldFitter, models: Sequence[Any], training: Training, n_jobs: int | None, verbose: int
+    fitter: FoldFitter,
+    models: Sequence[Classifier],
+    training: Training,
+    n_jobs: int | None,
+    verbose: int,
 ) -> list[list[Fold]]:
     """Return the folds of each of these unfitted models."""
     X, y, truth, splits, params = training
@@ -326,13 +345,13 @@ def failures(fitted: Sequence[Sequence[Fold]]) -> Finding | None:
     )
 
 
-def take_columns(kernel: Any, columns: Codes) -> Any:
+def take_columns(kernel: Any, columns: Codes) -> object:
     if isinstance(kernel, pd.DataFrame):
         return kernel.iloc[:, columns]
     return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, columns]
 
 
-def samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
+def samples_of(value: Any, samples: Codes, n_samples: int) -> object:
     """Split a parameter of ``fit`` if it has an entry for each sample, as scikit-learn does."""
     if isinstance(value, list | tuple) or is_arrow(value):
         return take(value, samples) if len(value) == n_samples else value
@@ -340,7 +359,7 @@ def samples_of(value: Any, samples: Codes, n_samples: int) -> Any:
     return take(value, samples) if is_array and tuple(value.shape[:1]) == (n_samples,) else value
 
 
-def _flip_first_sample(y: Any, labels: Bools) -> Any:
+def _flip_first_sample(y: Any, labels: Bools) -> object:
     values = np.array(dense(y))
     values[0, labels] = values[0, labels] == 0
     if isinstance(y, pd.DataFrame):

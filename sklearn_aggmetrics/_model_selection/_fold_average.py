@@ -16,7 +16,7 @@ from .._decisions._rule_classifier import dtype_of
 from .._input._containers import dense, from_tensor, take
 from .._input._labels import as_labels
 from .._input._model_scores import DEFAULT_THRESHOLDS, Scores, choose_method
-from .._typing import Array, Codes, Floats
+from .._typing import Array, Classifier, Codes, Floats
 from ..exceptions import brief, check_pickle_version
 from ._fitting import features_of, read_splits, read_target, samples_of, take_columns
 
@@ -97,7 +97,7 @@ class FoldAverageClassifier(ScoringClassifier):
             models.append(clone(self.estimator).fit(X_train, take(y, train), **own))
         return self._keep(models, trains, y)
 
-    def _keep(self, models: list[Any], trains: Sequence[Codes], y: Any) -> Self:
+    def _keep(self, models: list[Classifier], trains: Sequence[Codes], y: object) -> Self:
         _, self.classes_, truth = read_target(y)
         self.estimators_, self._is_multilabel, self._dtype = models, truth.ndim == 2, dtype_of(y)
         self._n_samples = len(truth)
@@ -119,7 +119,8 @@ class FoldAverageClassifier(ScoringClassifier):
         """
         check_is_fitted(self)
         if self.voting == "hard":
-            votes = np.array([dense(from_tensor(m.predict(own))) for m, own in self._each(X)])
+            answers = (model.predict(features) for model, features in self._each(X))
+            votes = np.array([dense(from_tensor(answer)) for answer in answers])
             flat, outcomes = pd.factorize(votes.ravel(), sort=votes.dtype != object)
             codes = flat.reshape(votes.shape)
             n_agreeing = np.array([(codes == own).sum(axis=0) for own in codes])
@@ -132,7 +133,7 @@ class FoldAverageClassifier(ScoringClassifier):
             return (scores > DEFAULT_THRESHOLDS[method]).astype(self._dtype)
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Say where the parameters of ``fit`` go.
 
         Returns
@@ -144,7 +145,7 @@ class FoldAverageClassifier(ScoringClassifier):
         router.add(estimator=self.estimator, method_mapping=fit)
         return router.add(splitter=self.cv, method_mapping=split)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_version": _VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -157,13 +158,13 @@ class FoldAverageClassifier(ScoringClassifier):
         return super().n_features_in_ if self._columns is None else self._n_samples
 
     @property
-    def _first(self) -> Any:
+    def _first(self) -> Classifier:
         return self.estimators_[0]
 
     def _offers(self, method: str) -> bool:
         return hasattr(getattr(self, "estimators_", [self.estimator])[0], method)
 
-    def _answer(self, method: str, X: Any) -> Floats:
+    def _answer(self, method: str, X: object) -> Floats:
         if method == "predict_log_proba":
             with np.errstate(divide="ignore"):
                 return np.log(self._mean(X, "predict_proba"))
@@ -172,12 +173,12 @@ class FoldAverageClassifier(ScoringClassifier):
             return scores
         return scores[:, 1] if np.array_equal(scores[:, 0], -scores[:, 1]) else scores
 
-    def _each(self, X: Any) -> Iterator[tuple[Any, Any]]:
+    def _each(self, X: object) -> Iterator[tuple[Classifier, object]]:
         """Yield each model with its features."""
         for at, model in enumerate(self.estimators_):
             yield model, X if self._columns is None else take_columns(X, self._columns[at])
 
-    def _mean(self, X: Any, method: str) -> Floats:
+    def _mean(self, X: object, method: str) -> Floats:
         """Return a column for each class or label. A model that lacks a class gives it 0."""
         check_is_fitted(self)
         n_labels, total = len(self.classes_) if self._is_multilabel else None, np.zeros(1)

@@ -8,15 +8,14 @@ of the folds' models has another scale than each of them.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._input._containers import take
-from .._measures import Objective
-from .._typing import Array, Floats
+from .._typing import Array, Classifier, Floats
+from ._base import Plan
 from ._fitting import Fold, FoldFitter, Training, fit_candidates, spaced
 from ._fold_average import FoldAverageClassifier
 from ._out_of_fold import OutOfFold
@@ -28,10 +27,9 @@ _TRAINING_SCORES, _TRAINING_SCORES_WITH_LIMITS = 1000, 10_000
 _NOTABLE_EXCESS = 0.1  # share of a limit
 
 
-def fitter_for(
-    out_of_fold: OutOfFold, objective: Objective, method: str | None, *, raises: bool, refits: bool
-) -> FoldFitter:
+def fitter_for(plan: Plan, method: str | None, *, raises: bool, refits: bool) -> FoldFitter:
     """Return the job for a fold, which also keeps what the last fit will need."""
+    objective, out_of_fold = plan.objective, plan.out_of_fold
     fitter = FoldFitter(out_of_fold.target, method, raises)
     fitter.keeps_model = refits and objective.constraints.confidence_level is not None
     # A rule of expected gain calibrates each of the kept models, so their scores stay as they are.
@@ -44,33 +42,28 @@ def fitter_for(
 
 
 def average_of(
-    estimator: Any, folds: Sequence[Fold], training: Training, cv: Any, voting: str
-) -> Any:
+    estimator: Classifier, folds: Sequence[Fold], training: Training, cv: object, voting: str
+) -> Classifier:
     """Return the models of the folds as one classifier, with no further fit."""
     if isinstance(estimator, FrozenEstimator):
         return estimator
     if not (cv is None or np.isscalar(cv) or hasattr(cv, "split")):
         cv = len(folds)  # the positions of the training samples are no use to the model
-    fitted = [at for at, fold in enumerate(folds) if fold.model is not None]
-    models, trains = [folds[at].model for at in fitted], [training.splits[at][0] for at in fitted]
+    models = {at: fold.model for at, fold in enumerate(folds) if fold.model is not None}
+    trains = [training.splits[at][0] for at in models]
     average = FoldAverageClassifier(clone(estimator), cv=clone(cv, safe=False), voting=voting)
-    return average._keep(models, trains, training.y)
+    return average._keep(list(models.values()), trains, training.y)
 
 
 def on_scale_of(
-    model: Any,
-    stored: OutOfFold,
-    candidate: int,
-    folds: Sequence[Fold],
-    fitter: FoldFitter,
-    training: Training,
-    objective: Objective,
+    model: Classifier, plan: Plan, candidate: int, folds: Sequence[Fold], fitter: FoldFitter
 ) -> OutOfFold | None:
     """Return the candidate's scores as this model would give them; None if they are so already.
 
     Each fold's model is compared with this one on the fold's training samples. Only a growing
     spread counts: one that shrinks shows that the smaller models overfit those samples.
     """
+    objective, training, stored, _ = plan
     known = {at: own for at, fold in enumerate(folds) if (own := fold.training_scores) is not None}
     if not known:
         return None
@@ -108,12 +101,12 @@ def _match_quantiles(scores: Floats, source: Array, target: Array) -> Floats:
     return np.asarray(inside + beyond * (target.std() / source.std()))
 
 
-def breaks_limits(
-    model: Any, stored: OutOfFold, candidate: int, training: Training, objective: Objective
-) -> bool:
+def breaks_limits(model: Classifier, plan: Plan, candidate: int) -> bool:
     """Tell whether the last fit's own ``predict`` clearly breaks limits that the folds meet."""
+    objective, training, stored, _ = plan
     if not objective.constraints or isinstance(model, FrozenEstimator):
         return False
+    stored = stored.for_objective(objective)
     again = stored.only(candidate)
     again.outputs[candidate] = stored.target.predicted(model, training.X)[stored.samples]
     before, after = (
@@ -125,7 +118,9 @@ def breaks_limits(
     return bool(objective.shortfall(after) > _NOTABLE_EXCESS * least_limit)
 
 
-def vote_of(estimator: Any, candidate: int, fitter: FoldFitter, training: Training, cv: Any) -> Any:
+def vote_of(
+    estimator: Classifier, candidate: int, fitter: FoldFitter, training: Training, cv: object
+) -> Classifier:
     """Fit the folds' models again, since they were not kept, and let them vote."""
     training = training._replace(params=[training.params[candidate]])
     fitter = replace(fitter, keeps_model=True, raises=True)

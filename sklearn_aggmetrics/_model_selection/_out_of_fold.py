@@ -26,7 +26,7 @@ from .._input._sample_data import values_of_channel
 from .._input._samples import read_samples
 from .._measures import Objective
 from .._measures._averaging import AVERAGES, score_table
-from .._typing import Array, Bools, Codes, Floats, Labels
+from .._typing import Array, Bools, Codes, Floats, Label, Labels, Sparse
 from .._uncertainty._population import read_groups
 from ._fitting import Fold, Target, Training
 
@@ -55,10 +55,10 @@ class OutOfFold:
     classes: Array  # or the numbers of the columns of multilabel data
     columns: Labels | None  # the names of the columns of multilabel data, if it has any
     order: Labels | None  # that of an ordered categorical y
-    pos_label: Any  # as the user gave it
+    pos_label: Label  # as the user gave it
     truth: Array  # positions among the classes, or a boolean matrix
     weights: Floats | None = None
-    prevalence: Any = None
+    prevalence: object = None
     sample_data: dict[str, Floats] | None = None  # the columns that the measures of the search read
     overrides_X: bool = False  # whether X has other values under their names
     samples: Codes | None = None  # the position of each entry among the samples of ``fit``
@@ -69,7 +69,7 @@ class OutOfFold:
     # n_groups, and are never drawn.
     groups: Codes = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     n_groups: int = 0
-    actions: Sequence[Any] = ()  # the other columns of a cost matrix, such as "review"
+    actions: Sequence[Label] = ()  # the other columns of a cost matrix, such as "review"
     # For each candidate, what ``Target`` returns; None if it failed on some fold.
     outputs: list[Array | None] = field(default_factory=list)
     labels_per_sample: int | None = None
@@ -78,7 +78,7 @@ class OutOfFold:
     tuned: Bools | None = None  # whether each column has both classes to tune a threshold on
     default_thresholds: list[float] | None = None  # of each candidate, for the other columns
 
-    def on_test_sets(self, training: Training, weights: Any, groups: Any) -> Self:
+    def on_test_sets(self, training: Training, weights: object, groups: object) -> Self:
         """Lay out the test sets, given this object with the truth of all the samples."""
         n_samples = len(self.truth)
         held_out = np.concatenate([test for _, test in training.splits])
@@ -109,7 +109,7 @@ class OutOfFold:
             n_groups=len(seen),
         )
 
-    def with_columns(self, given: dict[str, Any] | None) -> Self:
+    def with_columns(self, given: dict[str, object] | None) -> Self:
         """Add columns that have a value for each sample of ``fit``."""
         if not given:
             return self
@@ -176,7 +176,7 @@ class OutOfFold:
         return np.ones(len(self.truth)) if weights is None else weights
 
     @property
-    def members(self) -> Any:
+    def members(self) -> Sparse:
         """A CSR matrix with the weight that each group gives to each entry."""
         places = self.groups, np.arange(len(self.groups))
         shape = self.n_groups + 1, len(self.groups)
@@ -367,7 +367,7 @@ class OutOfFold:
         )
 
 
-def judges_one_class(objective: Objective, prevalence: Any) -> bool:
+def judges_one_class(objective: Objective, prevalence: object) -> bool:
     """Tell whether, of two classes, the measure, a limit or a prevalence concerns the positive."""
     if objective.operator == "binary" or isinstance(prevalence, Real):
         return True

@@ -26,7 +26,7 @@ _NEWER_PARAMETERS = dict.fromkeys(
 )
 
 
-def with_measures(name: str, value: Any) -> Any:
+def with_measures(name: str, value: Any) -> object:
     """Replace a parameter's bare formulas by measures, which pickle even if they are lambdas."""
     if name == "measure" and isinstance(value, tuple):
         return tuple(with_measures(name, part) for part in value)
@@ -42,8 +42,8 @@ def with_measures(name: str, value: Any) -> Any:
 
 def search_state(state: dict[str, Any]) -> dict[str, Any]:
     """Return the attributes of a stored ``MeasureSearchCV``."""
-    is_current, state = _has_version(state), _without_version(state)
-    if is_current or "_stored" not in state:
+    version, state = _split_version(state)
+    if version or "_stored" not in state:
         return state
     stored, dtype = dict(state.pop("_stored")), _dtype(state.pop("_dtype"))
     stored.pop("averaged", None)
@@ -65,8 +65,8 @@ def search_state(state: dict[str, Any]) -> dict[str, Any]:
 
 def classifier_state(state: dict[str, Any]) -> dict[str, Any]:
     """Return the attributes of a stored ``PerLabelThresholdClassifierCV``."""
-    is_current, state = _has_version(state), _without_version(state)
-    if is_current:
+    version, state = _split_version(state)
+    if version:
         return state
     measure = state.get("measure_") or state["measure"]
     with suppress(TypeError, ValueError):  # fit reports a bad measure
@@ -89,15 +89,12 @@ def classifier_state(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def _has_version(state: dict[str, Any]) -> bool:
-    version = state.get("_version", 0)
+def _split_version(stored: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    state: dict[str, Any] = _NEWER_PARAMETERS | stored
+    version = state.pop("_version", 0)
     check_pickle_version("estimator", version, VERSION)
-    return bool(version)
+    return version, state
 
 
-def _without_version(state: dict[str, Any]) -> dict[str, Any]:
-    return _NEWER_PARAMETERS | {name: value for name, value in state.items() if name != "_version"}
-
-
-def _dtype(of_y: Any) -> Any:
+def _dtype(of_y: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.int64) if of_y.kind == "O" else of_y

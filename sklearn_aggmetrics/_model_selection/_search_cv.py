@@ -18,9 +18,9 @@ from .._findings import warn_of
 from .._input._sample_data import choose_columns
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
-from .._typing import Array, Floats
+from .._typing import Array, Classifier, Floats
 from .._uncertainty._interval import ConfidenceInterval
-from .._uncertainty._method import check_settings, read_random_state
+from .._uncertainty._method import Settings, read_random_state
 from ..exceptions import brief
 from ._base import Plan, TuningClassifier, objective_for
 from ._corrected_score import corrected_interval
@@ -234,7 +234,7 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
 
         raises = isinstance(self.error_score, str)
         method = "auto" if self.tune_threshold else None
-        fitter = fitter_for(out_of_fold, objective, method, raises=raises, refits=self.refit)
+        fitter = fitter_for(plan, method, raises=raises, refits=self.refit)
         fitted = fit_candidates(fitter, models, training, self.n_jobs, self.verbose)
         warn_of([failures(fitted)], FitFailedWarning)  # scikit-learn's users filter this apart
         out_of_fold.store(fitted)
@@ -242,12 +242,12 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         results, best, winner = choose(out_of_fold, candidates, fitted, objective, error_score)
 
         folds, stored = fitted[best], out_of_fold
-        refitted: dict[str, Any] = {}
+        refitted: dict[str, object] = {}
         if self.refit:
             began = time.perf_counter()
             model = self._last_fit(plan, fitter, best, models[best], folds)
             refitted = {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
-            if matched := on_scale_of(model, stored, best, folds, fitter, training, objective):
+            if matched := on_scale_of(model, plan, best, folds, fitter):
                 stored, winner = matched, matched.for_objective(objective).judge(best, objective)
         findings += stored.for_objective(objective).check(best, objective, winner)
         rule = winner.tuned and stored.rule(winner.tuned.decision, folds)
@@ -314,19 +314,11 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         is not adjusted for the number of candidates, nor for the choice of the best.
         """
         check_is_fitted(self, "cv_results_")
-        check_settings(confidence_level, n_resamples, self.verbose)
-        if measure is None:
-            measure = self.measure_
-            operator = self.operator_ if operator == "auto" else operator
-        out_of_fold, objective = self._judged_by(measure, operator, sample_data)
-        return rank_candidates(
-            out_of_fold,
-            self.cv_results_["params"],
-            objective,
-            float(confidence_level),
-            n_resamples,
-            self._generator(random_state),
-        )
+        settings = self._resampling(confidence_level, n_resamples, random_state)
+        chosen = self.operator_ if measure is None and operator == "auto" else operator
+        measure = self.measure_ if measure is None else measure
+        out_of_fold, objective = self._judged_by(measure, chosen, sample_data)
+        return rank_candidates(out_of_fold, self.cv_results_["params"], objective, settings)
 
     def corrected_score(
         self, confidence_level: float = 0.95, n_resamples: int = 1000, random_state: Any = None
@@ -370,18 +362,10 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         every 200 resamples. ``n_jobs`` runs them in parallel.
         """
         check_is_fitted(self, "cv_results_")
-        check_settings(confidence_level, n_resamples, self.verbose)
+        settings = self._resampling(confidence_level, n_resamples, random_state)
         out_of_fold, objective = self._judged_by(self.measure_, self.operator_)
-        return corrected_interval(
-            out_of_fold,
-            objective,
-            out_of_fold.judge(self.best_index_, objective),
-            float(confidence_level),
-            int(n_resamples),
-            self._generator(random_state),
-            self.n_jobs,
-            self.verbose,
-        )
+        best, level = out_of_fold.judge(self.best_index_, objective), float(confidence_level)
+        return corrected_interval(out_of_fold, objective, best, level, settings, self.n_jobs)
 
     @available_if(offered("predict"))
     def predict(
@@ -415,22 +399,25 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         super().__setstate__(search_state(state))
 
     def _last_fit(
-        self, plan: Plan, fitter: FoldFitter, best: int, estimator: Any, folds: Sequence[Fold]
-    ) -> Any:
+        self,
+        plan: Plan,
+        fitter: FoldFitter,
+        best: int,
+        estimator: Classifier,
+        folds: Sequence[Fold],
+    ) -> Classifier:
         """Return the winner fitted on all the samples or, where limits need them, its folds."""
-        objective, training, stored, _ = plan
+        training = plan.training
         if self.confidence_level is not None:
             voting = "soft" if self.tune_threshold else "hard"
             return average_of(estimator, folds, training, self.cv, voting)
         model = clone(estimator).fit(training.X, training.y, **training.params[best])
-        if self.tune_threshold:
-            return model
-        if breaks_limits(model, stored.for_objective(objective), best, training, objective):
+        if not self.tune_threshold and breaks_limits(model, plan, best):
             return vote_of(estimator, best, fitter, training, self.cv)  # no threshold can be moved
         return model
 
     def _judged_by(
-        self, measure: Any, operator: str, sample_data: Any = None
+        self, measure: MeasureLike, operator: str | None, sample_data: object = None
     ) -> tuple[OutOfFold, Objective]:
         """Return the stored predictions, and this measure under the limits of the search."""
         settings = {name: own for name, own in self._settings.items() if name != "pos_label"}
@@ -451,15 +438,16 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
             )
         return hasattr(getattr(self, "best_estimator_", self.estimator), method)
 
-    def _answer(self, method: str, X: Any) -> Floats:
-        return getattr(self._best(), method)(X)  # type: ignore[no-any-return]
+    def _answer(self, method: str, X: object) -> Floats:
+        return getattr(self._best(), method)(X)
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_
 
-    def _generator(self, random_state: Any) -> np.random.Generator:
-        return read_random_state(self.random_state if random_state is None else random_state)
+    def _resampling(self, confidence_level: float, n_resamples: int, seed: object) -> Settings:
+        seed = self.random_state if seed is None else seed
+        return Settings.read(confidence_level, n_resamples, seed, self.verbose)
 
     def _check_settings(self) -> None:
         for name in ("tune_threshold", "refit"):
@@ -478,7 +466,5 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
                 f"n_iter must be a whole number of 1 or more, not {brief(self.n_iter)}. Pass None "
                 "to try every candidate."
             )
-        if self.random_state is not None and not isinstance(
-            self.random_state, np.random.RandomState
-        ):
+        if not isinstance(self.random_state, np.random.RandomState | None):
             read_random_state(self.random_state)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._decisions._rule_classifier import DecisionRuleClassifier, dtype_of
@@ -179,13 +180,13 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         if self.confidence_level is None:
             model = clone(self.estimator).fit(training.X, training.y, **training.params[0])
             method = choose_method(model, method)
-        fitter = fitter_for(stored, objective, method, raises=True, refits=True)
+        fitter = fitter_for(plan, method, raises=True, refits=True)
         [folds] = fit_candidates(fitter, [self.estimator], training, self.n_jobs, self.verbose)
         if model is None:
             model = average_of(self.estimator, folds, training, self.cv, "soft")
             method = choose_method(model, method)
         stored.store([[fold._replace(method=method) for fold in folds]])
-        stored = on_scale_of(model, stored, 0, folds, fitter, training, objective) or stored
+        stored = on_scale_of(model, plan, 0, folds, fitter) or stored
         stored = stored.for_objective(objective)
         judged = stored.judge(0, objective, self.verbose)
         assert judged.tuned is not None
@@ -244,7 +245,7 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
         """
         return self._with_rule().predict(X, sample_data=sample_data, max_positives=max_positives)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class &= (
             self.operator != "binary"

@@ -13,11 +13,11 @@ from .._decisions._choice import ROUNDING
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._findings import Finding, caution, warn_of
 from .._measures import Objective
-from .._typing import Array, Bools, Floats
+from .._typing import Array, Bools, Classifier, Codes, Floats, Label
 from .._uncertainty._method import Question, Settings, estimate
 from .._uncertainty._models import read_dataset
 from ..exceptions import NoFeasibleThresholdError, brief, listing
-from ._fitting import Fold
+from ._fitting import Fold, Parameters
 from ._out_of_fold import Judged, OutOfFold
 
 _BATCH_ENTRIES = 2**20  # of the largest array of a batch of folds
@@ -25,7 +25,7 @@ _BATCH_ENTRIES = 2**20  # of the largest array of a batch of folds
 
 def choose(
     out_of_fold: OutOfFold,
-    candidates: list[dict[str, Any]],
+    candidates: list[Parameters],
     fitted: Sequence[Sequence[Fold]],
     objective: Objective,
     error_score: float,
@@ -51,7 +51,7 @@ def choose(
     return tabulate(candidates, times, by_fold, pooled, ranks), best, stored.judge(best, objective)
 
 
-def unused_actions(actions: Sequence[Any], models: Sequence[Any]) -> Finding | None:
+def unused_actions(actions: Sequence[Label], models: Sequence[Classifier]) -> Finding | None:
     """Find candidates that are all scikit-learn's own classifiers, which predict only classes."""
     parts = [*models, *(part for model in models for part in model.get_params().values())]
     modules = {type(part).__module__ for part in parts if hasattr(part, "predict")}
@@ -64,14 +64,14 @@ def unused_actions(actions: Sequence[Any], models: Sequence[Any]) -> Finding | N
     )
 
 
-def beats(gains: Any, best: Any) -> Bools:
+def beats(gains: Floats | float, best: Floats | float) -> Bools:
     """Tell where a gain is greater by more than rounding. Any number beats NaN."""
     with np.errstate(invalid="ignore"):
         margin = np.where(np.isfinite(best), ROUNDING * np.abs(best), 0.0)
         return np.asarray((gains > best + margin) | (np.isnan(best) & ~np.isnan(gains)))
 
 
-def ranks_of(gains: Floats) -> Any:
+def ranks_of(gains: Floats) -> Codes:
     """Rank from 1 for the greatest. Ties share the lowest rank, and NaN comes last."""
     ranks = np.empty(len(gains), dtype=np.int32)
     rank, leader = 0, np.nan
@@ -126,10 +126,10 @@ def fold_scores(out_of_fold: OutOfFold, matrix: IndicatorMatrix, objective: Obje
 
 
 def tabulate(
-    candidates: list[dict[str, Any]], times: Floats, by_fold: Floats, pooled: Floats, ranks: Array
-) -> dict[str, Any]:
+    candidates: list[Parameters], times: Floats, by_fold: Floats, pooled: Floats, ranks: Array
+) -> dict[str, object]:
     """Gather the results. ``times`` has the shape (n_candidates, n_folds, 2)."""
-    results: dict[str, Any] = {}
+    results: dict[str, object] = {}
     for name, seconds in (("fit_time", times[..., 0]), ("score_time", times[..., 1])):
         results[f"mean_{name}"], results[f"std_{name}"] = seconds.mean(axis=1), seconds.std(axis=1)
     for name in dict.fromkeys(name for parameters in candidates for name in parameters):
@@ -143,24 +143,19 @@ def tabulate(
     return results
 
 
-def _parameter_column(candidates: Sequence[dict[str, Any]], name: str) -> Any:
+def _parameter_column(candidates: Sequence[Parameters], name: str) -> Array:
     """Return one parameter's values, masked for the candidates that don't set it."""
     given = {at: own[name] for at, own in enumerate(candidates) if name in own}
     are_numbers = all(isinstance(value, Number) for value in given.values())
     dtype = np.array(list(given.values())).dtype if are_numbers else object
-    column: Any = np.ma.MaskedArray(np.zeros(len(candidates), dtype=dtype), mask=True)
+    values, is_unset = np.zeros(len(candidates), dtype=dtype), np.ones(len(candidates), dtype=bool)
     for at, value in given.items():
-        column.data[at], column.mask[at] = value, False
-    return column
+        values[at], is_unset[at] = value, False
+    return np.ma.MaskedArray(values, mask=is_unset)
 
 
 def rank_candidates(
-    out_of_fold: OutOfFold,
-    candidates: list[dict[str, Any]],
-    objective: Objective,
-    confidence_level: float,
-    n_resamples: int,
-    rng: np.random.Generator,
+    out_of_fold: OutOfFold, candidates: list[Parameters], objective: Objective, settings: Settings
 ) -> pd.DataFrame:
     """Return the table of ``MeasureSearchCV.rank``."""
     judged = {at: out_of_fold.judge(at, objective) for at in out_of_fold.succeeded}
@@ -169,7 +164,7 @@ def rank_candidates(
     order = ranks_of(objective.measure.sign * table[:, 0]).argsort(kind="stable")
     best = judged.get(int(order[0]))
     if best is not None and best.matrix is not None and np.isfinite(best.value):
-        findings, seed = list(best.findings), int(rng.integers(2**32))
+        findings, seed = list(best.findings), int(settings.rng.integers(2**32))
         table[:, 1] = table[:, 0] - best.value
         for at, own in judged.items():
             if own is best:
@@ -177,9 +172,9 @@ def rank_candidates(
             elif own.matrix is not None and np.isfinite(own.value):
                 dataset, _ = read_dataset([own.matrix, best.matrix], out_of_fold.shared_groups)
                 # With one seed, equal candidates get equal intervals.
-                settings = Settings.read(confidence_level, n_resamples, seed)
+                seeded = settings._replace(rng=np.random.default_rng(seed), verbose=0)
                 question = Question(objective.for_table(best.matrix._table()), 0, 1)
-                answers = estimate([dataset], [question], settings)
+                answers = estimate([dataset], [question], seeded)
                 table[at, 2:] = answers.estimates[0].holding(table[at, 1]).ravel()
                 findings += answers.findings
         warn_of(findings)
