@@ -188,7 +188,7 @@ class _Problem:
         batch = np.zeros((1, 1), dtype=np.intp)
         entries = self.count(self.predictions(thresholds[None]), batch, 1)
         table = table_of_pairs(entries, self.like, (*self.objective.parts, "confusion"))
-        best = best_constant(table, measure, operator, undefined)
+        best = best_constant(table, Objective(measure, operator, undefined))
         if best is None or not best.chosen.any() or best.chosen.argmax() not in self.columns:
             return None
         is_chosen = self.columns == best.chosen.argmax()

@@ -26,7 +26,7 @@ _FULL_GRID, _GRID_STEP = 512, 0.02  # a longer sweep has a grid that grows by 2%
 
 
 def confident_shortfall(
-    data: ThresholdInput, counted: Sweep, constraints: Constraints, tuned: str
+    data: ThresholdInput, counted: Sweep, constraints: Constraints, tuned: str | None
 ) -> Floats:
     """Return by how much each threshold of two classes, or of each label, misses the limits."""
     like = replace(data.outline, schema=Schema.of_labels(data.outline.labels[:1]))
@@ -50,7 +50,7 @@ class _Margins(NamedTuple):
 
     item: Constraint
     level: float
-    tuned: str  # the operator of the measure that is tuned
+    tuned: str | None  # the operator of the measure that is tuned
     table_of: Callable[[Cells], CountTable]
 
     def __call__(self, cells: Cells, level: float | Floats | None) -> Floats:

@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from .._counting._table import channels_in
 from .._input import ScoreData
 from .._input._sample_data import Channel, names_in, values_of_channel
 from .._measures import Objective
-from .._measures._averaging import values_of
+from .._measures._averaging import parts_for, values_of
+from .._measures._column_formula import ColumnFormula
 from .._typing import Array, Bools, Floats
 from ..exceptions import brief, in_words
 from ._choice import Optimum, nearest
@@ -95,7 +97,7 @@ def expected_gain(
     data: ThresholdInput, objective: Objective
 ) -> tuple[ExpectedGain, ThresholdInput, Optimum]:
     """Return the rule, the data with its gains for scores, and where its threshold lies there."""
-    scores, channels = data.scores, list(objective.measure.fn.channels)
+    scores, channels = data.scores, channels_in(parts_for(objective.measure, "binary"))
     weights = (
         np.ones(scores.samples.count) if scores.samples.weights is None else scores.samples.weights
     )
@@ -177,7 +179,8 @@ def _slopes(
     objective: Objective, rows: Floats, weights: Floats, probabilities: Floats, acts: Floats
 ) -> Floats:
     """Return how the measure improves as a unit of each channel goes from fn to tp, or tn to fp."""
-    if (total := objective.measure.fn.weighted_sum()) is not None:
+    formula = objective.measure.fn
+    if isinstance(formula, ColumnFormula) and (total := formula.weighted_sum()) is not None:
         tp, fp, fn, tn = total(np.eye(4 * len(rows))).reshape(-1, 4).T
         return objective.sign * np.array([tp - fn, fp - tn])
     classes = weights * np.array([probabilities, 1 - probabilities])

@@ -262,7 +262,7 @@ def _two_class_shortfall(data: ThresholdInput, counted: Sweep, objective: Object
 
 
 def shortfall_of_each(
-    data: ThresholdInput, cells: Array, constraints: Constraints, operator: str
+    data: ThresholdInput, cells: Array, constraints: Constraints, operator: str | None
 ) -> Floats:
     """Judge each column of (4, n) cells as if it were the only label of multilabel data."""
     like = replace(data.outline, schema=Schema.of_labels(data.outline.labels[:1]))

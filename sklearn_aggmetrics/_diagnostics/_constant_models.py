@@ -14,8 +14,8 @@ import numpy as np
 from .._counting import CountTable
 from .._counting._by_key import ConfusionEntries, table_of_entries
 from .._input._cost_matrix import CostMatrix
-from .._measures import Measure
-from .._measures._averaging import Undefined, aggregate, parts_for, score_table, values_of
+from .._measures import Measure, Objective
+from .._measures._averaging import Undefined, aggregate, values_of
 from .._measures._matrix_formula import class_cells, class_places
 from .._typing import Bools, Cells, Codes, Floats
 from ..exceptions import brief, listing
@@ -62,11 +62,7 @@ def best_for_each_label(table: CountTable, measure: Measure, undefined: Undefine
 
 
 def best_constant(
-    table: CountTable,
-    measure: Measure,
-    operator: str,
-    undefined: Undefined,
-    top_k: int | None = None,
+    table: CountTable, objective: Objective, top_k: int | None = None
 ) -> Constant | None:
     """Find the best constants of a table with one batch axis; None if it does not determine them.
 
@@ -75,30 +71,27 @@ def best_constant(
     """
     if table.tnorm not in (None, "product"):
         return None
-    if operator in ("samples", "overall"):
+    if objective.operator in ("samples", "overall"):
         if table.task == "multilabel" or table.tnorm is not None:
             return None
         if not table.has_every_class and table.confusion is None:
             return None
-        return _best_of(_scored_classes(table, measure, operator, undefined), measure)
+        return _best_of(_scored_classes(table, objective), objective.sign)
     if top_k is None or table.task != "multilabel":
-        candidates = _shortlist(table, measure, operator, undefined)
+        candidates = _shortlist(table, objective)
     else:
-        candidates = _best_of_size(table, measure, operator, undefined, top_k)
+        candidates = _best_of_size(table, objective, top_k)
     if candidates is None:
         return None
-    return _best_of(_scored_labels(table, candidates, measure, operator, undefined), measure)
+    return _best_of(_scored_labels(table, candidates, objective), objective.sign)
 
 
-def perfect_value(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> Floats:
+def perfect_value(table: CountTable, objective: Objective) -> Floats:
     """Return the value of a model that is always right, where ``best_constant`` has a result."""
     perfect = replace(table, cells=perfect_cells(table.cells))
-    if operator in ("samples", "overall"):
-        parts = parts_for(measure, operator)
-        perfect = table_of_entries(table, _truth(table), len(table.cells[0]), parts)
-    return score_table(perfect, measure, operator, undefined).value
+    if objective.operator in ("samples", "overall"):
+        perfect = table_of_entries(table, _truth(table), len(table.cells[0]), objective.parts)
+    return objective.value(perfect)
 
 
 def describe_constant(table: CountTable, chosen: Bools) -> str:
@@ -118,15 +111,15 @@ def describe_labels(labels: list[object]) -> str:
     return f"{noun} {listing(labels, 3)}"
 
 
-def _best_of(scored: Iterable[Constant], measure: Measure) -> Constant:
+def _best_of(scored: Iterable[Constant], sign: int) -> Constant:
     """Choose among runs of candidates, whose arrays have an axis for them after the batch axis."""
     best = None
     for values, chosen in scored:
-        rows, at = np.arange(len(values)), _best_position(measure.sign * values)
+        rows, at = np.arange(len(values)), _best_position(sign * values)
         chosen = np.broadcast_to(chosen, (*values.shape, chosen.shape[-1]))
         new = Constant(values[rows, at], chosen[rows, at])
         if best is not None:
-            stays = (measure.sign * best.value >= measure.sign * new.value) | np.isnan(new.value)
+            stays = (sign * best.value >= sign * new.value) | np.isnan(new.value)
             new.value[stays], new.chosen[stays] = best.value[stays], best.chosen[stays]
         best = new
     assert best is not None
@@ -148,20 +141,19 @@ def _labels_of_class(table: CountTable, classes: Codes) -> Bools:
 
 
 def _scored_labels(
-    table: CountTable, candidates: Bools, measure: Measure, operator: str, undefined: Undefined
+    table: CountTable, candidates: Bools, objective: Objective
 ) -> Iterator[Constant]:
     step = max(1, _AT_ONCE // table.cells.size)
     for start in range(0, candidates.shape[1], step):
         chosen = candidates[:, start : start + step]
         constants = replace(table, cells=constant_cells(table.cells[:, :, None], chosen))
-        yield Constant(score_table(constants, measure, operator, undefined).value, chosen)
+        yield Constant(objective.value(constants), chosen)
 
 
-def _scored_classes(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> Iterator[Constant]:
+def _scored_classes(table: CountTable, objective: Objective) -> Iterator[Constant]:
     """Score the confusion matrix of each constant class."""
-    truth, parts, size = _truth(table), parts_for(measure, operator), len(table.cells[0])
+    measure, parts = objective.measure, objective.parts
+    truth, size = _truth(table), len(table.cells[0])
     if measure._costs is not None and measure._costs.rows is not None:
         yield _cheapest_column(table, truth, measure._costs)
         return
@@ -178,7 +170,7 @@ def _scored_classes(
     for classes in candidates:
         entries = truth._replace(predicted=classes[truth.matrix])
         constant = table_of_entries(table, entries, size, parts)
-        values = score_table(constant, measure, operator, undefined).value
+        values = objective.value(constant)
         yield Constant(values[:, None], _labels_of_class(table, classes[:, None]))
 
 
@@ -203,39 +195,37 @@ def _truth(table: CountTable) -> ConfusionEntries:
     return ConfusionEntries(matrix, true, true, (tp + fn)[matrix, true])
 
 
-def _shortlist(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> Bools | None:
+def _shortlist(table: CountTable, objective: Objective) -> Bools | None:
     """Return the labels of some constants, of shape (1 or n_tables, n_constants, n_labels)."""
     n_labels = len(table.labels)
     if table.task == "multilabel":
-        return _shortlist_of_sets(table, measure, operator, undefined)
+        return _shortlist_of_sets(table, objective)
     n_classes = n_labels + bool(len(table.others))
     if n_labels <= _FEW_LABELS:
         return _labels_of_class(table, np.arange(n_classes)[None])
-    on, off = _summands(table, measure, operator, undefined)
+    on, off = _summands(table, objective)
     if table.task == "ordinal":
         sums = _sums_before(on) + _sums_from(off)
     else:
         # Not the total minus one label, which would fail where that label's value is infinite.
         others = _sums_before(off)[..., :-1] + _sums_from(off)[..., 1:]
         sums = np.concatenate([on + others, off.sum(axis=-1, keepdims=True)], axis=-1)
-    best = _best_position(_gains(sums[..., :n_classes], table, measure, operator, undefined))
+    best = _best_position(_gains(sums[..., :n_classes], table, objective))
     return _labels_of_class(table, best[:, None])
 
 
-def _shortlist_of_sets(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> Bools | None:
+def _shortlist_of_sets(table: CountTable, objective: Objective) -> Bools | None:
     n_labels = len(table.labels)
     if n_labels <= _FEW_LABELS:
         return all_label_sets(n_labels)[None]
-    on, off = _summands(table, measure, operator, undefined)
-    if operator == "micro":
+    on, off = _summands(table, objective)
+    if objective.operator == "micro":
         # Of the sets of one size, the most common labels have the most tp and the fewest fp.
         # Under a mask the labels differ in size, and that order is still best for a ratio of sums.
         sizes = table.cells.sum(axis=0)
-        if measure.linear is None and not np.allclose(sizes, sizes[:, :1], rtol=1e-9, atol=0):
+        if objective.measure.linear is None and not np.allclose(
+            sizes, sizes[:, :1], rtol=1e-9, atol=0
+        ):
             return all_label_sets(n_labels)[None] if n_labels <= MOST_ENUMERATED else None
         first = np.ones(sizes.shape, dtype=bool)
         merit = on[0] / np.where(sizes > 0, sizes, 1)
@@ -247,25 +237,23 @@ def _shortlist_of_sets(
         merit = np.where(off[1] > 0, np.inf, on[0] / np.where(on[1] > 0, on[1], 1))
     order = np.argsort(-merit, axis=-1, kind="stable")
     on, off = (np.take_along_axis(side, order[None], axis=-1) for side in (on, off))
-    gains = _gains(_sums_before(on) + _sums_from(off), table, measure, operator, undefined)
+    gains = _gains(_sums_before(on) + _sums_from(off), table, objective)
     is_leading = order.argsort(axis=-1) < _best_position(gains)[:, None]
     return np.asarray(is_leading == first)[:, None]
 
 
-def _best_of_size(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined, size: int
-) -> Bools | None:
+def _best_of_size(table: CountTable, objective: Objective, size: int) -> Bools | None:
     """Return sets of one size. Dinkelbach's iteration finds the one with the greatest mean."""
     n_labels, totals = len(table.labels), table.cells.sum(axis=0)
-    if operator == "micro" and not np.allclose(totals, totals[:, :1], rtol=1e-9, atol=0):
+    if objective.operator == "micro" and not np.allclose(totals, totals[:, :1], rtol=1e-9, atol=0):
         return all_label_sets(n_labels, size)[None] if n_labels <= MOST_ENUMERATED else None
 
     def leading(merit: Floats) -> Bools:
         return np.asarray(np.argsort(-merit, axis=-1, kind="stable").argsort(axis=-1) < size)
 
-    on, off = (side.clip(-_HUGE, _HUGE) for side in _summands(table, measure, operator, undefined))
+    on, off = (side.clip(-_HUGE, _HUGE) for side in _summands(table, objective))
     tried = [leading(on[0] - off[0])]
-    while operator != "micro" and len(tried) < _MOST_STEPS:
+    while objective.operator != "micro" and len(tried) < _MOST_STEPS:
         gain, weight = np.where(tried[-1], on, off).sum(axis=-1, keepdims=True)
         mean = gain / np.where(weight > 0, weight, 1)
         chosen = leading(on[0] - off[0] - mean * (on[1] - off[1]))
@@ -275,34 +263,35 @@ def _best_of_size(
     return np.stack(tried, axis=1)
 
 
-def _summands(
-    table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> list[Floats]:
+def _summands(table: CountTable, objective: Objective) -> list[Floats]:
     """Return what each label adds to the sums of an operator, if it is predicted and if not.
 
     Under "micro" those are its cells. Under a mean they are its weighted gain, and its weight.
     """
     sides = _always_and_never(table.cells)
-    if operator == "micro":
+    if objective.operator == "micro":
         return list(sides)
     weights, support = table.cells.any(axis=0) * 1.0, table.cells[0] + table.cells[2]
-    if operator == "weighted":
+    if objective.operator == "weighted":
         weights = np.where(support.any(axis=-1, keepdims=True), support, weights)
     summands = []
     for cells in sides:
-        gains = measure.sign * values_of(cells, measure, undefined, table.weights).value
-        if undefined == "propagate":
+        gains = _gain_of_each(cells, table, objective)
+        if objective.undefined == "propagate":
             gains[np.isnan(gains)] = -np.inf
         counts = (weights > 0) & ~np.isnan(gains)
         summands.append(np.array([np.where(counts, gains, 0.0) * weights, counts * weights]))
     return summands
 
 
-def _gains(
-    sums: Floats, table: CountTable, measure: Measure, operator: str, undefined: Undefined
-) -> Floats:
-    if operator == "micro":
-        return measure.sign * values_of(sums, measure, undefined, table.weights).value
+def _gain_of_each(cells: Cells, table: CountTable, objective: Objective) -> Floats:
+    values = values_of(cells, objective.measure, objective.undefined, table.weights).value
+    return objective.sign * values
+
+
+def _gains(sums: Floats, table: CountTable, objective: Objective) -> Floats:
+    if objective.operator == "micro":
+        return _gain_of_each(sums, table, objective)
     with np.errstate(invalid="ignore"):
         return np.asarray(sums[0] / sums[1])
 

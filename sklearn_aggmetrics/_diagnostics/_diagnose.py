@@ -24,6 +24,7 @@ from .._measures import Measure, Objective
 from .._measures._averaging import Undefined, aggregate, averaged_cells, parts_for, score_table
 from .._measures._parser import Item, read_items
 from .._measures._unequal_costs import cost_ratio, is_affine
+from .._typing import Reduction
 from ..exceptions import MeasureWarning, brief, in_words, listing
 from ._constant_models import best_constant, describe_constant, describe_labels, perfect_value
 from ._jacobian import differentiate
@@ -82,7 +83,7 @@ class Findings(list[Finding]):
         paragraphs = (textwrap.fill(str(finding), 96, subsequent_indent="    ") for finding in self)
         return "\n".join(paragraphs) or "[]"
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> Reduction:
         return list, (list(self),)
 
 
@@ -180,7 +181,8 @@ def cost_ratio_ignored(case: Case) -> Finding | None:
 def micro_collapse(case: Case) -> Finding | None:
     if not case.is_single_label:
         return None
-    m, (tp, _, fn, _) = len(case.table.labels), case.table.cells.sum(axis=1)
+    m = len(case.table.labels)
+    tp, _, fn, _ = case.table.cells.sum(axis=1)
     total = tp + fn
     right = total * np.array([0.23, 0.61, 0.97])
     wrong = total - right
@@ -407,7 +409,7 @@ def redundant_suite(case: Case) -> Finding | None:
     moves = jacobian.slopes.any(axis=0) & ~jacobian.held
     sound = np.flatnonzero(moves.any(axis=1) & directions.rows.any(axis=1))
     pairs = [(items[at].name, items[at].operator) for at in sound]
-    found: dict[str, dict[Any, Any]] = defaultdict(dict)
+    found: dict[str, dict[str | None, list[tuple[str, str | None]]]] = defaultdict(dict)
     clauses = []
     for at, rest in directions.take(sound).dependencies().items():
         found[pairs[at][0]][pairs[at][1]] = [pairs[other] for other in rest]
@@ -462,7 +464,7 @@ def _perfect_constant(case: Case, measure: Measure) -> str | None:
     return None
 
 
-def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
+def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, object]:
     """Describe the best constant model, if it scores as well as this one."""
     is_by_image = case.table.is_elementwise and measure.name == "subset_accuracy"
     if not measure.sign or operator == "samples" or is_by_image:
@@ -470,10 +472,11 @@ def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, 
     table = case.im._table(("confusion",) if operator == "overall" else ())
     rule: Undefined = "smooth" if measure.fallback is None else "fallback"
     batch = scaled(replace(table, samples=None), np.ones(1))
-    if (constant := best_constant(batch, measure, operator, rule)) is None:
+    objective = Objective(measure, operator, rule)
+    if (constant := best_constant(batch, objective)) is None:
         return {}
     value, baseline = _value(case, measure, operator, rule), float(constant.value[0])
-    best, perfect = measure.sign * baseline, perfect_value(batch, measure, operator, rule)[0]
+    best, perfect = measure.sign * baseline, perfect_value(batch, objective)[0]
     slack = 1e-12 * abs(best)
     # A measure that a constant model satisfies in full is left to degenerate_optimum.
     if not measure.sign * value - slack <= best < measure.sign * perfect - slack:
@@ -482,7 +485,7 @@ def _constant_as_good(case: Case, measure: Measure, operator: str) -> dict[str, 
     return {"value": value, "baseline": baseline, "constant": predicted}
 
 
-def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, Any]:
+def _where_undefined(case: Case, measure: Measure, operator: str) -> dict[str, object]:
     table = case.im._table(parts_for(measure, operator))
     missing = score_table(table, measure, operator, "exclude").undefined
     if not missing.any():

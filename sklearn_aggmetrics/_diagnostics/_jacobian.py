@@ -12,8 +12,8 @@ import numpy as np
 
 from .._counting import CountTable
 from .._counting._coordinates import ConfusionRates, LabelRates, coordinates
+from .._measures._any_formula import AnyFormula
 from .._measures._averaging import aggregate
-from .._measures._formula import Formula
 from .._measures._parser import Item
 from .._typing import Bools, Cells, Codes, Floats
 
@@ -29,7 +29,7 @@ _LOST_IN_ERROR = 1e-3  # a row whose error is more than this share of it has no 
 _TP, _FP, _FN, _TN = range(4)
 
 
-def slope(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
+def slope(formula: AnyFormula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
     """Return each label's slope, and a bound on its error.
 
     The slope is one-sided where one of the two cells is 0, and 0 where both are. It is NaN where
@@ -43,7 +43,9 @@ def slope(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Flo
     return best, np.where(np.abs(best) > 0, np.minimum(forward_error, backward_error), 0.0)
 
 
-def _one_sided(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
+def _one_sided(
+    formula: AnyFormula, cells: Cells, source: int, target: int
+) -> tuple[Floats, Floats]:
     """Return slopes and their errors, which are infinite where there is no count to move."""
     slopes, errors = np.zeros(cells.shape[1]), np.full(cells.shape[1], np.inf)
     # A cell that is lost in the rounding of its partner gives no room to move.
@@ -54,7 +56,7 @@ def _one_sided(formula: Formula, cells: Cells, source: int, target: int) -> tupl
     return slopes, errors
 
 
-def _limit(formula: Formula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
+def _limit(formula: AnyFormula, cells: Cells, source: int, target: int) -> tuple[Floats, Floats]:
     room = np.floor(np.log2(cells[source]))
     span = (room - np.log2(np.where(cells > 0, cells, np.inf).min(axis=0))).max()
     n_steps = min(int(span) + _STEPS_BELOW, _MOST_STEPS)

@@ -225,7 +225,8 @@ def _differentiate(im: Evaluation, items: list[Item], default: str) -> tuple[lis
     jacobian = differentiate(table, items)
     held = jacobian.held
     if held.any():
-        names = list(dict.fromkeys(pairs[at][0] for at in np.flatnonzero(held.any(axis=1))))
+        affected = np.flatnonzero(held.any(axis=1))
+        names = list(dict.fromkeys(pairs[at][0] for at in affected))
         message = (
             f"There is no derivative of {listing(names)} at some of the labels "
             f"{listing(table.labels[held.any(axis=0)])}: the formula is undefined or not smooth "

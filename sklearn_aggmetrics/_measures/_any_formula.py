@@ -8,18 +8,19 @@ import inspect
 import itertools
 import math
 import timeit
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
+from .._inference._properties import Properties
+from .._typing import Cells, Floats
 from ._column_formula import ColumnFormula, column_parameters
-from ._formula import Formula
+from ._formula import Formula, Input
 from ._matrix_formula import MatrixFormula
 
-AnyFormula: TypeAlias = Formula | MatrixFormula
 Fingerprint: TypeAlias = tuple[float, ...]
 # Counts of which some are 0, each with the formula's value. None if the formula has changed.
 Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
@@ -28,11 +29,27 @@ Guards: TypeAlias = tuple[tuple[tuple[float, ...], float], ...] | None
 _PROBES = ((7.0, 3.0, 5.0, 11.0), (70_001.0, 30_011.0, 5_003.0, 110_017.0))
 
 
-def formula_of(given: Any, input: str, by_position: bool = False) -> AnyFormula:
+class AnyFormula(Protocol):
+    """What a ``Formula``, a ``ColumnFormula`` and a ``MatrixFormula`` have in common."""
+
+    input: ClassVar[Input]
+    function: Callable[..., Any]
+    vectorized: bool
+    measure: object
+
+    @property
+    def params(self) -> dict[str, object]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...  # on counts, or on a matrix
+    def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> Floats: ...
+    def infer(self, seed: int) -> Properties: ...
+    def with_function(self, function: Callable[..., object]) -> "AnyFormula": ...
+
+
+def formula_of(given: Callable[..., object], input: str, by_position: bool = False) -> AnyFormula:
     """Wrap a function, which may be the ``fn`` of a measure, or a built-in one with parameters."""
     base, params = (given.func, given.keywords) if type(given) is partial else (given, {})
     base = getattr(base, "built_in_formula", base)
-    if isinstance(base, AnyFormula) and not getattr(given, "args", ()):
+    if isinstance(base, Formula | MatrixFormula) and not getattr(given, "args", ()):
         return base.with_function(partial(base.function, **params) if params else base.function)
     if input == "matrix":
         return MatrixFormula(given)
@@ -51,7 +68,7 @@ def formula_text(formula: AnyFormula) -> str:
     return str(function.__doc__).partition("\n")[0].removesuffix(".")
 
 
-def storable(function: Any) -> Any:
+def storable(function: Callable[..., object]) -> Callable[..., object]:
     """Refer to a built-in function through its measure, since its own name is private."""
     if type(function) is partial and hasattr(function.func, "built_in_formula"):
         return partial(storable(function.func), *function.args, **function.keywords)
@@ -59,24 +76,24 @@ def storable(function: Any) -> Any:
 
 
 def fingerprint(formula: AnyFormula) -> Fingerprint:
-    if isinstance(formula, MatrixFormula):
-        return () if formula.vectorized else tuple(_on_matrix(formula, m) for m in range(2, 9))
-    return _probe(formula, _affordable(formula))
+    if isinstance(formula, Formula):
+        return _probe(formula, _affordable(formula))
+    return () if formula.vectorized else tuple(_on_matrix(formula, m) for m in range(2, 9))
 
 
 def guards(formula: AnyFormula) -> Guards:
     """Note the values where counts are 0, since only those show what a guard against zero does."""
-    if isinstance(formula, MatrixFormula) or formula.vectorized:
+    if not isinstance(formula, Formula) or formula.vectorized:
         return ()
     noted = []
     for counts in itertools.product(*((0.0, count) for count in _PROBES[0])):
-        if 0 < counts.count(0) < 4 and not math.isnan(value := _value_or_nan(formula, counts)):
-            noted.append((counts, value))
-    return tuple(noted)
+        if 0 < counts.count(0) < 4:
+            noted.append((counts, _value_or_nan(formula, counts)))
+    return tuple((counts, value) for counts, value in noted if not math.isnan(value))
 
 
 def still_gives(formula: AnyFormula, noted: Fingerprint, guarded: Guards) -> bool:
-    if isinstance(formula, MatrixFormula):
+    if not isinstance(formula, Formula):
         return guarded is not None and agree(fingerprint(formula), noted)
     if guarded is None or not agree(_probe(formula, len(noted)), noted):
         return False
@@ -115,7 +132,7 @@ def _affordable(formula: Formula) -> int:
     return 1 if any(seconds(factor) > slow for factor in (5, 50, 1000)) else len(_PROBES)
 
 
-def _on_matrix(formula: MatrixFormula, size: int) -> float:
+def _on_matrix(formula: AnyFormula, size: int) -> float:
     uneven = np.arange(size * size).reshape(size, size) * 7 % 11 + 1
     try:
         return formula(uneven + 20 * np.eye(size))
@@ -126,7 +143,7 @@ def _on_matrix(formula: MatrixFormula, size: int) -> float:
 def _value_or_nan(formula: Formula, counts: Sequence[float]) -> float:
     try:
         with np.errstate(all="ignore"):
-            value = float(formula.value(list(counts)))
+            value = float(formula.value(counts))
     except Exception:  # such as a table that ends before these counts: the data's may be smaller
         return math.nan
     return value if math.isfinite(value) else math.nan

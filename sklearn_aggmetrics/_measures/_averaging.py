@@ -7,7 +7,7 @@ is undefined, and takes the mean. Nothing here warns.
 import math
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from .._counting import CountTable, ImageCells, Parts, SampleCells
 from .._input import UNIT_WEIGHTS, SampleWeights
 from .._typing import Array, Bools, Cells, Codes, Floats
 from ..exceptions import brief, did_you_mean, listing
+from ._column_formula import ColumnFormula
+from ._matrix_formula import MatrixFormula
 from ._measure import Measure
 from ._smoothing import smooth, smooth_matrix, smooth_sums
 
@@ -48,7 +50,7 @@ class Aggregate(NamedTuple):
     undefined: Bools  # the labels or samples that count, and at which the formula is undefined
 
 
-def read_operator(operator: Any) -> str | None:
+def read_operator(operator: object) -> str | None:
     """Return an operator's one spelling."""
     if operator is None:
         return None
@@ -60,7 +62,7 @@ def read_operator(operator: Any) -> str | None:
     )
 
 
-def operator_for(measure: Measure, operator: Any) -> str | None:
+def operator_for(measure: Measure, operator: object) -> str | None:
     """Read the operator of one measure. A measure of the whole matrix has only "overall"."""
     operator = read_operator(operator)
     if measure.fn.input == "matrix":
@@ -87,7 +89,7 @@ def operator_for(measure: Measure, operator: Any) -> str | None:
     return operator
 
 
-def check_undefined(undefined: Any) -> None:
+def check_undefined(undefined: object) -> None:
     if isinstance(undefined, str):
         if undefined in _RULES:
             return
@@ -113,9 +115,9 @@ def is_smoothed(measure: Measure, undefined: Undefined) -> bool:
 
 def parts_for(measure: Measure, operator: str | None) -> Parts:
     """Return the parts of a count table that a measure needs under an operator."""
-    if operator == "overall":
-        return tuple(measure.fn.parts)
-    if measure.fn.input == "columns":
+    if isinstance(measure.fn, MatrixFormula):
+        return measure.fn.parts
+    if isinstance(measure.fn, ColumnFormula):
         return tuple(measure.fn.channels)
     return ("samples",) if operator == "samples" else ()
 
@@ -124,10 +126,10 @@ def score_table(
     table: CountTable, measure: Measure, operator: str | None, undefined: Undefined
 ) -> Aggregate:
     """Apply a measure to a table, without warning. The value has the shape of the batch."""
-    if operator == "overall":
-        return of_whole_matrix(table, measure, undefined)
-    if measure.fn.input == "columns":
-        cells = cells_with_sums(table, measure)
+    if isinstance(measure.fn, MatrixFormula):
+        return _of_whole_matrix(table, measure, measure.fn, undefined)
+    if isinstance(measure.fn, ColumnFormula):
+        cells = cells_with_sums(table, measure.name, measure.fn)
         return aggregate(cells, measure, "binary", undefined, None, table.weights)
     if operator == "samples" and table.is_elementwise:
         return _mean_over_images(table, measure, undefined)
@@ -151,17 +153,17 @@ def averaged_cells(table: CountTable, operator: str | None) -> tuple[Cells, Floa
     return (table.positive_cells() if operator == "binary" else table.cells), None
 
 
-def cells_with_sums(table: CountTable, measure: Measure) -> Cells:
+def cells_with_sums(table: CountTable, name: str, formula: ColumnFormula) -> Cells:
     """Return the cells of the positive class, followed by the sums of each channel."""
     if not table.has_positive_class and table.task != "binary":
         raise ValueError(
-            f"{measure.name} has columns, so it serves two classes, but the data is {table.task}. "
+            f"{name} has columns, so it serves two classes, but the data is {table.task}. "
             "Score one class against the rest, or give each confusion a cost with cost_measure."
         )
     cells, sums = table.positive_cells(), table.sums or {}
-    if not sums.keys() >= set(measure.fn.channels):
-        raise measure.fn.needs_samples_error()
-    return np.concatenate([cells, *(sums[channel][..., None] for channel in measure.fn.channels)])
+    if not sums.keys() >= set(formula.channels):
+        raise formula.needs_samples_error()
+    return np.concatenate([cells, *(sums[channel][..., None] for channel in formula.channels)])
 
 
 def aggregate(
@@ -254,18 +256,20 @@ def _or_plain(weights: Floats, present: Bools) -> Floats:
     return np.where(weights.any(axis=-1, keepdims=True), weights, present)
 
 
-def of_whole_matrix(table: CountTable, measure: Measure, undefined: Undefined) -> Aggregate:
-    values = measure.fn.on_table(table)
+def _of_whole_matrix(
+    table: CountTable, measure: Measure, formula: MatrixFormula, undefined: Undefined
+) -> Aggregate:
+    values = formula.on_table(table)
     missing = np.isnan(values)
     if missing.any():
         replacement = measure.fallback if undefined in _WITH_FALLBACK else undefined
-        if measure.fn.vectorized and undefined == "smooth":
+        if formula.vectorized and undefined == "smooth":
             replacement = measure.fallback  # for the built-in ones that is the limit
         if isinstance(replacement, Real):
             values = np.where(missing, replacement, values)
         elif undefined in ("smooth", "smooth_warn"):
-            then = partial(smooth_matrix, measure.fn, measure.sign, table.weights)
-            values = measure.fn.on_table(table, then)
+            then = partial(smooth_matrix, formula, measure.sign, table.weights)
+            values = formula.on_table(table, then)
     return Aggregate(values, missing[..., None])
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 import scipy.special
@@ -22,7 +22,7 @@ from .._inference._properties import Properties, only_direction
 from .._input._sample_data import Channel, values_of_channel
 from .._typing import Cells, Floats
 from ..exceptions import listing
-from ._formula import Formula
+from ._formula import Formula, Input
 
 # Python's own operators raise on a division by zero, which makes the value undefined.
 _ON_TOTALS: dict[Any, Callable[..., Any]] = {np.divide: operator.truediv, np.power: operator.pow}
@@ -45,7 +45,7 @@ class ColumnFormula(Formula):
 
     __slots__ = ("_is_traced", "channels", "columns")
 
-    input = "columns"
+    input: ClassVar[Input] = "columns"
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.columns = column_parameters(function)

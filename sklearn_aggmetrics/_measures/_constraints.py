@@ -38,7 +38,7 @@ class Constraint(NamedTuple):
     def is_monotone(self) -> bool:
         return is_monotone(self.measure)
 
-    def operator_on(self, table: CountTable, tuned: str) -> str | None:
+    def operator_on(self, table: CountTable, tuned: str | None) -> str | None:
         """Return the operator that applies, given that of the measure that is tuned."""
         if self.operator != "auto":
             return self.operator
@@ -109,7 +109,7 @@ class Constraints:
         return groups is not None or table.weights.typical > table.weights.lightest * (1 + 1e-9)
 
     def with_weights(
-        self, data: Data, table: CountTable, groups: Codes | None, operator: str
+        self, data: Data, table: CountTable, groups: Codes | None, operator: str | None
     ) -> "Constraints":
         """Note what a sample weighs in each cell of a snapshot of predictions."""
         items = []
@@ -122,12 +122,12 @@ class Constraints:
             items.append(item._replace(weights=weights))
         return replace(self, items=tuple(items))
 
-    def need_positive_class(self, operator: str) -> bool:
+    def need_positive_class(self, operator: str | None) -> bool:
         """Tell whether, on two classes, some limit is on the positive one."""
         own = [item.operator for item in self.items]
         return "binary" in own or ("auto" in own and operator in ("binary", "auto", "overall"))
 
-    def parts(self, operator: str) -> Parts:
+    def parts(self, operator: str | None) -> Parts:
         """Return the parts of a count table that ``met`` needs."""
         parts: list[Any] = []
         for item in self.items:
@@ -137,11 +137,11 @@ class Constraints:
                 parts.append("samples")
         return tuple(dict.fromkeys(parts))
 
-    def met(self, table: CountTable, operator: str) -> Bools:
+    def met(self, table: CountTable, operator: str | None) -> Bools:
         """Tell for each entry of the batch whether all the constraints hold."""
         return np.asarray(self.shortfall(table, operator) == 0)
 
-    def shortfall(self, table: CountTable, operator: str) -> Floats:
+    def shortfall(self, table: CountTable, operator: str | None) -> Floats:
         """Return for each entry of the batch the total by which the limits are missed."""
         total = np.zeros(table.cells.shape[1:-1])
         for item in self.items:
@@ -158,13 +158,13 @@ class Constraints:
             return score_table(table, item.measure, operator, UNDEFINED).value
         return item.bounds(table, operator, self.confidence_level)
 
-    def describe(self, table: CountTable, operator: str) -> str:
+    def describe(self, table: CountTable, operator: str | None) -> str:
         """Write the constraints out, for a message."""
         text = in_words(item.describe(item.operator_on(table, operator)) for item in self.items)
         level = self.confidence_level
         return text if level is None else f"{text} at confidence_level={level:g}"
 
-    def describe_values(self, table: CountTable, operator: str) -> str:
+    def describe_values(self, table: CountTable, operator: str | None) -> str:
         """Write what a table with no batch axis reaches, for a message."""
         found = []
         for item in self.items:

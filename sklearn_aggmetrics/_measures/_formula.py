@@ -11,7 +11,7 @@ does with these objects sends it back to scalars.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, ClassVar, Literal, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -21,6 +21,8 @@ from .._inference._formula_copy import FormulaCopy
 from .._inference._function import Function
 from .._inference._properties import Properties
 from .._typing import Bools, Cells, Codes, Floats
+
+Input: TypeAlias = Literal["cells", "columns", "matrix"]  # what a formula takes
 
 _FEWEST = 200  # sets of counts; for fewer, a call for each is as quick
 _MOST_CALLS = 8
@@ -40,13 +42,17 @@ class Formula(Function):
     """
 
     __slots__ = ("measure",)
-    input = "cells"
+    input: ClassVar[Input] = "cells"
 
     def __init__(
-        self, function: Callable[..., Any], *, vectorized: bool = False, by_position: bool = False
+        self,
+        function: Callable[..., object],
+        *,
+        vectorized: bool = False,
+        by_position: bool = False,
     ) -> None:
         super().__init__(function, vectorized=vectorized, by_position=by_position)
-        self.measure: Any = None  # the one whose fn this is
+        self.measure: object = None  # the one whose fn this is
 
     def __call__(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """Evaluate on four counts, or on four arrays of them."""
@@ -59,10 +65,10 @@ class Formula(Function):
     def __repr__(self) -> str:
         return f"Formula({getattr(self.function, '__name__', type(self.function).__name__)})"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         # One formula may hold another's fn, and must not be saved under a private name for that.
         if self.measure is None:
-            return object.__reduce_ex__(self, max(protocol, 2))
+            return object.__reduce_ex__(self, max(int(protocol), 2))
         return getattr, (self.measure, "fn")
 
     def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> Floats:
@@ -90,7 +96,7 @@ class Formula(Function):
 
         return infer_formula(Formula(self.function, by_position=self.by_position), seed)
 
-    def with_function(self, function: Callable[..., Any]) -> "Formula":
+    def with_function(self, function: Callable[..., object]) -> "Formula":
         return Formula(function, vectorized=self.vectorized, by_position=self.by_position)
 
 
@@ -128,7 +134,7 @@ class _Call:
         self.was_refused = False  # the formula may catch the error
 
     def values(
-        self, formula: Function, function: Callable[..., Any], vectors: Cells
+        self, formula: Function, function: Callable[..., object], vectors: Cells
     ) -> Floats | None:
         """Return values, which are right where ``holds``; None if the formula needs scalars."""
         try:
@@ -164,7 +170,9 @@ class _Number(NDArrayOperatorsMixin):
     def __init__(self, values: Floats, call: _Call) -> None:
         self._values, self._call = values, call
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any
+    ) -> "_Number | bool":
         # ``x += 1`` names x as the output. A new number takes its place, as with a float.
         is_plain = all(out is self for out in options.pop("out", ())) and not options
         if not (ufunc in _ALLOWED and method == "__call__" and is_plain):
@@ -185,7 +193,7 @@ class _Number(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return self._call.branch(self._values != 0)
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: object) -> NoReturn:
         self._call.refuse()
 
     # A copy would take its branches unseen. isinstance asks for __class__.
@@ -199,7 +207,7 @@ class _Number(NDArrayOperatorsMixin):
         raise AttributeError(name)
 
 
-def _either(real: Callable[..., Any], ufunc: np.ufunc, *numbers: Any) -> Any:
+def _either(real: Callable[..., object], ufunc: np.ufunc, *numbers: object) -> object:
     is_many = len(numbers) == ufunc.nin and _Number in map(type, numbers)
     return ufunc(*numbers) if is_many else real(*numbers)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from types import CodeType
-from typing import Any
 
 from .._findings import caution, warn_of
 from .._inference._properties import Properties, contradictions, declare, read_declarations
@@ -22,13 +21,13 @@ _inferred: dict[tuple[CodeType | type, str], Properties] = {}
 
 
 def make_measure(
-    fn: Callable[..., Any],
+    fn: Callable[..., object],
     *,
     name: str | None = None,
     input: str = "cells",
     fallback: float | None = None,
     seed: int = 0,
-    **declared: Any,
+    **declared: object,
 ) -> Measure:
     """Make a function a measure, and infer its properties, without registering it.
 
@@ -98,7 +97,7 @@ def make_measure(
     return Measure(name, formula, properties, (), None if fallback is None else float(fallback))
 
 
-def bare_measure(fn: Callable[..., Any]) -> Measure:
+def bare_measure(fn: Callable[..., object]) -> Measure:
     """Return the measure of a formula that is given in place of one. It needs no direction."""
     formula = formula_of(fn, "cells")
     if (owner := getattr(fn, "measure", None)) is not None and owner.fn is fn:
@@ -111,13 +110,13 @@ def bare_measure(fn: Callable[..., Any]) -> Measure:
     return Measure(_name_of(fn), formula, _inferred[key])
 
 
-def code_of(fn: Callable[..., Any]) -> CodeType | type:
+def code_of(fn: Callable[..., object]) -> CodeType | type:
     """Return what two definitions of one function have in common."""
     while isinstance(fn, partial):
         fn = fn.func
     return getattr(fn, "__code__", type(fn))
 
 
-def _name_of(fn: Callable[..., Any]) -> str:
+def _name_of(fn: Callable[..., object]) -> str:
     name = getattr(fn.func if isinstance(fn, partial) else fn, "__name__", UNNAMED)
     return UNNAMED if name == "<lambda>" else str(name)

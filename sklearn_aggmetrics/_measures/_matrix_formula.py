@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._counting import Confusion, CountTable, Parts
 from .._counting._confusion import known_confusion, sum_by
@@ -13,9 +14,10 @@ from .._counting._from_counts import table_of_matrix
 from .._inference._function import as_float, other_parameters
 from .._inference._properties import Properties, only_direction
 from .._input._labels import no_answer_error, positions
-from .._typing import Cells, Codes, Floats
+from .._typing import Cells, Codes, Floats, Reduction
 from .._warning_filters import warnings_of_this_thread
 from ..exceptions import brief, listing
+from ._formula import Input
 
 MOST_CLASSES = 2000  # in the dense matrix that a user's function is given: 32 MB
 _FEW_CLASSES = 100  # with these, two orders are often alike by chance, and more tries cost little
@@ -34,11 +36,11 @@ class MatrixFormula:
     """
 
     __slots__ = ("_by_position", "function", "measure", "parts", "vectorized")
-    input = "matrix"
+    input: ClassVar[Input] = "matrix"
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         *,
         vectorized: bool = False,
         parts: Parts = ("confusion",),
@@ -47,15 +49,16 @@ class MatrixFormula:
             raise TypeError(
                 f"A formula must be a function of the confusion matrix, not {brief(function)}."
             )
-        self.function, self.vectorized, self.parts = function, vectorized, parts
-        self.measure: Any = None  # the one whose fn this is
+        self.function: Callable[..., Any] = function
+        self.vectorized, self.parts = vectorized, parts
+        self.measure: object = None  # the one whose fn this is
         self._by_position: dict[int, bool] = {}
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, object]:
         return other_parameters(self.function, 1)
 
-    def __call__(self, matrix: Any) -> float:
+    def __call__(self, matrix: ArrayLike) -> float:
         """Evaluate on a square matrix with the true classes as rows; NaN where undefined."""
         matrix = np.array(matrix, dtype=np.float64)
         if self.vectorized:
@@ -71,7 +74,7 @@ class MatrixFormula:
                 raise
             return math.nan
         try:
-            value = as_float(result, [])
+            value = as_float(result)
         except TypeError:
             raise TypeError(
                 f"The function returns a {type(result).__name__}, not a number. Return one "
@@ -82,8 +85,11 @@ class MatrixFormula:
     def __repr__(self) -> str:
         return f"MatrixFormula({getattr(self.function, '__name__', type(self.function).__name__)})"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: object) -> Reduction:
         return getattr, (self.measure, "fn")  # a pickle names no private class
+
+    def on_cells(self, cells: Cells, *, keep_infinite: bool = False) -> NoReturn:
+        raise TypeError("A function of the whole confusion matrix has no value on one label.")
 
     def on_table(self, table: CountTable, then: Callable[[Floats], float] | None = None) -> Floats:
         """Return an array of the shape of the batch. ``then`` is tried on undefined matrices."""
@@ -113,7 +119,7 @@ class MatrixFormula:
             direction, note = _direction(self, np.random.default_rng(seed))
         return only_direction(direction, note, "the whole matrix")
 
-    def with_function(self, function: Callable[..., Any]) -> "MatrixFormula":
+    def with_function(self, function: Callable[..., object]) -> "MatrixFormula":
         return MatrixFormula(function, vectorized=self.vectorized, parts=self.parts)
 
     def goes_by_position(self, size: int) -> bool:

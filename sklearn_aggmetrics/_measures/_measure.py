@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike
 
 from .._inference._properties import Evidence, Linear, Properties, declare
 from .._input._cost_matrix import CostMatrix
+from .._typing import Reduction
 from ..exceptions import brief, did_you_mean
 from ._any_formula import (
+    AnyFormula,
     Guards,
     agree,
     fingerprint,
@@ -26,6 +28,8 @@ from ._any_formula import (
     still_gives,
     storable,
 )
+from ._column_formula import ColumnFormula
+from ._formula import Input
 
 _PICKLE_FORMAT = 3
 
@@ -42,7 +46,7 @@ class Origin(NamedTuple):
     stem: str | None = None  # the name without the parameters that with_params has set
     given: tuple[str, ...] = ()  # the names of those parameters
     equals: str | None = None  # a built-in measure that has the same values
-    recipe: tuple[Any, ...] | None = None  # a public function and arguments that make it again
+    recipe: Reduction | None = None  # a public function and arguments that make it again
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +84,7 @@ class Measure:
     _score: ClassVar[Callable[..., Any]]  # reading data is a later layer, which sets this
 
     name: str
-    fn: Any  # a Formula or a MatrixFormula
+    fn: AnyFormula
     properties: Properties
     aliases: tuple[str, ...] = ()
     fallback: float | None = None
@@ -121,21 +125,21 @@ class Measure:
         return self.name
 
     @property
-    def input(self) -> str:
+    def input(self) -> Input:
         """What the formula takes: "cells", those and "columns", or the whole "matrix"."""
-        return str(self.fn.input)
+        return self.fn.input
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the columns that the formula reads from ``sample_data``."""
-        return tuple(self.fn.columns) if self.input == "columns" else ()
+        return tuple(self.fn.columns) if isinstance(self.fn, ColumnFormula) else ()
 
     @property
     def params(self) -> dict[str, Any]:
         """The formula's other parameters, with their values."""
-        return dict(self.fn.params)
+        return self.fn.params
 
-    def with_params(self, **params: Any) -> "Measure":
+    def with_params(self, **params: object) -> "Measure":
         """Return a measure with other values of the formula's parameters. It is not registered.
 
         Parameters
@@ -155,7 +159,8 @@ class Measure:
         ('fbeta(beta=3)', {'beta': 3})
         """
         known = self._checked().params
-        for unknown in params.keys() - known.keys():
+        if others := params.keys() - known.keys():
+            unknown = min(others)
             listed = f"Its parameters are {', '.join(known)}." if known else "It has none."
             raise TypeError(
                 f"{self.name} has no parameter {brief(unknown)}.{did_you_mean(unknown, known)} "
@@ -343,10 +348,10 @@ class Measure:
     def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         import cloudpickle
 
         try:
@@ -395,10 +400,11 @@ class Measure:
                 listener(self)
 
 
-MeasureLike: TypeAlias = str | Measure | Callable[..., Any] | tuple[Any, str | None]
+_OneMeasure: TypeAlias = str | Measure | Callable[..., object]
+MeasureLike: TypeAlias = _OneMeasure | tuple[_OneMeasure, str | None]
 
 
-def _short(value: Any) -> str:
+def _short(value: object) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 24 else f"{' '.join(text[:21].split())}..."
 

@@ -10,7 +10,7 @@ from .._counting import CountTable, ImageCells, Parts, SampleCells
 from .._counting._by_image import with_classes
 from .._input import UNIT_WEIGHTS, Options, SampleWeights
 from .._input._sample_data import choose_columns
-from .._typing import Array, Floats
+from .._typing import Array, Floats, Label
 from ._averaging import (
     AVERAGES,
     Undefined,
@@ -22,7 +22,7 @@ from ._averaging import (
 )
 from ._constraints import Constraints, read_constraints
 from ._extended_catalog import at_threshold
-from ._measure import Measure, check_direction
+from ._measure import Measure, MeasureLike, check_direction
 from ._parser import for_table, read_measure
 from ._smoothing import is_worst
 
@@ -31,13 +31,13 @@ class Objective(NamedTuple):
     """What is computed from a count table, and what a threshold or a model is chosen by."""
 
     measure: Measure
-    operator: Any  # a string, or None for each label. It may be "auto" until ``for_table``.
+    operator: str | None  # None for each label. It may be "auto" until ``for_table``.
     undefined: Undefined
     weights: SampleWeights = UNIT_WEIGHTS  # of the data, for smoothing bare cells
     constraints: Constraints = Constraints()
 
     @classmethod
-    def read(cls, measure: Any, operator: Any, undefined: Undefined) -> "Objective":
+    def read(cls, measure: MeasureLike, operator: str | None, undefined: Undefined) -> "Objective":
         """Read the arguments of a function that describes predictions."""
         check_undefined(undefined)
         return cls(*read_measure(measure, operator), undefined)
@@ -45,12 +45,12 @@ class Objective(NamedTuple):
     @classmethod
     def read_choice(
         cls,
-        measure: Any,
-        operator: Any,
+        measure: MeasureLike,
+        operator: str | None,
         undefined: Undefined,
-        at_least: Any = None,
-        at_most: Any = None,
-        confidence_level: Any = None,
+        at_least: object = None,
+        at_most: object = None,
+        confidence_level: object = None,
     ) -> "Objective":
         """Read the arguments of a function that chooses a threshold or a model."""
         measure, operator = read_measure(measure, operator, may_be_negated=True)
@@ -90,7 +90,7 @@ class Objective(NamedTuple):
         return list(dict.fromkeys(name for measure in self.measures for name in measure.columns))
 
     @property
-    def actions(self) -> list[Any]:
+    def actions(self) -> list[Label]:
         """What a cost matrix allows to be predicted besides the classes, such as "review"."""
         return [] if self.measure._costs is None else self.measure._costs.actions
 

@@ -13,7 +13,7 @@ from ..exceptions import brief, listing
 from ._averaging import OPERATOR_SPELLINGS, operator_for, read_operator
 from ._extended_catalog import at_threshold
 from ._make_measure import UNNAMED
-from ._measure import Measure
+from ._measure import Measure, MeasureLike
 from ._registry import get_measure, list_measures, lookup, resolve
 from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
@@ -50,7 +50,7 @@ class TableRow(NamedTuple):
 
 
 def read_measure(
-    given: Any, operator: Any, *, may_be_negated: bool = False
+    given: MeasureLike, operator: object, *, may_be_negated: bool = False
 ) -> tuple[Measure, str | None]:
     """Read one measure. An operator that comes with it replaces the default, "binary" or "auto".
 
@@ -65,7 +65,8 @@ def read_measure(
         given = _without_negation(given)
     given = split_operator(given)
     if isinstance(given, tuple) and len(given) == 2:
-        given, own = given[0], read_operator(given[1])
+        given, spelled = given
+        own = read_operator(spelled)
         if read_operator(operator) not in ("binary", "auto", own):
             raise ValueError(
                 f"measure comes with the operator {brief(own)}, but operator={operator!r}. Give "
@@ -113,7 +114,7 @@ def read_items(given: Any, name: str = "measures", *, per_label: bool = False) -
 def read_table_rows(
     table: CountTable,
     measures: Any,
-    operators: Iterable[Any] | str | None,
+    operators: Iterable[str | None] | str | None,
     default_operators: Iterable[str],
     *,
     per_label: bool = False,
@@ -142,7 +143,9 @@ def read_table_rows(
     return list(rows.values())
 
 
-def read_operators(operators: Iterable[Any] | str, *, per_label: bool = False) -> dict[str, str]:
+def read_operators(
+    operators: Iterable[str | None] | str, *, per_label: bool = False
+) -> dict[str, str]:
     """Return the operators of a table, by the names that they were asked for."""
     found = {}
     for given in [operators] if isinstance(operators, str) else operators:
@@ -154,13 +157,13 @@ def read_operators(operators: Iterable[Any] | str, *, per_label: bool = False) -
                 "A table holds one number for each operator, so None is not one of them. "
                 "For the value of each label, call compute(measure, None)."
             )
-        found[given] = operator
+        found[str(given)] = operator
     if not found:
         raise ValueError("operators is empty. Name one or more, or pass None for all.")
     return found
 
 
-def read_one_number_operator(given: Any) -> str:
+def read_one_number_operator(given: object) -> str:
     if (operator := read_operator(given)) is None:
         raise ValueError(
             "operator=None gives a value for each label, but one number is needed here. "
@@ -169,7 +172,7 @@ def read_one_number_operator(given: Any) -> str:
     return operator
 
 
-def split_operator(given: Any) -> Any:
+def split_operator(given: MeasureLike) -> MeasureLike:
     """Split a name such as "f1_macro" into a pair, unless a measure has that whole name."""
     if isinstance(given, str):
         stem, _, suffix = given.rpartition("_")
@@ -187,7 +190,7 @@ def _without_negation(name: str) -> str:
     return rest if measure is not None and measure.sign < 0 else name
 
 
-def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
+def _split(given: Any, per_label: bool) -> tuple[MeasureLike, str | None]:
     if isinstance(given, tuple | list) and len(given) == 2:
         if per_label and given[1] is None:
             return given[0], PER_LABEL
@@ -195,13 +198,13 @@ def _split(given: Any, per_label: bool) -> tuple[Any, str | None]:
     return given, None
 
 
-def _is_pair(given: Any) -> bool:
+def _is_pair(given: object) -> bool:
     if not isinstance(given, tuple) or len(given) != 2:
         return False
     return given[1] is None or _is_operator(given[1])
 
 
-def _is_operator(word: Any) -> bool:
+def _is_operator(word: object) -> bool:
     return isinstance(word, str) and word in OPERATOR_SPELLINGS
 
 

@@ -20,7 +20,7 @@ from ._make_measure import bare_measure
 from ._matrix_formula import MatrixFormula
 from ._measure import Measure, MeasureLike, scoring_stem
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 _DECLARED = dict.fromkeys(PROPERTY_NAMES, Evidence("declared"))
 
 _BY_KEY: dict[str, Measure] = {}
@@ -92,7 +92,7 @@ def matrix_properties(greater_is_better: bool) -> Properties:
 
 
 def _add_builtin(measure: Measure, extended: bool) -> None:
-    measure.fn.function.built_in_formula = measure.fn  # what a pickle stores in its place
+    vars(measure.fn.function)["built_in_formula"] = measure.fn  # what a pickle stores in its place
     if extended:
         _EXTENDED.update(dict.fromkeys((measure.name, *measure.aliases), measure))
     else:
@@ -197,7 +197,7 @@ def resolve(measure: MeasureLike) -> Measure:
     return get_measure(measure)._checked()
 
 
-def _reduce(measure: Measure) -> Any:
+def _reduce(measure: Measure) -> str | tuple[Any, ...]:
     """Pickle a built-in measure by its name, and any other by value."""
     if measure.builtin:
         prefix = _OURS if _EXTENDED.get(measure.name) is measure else ""

@@ -12,7 +12,7 @@ import numpy as np
 from .._counting import distinct
 from .._input import SampleWeights
 from .._typing import Bools, Cells, Floats
-from ._formula import Formula
+from ._any_formula import AnyFormula
 
 _Rate = Floats | float
 
@@ -38,7 +38,11 @@ _CORRECTIONS = np.array(
 
 
 def smooth(
-    formula: Formula, sign: int, cells: Cells, weights: SampleWeights, fallback: float | None = None
+    formula: AnyFormula,
+    sign: int,
+    cells: Cells,
+    weights: SampleWeights,
+    fallback: float | None = None,
 ) -> Floats:
     """Return a value for each column of (4, n) cells at which a formula is undefined.
 
@@ -59,7 +63,7 @@ def smooth(
     return values[which]
 
 
-def pole_sides(formula: Formula, sign: int, cells: Cells) -> Floats:
+def pole_sides(formula: AnyFormula, sign: int, cells: Cells) -> Floats:
     """Return 1 where a formula rises to a pole, -1 where it falls to one, and 0 elsewhere."""
     limits, is_pole = _limits(formula, sign, cells)
     return np.where(is_pole, np.sign(limits), 0)
@@ -77,7 +81,7 @@ def _predicted(positives: Floats, negatives: Floats, recall: _Rate, fpr: _Rate) 
     )
 
 
-def _limits(formula: Formula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
+def _limits(formula: AnyFormula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
     """Return the limits, and where they are poles. A pole's limit is infinite; none is NaN."""
     tp, fp, fn, tn = cells
     recall = np.divide(tp, 2 * (tp + fn), out=np.full(len(tp), _WORSE[0]), where=tp > 0)
@@ -102,7 +106,8 @@ def _limits(formula: Formula, sign: int, cells: Cells) -> tuple[Floats, Bools]:
         limits[at] = np.where(np.abs(fair - roughly) <= slack, fair, limits[at])
     # An infinity where there is no pole was written by the author, to rule these counts out.
     limits[at[formula.on_cells(cells[:, at], keep_infinite=True) == -sign * np.inf]] = np.nan
-    if sign and len(at := np.flatnonzero(np.isnan(near).any(axis=0) & (fp * fn == 0))):
+    at = np.flatnonzero(np.isnan(near).any(axis=0) & (fp * fn == 0))
+    if sign and len(at):
         at = at[_is_pole_at_edge(formula, sign, cells[:, at])]
         is_pole[at], limits[at] = True, sign * np.inf
     return limits, is_pole
@@ -115,7 +120,7 @@ def _grows(far: Floats, near: Floats, nearest: Floats) -> Bools:
     return np.asarray((first * second > 0) & (np.abs(second) > np.fmax(0.9 * np.abs(first), noise)))
 
 
-def _is_pole_at_edge(formula: Formula, sign: int, cells: Cells) -> Bools:
+def _is_pole_at_edge(formula: AnyFormula, sign: int, cells: Cells) -> Bools:
     """Tell whether a formula is infinitely good at cells that only just meet its constraint.
 
     Any coin flip would break the constraint, so only the kinds of error that are absent are tried.
@@ -135,7 +140,7 @@ def _is_pole_at_edge(formula: Formula, sign: int, cells: Cells) -> Bools:
 
 
 def _at_poles(
-    formula: Formula, sign: int, cells: Cells, limits: Floats, weights: SampleWeights
+    formula: AnyFormula, sign: int, cells: Cells, limits: Floats, weights: SampleWeights
 ) -> Floats:
     """Add half a sample to each cell, and keep the order of the neighbouring counts.
 
@@ -172,14 +177,14 @@ def _at_poles(
     return np.asarray(side * np.fmax.reduce(side * np.array(bounds)))
 
 
-def _can_be_defined(formula: Formula, cells: Cells) -> Bools:
+def _can_be_defined(formula: AnyFormula, cells: Cells) -> Bools:
     """Tell whether any prediction gives a value, with these positives and negatives."""
     truths, which = distinct(_predicted(cells[0] + cells[2], cells[1] + cells[3], 1, 0))
     tried = _predicted(truths[0], truths[3], *_PREDICTIONS[:, :, None])
     return np.asarray(~np.isnan(formula.on_cells(tried)).all(axis=0))[which]
 
 
-def is_worst(formula: Formula, sign: int, value: float) -> bool:
+def is_worst(formula: AnyFormula, sign: int, value: float) -> bool:
     """Tell whether no prediction seems to score worse than this, whatever the class sizes."""
     positives, negatives = np.array([[1000.0, 1000, 100_000], [1000, 100_000, 1000]])
     tried = formula.on_cells(_predicted(positives, negatives, *_PREDICTIONS[:, :, None]))
@@ -187,7 +192,11 @@ def is_worst(formula: Formula, sign: int, value: float) -> bool:
 
 
 def smooth_sums(
-    formula: Formula, sign: int, cells: Cells, weights: SampleWeights, fallback: float | None = None
+    formula: AnyFormula,
+    sign: int,
+    cells: Cells,
+    weights: SampleWeights,
+    fallback: float | None = None,
 ) -> Floats:
     """Do the same for cells that are followed by the sums of columns, four rows for each."""
     by_channel = cells.reshape(-1, 4, cells.shape[-1]).swapaxes(0, 1)

@@ -65,8 +65,6 @@ def cost_ratio(measure: Measure) -> float | None:
     An error is either one more count, as in an F-measure, or takes the place of a right
     decision, as in a cost over all samples.
     """
-    if measure.fn.input == "matrix":
-        return None
     for miss, alarm in ((_FN - _TP, _FP - _TN), (_FN, _FP)):
         by_miss = _tried(measure, _PROBES + miss / 8) - _tried(measure, _PROBES - miss / 8)
         by_alarm = _tried(measure, _PROBES + alarm / 8) - _tried(measure, _PROBES - alarm / 8)
@@ -84,8 +82,6 @@ def _weighs_rates_unequally(measure: Measure) -> bool:
 
     ``0.9 * recall + 0.1 * specificity`` does. Its cost ratio depends on the sizes of the classes.
     """
-    if measure.fn.input == "matrix":
-        return False
     fn, fp = np.array([[200, 300, 200, 500], [400, 400, 500, 700]], dtype=np.float64)
     cells = np.array([800 - fn, fp, fn, 1800 - fp])
     own, swapped = _tried(measure, cells), _tried(measure, cells[::-1])
@@ -136,7 +132,7 @@ def ignores_one_error(measure: Measure) -> bool:
 
 
 def _tried(measure: Measure, cells: Cells) -> Floats:
-    """Evaluate a formula at counts that the user never had. It is NaN if it fails there."""
+    """Evaluate at counts that the user never had: NaN if that fails, as it does for a matrix."""
     try:
         return measure.fn.on_cells(cells)
     except Exception:  # such as a table that ends before these counts

@@ -19,10 +19,12 @@ from .._diagnostics._constant_models import (
 )
 from .._findings import Finding, caution
 from .._input import Data
-from .._measures._averaging import Undefined, aggregate, cells_with_sums, score_table, values_of
+from .._measures import Objective
+from .._measures._averaging import Undefined, cells_with_sums, score_table, values_of
+from .._measures._column_formula import ColumnFormula
 from .._measures._parser import Item
 from .._progress import progress
-from .._typing import Bools, Floats
+from .._typing import Bools, Cells, Floats
 from ..exceptions import in_words
 from ._values import (
     Layout,
@@ -73,14 +75,16 @@ def _from_counts(
     """Return the best values of constant predictions; None if the counts don't determine them."""
     item = result.item
     _, measure, operator = item
+    objective = Objective(measure, operator, undefined)
     baseline = np.full(len(result.value), np.nan)
     if not measure.sign:
         return baseline
     if scores_images(counts, item):
         return None
-    if measure.input == "columns":
+    if isinstance(measure.fn, ColumnFormula):
         for block in blocks_for(counts, [item], undefined):
-            baseline[block.segments] = _best_constant_with_sums(block.table, item, undefined)
+            cells = cells_with_sums(block.table, measure.name, measure.fn)
+            baseline[block.segments] = _best_with_sums(cells, block.table, objective)
         return baseline
     is_unknown = np.ones(len(baseline), dtype=bool)  # for every constant
     # The rows of the labels are those of the model's own classes.
@@ -90,28 +94,27 @@ def _from_counts(
     for block in blocks_for(truth, [item], undefined, extra):
         if operator is None:
             at, values = layout.rows(block), best_for_each_label(block.table, measure, undefined)
-        elif (best := best_constant(block.table, measure, operator, undefined, top_k)) is not None:
+        elif (best := best_constant(block.table, objective, top_k)) is not None:
             at, values = block.segments, best.value
         else:
             return None
         baseline[at], is_unknown[at] = values, _is_unknown(block.table, item, undefined)
     for constant in _with_absent_classes(counts, item):
         for block in blocks_for(constant, [item], undefined):
-            values = score_table(block.table, measure, operator, undefined).value
+            values = objective.value(block.table)
             is_unknown[block.segments] &= _is_unknown(block.table, item, undefined)
             gains = measure.sign * baseline[block.segments], measure.sign * values
             baseline[block.segments] = measure.sign * np.fmax(*gains)
     return np.where(is_unknown, np.nan, baseline)
 
 
-def _best_constant_with_sums(table: CountTable, item: Item, undefined: Undefined) -> Floats:
-    cells, measure = cells_with_sums(table, item.measure), item.measure
+def _best_with_sums(cells: Cells, table: CountTable, objective: Objective) -> Floats:
     by_channel, gains = cells.reshape(-1, 4, *cells.shape[1:]).swapaxes(0, 1), []
     for is_predicted in (np.array(True), np.array(False)):
         constant = constant_cells(by_channel, is_predicted).swapaxes(0, 1).reshape(cells.shape)
-        value = aggregate(constant, measure, "binary", undefined, None, table.weights).value
-        gains.append(measure.sign * value)
-    return np.where(holds_weight(table), measure.sign * np.fmax(*gains), np.nan)
+        value = objective._replace(weights=table.weights).on(constant, "binary")
+        gains.append(objective.sign * value)
+    return np.where(holds_weight(table), objective.sign * np.fmax(*gains), np.nan)
 
 
 def _is_unknown(table: CountTable, item: Item, undefined: Undefined) -> Bools:
@@ -196,12 +199,8 @@ def _best_label_set(
 
 def _distinct_truths(data: Data) -> tuple[Bools, Bools, Floats]:
     """Return the distinct samples by their truth and their mask, and the weight of each."""
-    rows = np.concatenate(
-        [
-            np.hstack([y, np.ones_like(y) if seen is None else seen])
-            for y, _, seen, _ in data.blocks()
-        ]
-    )
+    sides = ([y, np.ones_like(y) if seen is None else seen] for y, _, seen, _ in data.blocks())
+    rows = np.concatenate([np.hstack(pair) for pair in sides])
     packed = np.ascontiguousarray(np.packbits(rows, axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, examples, which = np.unique(keys, return_index=True, return_inverse=True)

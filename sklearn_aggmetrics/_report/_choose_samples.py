@@ -105,7 +105,7 @@ def choose_samples_to_label(
 
 
 def _squares_of_classes(
-    scores: Argument, probabilities: Floats, objective: Objective, threshold: Any
+    scores: Argument, probabilities: Floats, objective: Objective, threshold: object
 ) -> Floats:
     """Return the expected square of each sample's influence, at the expected confusion matrix."""
     size, width = probabilities.shape
@@ -127,7 +127,7 @@ def _squares_of_labels(
     scores: Argument,
     probabilities: Floats,
     objective: Objective,
-    threshold: Any,
+    threshold: object,
     rng: np.random.Generator,
 ) -> Floats:
     """Return the same for multilabel data, whose possible truths are too many to go through."""

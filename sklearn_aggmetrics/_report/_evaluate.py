@@ -192,7 +192,7 @@ def evaluate(
     return Report(_stacked(frames, models), tuple(columns), bool(per_label), level, models)
 
 
-def _model_names(y_pred: Any) -> tuple[Hashable, ...]:
+def _model_names(y_pred: object) -> tuple[Hashable, ...]:
     if not isinstance(y_pred, Mapping):
         return ()
     if not y_pred or pd.Index(list(y_pred), tupleize_cols=False).hasnans:
@@ -259,7 +259,7 @@ def _add_intervals(
     results: list[Result],
     segmented: Segmented,
     layout: Layout,
-    groups: Any,
+    groups: object,
     undefined: Undefined,
     settings: Settings,
 ) -> list[Finding]:
@@ -290,7 +290,7 @@ def _add_intervals(
     return findings
 
 
-def _dataset(segmented: Segmented, groups: Any) -> Dataset:
+def _dataset(segmented: Segmented, groups: object) -> Dataset:
     _, counts, data, codes = segmented
     has_columns = data is not None and bool(data.samples.columns)
     is_plain = groups is None and not has_columns
@@ -327,7 +327,7 @@ def _tidy(
         column[labelled] = values
         return column[lines]
 
-    columns: dict[Any, Any] = {}
+    columns: dict[Hashable, object] = {}
     if per_label:
         labels, at = counts.whole.labels, of_labels(layout.labels, -1)
         if at.min(initial=0) < 0:

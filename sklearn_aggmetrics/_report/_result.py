@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from .._drawing._tables import (
     text_table,
 )
 from .._typing import Array, Codes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_LINES = 60  # that are printed in full
 _AT_EACH_END = 10  # lines of a longer table
@@ -106,7 +109,7 @@ class Report:
         values = self._frame[list(suffixes)].to_numpy().ravel().tolist()
         return dict(zip(numbered(names), values, strict=True))
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> Any:
         """Draw the values, with their intervals and baselines. This needs matplotlib.
 
         Where a key is a date, the values are lines over time. Otherwise they are dots, sorted
@@ -127,10 +130,11 @@ class Report:
         frame = self._frame
         dates = next((name for name in self.by if _as_dates(frame[name]) is not None), None)
         others = [name for name in self._places if dates is None or name != dates]
+        models = self._texts("model", np.arange(len(frame))) if self.models else None
         points = Points(
             frame[["value", *self._extras]],
             np.array(_titles(frame), dtype=object),
-            np.array(self._texts("model", np.arange(len(frame)))) if self.models else None,
+            None if models is None else np.array(models),
             _numbers(frame, others),
             lambda rows: self._describe(others, rows),
             None if dates is None else _as_dates(frame[dates]),

@@ -6,7 +6,7 @@ It knows a measure only by how much each row harms it, and proves nothing.
 import heapq
 import itertools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _LEAST_MERIT = -1.0  # pure noise leaves a few candidates above this
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 Segment = tuple[tuple[int, int], ...]  # the position of each feature, and of its condition
+Candidate = tuple[float, float, Segment]  # minus the merit, the penalty and the segment
 
 
 class Feature(NamedTuple):
@@ -124,19 +125,13 @@ def evidence(inside: Array, among: Array) -> Floats:
 
 
 def search(
-    features: list[Feature],
-    tallies: Floats,
-    sizes: Floats,
-    max_conditions: int,
-    min_size: int,
-    verbose: int,
+    features: list[Feature], tallies: Floats, found: Iterable[Candidate]
 ) -> Iterator[Segment]:
-    """Yield segments, each the likeliest to be weak outside the earlier ones.
+    """Yield some of the segments found, each the likeliest to be weak outside the earlier ones.
 
     ``tallies`` are each row's harm and its absolute value, in a unit that makes the squares sum to
-    the same as the absolute values. Held-out samples do no harm, but count in the ``sizes``.
+    the same as the absolute values. Held-out samples do no harm, but count in a segment's size.
     """
-    found = _scan(features, tallies, sizes, max_conditions, min_size, verbose)
     queue = heapq.nsmallest(_MOST_CANDIDATES, found)
     among = tallies.sum(axis=1)
     while queue:
@@ -153,15 +148,15 @@ def search(
         tallies, among = tallies * ~is_inside, among - inside
 
 
-def _scan(
+def scan(
     features: list[Feature],
     tallies: Floats,
     sizes: Floats,
     max_conditions: int,
     min_size: int,
     verbose: int,
-) -> Iterator[tuple[float, float, Segment]]:
-    """Yield minus the merit, the penalty and the segment, if no wider segment has more merit."""
+) -> Iterator[Candidate]:
+    """Yield each segment, unless a wider one has more merit."""
     useful = [at for at, feature in enumerate(features) if feature.conditions]
     orders = range(1, min(max_conditions, len(useful)) + 1)
     combinations = [own for order in orders for own in itertools.combinations(useful, order)]

@@ -15,7 +15,7 @@ from .._counting._input_by_segment import Segmented
 from .._findings import Finding, caution
 from .._measures import Objective
 from .._measures._averaging import Undefined, parts_for, score_table
-from .._measures._matrix_formula import MOST_CLASSES
+from .._measures._matrix_formula import MOST_CLASSES, MatrixFormula
 from .._measures._parser import Item
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
@@ -99,7 +99,7 @@ def uses_own_labels(counts: SegmentCounts, item: Item) -> bool:
     """
     _, measure, operator = item
     needs_names = measure.fn.vectorized and "confusion" in parts_for(measure, operator)
-    if operator == "overall" and not measure.fn.vectorized:
+    if isinstance(measure.fn, MatrixFormula) and not measure.fn.vectorized:
         n_classes = len(counts.whole.classes)
         is_declared = counts.whole.schema.order is not None  # then unused classes count too
         needs_names = n_classes <= MOST_CLASSES and (

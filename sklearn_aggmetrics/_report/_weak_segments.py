@@ -28,7 +28,7 @@ from .._uncertainty._method import Question, Settings, estimate
 from .._uncertainty._models import Dataset, Predictions
 from .._uncertainty._population import read_groups
 from ..exceptions import brief
-from ._segment_search import evidence, read_feature, rows_in, search
+from ._segment_search import evidence, read_feature, rows_in, scan, search
 
 MOST_COMBINATIONS, MOST_CONDITIONS, MOST_SEGMENTS = 50_000, 5, 50
 _N_RESAMPLES = 2000
@@ -127,7 +127,8 @@ def find_weak_segments(
     split = _Split(given.snapshot(), whole, objective, groups, settings)
     sizes = split.sizes
     binned = [read_feature(name, column, sizes, min_size) for name, column in columns.items()]
-    suggested = search(binned, split.searched, sizes, max_conditions, min_size, verbose)
+    candidates = scan(binned, split.searched, sizes, max_conditions, min_size, verbose)
+    suggested = search(binned, split.searched, candidates)
     rows = []
     for segment in itertools.islice(suggested, MOST_SEGMENTS):
         is_inside = rows_in(segment, binned)
@@ -246,7 +247,7 @@ def _check_free_of_size(whole: CountTable, objective: Objective) -> None:
         )
 
 
-def _read_columns(features: Any, max_conditions: Any, min_size: Any) -> Features:
+def _read_columns(features: object, max_conditions: int, min_size: int) -> Features:
     for name, value in (("max_conditions", max_conditions), ("min_size", min_size)):
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
             raise ValueError(f"{name} must be a whole number of 1 or more, not {brief(value)}.")

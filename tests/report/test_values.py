@@ -295,9 +295,9 @@ def test_a_baseline_is_not_the_worst_constant_because_the_best_is_undefined():
 
 @pytest.mark.parametrize("measure", ["quadratic_kappa", "linear_kappa", "macro_mae"])
 def test_the_baseline_of_ordered_classes_does_not_try_every_class(measure, monkeypatch):
-    calls, score_table = [], _constant_models.score_table
+    calls, make_table = [], _constant_models.table_of_entries
     monkeypatch.setattr(
-        _constant_models, "score_table", lambda *args: calls.append(1) or score_table(*args)
+        _constant_models, "table_of_entries", lambda *args: calls.append(1) or make_table(*args)
     )
     y = np.arange(40).repeat(np.arange(1, 41)) ** 2
     found = agg.evaluate(y, np.roll(y, 30), [measure], baseline=True).to_frame()["baseline"][0]
