@@ -173,7 +173,8 @@ def select_suite(
       recall (binary)       independent
       specificity (binary)  independent
     """
-    if size is not None and (not isinstance(size, Integral) or isinstance(size, bool) or size < 1):
+    is_whole = isinstance(size, int | Integral) and not isinstance(size, bool)
+    if size is not None and (not is_whole or size < 1):
         raise ValueError(f"size must be a whole number of 1 or more, or None, not {brief(size)}.")
     pairs, jacobian = _differentiate(im, read_items(candidates, "candidates"), operator)
     directions = jacobian.directions()

@@ -265,7 +265,7 @@ def _of_whole_matrix(
         replacement = measure.fallback if undefined in _WITH_FALLBACK else undefined
         if formula.vectorized and undefined == "smooth":
             replacement = measure.fallback  # for the built-in ones that is the limit
-        if isinstance(replacement, Real):
+        if isinstance(replacement, float | Real):
             values = np.where(missing, replacement, values)
         elif undefined in ("smooth", "smooth_warn"):
             then = partial(smooth_matrix, formula, measure.sign, table.weights)

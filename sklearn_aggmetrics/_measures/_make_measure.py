@@ -73,7 +73,9 @@ def make_measure(
     """
     if input not in ("cells", "matrix"):
         raise ValueError(f"Unknown input {brief(input)}. Choose 'cells' or 'matrix'.")
-    if fallback is not None and not (isinstance(fallback, Real) and math.isfinite(fallback)):
+    if fallback is not None and not (
+        isinstance(fallback, float | Real) and math.isfinite(fallback)
+    ):
         raise ValueError(f"fallback must be a finite number or None, not {brief(fallback)}.")
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name must be a string, not {brief(name)}.")

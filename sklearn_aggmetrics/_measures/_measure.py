@@ -278,11 +278,11 @@ class Measure:
         -------
         floor : float
         """
-        if not isinstance(n_classes, Integral) or n_classes < 2:
+        if not isinstance(n_classes, int | Integral) or n_classes < 2:
             raise ValueError(
                 f"n_classes must be a whole number of 2 or more, not {brief(n_classes)}."
             )
-        if n_rows is not None and not (isinstance(n_rows, Real) and 0 < n_rows < math.inf):
+        if n_rows is not None and not (isinstance(n_rows, float | Real) and 0 < n_rows < math.inf):
             raise ValueError(f"n_rows must be a positive number, not {brief(n_rows)}.")
         if self.input == "matrix":
             raise ValueError(f"{self.name} is a measure of the whole matrix, with no micro value.")

@@ -461,7 +461,8 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
             raise ValueError(
                 f"error_score must be 'raise' or a number, not {brief(self.error_score)}."
             )
-        if self.n_iter is not None and (not isinstance(self.n_iter, Integral) or self.n_iter < 1):
+        n_iter = self.n_iter
+        if n_iter is not None and (not isinstance(n_iter, int | Integral) or n_iter < 1):
             raise ValueError(
                 f"n_iter must be a whole number of 1 or more, not {brief(self.n_iter)}. Pass None "
                 "to try every candidate."

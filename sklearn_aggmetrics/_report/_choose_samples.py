@@ -82,7 +82,7 @@ def choose_samples_to_label(
         )
     rng, scores = read_random_state(random_state), read_predictions(y_score, "y_score")
     values = dense(as_numbers(scores))
-    if not isinstance(n, Integral) or isinstance(n, bool) or not 0 < int(n) <= len(values):
+    if not isinstance(n, int | Integral) or isinstance(n, bool) or not 0 < int(n) <= len(values):
         raise ValueError(
             f"n must be a whole number from 1 to {len(values)}, the number of samples, not "
             f"{brief(n)}."

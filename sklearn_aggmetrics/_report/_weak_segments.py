@@ -249,7 +249,7 @@ def _check_free_of_size(whole: CountTable, objective: Objective) -> None:
 
 def _read_columns(features: object, max_conditions: int, min_size: int) -> Features:
     for name, value in (("max_conditions", max_conditions), ("min_size", min_size)):
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        if not isinstance(value, int | Integral) or isinstance(value, bool) or int(value) < 1:
             raise ValueError(f"{name} must be a whole number of 1 or more, not {brief(value)}.")
     pairs = named_columns(features, "features")
     columns = {at if name is None else name: own for at, (name, own) in enumerate(pairs)}
