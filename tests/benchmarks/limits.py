@@ -206,10 +206,11 @@ def last_fit(folder, n_runs=50):
 
 def linear(folder, n_runs=300):
     """A linear model uses up the stated risk, so it takes more runs and new samples to tell."""
-    model, rows = MODELS["ridge, alpha=1e4"], {}
-    for (name, cv), limit in product(SPLITTERS.items(), LIMITS):
-        found = np.array([excess(model, cv, limit, 0.95, run, 40_000) for run in range(n_runs)])
-        rows[name, limit] = {"broken at 0.95": np.mean(found > 0)}
+    rows = {}
+    for name, splitter, limit in product(list(MODELS)[:2], SPLITTERS, LIMITS):
+        setting = MODELS[name], SPLITTERS[splitter], limit
+        found = np.array([excess(*setting, 0.95, run, 40_000) for run in range(n_runs)])
+        rows[name, splitter, limit] = {"broken at 0.95": np.mean(found > 0)}
     return rows
 
 
