@@ -14,7 +14,7 @@ from .._input._sample_data import choose_columns
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._progress import check_verbose
-from .._typing import Task
+from .._typing import Label, Task
 from ..exceptions import NoFeasibleThresholdError, brief, listing, plural
 from ._choice import Optimum
 from ._threshold_input import ThresholdInput
@@ -41,7 +41,7 @@ class BestThreshold:
 
     threshold: Any
     score: float
-    pos_label: Any = None
+    pos_label: Label = None
 
     def __repr__(self) -> str:
         if isinstance(self.threshold, pd.Series):
@@ -63,7 +63,7 @@ def best_threshold(
     measure: MeasureLike,
     operator: str = "binary",
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
     sample_weight: Any = None,
     labels: Any = None,
     mask: Any = None,
@@ -219,13 +219,14 @@ def find_best(
     """Return the best thresholds, or raise ``NoFeasibleThresholdError``."""
     optimum = search(data, objective, verbose)
     findings = check_optimum(data, objective, optimum)
-    threshold: Any = data.scores.storable(optimum.threshold)
+    threshold = data.scores.storable(optimum.threshold)
     table = data.table(threshold, objective.parts)
     score = float(objective.value(table))
     findings += checked_value(table, objective, is_choice=True)[1]
     if np.ndim(threshold):
-        threshold = pd.Series(threshold, index=data.index, name="threshold")
-    return BestThreshold(threshold, score, data.classes and data.classes[1]), findings
+        return BestThreshold(pd.Series(threshold, data.index, name="threshold"), score), findings
+    pos_label = None if data.classes is None else data.classes[1]
+    return BestThreshold(threshold, score, pos_label), findings
 
 
 def check_optimum(data: ThresholdInput, objective: Objective, optimum: Optimum) -> Findings:

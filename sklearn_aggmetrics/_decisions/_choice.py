@@ -34,9 +34,8 @@ def best_of(counted: Sweep, gains: Floats, allowed: Bools | None = None) -> tupl
 
 def is_best(gains: Floats, labels: Ragged, allowed: Bools | None = None) -> Bools:
     """Mark the greatest allowed gain of each label, and its ties. Any number beats NaN and -inf."""
-    gains = np.where(
-        np.isinf(gains) if allowed is None else np.isinf(gains) | ~allowed, np.nan, gains
-    )
+    is_out = np.isinf(gains) if allowed is None else np.isinf(gains) | ~allowed
+    gains = np.where(is_out, np.nan, gains)
     best = labels.reduce(np.fmax, gains)
     size = np.maximum(abs(best), np.minimum(1.0, best - labels.reduce(np.fmin, gains)))
     marked: Bools = gains >= labels.spread(best - ROUNDING * size)

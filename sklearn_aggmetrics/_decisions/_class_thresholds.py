@@ -6,7 +6,7 @@ frees each class's threshold only if cross-validation shows that this does bette
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from .._input._class_scores import highest_ratio
 from .._input._containers import dense
 from .._measures import Objective
 from .._progress import progress
-from .._typing import Array, Bools, Codes, Floats
+from .._typing import Array, Bools, Codes, Floats, Matrix
 from ._choice import ROUNDING, Optimum
 from ._threshold_input import ThresholdInput
 
@@ -75,8 +75,8 @@ def _family(data: ThresholdInput) -> Floats:
         logs = np.vstack([logs, logs + shift])
     elif samples.weights_of_one_copy is not None:
         # Weights that balance the classes leave no prior, but the probabilities still have one.
-        counts: Any = 1.0 if samples.repeats is None else samples.repeats
-        unweighted = log_prior((samples.weights_of_one_copy > 0) * counts)
+        counts = 1 if samples.repeats is None else samples.repeats
+        unweighted = log_prior(np.where(samples.weights_of_one_copy > 0, counts, 0.0))
         if np.fmax.reduce(np.abs(unweighted - prior), initial=0) > _REWEIGHTED:
             logs = np.vstack([logs, _POWERS[1:, None] * unweighted])
     # Nothing speaks for favouring a class that has no sample.
@@ -89,11 +89,8 @@ def _by_cost(problem: "_Problem") -> Floats:
 
     If that cost does not depend on what is predicted, the power -1 is the Bayes decision.
     """
-    costs, classes, columns = (
-        problem.objective.measure._costs,
-        problem.like.classes,
-        problem.columns,
-    )
+    costs = problem.objective.measure._costs
+    classes, columns = problem.like.classes, problem.columns
     if costs is None or len(columns) > MOST_FREE_CLASSES:
         return np.empty((0, len(columns)))
     true, predicted = (side.ravel() for side in np.meshgrid(columns, columns, indexing="ij"))
@@ -113,7 +110,7 @@ class _Problem:
     """The samples that count, and what their predictions are judged by."""
 
     true: Codes
-    probabilities: Any
+    probabilities: Matrix
     weights: Floats
     counts: Codes  # how many identical samples each one stands for
     columns: Codes  # each column's position among the classes of ``like``

@@ -98,9 +98,8 @@ def expected_gain(
 ) -> tuple[ExpectedGain, ThresholdInput, Optimum]:
     """Return the rule, the data with its gains for scores, and where its threshold lies there."""
     scores, channels = data.scores, channels_in(parts_for(objective.measure, "binary"))
-    weights = (
-        np.ones(scores.samples.count) if scores.samples.weights is None else scores.samples.weights
-    )
+    samples = scores.samples
+    weights = np.ones(samples.count) if samples.weights is None else samples.weights
     rule = ExpectedGain(*_calibrate(scores, weights), channels, np.empty(0), 0.0)
     probabilities, rows = rule.probabilities(scores), _rows(channels, scores)
     # Each slope depends on the counts, and so on the decisions. For a ratio this is Dinkelbach's

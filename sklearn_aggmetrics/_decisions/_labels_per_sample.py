@@ -7,7 +7,6 @@ depend on that choice in turn, and the two are updated by turns with shrinking s
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -19,7 +18,7 @@ from .._input._label_scores import LabelScores
 from .._input._top_k import _highest, _highest_of_block
 from .._measures import Objective
 from .._progress import progress
-from .._typing import Array, Bools, Cells, Floats
+from .._typing import Array, Bools, Cells, Floats, Matrix
 from ..exceptions import brief
 from ._rule import Decision, DecisionRule, are_probabilities
 from ._threshold_curve import slopes_at
@@ -37,7 +36,7 @@ class LabelsPerSample(Decision, kind="labels per sample"):
     offsets: Floats
     takes_logits: bool
 
-    def choose(self, scores: ScoreData) -> Any:
+    def choose(self, scores: ScoreData) -> Matrix:
         truth, values, observed = scores.indicators()
         # A masked label competes, as it will on new samples, unless it has no score.
         has_gaps = observed is not None and np.isnan(_stored(values)).any()
@@ -57,10 +56,10 @@ class LabelsPerSample(Decision, kind="labels per sample"):
             "to add the most to the measure"
         )
 
-    def _gains(self, values: Any) -> Any:
+    def _gains(self, values: Matrix) -> Matrix:
         stored = _stored(values)
         probabilities = special.expit(stored) if self.takes_logits else stored.clip(min=0)
-        if not sparse.issparse(values):
+        if isinstance(values, np.ndarray):
             return self.slopes * probabilities + self.offsets
         gains = self.slopes[values.indices] * probabilities + self.offsets[values.indices]
         # Every stored score must rank above those that are not stored, which count as 0.
@@ -69,7 +68,7 @@ class LabelsPerSample(Decision, kind="labels per sample"):
         return sparse.csr_array((gains, values.indices, values.indptr), shape=values.shape)
 
 
-def check_labels_per_sample(k: Any, outline: CountTable, objective: Objective) -> None:
+def check_labels_per_sample(k: object, outline: CountTable, objective: Objective) -> None:
     """Refuse a number of labels that does not fit the data or the objective."""
     if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
         raise ValueError(f"labels_per_sample must be a whole number of 1 or more, not {brief(k)}.")
@@ -140,5 +139,5 @@ def _by_slopes(decision: LabelsPerSample, objective: Objective, cells: Cells) ->
     return replace(decision, slopes=slopes.astype(np.float64), offsets=offsets.astype(np.float64))
 
 
-def _stored(values: Any) -> Array:
+def _stored(values: Matrix) -> Array:
     return np.asarray(stored_values(values))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from .._typing import Array, Floats
@@ -15,7 +15,7 @@ from .._typing import Array, Floats
 class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that takes the same input as its ``estimator``."""
 
-    estimator: Any
+    estimator: BaseEstimator
     _fitted_name = "estimator_"  # the attribute that holds the fitted copy
 
     @property
@@ -28,7 +28,7 @@ class MetaClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """The names of the features seen in ``fit``."""
         return np.asarray(getattr(self, self._fitted_name).feature_names_in_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags = replace(inner.input_tags)
         tags.non_deterministic = inner.non_deterministic

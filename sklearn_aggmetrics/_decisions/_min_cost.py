@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -69,7 +70,9 @@ class MinCostClassifier(MetaClassifier):
     [0, 'review', 1]
     """
 
-    def __init__(self, estimator: Any, cost_matrix: Any = None, *, labels: Any = None) -> None:
+    def __init__(
+        self, estimator: BaseEstimator, cost_matrix: Any = None, *, labels: Any = None
+    ) -> None:
         self.estimator = estimator
         self.cost_matrix = cost_matrix
         self.labels = labels
@@ -162,7 +165,7 @@ class MinCostClassifier(MetaClassifier):
         probabilities, costs = self._probabilities_and_costs(X, params)
         return probabilities @ costs
 
-    def predict_proba(self, X: Any, **params: Any) -> Any:
+    def predict_proba(self, X: Any, **params: Any) -> Floats:
         """Return the classifier's probabilities, which the costs don't change.
 
         Parameters
@@ -202,7 +205,7 @@ class MinCostClassifier(MetaClassifier):
             return float(super().score(X, y, sample_weight))
         return -mean_cost(y, self.predict(X), self.cost_matrix_, sample_weight=sample_weight)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Say where the parameters of the methods go.
 
         Returns
@@ -218,7 +221,7 @@ class MinCostClassifier(MetaClassifier):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = False
         return tags
@@ -237,7 +240,7 @@ class MinCostClassifier(MetaClassifier):
         return scores.values, self.cost_matrix_.to_numpy()[rows]
 
 
-def _classes_of(model: Any) -> Labels:
+def _classes_of(model: BaseEstimator) -> Labels:
     """Return the classes of a fitted model that gives one probability for each."""
     if not hasattr(model, "predict_proba"):
         raise ValueError(

@@ -1,6 +1,7 @@
 """``DecisionRule``: scores to decisions, in a form that can be shipped."""
 
 import pickle
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -18,7 +19,7 @@ from .._input._labels import as_labels, positions
 from .._input._read import NoSamplesError
 from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
-from .._typing import Array, Codes, Floats, Labels
+from .._typing import Array, Codes, Floats, Label, Labels, Matrix
 from ..exceptions import brief, check_pickle_version, listing
 
 _VERSION = 1
@@ -44,7 +45,7 @@ class Decision:
         """The columns of ``sample_data`` that it reads."""
         return []
 
-    def choose(self, scores: ScoreData) -> Any:
+    def choose(self, scores: ScoreData) -> Matrix:
         """Return a column for each sample, or for multilabel data a boolean matrix."""
         raise NotImplementedError
 
@@ -62,7 +63,7 @@ class Thresholds(Decision, kind="thresholds"):
 
     values: Floats
 
-    def choose(self, scores: ScoreData) -> Any:
+    def choose(self, scores: ScoreData) -> Matrix:
         if not isinstance(scores, ClassScores):
             return scores.choose(self.values)
         if len(scores.classes) == 2:
@@ -115,7 +116,7 @@ class LeastCost(Decision, kind="least cost"):
         return f"predict whichever of {listing(rule._outcomes)} has the least expected cost"
 
 
-def are_probabilities(scores: Any) -> bool:
+def are_probabilities(scores: Matrix) -> bool:
     """Tell whether an array or a CSR matrix lies in [0, 1], but for what masks and top_k leave."""
     values = stored_values(scores)
     counts = values > -np.inf
@@ -168,12 +169,12 @@ class DecisionRule:
 
     task: str
     classes: Array
-    pos_label: Any
+    pos_label: Label
     _decision: Decision
-    _actions: list[Any]  # what it may predict besides the classes
+    _actions: list[Label]  # what it may predict besides the classes
     _reading: dict[str, Any]  # how the scores of the tuning were laid out: see _tune_rule.py
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(
             "Make a rule with tune_rule, or take the rule_ of a fitted tuning estimator. For a "
             "threshold of your own, use sklearn.model_selection.FixedThresholdClassifier."
@@ -185,9 +186,9 @@ class DecisionRule:
         decision: Decision,
         task: str,
         classes: Array,
-        pos_label: Any = None,
-        actions: Any = (),
-        **reading: Any,
+        pos_label: Label = None,
+        actions: Iterable[Label] = (),
+        **reading: object,
     ) -> Self:
         rule = object.__new__(cls)
         rule.task, rule.classes, rule.pos_label = task, classes, pos_label
@@ -283,7 +284,7 @@ class DecisionRule:
         given = choose_columns(sample_data, self._decision.columns)
         return replace(read, samples=read.samples.with_columns(given)), shape
 
-    def _within_budget(self, scores: ScoreData, chosen: Any, budget: Any) -> Any:
+    def _within_budget(self, scores: ScoreData, chosen: Matrix, budget: object) -> Matrix:
         if not isinstance(budget, Integral) or isinstance(budget, bool) or int(budget) < 0:
             raise ValueError(f"max_positives must be a whole number, not {brief(budget)}.")
         if self.task == "multiclass" or isinstance(self._decision, LeastCost):
@@ -293,9 +294,8 @@ class DecisionRule:
             )
         is_positive = np.column_stack([dense(chosen)]) != 0
         margins = np.where(is_positive, self._decision.margins(scores), -np.inf)
-        np.put_along_axis(
-            is_positive, (-margins).argsort(0, kind="stable")[int(budget) :], False, 0
-        )
+        beyond_budget = (-margins).argsort(axis=0, kind="stable")[int(budget) :]
+        np.put_along_axis(is_positive, beyond_budget, False, axis=0)
         if self.task == "binary":
             return is_positive[:, 0].view(np.int8)
         return sparse.csr_array(is_positive) if sparse.issparse(chosen) else is_positive
@@ -328,7 +328,7 @@ class DecisionRule:
         self._actions, self._reading = state["actions"], state["reading"]
 
 
-def _class_scores(scores: Argument, classes: Labels, pos_label: Any) -> ClassScores:
+def _class_scores(scores: Argument, classes: Labels, pos_label: Label) -> ClassScores:
     """Read scores with no truth. Three or more columns come in the order of ``classes``."""
     n_samples = scores.shape[0]
     unknown = Coded(np.zeros(n_samples, dtype=np.int8), classes[:1])
@@ -344,7 +344,9 @@ def _class_scores(scores: Argument, classes: Labels, pos_label: Any) -> ClassSco
     return replace(read, scores=read.scores[:, at], classes=classes)
 
 
-def _label_scores(scores: Argument, columns: Any, labels: Labels, options: Options) -> ScoreData:
+def _label_scores(
+    scores: Argument, columns: Labels | None, labels: Labels, options: Options
+) -> ScoreData:
     """Read scores with no truth. ``columns`` names all that there were, scored or not."""
     width = len(labels if columns is None else columns)
     if scores.shape[1:] != (width,):

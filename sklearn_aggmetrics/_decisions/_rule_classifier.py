@@ -4,10 +4,12 @@ from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -64,17 +66,19 @@ class DecisionRuleClassifier(ScoringClassifier):
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"sample_data": True}
 
     _fitted_name = "_model"
-    _dtype: Any = np.int64  # of multilabel predictions, which is that of y
+    _dtype: DTypeLike = np.int64  # of multilabel predictions, which is that of y
 
     def __init__(
-        self, estimator: Any, rule: DecisionRule, *, response_method: str = "auto"
+        self, estimator: BaseEstimator, rule: DecisionRule, *, response_method: str = "auto"
     ) -> None:
         self.estimator = estimator
         self.rule = rule
         self.response_method = response_method
 
     @classmethod
-    def _of(cls, model: Any, rule: DecisionRule, response_method: str, dtype: Any) -> Self:
+    def _of(
+        cls, model: BaseEstimator, rule: DecisionRule, response_method: str, dtype: DTypeLike
+    ) -> Self:
         """Wrap a model that is fitted."""
         fitted = cls(model, rule, response_method=response_method)
         fitted.estimator_, fitted.rule_, fitted._dtype = model, rule, dtype
@@ -136,7 +140,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         predicted = rule.predict(scores, sample_data=columns, max_positives=max_positives)
         return np.asarray(predicted, dtype=self._dtype if predicted.ndim == 2 else None)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Say where the parameters of ``fit`` go.
 
         Returns
@@ -147,7 +151,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, task = super().__sklearn_tags__(), getattr(self.rule, "task", None)
         tags.classifier_tags.multi_class &= task == "multiclass"
         tags.classifier_tags.multi_label &= task == "multilabel"
@@ -166,7 +170,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         return getattr(self._model, method)(X)  # type: ignore[no-any-return]
 
     @property
-    def _model(self) -> Any:
+    def _model(self) -> BaseEstimator:
         if not hasattr(self, "estimator_"):
             check_is_fitted(self.estimator)
         return getattr(self, "estimator_", self.estimator)
@@ -211,7 +215,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         rule._decision, rule._reading = decision.on_calibrated_scores(), {}
         return rule, Argument("y_score", mean)
 
-    def _scores(self, model: Any, X: Any) -> Argument:
+    def _scores(self, model: BaseEstimator, X: Any) -> Argument:
         rule = self._rule
         n_labels = rule._n_columns if rule.task == "multilabel" else None
         scores = Scores.from_model(model, X, self._method, n_labels)
@@ -221,7 +225,7 @@ class DecisionRuleClassifier(ScoringClassifier):
         return scores.argument
 
 
-def _checked(rule: Any) -> DecisionRule:
+def _checked(rule: object) -> DecisionRule:
     if not isinstance(rule, DecisionRule):
         raise TypeError(
             f"rule is of type {type(rule).__name__}. Pass the result of tune_rule. For a "
@@ -241,13 +245,13 @@ def _for_classes(rule: DecisionRule, classes: Labels) -> DecisionRule:
     if len(classes) != 2 or rule.classes.tolist() != [0, 1] or rule._actions:
         raise ValueError(f"{found} {remedy}")
     rule = copy(rule)
-    rule.classes, rule.pos_label = classes, classes.tolist()[int(rule.pos_label)]
+    rule.classes, rule.pos_label = classes, classes.tolist()[int(rule.pos_label == 1)]
     reading = f"So {brief(classes[1])} is taken for 1, though {brief(classes[0])} may be meant."
     warn_of([caution("rule_of_other_classes", f"{found} {reading}", remedy)])
     return rule
 
 
-def dtype_of(y: Any) -> Any:
+def dtype_of(y: Any) -> DTypeLike:
     """Return the type in which multilabel predictions of ``y`` are given."""
     dtype = y.dtype if sparse.issparse(y) else np.asarray(from_tensor(y)).dtype
     return np.dtype(np.int64) if dtype.kind == "O" else dtype

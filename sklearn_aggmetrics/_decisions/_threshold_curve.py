@@ -213,9 +213,8 @@ def shared_values(
     if data.classes is not None:
         return _on_two_classes(data, counted, objective.value, objective.parts, verbose)
     if operator == "overall":
-        objective.value(
-            data.table(1.0, objective.parts)
-        )  # only subset_accuracy applies to multilabel data
+        # This refuses all but subset_accuracy, the only such measure of multilabel data.
+        objective.value(data.table(1.0, objective.parts))
         objective = objective._replace(measure=_ALL_RIGHT, operator="samples")
     if objective.operator == "samples":
         changes = _changes_of_samples(data, objective, verbose)
@@ -306,10 +305,9 @@ def _changes_of_labels(
     for counted in data.label_sweeps():
         cells, values = counted.cells[:, counted.labels.firsts], value_of(counted.cells)
         if exempt is not None:
-            values = np.where(
-                counted.labels.spread(exempt[done : done + cells.shape[1]]), 0, values
-            )
-            done += cells.shape[1]
+            is_exempt = exempt[done : done + len(counted.labels)]
+            values = np.where(counted.labels.spread(is_exempt), 0, values)
+            done += len(counted.labels)
         weights = cells[0] + cells[2] if by_support else cells.any(axis=0)
         yield Changes.of(counted, values, np.asarray(weights, dtype=np.float64))
 

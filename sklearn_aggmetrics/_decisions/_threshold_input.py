@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from .._counting import CountTable, Parts, add_parts, cells_by_sample, count, note_reading
 from .._counting._by_threshold import Sweep, levels, sweep, sweep_each
 from .._input import Data, Options, ScoreData, read_scores
 from .._input._scores import ClassProbabilities, Entries
 from .._progress import progress
-from .._typing import Array, Codes
+from .._typing import Array, Codes, Floats, Label
 
 
 @dataclass(slots=True)
@@ -47,12 +48,12 @@ class ThresholdInput:
         return self.outline.schema.are_labels_given
 
     @property
-    def classes(self) -> list[Any] | None:
+    def classes(self) -> list[Label] | None:
         """The negative and the positive class; None for multiclass and multilabel data."""
         return self.scores.thresholded_classes
 
     @property
-    def index(self) -> Any:
+    def index(self) -> pd.Index:
         """The class or label of each threshold, where there are several."""
         if self.multiclass is None:
             return self.outline.schema.index
@@ -65,7 +66,7 @@ class ThresholdInput:
             return len(self.multiclass.columns)
         return len(self.outline.labels) if self.classes is None else 1
 
-    def table(self, threshold: Any, parts: Parts = ()) -> CountTable:
+    def table(self, threshold: float | Floats | None, parts: Parts = ()) -> CountTable:
         """Count the predictions at these thresholds, exactly as ``score`` would."""
         return self.counted(self.scores.decide(threshold), parts)
 
@@ -101,13 +102,13 @@ class ThresholdInput:
     def shared_sweep(self) -> Sweep:
         """Sweep a threshold that all the labels share, with their cells pooled."""
         y, scores, weights, _ = zip(*self.scores.columns(), strict=True)
-        pooled = levels(
-            _joined(y), _joined(scores), None if weights[0] is None else _joined(weights)
-        )
+        all_weights = None if weights[0] is None else _joined(weights)
+        pooled = levels(_joined(y), _joined(scores), all_weights)
         counted = sweep(pooled, self.floor)
         if not self.scores.is_sparse:
             return counted
-        return counted.with_negatives(count(self._lowest()).cells[2:].sum(axis=1, keepdims=True))
+        never_predicted = count(self._lowest()).cells[2:]
+        return counted.with_negatives(never_predicted.sum(axis=1, keepdims=True))
 
     def _sweeps(self, blocks: Iterable[Entries], rest: Array | None) -> Iterator[Sweep]:
         """Sweep each block, and add the fn and tn of ``rest``, which no threshold changes."""

@@ -68,22 +68,17 @@ def _search_labels(data: ThresholdInput, objective: Objective, verbose: int) -> 
     if ratio is None and objective.operator not in ("macro", "weighted"):
         return best_shared(data, objective, verbose)
     sweeps: Iterable[tuple[Sweep, Bools | None]] = _sweeps(data, objective, verbose)
-    if len(with_only(data, objective, None).constraints.items) < len(objective.constraints.items):
+    if with_only(data, objective, *AVERAGES, "overall").constraints:
         sweeps = list(sweeps)  # a limit on an average may need them again
     found: Optimum | None
     if ratio is None:
         # A label's weight in the mean does not depend on its threshold, so each is best alone.
-        each = [
-            _best_of(
-                data,
-                counted,
-                objective.sign * values_at(objective, counted.cells),
-                allowed,
-                objective,
-            )
-            for counted, allowed in sweeps
-        ]
-        found = Optimum(*map(np.concatenate, zip(*each, strict=True)))  # type: ignore[arg-type]
+        each = []
+        for counted, allowed in sweeps:
+            gains = objective.sign * values_at(objective, counted.cells)
+            each.append(_best_of(data, counted, gains, allowed, objective))
+        thresholds, constant = zip(*each, strict=True)
+        found = Optimum(np.concatenate(thresholds), np.concatenate(constant))
     else:
         found = best_ratio(_allowed(sweeps), *ratio, objective)
     if found is not None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._checks._input import probable_mistake
 from .._counting._by_threshold import Sweep, join
@@ -130,7 +131,7 @@ def _read_columns(measures: Any, operator: str, undefined: Undefined) -> dict[st
 
 
 def profile(
-    data: ThresholdInput, objective: Objective, best: Any
+    data: ThresholdInput, objective: Objective, best: ArrayLike
 ) -> tuple[Floats, Floats, pd.DataFrame | None]:
     """Return rising thresholds, the measure when all labels share each, and each label's values."""
     data.refuse_multiclass()
@@ -150,7 +151,7 @@ def profile(
     return grid, objective.on(cells, objective.operator), table
 
 
-def _grid(counted: Sweep, best: Any) -> Floats:
+def _grid(counted: Sweep, best: ArrayLike) -> Floats:
     """Choose among the scores, where the curve steps, and add the highest and best thresholds."""
     scores = np.unique(counted.above).astype(np.float64)
     scores = scores[np.isfinite(scores)]

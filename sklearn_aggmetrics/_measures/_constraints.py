@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,8 @@ class Constraint(NamedTuple):
 
     def describe(self, operator: str | None) -> str:
         sign = ">=" if self.side > 0 else "<="
-        return f"{self.name(operator)} {sign} {self.limit:g}" + " for each label" * (not operator)
+        text = f"{self.name(operator)} {sign} {self.limit:g}"
+        return text if operator else f"{text} for each label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +92,9 @@ class Constraints:
             items.append(item._replace(measure=measure, operator=found or item.operator))
             needs_class = item.operator == "auto" and operator not in AVERAGES
             if needs_class and lacks_pos_label(table) and not is_symmetric(measure):
-                mean = (
-                    f", or write '{measure.name}_macro' for the mean of both"
-                    if measure.sign
-                    else ""
-                )
+                mean = ""
+                if measure.sign:
+                    mean = f", or write '{measure.name}_macro' for the mean of both"
                 raise ValueError(
                     f"The classes are {listing(table.classes)}, and none is positive by default. "
                     f"Name the one that the limit on {measure.name} concerns with pos_label={mean}."
@@ -129,12 +128,12 @@ class Constraints:
 
     def parts(self, operator: str | None) -> Parts:
         """Return the parts of a count table that ``met`` needs."""
-        parts: list[Any] = []
+        parts: Parts = ()
         for item in self.items:
             if item.operator != "auto":
                 parts += parts_for(item.measure, item.operator)
             elif operator == "samples":
-                parts.append("samples")
+                parts += ("samples",)
         return tuple(dict.fromkeys(parts))
 
     def met(self, table: CountTable, operator: str | None) -> Bools:
@@ -185,7 +184,9 @@ class Constraints:
         return observed if self.exempt is None else observed & ~self.exempt
 
 
-def read_constraints(at_least: Any, at_most: Any, confidence_level: Any = None) -> Constraints:
+def read_constraints(
+    at_least: object, at_most: object, confidence_level: object = None
+) -> Constraints:
     """Validate the user's limits. A key is a measure, or a pair of a measure and an operator."""
     items = []
     for name, given, side in (("at_least", at_least, 1), ("at_most", at_most, -1)):
