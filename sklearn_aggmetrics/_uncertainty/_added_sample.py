@@ -53,6 +53,8 @@ def find_candidates(
         find = _in_each_label
     elif first.observed.is_elementwise and "samples" in parts:
         find = _whole_images
+    elif _pools_objects_of_several_classes(models, objective):
+        find = _in_one_label
     elif first.has_classes and (len(first.observed.classes) > 1 or parts):
         find = _pairs_of_classes
     else:
@@ -62,6 +64,14 @@ def find_candidates(
     if key not in known:
         known[key] = find(models, objective)
     return known[key]
+
+
+def _pools_objects_of_several_classes(models: Sequence[Model], objective: Objective) -> bool:
+    """Tell whether one image can fail in several of the labels, as a multilabel sample can."""
+    if not models[0].observed.is_elementwise or objective.parts or objective.operator == "binary":
+        return False
+    first, last = (model.observed.labels.tolist() for model in (models[0], models[-1]))
+    return len(first) > 1 and first == last
 
 
 def _in_each_label(models: Sequence[Model], _: Objective) -> list[Candidates]:
@@ -82,7 +92,8 @@ def _in_one_label(models: Sequence[Model], _: Objective) -> list[Candidates]:
     pairs = _with_weights(models)
     tried = np.any([_shortlist(model.observed.cells, own) for model, own in pairs], axis=0)
     labels = np.flatnonzero(tried)
-    in_several = [_usual_errors(models)]
+    is_elementwise = models[0].observed.is_elementwise
+    in_several = [_missed_image(*pairs[0]) if is_elementwise else _usual_errors(models)]
     if _differ_in_few_samples(models):
         in_several.append(_errors_of_a_wrong_sample(models))
     n_single = 4 * len(labels)
@@ -94,6 +105,14 @@ def _in_one_label(models: Sequence[Model], _: Objective) -> list[Candidates]:
         return replace(model.observed, cells=cells[:, at[..., 0]] * own[:, None])
 
     return [Candidates(cells.shape[1] // 2, 2, partial(table, *pair)) for pair in pairs]
+
+
+def _missed_image(model: Model, weights: Cells) -> Cells:
+    """Return a miss of each label's usual object, in the share of the images that have one."""
+    errors = np.zeros(weights[:, 0].shape)
+    positives = model.observed.cells[[0, 2], 0].sum(axis=0)
+    errors[2] = ratio(positives / model.population.n_groups, weights[2, 0], 0.0).clip(max=1)
+    return errors
 
 
 def _usual_errors(models: Sequence[Model]) -> Cells:
@@ -113,7 +132,7 @@ def _differ_in_few_samples(models: Sequence[Model]) -> bool:
     first = models[0]
     if len(models) == 1 or first.has_classes or len(first.observed.labels) == 1:
         return False
-    n_different = first.population.moments[0] @ (first.predicted != models[1].predicted)
+    n_different = first.population.moments[0] @ first.disagreements(models[1])
     return bool(n_different.min() < _FEW_DIFFERENT)
 
 

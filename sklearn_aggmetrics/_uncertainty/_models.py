@@ -181,11 +181,26 @@ class Model:
 
     def differs_from(self, other: "Model") -> Bools:
         """Tell for each member whether another model of the population predicts it otherwise."""
-        return np.asarray(self.population.members @ (self.predicted != other.predicted) > 0)
+        return np.asarray(self.population.members @ self.disagreements(other) > 0)
+
+    def disagreements(self, other: "Model") -> Bools:
+        """Tell that for each distinct sample. Each model numbers its classes in its own way."""
+        own, rival = self.predictions.data, other.predictions.data
+        if isinstance(own, SingleLabel) and isinstance(rival, SingleLabel):
+            assert own.names is not None
+            assert rival.names is not None
+            return np.asarray(positions(own.names, rival.names)[rival.p] != own.p)
+        labels, rival_labels = self.predictions.table.labels, other.predictions.table.labels
+        at = positions(rival_labels, labels)
+        if np.array_equal(at, np.arange(len(at))) or len(labels) != len(rival_labels):
+            return np.asarray(self._predicted != other._predicted)
+        blocks = zip(own.blocks(), rival.blocks(), strict=True)
+        return np.concatenate(
+            [(first.p != second.p[:, at]).any(axis=1) for first, second in blocks]
+        )
 
     @cached_property
-    def predicted(self) -> Codes:
-        """A code for the prediction of each distinct sample."""
+    def _predicted(self) -> Codes:
         return self.predictions.data.signatures()[1]
 
     def scored_by(self, objective: Objective, labels: Labels, over_true_classes: bool) -> Self:

@@ -155,6 +155,27 @@ def test_paired_counted_samples_equal_the_repeated_ones():
     assert found["p_value"].iloc[0] == approx(stats.binomtest(9, 10).pvalue)
 
 
+@pytest.mark.parametrize(
+    ("classes", "stray"), [([0, 1, 2], -1), ([0, 2, 4], 1), ([0, 1, 2], 3), ([*"xyz"], "I can't")]
+)
+@pytest.mark.parametrize("first", ["a", "b"])
+def test_an_answer_that_only_one_model_gives_leaves_the_test_exact(classes, stray, first):
+    y = np.array(classes, dtype=object).repeat(200)
+    a, b = y.copy(), y.copy()
+    a[:20], b[30:66], a[200] = classes[1], classes[1], stray
+    models = dict(sorted({"a": a, "b": b}.items(), reverse=first == "b"))
+    verdicts = compare(models, ["accuracy", "recall_micro"], y_true=y, random_state=0).verdicts
+    assert verdicts["p_value"].tolist() == approx([stats.binomtest(21, 57).pvalue] * 2)
+
+
+def test_the_order_of_one_models_labels_leaves_the_test_exact():
+    y = pd.DataFrame({"oak": [1, 0] * 20, "ash": [0, 1] * 20})
+    swapped = y.set_axis(["ash", "oak"], axis=1)  # the same bits, and wrong in every sample
+    models = {"a": IndicatorMatrix(y, y), "b": IndicatorMatrix(y[["ash", "oak"]], swapped)}
+    verdicts = compare(models, "subset_accuracy", random_state=0).verdicts
+    assert verdicts["p_value"].item() == approx(2 / 2**40)
+
+
 def test_paired_groups_and_images_are_swapped_whole():
     rng = np.random.default_rng(0)
     y, asked = rng.integers(3, size=(5, 20, 20)), (["jaccard", "accuracy"], ["macro", None])

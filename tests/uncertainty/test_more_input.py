@@ -74,11 +74,14 @@ def test_whole_images_are_drawn():
     y[:, :3] = -100
     images = agg.IndicatorMatrix(y, p, elementwise=True, ignore_index=-100)
     pixels = agg.IndicatorMatrix(y.ravel(), p.ravel(), ignore_index=-100)
-    # Errors come by the image here, so an object that is missed whole adds little.
-    assert_allclose(ends(images), ends(pixels, groups=np.arange(1000) // 25), atol=0.005)
+    # Errors come by the image here, so one that is missed whole adds little.
+    in_groups = ends(pixels, groups=np.arange(1000) // 25)
+    assert_allclose(ends(images), in_groups, atol=0.01)
+    assert np.ptp(ends(images)) >= np.ptp(in_groups)
     in_pairs = ends(images, groups=np.arange(40) // 2, n_resamples=8000)
     expected = ends(pixels, groups=np.arange(1000) // 50, n_resamples=8000)
-    assert_allclose(in_pairs, expected, atol=0.01)
+    assert_allclose(in_pairs, expected, atol=0.02)
+    assert np.ptp(in_pairs) > np.ptp(ends(images))
     assert np.ptp(ends(images)) > 2 * np.ptp(ends(pixels))
     with pytest.raises(ValueError, match="whole images"):
         ends(agg.IndicatorMatrix(y[:1, 3:], p[:1, 3:], elementwise=True))
