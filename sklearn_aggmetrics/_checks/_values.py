@@ -14,7 +14,7 @@ from .._measures import Measure, Objective
 from .._measures._averaging import AVERAGES, score_table
 from .._measures._matrix_formula import MatrixFormula
 from .._measures._unequal_costs import cancelled_costs
-from .._typing import Label
+from .._typing import Array, Bools, Label
 from ..exceptions import brief, listing
 from ._input import surplus_classes
 from ._undefined import undefined_values
@@ -73,7 +73,7 @@ def never_true_classes(table: CountTable, objective: Objective) -> Finding | Non
         return None
     is_true, value = table.is_true, float(objective.value(table))
     n_true = np.count_nonzero(is_true)
-    if n_true < 2 or table.weights.n_samples < _FEW_OF_A_CLASS * n_true:
+    if not shows_every_class(table.weights.n_samples, int(n_true)):
         return None
     if not abs(value - other) > _NOTABLE * abs(other):
         return None
@@ -86,11 +86,38 @@ def never_true_classes(table: CountTable, objective: Objective) -> Finding | Non
     )
 
 
+def shows_every_class(n_samples: Array | float, n_true: Array | int) -> Bools:
+    """Tell whether there are so many samples that no class is likely to be absent by chance."""
+    least = np.maximum(_FEW_SAMPLES, _FEW_OF_A_CLASS * np.asarray(n_true))
+    return np.asarray((np.asarray(n_true) >= 2) & (n_samples >= least))
+
+
+def _far_off_the_scale(table: CountTable) -> Finding | None:
+    """Find a predicted number, such as 99 for no answer, that would dominate the distances."""
+    has_numbers = table.has_every_class and table.labels.dtype.kind in "iu"
+    if not has_numbers or table.schema.order is not None or not table.is_true.any():
+        return None
+    true = table.labels[table.is_true]
+    low, high = int(true.min()), int(true.max())
+    far = [own for own in table.labels.tolist() if max(low - own, own - high) > high - low]
+    if not far or not shows_every_class(table.weights.n_samples, len(true)):
+        return None
+    return caution(
+        "never_true_classes",
+        f"y_true runs from {low} to {high}, but y_pred has {listing(far, 3)}, and the measure "
+        "goes by the distances between these numbers.",
+        "If that stands for no answer, replace it by the rating that it should count as.",
+    )
+
+
 def matrix_findings(table: CountTable, measure: Measure) -> Findings:
     """Check a measure of the whole confusion matrix."""
     formula = measure.fn
-    if not isinstance(formula, MatrixFormula) or formula.vectorized:
+    if not isinstance(formula, MatrixFormula):
         return []
+    if formula.vectorized:
+        goes_by_distance = "confusion" in formula.parts and measure._costs is None
+        return [_far_off_the_scale(table)] if goes_by_distance else []
     if table.schema.order is not None:
         return []
     classes = table.classes.tolist()

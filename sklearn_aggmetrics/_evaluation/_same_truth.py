@@ -192,8 +192,8 @@ def _labels_fault(own: CountTable, other: CountTable, predicted: set[object] | N
         extra &= ~may_lack
     if extra.any():
         return (
-            f"score different labels: only one has {listing(own.labels[extra])}. "
-            "Pass the same labels= for both."
+            f"score different labels: only one has {listing(own.labels[extra])}. Pass the same "
+            "labels= for both. On multilabel data list these too, or predicting them is no error."
         )
     return None
 

@@ -31,6 +31,8 @@ _RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
 _WITH_FALLBACK = ("warn", "fallback", "smooth_warn")
 
 # Measures of the whole matrix, and the formulas for each label that are easily taken for them.
+# On several classes people mean by these names a measure of the whole matrix.
+MEAN_OTHERWISE = ("balanced_accuracy", "error_rate")
 _PER_LABEL = {
     "matthews_corrcoef": "mcc",
     "multiclass_kappa": "kappa",
@@ -119,6 +121,8 @@ def parts_for(measure: Measure, operator: str | None) -> Parts:
         return measure.fn.parts
     if isinstance(measure.fn, ColumnFormula):
         return tuple(measure.fn.channels)
+    if operator in ("auto", None) and measure.name in MEAN_OTHERWISE:
+        return ("class_cells",)
     return ("samples",) if operator == "samples" else ()
 
 
@@ -379,7 +383,18 @@ def has_two_classes(table: CountTable) -> bool:
     return table.task == "binary" and not omits_zero
 
 
+def has_stray_classes(table: CountTable) -> bool:
+    """Tell whether only the predictions keep masks from being those of one positive class."""
+    is_open = not table.schema.are_labels_given and table.max_classes is None
+    if not (table.is_elementwise and table.schema.is_one_vs_rest and is_open):
+        return False
+    if table.tnorm is not None or table.labels.dtype.kind not in "iu" or has_two_classes(table):
+        return False
+    return table.task == "multiclass" and set(table.labels[table.is_true].tolist()) <= {0, 1}
+
+
 def can_score_images(table: CountTable) -> bool:
     """Tell whether "samples" applies, so that a default list of operators may have it."""
     lacks_positive = has_two_classes(table) and not table.has_positive_class
+    lacks_positive = lacks_positive or has_stray_classes(table)
     return not lacks_positive and table.dependence != "reweighted"

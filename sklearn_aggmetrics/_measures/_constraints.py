@@ -130,10 +130,8 @@ class Constraints:
         """Return the parts of a count table that ``met`` needs."""
         parts: Parts = ()
         for item in self.items:
-            if item.operator != "auto":
-                parts += parts_for(item.measure, item.operator)
-            elif operator == "samples":
-                parts += ("samples",)
+            follows_samples = item.operator == "auto" and operator == "samples"
+            parts += parts_for(item.measure, "samples" if follows_samples else item.operator)
         return tuple(dict.fromkeys(parts))
 
     def met(self, table: CountTable, operator: str | None) -> Bools:

@@ -57,7 +57,7 @@ def multiclass_kappa(table: CountTable) -> Floats | float:
 @builtin_matrix(parts=("class_cells",))
 def multiclass_balanced_accuracy(table: CountTable) -> Floats | float:
     """Mean recall of the true classes: scikit-learn's balanced accuracy."""
-    tp, _, fn, _ = _cells_of_scored_classes(table)
+    tp, _, fn, _ = class_cells(table)
     support = tp + fn
     recalls = tp / np.where(support > 0, support, 1)
     return recalls.sum(axis=-1) / np.count_nonzero(support, axis=-1)
@@ -66,7 +66,7 @@ def multiclass_balanced_accuracy(table: CountTable) -> Floats | float:
 @builtin_matrix(parts=("class_cells",), greater_is_better=False, fallback=1.0)
 def multiclass_error_rate(table: CountTable) -> Floats | float:
     """Share of the samples whose class is not predicted."""
-    tp, _, fn, _ = _cells_of_scored_classes(table).sum(axis=-1)
+    tp, _, fn, _ = class_cells(table).sum(axis=-1)
     return fn / (tp + fn)
 
 
@@ -102,11 +102,6 @@ def macro_mae(table: CountTable) -> Floats | float:
     support = tp + fn
     shares = weights / np.where(support > 0, support, 1)[..., true]
     return shares @ np.abs(places[true] - places[predicted]) / np.count_nonzero(support, axis=-1)
-
-
-def _cells_of_scored_classes(table: CountTable) -> Cells:
-    """Return the cells of ``labels`` where those are some of several classes, or else of all."""
-    return table.cells if table.task == "multiclass" else class_cells(table)
 
 
 def _shares(cells: Cells) -> Cells:

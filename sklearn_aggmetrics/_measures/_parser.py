@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 
 from .._counting import CountTable
 from ..exceptions import brief, listing
-from ._averaging import OPERATOR_SPELLINGS, operator_for, read_operator
+from ._averaging import (
+    MEAN_OTHERWISE,
+    OPERATOR_SPELLINGS,
+    has_stray_classes,
+    operator_for,
+    read_operator,
+)
 from ._extended_catalog import at_threshold
 from ._make_measure import UNNAMED
 from ._measure import Measure, MeasureLike
@@ -19,7 +25,6 @@ from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
-_MEAN_OTHERWISE = ("balanced_accuracy", "error_rate")
 _BASIC = ["precision", "recall", "f1"]
 _DEFAULTS = {
     "binary": [*_BASIC, "specificity", "mcc"],
@@ -217,6 +222,13 @@ def for_table(
 ) -> tuple[Measure, str | None]:
     """Return what a measure and an operator, which may be "auto", mean for this data."""
     measure = at_threshold(measure, table.schema.threshold)
+    if operator == "samples" and has_stray_classes(table):
+        raise ValueError(
+            f"y_true has only {listing(table.labels[table.is_true])}, but y_pred also has "
+            f"{listing(table.labels[~table.is_true])}, so the value of an image could be that of "
+            "class 1, or a mean over all these. Pass pos_label=1 for the first, or the classes "
+            "to average over as labels=."
+        )
     if operator == "auto" and (usual := usual_meaning(table, measure)):
         return usual, "overall"
     if operator == "auto":
@@ -231,8 +243,8 @@ def usual_meaning(table: CountTable, measure: Measure) -> Measure | None:
 
     Among 20 classes, a model that errs on 8% of the samples has a macro error rate of 0.008.
     """
-    is_concerned = measure.name in _MEAN_OTHERWISE and measure is lookup(measure.name)
-    if not is_concerned or table.task != "multiclass" or table.has_positive_class:
+    is_concerned = measure.name in MEAN_OTHERWISE and measure is lookup(measure.name)
+    if not is_concerned or table.task not in ("multiclass", "ordinal") or table.has_positive_class:
         return None
     return get_measure(f"multiclass_{measure.name}")
 
@@ -254,6 +266,12 @@ def _automatic_operator(table: CountTable, measure: Measure) -> str:
     # A pos_label that is no class must raise the error of "binary", and not lead to an average.
     if table.has_positive_class or (table.task == "binary" and table.pos_label is not None):
         return "binary"
+    has_background = table.is_elementwise and 0 in table.labels.tolist()
+    if has_background and lacks_pos_label(table) and not is_symmetric(measure):
+        raise ValueError(
+            f"The masks have the classes {listing(table.classes)}, and a mean of {measure.name} "
+            "would include the background. Name the other class with pos_label=, or the average."
+        )
     _check_may_be_averaged(table, measure)
     return "macro"
 

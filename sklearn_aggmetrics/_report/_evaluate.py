@@ -34,6 +34,7 @@ from ._values import (
     Result,
     compute_values,
     describe_input,
+    describe_never_true,
     describe_undefined,
     parts_of,
     passes,
@@ -177,6 +178,7 @@ def evaluate(
         with naming_the_model(model):
             results = compute_values(counts, items, layout, undefined, verbose)
         notes += describe_input(segmented, asked, items, per_label, undefined)
+        notes.append(describe_never_true(results, keys))
         if confidence_level is not None:
             settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
             doubts = _add_intervals(results, segmented, layout, groups, undefined, settings)
@@ -232,6 +234,11 @@ def _with_operators(items: list[Item], tables: list[CountTable], per_label: bool
     table = next((own for own in tables if not own.has_positive_class), tables[0])
     if not items:
         items = read_items(default_measures(table))
+    if per_label and table.is_elementwise and any(item.operator == "samples" for item in items):
+        raise ValueError(
+            "per_label=True pools the entries of all the images, but a measure asks for a mean "
+            "over the images. For that of one class, leave per_label out, and pass labels=[c]."
+        )
     if per_label:
         items = [
             item if item.operator == "overall" else item._replace(operator=None) for item in items

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from .._checks._segments import describe_alike_keys, in_segments
-from .._checks._values import matrix_findings, never_true_classes
+from .._checks._values import matrix_findings, never_true_classes, shows_every_class
 from .._counting import CountTable, Parts
 from .._counting._by_segment import SegmentBlock, SegmentCounts
 from .._counting._input_by_segment import Segmented
 from .._findings import Finding, caution
 from .._measures import Objective
-from .._measures._averaging import Undefined, parts_for, score_table
+from .._measures._averaging import Undefined, parts_for, score_table, values_of
 from .._measures._matrix_formula import MOST_CLASSES, MatrixFormula
 from .._measures._parser import Item
 from .._progress import progress
 from .._typing import Bools, Codes, Floats
-from ..exceptions import brief, listing, plural
+from ..exceptions import brief, in_words, listing, plural
 
 _SINGLE_VALUES = ("binary", "micro", "overall", None)  # the operators that take no mean
 _PARTS_OF_A_MEAN: dict[str | None, str] = {
@@ -58,6 +58,8 @@ class Result:
     value: Floats
     is_undefined: Bools  # whether the formula is undefined anywhere in the value
     extra: dict[str, Floats] = field(default_factory=dict)  # low, high and baseline
+    # The segments whose mean is notably moved by classes that are predicted there but never true.
+    misleading: list[int] = field(default_factory=list)
 
 
 def compute_values(
@@ -74,6 +76,8 @@ def compute_values(
         for block in progress(blocks, total, "segments", verbose, job, lambda b: len(b.segments)):
             for result in chosen:
                 _score_block(block, result, layout, undefined)
+                if total > 1 and counts.has_own_labels and result.item.operator == "macro":
+                    _find_never_true(block, result, counts.sizes[block.segments])
     return results
 
 
@@ -135,6 +139,33 @@ def _score_block(block: SegmentBlock, result: Result, layout: Layout, undefined:
     else:
         result.value[block.segments] = np.where(holds_weight(table), values, np.nan)
         result.is_undefined[block.segments] = missing.any(axis=-1)
+
+
+def _find_never_true(block: SegmentBlock, result: Result, sizes: Codes) -> None:
+    cells = block.table.cells
+    is_true = cells[0] + cells[2] > 0
+    at = np.flatnonzero(shows_every_class(sizes, is_true.sum(axis=-1)) & ~is_true.all(axis=-1))
+    if not len(at):
+        return
+    each = values_of(cells[:, at], result.item.measure, "fallback").value
+    is_counted = is_true[at] & ~np.isnan(each)
+    over_true = np.where(is_counted, each, 0).sum(axis=-1) / is_counted.sum(axis=-1).clip(min=1)
+    # Among many segments, a rare class is often absent from one, and moves its mean a little.
+    is_moved = np.abs(result.value[block.segments[at]] - over_true) > 0.25 * np.abs(over_true)
+    result.misleading += block.segments[at[is_moved]].tolist()
+
+
+def describe_never_true(results: list[Result], keys: pd.DataFrame) -> Finding | None:
+    """Name the segments whose macro means are mostly a matter of the classes that they lack."""
+    if not (found := [result for result in results if result.misleading]):
+        return None
+    where = in_segments(keys, np.unique(np.concatenate([own.misleading for own in found])))
+    return caution(
+        "never_true_classes",
+        f"The macro {in_words(own.item.name for own in found)} is off by over a quarter{where}, "
+        "since it includes classes that are predicted there but never true.",
+        f"A weighted mean, such as '{found[0].item.name}_weighted', has only the true classes.",
+    )
 
 
 def holds_weight(table: CountTable) -> Bools:

@@ -146,7 +146,7 @@ def _answer(
 def _as_average(objective: Objective, table: CountTable) -> Objective:
     """Give balanced accuracy the care that a mean over small classes needs: it is macro recall."""
     is_balanced_accuracy = objective.measure is get_measure("multiclass_balanced_accuracy")
-    if not is_balanced_accuracy or table.task != "multiclass":
+    if not (is_balanced_accuracy and table.schema.is_one_vs_rest and table.scores_all_truth):
         return objective
     return objective._replace(measure=get_measure("recall"), operator="macro", undefined="exclude")
 

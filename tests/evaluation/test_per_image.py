@@ -384,3 +384,46 @@ def test_a_mean_over_images_leaves_the_other_rows_of_a_segment_as_they_are():
         own = {"sample_weight": weights[at], "sample_data": {"amount": amount[at]}, **data}
         expected += [score(y[at], p[at], *measure, **own) for measure in measures]
     np.testing.assert_allclose(report.to_frame()["value"], expected)
+
+
+LESIONS = np.tile(np.arange(16) < 4, (10, 1)) * 1
+HALF_FOUND = np.tile(np.arange(16) < 2, (10, 1)) * 1
+
+
+def test_a_stray_class_does_not_turn_dice_into_a_mean_with_the_background():
+    stray = HALF_FOUND.copy()
+    stray[0, 3] = 2
+    models = {"old": LESIONS, "new": stray}
+    calls = [
+        lambda **data: score(LESIONS, stray, "dice_samples", **data),
+        lambda **data: evaluate(LESIONS, models, "dice_samples", **data).to_frame().value[1],
+        lambda **data: compare(models, "dice_samples", y_true=LESIONS, **data).scores["new"].item(),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="Pass pos_label=1"):
+            call(elementwise=True)
+        assert call(elementwise=True, pos_label=1) == pytest.approx(2 / 3)
+
+
+def test_masks_of_0_and_255_are_not_averaged_with_their_background():
+    masks = 255 * LESIONS, 255 * HALF_FOUND
+    with pytest.raises(ValueError, match="would include the background"):
+        evaluate(*masks, "dice", elementwise=True)
+    found = evaluate(*masks, "dice", elementwise=True, pos_label=255)
+    assert found.to_frame().value.item() == pytest.approx(2 / 3)
+
+
+def test_per_label_does_not_pass_a_pooled_value_for_a_mean_over_images():
+    with pytest.raises(ValueError, match="pass labels="):
+        evaluate(LESIONS, HALF_FOUND, "dice_samples", elementwise=True, per_label=True)
+    found = score(LESIONS, HALF_FOUND, "dice_samples", elementwise=True, labels=[1])
+    assert found == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("operator", ["micro", "macro"])
+def test_a_pooled_interval_allows_for_an_image_whose_every_organ_is_missed(operator):
+    masks = np.tile(np.repeat([1, 2, 3, 0], [10, 20, 30, 340]), (30, 1))
+    found = masks * (np.arange(400) % 10 > 0)
+    im = IndicatorMatrix(masks, found, elementwise=True, labels=[1, 2, 3])
+    low = confidence_interval(im, "recall", operator, random_state=0).low
+    assert low == pytest.approx(0.9 * 0.025 ** (1 / 30), abs=0.003)

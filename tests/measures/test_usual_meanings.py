@@ -45,9 +45,18 @@ def test_a_named_average_is_one_vs_rest(name):
     assert both.value.tolist() == approx([USUAL[name](y, p), expected])
 
 
-def test_labels_choose_the_classes_and_an_invalid_answer_is_no_class():
-    expected = metrics.recall_score(y, p, labels=[1, 2, 3], average="macro")
-    assert agg.score(y, p, "balanced_accuracy", "auto", labels=[1, 2, 3]) == approx(expected)
+@each_name
+@pytest.mark.parametrize("data", [{"labels": [1, 2]}, {"task": "ordinal"}])
+def test_every_sample_counts_as_in_accuracy(name, data):
+    expected = approx(USUAL[name](y, p))
+    assert agg.score(y, p, name, "auto", **data) == expected
+    assert agg.IndicatorMatrix(y, p, **data).compute(name, "auto") == expected
+    found = agg.evaluate(y, p, name, confidence_level=0.9, random_state=0, **data).to_frame()
+    assert found.value.item() == expected
+    assert found.low.item() < found.value.item() < found.high.item() < found.low.item() + 0.15
+
+
+def test_an_invalid_answer_is_no_class():
     assert agg.score([0, 1, 2, 2], [0, 1, 2, 9], "balanced_accuracy", "auto") == approx(5 / 6)
 
 

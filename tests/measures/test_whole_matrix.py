@@ -313,3 +313,10 @@ def test_top_k_accuracy_is_named():
     with pytest.raises(ValueError, match="top-k accuracy, use 'recall' under 'micro'"):
         agg.score(y, scores, "accuracy", top_k=2)
     assert agg.score(y, scores, "recall", "micro", top_k=2) == pytest.approx(2 / 3)
+
+
+def test_a_code_for_no_answer_is_not_silently_taken_for_a_distant_rating():
+    y = np.arange(100) % 5 + 1
+    with warns("never_true_classes", match="runs from 1 to 5, but y_pred has 99"):
+        agg.score(y, np.where(np.arange(100) < 3, 99, y), "qwk")
+    assert agg.score(y, np.where(np.arange(100) < 3, 6, y), "qwk") > 0.85

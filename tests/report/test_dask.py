@@ -25,6 +25,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn_aggmetrics.MeasureWarni
 def test_arrays(kind, seed, per_label):
     y, p, data, by = random_case(kind, seed, n=40)
     measures = ["f1_macro", "specificity_micro"] + ["npv_samples"] * (kind != "soft")
+    if per_label and kind == "tokens":  # a mean over sentences has no value for each label
+        measures.pop()
     options = {"per_label": per_label, "baseline": True, "undefined": "fallback"}
     expected = agg.evaluate(y, p, measures, by=by, **options, **data).to_frame()
     data = {k: da.from_array(v, chunks=9) if k in BY_SAMPLE else v for k, v in data.items()}

@@ -63,6 +63,7 @@ def segments_that_differ(n_classes):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The macro f1 of")
+@pytest.mark.filterwarnings("ignore:The macro f1 is off")  # some segments lack classes
 def test_segments_that_are_resampled_at_once_each_have_their_own_interval(
     n_classes, measure, operator, data
 ):

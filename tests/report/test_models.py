@@ -201,3 +201,12 @@ def test_with_keys_each_measure_has_its_own_axes(pyplot, by):
     assert [legend_of(ax) for ax in report.plot()] == [["old", "new"]] * 2
     names = ["recall, old", "precision, old", "recall, new", "precision, new"]
     assert legend_of(report.plot(ax=pyplot.subplots()[1])) == names
+
+
+def test_segments_whose_mean_is_mostly_of_classes_that_they_lack_are_named():
+    y = np.arange(1200) // 100
+    p = np.where(np.arange(1200) % 10, y, np.arange(1200) // 10 % 12)
+    with warns("never_true_classes", match="f1 is off by over a quarter in 4 segments"):
+        agg.evaluate(y, p, "f1", by=y // 3)
+    assert agg.evaluate(y, p, "f1_weighted", by=y // 3).to_frame().value.min() > 0.9
+    assert agg.evaluate(y, p, "f1", by=np.arange(1200) % 7).to_frame().value.min() > 0.85
