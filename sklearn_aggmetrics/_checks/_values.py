@@ -158,10 +158,14 @@ def standardised_column(columns: Mapping[str, object] | None) -> Finding | None:
     """Find a column of ``X`` that an earlier step of a pipeline seems to have scaled."""
     for name, column in (columns or {}).items():
         values = as_numbers(read(column, f"The column {brief(name)}"))
-        if len(values) >= _FEW_SAMPLES and abs(values.mean()) < 0.25 and 0.5 < values.std() < 1.5:
+        if len(values) < _FEW_SAMPLES or values.min() >= 0:
+            continue
+        low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+        summaries = (values.mean(), values.std()), (median, high - low)  # of the usual scalers
+        if any(abs(centre) < 0.25 and 0.5 < spread < 1.5 for centre, spread in summaries):
             return caution(
                 "standardised_column",
-                f"The column {brief(name)} of X has a mean near 0 and a spread near 1, so it seems "
+                f"The column {brief(name)} of X lies around 0 with a spread near 1, so it seems "
                 "to be standardised, and is then no amount. Put the pipeline inside the search, "
                 "or pass the original values as sample_data=.",
             )

@@ -286,7 +286,10 @@ def _describe_constant(data: ThresholdInput, objective: Objective, optimum: Opti
         "little. Choose a measure that a constant can't satisfy, such as 'mcc',"
     )
     if columns := objective.measure.columns:
-        cause = f"Check that {listing(columns)} holds the original amounts, and not scaled ones,"
+        cause = (
+            f"Check that {listing(columns)} holds the original amounts, and not scaled ones. A "
+            "ratio may be best for very few samples, so give it a floor on recall,"
+        )
     elif objective.constraints:
         cause = (
             "Either the constraints don't rule that out, or they allow little else. Revise "

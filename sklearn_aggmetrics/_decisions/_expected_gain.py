@@ -4,11 +4,8 @@ One threshold on the probability treats a case of 5 like one of 5000. So the sco
 each sample is ranked by what acting on it is expected to gain, and the threshold applies to that.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
@@ -17,24 +14,19 @@ from .._counting._table import channels_in
 from .._input import ScoreData
 from .._input._sample_data import Channel, names_in, values_of_channel
 from .._measures import Objective
-from .._measures._averaging import parts_for, values_of
-from .._measures._column_formula import ColumnFormula
 from .._typing import Array, Bools, Floats
 from ..exceptions import brief, in_words
-from ._choice import Optimum, nearest
+from ._choice import Optimum
+from ._gain_ranking import ExpectedOutcomes, Ranking, best_ranking, gains_at
 from ._logistic import fit_logistic
 from ._rule import Decision, DecisionRule
-from ._threshold_curve import shared_shortfall
 from ._threshold_input import ThresholdInput
-from ._threshold_search import with_evidence
 
 _LEAST_PROBABILITY = 1e-7
 _RIDGE, _RIDGE_OF_INTERCEPT = 0.01, 1e-9  # they keep the fit finite where the classes are separate
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
-_NUDGE = 1e-6  # share of a cell's whole range by which it is moved to find a slope
-# What a limit may add to the worth of a hit, in units of the mean stake of a sample. The huge one
-# ranks by probability, so that no limit is refused which a threshold on the scores would meet.
-_BONUSES, _HUGE_BONUS = 2.0 ** np.arange(-4, 6), 1e6
+_RIDGE_OF_COLUMNS = 1.0
+_LEAST_EVIDENCE = 2.5  # standard errors, by which an amount must tell more than the scores do
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -47,7 +39,9 @@ class ExpectedGain(Decision, kind="expected gain"):
     channels: list[Channel]
     slopes: Floats  # (2, 1 + n_channels): what acting gains on a positive, and on a negative
     threshold: float
-    bonus: float = 0.0  # what a hit is worth besides, since it helps to meet a limit
+    has_prices: bool = False  # whether the slopes include what acting uses up of the limits
+    # For each channel that the calibration reads: its unit, least and greatest value, and factor.
+    column_terms: Floats = field(default_factory=lambda: np.zeros((4, 0)))
 
     @property
     def columns(self) -> list[str]:
@@ -61,70 +55,82 @@ class ExpectedGain(Decision, kind="expected gain"):
         return np.where(margins == 0, _TINY, margins)[:, None]
 
     def describe(self, rule: DecisionRule) -> str:
-        bonus = f" plus {self.bonus:.4g} times its probability" if self.bonus else ""
+        prices = " with a price on each limit," if self.has_prices else ""
         return (
             f"predict {brief(rule.pos_label)} where the expected gain, from its calibrated score "
-            f"and {in_words(map(brief, self.columns))},{bonus} is at least {self.threshold:.4g}"
+            f"and {in_words(map(brief, self.columns))},{prices} is at least {self.threshold:.4g}"
         )
 
     def probabilities(self, scores: ScoreData) -> Floats:
         features = _features(scores.indicators()[1][:, 0], self.scale)
+        return self.of_features(features, _rows(self.channels, scores)[1:])
+
+    def of_features(self, features: Floats, amounts: Floats) -> Floats:
+        """Return the probabilities, given the features of the scores and the channels."""
         # A matrix product may round equal scores differently.
         logits = (self.calibration[:-1, None] * features).sum(axis=0) + self.calibration[-1]
+        if self.column_terms.size:
+            logarithms = _logarithms(amounts, self.column_terms[:3])
+            logits += (self.column_terms[3, :, None] * logarithms).sum(axis=0)
         return np.asarray(special.expit(logits))
 
     def on_calibrated_scores(self) -> "ExpectedGain":
-        return replace(self, scale=None, calibration=np.array([1.0, 1.0, 0.0]))
+        unchanged = np.array([1.0, 1.0, 0.0])
+        return replace(self, scale=None, calibration=unchanged, column_terms=np.zeros((4, 0)))
 
     def gains(self, scores: ScoreData) -> Floats:
-        probabilities = self.probabilities(scores)
-        gains = _gains(self.slopes, _rows(self.channels, scores), probabilities)
-        return gains + self.bonus * probabilities
-
-
-class _Ranking(NamedTuple):
-    """The samples, ranked by their expected gain with a bonus, and the best threshold on that."""
-
-    bonus: float
-    values: Floats
-    data: ThresholdInput  # with those values for its scores
-    optimum: Optimum
-    gain: float = 0.0  # what is expected under the limits
-    may_improve: bool = False  # whether another bonus could do better
+        features = _features(scores.indicators()[1][:, 0], self.scale)
+        rows = _rows(self.channels, scores)
+        return gains_at(self.slopes, rows, self.of_features(features, rows[1:]))
 
 
 def expected_gain(
     data: ThresholdInput, objective: Objective
 ) -> tuple[ExpectedGain, ThresholdInput, Optimum]:
     """Return the rule, the data with its gains for scores, and where its threshold lies there."""
-    scores, channels = data.scores, channels_in(parts_for(objective.measure, "binary"))
-    samples = scores.samples
+    scores, channels = data.scores, list(dict.fromkeys(channels_in(objective.parts)))
+    samples, rows = scores.samples, _rows(channels, scores)
     weights = np.ones(samples.count) if samples.weights is None else samples.weights
-    rule = ExpectedGain(*_calibrate(scores, weights), channels, np.empty(0), 0.0)
-    probabilities, rows = rule.probabilities(scores), _rows(channels, scores)
-    # Each slope depends on the counts, and so on the decisions. For a ratio this is Dinkelbach's
-    # iteration, and for a linear formula the first step is the last.
-    acts = np.full(len(weights), 0.5)
-    slopes = np.empty(0)
-    for _ in range(_MOST_STEPS):
-        before, slopes = slopes, _slopes(objective, rows, weights, probabilities, acts)
-        if np.array_equal(before, slopes):
+    for calibration in _calibrations(scores, channels, rows[1:], weights):
+        rule, probabilities = calibration
+        expected = ExpectedOutcomes(channels, rows, weights, probabilities)
+        best, has_prices = _iterated(data, objective, expected)
+        # The scores alone may meet a limit. But a bound that gets two tries holds by luck.
+        if best.optimum.is_feasible or objective.constraints.confidence_level:
             break
-        gains = _gains(slopes, rows, probabilities)
-        stake = float(np.average(np.abs((slopes[0] - slopes[1]) @ rows), weights=weights))
-        rank = partial(_ranking, data, objective, gains, probabilities, weights)
-        best = _best_ranking(rank, stake, objective)
-        acts = (best.values >= best.optimum.threshold) * 1.0
-        if not 0 < acts @ weights < weights.sum():
-            break
-    rule = replace(rule, slopes=slopes, threshold=float(best.optimum.threshold), bonus=best.bonus)
+    threshold, acts = float(best.optimum.threshold), best.acts
+    rule = replace(rule, slopes=best.slopes, threshold=threshold, has_prices=has_prices)
     return rule, best.data, best.optimum._replace(constant=np.array([acts.all(), not acts.any()]))
 
 
-def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] | None, Floats]:
+def _iterated(
+    data: ThresholdInput, objective: Objective, expected: ExpectedOutcomes
+) -> tuple[Ranking, bool]:
+    """Return the best ranking, and whether it has prices for the limits.
+
+    Each slope depends on the counts, and so on the decisions. For a ratio this is Dinkelbach's
+    iteration, and for a linear formula the first step is the last.
+    """
+    acts, slopes = np.full(len(expected.weights), 0.5), np.empty(0)
+    for _ in range(_MOST_STEPS):
+        before, slopes = slopes, objective.sign * expected.slopes(objective.measure, acts)
+        if np.array_equal(before, slopes):
+            break
+        best = best_ranking(data, objective, expected, slopes)
+        acts = best.acts
+        if not 0 < acts @ expected.weights < expected.weights.sum():
+            break
+    return best, not np.array_equal(best.slopes, slopes)
+
+
+def _calibrations(
+    scores: ScoreData, channels: list[Channel], amounts: Floats, weights: Floats
+) -> Iterator[tuple[ExpectedGain, Floats]]:
     """Fit a beta calibration to probabilities, and a logistic one to margins.
 
-    It undoes class weights. The weights of ``prevalence`` undo downsampling.
+    It undoes class weights. The weights of ``prevalence`` undo downsampling. Where the amounts
+    tell more than the scores do, a calibration that reads them comes first: if large ones are
+    safer than their scores say, the rule would otherwise lose money.
     """
     truth, values = (side[:, 0] for side in scores.indicators()[:2])
     finite, scale = values[np.isfinite(values)].astype(np.float64), None
@@ -139,17 +145,53 @@ def _calibrate(scores: ScoreData, weights: Floats) -> tuple[tuple[float, float] 
     counts = weights > 0 if scores.samples.repeats is None else scores.samples.repeats
     weights = weights * max((counts * own).sum() / (weights @ own) for own in (truth, ~truth))
 
-    def fit(features: Floats) -> Floats:
-        terms = np.vstack([features, np.ones(len(truth))])
-        ridge = np.array([_RIDGE] * len(features) + [_RIDGE_OF_INTERCEPT])
-        return fit_logistic(terms, weights * truth, weights * ~truth, ridge)
+    def fit(terms: Floats, start: Floats, n_amounts: int = 0) -> Floats:
+        ridges = [_RIDGE, _RIDGE_OF_INTERCEPT, _RIDGE_OF_COLUMNS]
+        ridge = np.repeat(ridges, [len(terms) - n_amounts - 1, 1, n_amounts])
+        return fit_logistic(terms, weights * truth, weights * ~truth, ridge, start)
 
     features = _features(values, scale)
-    calibration = fit(features)
-    if scale is None and calibration[:2].min() < 0:  # a higher score must not mean a lower risk
-        slope, intercept = fit(features.sum(axis=0, keepdims=True))
-        calibration = np.array([slope, slope, intercept])
-    return scale, calibration
+    terms = np.vstack([features, np.ones(len(truth))])
+    as_given = np.array([1.0, 1.0, 0.0])  # the start from which calibrated scores need few steps
+    fitted = fit(terms, as_given if scale is None else np.zeros(2))
+    at = np.arange(len(terms))  # of each coefficient, among those that are fitted
+    if scale is None and fitted[:2].min() < 0:  # a higher score must not mean a lower risk
+        terms, at = np.array([terms[0] + terms[1], terms[2]]), np.array([0, 0, 1])
+        fitted = fit(terms, np.zeros(2))
+    rule = ExpectedGain(scale, fitted[at], channels, np.empty(0), 0.0)
+    probabilities = rule.of_features(features, amounts)
+
+    ranges = np.array(
+        [np.abs(amounts).mean(axis=1) / 100, amounts.min(axis=1), amounts.max(axis=1)]
+    )
+    ranges[0, ranges[0] == 0] = 1
+    logarithms = _logarithms(amounts, ranges)
+    if _tell_more(logarithms, terms, weights, truth, probabilities):
+        start = np.append(fitted, np.zeros(len(amounts)))
+        both = fit(np.vstack([terms, logarithms]), start, len(amounts))
+        column_terms = np.vstack([ranges, both[len(terms) :]])
+        richer = replace(rule, calibration=both[at], column_terms=column_terms)
+        yield richer, richer.of_features(features, amounts)
+    yield rule, probabilities
+
+
+def _tell_more(
+    others: Floats, terms: Floats, weights: Floats, truth: Bools, probabilities: Floats
+) -> bool:
+    """Tell by the score test whether any of the others would improve a fit on the terms."""
+    variances = weights * probabilities * (1 - probabilities)
+    weighted = terms * variances
+    shared = weighted @ others.T
+    explained = shared * np.linalg.lstsq(weighted @ terms.T, shared, rcond=None)[0]
+    variance = others**2 @ variances - explained.sum(axis=0) + _RIDGE_OF_COLUMNS
+    slope = others @ (weights * (truth - probabilities))
+    return bool((slope**2 > _LEAST_EVIDENCE**2 * variance).any())
+
+
+def _logarithms(amounts: Floats, ranges: Floats) -> Floats:
+    """Return much like the logarithms, for 0 and below too. Nothing is known beyond the ranges."""
+    unit, least, greatest = ranges[..., None]
+    return np.asarray(np.arcsinh(amounts.clip(least, greatest) / unit))
 
 
 def _features(scores: Array, scale: tuple[float, float] | None) -> Floats:
@@ -167,94 +209,3 @@ def _rows(channels: list[Channel], scores: ScoreData) -> Floats:
     return np.array(
         [np.ones(samples.count), *(values_of_channel(own, samples.columns) for own in channels)]
     )
-
-
-def _gains(slopes: Floats, rows: Floats, probabilities: Floats) -> Floats:
-    if_positive, if_negative = np.einsum("ck,kn->cn", slopes, rows)
-    return np.asarray(probabilities * if_positive + (1 - probabilities) * if_negative)
-
-
-def _slopes(
-    objective: Objective, rows: Floats, weights: Floats, probabilities: Floats, acts: Floats
-) -> Floats:
-    """Return how the measure improves as a unit of each channel goes from fn to tp, or tn to fp."""
-    formula = objective.measure.fn
-    if isinstance(formula, ColumnFormula) and (total := formula.weighted_sum()) is not None:
-        tp, fp, fn, tn = total(np.eye(4 * len(rows))).reshape(-1, 4).T
-        return objective.sign * np.array([tp - fn, fp - tn])
-    classes = weights * np.array([probabilities, 1 - probabilities])
-    expected = rows @ np.vstack([classes * acts, classes * (1 - acts)]).T
-    steps = _NUDGE * np.maximum(np.abs(rows) @ classes.T, _TINY)
-    moves = np.zeros((*expected.shape, *steps.shape))
-    for channel, side in np.ndindex(steps.shape):
-        moves[channel, [side, side + 2], channel, side] = steps[channel, side] * np.array([1, -1])
-    cells, moves = expected.reshape(-1, 1), moves.reshape(expected.size, steps.size)
-    moved = np.hstack([cells + moves, cells - moves])
-    after, before = values_of(moved, objective.measure, "exclude").value.reshape(2, *steps.shape)
-    slopes = (objective.sign * (after - before) / (2 * steps)).T
-    if np.isnan(slopes).any():
-        raise ValueError(
-            f"{objective.measure.name} has no value at the expected counts, so no gain can be "
-            "expected. State any constraint with at_least or at_most, and not in the formula."
-        )
-    # Digits beyond these are the rounding of the difference, and would break ties at random.
-    return np.array([[float(f"{slope:.7g}") for slope in side] for side in slopes])
-
-
-def _best_ranking(
-    rank: Callable[[float], _Ranking], stake: float, objective: Objective
-) -> _Ranking:
-    """Find the bonus for a hit with which the most is expected under the limits.
-
-    A limit such as a precision floor asks for hits, whatever their amounts. The bonus is its
-    Lagrange multiplier, and one serves all limits on the counts.
-    """
-    by_gain = rank(0.0)
-    if not by_gain.may_improve:
-        return by_gain
-    by_probability = rank(_HUGE_BONUS * stake)
-    if objective.constraints.confidence_level and not by_probability.optimum.is_feasible:
-        return by_probability  # a bound that fails on the likeliest samples holds on others by luck
-    between = (rank(float(bonus * stake)) for bonus in _BONUSES)
-    rankings = chain([by_gain, by_probability], between)
-    return max(rankings, key=lambda own: (own.optimum.is_feasible, own.gain))
-
-
-def _ranking(
-    data: ThresholdInput,
-    objective: Objective,
-    gains: Floats,
-    probabilities: Floats,
-    weights: Floats,
-    bonus: float,
-) -> _Ranking:
-    """Act wherever a gain is expected or, under limits, so that the most is expected.
-
-    The best threshold for the outcomes that happened would follow a few large amounts.
-    """
-    values = gains + bonus * probabilities
-    ranked = replace(data, scores=replace(data.scores, scores=values), floor=None)  # type: ignore[call-arg]
-    neither: Bools = np.zeros(2, dtype=bool)
-    if not objective.constraints:
-        return _Ranking(bonus, values, ranked, Optimum(0.0, neither))
-    counted, order = ranked.shared_sweep(), values.argsort()
-    objective = with_evidence(ranked, objective)
-    n_below = values[order].searchsorted(counted.above)
-    each = (weights * np.array([gains, probabilities, 1 - probabilities]))[:, order]
-    below = np.insert(each.cumsum(axis=1), 0, 0, axis=1)[:, n_below]
-    above = np.insert(each[:, ::-1].cumsum(axis=1), 0, 0, axis=1)[:, len(values) - n_below]
-    expected = above[0]
-
-    missed = shared_shortfall(ranked, counted, objective)
-    at = int(np.where(nearest(missed, counted.labels), expected, -np.inf).argmax())
-    is_free = not counted.below[at] >= 0 and not counted.above[at] < 0  # 0 predicts the same
-    optimum = Optimum(0.0 if is_free else float(counted.thresholds(at)[0]), neither, not missed[at])
-    if is_free and not bonus and optimum.is_feasible:
-        return _Ranking(bonus, values, ranked, optimum)
-
-    # Of many rankings, one meets a limit by luck. The expected counts have no luck in them.
-    without_luck = counted._replace(cells=np.vstack([above[1:], below[1:]]))
-    expected_missed = shared_shortfall(ranked, without_luck, objective)
-    gain = min(expected[at], expected[expected_missed == 0].max(initial=-np.inf))
-    depends_on_hits = not np.allclose(missed, expected_missed)  # a budget of alerts does not
-    return _Ranking(bonus, values, ranked, optimum, gain, depends_on_hits)

@@ -9,7 +9,9 @@ _TOLERANCE = 0.01  # in log likelihood; the step that gains this little is still
 _LARGEST_LOGIT = 500.0  # its exponential is finite
 
 
-def fit_logistic(terms: Floats, positives: Floats, negatives: Floats, ridge: Floats) -> Floats:
+def fit_logistic(
+    terms: Floats, positives: Floats, negatives: Floats, ridge: Floats, start: Floats | float = 0.0
+) -> Floats:
     """Return the coefficients of each of a batch of problems, by Newton's method.
 
     ``terms`` has the shape (..., n_terms, n), and includes any intercept. The weights of the two
@@ -17,6 +19,7 @@ def fit_logistic(terms: Floats, positives: Floats, negatives: Floats, ridge: Flo
     """
     totals = positives + negatives
     coefficients, step = np.zeros((2, *terms.shape[:-1]))
+    coefficients += start
     least_loss, is_done = np.inf, np.zeros(terms.shape[:-2], dtype=bool)
     for _ in range(_MOST_STEPS):
         tried = coefficients + step

@@ -63,7 +63,7 @@ def test_under_a_limit_on_hits_it_earns_nearly_the_most_that_is_possible(side, n
     rule = agg.tune_rule(y, risk, profit, sample_data=frame, **{side: {name: limit}})
     predicted = pickle.loads(pickle.dumps(rule)).predict(NEW[1], sample_data=NEW[2])
     assert agg.score(NEW[0], predicted, name) == pytest.approx(limit, rel=0.1)
-    assert "times its probability" in repr(rule)
+    assert "with a price on each limit" in repr(rule)
     # By duality, no rule with as many hits and false alarms earns more, for any two multipliers.
     hits, alerts = NEW[1] @ predicted, predicted.sum()
     bounds = []
@@ -73,6 +73,62 @@ def test_under_a_limit_on_hits_it_earns_nearly_the_most_that_is_possible(side, n
     other = "precision" if name == "recall" else "recall"
     plain = agg.tune_rule(y, risk, other, **{side: {name: limit}})
     assert GAINS @ predicted > GAINS @ plain.predict(NEW[1])
+
+
+def loan(tn, fn, *, amount):
+    return 0.1 * amount * tn - amount * fn
+
+
+def bad_money(tn, fn, *, amount):
+    return amount * fn / (amount * (fn + tn))
+
+
+def blocked_money(fp, tn, *, amount):
+    return amount * fp / (amount * (fp + tn))
+
+
+def precision_by_money(tp, fp, *, amount):
+    return amount * tp / (amount * (tp + fp))
+
+
+@pytest.mark.parametrize(
+    ("measure", "side", "limited", "limit"),
+    [
+        (loan, "at_most", bad_money, 0.015),
+        (profit, "at_most", blocked_money, 0.02),
+        (profit, "at_least", precision_by_money, 0.5),
+    ],
+)
+def test_under_a_limit_on_money_it_is_no_worse_than_one_threshold(measure, side, limited, limit):
+    y, risk, frame = draw(3, 30_000)
+    rule = agg.tune_rule(y, risk, measure, sample_data=frame, **{side: {limited: limit}})
+    predicted = rule.predict(NEW[1], sample_data=NEW[2])
+
+    def expected(formula, acts):
+        """Apply the formula to what the true risks let one expect."""
+        cells = [own * side for side in (acts, 1 - acts) for own in (NEW[1], 1 - NEW[1])]
+        truth, guess = np.repeat([[1, 0, 1, 0], [1, 1, 0, 0]], len(acts), axis=1)
+        data = {"sample_weight": np.concatenate(cells), "sample_data": pd.concat([NEW[2]] * 4)}
+        return agg.score(truth, guess, formula, **data)
+
+    reached = expected(limited, predicted)
+    assert reached == pytest.approx(limit, rel=0.15)
+    plain = [1 * (NEW[1] >= threshold) for threshold in np.geomspace(0.02, 0.8, 25)]
+    sign = 1 if side == "at_most" else -1
+    as_strict = [own for own in plain if sign * expected(limited, own) <= sign * reached]
+    assert expected(measure, predicted) > 0.99 * max(expected(measure, own) for own in as_strict)
+
+
+@pytest.mark.parametrize("slope", [-1, 1])
+def test_amounts_that_tell_more_than_the_scores_are_allowed_for(slope):
+    def risks(frame):
+        return expit(2 * frame["x"] - 4 + slope * (np.log(frame["amount"]) - 4)).to_numpy()
+
+    _, scores, frame = draw(5, 20_000)
+    y = np.random.default_rng(0).random(len(frame)) < risks(frame)
+    rule = pickle.loads(pickle.dumps(agg.tune_rule(y, scores, profit, sample_data=frame)))
+    gains = risks(NEW[2]) * NEW[2]["amount"].to_numpy() - 10
+    assert gains @ rule.predict(NEW[1], sample_data=NEW[2]) > 0.98 * gains.clip(min=0).sum()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,7 +14,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 
 import sklearn_aggmetrics as agg
 
@@ -286,8 +286,9 @@ def test_a_bare_array_and_a_standardised_column_are_noticed():
     selector = SequentialFeatureSelector(FirstColumn(), scoring=agg.make_scorer(profit))
     with pytest.warns(UserWarning, match="such as feature selectors"):
         selector.fit(frame, y)
-    with warns("standardised_column", match="Put the pipeline inside the search"):
-        make_pipeline(StandardScaler().set_output(transform="pandas"), search).fit(frame, y)
+    for scaler in (StandardScaler(), RobustScaler()):
+        with warns("standardised_column", match="Put the pipeline inside the search"):
+            make_pipeline(scaler.set_output(transform="pandas"), search).fit(frame, y)
 
 
 def test_the_display_of_an_estimator_finds_the_column_in_X():
