@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -88,6 +89,29 @@ class ScoringClassifier(MetaClassifier):
         scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
         """
         return self._answer("decision_function", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. A further action, such as "review", is not a right answer.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples to predict.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each sample.
+
+        Returns
+        -------
+        score : float
+        """
+        predicted = self.predict(X)
+        if predicted.dtype == object and self.classes_.dtype.kind in "biuf":
+            # scikit-learn can't sort words beside numbers, so actions become one more number.
+            classes, other = set(self.classes_.tolist()), self.classes_.max() + 1
+            predicted = np.array([own if own in classes else other for own in predicted])
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _offers(self, method: str) -> bool:
         raise NotImplementedError

@@ -15,15 +15,18 @@ from .._input._class_scores import ClassScores
 from .._input._containers import Argument, dense, stored_values
 from .._input._elementwise import read_any_shape
 from .._input._frames import Coded
+from .._input._label_scores import LabelScores
 from .._input._labels import as_labels, positions
 from .._input._read import NoSamplesError
 from .._input._sample_data import choose_columns
 from .._input._scores import read_predictions, value_range, within_unit_interval
 from .._typing import Array, Codes, Floats, Label, Labels, Matrix
 from ..exceptions import brief, check_pickle_version, listing
+from ._calibration import Calibration, by_class
 
 _VERSION = 1
 _THRESHOLDS_SHOWN = 6
+_SLACK, _MOST_OUTSIDE = 0.1, 0.1  # how far from [0, 1] is clearly outside, and for what share
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _TINY = np.finfo(np.float64).tiny
 
@@ -105,15 +108,27 @@ class LeastCost(Decision, kind="least cost"):
 
     costs: Floats  # a row for each column of the scores, and a column for each of ``outcomes``
     outcomes: Codes  # positions among the columns and then the actions; a tie goes to the first
+    # The fields of a ``Calibration``; None if the scores are taken for probabilities.
+    calibration: tuple[float | None, float, Floats] | None = None
 
     def choose(self, scores: ScoreData) -> Codes:
-        return self.outcomes[least_cost(_probabilities(scores), self.costs)]
+        return self.outcomes[least_cost(self._probabilities(scores), self.costs)]
 
     def margins(self, scores: ScoreData) -> Floats:
-        return -(_probabilities(scores) @ self.costs)
+        return -(self._probabilities(scores) @ self.costs)
 
     def describe(self, rule: "DecisionRule") -> str:
-        return f"predict whichever of {listing(rule._outcomes)} has the least expected cost"
+        how = "" if self.calibration is None else ", after calibrating the scores"
+        return f"predict whichever of {listing(rule._outcomes)} has the least expected cost{how}"
+
+    def _probabilities(self, scores: ScoreData) -> Floats:
+        assert isinstance(scores, ClassScores)
+        if self.calibration is not None:
+            return Calibration(*self.calibration).probabilities(scores)
+        values = by_class(scores, are_margins=False)
+        values = np.nan_to_num(values, posinf=1, neginf=0)  # of a fold that had one class
+        check_probabilities(values)
+        return values
 
 
 def are_probabilities(scores: Matrix) -> bool:
@@ -142,11 +157,16 @@ def least_cost(probabilities: Floats, costs: Floats) -> Codes:
     return np.asarray(is_least.argmax(axis=1))
 
 
-def _probabilities(scores: ScoreData) -> Floats:
-    assert isinstance(scores, ClassScores)
-    values = dense(scores.scores)
-    check_probabilities(values)
-    return np.column_stack([1 - values, values]) if values.ndim == 1 else values
+def _check_not_margins(scores: Matrix) -> None:
+    """Refuse scores that are clearly no probabilities. A few may stray, as a regression's do."""
+    values = stored_values(scores)
+    is_outside = ((values < -_SLACK) | (values > 1 + _SLACK)) & np.isfinite(values)
+    if np.count_nonzero(is_outside) > _MOST_OUTSIDE * values.size:
+        raise ValueError(
+            "The rule was tuned on probabilities, but y_score holds values such as "
+            f"{values[is_outside][0]:g}. Pass the output of predict_proba, convert logits with "
+            "scipy.special.expit or softmax, or tune the rule on scores like these."
+        )
 
 
 class DecisionRule:
@@ -217,7 +237,8 @@ class DecisionRule:
         Parameters
         ----------
         y_score : array-like
-            Scores of the kind, and with the columns, that the rule was tuned on.
+            Scores of the kind, and with the columns, that the rule was tuned on. A rule for
+            probabilities refuses scores that are clearly outside [0, 1].
         sample_data : DataFrame or dict of columns, default=None
             The :doc:`columns </money>` of these samples, for a rule of expected gain.
         max_positives : int, default=None
@@ -278,9 +299,13 @@ class DecisionRule:
             shape = scores.shape[:1]
         if self.task == "multilabel":
             options = Options(top_k=reading.get("top_k"))
-            return _label_scores(scores, reading.get("columns"), self.classes, options), shape
-        read = _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label)
-        read = read.read_as(reading.get("reading"))
+            read = _label_scores(scores, reading.get("columns"), self.classes, options)
+        else:
+            read = _class_scores(scores, as_labels(self.classes, "classes"), self.pos_label)
+            read = read.read_as(reading.get("reading"))
+        assert isinstance(read, ClassScores | LabelScores)
+        if reading.get("on_probabilities"):
+            _check_not_margins(read.scores)
         given = choose_columns(sample_data, self._decision.columns)
         return replace(read, samples=read.samples.with_columns(given)), shape
 

@@ -13,11 +13,12 @@ from .._input._containers import n_columns
 from .._input._frames import column_names
 from .._input._label_scores import LabelScores
 from .._input._labels import NO_LABELS, positions, union
-from .._input._scores import read_predictions
+from .._input._scores import add_up_to_one, read_predictions
 from .._measures import MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._progress import check_verbose
 from ._best_threshold import check_optimum, read_problem
+from ._calibration import calibrate
 from ._choice import Optimum
 from ._expected_gain import expected_gain
 from ._labels_per_sample import best_labels_per_sample
@@ -25,6 +26,8 @@ from ._rule import Decision, DecisionRule, LeastCost, Thresholds, are_probabilit
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
 from ._threshold_search import goes_to_the_bound, search, with_evidence
+
+_MANY_SCORES = 50  # fewer margins may all lie in [0, 1] by chance
 
 
 def tune_rule(
@@ -55,8 +58,8 @@ def tune_rule(
         positive class, so negate that of ``decision_function`` if this class sorts first.
     measure : str, Measure or callable
         It is minimised if lower is better. A cost matrix with further actions, such as "review",
-        gives the rule of least expected cost, which takes the scores for probabilities. A formula
-        with :doc:`columns </money>` gives the rule of expected gain.
+        gives the rule of least expected cost. A formula with :doc:`columns </money>` gives the
+        rule of expected gain. Both calibrate the scores.
     operator : {"auto", "binary", "micro", "macro", "weighted", "samples"}, default="auto"
         "auto" is "binary" for two classes with a known positive one, and otherwise "macro".
     at_least, at_most : dict, default=None
@@ -104,6 +107,9 @@ def tune_rule(
 
     The thresholds of three or more classes, and the one of multilabel data under "samples", are
     those of :func:`best_threshold`.
+
+    The rule of least cost fits a temperature, and a factor for each class. Probabilities stay as
+    they are unless that fits the samples clearly better.
 
     Examples
     --------
@@ -185,7 +191,9 @@ def _least_cost(data: ThresholdInput, objective: Objective) -> LeastCost:
     names = np.array([*scores.classes.tolist(), *objective.actions], dtype=object)
     columns = positions(costs.columns, names)
     outcomes = np.flatnonzero(columns >= 0)
-    return LeastCost(costs.values[costs.rows_of(scores.classes)][:, columns[outcomes]], outcomes)
+    values = costs.values[costs.rows_of(scores.classes)][:, columns[outcomes]]
+    calibration = calibrate(scores)
+    return LeastCost(values, outcomes, calibration and calibration[:])  # a pickle names no class
 
 
 def _rule(
@@ -200,6 +208,10 @@ def _rule(
     scores = data.scores
     assert isinstance(scores, ClassScores | LabelScores)
     layout: dict[str, Any] = {"on_margins": not are_probabilities(scores.scores)}
+    is_plain = scores.samples.count >= _MANY_SCORES
+    if isinstance(scores, ClassScores) and scores.scores.ndim == 2:
+        is_plain |= len(scores.classes) > 2 or add_up_to_one(scores.scores)
+    layout["on_probabilities"] = is_plain and not layout["on_margins"]
     if not isinstance(scores, ClassScores):
         labels, width = data.outline.labels, n_columns(y_score)
         headers = (column_names(y_score), column_names(y_true))

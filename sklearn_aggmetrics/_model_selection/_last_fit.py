@@ -34,8 +34,7 @@ def fitter_for(plan: Plan, method: str | None, *, raises: bool, refits: bool) ->
     fitter.keeps_model = refits and objective.constraints.confidence_level is not None
     # A rule of expected gain calibrates each of the kept models, so their scores stay as they are.
     calibrates_each = fitter.keeps_model and bool(objective.measure.columns)
-    has_thresholds = not (objective.actions or out_of_fold.labels_per_sample or calibrates_each)
-    if refits and method and has_thresholds:
+    if refits and method and not (out_of_fold.labels_per_sample or calibrates_each):
         has_limits = bool(objective.constraints)
         fitter.n_training_scores = _TRAINING_SCORES_WITH_LIMITS if has_limits else _TRAINING_SCORES
     return fitter

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from .._checks._values import Findings, checked_value
 from .._counting import CountTable, count, note_reading
-from .._counting._by_group import scaled
-from .._decisions._rule import Decision, DecisionRule, Thresholds
+from .._decisions._rule import Decision, DecisionRule, Thresholds, are_probabilities
 from .._decisions._threshold_input import ThresholdInput
 from .._decisions._tune_rule import Tuned, tune
 from .._evaluation._indicator_matrix import IndicatorMatrix
@@ -22,10 +21,11 @@ from .._input._containers import Argument
 from .._input._frames import Coded
 from .._input._labels import as_labels
 from .._input._model_scores import positive_position
+from .._input._prevalence import class_shares
 from .._input._sample_data import values_of_channel
 from .._input._samples import read_samples
 from .._measures import Objective
-from .._measures._averaging import AVERAGES, score_table
+from .._measures._averaging import AVERAGES
 from .._typing import Array, Bools, Codes, Floats, Label, Labels, Sparse
 from .._uncertainty._population import read_groups
 from ._fitting import Fold, Target, Training
@@ -58,6 +58,9 @@ class OutOfFold:
     pos_label: Label  # as the user gave it
     truth: Array  # positions among the classes, or a boolean matrix
     weights: Floats | None = None
+    # The weight of the samples of ``fit``, over that of the entries. It multiplies every weight, so
+    # that a total, such as a profit, does not depend on how many samples are tested, or how often.
+    scale: float = 1.0
     prevalence: object = None
     sample_data: dict[str, Floats] | None = None  # the columns that the measures of the search read
     overrides_X: bool = False  # whether X has other values under their names
@@ -83,7 +86,8 @@ class OutOfFold:
         n_samples = len(self.truth)
         held_out = np.concatenate([test for _, test in training.splits])
         weights = read_samples(n_samples, weights, None)[0].weights
-        counts = np.ones(len(held_out), dtype=bool) if weights is None else weights[held_out] > 0
+        each = np.ones(n_samples) if weights is None else weights
+        counts = each[held_out] > 0
         if not counts.any():
             raise ValueError(
                 "There is nothing to score: the test sets are empty, or every sample_weight in "
@@ -103,6 +107,7 @@ class OutOfFold:
             samples=held_out.astype(np.min_scalar_type(n_samples)),
             n_samples=n_samples,
             weights=None if weights is None else weights[held_out],
+            scale=float(each.sum() / each[np.sort(held_out)].sum()),  # exactly 1 under K folds
             fold_sizes=np.array([len(test) for _, test in training.splits]),
             n_tested=len(np.unique(held_out)),
             groups=entry_groups,
@@ -168,8 +173,8 @@ class OutOfFold:
 
     @property
     def counted_weights(self) -> Floats:
-        """The weight of each entry, with ``prevalence`` applied."""
-        weights = self.weights
+        """The weight of each entry, with ``scale`` and ``prevalence`` applied."""
+        weights = self._scaled_weights
         if self.prevalence is not None:
             true = self._argument("y_true", self.truth)
             weights = read_data(true, true, self._options).samples.weights
@@ -203,11 +208,6 @@ class OutOfFold:
             if positive != self.positive:
                 outputs = [None if scores is None else -scores for scores in self.outputs]
                 own = replace(own, positive=positive, outputs=outputs)
-        share = self.n_tested / len(self.truth)
-        if share < 1 and _has_total(objective, self.outline(objective)):
-            # A profit is that of the samples, however many test sets each of them is in.
-            weights = np.ones(len(self.truth)) if self.weights is None else self.weights
-            own = replace(own, weights=share * weights)
         return own
 
     def only(self, candidate: int) -> Self:
@@ -244,14 +244,21 @@ class OutOfFold:
 
     def rule(self, decision: Decision, folds: Sequence[Fold] = ()) -> DecisionRule:
         """Return a decision that was tuned on these scores, as a rule for new ones."""
+        layout: dict[str, Any] = {}
+        if outputs := [fold.output for fold in folds if fold.output is not None]:
+            # XGBoost's predict_proba may give margins, and a fold with no fit names no method.
+            methods = {fold.method for fold in folds}
+            layout["on_margins"] = "decision_function" in methods
+            is_within = all(map(are_probabilities, outputs))
+            layout["on_probabilities"] = "predict_proba" in methods and is_within
         if self.truth.ndim == 2:
             first = self._argument("y_true", self.truth[:1])
             labels = _counted(first, first, Options(task="multilabel")).labels
-            return DecisionRule._of(decision, "multilabel", labels, columns=self.columns)
+            return DecisionRule._of(decision, "multilabel", labels, columns=self.columns, **layout)
         if self.positive is None:
             return DecisionRule._of(decision, "multiclass", self.classes, None, self.actions)
         pos_label = self.classes.tolist()[self.positive]
-        layout: dict[str, Any] = {"overrides_X": True} if self.overrides_X else {}
+        layout["overrides_X"] = self.overrides_X
         if any(fold.is_difference for fold in folds):
             layout["reading"] = "difference"
         return DecisionRule._of(decision, "binary", self.classes, pos_label, self.actions, **layout)
@@ -274,8 +281,6 @@ class OutOfFold:
         if self.truth.ndim == 2:
             given, options = Argument("y_score", scores), options._replace(task="multilabel")
         elif self.positive is not None:
-            if self.actions:  # expected costs need probabilities, of a constant fold too
-                scores = np.nan_to_num(scores, posinf=1, neginf=0)
             given = Argument("y_score", scores[:, 0])
             options = options._replace(labels=names, pos_label=names.tolist()[self.positive])
         data = ThresholdInput.read(plain._argument("y_true", self.truth), given, options)
@@ -335,12 +340,23 @@ class OutOfFold:
         return found._replace(decision=Thresholds(values))
 
     @property
+    def _scaled_weights(self) -> Floats | None:
+        if self.scale == 1:
+            return self.weights
+        return self.scale * (np.ones(len(self.truth)) if self.weights is None else self.weights)
+
+    @property
     def _options(self) -> Options:
-        pos_label = None if self.actions else self.pos_label
+        prevalence = self.prevalence
+        if self.actions and prevalence is not None:  # the classes may then be spelled as text
+            classes = as_labels(self.classes, "y")
+            totals = np.bincount(self.truth, self.weights, len(classes)).astype(np.float64)
+            shares = class_shares(prevalence, classes, totals, self.pos_label)
+            prevalence = dict(zip(self._names[: len(classes)].tolist(), shares, strict=True))
         return Options(
-            pos_label=pos_label,
-            sample_weight=self.weights,
-            prevalence=self.prevalence,
+            pos_label=None if self.actions else self.pos_label,
+            sample_weight=self._scaled_weights,
+            prevalence=prevalence,
             sample_data=self.sample_data,
         )
 
@@ -385,21 +401,3 @@ def _varies(truth: Array) -> Bools:
     """Tell for each column whether it has more than one value."""
     columns = truth.reshape(len(truth), truth.shape[1] if truth.ndim == 2 else 1)
     return np.asarray((columns != columns[:1]).any(axis=0))
-
-
-def _has_total(objective: Objective, table: CountTable) -> bool:
-    """Tell whether the measure or a limit grows with the number of samples, as a profit does."""
-    limits = objective.constraints.items
-    pairs = [(item.measure, item.operator_on(table, objective.operator)) for item in limits]
-    with_errors = table
-    if objective.operator != "overall":
-        sums = {channel: own + 1 for channel, own in (table.sums or {}).items()}
-        with_errors = replace(table, cells=table.cells + 1, sums=sums)
-    for measure, operator in [(objective.measure, objective.operator), *pairs]:
-        once, twice = (
-            score_table(scaled(with_errors, factor), measure, operator, "exclude").value
-            for factor in (1000, 2000)
-        )
-        if not np.allclose(once, twice, rtol=0.01, atol=0, equal_nan=True):
-            return True
-    return False

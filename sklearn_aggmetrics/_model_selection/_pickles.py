@@ -17,6 +17,7 @@ import numpy as np
 from .._decisions._rule import DecisionRule, Thresholds
 from .._decisions._rule_classifier import DecisionRuleClassifier
 from .._measures import Measure, get_measure
+from .._measures._parser import read_measure
 from ..exceptions import check_pickle_version
 from ._out_of_fold import DEFAULT_THRESHOLDS, OutOfFold
 
@@ -53,6 +54,10 @@ def search_state(state: dict[str, Any]) -> dict[str, Any]:
         "pos_label": stored["pos_label"],
         **state.pop("_rules"),
     }
+    if stored["truth"].ndim == 1 and len(stored["classes"]) > 2:
+        average = "macro" if state["operator_"] == "overall" else state["operator_"]
+        for side in ("at_least", "at_most"):
+            state["_settings"][side] = _with_operator(state["_settings"][side], average)
     if state["thresholds_"] is not None:
         state["rule_"] = OutOfFold(**stored).rule(Thresholds(state["thresholds_"]))
         if "best_estimator_" in state:
@@ -61,6 +66,12 @@ def search_state(state: dict[str, Any]) -> dict[str, Any]:
                 model, state["rule_"], "auto", dtype
             )
     return state
+
+
+def _with_operator(limits: Mapping[Any, float] | None, average: str) -> dict[Any, float]:
+    """Spell out the average of each limit, which "error_rate" on its own no longer follows."""
+    pairs = [(*read_measure(key, "auto"), limit) for key, limit in (limits or {}).items()]
+    return {(measure, average if own == "auto" else own): limit for measure, own, limit in pairs}
 
 
 def classifier_state(state: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -65,9 +66,10 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         The number of candidates to draw from ``param_grid``. By default all are tried.
     cv : int, float, splitter or iterable of splits, default=None
         By default 5 folds, not shuffled, and stratified unless the data is multilabel. The test
-        sets may overlap: a sample then counts once for each test set that it is in, and a total
-        is scaled to the number of samples. A float is the share in a single test set. With
-        ``groups``, a number keeps each group in one fold.
+        sets may overlap: a sample then counts once for each test set that it is in. A float is the
+        share in a single test set. With ``groups``, a number keeps each group in one fold. A total,
+        in the measure or in a limit, is that of as many samples as ``fit`` is given, or of their
+        whole weight, whatever share of them is tested.
     n_jobs : int, default=None
         The number of fits to run at once, on the active joblib backend. With ``tune_threshold``,
         :meth:`corrected_score` resamples as many candidates at once.
@@ -280,8 +282,9 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
     ) -> pd.DataFrame:
         """Rank the candidates by any measure, from the stored predictions.
 
-        The search itself does not change. Its constraints still apply, and with
-        ``tune_threshold`` each candidate gets its best thresholds for this measure.
+        The search itself does not change. Its constraints still apply, under the operators that
+        they had in ``fit``. With ``tune_threshold`` each candidate gets its best thresholds for
+        this measure.
 
         Parameters
         ----------
@@ -355,7 +358,7 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
         The estimate errs a little on the cautious side, since the models of the folds are fitted
         on fewer samples than ``best_estimator_``. Constraints bind the choice in each resample,
         but need not hold on the samples that are scored. A total, such as a profit, is for as
-        many samples as ``best_score_`` is.
+        many samples as ``fit`` was given.
 
         With ``tune_threshold``, the rule is tuned on four fifths of the samples to predict the
         rest. That takes five tunings for each candidate that wins a resample, and five more for
@@ -427,6 +430,14 @@ class MeasureSearchCV(TuningClassifier, ScoringClassifier):
             out_of_fold = out_of_fold.with_columns(choose_columns(sample_data, objective.columns))
         if out_of_fold.tuned is not None:
             objective.check_tunable()
+        # A limit with no operator of its own keeps that of the search, whatever this measure has.
+        outline = out_of_fold.outline(objective)
+        limits = objective.constraints.for_table(outline, self.operator_)
+        items = [
+            item._replace(operator=item.operator_on(outline, self.operator_))
+            for item in limits.items
+        ]
+        objective = objective._replace(constraints=replace(limits, items=tuple(items)))
         objective = objective_for(out_of_fold.outline(objective), objective, type(self).__name__)
         return out_of_fold.for_objective(objective), objective
 

@@ -40,7 +40,8 @@ class PerLabelThresholdClassifierCV(TuningClassifier):
     cv : int, float, splitter or iterable of splits, default=None
         As in scikit-learn: 5 folds by default, stratified unless the data is multilabel, and not
         shuffled. A float is the share of the samples in a single test set. With ``groups``, a
-        number keeps each group in one fold.
+        number keeps each group in one fold. A total, in the measure or in a limit, is that of as
+        many samples as ``fit`` is given, or of their whole weight, whatever share is tested.
     n_jobs : int, default=None
         How many folds to fit at once.
     pos_label : label, default=None

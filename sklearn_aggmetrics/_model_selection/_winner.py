@@ -1,6 +1,7 @@
 """From the folds of every candidate to the winner, ``cv_results_`` and the ranking."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._counting._by_group import GroupCounts
 from .._decisions._choice import ROUNDING
 from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._findings import Finding, caution, warn_of
+from .._input import SampleWeights
 from .._measures import Objective
 from .._typing import Array, Bools, Classifier, Codes, Floats, Label
 from .._uncertainty._method import Question, Settings, estimate
@@ -111,9 +113,10 @@ def _no_winner_error(
 def fold_scores(out_of_fold: OutOfFold, matrix: IndicatorMatrix, objective: Objective) -> Floats:
     """Return the value of each fold on its own, negated if lower is better."""
     sizes, n_entries = out_of_fold.fold_sizes, len(out_of_fold.truth)
-    weights = out_of_fold.counted_weights
+    weights = out_of_fold.counted_weights / out_of_fold.scale  # a fold's total is its own
     folds = sparse.csr_array((weights, np.arange(n_entries), np.append(0, sizes.cumsum())))
-    counts = GroupCounts(matrix._data, matrix._table(objective.parts), folds)
+    whole = replace(matrix._table(objective.parts), weights=SampleWeights.of(weights))
+    counts = GroupCounts(matrix._data, whole, folds)
     each = sparse.csr_array(sparse.identity(len(sizes)))
     step, values = max(1, _BATCH_ENTRIES // counts.width(objective.parts)), []
     for start in range(0, len(sizes), step):

@@ -89,3 +89,30 @@ def test_errors_and_methods_load():
     assert [str(error) for error in load("errors")] == ["none", "careful"]
     for method in load("methods"):
         assert callable(method)
+
+
+def test_a_limit_of_a_stored_search_keeps_its_operator():
+    search, _ = load("search_bound")
+    ranking = search.rank("recall_macro", n_resamples=100)
+    again = clone(search).set_params(
+        measure="recall_macro", at_least={("precision", "binary"): 0.6}
+    )
+    expected = again.fit(X, y).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(ranking["score"].sort_index(), expected)
+
+
+def test_a_stored_limit_on_the_error_rate_of_three_classes_is_still_on_its_average():
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            return Bare if name == "MeasureSearchCV" else super().find_class(module, name)
+
+    class Bare:
+        pass
+
+    with (STORED / "search_multiclass.pkl").open("rb") as file:
+        state = vars(Unpickler(file).load()[0])
+    # With three classes, the macro error rate is two thirds of the share of errors.
+    state["_rules"]["at_most"] = {"error_rate": 0.7 * (1 - state["best_score_"])}
+    search = agg.MeasureSearchCV.__new__(agg.MeasureSearchCV)
+    search.__setstate__(state)
+    assert search.rank(n_resamples=100)["score"].iloc[0] == pytest.approx(search.best_score_)

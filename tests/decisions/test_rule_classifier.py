@@ -153,3 +153,14 @@ def test_weights_reach_the_model(routing):
         asking = model.set_fit_request(sample_weight=True) if routing else model
         shipped = DecisionRuleClassifier(asking, HALF).fit(X, y, sample_weight=weights)
     assert np.array_equal(shipped.estimator_.coef_, model.fit(X, y, weights).coef_)
+
+
+def test_the_rule_of_a_tuning_estimator_knows_its_kind_of_scores():
+    features = np.linspace(-3, 3, 40)[:, None]
+    classes = (features[:, 0] + np.tile([-1, 1], 20) > 0) * 1
+    tuned = agg.PerLabelThresholdClassifierCV(LogisticRegression()).fit(features, classes)
+    with pytest.raises(ValueError, match="tuned on probabilities"):
+        tuned.rule_.predict(tuned.estimator_.decision_function(features))
+    tuned.set_params(response_method="decision_function").fit(features, classes)
+    shipped = agg.DecisionRuleClassifier(tuned.estimator_, tuned.rule_)
+    assert np.array_equal(shipped.predict(features), tuned.predict(features))

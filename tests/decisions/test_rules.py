@@ -251,3 +251,32 @@ def test_refusals_and_warnings():
         agg.tune_rule(y, scores, "f1", threshold=0.5)
     with warns("constant_model"):
         agg.tune_rule(y, scores, "recall")
+
+
+def earned(tp, fp, *, amount):
+    return amount * tp - (tp + fp)
+
+
+@pytest.mark.parametrize(
+    ("truth", "given", "measure", "options"),
+    [
+        (y, scores, "f1", {}),
+        (y[:20], BOTH[:20], "f1", {}),
+        (y, scores, earned, {"sample_data": {"amount": np.full(len(y), 3)}}),
+        (Y, SCORES, "f1", {}),
+        (Y, SCORES, "f1", {"labels_per_sample": 1}),
+    ],
+)
+def test_a_rule_for_probabilities_refuses_logits(truth, given, measure, options):
+    rule = pickle.loads(pickle.dumps(agg.tune_rule(truth, given, measure, **options)))
+    for wrong in (logit(given), np.log(given), 100 * given):
+        with pytest.raises(ValueError, match=r"tuned on probabilities.*expit"):
+            rule.predict(wrong, sample_data=options.get("sample_data"))
+
+
+def test_scores_that_may_be_no_probabilities_are_not_refused():
+    few = agg.tune_rule([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.9], "f1")
+    assert few.predict([-3, 4]).tolist() == [0, 1]
+    many = agg.tune_rule(y, scores, "f1")
+    assert many.predict([-0.01, 1.02]).tolist() == [0, 1]
+    assert many.predict([*scores, -0.4, 1.7])[-2:].tolist() == [0, 1]
