@@ -17,6 +17,7 @@ from .._progress import check_verbose
 from .._typing import Label, Task
 from ..exceptions import NoFeasibleThresholdError, brief, listing, plural
 from ._choice import Optimum
+from ._lucky_hits import WithoutLuck
 from ._threshold_input import ThresholdInput
 from ._threshold_search import search, with_evidence
 
@@ -260,7 +261,9 @@ def _infeasible_error(
             f"The search, which is not exact for this data, found no thresholds that give "
             f"{wanted}. The nearest that it reached is {reached}."
         )
-    more = ", or use more samples" if constraints.confidence_level else ""
+    if is_careful := isinstance(data, WithoutLuck):
+        found += " That leaves out lucky hits, which new samples would not repeat."
+    more = ", or use more samples" if constraints.confidence_level or is_careful else ""
     if table.task == "multilabel" and operator in ("macro", "weighted"):
         more += ", or leave out with labels= a label that can't meet them"
     check = f" Also check that higher scores mean {brief(data.classes[1])}." if data.classes else ""

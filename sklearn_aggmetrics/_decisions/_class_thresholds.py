@@ -5,6 +5,7 @@ freely fit the noise of rare classes, so the search starts from the family ``pri
 frees each class's threshold only if cross-validation shows that this does better.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -118,6 +119,7 @@ class _Problem:
     like: CountTable
     optional: Bools  # the labels that are scored only if they are predicted
     objective: Objective
+    for_limits: Callable[[CountTable], CountTable]
 
     @classmethod
     def of(cls, data: ThresholdInput, objective: Objective) -> Self:
@@ -139,6 +141,7 @@ class _Problem:
             replace(data.outline, schema=schema),
             optional & (not data.has_labels),
             objective,
+            data.for_limits,
         )
         return problem if problem.weights.all() else problem.take(np.flatnonzero(problem.weights))
 
@@ -156,7 +159,8 @@ class _Problem:
         if self.optional.any():
             table.cells[3][self.optional & (table.cells[1] == 0)] = 0
         gains = self.objective.sign * self.objective.value(table)
-        return np.where(np.isnan(gains), -np.inf, gains), self.objective.shortfall(table)
+        missed = self.objective.shortfall(self.for_limits(table))
+        return np.where(np.isnan(gains), -np.inf, gains), missed
 
     def count(self, chosen: Codes, batch: Array, size: int) -> Confusion:
         """Count the chosen columns of the samples into the entries of a batch."""

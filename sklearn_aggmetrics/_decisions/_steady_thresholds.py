@@ -245,12 +245,12 @@ def _shared(data: ThresholdInput, objective: Objective, exact: Floats) -> Floats
         table = two_class_table(cells, data.classes, data.outline, data.has_labels)
         return objective.sign * objective.value(table)
 
-    counted, units = data.shared_sweep(), _units(data).mean(axis=1, keepdims=True)
+    counted, units = data.shared_sweep(), data.units().mean(axis=1, keepdims=True)
     return counted.thresholds(smooth_sweep(counted, counted.locate(exact), gain_of, units))
 
 
 def _of_each_label(data: ThresholdInput, objective: Objective, exact: Floats) -> Floats:
-    gain_of, units = _gain_of_a_label(data, objective, exact), _units(data)
+    gain_of, units = _gain_of_a_label(data, objective, exact), data.units()
     n_copies = min(max(_COPIES_OF_ALL_LABELS // data.n_columns, _FEWEST_COPIES), N_COPIES)
     thresholds, is_weak, start = np.empty_like(exact), np.empty(len(exact), dtype=bool), 0
     for counted in data.label_sweeps():
@@ -300,25 +300,3 @@ def _is_weak(cells: Cells, gain_of: Callable[[Cells], Floats], unit: Floats) -> 
         gains_little = found - least < _SMALL_SHARE * (most - least)
     hits = (cells[0] / unit).round(6)
     return np.asarray((hits < _FEWEST_HITS) | (gains_little & (hits < _CONVINCING_HITS)))
-
-
-def _units(data: ThresholdInput) -> Floats:
-    """Return what one positive and one negative sample weigh, with a column for each label.
-
-    As in scikit-learn, weights that are whole multiples of the lightest stand for repeats.
-    """
-    samples, lightest = data.scores.samples, data.outline.weights.lightest
-    units = np.full((2, data.n_columns), lightest, dtype=np.float64)
-    if (weights := samples.weights_of_one_copy) is None or samples.weights is None:
-        return units
-    repeats = weights / lightest
-    if samples.prevalence is None and np.abs(repeats - repeats.round()).max() < 1e-9:
-        return units
-    # A sum of unequal weights varies as if each sample weighed their weighted mean.
-    is_true = data.scores.indicators()[0] == 1
-    moments = [samples.weights * weights, samples.weights]
-    positives = np.array([is_true.T @ moment for moment in moments])
-    negatives = np.sum(moments, axis=1, keepdims=True) - positives
-    with np.errstate(all="ignore"):
-        means = np.array([squares / sums for squares, sums in (positives, negatives)])
-    return np.asarray(np.fmin(np.fmax(means, lightest), weights.max()))

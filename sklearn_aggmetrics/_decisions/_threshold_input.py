@@ -78,6 +78,36 @@ class ThresholdInput:
         add_parts(data, table, parts)
         return table
 
+    def for_limits(self, table: CountTable) -> CountTable:
+        """Return the counts that limits are judged by."""
+        return table
+
+    def units(self) -> Floats:
+        """Return what one positive and one negative sample weigh, with a column for each label.
+
+        As in scikit-learn, weights that are whole multiples of the lightest stand for repeats.
+        """
+        samples, lightest = self.scores.samples, self.outline.weights.lightest
+        n_labels = self.n_columns if self.multiclass is None else len(self.multiclass.schema.labels)
+        units = np.full((2, n_labels), lightest, dtype=np.float64)
+        if (weights := samples.weights_of_one_copy) is None or samples.weights is None:
+            return units
+        repeats = weights / lightest
+        if samples.prevalence is None and np.abs(repeats - repeats.round()).max() < 1e-9:
+            return units
+        # A sum of unequal weights varies as if each sample weighed their weighted mean.
+        moments = [samples.weights * weights, samples.weights]
+        if self.multiclass is None:
+            is_true = self.scores.indicators()[0] == 1
+            positives = np.array([is_true.T @ moment for moment in moments])
+        else:
+            true = self.multiclass.true
+            positives = np.array([np.bincount(true, own, n_labels)[:n_labels] for own in moments])
+        negatives = np.sum(moments, axis=1, keepdims=True) - positives
+        with np.errstate(all="ignore"):
+            means = np.array([squares / sums for squares, sums in (positives, negatives)])
+        return np.asarray(np.fmin(np.fmax(means, lightest), weights.max()))
+
     def refuse_multiclass(self) -> None:
         """Refuse data that has no single threshold to vary."""
         if self.multiclass is not None:

@@ -22,10 +22,11 @@ from ._calibration import calibrate
 from ._choice import Optimum
 from ._expected_gain import expected_gain
 from ._labels_per_sample import best_labels_per_sample
+from ._lucky_hits import search_without_luck
 from ._rule import Decision, DecisionRule, LeastCost, Thresholds, are_probabilities
 from ._steady_thresholds import steady_thresholds
 from ._threshold_input import ThresholdInput
-from ._threshold_search import goes_to_the_bound, search, with_evidence
+from ._threshold_search import goes_to_the_bound, with_evidence
 
 _MANY_SCORES = 50  # fewer margins may all lie in [0, 1] by chance
 
@@ -105,8 +106,11 @@ def tune_rule(
     could share. So does one with fewer than 100 hits that reaches under a tenth of the way from
     never being predicted to being always right, such as an F1 under 0.1.
 
-    The thresholds of three or more classes, and the one of multilabel data under "samples", are
-    those of :func:`best_threshold`.
+    With several labels or classes and no ``confidence_level``, limits are judged without lucky
+    hits: those beyond a smooth curve through each label's hits, by the rank of their scores.
+
+    Otherwise the thresholds of three or more classes, and the one of multilabel data under
+    "samples", are those of :func:`best_threshold`.
 
     The rule of least cost fits a temperature, and a factor for each class. Probabilities stay as
     they are unless that fits the samples clearly better.
@@ -170,13 +174,13 @@ def tune(
         decision, ranked, optimum = expected_gain(data, objective)
         return Tuned(decision, optimum, ranked)
     objective = with_evidence(data, objective)
-    optimum = search(data, objective, verbose)
+    data, optimum = search_without_luck(data, objective, verbose)
     values = np.broadcast_to(optimum.threshold, data.n_columns).astype(np.float64)
     if data.multiclass is not None:
         values = values[data.multiclass.order.argsort()]  # that search guards against noise itself
     elif optimum.is_feasible and not goes_to_the_bound(data, objective):
         values = steady_thresholds(data, objective, optimum.threshold)
-    return Tuned(Thresholds(data.scores.storable(values)), optimum)
+    return Tuned(Thresholds(data.scores.storable(values)), optimum, data)
 
 
 def _least_cost(data: ThresholdInput, objective: Objective) -> LeastCost:

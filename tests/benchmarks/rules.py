@@ -1,8 +1,8 @@
 """What the rules of ``tune_rule`` give on samples that they were not tuned on.
 
-Run as ``python -m tests.benchmarks.rules FOLDER [regret] [rare] [k] [limit] [speed]``; by default
-all. The folder holds cifar10_predictions.npz and 20news_predictions.npz with the arrays ``y`` and
-``proba``, and enron.npz, yeast.npz and emotions.npz with ``X`` and ``Y``.
+Run as ``python -m tests.benchmarks.rules FOLDER [regret] [rare] [k] [limit] [luck] [speed]``; by
+default all. The folder holds cifar10_predictions.npz and 20news_predictions.npz with the arrays
+``y`` and ``proba``, and enron.npz, yeast.npz and emotions.npz with ``X`` and ``Y``.
 
 regret
     The loss against the population's best threshold, as a ratio to that of ``best_threshold``.
@@ -12,6 +12,8 @@ k
     ``labels_per_sample`` against ``top_k``, and against xcolumns if it is installed.
 limit
     A limit on an average over two labels, against brute force.
+luck
+    Limits on several labels or classes: by how much they are broken on new samples.
 speed
     The time of ``tune_rule`` as a ratio to that of ``best_threshold``.
 """
@@ -20,13 +22,14 @@ import itertools
 import sys
 import time
 import warnings
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
@@ -293,6 +296,116 @@ def limit(folder):
         print(f"{measure:16}{', '.join(limited):32} worst {worst:.4f}, refused {n_refused}")
 
 
+def many_labels(size, seed, n_labels=20, spread=1.5, ceiling=1.0, shown=expit):
+    """Return the truth and scores of samples to tune on, and of new ones. Some labels are rare."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(np.linspace(-1, -5, n_labels), spread, (size + 10_000, n_labels))
+    Y, scores = rng.random(logits.shape) < ceiling * expit(logits), shown(logits)
+    return Y[:size], scores[:size], Y[size:], scores[size:]
+
+
+def many_classes(size, seed, n_classes=10, spread=1.5, sharpness=1.0):
+    """Do the same for classes, each of which is rarer than the one before."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(np.linspace(0, -4, n_classes), spread, (size + 10_000, n_classes))
+    y, scores = (logits + rng.gumbel(size=logits.shape)).argmax(1), softmax(sharpness * logits, 1)
+    return y[:size], scores[:size], y[size:], scores[size:]
+
+
+def real_classes(folder, name, seed, size=1000):
+    with np.load(Path(folder, f"{name}_predictions.npz")) as arrays:
+        split = train_test_split(arrays["y"], arrays["proba"], train_size=size, random_state=seed)
+    return split[0], split[2], split[1], split[3]
+
+
+def on_new_samples(y, predicted, measure, limited, floor):
+    """Return the share of the floor by which it is missed, and the tuned measure."""
+    reached = agg.score(y, predicted, *limited, undefined="fallback")
+    broken = np.mean(np.maximum(1 - reached / floor, 0))
+    return {"broken": broken, "value": agg.score(y, predicted, measure, undefined="fallback")}
+
+
+def under_a_floor(draw, measure, limited, floor, n_runs):
+    """Return each way's number of runs that were not refused, and its means over those."""
+    found, limits = [], {"at_least": {limited: floor}}
+    for seed in range(n_runs):
+        y, scores, y_new, scores_new = draw(seed)
+        chosen = {}
+        with suppress(NoFeasibleThresholdError):
+            exact = agg.best_threshold(y, scores, measure, **limits).threshold.to_numpy()
+            chosen["exact"] = scores_new >= exact if y.ndim == 2 else (scores_new / exact).argmax(1)
+            chosen["tune_rule"] = agg.tune_rule(y, scores, measure, **limits).predict(scores_new)
+        if y.ndim == 2 and limited[1] is not None:
+            table = agg.threshold_table(y, scores, [measure, "_".join(limited)])
+            if len(allowed := table[table.iloc[:, 1] >= floor]):
+                chosen["shared"] = scores_new >= allowed.iloc[:, 0].idxmax()
+        for way, predicted in chosen.items():
+            found.append({"way": way} | on_new_samples(y_new, predicted, measure, limited, floor))
+    by_way = pd.DataFrame(found, columns=["way", "broken", "value"]).groupby("way")
+    return by_way.mean().assign(runs=by_way.size()).stack()
+
+
+def by_estimators(folder, name, floor):
+    """Return what the models of both tuning estimators reach on the other half of the samples."""
+    options = {"measure": "recall_macro", "at_least": {"precision_macro": floor}}
+    estimators = [
+        agg.PerLabelThresholdClassifierCV(MODEL, **options),
+        agg.MeasureSearchCV(MODEL, {"estimator__C": [0.3, 1]}, tune_threshold=True, **options),
+    ]
+    found, limited = [], ("precision", "macro")
+    for seed, model in itertools.product(range(N_SPLITS), estimators):
+        X, X_new, Y, Y_new = train_test_split(*load(folder, name), test_size=0.5, random_state=seed)
+        with suppress(NoFeasibleThresholdError):
+            reached = on_new_samples(
+                Y_new, model.fit(X, Y).predict(X_new), "recall_macro", limited, floor
+            )
+            found.append({"way": type(model).__name__} | reached)
+    by_way = pd.DataFrame(found).groupby("way")
+    return by_way.mean().assign(runs=by_way.size())
+
+
+def luck(folder, n_runs=10):
+    def of(name):
+        return partial(halves_of_scores, folder, name)
+
+    # Each has a floor on macro precision that it reaches with ease, and one near the most it can.
+    populations = {
+        "enron": (of("enron"), 0.2, 0.3),
+        "yeast": (of("yeast"), 0.45, 0.6),
+        "emotions": (of("emotions"), 0.7, 0.85),
+        "20 labels": (partial(many_labels, 2000), 0.4, 0.6),
+        "5 labels, few samples": (partial(many_labels, 300, n_labels=5), 0.3, 0.5),
+        "60 labels, margins": (partial(many_labels, 1000, n_labels=60, shown=np.sinh), 0.3, 0.5),
+        "weak scores": (partial(many_labels, 3000, n_labels=12, spread=0.7), 0.15, 0.22),
+        "ties": (partial(many_labels, 1000, spread=2, shown=lambda x: expit(x).round(1)), 0.5, 0.7),
+        "missed positives": (partial(many_labels, 1000, spread=4, ceiling=0.8), 0.6, 0.75),
+        "10 classes": (partial(many_classes, 2000), 0.45, 0.55),
+        "25 classes, overconfident": (
+            partial(many_classes, 1500, n_classes=25, spread=2.5, sharpness=2),
+            *(0.5, 0.6),
+        ),
+        "cifar10": (partial(real_classes, folder, "cifar10"), 0.88, 0.9),
+        "20news": (partial(real_classes, folder, "20news"), 0.9, 0.93),
+    }
+    rows = {}
+    for name, (draw, easy, hard) in populations.items():
+        for measure, limited, floor in [
+            ("recall_macro", ("precision", "macro"), easy),
+            ("recall_macro", ("precision", "macro"), hard),
+            ("recall_macro", ("precision", "weighted"), hard),
+            ("recall_macro", ("precision", None), easy / 2),
+            ("f1_macro", ("recall", "macro"), 0.7),
+        ]:
+            found = under_a_floor(draw, measure, limited, floor, n_runs)
+            rows[name, f"{limited[0]}, {limited[1] or 'each'}", floor] = found
+    print(f"The share of a floor by which it is missed, and the tuned measure: {n_runs} runs")
+    print(pd.concat(rows).astype(float).round(3).unstack([-2, -1], sort=False).to_string())
+    for name, floor in [("yeast", 0.6), ("emotions", 0.8), ("enron", 0.25)]:
+        print(
+            f"\n{name}, macro precision of {floor}\n{by_estimators(folder, name, floor).round(3)}"
+        )
+
+
 def speed(folder):
     cases = {
         "1000 samples": (binary(1000), "f1"),
@@ -311,7 +424,8 @@ def speed(folder):
 
 if __name__ == "__main__":
     print(machine())
-    parts = {"regret": regret, "rare": rare, "k": k_labels, "limit": limit, "speed": speed}
+    parts = {"regret": regret, "rare": rare, "k": k_labels, "limit": limit}
+    parts |= {"luck": luck, "speed": speed}
     for part in sys.argv[2:] or parts:
         print()
         with warnings.catch_warnings(action="ignore"):
