@@ -160,7 +160,8 @@ def _expected_hits(counted: Sweep, shares: Floats, units: Floats) -> Floats:
     terms = np.vstack([np.ones(_N_BINS), ranks, np.abs(ranks - bends) / 2])
     scales = np.ones((len(found), len(terms)))
     for _ in range(2):  # the first fit tells how steep each curve is
-        coefficients = scales * fit_logistic(scales[..., None] * terms, positives, negatives, _RIDGE)
+        scaled = scales[..., None] * terms
+        coefficients = scales * fit_logistic(scaled, positives, negatives, _RIDGE)
         scales[:, 1:] = np.abs(coefficients[:, 1:2] / _GENTLE_SLOPE).clip(min=1)
     logits = coefficients @ terms
     # The fit counts samples, and the result is a share of their weight.

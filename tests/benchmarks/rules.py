@@ -1,8 +1,8 @@
 """What the rules of ``tune_rule`` give on samples that they were not tuned on.
 
-Run as ``python -m tests.benchmarks.rules FOLDER [regret] [rare] [k] [limit] [luck] [speed]``; by
-default all. The folder holds cifar10_predictions.npz and 20news_predictions.npz with the arrays
-``y`` and ``proba``, and enron.npz, yeast.npz and emotions.npz with ``X`` and ``Y``.
+Run as ``python -m tests.benchmarks.rules FOLDER [regret] [rare] [k] [limit] [luck] [unseen]
+[speed]``; by default all. The folder holds cifar10_predictions.npz and 20news_predictions.npz with
+the arrays ``y`` and ``proba``, and enron.npz, yeast.npz and emotions.npz with ``X`` and ``Y``.
 
 regret
     The loss against the population's best threshold, as a ratio to that of ``best_threshold``.
@@ -14,6 +14,8 @@ limit
     A limit on an average over two labels, against brute force.
 luck
     Limits on several labels or classes: by how much they are broken on new samples.
+unseen
+    The same on random populations, with floors that can be reached.
 speed
     The time of ``tune_rule`` as a ratio to that of ``best_threshold``.
 """
@@ -406,6 +408,33 @@ def luck(folder, n_runs=10):
         )
 
 
+def unseen(folder, n_settings=60, n_runs=6):
+    rng, rows = np.random.default_rng(1), {}
+    for at in range(n_settings):
+        size, spread = int(rng.choice([250, 700, 4000])), round(rng.uniform(0.8, 3.5), 1)
+        if is_multiclass := at % 4 == 3:
+            draw = partial(many_classes, size, n_classes=rng.integers(4, 16), spread=spread)
+        else:
+            shape = {"n_labels": rng.integers(3, 30), "ceiling": rng.uniform(0.6, 1)}
+            draw = partial(many_labels, size, spread=spread, **shape)
+        # Some thresholds reach the floor on new samples, and predict each label often enough.
+        _, _, y, scores = draw(n_runs)
+        cuts = np.quantile(scores, 1 - rng.uniform(10, 60) / size, axis=0)
+        predicted = scores.argmax(axis=1) if is_multiclass else scores >= cuts
+        limited = ("precision", "weighted" if at % 3 == 2 else "macro")
+        floor = round(0.95 * agg.score(y, predicted, *limited, undefined="fallback"), 2)
+        measure = str(rng.choice(["recall_macro", "recall_micro", "f2_macro"]))
+        found = under_a_floor(draw, measure, limited, floor, n_runs)
+        rows[y.ndim, scores.shape[1], size, spread, measure, "_".join(limited), floor] = found
+    table = pd.DataFrame(rows).T
+    print(f"{n_settings} random settings of {n_runs} runs, on which no constant was chosen")
+    print(
+        table.round(3).to_string(), table.agg(["mean", "min", "max"]).round(3).to_string(), sep="\n"
+    )
+    lead = table["tune_rule", "value"] - table["shared", "value"]
+    print("The lead over one shared threshold:", lead.describe().round(3).to_dict())
+
+
 def speed(folder):
     cases = {
         "1000 samples": (binary(1000), "f1"),
@@ -425,7 +454,7 @@ def speed(folder):
 if __name__ == "__main__":
     print(machine())
     parts = {"regret": regret, "rare": rare, "k": k_labels, "limit": limit}
-    parts |= {"luck": luck, "speed": speed}
+    parts |= {"luck": luck, "unseen": unseen, "speed": speed}
     for part in sys.argv[2:] or parts:
         print()
         with warnings.catch_warnings(action="ignore"):
