@@ -43,7 +43,7 @@ _TINY = 1e-30
 def class_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
     """Find thresholds that add up to 1."""
     problem = _Problem.of(data, objective)
-    family = np.vstack([_family(data), _by_cost(problem)])
+    family = np.vstack([_family(data, _POWERS), _by_cost(problem)])
     thresholds, missed = problem.best_of(family)
     if len(thresholds) <= MOST_FREE_CLASSES:
         problem = replace(problem, probabilities=dense(problem.probabilities))
@@ -57,7 +57,14 @@ def class_thresholds(data: ThresholdInput, objective: Objective, verbose: int) -
     return Optimum(thresholds[data.multiclass.order], is_constant, not missed, is_exact=False)
 
 
-def _family(data: ThresholdInput) -> Floats:
+def best_power(data: ThresholdInput, objective: Objective) -> Optimum:
+    """Find the best thresholds ``prior ** power`` that hold back no rare class."""
+    assert data.multiclass is not None
+    thresholds, missed = _Problem.of(data, objective).best_of(_family(data, _POWERS[_POWERS >= 0]))
+    return Optimum(thresholds[data.multiclass.order], np.zeros(2, dtype=bool), not missed, False)
+
+
+def _family(data: ThresholdInput, powers: Floats) -> Floats:
     """Return the thresholds ``prior ** power``, with a row for each power."""
     assert data.multiclass is not None
     schema, true, _, columns, _ = data.multiclass
@@ -69,7 +76,7 @@ def _family(data: ThresholdInput) -> Floats:
         return np.log(np.where(totals > 0, totals / totals.sum(), np.nan))[columns].round(10)
 
     prior = log_prior(samples.weights)
-    logs = _POWERS[:, None] * prior
+    logs = powers[:, None] * prior
     if samples.prevalence is not None:
         # The probabilities suit the classes' shares in the data, so Bayes' rule corrects them.
         shift = log_prior(samples.with_weights(samples.prevalence.given_weights).weights) - prior
@@ -79,7 +86,7 @@ def _family(data: ThresholdInput) -> Floats:
         counts = 1 if samples.repeats is None else samples.repeats
         unweighted = log_prior(np.where(samples.weights_of_one_copy > 0, counts, 0.0))
         if np.fmax.reduce(np.abs(unweighted - prior), initial=0) > _REWEIGHTED:
-            logs = np.vstack([logs, _POWERS[1:, None] * unweighted])
+            logs = np.vstack([logs, powers[1:, None] * unweighted])
     # Nothing speaks for favouring a class that has no sample.
     highest = np.nan_to_num(np.fmax.reduce(logs, axis=1, keepdims=True))
     return _normalised(np.exp(np.where(np.isnan(logs), highest, logs)))

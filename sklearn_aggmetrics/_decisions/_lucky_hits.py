@@ -19,20 +19,22 @@ from .._input import Data
 from .._input._containers import dense
 from .._input._labels import positions
 from .._measures import Objective
-from .._measures._constraints import Constraints
 from .._typing import Array, Cells, Codes, Floats
 from ._choice import Optimum
+from ._class_thresholds import best_power
 from ._logistic import fit_logistic
 from ._threshold_input import ThresholdInput
 from ._threshold_search import best_shared, judge, search
 
-_N_BINS, _N_BENDS = 64, 9
+_N_BINS, _N_BENDS, _N_FITS = 64, 9, 3
 _OUTER_BIN = 5  # samples: the curve is flat among so many of the highest, and lowest, scores
-_RIDGE = np.array([1e-3, 0.3, *[2.0] * _N_BENDS])  # of the intercept, the slope and each bend
+_RIDGE = np.array([1e-3, *[2.0] * (1 + _N_BENDS)])  # of the intercept, the slope and each bend
+_MARGIN = 0.2  # in standard errors: a search also favours the curves that came out too high
 _MOST_LUCK = 3.0  # in standard errors: beyond that, it is the curve that is wrong
-_GENTLE_SLOPE = 2.0  # a steeper curve gets a weaker penalty, which would otherwise blunt it
+_GENTLE_SLOPE = 1.5  # a steeper curve gets a weaker penalty, which would otherwise blunt it
 # A limit is refused only if it is out of reach even with this share of the hits taken on trust.
-_FORGIVEN_OF_EACH, _FORGIVEN_IN_MEAN = (0.0, 0.1, 0.4), (0.0, 0.02)
+_FORGIVEN_OF_EACH, _FORGIVEN_IN_MEAN = (0.0, 0.1, 0.4), (0.0, 0.05)
+_FEW_IN_ALL = 10.5  # hits of all the labels together, which may be luck at any one threshold
 _FEW_HITS = 2  # a label that makes no error keeps its hits, if it has more than these
 
 
@@ -47,11 +49,16 @@ def search_without_luck(
         careful = replace(careful, forgiven=forgiven)
         if (optimum := search(careful, objective, verbose)).is_feasible:
             break
-    if (simple := _simple(data, objective, verbose)).is_feasible:
+    # One number for all the labels can't pick out the luck of each, so its hits are trusted.
+    simple = best_power(data, objective) if data.multiclass else best_shared(data, objective)
+    if optimum.is_feasible:
         gain, to_beat = (judge(careful, objective, own.threshold)[0] for own in (simple, optimum))
-        if gain > to_beat or not optimum.is_feasible:
-            thresholds = simple.threshold + np.zeros_like(optimum.threshold)
-            return data, simple._replace(threshold=thresholds)
+        is_better = gain > to_beat
+    else:
+        hits = data.table(simple.threshold).cells[0].sum() / careful.weights[0].mean()
+        is_better = hits > _FEW_IN_ALL
+    if simple.is_feasible and is_better:
+        return data, simple._replace(threshold=simple.threshold + np.zeros_like(optimum.threshold))
     return careful, optimum
 
 
@@ -65,14 +72,6 @@ def _open_to_luck(data: ThresholdInput, objective: Objective) -> set[str | None]
     directed = [item for item in limits.items if item.measure.sign]
     operators = {item.operator_on(data.outline, objective.operator) for item in directed}
     return operators - {"samples", "overall"} - ({"micro"} if data.multiclass else set())
-
-
-def _simple(data: ThresholdInput, objective: Objective, verbose: int) -> Optimum:
-    """Return thresholds that can't pick out each label's luck, and so need no allowance for it."""
-    if data.multiclass is None:
-        return best_shared(data, objective, verbose)
-    unlimited = search(data, objective._replace(constraints=Constraints()), verbose)
-    return unlimited._replace(is_feasible=not judge(data, objective, unlimited.threshold)[1])
 
 
 @dataclass(slots=True, kw_only=True)
@@ -128,7 +127,10 @@ class WithoutLuck(ThresholdInput):
         error = sum(1 / (unit * (cell + unit)) for cell, unit in units) ** -0.5
         is_flawless = (fp + fn == 0) & ((tp / positive).round(6) > _FEW_HITS)
         most = np.where(is_flawless, 0.0, np.minimum(_MOST_LUCK * error, tn))
-        luck = (np.minimum(tp - (1 - never) * expected, most) - self.forgiven * tp).clip(min=0)
+        # The search for class thresholds is too coarse to need the margin.
+        margin = 0.0 if self.multiclass else _MARGIN
+        expected = ((1 - never) * expected - margin * error).clip(min=0)
+        luck = (np.minimum(tp - expected, most) - self.forgiven * tp).clip(min=0)
         return np.array([tp - luck, fp + luck, fn + luck, tn - luck])
 
 
@@ -159,7 +161,7 @@ def _expected_hits(counted: Sweep, shares: Floats, units: Floats) -> Floats:
     bends = np.linspace(ranks[0], ranks[-1], _N_BENDS + 2)[1:-1, None]
     terms = np.vstack([np.ones(_N_BINS), ranks, np.abs(ranks - bends) / 2])
     scales = np.ones((len(found), len(terms)))
-    for _ in range(2):  # the first fit tells how steep each curve is
+    for _ in range(_N_FITS):  # each fit tells the next how steep the curve is
         scaled = scales[..., None] * terms
         coefficients = scales * fit_logistic(scaled, positives, negatives, _RIDGE)
         scales[:, 1:] = np.abs(coefficients[:, 1:2] / _GENTLE_SLOPE).clip(min=1)

@@ -311,6 +311,8 @@ def many_classes(size, seed, n_classes=10, spread=1.5, sharpness=1.0):
     rng = np.random.default_rng(seed)
     logits = rng.normal(np.linspace(0, -4, n_classes), spread, (size + 10_000, n_classes))
     y, scores = (logits + rng.gumbel(size=logits.shape)).argmax(1), softmax(sharpness * logits, 1)
+    absent = np.setdiff1d(np.arange(n_classes), y[:size])
+    y[: len(absent)] = absent  # every column of scores needs a class
     return y[:size], scores[:size], y[size:], scores[size:]
 
 
@@ -409,7 +411,7 @@ def luck(folder, n_runs=10):
 
 
 def unseen(folder, n_settings=60, n_runs=6):
-    rng, rows = np.random.default_rng(1), {}
+    rng, rows = np.random.default_rng(3), {}
     for at in range(n_settings):
         size, spread = int(rng.choice([250, 700, 4000])), round(rng.uniform(0.8, 3.5), 1)
         if is_multiclass := at % 4 == 3:

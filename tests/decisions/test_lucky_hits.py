@@ -16,7 +16,6 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn_aggmetrics.exceptions.MeasureWarning",
     "ignore::sklearn.exceptions.UndefinedMetricWarning",
 )
-FLOOR = {"precision_macro": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +35,7 @@ def test_a_floor_holds_on_new_samples(draw, measure, limited, floor):
     assert found["tune_rule", "value"] >= found.get(("shared", "value"), 0) - 0.005
 
 
-@pytest.mark.parametrize("operator", ["macro", None])
+@pytest.mark.parametrize("operator", ["macro", "micro", None])
 def test_a_floor_that_only_luck_meets_is_refused(operator):
     Y, scores, _, _ = many_labels(1000, 0, n_labels=3, spread=0.01)
     Y[scores.argmax(axis=0), np.arange(3)] = True
@@ -71,11 +70,12 @@ def test_a_floor_that_accurate_classes_meet_anyway_costs_nothing():
 @pytest.mark.parametrize("draw", [partial(many_labels, n_labels=5), many_classes])
 def test_what_does_not_change_the_thresholds(draw):
     y, scores, _, _ = draw(800, 0)
+    floor = {"precision_macro": 0.45}
     rng = np.random.default_rng(0)
     order, weights, counts = rng.permutation(800), rng.uniform(1, 2, 800), rng.integers(0, 4, 800)
 
     def tuned(at=slice(None), **data):
-        rule = agg.tune_rule(y[at], scores[at], "recall_macro", at_least=FLOOR, **data)
+        rule = agg.tune_rule(y[at], scores[at], "recall_macro", at_least=floor, **data)
         return rule.thresholds.tolist()
 
     assert tuned(order) == pytest.approx(tuned())
@@ -108,6 +108,6 @@ def test_the_floor_holds_on_the_given_samples_of_any_input(kind):
 def test_the_floor_holds_for_a_tuning_estimator(tuning):
     Y, X, Y_new, X_new = many_labels(2000, 0, n_labels=10, shown=np.asarray)
     model = OneVsRestClassifier(LogisticRegression())
-    model = tuning(model, measure="recall_macro", at_least=FLOOR, cv=3).fit(X, Y)
+    model = tuning(model, measure="recall_macro", at_least={"precision_macro": 0.5}, cv=3).fit(X, Y)
     assert agg.score(Y_new, model.predict(X_new), "precision_macro") > 0.47
     assert b"_lucky_hits" not in pickle.dumps(model)
