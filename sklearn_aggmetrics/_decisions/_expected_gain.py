@@ -14,7 +14,7 @@ from .._counting._table import channels_in
 from .._input import ScoreData
 from .._input._sample_data import Channel, names_in, values_of_channel
 from .._measures import Objective
-from .._typing import Array, Bools, Floats
+from .._typing import Array, Floats
 from ..exceptions import brief, in_words
 from ._choice import Optimum
 from ._gain_ranking import ExpectedOutcomes, Ranking, best_ranking, gains_at
@@ -25,8 +25,10 @@ from ._threshold_input import ThresholdInput
 _LEAST_PROBABILITY = 1e-7
 _RIDGE, _RIDGE_OF_INTERCEPT = 0.01, 1e-9  # they keep the fit finite where the classes are separate
 _MOST_STEPS = 20  # of the iteration for a formula that is not linear
-_RIDGE_OF_COLUMNS = 1.0
-_LEAST_EVIDENCE = 2.5  # standard errors, by which an amount must tell more than the scores do
+_RIDGE_OF_COLUMNS = 0.5  # on the change of the logit from one knot to the next
+_KNOTS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.995])  # quantiles of an amount
+_KNOT_SAMPLES = 2000  # that they are found from
+_RISK = 0.01  # that an amount seems to tell more than the scores do, although it does not
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -40,8 +42,8 @@ class ExpectedGain(Decision, kind="expected gain"):
     slopes: Floats  # (2, 1 + n_channels): what acting gains on a positive, and on a negative
     threshold: float
     has_prices: bool = False  # whether the slopes include what acting uses up of the limits
-    # For each channel that the calibration reads: its unit, least and greatest value, and factor.
-    column_terms: Floats = field(default_factory=lambda: np.zeros((4, 0)))
+    # For some channels, by position: amounts, and what each adds to the logit of the calibration.
+    effects: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -69,14 +71,13 @@ class ExpectedGain(Decision, kind="expected gain"):
         """Return the probabilities, given the features of the scores and the channels."""
         # A matrix product may round equal scores differently.
         logits = (self.calibration[:-1, None] * features).sum(axis=0) + self.calibration[-1]
-        if self.column_terms.size:
-            logarithms = _logarithms(amounts, self.column_terms[:3])
-            logits += (self.column_terms[3, :, None] * logarithms).sum(axis=0)
+        for at, (knots, effects) in self.effects.items():
+            logits += np.interp(amounts[at], knots, effects)
         return np.asarray(special.expit(logits))
 
     def on_calibrated_scores(self) -> "ExpectedGain":
         unchanged = np.array([1.0, 1.0, 0.0])
-        return replace(self, scale=None, calibration=unchanged, column_terms=np.zeros((4, 0)))
+        return replace(self, scale=None, calibration=unchanged, effects={})
 
     def gains(self, scores: ScoreData) -> Floats:
         features = _features(scores.indicators()[1][:, 0], self.scale)
@@ -161,37 +162,48 @@ def _calibrations(
     rule = ExpectedGain(scale, fitted[at], channels, np.empty(0), 0.0)
     probabilities = rule.of_features(features, amounts)
 
-    ranges = np.array(
-        [np.abs(amounts).mean(axis=1) / 100, amounts.min(axis=1), amounts.max(axis=1)]
-    )
-    ranges[0, ranges[0] == 0] = 1
-    logarithms = _logarithms(amounts, ranges)
-    if _tell_more(logarithms, terms, weights, truth, probabilities):
-        start = np.append(fitted, np.zeros(len(amounts)))
-        both = fit(np.vstack([terms, logarithms]), start, len(amounts))
-        column_terms = np.vstack([ranges, both[len(terms) :]])
-        richer = replace(rule, calibration=both[at], column_terms=column_terms)
+    errors = weights * (truth - probabilities)
+    variances = weights * probabilities * (1 - probabilities)
+    knots = {row: _knots(own) for row, own in enumerate(amounts)}
+    knots = {row: own for row, own in knots.items() if _tells(amounts[row], own, errors, variances)}
+    if knots:
+        ramps = np.vstack([_ramps(amounts[row], own) for row, own in knots.items()])
+        both = fit(np.vstack([terms, ramps]), np.append(fitted, np.zeros(len(ramps))), len(ramps))
+        steps = np.split(both[len(terms) :], np.cumsum([len(own) - 1 for own in knots.values()]))
+        effects = {
+            row: np.array([own, np.append(0, step.cumsum())])
+            for (row, own), step in zip(knots.items(), steps, strict=False)
+        }
+        richer = replace(rule, calibration=both[at], effects=effects)
         yield richer, richer.of_features(features, amounts)
     yield rule, probabilities
 
 
-def _tell_more(
-    others: Floats, terms: Floats, weights: Floats, truth: Bools, probabilities: Floats
-) -> bool:
-    """Tell by the score test whether any of the others would improve a fit on the terms."""
-    variances = weights * probabilities * (1 - probabilities)
-    weighted = terms * variances
-    shared = weighted @ others.T
-    explained = shared * np.linalg.lstsq(weighted @ terms.T, shared, rcond=None)[0]
-    variance = others**2 @ variances - explained.sum(axis=0) + _RIDGE_OF_COLUMNS
-    slope = others @ (weights * (truth - probabilities))
-    return bool((slope**2 > _LEAST_EVIDENCE**2 * variance).any())
+def _knots(amounts: Floats) -> Floats:
+    """Return the amounts between which the risk is a straight line. It is flat beyond them."""
+    ordered = np.sort(amounts[:: 1 + len(amounts) // _KNOT_SAMPLES])
+    return np.unique(ordered[(_KNOTS * len(ordered)).astype(np.intp)])
 
 
-def _logarithms(amounts: Floats, ranges: Floats) -> Floats:
-    """Return much like the logarithms, for 0 and below too. Nothing is known beyond the ranges."""
-    unit, least, greatest = ranges[..., None]
-    return np.asarray(np.arcsinh(amounts.clip(least, greatest) / unit))
+def _tells(amounts: Floats, knots: Floats, errors: Floats, variances: Floats) -> bool:
+    """Test whether the errors of a calibration rise or fall with an amount, or differ by it."""
+    if len(knots) < 2:
+        return False
+    bins = np.zeros(len(amounts), dtype=np.uint8)
+    for knot in knots[:-1]:
+        bins += amounts > knot
+    error = np.bincount(bins, errors, len(knots))
+    # Without the half, one positive in a bin of unlikely samples would decide.
+    variance = np.bincount(bins, variances, len(knots)) + 0.5
+    place = np.arange(len(knots)) - np.average(np.arange(len(knots)), weights=variance)
+    trend = (place @ error) ** 2 / (place**2 @ variance)
+    p_values = special.chdtrc([1, len(knots) - 1], [trend, (error**2 / variance).sum()])
+    return bool(p_values.min() < _RISK)
+
+
+def _ramps(amounts: Floats, knots: Floats) -> Floats:
+    """Return for each stretch between two knots how much of it lies below each amount."""
+    return np.asarray(((amounts - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1))
 
 
 def _features(scores: Array, scale: tuple[float, float] | None) -> Floats:

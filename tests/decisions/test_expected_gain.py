@@ -119,10 +119,14 @@ def test_under_a_limit_on_money_it_is_no_worse_than_one_threshold(measure, side,
     assert expected(measure, predicted) > 0.99 * max(expected(measure, own) for own in as_strict)
 
 
-@pytest.mark.parametrize("slope", [-1, 1])
-def test_amounts_that_tell_more_than_the_scores_are_allowed_for(slope):
+@pytest.mark.parametrize(
+    "effect",
+    [np.negative, np.positive, lambda size: 1 - size**2],
+    ids=["small ones are risky", "large ones", "middling ones"],
+)
+def test_amounts_that_tell_more_than_the_scores_are_allowed_for(effect):
     def risks(frame):
-        return expit(2 * frame["x"] - 4 + slope * (np.log(frame["amount"]) - 4)).to_numpy()
+        return expit(2 * frame["x"] - 4 + effect(np.log(frame["amount"]) - 4)).to_numpy()
 
     _, scores, frame = draw(5, 20_000)
     y = np.random.default_rng(0).random(len(frame)) < risks(frame)
