@@ -19,12 +19,15 @@ from ._averaging import (
     has_two_classes,
     parts_for,
     score_table,
+    values_of,
 )
 from ._constraints import Constraints, read_constraints
 from ._extended_catalog import at_threshold
 from ._measure import Measure, MeasureLike, check_direction
 from ._parser import for_table, read_measure
 from ._smoothing import is_worst
+
+_MORE_NEGATIVES = np.array([[7.0, 7], [2, 2], [3, 3], [11, 110]])  # two sets of cells
 
 
 class Objective(NamedTuple):
@@ -115,6 +118,18 @@ class Objective(NamedTuple):
     def on(self, cells: Array, operator: str | None) -> Floats:
         """Return the measure of bare cells."""
         return aggregate(cells, self.measure, operator, self.undefined, None, self.weights).value
+
+    @property
+    def compares_over_true_classes(self) -> bool:
+        """Whether models are compared by an average without the classes that are never true.
+
+        Pooled cells would lose those false alarms, so that an error there would be no error in
+        precision. They keep them, unless each such class would also add true negatives that count.
+        """
+        if self.operator != "micro":
+            return self.operator in AVERAGES
+        few, many = values_of(_MORE_NEGATIVES, self.measure, "exclude").value
+        return bool(few != many)
 
     def value_over_true_classes(self, table: CountTable) -> float | None:
         """Return the average without the classes that are only predicted; None if it has none."""

@@ -25,6 +25,7 @@ from ._unequal_costs import cancelled_costs, has_unequal_costs, is_symmetric
 
 PER_LABEL = "per_label"  # how a table spells the operator None
 
+_FEW_SAMPLES = 20  # fewer may well lack a third class by chance
 _BASIC = ["precision", "recall", "f1"]
 _DEFAULTS = {
     "binary": [*_BASIC, "specificity", "mcc"],
@@ -254,6 +255,23 @@ def lacks_pos_label(table: CountTable) -> bool:
     if table.pos_label is not None or not table.schema.is_one_vs_rest:
         return False
     return len(table.classes) <= 2 and not table.has_positive_class
+
+
+def check_no_stray_class(table: CountTable, items: list[Item]) -> None:
+    """Refuse a default average that only a wrong answer has made of a task of 0 and 1."""
+    is_open = table.task == "multiclass" and table.has_every_class and table.pos_label is None
+    if not is_open or table.schema.are_labels_given or table.max_classes is not None:
+        return
+    if table.labels[table.is_true].tolist() != [0, 1] or table.weights.n_samples < _FEW_SAMPLES:
+        return
+    if any(
+        item.operator in (None, "auto") and not usual_meaning(table, item.measure) for item in items
+    ):
+        raise ValueError(
+            f"y_true has only 0 and 1, but {listing(table.labels[~table.is_true])} is predicted "
+            "too. Pass pos_label=1, to score class 1 and count that as a wrong answer. For an "
+            "average over the classes, name it, as in 'f1_macro'."
+        )
 
 
 def default_measures(table: CountTable) -> list[str]:

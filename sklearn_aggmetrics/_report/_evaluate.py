@@ -21,7 +21,7 @@ from .._input._segments import key_columns, typed_frame
 from .._measures import Objective
 from .._measures._averaging import Undefined, check_undefined
 from .._measures._objective import read_for
-from .._measures._parser import Item, default_measures, read_items
+from .._measures._parser import Item, check_no_stray_class, default_measures, read_items
 from .._progress import check_verbose
 from .._typing import Array
 from .._uncertainty._method import Question, Settings, check_settings, estimate_in_blocks
@@ -243,6 +243,8 @@ def _with_operators(items: list[Item], tables: list[CountTable], per_label: bool
         items = [
             item if item.operator == "overall" else item._replace(operator=None) for item in items
         ]
+    else:
+        check_no_stray_class(table, items)
     chosen = [item.for_table(table, None if per_label else "auto") for item in items]
     if any(item.operator == "binary" for item in chosen):
         check_binary(table)

@@ -120,6 +120,8 @@ def find_weak_segments(
     given = read_data(y_true, y_pred, options)
     whole = count_noted(given, y_true, y_pred, options)
     whole.check_observed()
+    if whole.task == "multilabel" and objective.measure is get_measure("accuracy"):
+        objective = objective._replace(measure=get_measure("subset_accuracy"))  # as scikit-learn
     _check_lengths(columns, given.samples.n_given)
     others = by_argument(features, "features") | {"groups": groups}
     findings = [probable_mistake(whole, y_true, y_pred, options, others=others)]

@@ -32,6 +32,7 @@ from ._shares import fisher, mcnemar, share_of
 _FEW_GROUPS, _MANY_GROUPS = 8, 200
 _LARGE = 25  # samples in a group
 _MANY_LABELS, _SMALL_LABEL = 8, 30
+_HARDLY = 0.01  # share of the largest value of a label
 _MOST_STRETCH = 3.0
 _LARGEST_SUBSET = 0.8  # as a share of a test set; larger subsets would hardly vary
 
@@ -66,7 +67,7 @@ class _Term:
 
     def values_of_subsets(self, share: float, rng: np.random.Generator) -> Floats:
         """Return the finite values of random subsets, each scored as a test set of its own."""
-        drops_labels = self.model.predictions.averages_over_true_classes(self.objective.operator)
+        drops_labels = self.model.predictions.averages_over_true_classes(self.objective)
         batches = []
         for table in self.model.subsets(share, self.objective.parts, rng):
             is_true = _support(table.cells) > 0
@@ -111,6 +112,18 @@ class _Term:
 
     def undefined_labels(self, table: CountTable) -> Bools:
         return score_table(table, *self.objective[:2], "exclude").undefined
+
+    def known_labels(self) -> Bools:
+        """Mark the labels that have a positive, or whose value hardly depends on one, as FPR."""
+        is_known = _support(self.observed.cells) > 0
+        if is_known.all():
+            return is_known
+        by_label = self.objective._replace(operator=None, undefined="exclude")
+        one_hit = np.eye(4)[0].reshape(4, 1, 1, 1) * self.model.population.unit
+        with_hit = replace(self.observed, cells=self.observed.cells + one_hit)
+        before, after = by_label.value(self.observed), by_label.value(with_hit)
+        size = np.fmax.reduce(np.abs(before), axis=-1, keepdims=True)
+        return np.asarray(is_known | (np.abs(after - before) <= _HARDLY * size))
 
     def open_ends(self) -> Bools:
         """Tell for each end whether it is at a pole, in the data or with its added sample."""
@@ -183,7 +196,7 @@ class Case:
         self._kept: list[Sequence[Bools | None]] = [[None] * len(terms)]
         if objective.operator == "macro":
             pairs = zip(terms, missing, strict=True)
-            kept = [(_support(term.observed.cells) > 0) & ~own for term, own in pairs]
+            kept = [term.known_labels() & ~own for term, own in pairs]
             if not all(own.all() for own in kept):
                 self._kept.append([own | ~own.any(axis=-1, keepdims=True) for own in kept])
         self._n_groups = min(model.population.n_groups for model in self._models)

@@ -18,16 +18,19 @@ from .._evaluation._indicator_matrix import IndicatorMatrix
 from .._evaluation._same_truth import check_same_matrix, check_same_task, check_same_truth
 from .._findings import Finding, caution, warn_of
 from .._input import Options, SingleLabel
+from .._input._labels import positions
 from .._input._segments import key_columns
-from .._measures import Objective, rule_for_choosing
+from .._measures import Objective, get_measure, rule_for_choosing
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
 from .._measures._parser import (
     PER_LABEL,
+    check_no_stray_class,
     default_measures,
     read_items,
     read_table_rows,
 )
 from .._measures._unequal_costs import is_symmetric
+from .._typing import Labels
 from ..exceptions import in_words, listing
 from ._case import is_total
 from ._comparison import Comparison
@@ -83,6 +86,7 @@ def compare(
         By default "binary" where there are two classes and the positive one is known, and
         otherwise micro, macro, weighted and samples. An average is over the classes of the
         truth, unless the models were given ``labels``; any other prediction counts as an error.
+        Of different test sets, a macro mean is over the classes that all of them have.
         None in the list, as in ``["macro", None]``, compares label by label.
     y_true : array-like or dict, default=None
         The truth, if ``models`` holds predictions. With ``paired=False``, a dict with the truth of
@@ -175,7 +179,8 @@ def compare(
         _check_positive_class(read, measures)
     margins = None if margin is None else read_margins(margin, rows, reference)
     settings = Settings.read(confidence_level, n_resamples, random_state, verbose)
-    scores, findings = _scores(read, rows)
+    shared = _shared_true_classes(read) if method == "unpaired" else None
+    scores, findings = _scores(read, rows, shared)
     flips = find_flips(scores)
 
     doubts: Findings = []  # about what the rows mean; the comparison keeps them
@@ -184,10 +189,15 @@ def compare(
         doubts.append(other_pooled_winner(read, list(rows.values())))
     else:
         datasets, misordered = _datasets(read, groups, paired)
-        answer = partial(estimate, datasets, settings=settings, over_true_classes=True)
+        answer = partial(
+            estimate,
+            datasets,
+            settings=settings,
+            over_true_classes=True if shared is None else shared,
+        )
         findings += misordered
     if method == "unpaired":
-        doubts += [_totals_of_other_sizes(read, rows), _other_true_classes(read, rows)]
+        doubts += [_totals_of_other_sizes(read, rows), _other_true_classes(read, rows, shared)]
     if columns:
         segments = SegmentRows.read(datasets[0], columns, len(scores) * (len(models) - 1))
         scores = segments.scores(scores)
@@ -347,6 +357,8 @@ def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefin
     first = min(models.values(), key=lambda model: model._table().has_positive_class)
     table = first._table()
     measures = default_measures(table) if measures is None else measures
+    if operators is None:
+        check_no_stray_class(table, read_items(measures, per_label=True))
     defaults = ("binary",) if table.has_positive_class else first._averages
     rows = {}
     for key, measure, operator in read_table_rows(
@@ -359,15 +371,19 @@ def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefin
     return rows
 
 
-def _scores(models: Models, rows: Rows) -> tuple[list[Score], Findings]:
+def _scores(models: Models, rows: Rows, shared: Labels | None) -> tuple[list[Score], Findings]:
     """Score each model in each row, and under operator None for each label."""
     scores: list[Score] = []
     findings: Findings = []
     averaged = {name: _over_true_classes(model) for name, model in models.items()}
+    confined = averaged
+    if shared is not None:
+        confined = {name: _over_true_classes(model, shared) for name, model in models.items()}
     for key, objective in rows.items():
         values = []
+        restricted = confined if objective.operator == "macro" else averaged
         for name, model in models.items():
-            scored = averaged[name] if _is_over_true_classes(model, objective.operator) else model
+            scored = restricted[name] if _is_over_true_classes(model, objective) else model
             value, found = scored._value(objective, is_choice=True)
             values.append(value)
             findings += [_of_model(name, finding) for finding in found if finding]
@@ -387,19 +403,33 @@ def _of_model(name: str, finding: Finding) -> Finding:
     return replace(finding, message=f"For {name!r}, {finding.message}")
 
 
-def _is_over_true_classes(model: Evaluation, operator: str | None) -> bool:
+def _is_over_true_classes(model: Evaluation, objective: Objective) -> bool:
     if not isinstance(model, IndicatorMatrix):
         return False
-    return Predictions(model._data, model._table()).averages_over_true_classes(operator)
+    return Predictions(model._data, model._table()).averages_over_true_classes(objective)
 
 
-def _over_true_classes(model: Evaluation) -> Evaluation:
+def _over_true_classes(model: Evaluation, classes: Labels | None = None) -> Evaluation:
+    """Return the model with its true classes, or with these, as its labels."""
     table = model._table()
-    if table.is_true.all() or not _is_over_true_classes(model, "macro"):
+    if (classes is None and table.is_true.all()) or not _has_open_classes(model):
         return model
     assert isinstance(model, IndicatorMatrix)
-    own = Predictions(model._data, table).with_labels(table.labels[table.is_true])
-    return IndicatorMatrix._of(*own)
+    classes = table.labels[table.is_true] if classes is None else classes
+    return IndicatorMatrix._of(*Predictions(model._data, table).with_labels(classes))
+
+
+def _has_open_classes(model: Evaluation) -> bool:
+    return _is_over_true_classes(model, Objective(get_measure("recall"), "macro", "warn"))
+
+
+def _shared_true_classes(models: Models) -> Labels | None:
+    """Return the classes that are true in every test set, if some others are in only some."""
+    if not all(map(_has_open_classes, models.values())):
+        return None
+    true = [table.labels[table.is_true] for table in (own._table() for own in models.values())]
+    shared = true[0][np.all([positions(own, true[0]) >= 0 for own in true], axis=0)]
+    return shared if 0 < len(shared) < max(map(len, true)) else None
 
 
 def _note_on_other_predictions(models: Models, rows: Rows) -> list[str]:
@@ -427,20 +457,23 @@ def _note_on_other_predictions(models: Models, rows: Rows) -> list[str]:
     ]
 
 
-def _other_true_classes(models: Models, rows: Rows) -> Finding | None:
+def _other_true_classes(models: Models, rows: Rows, shared: Labels | None) -> Finding | None:
     """Find classes that count in the averages of some test sets only."""
     if not any(objective.operator == "macro" for objective in rows.values()):
         return None
     tables = [_over_true_classes(model)._table() for model in models.values()]
     classes = [table.labels.tolist() for table in tables]
-    shared = set(classes[0]).intersection(*classes[1:])
-    others = [label for own in classes for label in own if label not in shared]
+    in_all = set(classes[0]).intersection(*classes[1:])
+    others = [label for own in classes for label in own if label not in in_all]
     if not others:
         return None
+    found = f"Only some test sets have {listing(list(dict.fromkeys(others)))}"
+    if shared is not None:
+        message = f"{found}, so the macro means are over the classes that all have."
+        return caution("other_true_classes", message, "The operator None shows each class.")
     return caution(
         "other_true_classes",
-        f"Only some test sets have {listing(list(dict.fromkeys(others)))}, so the averages are "
-        "over different labels, and that alone can make a difference.",
+        f"{found}, so the averages are over different labels. That alone can make a difference.",
         "Pass the classes that all have as labels= for each.",
     )
 

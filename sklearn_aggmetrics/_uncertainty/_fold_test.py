@@ -16,8 +16,8 @@ from .._evaluation._folds import Folds
 from .._evaluation._same_truth import check_same_task, check_same_truth
 from .._findings import Finding, caution
 from .._measures import Objective
-from .._measures._averaging import AVERAGES
-from .._typing import Floats
+from .._measures._averaging import AVERAGES, values_of
+from .._typing import Bools, Floats
 from ..exceptions import brief, in_words
 from ._ends import HUGE, agreeing, finished, rounding, student
 from ._method import Answers, Question
@@ -52,8 +52,14 @@ class FoldMeans(Evaluation):
             found: dict[str, list[Finding]] = {}
             for table in tables:
                 value, findings = checked_value(table, objective, is_choice=True)
-                other = objective.value_over_true_classes(table)
-                values.append(value if other is None else other)
+                if objective.compares_over_true_classes:
+                    other = objective.value_over_true_classes(table)
+                    value = value if other is None else other
+                elif objective.operator == "micro":
+                    value = objective.value(table)
+                elif (is_unknown := _has_no_value(table, objective)).any():
+                    value, findings = np.where(is_unknown, np.nan, value), []
+                values.append(value)
                 for finding in filter(None, findings):
                     found.setdefault(finding.code, []).append(finding)
             firsts: Findings = [_in_folds(each, len(tables)) for each in found.values()]
@@ -73,6 +79,22 @@ class FoldMeans(Evaluation):
         if objective.operator is None:
             return pd.Series(mean, self._aligned[0].schema.index), findings
         return float(mean), findings
+
+
+def _has_no_value(table: CountTable, objective: Objective) -> Bools:
+    """Mark the values that a fold's truth leaves unknown, as recall is with no positives.
+
+    A fallback value would pass for a tie of the models, and so shrink their difference.
+    """
+    if objective.operator not in ("binary", None) or objective.undefined not in (
+        "warn",
+        "smooth_warn",
+    ):
+        return np.asarray(False)
+    tp, fp, fn, tn = table.positive_cells()[..., 0] if objective.operator else table.cells
+    perfect = np.array([tp + fn, 0 * fp, 0 * fn, fp + tn])
+    lacks_a_class = (tp + fn == 0) | (fp + tn == 0)
+    return np.asarray(lacks_a_class & values_of(perfect, objective.measure, "exclude").undefined)
 
 
 def _in_folds(findings: list[Finding], n_folds: int) -> Finding:

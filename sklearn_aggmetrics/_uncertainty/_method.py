@@ -77,12 +77,12 @@ def estimate(
     settings: Settings,
     *,
     n_segments: int = 1,
-    over_true_classes: bool = False,
+    over_true_classes: bool | Labels = False,
 ) -> Answers:
     """Answer the questions for every segment. One with no weight gets NaN.
 
     With ``over_true_classes``, an average is over the classes that are true in the segment,
-    unless ``labels`` was given.
+    unless ``labels`` was given. It may list the classes that a macro mean is confined to.
     """
     labels = _shared_labels([own.table for dataset in datasets for own in dataset.models])
     widths = [1 if question.objective.operator else len(labels) for question in questions]
@@ -104,7 +104,7 @@ def estimate_in_blocks(
     n_segments: int,
     *,
     own_labels: bool = False,
-    over_true_classes: bool = False,
+    over_true_classes: bool | Labels = False,
 ) -> Iterator[Answers]:
     """Answer for a few segments at a time, which may each have their own labels."""
     objectives = [question.objective for question in questions]
@@ -122,7 +122,7 @@ def _answer(
     block: ModelsOnSegments,
     questions: Sequence[Question],
     settings: Settings,
-    over_true_classes: bool,
+    over_true_classes: bool | Labels,
 ) -> Answers:
     labels = _shared_labels([model.observed for model in block.models])
     _check_size(questions, len(labels), settings.n_resamples)

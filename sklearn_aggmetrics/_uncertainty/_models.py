@@ -54,13 +54,14 @@ class Predictions(NamedTuple):
             images = with_classes(table.samples, table.classes, schema.classes)
         return Predictions(data, laid_out(replace(table, samples=images, confusion=None), schema))
 
-    def averages_over_true_classes(self, operator: str | None) -> bool:
+    def averages_over_true_classes(self, objective: Objective) -> bool:
         """Tell whether a comparison leaves the classes that are never true out of an average."""
         data, table = self
-        if operator == "samples" and table.is_elementwise and has_two_classes(table):
+        if objective.operator == "samples" and table.is_elementwise and has_two_classes(table):
             return False
         has_classes = isinstance(data, SingleLabel) and table.schema.is_one_vs_rest
-        return has_classes and operator in AVERAGES and not table.schema.are_labels_given
+        is_open = has_classes and not table.schema.are_labels_given
+        return is_open and objective.compares_over_true_classes
 
 
 class Dataset(NamedTuple):
@@ -203,18 +204,26 @@ class Model:
     def _predicted(self) -> Codes:
         return self.predictions.data.signatures()[1]
 
-    def scored_by(self, objective: Objective, labels: Labels, over_true_classes: bool) -> Self:
+    def scored_by(
+        self, objective: Objective, labels: Labels, over_true_classes: bool | Labels
+    ) -> Self:
         """Return the model with the classes that an objective needs.
 
-        ``labels`` are those to give a value each, under operator None.
+        ``labels`` are those to give a value each, under operator None. ``over_true_classes``
+        may list those that a macro mean is confined to.
         """
         table = self.predictions.table
         if not (self.has_classes and table.schema.is_one_vs_rest):
             return self
         if objective.operator in AVERAGES:
-            applies = self.predictions.averages_over_true_classes(objective.operator)
             labels = table.labels
-            labels = labels[self.observed.is_true] if applies and over_true_classes else labels
+            if over_true_classes is not False and self.predictions.averages_over_true_classes(
+                objective
+            ):
+                is_confined = objective.operator == "macro" and over_true_classes is not True
+                labels = (
+                    np.asarray(over_true_classes) if is_confined else labels[self.observed.is_true]
+                )
         elif objective.operator is not None:
             labels = concatenate(table.labels, _absent_classes(table, objective))
         key = tuple(labels.tolist())

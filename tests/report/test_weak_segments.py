@@ -307,3 +307,10 @@ def test_keys_with_no_index_are_not_taken_for_misordered(hold):
     assert len(agg.find_weak_segments(y, p, hold(keys), random_state=0)) == 1
     with warns("misordered_index"):
         agg.evaluate(y, p, "recall", by=pd.Series(keys))
+
+
+def test_multilabel_data_is_searched_by_the_share_of_wholly_right_samples():
+    y = np.eye(3, dtype=int)[np.arange(600) % 3] | [1, 0, 0]
+    shop = np.arange(600) // 300
+    found = agg.find_weak_segments(y, y * shop[:, None], {"shop": shop}, random_state=0)
+    assert found[["segment", "value", "rest"]].to_numpy().tolist() == [["shop = 0", 0, 1]]

@@ -13,8 +13,16 @@ from sklearn.datasets import load_iris, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, make_scorer
-from sklearn.model_selection import KFold, RepeatedStratifiedKFold, ShuffleSplit, cross_val_score
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneGroupOut,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_aggmetrics as agg
@@ -174,6 +182,71 @@ def test_the_order_of_one_models_labels_leaves_the_test_exact():
     models = {"a": IndicatorMatrix(y, y), "b": IndicatorMatrix(y[["ash", "oak"]], swapped)}
     verdicts = compare(models, "subset_accuracy", random_state=0).verdicts
     assert verdicts["p_value"].item() == approx(2 / 2**40)
+
+
+@pytest.mark.parametrize("by", [None, np.arange(2000) // 1000])
+def test_an_error_to_a_class_that_the_truth_lacks_is_a_false_alarm_of_the_pooled_cells(by):
+    y = np.arange(2000) % 3 + 3 * (np.arange(2000) // 1000)
+    old = np.where(np.arange(2000) % 10, y, y + 1 - 3 * (y % 3 == 2))
+    new = np.where(np.arange(2000) % 7, y, 5 - y if by is not None else 9)
+    asked = ["f1_micro", "precision_micro", "accuracy"]
+    gate = {"y_true": y, "reference": "old", "margin": 0.02, "by": by, "random_state": 0}
+    found = compare({"old": old, "new": new}, asked, **gate)
+    assert found.scores["new"].tolist() == approx([6 / 7] * len(found.scores), abs=0.002)
+    assert set(found.verdicts["verdict"]) == {"fail"}
+
+
+def test_a_mean_over_labels_that_needs_no_positives_is_as_sure_without_them():
+    rng = np.random.default_rng(0)
+    y = (rng.random((2000, 4)) < 0.3) * [1, 1, 0, 0]
+    old, new = (y | (rng.random(y.shape) < [0.02, 0.02, rate, rate]) for rate in (0.02, 0.9))
+    found = compare({"old": old, "new": new}, "fpr_macro", y_true=y, random_state=0).verdicts
+    assert found[["low", "high"]].to_numpy().ravel() == approx([0.44, 0.44], abs=0.02)
+
+
+def test_unpaired_macro_means_are_over_the_classes_that_both_have():
+    y = np.repeat([0, 1, 2], [1000, 1000, 20])
+    last = IndicatorMatrix(y, np.where(y == 2, 0, np.where(np.arange(2020) % 20, y, 1 - y)))
+    this = IndicatorMatrix(y[:2000], np.where(np.arange(2000) % 5, y[:2000], 1 - y[:2000]))
+    gate = {"reference": "last", "margin": 0.02, "paired": False, "random_state": 0}
+    with warns("other_true_classes", match="over the classes that all have"):
+        found = compare({"last": last, "this": this}, "recall_macro", **gate)
+    assert found.scores.to_numpy().ravel() == approx([0.95, 0.8])
+    assert found.verdicts["verdict"].item() == "fail"
+
+
+def test_folds_with_no_positives_do_not_shrink_a_difference_in_recall():
+    site = np.arange(4000) // 200
+    y = (site < 6) * (np.arange(4000) % 2)
+    X = np.column_stack([y * (np.arange(4000) % 40 > 1), y * (np.arange(4000) % 10 > 1)])
+    X[np.arange(6) * 200 + 3, 1] = np.arange(6) % 2
+    folds = {
+        name: agg.cross_val_counts(
+            make_pipeline(
+                FunctionTransformer(lambda X, at=at: X[:, [at]]), DecisionTreeClassifier()
+            ),
+            X,
+            y,
+            cv=LeaveOneGroupOut(),
+            groups=site,
+        )
+        for at, name in enumerate(["old", "new"])
+    }
+    found = compare(folds, "recall", reference="old", margin=0.1)
+    assert found.scores.to_numpy().ravel() == approx([0.95, 0.795])
+    assert found.verdicts["verdict"].item() == "fail"
+
+
+def test_a_stray_answer_does_not_turn_a_task_of_0_and_1_into_an_average():
+    y = np.arange(100) % 2
+    models = {"old": y, "new": np.where(np.arange(100) == 1, -1, y)}
+    for call in (
+        lambda **data: agg.evaluate(y, models, "recall", **data).to_frame()["value"].tolist(),
+        lambda **data: compare(models, "recall", y_true=y, **data).scores.iloc[0].tolist(),
+    ):
+        with pytest.raises(ValueError, match=r"-1 is predicted too\. Pass pos_label=1"):
+            call()
+        assert call(pos_label=1) == approx([1, 0.98])
 
 
 def test_paired_groups_and_images_are_swapped_whole():
