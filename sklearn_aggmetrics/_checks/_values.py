@@ -99,7 +99,8 @@ def _far_off_the_scale(table: CountTable) -> Finding | None:
         return None
     true = table.labels[table.is_true]
     low, high = int(true.min()), int(true.max())
-    far = [own for own in table.labels.tolist() if max(low - own, own - high) > high - low]
+    reach = max(high - low, 4)  # the truth may show only a part of a scale of 1 to 5
+    far = [own for own in table.labels.tolist() if max(low - own, own - high) > reach]
     if not far or not shows_every_class(table.weights.n_samples, len(true)):
         return None
     return caution(

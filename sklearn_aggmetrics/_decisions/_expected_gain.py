@@ -163,8 +163,11 @@ def _calibrations(
     probabilities = rule.of_features(features, amounts)
 
     errors = weights * (truth - probabilities)
-    variances = weights * probabilities * (1 - probabilities)
-    knots = {row: _knots(own) for row, own in enumerate(amounts)}
+    # The first is the better estimate, unless the weights differ.
+    variances = weights * probabilities * (1 - probabilities), errors**2 / np.maximum(counts, 1)
+    # An amount that is recorded for the positives alone gives the truth away, and new cases won't.
+    is_fair = ((amounts != amounts[:, [truth.argmin()]]) & ~truth).any(axis=1)
+    knots = {int(row): _knots(amounts[row]) for row in np.flatnonzero(is_fair)}
     knots = {row: own for row, own in knots.items() if _tells(amounts[row], own, errors, variances)}
     if knots:
         ramps = np.vstack([_ramps(amounts[row], own) for row, own in knots.items()])
@@ -185,7 +188,9 @@ def _knots(amounts: Floats) -> Floats:
     return np.unique(ordered[(_KNOTS * len(ordered)).astype(np.intp)])
 
 
-def _tells(amounts: Floats, knots: Floats, errors: Floats, variances: Floats) -> bool:
+def _tells(
+    amounts: Floats, knots: Floats, errors: Floats, variances: tuple[Floats, Floats]
+) -> bool:
     """Test whether the errors of a calibration rise or fall with an amount, or differ by it."""
     if len(knots) < 2:
         return False
@@ -194,7 +199,7 @@ def _tells(amounts: Floats, knots: Floats, errors: Floats, variances: Floats) ->
         bins += amounts > knot
     error = np.bincount(bins, errors, len(knots))
     # Without the half, one positive in a bin of unlikely samples would decide.
-    variance = np.bincount(bins, variances, len(knots)) + 0.5
+    variance = np.maximum(*(np.bincount(bins, own, len(knots)) for own in variances)) + 0.5
     place = np.arange(len(knots)) - np.average(np.arange(len(knots)), weights=variance)
     trend = (place @ error) ** 2 / (place**2 @ variance)
     p_values = special.chdtrc([1, len(knots) - 1], [trend, (error**2 / variance).sum()])

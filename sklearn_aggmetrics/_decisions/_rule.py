@@ -160,7 +160,8 @@ def least_cost(probabilities: Floats, costs: Floats) -> Codes:
 def _check_not_margins(scores: Matrix) -> None:
     """Refuse scores that are clearly no probabilities. A few may stray, as a regression's do."""
     values = stored_values(scores)
-    is_outside = ((values < -_SLACK) | (values > 1 + _SLACK)) & np.isfinite(values)
+    slack = _SLACK if values.size * _MOST_OUTSIDE >= 2 else 1.0  # one stray is no share of a few
+    is_outside = ((values < -slack) | (values > 1 + slack)) & np.isfinite(values)
     if np.count_nonzero(is_outside) > _MOST_OUTSIDE * values.size:
         raise ValueError(
             "The rule was tuned on probabilities, but y_score holds values such as "

@@ -193,7 +193,7 @@ class DecisionRuleClassifier(ScoringClassifier):
 
     def _columns(self, X: Any, sample_data: Any) -> dict[str, Any] | None:
         wanted = self._rule._decision.columns
-        if sample_data is None and self._rule._reading.get("overrides_X"):
+        if wanted and sample_data is None and self._rule._reading.get("overrides_X"):
             raise ValueError(
                 f"The rule was tuned with {listing(wanted)} from sample_data, whose values were "
                 "not those in X. Pass sample_data= here too."

@@ -54,7 +54,13 @@ def columns_of_samples(X: Any, sample_data: Any, wanted: Iterable[str]) -> dict[
 def overrides_a_column(X: Any, columns: Mapping[str, Any]) -> bool:
     """Tell whether ``X`` has a column of one of these names, with other values."""
     own = split_columns(X, "X") if column_names(X) is not None else {}
-    return any(not np.array_equal(own[name], columns[name]) for name in columns if name in own)
+    try:
+        pairs = [
+            np.array([own[name], columns[name]], np.float32) for name in columns if name in own
+        ]
+    except (TypeError, ValueError):  # that of X is no number
+        return True
+    return any(not np.array_equal(*pair) for pair in pairs)
 
 
 def names_in(channel: Channel) -> Iterator[str]:

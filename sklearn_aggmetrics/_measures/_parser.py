@@ -239,15 +239,20 @@ def for_table(
     return measure, operator
 
 
-def usual_meaning(table: CountTable, measure: Measure) -> Measure | None:
+def on_several_classes(measure: Measure) -> Measure | None:
     """Return what people mean by this name on several classes, if that is no average of it.
 
     Among 20 classes, a model that errs on 8% of the samples has a macro error rate of 0.008.
     """
     is_concerned = measure.name in MEAN_OTHERWISE and measure is lookup(measure.name)
-    if not is_concerned or table.task not in ("multiclass", "ordinal") or table.has_positive_class:
-        return None
-    return get_measure(f"multiclass_{measure.name}")
+    return get_measure(f"multiclass_{measure.name}") if is_concerned else None
+
+
+def usual_meaning(table: CountTable, measure: Measure) -> Measure | None:
+    """Return that measure, if this data has several classes and hard predictions."""
+    has_classes = table.task in ("multiclass", "ordinal") and table.tnorm is None
+    usual = on_several_classes(measure) if has_classes else None
+    return None if usual is None or table.has_positive_class else usual
 
 
 def lacks_pos_label(table: CountTable) -> bool:
@@ -257,20 +262,21 @@ def lacks_pos_label(table: CountTable) -> bool:
     return len(table.classes) <= 2 and not table.has_positive_class
 
 
-def check_no_stray_class(table: CountTable, items: list[Item]) -> None:
+def check_no_stray_class(tables: list[CountTable], items: list[Item]) -> None:
     """Refuse a default average that only a wrong answer has made of a task of 0 and 1."""
+    table = max(tables, key=lambda own: len(own.labels))
     is_open = table.task == "multiclass" and table.has_every_class and table.pos_label is None
-    if not is_open or table.schema.are_labels_given or table.max_classes is not None:
+    if not is_open or table.schema.order is not None or table.max_classes is not None:
         return
-    if table.labels[table.is_true].tolist() != [0, 1] or table.weights.n_samples < _FEW_SAMPLES:
+    is_binary = all(own.labels[own.is_true].tolist() == [0, 1] for own in tables)
+    if not is_binary or table.weights.n_samples < _FEW_SAMPLES:
         return
-    if any(
-        item.operator in (None, "auto") and not usual_meaning(table, item.measure) for item in items
-    ):
+    unnamed = [item.measure for item in items if item.operator in (None, "auto")]
+    if not all(map(on_several_classes, unnamed)):
         raise ValueError(
             f"y_true has only 0 and 1, but {listing(table.labels[~table.is_true])} is predicted "
-            "too. Pass pos_label=1, to score class 1 and count that as a wrong answer. For an "
-            "average over the classes, name it, as in 'f1_macro'."
+            "too. Pass pos_label=1, to score class 1 and count that as a wrong answer. If it is a "
+            "class of its own, pass task='multiclass'."
         )
 
 
@@ -284,7 +290,8 @@ def _automatic_operator(table: CountTable, measure: Measure) -> str:
     # A pos_label that is no class must raise the error of "binary", and not lead to an average.
     if table.has_positive_class or (table.task == "binary" and table.pos_label is not None):
         return "binary"
-    has_background = table.is_elementwise and 0 in table.labels.tolist()
+    is_open = table.task == "binary" and not table.schema.are_labels_given
+    has_background = table.is_elementwise and is_open and 0 in table.labels.tolist()
     if has_background and lacks_pos_label(table) and not is_symmetric(measure):
         raise ValueError(
             f"The masks have the classes {listing(table.classes)}, and a mean of {measure.name} "

@@ -169,7 +169,10 @@ def evaluate(
         true = y_true if true is truth else true  # the checks look at its index
         whole = counted[model].counts.whole
         findings[model] = [probable_mistake(whole, true, predicted, own, others=others)]
-    items = _with_operators(asked, [own.counts.whole for own in counted.values()], per_label)
+    tables = [own.counts.whole for own in counted.values()]
+    if options.task is None and not per_label:
+        check_no_stray_class(tables, asked or read_items("f1"))
+    items = _with_operators(asked, tables, per_label)
 
     frames = []
     for model, segmented in counted.items():
@@ -243,8 +246,6 @@ def _with_operators(items: list[Item], tables: list[CountTable], per_label: bool
         items = [
             item if item.operator == "overall" else item._replace(operator=None) for item in items
         ]
-    else:
-        check_no_stray_class(table, items)
     chosen = [item.for_table(table, None if per_label else "auto") for item in items]
     if any(item.operator == "binary" for item in chosen):
         check_binary(table)

@@ -10,13 +10,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.pipeline import Pipeline
 
 from .._checks._values import standardised_column
 from .._compat import SklearnScorer, prediction_cache
+from .._decisions._rule import DecisionRule
 from .._findings import Finding, caution, warn_of
 from .._input._containers import n_columns
-from .._input._frames import category_order
+from .._input._frames import category_order, column_names
 from .._input._labels import as_labels, kind_of_label, positions, read_labels, union
 from .._input._model_scores import Scores, choose_method
 from .._input._sample_data import columns_of_samples
@@ -78,7 +79,7 @@ class RuleScorer(SklearnScorer):
         if not score.needs_scores and not (n_labels and options.task in ("binary", "multiclass")):
             if options.task == "ordinal" and options.labels is None:
                 metadata = {"labels": _ordinal_classes(estimator, y_true), **metadata}
-            if given is not None and _predicts_from_columns(estimator):
+            if given is not None and _needs_columns_besides(estimator, X):
                 predicted = estimator.predict(X, sample_data=given)
             else:
                 predicted = method_caller(estimator, "predict", X)
@@ -151,6 +152,11 @@ def _ordinal_classes(estimator: object, y_true: object) -> Labels | None:
     return order[positions(classes, order) >= 0]
 
 
-def _predicts_from_columns(estimator: Any) -> bool:
-    """Tell whether it has a rule that may read ``sample_data``, also at the end of a pipeline."""
-    return bool(get_routing_for_object(estimator).consumes("predict", ["sample_data"]))
+def _needs_columns_besides(estimator: object, X: object) -> bool:
+    """Tell whether a model, or a pipeline's last step, has a rule that can't read ``X`` alone."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    rule = getattr(last, "rule_", getattr(last, "rule", None))
+    if not isinstance(rule, DecisionRule) or not (wanted := rule._decision.columns):
+        return False
+    names = column_names(X)
+    return rule._reading.get("overrides_X") or names is None or not set(wanted) <= set(names)

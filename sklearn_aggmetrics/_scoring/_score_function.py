@@ -24,6 +24,7 @@ from .._input._top_k import check_top_k_value
 from .._measures import Measure, MeasureLike, Objective
 from .._measures._averaging import Undefined
 from .._measures._constraints import Constraints
+from .._measures._parser import on_several_classes
 from .._measures._unequal_costs import ignores_one_error
 from .._typing import Labels
 from ..exceptions import NoFeasibleThresholdError, brief, listing
@@ -106,7 +107,9 @@ class ScoreFunction:
         """
         objective = self.objective._replace(measure=self.objective.measure._checked())
         if objective.operator == "auto" and n_classes > 2:
-            objective = objective._replace(operator="macro")
+            usual = on_several_classes(objective.measure)
+            operator = "macro" if usual is None else "overall"
+            objective = objective._replace(measure=usual or objective.measure, operator=operator)
         options = Options.read(self.options._asdict() | metadata) if metadata else self.options
         if not isinstance(options.threshold, str):
             return float(score_input(y_true, y_pred, objective, options, is_fold=True))

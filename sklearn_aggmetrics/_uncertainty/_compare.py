@@ -35,7 +35,7 @@ from ..exceptions import in_words, listing
 from ._case import is_total
 from ._comparison import Comparison
 from ._fold_test import differences_on_folds, other_pooled_winner, read_folds
-from ._method import Settings, estimate
+from ._method import Settings, as_average, estimate
 from ._models import Dataset, Predictions, read_dataset
 from ._segment_rows import SegmentRows
 from ._verdicts import Key, Score, find_flips, judged, read_margins, score_index, verdict_table
@@ -357,8 +357,10 @@ def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefin
     first = min(models.values(), key=lambda model: model._table().has_positive_class)
     table = first._table()
     measures = default_measures(table) if measures is None else measures
-    if operators is None:
-        check_no_stray_class(table, read_items(measures, per_label=True))
+    is_declared = isinstance(first, IndicatorMatrix) and getattr(first._data, "task", None)
+    if operators is None and not is_declared:
+        tables = [model._table() for model in models.values()]
+        check_no_stray_class(tables, read_items(measures, per_label=True))
     defaults = ("binary",) if table.has_positive_class else first._averages
     rows = {}
     for key, measure, operator in read_table_rows(
@@ -367,7 +369,8 @@ def _read_rows(models: Models, measures: Any, operators: Any, undefined: Undefin
         if operator == "overall":
             check_same_matrix(models, measure)
         rule = rule_for_choosing(measure, undefined) if measure.sign else undefined
-        rows[key] = Objective(measure, None if operator == PER_LABEL else operator, rule)
+        objective = Objective(measure, None if operator == PER_LABEL else operator, rule)
+        rows[key] = as_average(objective, table)
     return rows
 
 

@@ -50,6 +50,7 @@ class FoldMeans(Evaluation):
             tables = self._folds if objective.operator in AVERAGES else self._aligned
             values = []
             found: dict[str, list[Finding]] = {}
+            of_unknown: Findings = []
             for table in tables:
                 value, findings = checked_value(table, objective, is_choice=True)
                 if objective.compares_over_true_classes:
@@ -58,11 +59,13 @@ class FoldMeans(Evaluation):
                 elif objective.operator == "micro":
                     value = objective.value(table)
                 elif (is_unknown := _has_no_value(table, objective)).any():
-                    value, findings = np.where(is_unknown, np.nan, value), []
+                    value, findings, of_unknown = np.where(is_unknown, np.nan, value), [], findings
                 values.append(value)
                 for finding in filter(None, findings):
                     found.setdefault(finding.code, []).append(finding)
             firsts: Findings = [_in_folds(each, len(tables)) for each in found.values()]
+            if np.isnan(values).all(axis=0).any():  # no fold is left to give a value
+                firsts += of_unknown
             self._known[key] = np.array(values), firsts
         return self._known[key]
 
@@ -82,7 +85,7 @@ class FoldMeans(Evaluation):
 
 
 def _has_no_value(table: CountTable, objective: Objective) -> Bools:
-    """Mark the values that a fold's truth leaves unknown, as recall is with no positives.
+    """Mark the values that are undefined where the truth lacks a class, as recall may be.
 
     A fallback value would pass for a tie of the models, and so shrink their difference.
     """
@@ -92,9 +95,8 @@ def _has_no_value(table: CountTable, objective: Objective) -> Bools:
     ):
         return np.asarray(False)
     tp, fp, fn, tn = table.positive_cells()[..., 0] if objective.operator else table.cells
-    perfect = np.array([tp + fn, 0 * fp, 0 * fn, fp + tn])
-    lacks_a_class = (tp + fn == 0) | (fp + tn == 0)
-    return np.asarray(lacks_a_class & values_of(perfect, objective.measure, "exclude").undefined)
+    is_undefined = values_of(np.array([tp, fp, fn, tn]), objective.measure, "exclude").undefined
+    return np.asarray(is_undefined & ((tp + fn == 0) | (fp + tn == 0)))
 
 
 def _in_folds(findings: list[Finding], n_folds: int) -> Finding:

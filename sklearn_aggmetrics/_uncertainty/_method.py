@@ -129,7 +129,7 @@ def _answer(
     known: KnownCandidates = {}
     cases = []
     for asked, *numbers in questions:
-        objective = _as_average(asked, block.models[0].observed)
+        objective = as_average(asked, block.models[0].observed)
         given = (block.models[at] for at in numbers if at is not None)
         models = [model.scored_by(objective, labels, over_true_classes) for model in given]
         cases.append(Case(objective, models, settings.alpha, settings.n_resamples, known))
@@ -143,7 +143,7 @@ def _answer(
     return Answers(block.segments, labels, estimates, findings)
 
 
-def _as_average(objective: Objective, table: CountTable) -> Objective:
+def as_average(objective: Objective, table: CountTable) -> Objective:
     """Give balanced accuracy the care that a mean over small classes needs: it is macro recall."""
     is_balanced_accuracy = objective.measure is get_measure("multiclass_balanced_accuracy")
     if not (is_balanced_accuracy and table.schema.is_one_vs_rest and table.scores_all_truth):

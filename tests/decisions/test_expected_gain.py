@@ -135,6 +135,32 @@ def test_amounts_that_tell_more_than_the_scores_are_allowed_for(effect):
     assert gains @ rule.predict(NEW[1], sample_data=NEW[2]) > 0.98 * gains.clip(min=0).sum()
 
 
+def test_amounts_that_are_recorded_only_for_positives_do_not_spoil_the_calibration():
+    y, risk, frame = TUNING
+    rule = agg.tune_rule(y, risk, profit, sample_data={"amount": y * frame["amount"]})
+    assert share_of_the_best(rule.predict(NEW[1], sample_data=NEW[2])) > 0.99
+
+
+def test_unequal_weights_do_not_make_amounts_seem_to_tell():
+    n_misled = 0
+    for seed in range(20):
+        y, risk, frame = draw(seed, 2000)
+        weights = np.random.default_rng(seed + 100).lognormal(0, 1.5, 2000)
+        rule = agg.tune_rule(y, risk, profit, sample_data=frame, sample_weight=weights)
+        n_misled += bool(rule._decision.effects)
+    assert n_misled <= 2
+
+
+def test_a_rule_that_can_read_X_is_not_given_the_columns_of_a_scorer():
+    y, _, frame = TUNING
+    tuner = agg.PerLabelThresholdClassifierCV(LogisticRegression(), measure=profit)
+    narrow = frame.astype(np.float32)
+    model, realised = tuner.fit(narrow, y, sample_data=frame), {"amount": y * frame["amount"]}
+    with config_context(enable_metadata_routing=True):
+        found = agg.make_scorer(profit)(model, narrow, y, sample_data=realised)
+    assert found == pytest.approx(agg.score(y, model.predict(narrow), profit, sample_data=realised))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_floor_is_refused_that_a_threshold_on_the_scores_meets(seed):
     y, risk, frame = draw(seed, 3000)

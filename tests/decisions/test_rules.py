@@ -280,3 +280,8 @@ def test_scores_that_may_be_no_probabilities_are_not_refused():
     many = agg.tune_rule(y, scores, "f1")
     assert many.predict([-0.01, 1.02]).tolist() == [0, 1]
     assert many.predict([*scores, -0.4, 1.7])[-2:].tolist() == [0, 1]
+
+
+def test_one_score_a_little_above_1_is_taken_alone_as_in_a_batch():
+    rule = agg.tune_rule(y, scores, "f1")
+    assert rule.predict([1.15])[0] == rule.predict([1.15] + [0.2] * 30)[0] == 1

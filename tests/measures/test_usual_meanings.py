@@ -68,6 +68,19 @@ def test_balanced_accuracy_has_the_interval_of_macro_recall():
     assert (found.low, found.high) == approx((expected.low, expected.high))
 
 
+@each_name
+def test_a_scorer_has_it_too(name):
+    value = agg.make_scorer(name, "auto")(LogisticRegression().fit(X, y), X, y)
+    assert abs(value) == approx(USUAL[name](y, p))
+
+
+@each_name
+def test_soft_predictions_keep_the_average(name):
+    assert agg.score(y, SCORES, name, "auto", tnorm="product") == approx(
+        agg.score(y, SCORES, name, "macro", tnorm="product")
+    )
+
+
 def test_a_search_has_the_score_of_the_scoring_string():
     grid = {"C": [0.01, 1]}
     search = agg.MeasureSearchCV(LogisticRegression(), grid, measure="balanced_accuracy").fit(X, y)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_iris, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
@@ -21,8 +22,6 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_aggmetrics as agg
@@ -204,15 +203,28 @@ def test_a_mean_over_labels_that_needs_no_positives_is_as_sure_without_them():
     assert found[["low", "high"]].to_numpy().ravel() == approx([0.44, 0.44], abs=0.02)
 
 
-def test_unpaired_macro_means_are_over_the_classes_that_both_have():
+@pytest.mark.parametrize("measure", ["recall_macro", "balanced_accuracy"])
+def test_unpaired_macro_means_are_over_the_classes_that_both_have(measure):
     y = np.repeat([0, 1, 2], [1000, 1000, 20])
     last = IndicatorMatrix(y, np.where(y == 2, 0, np.where(np.arange(2020) % 20, y, 1 - y)))
     this = IndicatorMatrix(y[:2000], np.where(np.arange(2000) % 5, y[:2000], 1 - y[:2000]))
     gate = {"reference": "last", "margin": 0.02, "paired": False, "random_state": 0}
     with warns("other_true_classes", match="over the classes that all have"):
-        found = compare({"last": last, "this": this}, "recall_macro", **gate)
+        found = compare({"last": last, "this": this}, measure, **gate)
     assert found.scores.to_numpy().ravel() == approx([0.95, 0.8])
     assert found.verdicts["verdict"].item() == "fail"
+
+
+class OneColumn(ClassifierMixin, BaseEstimator):
+    def __init__(self, at):
+        self.at = at
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return X[:, self.at]
 
 
 def test_folds_with_no_positives_do_not_shrink_a_difference_in_recall():
@@ -222,9 +234,7 @@ def test_folds_with_no_positives_do_not_shrink_a_difference_in_recall():
     X[np.arange(6) * 200 + 3, 1] = np.arange(6) % 2
     folds = {
         name: agg.cross_val_counts(
-            make_pipeline(
-                FunctionTransformer(lambda X, at=at: X[:, [at]]), DecisionTreeClassifier()
-            ),
+            OneColumn(at),
             X,
             y,
             cv=LeaveOneGroupOut(),
@@ -237,6 +247,20 @@ def test_folds_with_no_positives_do_not_shrink_a_difference_in_recall():
     assert found.verdicts["verdict"].item() == "fail"
 
 
+def test_false_alarms_in_folds_with_no_positives_do_not_pass_a_gate():
+    site = np.arange(2000) // 200
+    y = (site < 7) * (np.arange(2000) % 2)
+    X = np.column_stack([y, np.arange(2000) % 2])
+    folds = {
+        at: agg.cross_val_counts(OneColumn(at), X, y, cv=LeaveOneGroupOut(), groups=site)
+        for at in range(2)
+    }
+    with warns("unreliable_test"):
+        found = compare(folds, "precision", reference=0, margin=0.02)
+    assert found.scores.to_numpy().ravel() == approx([1, 0.7])
+    assert not found.passed
+
+
 def test_a_stray_answer_does_not_turn_a_task_of_0_and_1_into_an_average():
     y = np.arange(100) % 2
     models = {"old": y, "new": np.where(np.arange(100) == 1, -1, y)}
@@ -247,6 +271,8 @@ def test_a_stray_answer_does_not_turn_a_task_of_0_and_1_into_an_average():
         with pytest.raises(ValueError, match=r"-1 is predicted too\. Pass pos_label=1"):
             call()
         assert call(pos_label=1) == approx([1, 0.98])
+    declared = compare(models, "recall", y_true=y, task="multiclass")
+    assert declared.scores.loc["recall", "macro"].tolist() == approx([1, 0.99])
 
 
 def test_paired_groups_and_images_are_swapped_whole():
