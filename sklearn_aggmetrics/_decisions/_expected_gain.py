@@ -162,13 +162,7 @@ def _calibrations(
     rule = ExpectedGain(scale, fitted[at], channels, np.empty(0), 0.0)
     probabilities = rule.of_features(features, amounts)
 
-    errors = weights * (truth - probabilities)
-    # The first is the better estimate, unless the weights differ.
-    variances = weights * probabilities * (1 - probabilities), errors**2 / np.maximum(counts, 1)
-    # An amount that is recorded for the positives alone gives the truth away, and new cases won't.
-    is_fair = ((amounts != amounts[:, [truth.argmin()]]) & ~truth).any(axis=1)
-    knots = {int(row): _knots(amounts[row]) for row in np.flatnonzero(is_fair)}
-    knots = {row: own for row, own in knots.items() if _tells(amounts[row], own, errors, variances)}
+    knots = _knots_of_telling_amounts(amounts, truth, probabilities, weights, counts)
     if knots:
         ramps = np.vstack([_ramps(amounts[row], own) for row, own in knots.items()])
         both = fit(np.vstack([terms, ramps]), np.append(fitted, np.zeros(len(ramps))), len(ramps))
@@ -180,6 +174,19 @@ def _calibrations(
         richer = replace(rule, calibration=both[at], effects=effects)
         yield richer, richer.of_features(features, amounts)
     yield rule, probabilities
+
+
+def _knots_of_telling_amounts(
+    amounts: Floats, truth: Array, probabilities: Floats, weights: Floats, counts: Array
+) -> dict[int, Floats]:
+    """Return the knots of each channel that tells more than these probabilities do."""
+    errors = weights * (truth - probabilities)
+    # The first is the better estimate, unless the weights differ.
+    variances = weights * probabilities * (1 - probabilities), errors**2 / np.maximum(counts, 1)
+    # An amount that is recorded for the positives alone gives the truth away, and new cases won't.
+    is_fair = ((amounts != amounts[:, [truth.argmin()]]) & ~truth).any(axis=1)
+    knots = {int(row): _knots(amounts[row]) for row in np.flatnonzero(is_fair)}
+    return {row: own for row, own in knots.items() if _tells(amounts[row], own, errors, variances)}
 
 
 def _knots(amounts: Floats) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counting._by_threshold import Sweep, two_class_table
+from .._counting._by_threshold import Sweep, running_cells, two_class_table
 from .._counting._table import channels_in
 from .._input._sample_data import Channel
 from .._measures import Measure, Objective
@@ -87,8 +87,8 @@ class ExpectedOutcomes:
 
     def cells(self, row: int, order: Codes, n_below: Codes) -> Floats:
         """Return the (4, n) expected sums of a row, where so many samples are passed over."""
-        each = (self._classes * self.rows[row])[:, order]
-        return np.vstack([_sums(each[:, ::-1], len(order) - n_below), _sums(each, n_below)])
+        positives, negatives = (self._classes * self.rows[row])[:, order]
+        return running_cells(positives, negatives)[:, n_below]
 
     @property
     def _classes(self) -> Floats:
@@ -167,7 +167,8 @@ def _ranking(
     counted, order = ranked.shared_sweep(), values.argsort()
     objective = with_evidence(ranked, objective)
     n_below = values[order].searchsorted(counted.above)
-    totals = _sums((gains * expected.weights)[order[::-1]], len(order) - n_below)
+    from_the_top = (gains * expected.weights)[order[::-1]].cumsum()
+    totals = np.append(0, from_the_top)[len(order) - n_below]
 
     missed = shared_shortfall(ranked, counted, objective)
     at = int(np.where(nearest(missed, counted.labels), totals, -np.inf).argmax())
@@ -195,8 +196,3 @@ def _shortfall(
     assert data.classes is not None
     table = two_class_table(counted.cells, data.classes, data.outline, data.has_labels)
     return objective.shortfall(replace(table, sums=sums))
-
-
-def _sums(values: Floats, sizes: Codes) -> Floats:
-    """Return the sums of the first so many values, along the last axis."""
-    return np.insert(values.cumsum(axis=-1), 0, 0, axis=-1)[..., sizes]

@@ -30,9 +30,9 @@ OPERATOR_SPELLINGS = (*OPERATORS, "exemplar", "overall", "auto")
 _RULES = ("warn", "fallback", "smooth", "smooth_warn", "exclude", "propagate")
 _WITH_FALLBACK = ("warn", "fallback", "smooth_warn")
 
-# Measures of the whole matrix, and the formulas for each label that are easily taken for them.
 # On several classes people mean by these names a measure of the whole matrix.
 MEAN_OTHERWISE = ("balanced_accuracy", "error_rate")
+# Measures of the whole matrix, and the formulas for each label that are easily taken for them.
 _PER_LABEL = {
     "matthews_corrcoef": "mcc",
     "multiclass_kappa": "kappa",

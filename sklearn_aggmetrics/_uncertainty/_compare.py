@@ -20,7 +20,7 @@ from .._findings import Finding, caution, warn_of
 from .._input import Options, SingleLabel
 from .._input._labels import positions
 from .._input._segments import key_columns
-from .._measures import Objective, get_measure, rule_for_choosing
+from .._measures import Objective, rule_for_choosing
 from .._measures._averaging import AVERAGES, Undefined, check_undefined
 from .._measures._parser import (
     PER_LABEL,
@@ -423,7 +423,9 @@ def _over_true_classes(model: Evaluation, classes: Labels | None = None) -> Eval
 
 
 def _has_open_classes(model: Evaluation) -> bool:
-    return _is_over_true_classes(model, Objective(get_measure("recall"), "macro", "warn"))
+    if not isinstance(model, IndicatorMatrix):
+        return False
+    return Predictions(model._data, model._table()).has_open_classes
 
 
 def _shared_true_classes(models: Models) -> Labels | None:

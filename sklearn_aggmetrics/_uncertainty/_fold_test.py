@@ -89,14 +89,13 @@ def _has_no_value(table: CountTable, objective: Objective) -> Bools:
 
     A fallback value would pass for a tie of the models, and so shrink their difference.
     """
-    if objective.operator not in ("binary", None) or objective.undefined not in (
-        "warn",
-        "smooth_warn",
-    ):
+    is_default_rule = objective.undefined in ("warn", "smooth_warn")
+    if objective.operator not in ("binary", None) or not is_default_rule:
         return np.asarray(False)
-    tp, fp, fn, tn = table.positive_cells()[..., 0] if objective.operator else table.cells
-    is_undefined = values_of(np.array([tp, fp, fn, tn]), objective.measure, "exclude").undefined
-    return np.asarray(is_undefined & ((tp + fn == 0) | (fp + tn == 0)))
+    cells = table.positive_cells()[..., 0] if objective.operator else table.cells
+    tp, fp, fn, tn = cells
+    lacks_a_class = (tp + fn == 0) | (fp + tn == 0)
+    return np.asarray(lacks_a_class & values_of(cells, objective.measure, "exclude").undefined)
 
 
 def _in_folds(findings: list[Finding], n_folds: int) -> Finding:

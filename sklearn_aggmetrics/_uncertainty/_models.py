@@ -54,14 +54,19 @@ class Predictions(NamedTuple):
             images = with_classes(table.samples, table.classes, schema.classes)
         return Predictions(data, laid_out(replace(table, samples=images, confusion=None), schema))
 
+    @property
+    def has_open_classes(self) -> bool:
+        """Whether its labels are the classes that happen to occur, true or predicted."""
+        schema = self.table.schema
+        has_classes = isinstance(self.data, SingleLabel) and schema.is_one_vs_rest
+        return has_classes and not schema.are_labels_given
+
     def averages_over_true_classes(self, objective: Objective) -> bool:
         """Tell whether a comparison leaves the classes that are never true out of an average."""
-        data, table = self
+        table = self.table
         if objective.operator == "samples" and table.is_elementwise and has_two_classes(table):
             return False
-        has_classes = isinstance(data, SingleLabel) and table.schema.is_one_vs_rest
-        is_open = has_classes and not table.schema.are_labels_given
-        return is_open and objective.compares_over_true_classes
+        return self.has_open_classes and objective.compares_over_true_classes
 
 
 class Dataset(NamedTuple):
@@ -216,14 +221,7 @@ class Model:
         if not (self.has_classes and table.schema.is_one_vs_rest):
             return self
         if objective.operator in AVERAGES:
-            labels = table.labels
-            if over_true_classes is not False and self.predictions.averages_over_true_classes(
-                objective
-            ):
-                is_confined = objective.operator == "macro" and over_true_classes is not True
-                labels = (
-                    np.asarray(over_true_classes) if is_confined else labels[self.observed.is_true]
-                )
+            labels = self._averaged_labels(objective, over_true_classes)
         elif objective.operator is not None:
             labels = concatenate(table.labels, _absent_classes(table, objective))
         key = tuple(labels.tolist())
@@ -232,6 +230,14 @@ class Model:
         if key not in self._variants:
             self._variants[key] = replace(self, predictions=self.predictions.with_labels(labels))
         return self._variants[key]
+
+    def _averaged_labels(self, objective: Objective, over_true_classes: bool | Labels) -> Labels:
+        labels = self.predictions.table.labels
+        if over_true_classes is False or not self.predictions.averages_over_true_classes(objective):
+            return labels
+        if objective.operator == "macro" and not isinstance(over_true_classes, bool):
+            return over_true_classes
+        return np.asarray(labels[self.observed.is_true])
 
 
 def _absent_classes(table: CountTable, objective: Objective) -> Labels:
