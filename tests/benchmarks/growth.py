@@ -37,6 +37,7 @@ WITHOUT_SIZE = {
     *("infer_properties", "make_measure", "marginal_defect", "measure_table", "register_measure"),
     *("unregister_measure", "verify_inference", "NoFeasibleThresholdError", "Folds"),
 }
+REVIEW = agg.cost_measure(pd.DataFrame([[0, 5, 1], [9, 0, 1]], columns=[0, 1, "review"]))
 SUITE = ["f1", "mcc", "recall", "precision"]
 FEW = {"n_resamples": 200, "random_state": 0}
 TWO_LABELS, BUDGET = {"labels_per_sample": 2}, {"at_most": {"selection_rate": 0.1}}
@@ -57,6 +58,10 @@ class Echo(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return X.argmax(axis=1)
+
+
+def blocked(fp, tn, *, amount):
+    return amount * fp / (amount * (fp + tn))
 
 
 def profit(tp, fp, *, amount):
@@ -289,6 +294,21 @@ ROWS = [
         "tune_rule, columns",
         lambda d: agg.tune_rule(*d.binary, profit, **BUDGET, **d.money),
         SAMPLES,
+    ),
+    Row(
+        "tune_rule, columns under a floor",
+        lambda d: agg.tune_rule(*d.binary, profit, at_least={"precision": 0.95}, **d.money),
+        SAMPLES,
+    ),
+    Row(
+        "tune_rule, a limit with columns",
+        lambda d: agg.tune_rule(*d.binary, profit, at_most={blocked: 0.001}, **d.money),
+        SAMPLES,
+    ),
+    Row("tune_rule, least cost", lambda d: agg.tune_rule(*d.binary, REVIEW), SAMPLES),
+    Row(
+        "tune_rule, a macro floor",
+        lambda d: agg.tune_rule(d.tags, d.proba, "recall", at_least={"precision_macro": 0.5}),
     ),
     Row("tune_rule, multiclass", lambda d: agg.tune_rule(d.y, d.proba, "f1"), powers=SQUARE),
     Row("tune_rule, multilabel", lambda d: agg.tune_rule(d.tags, d.proba, "f1")),
